@@ -1,0 +1,71 @@
+import { randomUUID } from "node:crypto";
+import { Cache } from "../cache";
+import { ignoreStatus, type Kinds, type Kube } from "../kube";
+
+export type Pod = Kinds["Pod"];
+export type Claim = Kinds["PersistentVolumeClaim"];
+export type Volume = Kinds["PersistentVolume"];
+export type Container = NonNullable<Pod["spec"]>["containers"][number];
+
+export const NODE_NAME = "sandbox";
+export const NODE_LABELS: Record<string, string> = {
+  "kubernetes.io/hostname": NODE_NAME,
+  "kubernetes.io/os": "linux",
+};
+
+export function hasLabels(labels: Record<string, string> = {}, wanted: Record<string, string> = {}): boolean {
+  return Object.entries(wanted).every(([key, value]) => labels[key] === value);
+}
+
+export function claimNamesOf(pod: Pod): string[] {
+  return (pod.spec?.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
+}
+
+/** What the node sees of the cluster, and how it reports to it. */
+export class Cluster {
+  readonly pods: Cache<"Pod">;
+  readonly claims: Cache<"PersistentVolumeClaim">;
+  readonly volumes: Cache<"PersistentVolume">;
+  readonly classes: Cache<"StorageClass">;
+  private readonly reported = new Set<string>();
+
+  constructor(
+    readonly kube: Kube,
+    onChange: () => void,
+  ) {
+    this.pods = new Cache(kube, "Pod", onChange);
+    this.claims = new Cache(kube, "PersistentVolumeClaim", onChange);
+    this.volumes = new Cache(kube, "PersistentVolume", onChange);
+    this.classes = new Cache(kube, "StorageClass", onChange);
+  }
+
+  async start(): Promise<void> {
+    await Promise.all([this.pods, this.claims, this.volumes, this.classes].map((cache) => cache.start()));
+  }
+
+  /** Records a Warning event, once for each object and text. */
+  async warn(
+    kind: "Pod" | "PersistentVolumeClaim",
+    object: Pod | Claim,
+    reason: string,
+    message: string,
+  ): Promise<void> {
+    const { name, namespace, uid } = object.metadata ?? {};
+    const key = `${uid} ${reason} ${message}`;
+    if (this.reported.has(key)) return;
+    this.reported.add(key);
+    await this.kube
+      .create("Event", {
+        metadata: { name: `${name}.${randomUUID().slice(0, 8)}`, namespace },
+        involvedObject: { apiVersion: "v1", kind, name, namespace, uid },
+        type: "Warning",
+        reason,
+        message,
+        count: 1,
+        firstTimestamp: new Date(),
+        lastTimestamp: new Date(),
+        source: { component: "stand-in-node", host: NODE_NAME },
+      })
+      .catch(ignoreStatus(403, 404)); // The namespace is going away.
+  }
+}

@@ -1,0 +1,147 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { appendFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Container, Pod } from "./cluster";
+import { type Environment, environmentOf } from "./environment";
+import { type Launch, type Machine, scratchFolder, toLaunch } from "./launch";
+import { type Probe, type ProbeTarget, runProbe } from "./probe";
+import { type ContainerStatus, waitingStatus } from "./status";
+
+// Far shorter than a kubelet's, so that tests are quick.
+const FAILING_PROBE_MS = 200;
+const PASSING_PROBE_MS = 1000;
+const GRACE_MS = 1500;
+const backOffMs = (failures: number): number => Math.min(500 * 2 ** failures, 5000);
+
+const pause = (ms: number, signal: AbortSignal): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
+
+/** Keeps one container running as a real etcd process, and probes it. */
+export class EtcdContainer {
+  status: ContainerStatus;
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly pod: Pod,
+    private readonly container: Container,
+    private readonly onChange: () => void,
+  ) {
+    this.status = waitingStatus(container, "ContainerCreating");
+  }
+
+  /** Resolves once `stop` has fired and the process has ended. */
+  async run(stop: AbortSignal): Promise<void> {
+    for (let failures = 0; !stop.aborted; failures++) {
+      try {
+        await this.runOnce(await environmentOf(this.machine.cluster.kube, this.pod, this.container), stop);
+      } catch (error) {
+        this.wait("CreateContainerConfigError", "Failed", (error as Error).message);
+      }
+      await pause(backOffMs(failures), stop);
+    }
+  }
+
+  private async runOnce(environment: Environment, stop: AbortSignal): Promise<void> {
+    const { machine, pod, container } = this;
+    const launch = (command: string[]): Promise<Launch> => toLaunch(machine, pod, container, environment, command);
+    const target = { container, address: machine.network.addressOf(pod), toLaunch: launch };
+    const startedAt = new Date();
+    if (this.status.lastState) this.status = { ...this.status, restartCount: this.status.restartCount + 1 };
+    rmSync(scratchFolder(machine, pod), { recursive: true, force: true });
+    const ending = await launch([...(container.command ?? []), ...(container.args ?? [])])
+      .then((command) => this.supervise(command, target, stop))
+      .catch((error: Error) => ({ exitCode: 128, reason: "StartError", message: error.message }));
+    if (stop.aborted) return this.update({ ready: false });
+    this.status = { ...this.status, lastState: { terminated: { ...ending, startedAt, finishedAt: new Date() } } };
+    this.wait("CrashLoopBackOff", "BackOff", `Back-off restarting failed container ${container.name}`);
+  }
+
+  private async supervise(
+    { file, args, env, cwd }: Launch,
+    target: ProbeTarget,
+    stop: AbortSignal,
+  ): Promise<{ exitCode: number; reason: string; message?: string }> {
+    const { namespace, name } = this.pod.metadata ?? {};
+    const unhealthy = new AbortController();
+    const exited = new AbortController();
+    stop.throwIfAborted();
+    const child = spawn(file, args, { env, cwd, stdio: ["ignore", "pipe", "pipe"] });
+    let tail = "";
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.on("data", (chunk: Buffer) => {
+        tail = (tail + chunk).slice(-2048);
+        appendFileSync(join(this.machine.folder, "logs", `${namespace}_${name}.log`), chunk);
+      });
+    }
+    const terminate = (): void => {
+      child.kill("SIGTERM");
+      setTimeout(() => child.kill("SIGKILL"), GRACE_MS).unref();
+    };
+    for (const signal of [stop, unhealthy.signal])
+      signal.addEventListener("abort", terminate, { signal: exited.signal });
+
+    this.update({ state: { running: { startedAt: new Date() } } });
+    void this.probeAll(target, exited.signal, () => unhealthy.abort());
+    const [code] = await once(child, "close").finally(() => exited.abort());
+    const showsLog = code !== 0 && this.container.terminationMessagePolicy === "FallbackToLogsOnError";
+    return { exitCode: code ?? 137, reason: code === 0 ? "Completed" : "Error", message: showsLog ? tail : undefined };
+  }
+
+  private async probeAll(target: ProbeTarget, exited: AbortSignal, restart: () => void): Promise<void> {
+    const { startupProbe, livenessProbe, readinessProbe } = this.container;
+    if (startupProbe) {
+      // Probing more often must not shorten the time that the pod is given to start.
+      const { initialDelaySeconds = 0, failureThreshold = 3, periodSeconds = 10 } = startupProbe;
+      const deadline = Date.now() + (initialDelaySeconds + failureThreshold * periodSeconds) * 1000;
+      while (!exited.aborted && (await runProbe(startupProbe, target))) {
+        if (Date.now() > deadline) return restart();
+        await pause(FAILING_PROBE_MS, exited);
+      }
+    }
+    if (exited.aborted) return;
+    this.update({ started: true, ready: !readinessProbe });
+    if (readinessProbe)
+      void this.repeat("Readiness", readinessProbe, target, exited, (ready) => this.update({ ready }));
+    if (!livenessProbe) return;
+    await pause((livenessProbe.initialDelaySeconds ?? 0) * 1000, exited);
+    await this.repeat("Liveness", livenessProbe, target, exited, (alive) => alive || restart());
+  }
+
+  /** Calls `onVerdict` when the probe starts to pass, or has failed `failureThreshold` times in a row. */
+  private async repeat(
+    kind: "Readiness" | "Liveness",
+    probe: Probe,
+    target: ProbeTarget,
+    exited: AbortSignal,
+    onVerdict: (passing: boolean) => void,
+  ): Promise<void> {
+    let passing = kind === "Liveness";
+    let failures = 0;
+    while (!exited.aborted) {
+      const failure = await runProbe(probe, target);
+      if (exited.aborted) return;
+      failures = failure ? failures + 1 : 0;
+      const verdict: boolean = !failure || (passing && failures < (probe.failureThreshold ?? 3));
+      if (verdict !== passing) onVerdict(verdict);
+      if (!verdict && (passing || failures === 25)) this.warn("Unhealthy", `${kind} probe failed: ${failure}`);
+      passing = verdict;
+      // An exec probe starts a process, which costs far more than a request.
+      await pause((passing ? PASSING_PROBE_MS : FAILING_PROBE_MS) * (probe.exec ? 3 : 1), exited);
+    }
+  }
+
+  private wait(reason: string, eventReason: string, message: string): void {
+    this.update({ ready: false, started: false, state: { waiting: { reason, message } } });
+    this.warn(eventReason, message);
+  }
+
+  private warn(reason: string, message: string): void {
+    this.machine.cluster.warn("Pod", this.pod, reason, message).catch(console.error);
+  }
+
+  private update(change: Partial<ContainerStatus>): void {
+    this.status = { ...this.status, ...change };
+    this.onChange();
+  }
+}
