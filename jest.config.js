@@ -1,0 +1,37 @@
+const shared = {
+  testEnvironment: "node",
+  transform: {
+    "\\.ts$|@kubernetes/client-node/dist/.+\\.js$": [
+      "ts-jest",
+      {
+        // Transpile only, and to plain CommonJS, which turns `import()` into `require`.
+        tsconfig: {
+          isolatedModules: true,
+          allowJs: true,
+          esModuleInterop: true,
+          module: "commonjs",
+          moduleResolution: "node10",
+        },
+      },
+    ],
+  },
+  transformIgnorePatterns: ["/node_modules/(?!@kubernetes/client-node/dist/)"],
+  modulePathIgnorePatterns: ["<rootDir>/.tools/"],
+};
+
+module.exports = {
+  maxWorkers: 2,
+  testTimeout: 300_000,
+  testSequencer: "<rootDir>/tests/support/sequencer.js",
+  projects: [
+    { ...shared, displayName: "unit", testMatch: ["<rootDir>/tests/unit/**/*.test.ts"] },
+    // Jest runs a project's global set-up only when one of its tests is selected.
+    {
+      ...shared,
+      displayName: "live",
+      testMatch: ["<rootDir>/tests/{cluster,engine}/**/*.test.ts"],
+      globalSetup: "<rootDir>/tests/support/global-setup.ts",
+      globalTeardown: "<rootDir>/tests/support/global-teardown.ts",
+    },
+  ],
+};
