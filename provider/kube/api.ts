@@ -1,0 +1,206 @@
+import { idOf, type ObjectName } from "../plan/common-fields";
+import { isObject, type Json, type JsonObject, member } from "../plan/json";
+import { getAt } from "../plan/path";
+import { redact } from "../plan/redact";
+import { quoted } from "../plan/wording";
+import { type Connection, FIELD_MANAGER, type Request } from "./connection";
+import { ApiError, Forbidden, Unreachable } from "./errors";
+import { ACCESS_REVIEWS, type ApiType, type KubeObject } from "./objects";
+import { sendWithRetries } from "./retry";
+
+export interface ApiOptions {
+  /** When retries stop, in epoch milliseconds. */
+  deadline?: number;
+  /** Values that must not be repeated from the server's messages. */
+  hidden?: readonly string[];
+  onWarning?(text: string): void;
+}
+
+export interface ListOptions {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export interface WriteOptions {
+  dryRun?: boolean;
+}
+
+type Verb = "get" | "list" | "create" | "patch" | "delete";
+
+interface Call {
+  verb: Verb;
+  type: ApiType;
+  target: Partial<ObjectName>;
+  query?: Record<string, string | undefined>;
+  body?: object;
+}
+
+const METHODS: Record<Verb, Request["method"]> = {
+  get: "GET",
+  list: "GET",
+  create: "POST",
+  patch: "PATCH",
+  delete: "DELETE",
+};
+const PAGE_SIZE = "500";
+
+/** Kubernetes verbs over plain JSON, for one operation. Every write to an existing object is conditional. */
+export class Api {
+  constructor(
+    readonly connection: Connection,
+    private readonly options: ApiOptions = {},
+  ) {}
+
+  /** Undefined only when the API server itself says that this object does not exist. */
+  async get<T extends KubeObject>(type: ApiType<T>, target: ObjectName): Promise<T | undefined> {
+    return (await this.call({ verb: "get", type, target })) as T | undefined;
+  }
+
+  async list<T extends KubeObject>(type: ApiType<T>, { namespace, ...selectors }: ListOptions = {}): Promise<T[]> {
+    const items: T[] = [];
+    let next: string | undefined;
+    do {
+      const query = { ...selectors, limit: PAGE_SIZE, continue: next };
+      const page = await this.call({ verb: "list", type, target: { namespace }, query });
+      items.push(...((page?.items ?? []) as T[]));
+      next = getAt(page, "metadata.continue") as string | undefined;
+    } while (next);
+    return items;
+  }
+
+  async create<T extends KubeObject>(type: ApiType<T>, object: KubeObject, options: WriteOptions = {}): Promise<T> {
+    const body = { ...object, apiVersion: type.apiVersion, kind: type.kind };
+    return (await this.call({ verb: "create", type, target: object.metadata, query: writeQuery(options), body })) as T;
+  }
+
+  /** A merge patch, which meets a conflict unless the object is still as `live` shows it. */
+  async patch<T extends KubeObject>(
+    type: ApiType<T>,
+    live: T,
+    patch: JsonObject,
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const { uid, resourceVersion } = live.metadata;
+    const body = { ...patch, metadata: { ...(patch.metadata as JsonObject | undefined), uid, resourceVersion } };
+    const patched = await this.call({ verb: "patch", type, target: live.metadata, query: writeQuery(options), body });
+    if (!patched) throw new ApiError(`${labelOf(type, live.metadata)} was deleted while it was being changed.`, 409);
+    return patched as T;
+  }
+
+  /** Meets a conflict unless the object is still as `live` shows it. Says whether it is gone already. */
+  async delete(type: ApiType, live: KubeObject, options: WriteOptions & { orphan?: boolean } = {}): Promise<boolean> {
+    const body = {
+      preconditions: { uid: live.metadata.uid, resourceVersion: live.metadata.resourceVersion },
+      propagationPolicy: options.orphan ? "Orphan" : "Background",
+      ...(options.dryRun && { dryRun: ["All"] }),
+    };
+    const result = await this.call({ verb: "delete", type, target: live.metadata, body });
+    return getAt(result, "metadata.deletionTimestamp") === undefined;
+  }
+
+  /** Whether the cluster has this kind. A bare 404 may come from a gateway, so only discovery can say no. */
+  async serves(type: ApiType): Promise<boolean> {
+    const discover = async (path: string, key: string): Promise<Json[]> => {
+      const response = await sendWithRetries(this.connection, { method: "GET", path }, this.deadline);
+      const items = member(parseJson(response.text), key);
+      if (!Array.isArray(items))
+        throw this.failure("list the cluster's APIs", response.status, parseJson(response.text));
+      return items;
+    };
+    const versions = (await discover("/apis", "groups")).flatMap((group) => member(group, "versions") ?? []);
+    if (!versions.some((version) => member(version, "groupVersion") === type.apiVersion)) return false;
+    return (await discover(`/apis/${type.apiVersion}`, "resources")).some(
+      (item) => member(item, "name") === type.plural,
+    );
+  }
+
+  /** For text from the cluster, such as an event, that goes into a message. */
+  redact(text: string): string {
+    return redact(text, this.options.hidden ?? []);
+  }
+
+  private get deadline(): number {
+    return this.options.deadline ?? Infinity;
+  }
+
+  private async call(call: Call): Promise<JsonObject | undefined> {
+    const { verb, type, target, body } = call;
+    const request = { method: METHODS[verb], path: pathOf(call), body };
+    const response = await sendWithRetries(this.connection, request, this.deadline);
+    if (body) for (const warning of response.warnings) this.options.onWarning?.(this.redact(warning));
+    const answer = parseJson(response.text);
+    if (response.status < 300 && typeof answer?.kind === "string") return answer;
+    const notFound = answer?.reason === "NotFound" && getAt(answer, "details.name") === target.name;
+    if (response.status === 404 && answer?.kind === "Status" && notFound && verb !== "create" && verb !== "list") {
+      return undefined;
+    }
+    const action = `${verb} ${target.name ? labelOf(type, { ...target, name: target.name }) : type.plural}`;
+    if (response.status === 403 && answer?.kind === "Status" && (await this.lacksRight(call))) {
+      const group = groupOf(type) || "core";
+      const where = target.namespace ? `in the namespace ${quoted(target.namespace)}` : "across the cluster";
+      throw new Forbidden(
+        `Not allowed to ${action}: the credentials lack the permission "${verb}" on "${type.plural}" (API group ${group}) ${where}. Add it to their role.`,
+        403,
+      );
+    }
+    throw this.failure(action, response.status, answer);
+  }
+
+  /** Admission policies answer 403 too, but never to a read. */
+  private async lacksRight({ verb, type, target }: Call): Promise<boolean> {
+    if (METHODS[verb] === "GET" || type === ACCESS_REVIEWS) return true;
+    const name = verb === "create" ? undefined : target.name;
+    const resourceAttributes = { verb, group: groupOf(type), resource: type.plural, namespace: target.namespace, name };
+    const body = { apiVersion: ACCESS_REVIEWS.apiVersion, kind: ACCESS_REVIEWS.kind, spec: { resourceAttributes } };
+    const review = await this.call({ verb: "create", type: ACCESS_REVIEWS, target: {}, body }).catch(() => undefined);
+    return getAt(review, "status.allowed") === false;
+  }
+
+  private failure(action: string, status: number, answer: JsonObject | undefined): Error {
+    const { address, isInline } = this.connection;
+    if (status === 401) {
+      const fix = isInline
+        ? "Kubeconfig text is kept in state: run `pulumi up` with the new kubeconfig first, then refresh or destroy."
+        : "Log in again, or mend the kubeconfig.";
+      return new Unreachable(`The cluster at ${address} refused the credentials (401). ${fix}`);
+    }
+    if (answer?.kind !== "Status") {
+      return new Unreachable(
+        `Could not ${action}: ${address} answered HTTP ${status}, and not as a Kubernetes API server does. Check the address and any proxy in between, then try again.`,
+      );
+    }
+    const text = this.redact(String(answer.message ?? answer.reason ?? "")).replace(/\.?$/, ".");
+    const retry = status === 429 || status >= 500 ? " Try again when the cluster has recovered." : "";
+    return new ApiError(`Could not ${action}: the API server answered ${status}: ${text}${retry}`, status);
+  }
+}
+
+export function labelOf(type: { kind: string }, target: ObjectName): string {
+  return `${type.kind} ${quoted(idOf(target))}`;
+}
+
+function groupOf({ apiVersion }: ApiType): string {
+  return apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
+}
+
+function pathOf({ verb, type, target, query = {} }: Call): string {
+  const scope = target.namespace ? ["namespaces", target.namespace] : [];
+  const name = verb !== "create" && target.name ? [target.name] : [];
+  const search = new URLSearchParams(Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]));
+  const rest = [...scope, type.plural, ...name].map(encodeURIComponent).join("/");
+  return `/${groupOf(type) ? "apis" : "api"}/${type.apiVersion}/${rest}${search.size > 0 ? `?${search}` : ""}`;
+}
+
+function writeQuery({ dryRun }: WriteOptions): Call["query"] {
+  return { fieldManager: FIELD_MANAGER, fieldValidation: "Strict", dryRun: dryRun ? "All" : undefined };
+}
+
+function parseJson(text: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

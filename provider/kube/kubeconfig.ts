@@ -1,0 +1,132 @@
+import { existsSync, readFileSync } from "node:fs";
+import { isIPv6 } from "node:net";
+import { homedir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { type ClusterChoice, isInlineKubeconfig } from "../plan/cluster-choice";
+import { isObject, type Json, type JsonObject, member } from "../plan/json";
+import { listed, quoted } from "../plan/wording";
+import { Unreachable } from "./errors";
+
+/** The `cluster` and `user` of one context, as a kubeconfig spells them, with absolute file paths. */
+export interface KubeContext {
+  cluster: JsonObject;
+  user: JsonObject;
+}
+
+interface Source {
+  config: JsonObject;
+  folder: string;
+}
+
+const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
+const FILE_KEYS = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+const WAYS_TO_CONNECT = "Set cluster.kubeconfig, the stack's kubernetes:kubeconfig, or KUBECONFIG.";
+
+/**
+ * Finds the context as kubectl does. The client library's own search refuses files that share an entry, lets the
+ * last file pick the context, and falls back to localhost:8080.
+ */
+export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv): Promise<KubeContext> {
+  const sources = await readSources(choice.kubeconfig, env);
+  if (sources.length === 0) {
+    const inCluster = choice.context === undefined && !env.KUBECONFIG ? inClusterContext(env) : undefined;
+    if (inCluster) return inCluster;
+    const where = env.KUBECONFIG ? "no file that KUBECONFIG names exists" : "there is no ~/.kube/config";
+    throw new Unreachable(`No kubeconfig was found: ${where}. ${WAYS_TO_CONNECT}`);
+  }
+  const name = choice.context ?? sources.map(({ config }) => config["current-context"]).find(Boolean);
+  const context = findEntry(sources, "context", name);
+  if (!context) {
+    const names = sources.flatMap(({ config }) => entries(config, "context").map((entry) => quoted(`${entry.name}`)));
+    const problem = name ? `has no context ${quoted(String(name))}` : "has no current context";
+    const fix = names.length > 0 ? `Choose ${listed(names, "or")} as the context.` : WAYS_TO_CONNECT;
+    throw new Unreachable(`The kubeconfig ${problem}. ${fix}`);
+  }
+  const cluster = findEntry(sources, "cluster", context.cluster);
+  if (typeof cluster?.server !== "string" || !/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
+    throw new Unreachable(
+      `The kubeconfig's context ${quoted(String(name))} has no server URL. Mend its cluster entry.`,
+    );
+  }
+  const user = context.user ? findEntry(sources, "user", context.user) : {};
+  if (!user) throw new Unreachable(`The kubeconfig's context ${quoted(String(name))} names a user that it lacks.`);
+  return { cluster, user };
+}
+
+async function readSources(given: ClusterChoice["kubeconfig"], env: NodeJS.ProcessEnv): Promise<Source[]> {
+  if (isObject(given)) return [{ config: given, folder: process.cwd() }];
+  if (given !== undefined && isInlineKubeconfig(given)) {
+    return [{ config: await parse(given, "The kubeconfig text"), folder: process.cwd() }];
+  }
+  const home = env.HOME ?? homedir();
+  const paths = (given ?? (env.KUBECONFIG || join(home, ".kube", "config"))).split(delimiter).filter(Boolean);
+  const files = paths.map((path) => resolve(path.replace(/^~(?=[/\\])/, () => home))).filter(existsSync);
+  if (given !== undefined && files.length === 0) {
+    // A kubeconfig in base64 also lands here, and must not be printed.
+    const which = given.length <= 200 ? ` ${quoted(given)}` : "";
+    throw new Unreachable(`The kubeconfig file${which} does not exist. Give a path, or the kubeconfig's text.`);
+  }
+  return Promise.all(
+    files.map(async (file) => ({
+      config: await parse(readKubeFile(file).toString(), `The kubeconfig ${quoted(file)}`),
+      folder: dirname(file),
+    })),
+  );
+}
+
+export function readKubeFile(file: string): Buffer {
+  try {
+    return readFileSync(file);
+  } catch (error) {
+    throw new Unreachable(
+      `Cannot read ${quoted(file)} (${(error as NodeJS.ErrnoException).code}). Mend the kubeconfig.`,
+    );
+  }
+}
+
+async function parse(text: string, label: string): Promise<JsonObject> {
+  const { parseDocument } = await import("yaml");
+  const document = parseDocument(text, { merge: true, uniqueKeys: false });
+  // The parser's own message quotes the line, which may hold a token.
+  const [error] = document.errors;
+  if (error) throw new Unreachable(`${label} is not valid YAML at line ${error.linePos?.[0].line}. Mend it.`);
+  const config: unknown = document.toJS() ?? {};
+  if (!isObject(config)) throw new Unreachable(`${label} is not a kubeconfig. ${WAYS_TO_CONNECT}`);
+  return config;
+}
+
+function entries(config: JsonObject, section: string): JsonObject[] {
+  const items = config[`${section}s`];
+  return Array.isArray(items) ? items.filter(isObject) : [];
+}
+
+/** The first file that has the name wins. */
+function findEntry(sources: Source[], section: string, name: Json | undefined): JsonObject | undefined {
+  for (const { config, folder } of sources) {
+    const entry = entries(config, section).find((candidate) => name && String(candidate.name) === String(name));
+    if (entry) return withAbsolutePaths(isObject(entry[section]) ? entry[section] : {}, folder);
+  }
+  return undefined;
+}
+
+function withAbsolutePaths(entry: JsonObject, folder: string): JsonObject {
+  const result = { ...entry };
+  for (const key of FILE_KEYS) if (entry[key]) result[key] = resolve(folder, String(entry[key]));
+  const command = member(entry.exec, "command");
+  if (isObject(entry.exec) && typeof command === "string" && /[/\\]/.test(command)) {
+    result.exec = { ...entry.exec, command: resolve(folder, command) };
+  }
+  return result;
+}
+
+function inClusterContext(env: NodeJS.ProcessEnv): KubeContext | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  if (!host || !port || !existsSync(`${SERVICE_ACCOUNT}/token`)) return undefined;
+  return {
+    cluster: {
+      server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+      "certificate-authority": `${SERVICE_ACCOUNT}/ca.crt`,
+    },
+    user: { tokenFile: `${SERVICE_ACCOUNT}/token` },
+  };
+}

@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../plan/fault";
+import { type Connection, type Request, RequestTimeout, type Response } from "./connection";
+import { isConflict, Unreachable } from "./errors";
+
+const MAX_ATTEMPTS = 5;
+const MAX_TIMEOUTS = 2;
+const MAX_CONFLICTS = 6;
+const MAX_RETRY_AFTER_MS = 30_000;
+/** Requests still get this long once the operation's time is up, so that a timeout can be explained. */
+const MIN_REQUEST_MS = 3000;
+const PASSING_STATUSES = [429, 500, 502, 503, 504];
+const PASSING_ERRORS = ["ECONNRESET", "ECONNREFUSED", "EPIPE", "ETIMEDOUT", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH"];
+
+function backoffMs(attempt: number): number {
+  return 100 * 2 ** attempt * (0.75 + Math.random() / 2);
+}
+
+/**
+ * Sends a request until it gets a lasting answer. Writes are safe to repeat because each one has a precondition:
+ * if the first try did land, the second meets a conflict.
+ */
+export async function sendWithRetries(connection: Connection, request: Request, deadline: number): Promise<Response> {
+  let login = connection.login();
+  let renewed = false;
+  let timeouts = 0;
+  for (let attempt = 1; ; attempt++) {
+    const options = await login;
+    const timeoutMs = Math.min(connection.requestTimeoutMs, Math.max(deadline - Date.now(), MIN_REQUEST_MS));
+    const mayRetry = (delay: number): boolean => attempt < MAX_ATTEMPTS && Date.now() + delay < deadline;
+    let delay = backoffMs(attempt);
+    try {
+      const response = await connection.send(request, options, timeoutMs);
+      if (response.status === 401 && !renewed) {
+        renewed = true;
+        login = connection.login(login);
+        continue;
+      }
+      delay = Math.max(delay, Math.min(1000 * (response.retryAfterSeconds ?? 0), MAX_RETRY_AFTER_MS));
+      if (!PASSING_STATUSES.includes(response.status) || !mayRetry(delay)) return response;
+    } catch (error) {
+      const code = (error as NodeJS.ErrnoException).code ?? "";
+      const passing = error instanceof RequestTimeout ? ++timeouts < MAX_TIMEOUTS : PASSING_ERRORS.includes(code);
+      if (!passing || !mayRetry(delay)) {
+        throw new Unreachable(
+          `Cannot reach the cluster at ${connection.address}: ${messageOf(error) || code}. Check the network and the kubeconfig, then try again.`,
+        );
+      }
+    }
+    await sleep(delay);
+  }
+}
+
+/** Repeats a read, decide and write step when somebody else wrote in between. */
+export async function retryOnConflict<T>(step: (attempt: number) => Promise<T>): Promise<T> {
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await step(attempt);
+    } catch (error) {
+      if (!isConflict(error) || attempt === MAX_CONFLICTS) throw error;
+      await sleep(backoffMs(attempt) / 4);
+    }
+  }
+}
