@@ -52,7 +52,7 @@ export class Api {
     private readonly options: ApiOptions = {},
   ) {}
 
-  /** Undefined only when the API server itself says that this object does not exist. */
+  /** Undefined only when the API server itself says that this object, or its whole kind, does not exist. */
   async get<T extends KubeObject>(type: ApiType<T>, target: ObjectName): Promise<T | undefined> {
     return (await this.call({ verb: "get", type, target })) as T | undefined;
   }
@@ -135,6 +135,7 @@ export class Api {
     if (response.status === 404 && answer?.kind === "Status" && notFound && verb !== "create" && verb !== "list") {
       return undefined;
     }
+    if (response.status === 404 && verb === "get" && type.custom && !(await this.serves(type))) return undefined;
     const action = `${verb} ${target.name ? labelOf(type, { ...target, name: target.name }) : type.plural}`;
     if (response.status === 403 && answer?.kind === "Status" && (await this.lacksRight(call))) {
       const group = groupOf(type) || "core";

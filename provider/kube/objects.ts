@@ -125,6 +125,8 @@ export interface ApiType<T extends KubeObject = KubeObject> {
   apiVersion: string;
   kind: string;
   plural: string;
+  /** Defined by a CRD, which may not be installed. */
+  custom?: boolean;
   readonly shape?: T;
 }
 
@@ -134,6 +136,10 @@ function apiType<T extends KubeObject>(
   plural = `${kind.toLowerCase()}s`,
 ): ApiType<T> {
   return { apiVersion, kind, plural };
+}
+
+function customType(apiVersion: string, kind: string): ApiType<SpecObject> {
+  return { ...apiType<SpecObject>(apiVersion, kind), custom: true };
 }
 
 export const STORAGE_CLASSES = apiType<StorageClassObject>("storage.k8s.io/v1", "StorageClass", "storageclasses");
@@ -148,6 +154,6 @@ export const BUDGETS = apiType<SpecObject>("policy/v1", "PodDisruptionBudget");
 /** For Kubernetes 1.20, which lacks `policy/v1`. */
 export const BETA_BUDGETS = apiType<SpecObject>("policy/v1beta1", "PodDisruptionBudget");
 export const ACCESS_REVIEWS = apiType<SpecObject>("authorization.k8s.io/v1", "SelfSubjectAccessReview");
-export const VITESS_LOCKSERVERS = apiType<SpecObject>("planetscale.com/v2", "EtcdLockserver");
-export const VITESS_CLUSTERS = apiType<SpecObject>("planetscale.com/v2", "VitessCluster");
-export const ETCD_CLUSTERS = apiType<SpecObject>("operator.etcd.io/v1alpha1", "EtcdCluster");
+export const VITESS_LOCKSERVERS = customType("planetscale.com/v2", "EtcdLockserver");
+export const VITESS_CLUSTERS = customType("planetscale.com/v2", "VitessCluster");
+export const ETCD_CLUSTERS = customType("operator.etcd.io/v1alpha1", "EtcdCluster");

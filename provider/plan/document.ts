@@ -1,7 +1,17 @@
 // A document is a Kubernetes object laid out like the arguments. These functions go between it and the values.
 
 import { type Field, type FieldTable, isSent, type Values } from "./field";
-import { covers, equal, filterEntries, isObject, type Json, type JsonObject, keysOf, mergePatch } from "./json";
+import {
+  covers,
+  equal,
+  filterEntries,
+  isObject,
+  type Json,
+  type JsonObject,
+  keysOf,
+  mergePatch,
+  type StringMap,
+} from "./json";
 import { readFields } from "./normalise";
 import { getAt, setAt } from "./path";
 
@@ -60,4 +70,9 @@ export function patchDocument(table: FieldTable, document: JsonObject, wanted: V
 function sentValue(field: Field, values: Values): Json | undefined {
   const value = getAt(values, field.path);
   return field.omitDefault && equal(value, field.default) ? undefined : value;
+}
+
+/** A shared map as it should be: the wanted keys, and the live keys that the program never declared. */
+export function mergeShared(path: string, live: StringMap | undefined, wanted: Values, keys: DeclaredKeys): StringMap {
+  return { ...filterEntries(live, (key) => !keys[path]?.includes(key)), ...(getAt(wanted, path) as StringMap) };
 }

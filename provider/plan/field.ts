@@ -52,10 +52,19 @@ export interface FieldTable {
   /** Rules that span fields. Values may be unknown. */
   crossCheck?(values: Values): Fault[];
   /** Outputs that follow from the arguments. They are returned among the inputs, so a preview knows them. */
-  derive?(values: Values): JsonObject;
+  derived?: Record<string, (values: Values) => Json>;
 }
 
 /** Whether the field lives in the cluster, and not in the state alone. */
 export function isSent(field: Field): boolean {
   return field.effect !== "record" && field.effect !== "none";
+}
+
+/** The argument that holds the field. */
+export function topLevelName({ path }: Field): string {
+  return path.replace(/\..*/, "");
+}
+
+export function derivedOutputs(table: FieldTable): string[] {
+  return ["name", ...Object.keys(table.derived ?? {})];
 }

@@ -17,8 +17,8 @@ export interface Owner {
 /** Who is asking. Each create draws a fresh token, so the delete of a replaced resource finds its own token gone. */
 export interface Claimant extends Owner {
   token: string;
-  /** The token and UID in state, if any. */
-  stored?: { token: string; uid: string };
+  /** Set for a resource that is in state. `check` sees no outputs, so it may know neither part. */
+  stored?: { token?: string; uid?: string };
   adopt?: boolean | "force";
 }
 
@@ -53,9 +53,12 @@ export function stackOn(object: Marked): string | undefined {
 
 export function standingOf(object: Marked, claimant: Claimant): Standing {
   const token = tokenOn(object);
-  // `kubectl replace` strips the marks but keeps the UID.
-  if (token === undefined) return claimant.stored && object.metadata.uid === claimant.stored.uid ? "ours" : "unmarked";
-  if (token === claimant.token || token === claimant.stored?.token) return "ours";
+  const { stored } = claimant;
+  if (token === undefined) {
+    // `kubectl replace` strips the marks but keeps the UID.
+    return stored && (stored.uid === undefined || stored.uid === object.metadata.uid) ? "ours" : "unmarked";
+  }
+  if (token === claimant.token || token === stored?.token) return "ours";
   if (stackOn(object) !== claimant.stack) return "foreign";
   return object.metadata.annotations?.[RESOURCE_MARK] === claimant.resource ? "reborn" : "sibling";
 }
@@ -91,4 +94,9 @@ export function lostMarks(object: Marked, claimant: Claimant): string | undefine
   return standingOf(object, claimant) === "foreign"
     ? `taken over by the stack ${quoted(stackOn(object) ?? "")}`
     : "no longer carries this resource's ownership marks";
+}
+
+/** Whether a delete may take the object: it has this token, or it is the stored object with its marks stripped. */
+export function isDeletable(object: Marked, claimant: Claimant): boolean {
+  return standingOf(object, claimant) === "ours";
 }
