@@ -1,0 +1,24 @@
+import { Api } from "../kube/api";
+import { Connection } from "../kube/connection";
+import { Unreachable } from "../kube/errors";
+import type { Host } from "./command";
+
+export const CLUSTER_OPTIONS = { kubeconfig: { type: "string" }, context: { type: "string" } } as const;
+
+export const CLUSTER_HELP = `  --kubeconfig PATH      Default: KUBECONFIG, then ~/.kube/config, then in-cluster
+  --context NAME         Default: the kubeconfig's current context`;
+
+export interface ClusterFlags {
+  kubeconfig?: string;
+  context?: string;
+}
+
+export async function connect({ kubeconfig, context }: ClusterFlags, host: Host): Promise<Api> {
+  try {
+    return new Api(await Connection.open({ kubeconfig, context }, host.env));
+  } catch (error) {
+    if (!(error instanceof Unreachable)) throw error;
+    // The advice is worded for a Pulumi program.
+    throw new Unreachable(error.message.replace(/Set cluster\.kubeconfig.*/, "Give --kubeconfig, or set KUBECONFIG."));
+  }
+}

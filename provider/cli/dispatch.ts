@@ -1,0 +1,60 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Refusal } from "../plan/fault";
+import { quoted, suggestion } from "../plan/wording";
+import { type Command, EXIT, type Host, say, UsageError } from "./command";
+
+// Each command loads its code, and its libraries, only when it runs.
+const COMMANDS = new Map<string, () => Command>([
+  ["import", () => require("./import/command") as Command],
+  ["report", () => require("./report/command") as Command],
+  ["doctor", () => require("./doctor/command") as Command],
+]);
+
+const HELP = `Usage: kube-storage COMMAND [OPTIONS]
+
+Commands:
+  import   Print a TypeScript module that adopts existing StorageClasses
+  report   Turn "pulumi preview --json" into a pull request comment
+  doctor   Explain storage trouble in a cluster
+
+Options:
+  -h, --help   Show this help, or a command's
+  --version    Show the version
+
+Results go to standard output and messages to standard error.
+
+Exit codes:
+  0    Success
+  1    Failure
+  2    Changes (report --detailed-exitcode) or problems (doctor)
+  3    A change that report --fail-on forbids
+  64   Bad command line
+`;
+
+/** Runs a command line and returns its exit code. */
+export async function dispatch([name, ...args]: readonly string[], host: Host): Promise<number> {
+  const print = (text: string): number => {
+    host.stdout.write(text);
+    return EXIT.ok;
+  };
+  const load = COMMANDS.get(name ?? "");
+  try {
+    if (name === "--version") return print(`${version()}\n`);
+    if (name === "--help" || name === "-h" || name === "help") return print(HELP);
+    if (name === undefined) throw new UsageError("Name a command: import, report or doctor.");
+    if (!load) throw new UsageError(`There is no command ${quoted(name)}.${suggestion(name, [...COMMANDS.keys()])}`);
+    const command = load();
+    return args.includes("--help") || args.includes("-h") ? print(command.help) : await command.run(args, host);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    say(host, "error", error.message);
+    if (!(error instanceof UsageError)) return EXIT.failed;
+    host.stderr.write(`See "kube-storage ${load ? `${name} ` : ""}--help".\n`);
+    return EXIT.usage;
+  }
+}
+
+function version(): string {
+  return (JSON.parse(readFileSync(join(__dirname, "../../package.json"), "utf8")) as { version: string }).version;
+}

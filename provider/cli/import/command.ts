@@ -1,0 +1,148 @@
+import { Unreachable } from "../../kube/errors";
+import { STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
+import { isInlineKubeconfig } from "../../plan/cluster-choice";
+import { equal, keysOf } from "../../plan/json";
+import { childPath } from "../../plan/path";
+import { count, quoted, suggestion } from "../../plan/wording";
+import { CLUSTER_HELP, CLUSTER_OPTIONS, type ClusterFlags, connect } from "../cluster";
+import { EXIT, type Host, parseOptions, say, shellWord, UsageError } from "../command";
+import { readFiles } from "./files";
+import { type Found, foundIn, type Tell } from "./found";
+import { writeModule } from "./module";
+import { releaseSteps, resolveTracked } from "./terraform";
+
+export const help = `Usage: kube-storage import [NAME...] [OPTIONS]
+
+Prints a TypeScript module that adopts StorageClasses: all of them, or the named ones.
+It reads the cluster, unless --file is given. It never writes to the cluster.
+
+Options:
+  -f, --file PATH        Manifests, or Terraform or OpenTofu state. A file, a folder,
+                         or - for standard input. Repeatable
+  -l, --selector LABELS  Only the cluster's classes with these labels, as for kubectl
+${CLUSTER_HELP}
+
+Exit codes:
+  0    Every class is in the module
+  1    A class or a file could not be used, or there is no class. The usable ones are printed
+  64   Bad command line
+`;
+
+const OPTIONS = {
+  file: { type: "string", short: "f", multiple: true },
+  selector: { type: "string", short: "l" },
+  ...CLUSTER_OPTIONS,
+} as const;
+
+const CREDENTIAL_KEY = /(password|passwd|passphrase|token|userkey|accesskey|secretkey|apikey)$/i;
+const STATE_ONLY =
+  "The values come from Terraform's state, not from the cluster. State can miss a reclaim policy, topology terms, the order of mount options and the default-class annotation.";
+
+interface Request {
+  host: Host;
+  flags: ClusterFlags;
+  tell: Tell;
+  isWanted(name: string): boolean;
+}
+
+interface Gathered {
+  classes: Found[];
+  caveat?: string;
+  nextSteps?: string;
+}
+
+export async function run(args: string[], host: Host): Promise<number> {
+  const { values: flags, positionals } = parseOptions(args, OPTIONS, Infinity);
+  if (flags.file && flags.selector) throw new UsageError("--selector is for the cluster. With --file, give names.");
+  let failed = false;
+  const tell: Tell = (severity, message) => {
+    failed ||= severity === "error";
+    say(host, severity, message);
+  };
+  const wanted = new Set(positionals);
+  const seen = new Set<string>();
+  const isWanted = (name: string): boolean => seen.add(name) && (wanted.size === 0 || wanted.has(name));
+  const request = { host, flags, tell, isWanted };
+  const gathered = flags.file ? await fromFiles(flags.file, request) : await fromCluster(flags.selector, request);
+
+  for (const name of positionals.filter((name) => !seen.has(name))) {
+    const hint = /[/\\]|\.(ya?ml|json|tfstate)$/.test(name)
+      ? " To read a file, use --file."
+      : suggestion(name, [...seen]);
+    tell("error", `There is no StorageClass ${quoted(name)} in ${flags.file ? "the input" : "the cluster"}.${hint}`);
+  }
+  const classes = withoutRepeats(gathered.classes, tell);
+  if (classes.length > 0) print({ ...gathered, classes }, request);
+  else if (!failed) tell("error", `Found no StorageClass in ${flags.file ? "the input" : "the cluster"}.`);
+  return failed ? EXIT.failed : EXIT.ok;
+}
+
+async function fromCluster(labelSelector: string | undefined, { flags, host, isWanted }: Request): Promise<Gathered> {
+  const objects = await (await connect(flags, host)).list(STORAGE_CLASSES, { labelSelector });
+  return { classes: objects.filter(({ metadata }) => isWanted(metadata.name)).map((o) => foundIn("the cluster", o)) };
+}
+
+async function fromFiles(paths: string[], request: Request): Promise<Gathered> {
+  const { classes, tracked } = await readFiles(paths, request.host, request);
+  const chosen = tracked.filter(({ object }) => request.isWanted(object.metadata.name));
+  if (chosen.length === 0) return { classes };
+  const cluster = await classesIfReachable(request);
+  const resolved = resolveTracked(chosen, cluster, request.tell);
+  const addresses = new Set(resolved.map(({ origin }) => origin));
+  const imported = chosen.filter(({ address }) => addresses.has(address));
+  return {
+    classes: [...resolved, ...classes],
+    caveat: cluster ? undefined : STATE_ONLY,
+    nextSteps: imported.length > 0 ? releaseSteps(imported, tracked) : undefined,
+  };
+}
+
+async function classesIfReachable({ flags, host, tell }: Request): Promise<StorageClassObject[] | undefined> {
+  try {
+    return await (await connect(flags, host)).list(STORAGE_CLASSES);
+  } catch (error) {
+    if (!(error instanceof Unreachable) || flags.kubeconfig || flags.context) throw error;
+    tell("warning", `${STATE_ONLY} ${error.message}`);
+    return undefined;
+  }
+}
+
+function withoutRepeats(classes: Found[], tell: Tell): Found[] {
+  const byName = new Map<string, Found>();
+  for (const found of classes) {
+    const first = byName.get(found.name);
+    if (!first) byName.set(found.name, found);
+    else if (!equal(first.values, found.values)) {
+      const problem = `StorageClass ${quoted(found.name)} is also in ${first.origin}, with other settings`;
+      tell("error", `${found.origin}: ${problem}. The module has that one. Import only one of them.`);
+    }
+  }
+  return [...byName.values()];
+}
+
+function print({ classes, caveat, nextSteps }: Gathered, { host, flags, tell }: Request): void {
+  const { code, secrets } = writeModule(classes, caveat);
+  host.stdout.write(code);
+  for (const { name, managers, values, secrets: hidden } of classes) {
+    for (const { advice } of managers) tell("warning", `StorageClass ${quoted(name)}: ${advice}`);
+    const paths = keysOf(values.parameters)
+      .filter((key) => CREDENTIAL_KEY.test(key.replace(/[-_]/g, "")))
+      .map((key) => childPath("parameters", key));
+    for (const path of paths.filter((path) => !hidden?.has(path))) {
+      tell(
+        "warning",
+        `StorageClass ${quoted(name)}: ${path} looks like a credential. Move it to secret configuration.`,
+      );
+    }
+  }
+  for (const { key, name, path } of secrets) {
+    tell("note", `StorageClass ${quoted(name)}: ${path} is sensitive. Set it with: pulumi config set --secret ${key}`);
+  }
+  for (const key of ["kubeconfig", "context"] as const) {
+    const value = flags[key];
+    if (!value || (key === "kubeconfig" && isInlineKubeconfig(value))) continue;
+    tell("note", `Point the stack at the same cluster: pulumi config set kubernetes:${key} ${shellWord(value)}`);
+  }
+  if (nextSteps) tell("note", nextSteps);
+  tell("note", `The module adopts ${count(classes.length, "class", "classes")}.`);
+}

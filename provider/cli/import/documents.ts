@@ -1,0 +1,130 @@
+import { type EventType, FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State, Type, YAMLException } from "js-yaml";
+import type { Json } from "../../plan/json";
+import type { Path } from "../../plan/path";
+import { lineAt, MAX_DEPTH, MEBIBYTE, PastLimit, tooDeep, Unreadable } from "../input";
+import { splitJson } from "../json-text";
+import { readScalar } from "./scalars";
+
+export const MAX_MANIFEST_CHARACTERS = 32 * MEBIBYTE;
+export const MAX_ALIAS_GROWTH = 16 * MEBIBYTE;
+
+export interface Spot {
+  line: number;
+  /** How an unquoted number or boolean was written. */
+  spelling?: string;
+}
+
+/** One YAML or JSON document. */
+export interface Document {
+  value: Json;
+  /** Where the path is, or else its nearest parent. */
+  locate(path: Path): Spot;
+}
+
+interface Node extends Spot {
+  value: unknown;
+}
+
+/** Reads each document alone, as kubectl does, so that a broken one does not hide the others. */
+export function* readDocuments(text: string): Generator<Document | Unreadable> {
+  if (text.length > MAX_MANIFEST_CHARACTERS) {
+    throw new PastLimit(`is larger than the limit of ${MAX_MANIFEST_CHARACTERS / MEBIBYTE} MiB for manifests.`);
+  }
+  const allowance = { left: 2 * text.length + MAX_ALIAS_GROWTH };
+  let line = 1;
+  for (const part of splitDocuments(text)) {
+    for (const document of parse(part, line)) {
+      if (!(document instanceof Unreadable)) requireBounded(document.value, 0, allowance, line);
+      yield document;
+    }
+    line += lineAt(part, part.length) - 1;
+  }
+}
+
+function splitDocuments(text: string): string[] {
+  const { parts, rest } = splitJson(text);
+  if (rest === "") return parts;
+  // Joined files keep their byte order marks, and a directive would be cut off from its document.
+  const plain = text.replace(/(?<=^|\n)(\uFEFF|%YAML .*)/g, "");
+  return plain.split(/(?<=\n)(?=---(?:\s|$))/);
+}
+
+/** The parser has no way to hand over how a value was spelt, so the scalar type leaves it here for the listener. */
+let lastSpelling: string | undefined;
+
+const SCHEMA = FAILSAFE_SCHEMA.extend({
+  implicit: [
+    new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (data: unknown) => data === "<<" }),
+    new Type("!unquoted", {
+      kind: "scalar",
+      resolve: (data: string | null) => data === null || readScalar(data) !== undefined,
+      construct(data: string | null) {
+        lastSpelling = data ?? undefined;
+        return data === null ? null : readScalar(data);
+      },
+    }),
+  ],
+  explicit: [
+    ...["null", "bool", "int", "float"].map(
+      (name) =>
+        new Type(`tag:yaml.org,2002:${name}`, { kind: "scalar", construct: (data) => readScalar(data ?? "~") ?? null }),
+    ),
+    new Type("tag:yaml.org,2002:binary", {
+      kind: "scalar",
+      construct: (data) => Buffer.from(data ?? "", "base64").toString(),
+    }),
+    // kubectl ignores the tags of other tools.
+    ...(["scalar", "sequence", "mapping"] as const).map((kind) => new Type("", { kind, multi: true })),
+  ],
+});
+
+function parse(text: string, firstLine: number): (Document | Unreadable)[] {
+  const childrenOf = new Map<unknown, Node[]>();
+  const open: Node[][] = [[]];
+  const listener = (event: EventType, { result: value, line }: State): void => {
+    if (event === "open") open.push([]);
+    else {
+      const children = open.pop() ?? [];
+      if (typeof value === "object" && value !== null && !childrenOf.has(value)) childrenOf.set(value, children);
+      open.at(-1)?.push({ value, line: children[0]?.line ?? firstLine + line, spelling: lastSpelling });
+    }
+    lastSpelling = undefined;
+  };
+  const locate = (root: unknown, path: Path): Spot => {
+    let value = root;
+    let spot: Spot = { line: childrenOf.get(root)?.[0]?.line ?? firstLine };
+    for (const segment of path) {
+      const children = childrenOf.get(value) ?? [];
+      const inList = typeof segment === "number";
+      const at = inList ? segment : children.findLastIndex((key, i) => i % 2 === 0 && String(key.value) === segment);
+      const [start, node] = [children[at], children[inList ? at : at + 1]];
+      if (!start || !node) break;
+      spot = { line: start.line, spelling: node.spelling };
+      value = node.value;
+    }
+    return spot;
+  };
+  try {
+    // `json` lets the last of two equal keys win, as it does in kubectl.
+    const options: LoadOptions & { maxDepth: number } = { schema: SCHEMA, json: true, listener, maxDepth: MAX_DEPTH };
+    return loadAll(text, null, options).map((value) => ({ value: value as Json, locate: (at) => locate(value, at) }));
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    const line = firstLine + (error.mark?.line ?? 0);
+    if (error.reason.includes("maxDepth")) throw tooDeep(line);
+    const hint = /\{\{\W*\s[^\n]{0,200}\}\}|\{\{\./.test(text) ? " If it is a template, render it first." : "";
+    return [new Unreadable(`is not valid YAML or JSON: ${error.reason}.${hint}`, line)];
+  }
+}
+
+/** Aliases share their values, so parsing is cheap. This walks them as any later reader would, within a bound. */
+function requireBounded(value: Json | undefined, depth: number, allowance: { left: number }, line: number): void {
+  if (depth > MAX_DEPTH) throw tooDeep(line);
+  allowance.left -= typeof value === "string" ? value.length + 1 : 1;
+  if (allowance.left < 0) {
+    throw new PastLimit(`has aliases that expand past the limit of ${MAX_ALIAS_GROWTH / MEBIBYTE} MiB.`, line);
+  }
+  if (typeof value !== "object" || value === null) return;
+  if (!Array.isArray(value)) for (const key of Object.keys(value)) allowance.left -= key.length;
+  for (const part of Object.values(value)) requireBounded(part, depth + 1, allowance, line);
+}

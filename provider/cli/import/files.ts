@@ -1,0 +1,70 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { isObject, type JsonObject } from "../../plan/json";
+import type { Host } from "../command";
+import { fileError, readText, Unreadable } from "../input";
+import { parseJson, splitJson } from "../json-text";
+import type { Found } from "./found";
+import type { Reading } from "./manifests";
+import type { Tracked } from "./terraform-state";
+
+export interface FileContents {
+  classes: Found[];
+  tracked: Tracked[];
+}
+
+const EXTENSIONS = /\.(ya?ml|json|tfstate)$/i;
+
+/** Reads files, folders and standard input. One that cannot be read is told, and the rest go on. */
+export async function readFiles(paths: string[], host: Host, reading: Omit<Reading, "file">): Promise<FileContents> {
+  const contents: FileContents[] = [];
+  const visit = async (path: string): Promise<void> => {
+    try {
+      const inside = path === "-" ? undefined : entriesOf(path);
+      if (inside) for (const entry of inside) await visit(entry);
+      else contents.push(readContents(await readText(path, host), { ...reading, file: path }));
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      reading.tell("error", error.in(path));
+    }
+  };
+  for (const path of new Set(paths)) await visit(path);
+  return { classes: contents.flatMap((file) => file.classes), tracked: contents.flatMap((file) => file.tracked) };
+}
+
+/** Undefined unless the path is a folder. Links to folders are not followed, so there is no cycle. */
+function entriesOf(path: string): string[] | undefined {
+  try {
+    if (!statSync(path).isDirectory()) return undefined;
+    return readdirSync(path, { withFileTypes: true })
+      .filter(({ name }) => !name.startsWith(".") && name !== "node_modules")
+      .filter((entry) => entry.isDirectory() || EXTENSIONS.test(entry.name))
+      .map(({ name }) => join(path, name))
+      .sort();
+  } catch (error) {
+    throw fileError(error);
+  }
+}
+
+function readContents(text: string, reading: Reading): FileContents {
+  const state = terraformDocument(text);
+  if (state) {
+    const { readTerraform } = require("./terraform-state") as typeof import("./terraform-state");
+    return { classes: [], tracked: readTerraform(state) };
+  }
+  if (/^\s{0,80}resource\s+"kubernetes_/m.test(text) && reading.file.endsWith(".tf")) {
+    throw new Unreadable('is Terraform configuration. Give its state, or the output of "terraform show -json".');
+  }
+  const { readManifests } = require("./manifests") as typeof import("./manifests");
+  return { classes: readManifests(text, reading), tracked: [] };
+}
+
+function terraformDocument(text: string): JsonObject | undefined {
+  const keys = ["terraform_version", "format_version", "lineage"];
+  if (!/^\s*\{/.test(text) || !keys.some((key) => text.includes(`"${key}"`))) return undefined;
+  const { parts, rest } = splitJson(text);
+  if (parts.length > 1) return undefined;
+  const document = rest === "" ? parseJson(text) : undefined;
+  if (!isObject(document)) throw new Unreadable("is not valid JSON. If it was cut off, write the state again.");
+  return keys.some((key) => key in document) ? document : undefined;
+}

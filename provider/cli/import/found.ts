@@ -1,0 +1,58 @@
+import type { StorageClassObject } from "../../kube/objects";
+import { type FieldTable, isSent, type Values } from "../../plan/field";
+import { filterEntries, type JsonObject, type StringMap } from "../../plan/json";
+import { type Normalised, normalise } from "../../plan/normalise";
+import { STORAGE_CLASS } from "../../storage-class/fields";
+import type { Severity } from "../command";
+import { isBookkeeping, type Manager, managersOf } from "./managers";
+
+/** A class that is ready to be written as code. */
+export interface Found {
+  name: string;
+  values: Values;
+  managers: Manager[];
+  /** A file and line, a Terraform address, or the cluster. */
+  origin: string;
+  /** Paths of values that the module must take from secret configuration. */
+  secrets?: ReadonlySet<string>;
+}
+
+export type Tell = (severity: Severity, message: string) => void;
+
+/** The fields that a StorageClass object has. A manifest must not be able to set `cluster` or `adopt`. */
+export const OBJECT_TABLE: FieldTable = {
+  type: "StorageClass",
+  fields: STORAGE_CLASS.fields.filter((field) => isSent(field) && field.path !== "isDefault"),
+};
+
+const SERVER_METADATA: readonly string[] = [
+  "clusterName",
+  "creationTimestamp",
+  "deletionGracePeriodSeconds",
+  "deletionTimestamp",
+  "finalizers",
+  "generateName",
+  "generation",
+  "managedFields",
+  "namespace",
+  "ownerReferences",
+  "resourceVersion",
+  "selfLink",
+  "uid",
+];
+
+/** The arguments that an object stands for, without what the server and other tools wrote on it. */
+export function readObject(object: StorageClassObject): Normalised {
+  const metadata: JsonObject = filterEntries(object.metadata, (key) => !SERVER_METADATA.includes(key));
+  const fromCluster = Boolean(object.metadata.uid);
+  for (const name of ["labels", "annotations"] as const) {
+    const map: StringMap | undefined = object.metadata[name];
+    if (typeof map !== "object" || Array.isArray(map)) continue;
+    metadata[name] = filterEntries(map, (key) => !isBookkeeping(key, fromCluster));
+  }
+  return normalise(OBJECT_TABLE, { ...object, apiVersion: null, kind: null, metadata });
+}
+
+export function foundIn(origin: string, object: StorageClassObject, values = readObject(object).values): Found {
+  return { name: String(object.metadata.name), values, managers: managersOf(object), origin };
+}

@@ -1,0 +1,107 @@
+import type { StorageClassObject } from "../../kube/objects";
+import { describeFault, type Fault } from "../../plan/fault";
+import { filterEntries, isObject, type Json, type JsonObject, keysOf, member } from "../../plan/json";
+import { childPath, getAt, type Path, parsePath, setAt } from "../../plan/path";
+import { listed, quoted, suggestion } from "../../plan/wording";
+import { placeOf, Unreadable } from "../input";
+import { type Document, readDocuments, type Spot } from "./documents";
+import { type Found, foundIn, readObject, type Tell } from "./found";
+
+const API_VERSIONS: readonly string[] = ["storage.k8s.io/v1", "storage.k8s.io/v1beta1"];
+const TEXT_COLLECTIONS: readonly string[] = ["metadata.labels", "metadata.annotations", "parameters", "mountOptions"];
+
+export interface Reading {
+  file: string;
+  tell: Tell;
+  /** Classes that were not asked for are passed over, faults and all. */
+  isWanted(name: string): boolean;
+}
+
+interface Manifest {
+  object: JsonObject;
+  locate(path: string): Spot;
+}
+
+/** The usable classes in a file of manifests. Each of the others is told with its line and cause. */
+export function readManifests(text: string, reading: Reading): Found[] {
+  const found: Found[] = [];
+  for (const document of readDocuments(text)) {
+    if (document instanceof Unreadable) reading.tell("error", document.in(reading.file));
+    else for (const manifest of manifestsIn(document, document.value, [], {})) found.push(...read(manifest, reading));
+  }
+  return found;
+}
+
+function manifestsIn(document: Document, value: Json | undefined, path: Path, implied: JsonObject): Manifest[] {
+  if (Array.isArray(value)) return value.flatMap((item, i) => manifestsIn(document, item, [...path, i], implied));
+  if (!isObject(value)) return [];
+  const object = { ...implied, ...value };
+  if (object.kind === "List" || object.kind === "StorageClassList") {
+    // The API server leaves the kind off the items of a typed list.
+    const itemType = object.kind === "List" ? {} : { apiVersion: object.apiVersion, kind: "StorageClass" };
+    return manifestsIn(document, object.items, [...path, "items"], itemType);
+  }
+  return meansClass(object) ? [{ object, locate: (at) => document.locate([...path, ...parsePath(at)]) }] : [];
+}
+
+/** Also true of a class whose kind is misspelt or missing, which must be reported and not skipped. */
+function meansClass({ apiVersion, kind, provisioner, metadata }: JsonObject): boolean {
+  if (kind === "StorageClass")
+    return !/^(?!storage\.k8s\.io\/)[^/]+\.[^/]+\//.test(String(apiVersion)) || !!provisioner;
+  if (typeof kind === "string") return !!provisioner && suggestion(kind, ["StorageClass"]) !== "";
+  return typeof provisioner === "string" && isObject(metadata);
+}
+
+function read(manifest: Manifest, { file, tell, isWanted }: Reading): Found[] {
+  const name = getAt(manifest.object, "metadata.name") ?? "";
+  if (!isWanted(String(name))) return [];
+  const about = (path: string): string =>
+    `${placeOf(file, manifest.locate(path).line)}: StorageClass${name === "" ? "" : ` ${quoted(String(name))}`}`;
+  const object = asSent(manifest, (path, message) => tell("warning", `${about(path)}: ${path} ${message}`));
+  const { values, faults } = readObject(object);
+  const all = [...typeFaults(manifest.object), ...faults.map(inManifestTerms)];
+  for (const fault of all) tell("error", `${about(fault.path)}: ${describeFault(fault)}`);
+  return all.length > 0 ? [] : [foundIn(placeOf(file, manifest.locate("").line), object, values)];
+}
+
+function typeFaults({ apiVersion, kind }: JsonObject): Fault[] {
+  const faults: Fault[] = [];
+  if (kind !== "StorageClass") faults.push({ path: "kind", message: 'must be "StorageClass".' });
+  if (!API_VERSIONS.includes(apiVersion as string)) {
+    faults.push({ path: "apiVersion", message: `must be ${listed(API_VERSIONS.map(quoted), "or")}.` });
+  }
+  return faults;
+}
+
+function inManifestTerms(fault: Fault): Fault {
+  const nameless = fault.path === "metadata.name" && fault.message.startsWith("is required");
+  return nameless ? { ...fault, message: "is required. Indent a name under metadata." } : fault;
+}
+
+/** The object as the API server would hold it: a null in a map or list of text is the empty text. */
+function asSent({ object, locate }: Manifest, warn: (path: string, message: string) => void): StorageClassObject {
+  const asText = (value: Json | undefined, path: string): Json => {
+    if (typeof value === "object" || value === undefined) return value ?? "";
+    const { spelling = String(value) } = typeof value === "string" ? {} : locate(path);
+    if (spelling !== String(value)) {
+      warn(path, `is unquoted, so it is read as kubectl reads it, which changes its spelling. Quote it to keep it.`);
+    }
+    return String(value);
+  };
+  const given = isObject(object.metadata) ? object.metadata : {};
+  const sent: JsonObject = { ...object, metadata: filterEntries(given, (key) => given[key] !== null) };
+  for (const path of ["metadata.name", ...TEXT_COLLECTIONS]) {
+    const value = getAt(sent, path);
+    if (Array.isArray(value)) {
+      setAt(
+        sent,
+        path,
+        value.map((item, i) => asText(item, childPath(path, i))),
+      );
+    } else if (isObject(value)) {
+      const entries = keysOf(value).map((key) => [key, asText(member(value, key), childPath(path, key))]);
+      setAt(sent, path, Object.fromEntries(entries) as JsonObject);
+    } else if (value !== undefined && value !== null) setAt(sent, path, asText(value, path));
+  }
+  return sent as StorageClassObject;
+}

@@ -1,0 +1,51 @@
+import { equal, filterEntries, type JsonObject, type StringMap } from "../../plan/json";
+import { childPath, getAt, parsePath, setAt } from "../../plan/path";
+import { DEFAULT_ANNOTATION, DEFAULT_ANNOTATIONS } from "../../storage-class/default-class";
+import { type Found, OBJECT_TABLE } from "./found";
+import { comment, Identifiers, literal, stringLiteral } from "./typescript";
+
+export interface Module {
+  code: string;
+  /** The secret configuration that the code reads, and the value that each key stands for. */
+  secrets: { key: string; name: string; path: string }[];
+}
+
+export function writeModule(classes: readonly Found[], caveat?: string): Module {
+  const identifiers = new Identifiers(["config", "pulumi"]);
+  const configKeys = new Identifiers();
+  const secrets: Module["secrets"] = [];
+  const declarations = classes.map((found) => {
+    const { name, managers } = found;
+    const args = literal(argumentsOf(found), (path) => {
+      if (!found.secrets?.has(path)) return undefined;
+      const key = configKeys.for(`${name}-${parsePath(path).at(-1)}`);
+      secrets.push({ key, name, path });
+      return `config.requireSecret(${stringLiteral(key)})`;
+    });
+    const options = managers.some(({ tool }) => tool === "platform") ? ", { retainOnDelete: true }" : "";
+    const comments = managers.map(({ advice }) => comment(advice)).join("");
+    return `${comments}export const ${identifiers.for(name)} = new StorageClass(${stringLiteral(name)}, ${args}${options});\n`;
+  });
+  const ours = 'import { StorageClass } from "pulumi-kube-storage";\n';
+  const withConfig = `import * as pulumi from "@pulumi/pulumi";\n${ours}\nconst config = new pulumi.Config();\n`;
+  const head = (caveat ? comment(caveat) : "") + (secrets.length > 0 ? withConfig : ours);
+  return { code: [head, ...declarations].join("\n"), secrets };
+}
+
+/** The arguments as a person would write them: without defaults, and with the name as the resource's own. */
+function argumentsOf({ values, secrets }: Found): JsonObject {
+  const annotations = getAt(values, "metadata.annotations") as StringMap | undefined;
+  // Any other spelling of the default stays an annotation, so that adopting writes nothing new.
+  const isDefault =
+    DEFAULT_ANNOTATIONS.every((key) => annotations?.[key] === (key === DEFAULT_ANNOTATION ? "true" : undefined)) &&
+    !secrets?.has(childPath("metadata.annotations", DEFAULT_ANNOTATION));
+  const args: JsonObject = {};
+  for (const { path, default: omitted } of OBJECT_TABLE.fields) {
+    const value =
+      path === "metadata.annotations"
+        ? filterEntries(annotations, (key) => !isDefault || key !== DEFAULT_ANNOTATION)
+        : getAt(values, path);
+    if (path !== "metadata.name" && !equal(value, omitted) && !equal(value, {})) setAt(args, path, value);
+  }
+  return { ...args, ...(isDefault && { isDefault }), adopt: true };
+}

@@ -1,0 +1,172 @@
+import { z } from "zod";
+import type { StorageClassObject } from "../../kube/objects";
+import { isObject, type Json, type JsonObject, keysOf, member, toJson } from "../../plan/json";
+import { childPath, getAt } from "../../plan/path";
+import { Unreadable } from "../input";
+
+/** A class as Terraform or OpenTofu recorded it. */
+export interface Tracked {
+  address: string;
+  /** The address without instance keys, as a `removed` block takes it. */
+  block: string;
+  object: StorageClassObject;
+  /** Paths of the values that the state marks as sensitive. */
+  secrets(object: StorageClassObject): Set<string>;
+}
+
+interface Instance {
+  address: string;
+  type: string;
+  attributes: JsonObject;
+  /** Each is a path into the attributes, without list indexes. */
+  sensitive: string[][];
+}
+
+const json = z.custom<Json>();
+const attributes = z.custom<JsonObject>(isObject).nullish();
+const typed = { mode: z.string(), type: z.string() };
+
+const STATE = z.object({
+  resources: z
+    .array(
+      z.object({
+        ...typed,
+        module: z.string().nullish(),
+        name: z.string(),
+        instances: z.array(
+          z.object({
+            index_key: z.union([z.string(), z.number()]).nullish(),
+            deposed: z.string().nullish(),
+            attributes,
+            sensitive_attributes: z.array(z.array(z.object({ value: json }))).nullish(),
+          }),
+        ),
+      }),
+    )
+    .nullish(),
+});
+
+const MODULE = z.object({
+  resources: z
+    .array(
+      z.object({
+        ...typed,
+        address: z.string(),
+        deposed_key: z.string().nullish(),
+        values: attributes,
+        sensitive_values: json.optional(),
+      }),
+    )
+    .nullish(),
+  child_modules: z.array(json).nullish(),
+});
+
+/** Reads a state file, or `show -json` of a state or a plan. */
+export function readTerraform(document: JsonObject): Tracked[] {
+  if (document.encrypted_data !== undefined) {
+    throw new Unreadable('is an encrypted state. Give the output of "tofu show -json" instead.');
+  }
+  if (document.format_version === undefined && document.version !== 4) {
+    throw new Unreadable('is not a state of version 4. Give the output of "terraform show -json" instead.');
+  }
+  const root = getAt(document, "values.root_module") ?? getAt(document, "prior_state.values.root_module");
+  return (document.format_version === undefined ? stateInstances(document) : shownInstances(root ?? {})).flatMap(track);
+}
+
+function parsed<T>(schema: z.ZodType<T>, value: Json): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  throw new Unreadable(`is not a Terraform state: ${result.error.issues[0]?.path.join(".")} has the wrong type.`);
+}
+
+function stateInstances(document: JsonObject): Instance[] {
+  const managed = (parsed(STATE, document).resources ?? []).filter(({ mode }) => mode === "managed");
+  return managed.flatMap(({ module, type, name, instances }) =>
+    instances
+      .filter(({ deposed }) => !deposed)
+      .map((instance) => ({
+        address: `${module ? `${module}.` : ""}${type}.${name}${instanceKey(instance.index_key)}`,
+        type,
+        attributes: instance.attributes ?? {},
+        sensitive: (instance.sensitive_attributes ?? []).map((steps) =>
+          steps.map(({ value }) => member(value, "value") ?? value).filter((step) => typeof step === "string"),
+        ),
+      })),
+  );
+}
+
+/** A key is an HCL string, in which `${` and `%{` would start a template. */
+function instanceKey(key: string | number | null | undefined): string {
+  return key === null || key === undefined ? "" : `[${JSON.stringify(key).replace(/([$%])\{/g, "$1$1{")}]`;
+}
+
+function shownInstances(value: Json): Instance[] {
+  const module = parsed(MODULE, value);
+  const own = (module.resources ?? [])
+    .filter(({ mode, deposed_key }) => mode === "managed" && !deposed_key)
+    .map(({ address, type, values, sensitive_values }) => ({
+      address,
+      type,
+      attributes: values ?? {},
+      sensitive: pathsOfTrue(sensitive_values),
+    }));
+  return [...own, ...(module.child_modules ?? []).flatMap(shownInstances)];
+}
+
+function pathsOfTrue(mask: Json | undefined): string[][] {
+  if (Array.isArray(mask)) return mask.flatMap(pathsOfTrue);
+  return mask === true ? [[]] : keysOf(mask).flatMap((key) => pathsOfTrue(member(mask, key)).map((p) => [key, ...p]));
+}
+
+function track({ address, type, attributes, sensitive }: Instance): Tracked[] {
+  const isManifest = type === "kubernetes_manifest";
+  if (!isManifest && !/^kubernetes_storage_class(_v1)?$/.test(type)) return [];
+  const object = isManifest ? manifestOf(attributes) : classOf(attributes);
+  if (object?.kind !== "StorageClass") return [];
+  if (typeof getAt(object, "metadata.name") !== "string") throw new Unreadable(`records no name for ${address}.`);
+  const marked = isManifest
+    ? sensitive.filter(([first]) => first === "manifest" || first === "object").map((path) => path.slice(1))
+    : sensitive.map(([first = "", ...rest]) => [first === "mount_options" ? "mountOptions" : first, ...rest]);
+  const block = address.replace(/\[("(?:[^"\\]|\\.)*"|\d+)\]/g, "");
+  return [{ address, block, object: object as StorageClassObject, secrets: (live) => secretPaths(live, marked) }];
+}
+
+function secretPaths(object: JsonObject, marked: string[][]): Set<string> {
+  const isMarked = (path: string[]): boolean => marked.some((start) => start.every((step, i) => step === path[i]));
+  const paths = ["parameters", "metadata.labels", "metadata.annotations", "mountOptions"].flatMap((field) => {
+    const value = getAt(object, field);
+    if (Array.isArray(value)) return isMarked([field]) ? value.map((_item, i) => childPath(field, i)) : [];
+    const keys = marked.length === 0 ? [] : keysOf(value).filter((key) => isMarked([...field.split("."), key]));
+    return keys.map((key) => childPath(field, key));
+  });
+  return new Set(paths);
+}
+
+/** A state file wraps an attribute of dynamic type as `{ value, type }`. */
+function manifestOf({ manifest }: JsonObject): JsonObject | undefined {
+  const value = member(manifest, "kind") === undefined ? member(manifest, "value") : manifest;
+  return isObject(value) ? value : undefined;
+}
+
+function classOf(attributes: JsonObject): JsonObject {
+  const items = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
+  const [metadata] = items(attributes.metadata);
+  return toJson({
+    kind: "StorageClass",
+    metadata: {
+      name: member(metadata, "name") || attributes.id,
+      uid: member(metadata, "uid"),
+      labels: member(metadata, "labels") ?? undefined,
+      annotations: member(metadata, "annotations") ?? undefined,
+    },
+    provisioner: attributes.storage_provisioner,
+    parameters: attributes.parameters,
+    reclaimPolicy: attributes.reclaim_policy,
+    volumeBindingMode: attributes.volume_binding_mode,
+    allowVolumeExpansion: attributes.allow_volume_expansion,
+    mountOptions: attributes.mount_options,
+    allowedTopologies: items(attributes.allowed_topologies).map((term) => ({
+      matchLabelExpressions: member(term, "match_label_expressions"),
+    })),
+  });
+}

@@ -1,0 +1,86 @@
+import { createReadStream, statSync } from "node:fs";
+import { Refusal } from "../plan/fault";
+import type { Host } from "./command";
+
+export const MEBIBYTE = 2 ** 20;
+export const MAX_INPUT_BYTES = 256 * MEBIBYTE;
+export const MAX_DEPTH = 100;
+
+/** Input that cannot be read. The message follows the file's name, and never quotes the file. */
+export class Unreadable extends Refusal {
+  constructor(
+    message: string,
+    readonly line?: number,
+  ) {
+    super(message);
+  }
+
+  in(path: string): string {
+    return `${placeOf(path, this.line)}: ${this.message}`;
+  }
+}
+
+export class PastLimit extends Unreadable {}
+
+export function tooDeep(line: number): PastLimit {
+  return new PastLimit(`nests deeper than the limit of ${MAX_DEPTH} levels.`, line);
+}
+
+export function placeOf(path: string, line?: number): string {
+  return `${path === "-" ? "<stdin>" : path}${line === undefined ? "" : `:${line}`}`;
+}
+
+const FILE_ERRORS: Record<string, string> = {
+  ENOENT: "does not exist.",
+  EISDIR: "is a folder. Name a file.",
+  EACCES: "cannot be read: permission denied.",
+};
+
+export function fileError(error: unknown): Unreadable {
+  if (error instanceof Unreadable) return error;
+  const { code = "unknown error" } = error as NodeJS.ErrnoException;
+  return new Unreadable(FILE_ERRORS[code] ?? `cannot be read (${code}).`);
+}
+
+/** The text of a file, or of standard input for `-`, with line feeds for line ends. */
+export async function readText(path: string, host: Host): Promise<string> {
+  const requireSize = (bytes: number): void => {
+    if (bytes > MAX_INPUT_BYTES) throw new PastLimit(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
+  };
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    if (path !== "-") requireSize(statSync(path).size);
+    for await (const chunk of path === "-" ? host.stdin : createReadStream(path, { highWaterMark: MEBIBYTE })) {
+      size += (chunk as Buffer).length;
+      requireSize(size);
+      chunks.push(chunk as Buffer);
+    }
+  } catch (error) {
+    throw fileError(error);
+  }
+  return decode(Buffer.concat(chunks)).replace(/\r\n?/g, "\n");
+}
+
+function decode(bytes: Buffer): string {
+  const encoding = encodingOf(bytes);
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    const text = new TextDecoder(encoding).decode(bytes);
+    throw new Unreadable("is neither UTF-8 nor UTF-16. Save it as UTF-8.", lineAt(text, text.indexOf("\uFFFD")));
+  }
+}
+
+/** Without a byte order mark, UTF-16 shows in the zero byte of its first character. */
+function encodingOf([first, second]: Buffer): string {
+  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return "utf-16le";
+  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? "utf-16be" : "utf-8";
+}
+
+/** Counts from 1. */
+export function lineAt(text: string, offset: number): number {
+  let line = 1;
+  for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) line++;
+  return line;
+}

@@ -1,0 +1,48 @@
+import type { Json } from "../plan/json";
+import { lineAt, MAX_DEPTH, tooDeep } from "./input";
+
+export interface JsonSplit {
+  /** The top-level objects and arrays, each with the white space before it. */
+  parts: string[];
+  /** What follows them: other text, or a value that was cut off. */
+  rest: string;
+}
+
+/** Splits concatenated JSON values and enforces the nesting limit, before any parser builds them. */
+export function splitJson(text: string): JsonSplit {
+  const parts: string[] = [];
+  let start = 0;
+  let depth = 0;
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === "{" || character === "[") {
+      if (++depth > MAX_DEPTH) throw tooDeep(lineAt(text, at));
+    } else if (depth === 0) {
+      if (character?.trim()) break;
+    } else if (character === '"') {
+      at = closingQuote(text, at);
+    } else if ((character === "}" || character === "]") && --depth === 0) {
+      parts.push(text.slice(start, at + 1));
+      start = at + 1;
+    }
+  }
+  return { parts, rest: text.slice(start).trim() };
+}
+
+function closingQuote(text: string, opening: number): number {
+  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (text[at - backslashes - 1] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return text.length;
+}
+
+/** Undefined for what is not JSON. The parser's own message quotes the input, which may hold secrets. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return undefined;
+  }
+}
