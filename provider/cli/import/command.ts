@@ -2,10 +2,12 @@ import { Unreachable } from "../../kube/errors";
 import { STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
 import { isInlineKubeconfig } from "../../plan/cluster-choice";
 import { equal, keysOf } from "../../plan/json";
+import { isMark } from "../../plan/ownership";
 import { childPath } from "../../plan/path";
 import { count, quoted, suggestion } from "../../plan/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, type ClusterFlags, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, say, shellWord, UsageError } from "../command";
+import { namesCredential } from "../credential";
 import { readFiles } from "./files";
 import { type Found, foundIn, type Tell } from "./found";
 import { writeModule } from "./module";
@@ -34,7 +36,6 @@ const OPTIONS = {
   ...CLUSTER_OPTIONS,
 } as const;
 
-const CREDENTIAL_KEY = /(password|passwd|passphrase|token|userkey|accesskey|secretkey|apikey)$/i;
 const STATE_ONLY =
   "The values come from Terraform's state, not from the cluster. State can miss a reclaim policy, topology terms, the order of mount options and the default-class annotation.";
 
@@ -79,7 +80,9 @@ export async function run(args: string[], host: Host): Promise<number> {
 
 async function fromCluster(labelSelector: string | undefined, { flags, host, isWanted }: Request): Promise<Gathered> {
   const objects = await (await connect(flags, host)).list(STORAGE_CLASSES, { labelSelector });
-  return { classes: objects.filter(({ metadata }) => isWanted(metadata.name)).map((o) => foundIn("the cluster", o)) };
+  // The provider's own notes take the form of classes.
+  const chosen = objects.filter(({ metadata, provisioner }) => !isMark(provisioner) && isWanted(metadata.name));
+  return { classes: chosen.map((object) => foundIn("the cluster", object)) };
 }
 
 async function fromFiles(paths: string[], request: Request): Promise<Gathered> {
@@ -126,7 +129,7 @@ function print({ classes, caveat, nextSteps }: Gathered, { host, flags, tell }: 
   for (const { name, managers, values, secrets: hidden } of classes) {
     for (const { advice } of managers) tell("warning", `StorageClass ${quoted(name)}: ${advice}`);
     const paths = keysOf(values.parameters)
-      .filter((key) => CREDENTIAL_KEY.test(key.replace(/[-_]/g, "")))
+      .filter(namesCredential)
       .map((key) => childPath("parameters", key));
     for (const path of paths.filter((path) => !hidden?.has(path))) {
       tell(

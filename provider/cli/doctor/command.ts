@@ -1,0 +1,35 @@
+import { listed } from "../../plan/wording";
+import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
+import { EXIT, type Host, parseOptions, say } from "../command";
+import { examine, problemsIn } from "./examine";
+import { takeSnapshot } from "./snapshot";
+import { renderText } from "./text";
+
+export const help = `Usage: kube-storage doctor [OPTIONS]
+
+Explains storage trouble for any workload, and gives the fix. It only reads.
+
+Options:
+  -n, --namespace NAME   Default: all namespaces
+  --json                 Print the findings as JSON
+${CLUSTER_HELP}
+
+Exit codes:
+  0    No errors or warnings
+  1    The cluster could not be read
+  2    There are errors or warnings
+  64   Bad command line
+`;
+
+const OPTIONS = { namespace: { type: "string", short: "n" }, json: { type: "boolean" }, ...CLUSTER_OPTIONS } as const;
+
+export async function run(args: string[], host: Host): Promise<number> {
+  const { values: flags } = parseOptions(args, OPTIONS, 0);
+  const examination = examine(await takeSnapshot(await connect(flags, host), flags.namespace));
+  if (examination.unreadable.length > 0) {
+    const resources = listed(examination.unreadable, "or");
+    say(host, "warning", `The credentials may not list ${resources}, so the checks that need them were skipped.`);
+  }
+  host.stdout.write(flags.json ? `${JSON.stringify(examination, null, 2)}\n` : renderText(examination));
+  return problemsIn(examination).length > 0 ? EXIT.found : EXIT.ok;
+}

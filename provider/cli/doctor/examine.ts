@@ -1,0 +1,52 @@
+import { defaultClassFindings } from "./classes";
+import { type Finding, SEVERITIES } from "./finding";
+import { pendingFindings } from "./pending";
+import { capacityOf, requestOf, resizeFindings, undersizedFindings } from "./sizes";
+import type { Snapshot } from "./snapshot";
+import { defaultSizeFindings, vitessWorkloads } from "./vitess";
+import { etcdClusterWorkloads, statefulSetWorkloads } from "./workloads";
+import { zoneFindings } from "./zones";
+
+export interface Lockserver {
+  kind: string;
+  namespace?: string;
+  name: string;
+  role: string;
+  asked: string;
+  claims: { name: string; requested?: string; capacity?: string }[];
+}
+
+/** `--json` prints exactly this. */
+export interface Examination {
+  findings: Finding[];
+  lockservers: Lockserver[];
+  claimsChecked: number;
+  /** The resources that the credentials may not list. The checks that need them were skipped. */
+  unreadable: string[];
+}
+
+export function examine(snapshot: Snapshot): Examination {
+  const vitess = vitessWorkloads(snapshot);
+  const workloads = [...statefulSetWorkloads(snapshot), ...vitess, ...etcdClusterWorkloads(snapshot)];
+  const findings = [
+    ...pendingFindings(snapshot),
+    ...zoneFindings(snapshot),
+    ...undersizedFindings(workloads, snapshot),
+    ...resizeFindings(snapshot),
+    ...defaultSizeFindings(vitess),
+    ...defaultClassFindings(snapshot),
+  ].sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+  const lockservers = workloads.flatMap(({ kind, metadata: { namespace, name }, role, asked, claims }) => {
+    const sizes = claims.map((one) => ({
+      name: one.metadata.name,
+      requested: requestOf(one),
+      capacity: capacityOf(one),
+    }));
+    return role ? [{ kind, namespace, name, role, asked, claims: sizes }] : [];
+  });
+  return { findings, lockservers, claimsChecked: snapshot.claims.size, unreadable: snapshot.unreadable };
+}
+
+export function problemsIn({ findings }: Examination): Finding[] {
+  return findings.filter(({ severity }) => severity !== "info");
+}

@@ -1,0 +1,21 @@
+import type { Metadata } from "../../kube/objects";
+
+export const SEVERITIES = ["error", "warning", "info"] as const;
+
+export interface Finding {
+  /** `info` is nothing to mend. */
+  severity: (typeof SEVERITIES)[number];
+  /** A stable name for the kind of trouble. */
+  code: string;
+  /** Absent when the finding is about the whole cluster. */
+  object?: { kind: string; namespace?: string; name: string };
+  problem: string;
+  fix: string;
+}
+
+export type Diagnosis = Omit<Finding, "object">;
+
+export function about(kind: string, { namespace, name }: Metadata, diagnosis: Diagnosis): Finding {
+  const { severity, code, problem, fix } = diagnosis;
+  return { severity, code, object: { kind, namespace, name }, problem, fix };
+}

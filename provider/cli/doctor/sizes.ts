@@ -1,0 +1,70 @@
+import type { Claim } from "../../kube/objects";
+import { bytesOf } from "../../plan/quantity";
+import { listed, quoted } from "../../plan/wording";
+import { shellWord } from "../command";
+import { about, type Finding } from "./finding";
+import { classNameOf, type Snapshot } from "./snapshot";
+import type { Workload } from "./workloads";
+
+export function requestOf(claim: Claim): string | undefined {
+  return claim.spec.resources?.requests?.storage;
+}
+
+export function capacityOf(claim: Claim): string | undefined {
+  return claim.status?.capacity?.storage;
+}
+
+/** Claims that ask for less than their workload does. One that got a larger volume anyway is no trouble. */
+export function undersizedFindings(workloads: readonly Workload[], snapshot: Snapshot): Finding[] {
+  return workloads.flatMap((workload) => {
+    const { kind, metadata, role, asked, claims } = workload;
+    const small = claims.filter((claim) => [requestOf, capacityOf].every((of) => bytesOf(of(claim)) < bytesOf(asked)));
+    if (small.length === 0) return [];
+    const sizes = small.map((claim) => `${quoted(claim.metadata.name)} has ${capacityOf(claim) ?? requestOf(claim)}`);
+    return about(kind, metadata, {
+      severity: "error",
+      code: "claim-too-small",
+      problem: `It${role ? ` (${role})` : ""} asks for ${asked}, but the claim ${listed(sizes)}.`,
+      fix: [...new Set(small.flatMap((claim) => obstacle(claim, snapshot) ?? [])), howToGrow(workload, small)].join(
+        " ",
+      ),
+    });
+  });
+}
+
+function obstacle(claim: Claim, { classes }: Snapshot): string | undefined {
+  const name = classNameOf(claim);
+  if (claim.status?.phase !== "Bound")
+    return "A claim that is not Bound cannot grow: delete it, so that it is made again.";
+  if (!name) return "A claim without a class cannot grow: copy its data to a larger volume.";
+  if (!classes || classes.get(name)?.allowVolumeExpansion) return undefined;
+  return classes.has(name)
+    ? `First set allowVolumeExpansion: true on the class ${quoted(name)}.`
+    : `First create the class ${quoted(name)} again, with allowVolumeExpansion: true.`;
+}
+
+function howToGrow({ metadata, asked, grows }: Workload, claims: readonly Claim[]): string {
+  if (grows) return grows;
+  const patch = JSON.stringify({ spec: { resources: { requests: { storage: asked } } } });
+  const words = ["-n", metadata.namespace ?? "", "patch", "pvc", ...claims.map((claim) => claim.metadata.name)];
+  return `Nothing resizes existing claims, so run: kubectl ${[...words, "-p", patch].map(shellWord).join(" ")}`;
+}
+
+/** Claims whose volumes have not caught up with their own request. */
+export function resizeFindings({ claims }: Snapshot): Finding[] {
+  return [...claims.values()]
+    .filter((claim) => claim.status?.phase === "Bound" && capacityOf(claim) !== undefined)
+    .filter((claim) => bytesOf(capacityOf(claim)) < bytesOf(requestOf(claim)))
+    .map((claim) => {
+      const conditions = (claim.status?.conditions ?? []).filter(({ status }) => status === "True");
+      const said = conditions.map(({ type, message }) => ` ${type}${message ? `: ${message}` : "."}`).join("");
+      return about("PersistentVolumeClaim", claim.metadata, {
+        severity: conditions.some(({ type }) => type.endsWith("ResizeError")) ? "error" : "warning",
+        code: "resize-unfinished",
+        problem: `It asks for ${requestOf(claim)}, but its volume still has ${capacityOf(claim)}.${said}`,
+        fix: conditions.some(({ type }) => type === "FileSystemResizePending")
+          ? "The disk has grown and the file system has not. If this lasts, restart the pod that uses the claim."
+          : "If this lasts, check that the driver can expand volumes, and read its resizer's log.",
+      });
+    });
+}

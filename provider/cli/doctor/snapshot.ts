@@ -1,0 +1,113 @@
+import type { Api, ListOptions } from "../../kube/api";
+import { Forbidden, ifPermitted } from "../../kube/errors";
+import {
+  type ApiType,
+  CLAIMS,
+  type Claim,
+  ETCD_CLUSTERS,
+  EVENTS,
+  type KubeEvent,
+  type KubeObject,
+  NODES,
+  PODS,
+  type Pod,
+  type SpecObject,
+  STATEFUL_SETS,
+  STORAGE_CLASSES,
+  type StatefulSet,
+  type StorageClassObject,
+  VITESS_CLUSTERS,
+  VITESS_LOCKSERVERS,
+  VOLUMES,
+  type Volume,
+} from "../../kube/objects";
+import { idOf } from "../../plan/common-fields";
+import { Refusal } from "../../plan/fault";
+import { quoted } from "../../plan/wording";
+
+/** What the checks look at. A map is by `namespace/name`. What is undefined could not be read. */
+export interface Snapshot {
+  claims: Map<string, Claim>;
+  classes?: Map<string, StorageClassObject>;
+  volumes?: Map<string, Volume>;
+  nodes?: SpecObject[];
+  pendingPods?: Pod[];
+  claimWarnings?: KubeEvent[];
+  statefulSets?: StatefulSet[];
+  vitessLockservers?: SpecObject[];
+  vitessClusters?: SpecObject[];
+  etcdClusters?: SpecObject[];
+  /** The resources that the credentials may not list. */
+  unreadable: string[];
+}
+
+const NAMESPACES: ApiType = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
+
+export async function takeSnapshot(api: Api, namespace: string | undefined): Promise<Snapshot> {
+  const claims = await api.list(CLAIMS, { namespace }).catch((error: unknown) => {
+    if (error instanceof Forbidden && !namespace) error.message += " Or name a namespace with --namespace.";
+    throw error;
+  });
+  if (namespace && claims.length === 0) await requireNamespace(api, namespace);
+
+  const unreadable: string[] = [];
+  const list = async <T extends KubeObject>(type: ApiType<T>, options?: ListOptions): Promise<T[] | undefined> => {
+    const items = await ifPermitted(api.list(type, options));
+    if (!items) unreadable.push(type.plural);
+    return items;
+  };
+  const listCustom = async (type: ApiType<SpecObject>): Promise<SpecObject[] | undefined> =>
+    (await api.serves(type)) ? list(type, { namespace }) : [];
+  const [classes, volumes, nodes, pendingPods, claimWarnings, statefulSets, ...custom] = await Promise.all([
+    list(STORAGE_CLASSES),
+    list(VOLUMES),
+    list(NODES),
+    list(PODS, { namespace, fieldSelector: "status.phase=Pending" }),
+    list(EVENTS, { namespace, fieldSelector: "involvedObject.kind=PersistentVolumeClaim,type=Warning" }),
+    list(STATEFUL_SETS, { namespace }),
+    listCustom(VITESS_LOCKSERVERS),
+    listCustom(VITESS_CLUSTERS),
+    listCustom(ETCD_CLUSTERS),
+  ]);
+  const [vitessLockservers, vitessClusters, etcdClusters] = custom;
+  return {
+    claims: byId(claims),
+    classes: classes && byId(classes),
+    volumes: volumes && byId(volumes),
+    nodes,
+    pendingPods,
+    claimWarnings,
+    statefulSets,
+    vitessLockservers,
+    vitessClusters,
+    etcdClusters,
+    unreadable: unreadable.sort(),
+  };
+}
+
+/** A misspelt namespace would look healthy. */
+async function requireNamespace(api: Api, name: string): Promise<void> {
+  const exists = await ifPermitted(api.get(NAMESPACES, { name }).then(Boolean));
+  if (exists === false) throw new Refusal(`There is no namespace ${quoted(name)}. Check --namespace and --context.`);
+}
+
+function byId<T extends KubeObject>(objects: readonly T[]): Map<string, T> {
+  return new Map(objects.map((object) => [idOf(object.metadata), object]));
+}
+
+export function claimsOfPod({ metadata, spec }: Pod): string[] {
+  return (spec.volumes ?? []).flatMap((volume) => {
+    const name = "ephemeral" in volume ? `${metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
+    return name ? [idOf({ name, namespace: metadata.namespace })] : [];
+  });
+}
+
+/** The annotation is older than the field, and still wins. */
+export function classNameOf({ metadata, spec }: Claim): string | undefined {
+  return metadata.annotations?.["volume.beta.kubernetes.io/storage-class"] ?? spec.storageClassName;
+}
+
+/** Why the scheduler has not placed a pod, if it has said. */
+export function schedulerMessage(pod: Pod): string | undefined {
+  return pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False")?.message;
+}

@@ -1,0 +1,59 @@
+// The workloads that ask for volumes of a size, and the claims that they have.
+
+import type { Claim, Metadata, SpecObject, StatefulSet } from "../../kube/objects";
+import { idOf } from "../../plan/common-fields";
+import { getAt } from "../../plan/path";
+import type { Snapshot } from "./snapshot";
+
+export interface Workload {
+  kind: string;
+  metadata: Metadata;
+  /** What sort of lockserver it is, if it is one. */
+  role?: string;
+  asked: string;
+  claims: Claim[];
+  /** What makes the claims grow, once their class allows it. Without this, they have to be patched by hand. */
+  grows?: string;
+}
+
+export function existingClaims(names: readonly string[], { namespace }: Metadata, snapshot: Snapshot): Claim[] {
+  return names.flatMap((name) => snapshot.claims.get(idOf({ name, namespace })) ?? []);
+}
+
+export function ownerOf({ ownerReferences }: Metadata): { kind: string; name: string } | undefined {
+  return ownerReferences?.find(({ controller }) => controller);
+}
+
+export function statefulSetWorkloads(snapshot: Snapshot): Workload[] {
+  // An EtcdCluster's StatefulSet keeps the size that it was made with, so the EtcdCluster is the one to ask.
+  const isCovered = ({ metadata }: StatefulSet): boolean =>
+    snapshot.etcdClusters !== undefined && ownerOf(metadata)?.kind === "EtcdCluster";
+  return (snapshot.statefulSets ?? [])
+    .filter((set) => !isCovered(set))
+    .flatMap(({ metadata, spec }) =>
+      (spec.volumeClaimTemplates ?? []).map((template) => {
+        const first = Number(getAt(spec, "ordinals.start") ?? 0);
+        const stem = `${template.metadata.name}-${metadata.name}`;
+        const claims = numberedClaims(stem, first, spec.replicas ?? 1, metadata, snapshot);
+        const asked = template.spec.resources?.requests?.storage ?? "0";
+        const isOurs = metadata.labels?.["app.kubernetes.io/managed-by"] === "pulumi-kube-storage";
+        const ours = { role: "EtcdLockserver", grows: 'Run "pulumi up --refresh", which grows them.' };
+        return { kind: "StatefulSet", metadata, asked, claims, ...(isOurs && ours) };
+      }),
+    );
+}
+
+export function etcdClusterWorkloads(snapshot: Snapshot): Workload[] {
+  return (snapshot.etcdClusters ?? []).flatMap(({ metadata, spec }: SpecObject) => {
+    const asked = getAt(spec, "storageSpec.volumeSizeRequest");
+    if (asked === undefined || getAt(spec, "storageSpec.accessModes") === "ReadWriteMany") return [];
+    const claims = numberedClaims(`etcd-data-${metadata.name}`, 0, Number(spec?.size), metadata, snapshot);
+    return [{ kind: "EtcdCluster", metadata, role: "etcd-io operator", asked: String(asked), claims }];
+  });
+}
+
+function numberedClaims(stem: string, first: number, amount: number, owner: Metadata, snapshot: Snapshot): Claim[] {
+  // A workload may ask for any number of replicas, but cannot have more claims than there are.
+  const names = Array.from({ length: Math.min(amount, snapshot.claims.size + 10) }, (_, i) => `${stem}-${first + i}`);
+  return existingClaims(names, owner, snapshot);
+}

@@ -1,0 +1,67 @@
+// What a report says, whatever its format. `--format json` prints exactly this, so it holds no secret.
+
+import type { Effect } from "../../plan/field";
+import type { Json } from "../../plan/json";
+
+/** In the order of the verdict. To `forget` is to drop a resource from the stack while its object stays. */
+export const ACTIONS = ["delete", "replace", "update", "create", "adopt", "forget", "unprotect", "other"] as const;
+export type Action = (typeof ACTIONS)[number];
+
+export const GATES = ["replace", "delete", "data-loss"] as const;
+export type Gate = (typeof GATES)[number];
+
+export interface Subject {
+  urn: string;
+  /** One of this package's types, or another provider's type token. */
+  type: string;
+  /** The object's name for this package's types, else the resource's. */
+  name: string;
+}
+
+export interface FieldChange {
+  path: string;
+  /** Absent, as are the values, for other providers' resources. */
+  effect?: Effect;
+  before?: Json;
+  after?: Json;
+  forcesReplace: boolean;
+  consequence?: string;
+}
+
+export interface ResourceChange extends Subject {
+  action: Action;
+  destructive: boolean;
+  dataLoss: boolean;
+  fields: FieldChange[];
+  /** Causes and consequences that belong to no one field. */
+  notes: string[];
+}
+
+/** What a refresh found, from the state (`before`) to the cluster (`after`). */
+export interface Drift extends Subject {
+  deleted: boolean;
+  fields: FieldChange[];
+  notes: string[];
+}
+
+export interface Message {
+  urn?: string;
+  /** The resource's name. */
+  resource?: string;
+  text: string;
+}
+
+export interface Report {
+  status: "failed" | "changes" | "no-changes";
+  /** What the marker is keyed by: `project/stack`, unless it was given. */
+  id: string;
+  marker: string;
+  commit?: string;
+  counts: Record<Action, number>;
+  /** The status, and each gate that the preview would trip. */
+  labels: string[];
+  errors: Message[];
+  resources: ResourceChange[];
+  drift: Drift[];
+  warnings: Message[];
+}

@@ -1,0 +1,144 @@
+// The wording and order of a report, shared by Markdown and text.
+
+import type { Json } from "../../plan/json";
+import { count } from "../../plan/wording";
+import {
+  ACTIONS,
+  type Action,
+  type Drift,
+  type FieldChange,
+  type Message,
+  type Report,
+  type ResourceChange,
+} from "./model";
+import { tableOf } from "./subjects";
+import { NOT_KNOWN, SECRET } from "./values";
+
+/** A renderer must treat every part as text from outside. */
+export type Line = (string | { code: string } | { strong: string })[];
+
+export interface Item {
+  head: Line;
+  details: Line[];
+  /** Shown as it is, line breaks and all. */
+  block?: string;
+}
+
+export type SectionName = "errors" | "destructive" | "changes" | "adoptions" | "others" | "drift" | "warnings";
+
+export interface Section {
+  name: SectionName;
+  title: string;
+  items: Item[];
+}
+
+export interface Outline {
+  verdict: Line;
+  summary: Line;
+  sections: Section[];
+}
+
+const MAX_VALUE = 320;
+const MAX_MESSAGE = 2000;
+
+export function outlineOf(report: Report): Outline {
+  const harmless = report.resources.filter(({ destructive }) => !destructive);
+  const ours = harmless.filter(({ urn }) => tableOf(urn));
+  const section = (name: SectionName, title: string, items: Item[]): Section => ({ name, title, items });
+  const sections = [
+    section("errors", "Errors", report.errors.map(errorItem)),
+    section("destructive", "Destructive changes", report.resources.filter((one) => one.destructive).map(changeItem)),
+    section("changes", "Changes", ours.filter(({ action }) => action !== "adopt").map(changeItem)),
+    section("adoptions", "Adoptions", ours.filter(({ action }) => action === "adopt").map(changeItem)),
+    section("others", "Other providers", harmless.filter(({ urn }) => !tableOf(urn)).map(changeItem)),
+    section("drift", "Drift, from the state to the cluster", report.drift.map(driftItem)),
+    section("warnings", "Warnings", report.warnings.map(warningItem)),
+  ];
+  return {
+    verdict: [`${verdictOf(report)} for `, code(report.id)],
+    summary: [summaryOf(report), ...(report.commit ? [" Previewed at ", code(report.commit), "."] : [])],
+    sections: sections.filter(({ items }) => items.length > 0),
+  };
+}
+
+function verdictOf({ status, labels }: Report): string {
+  if (status !== "changes") return status === "failed" ? "Preview failed" : "No changes";
+  if (labels.includes("data-loss")) return "Changes that lose data";
+  return labels.includes("replace") || labels.includes("delete") ? "Destructive changes" : "Changes";
+}
+
+function summaryOf({ status, counts, drift, warnings }: Report): string {
+  const verb = (action: Action): string => (action === "other" ? "other" : `to ${action}`);
+  const planned = ACTIONS.filter((action) => counts[action] > 0).map((action) => `${counts[action]} ${verb(action)}`);
+  const nothing = status === "no-changes" ? "Nothing to do." : "";
+  return [
+    status === "failed" ? "The plan is incomplete, so do not rely on it." : nothing,
+    planned.length > 0 ? `${status === "failed" ? "So far: " : ""}${planned.join(", ")}.` : "",
+    drift.length > 0 ? `${count(drift.length, "resource has", "resources have")} drifted.` : "",
+    warnings.length > 0 ? `${count(warnings.length, "warning")}.` : "",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function changeItem(change: ResourceChange): Item {
+  const { action, dataLoss, fields, notes } = change;
+  const label = `${action[0]?.toUpperCase()}${action.slice(1)}${dataLoss ? ", losing data:" : ""}`;
+  const causesFirst = fields.toSorted((a, b) => Number(b.forcesReplace) - Number(a.forcesReplace));
+  const isNew = action === "create" || action === "adopt";
+  const lines = causesFirst.map((field, i): Line => {
+    if (isNew) return field.effect ? [code(field.path), ": ", code(spelt(field.after))] : [code(field.path)];
+    const repeats = causesFirst[i + 1]?.consequence === field.consequence;
+    const consequence = field.consequence && !repeats ? ` ${field.consequence}` : "";
+    return [...fieldLine(field), field.forcesReplace ? " forces the replace." : consequence && ".", consequence];
+  });
+  const noteLines = notes.map((note) => [clip(note, MAX_MESSAGE)]);
+  const causes = fields.filter((field) => field.forcesReplace).length;
+  const details = [...lines.slice(0, causes), ...noteLines, ...lines.slice(causes)];
+  return { head: [{ strong: label }, " ", ...named(change)], details };
+}
+
+function driftItem(drift: Drift): Item {
+  return {
+    head: [...named(drift), drift.deleted ? " was deleted outside Pulumi" : " was changed outside Pulumi"],
+    details: [...drift.fields.map(fieldLine), ...drift.notes.map((note) => [clip(note, MAX_MESSAGE)])],
+  };
+}
+
+function errorItem({ resource, text }: Message): Item {
+  return { head: resource ? [code(resource)] : ["The stack"], details: [], block: clip(text, MAX_MESSAGE) };
+}
+
+function warningItem({ urn, resource, text }: Message): Item {
+  const namesItself = urn !== undefined && tableOf(urn) !== undefined && text.includes(`${resource}"`);
+  return { head: [...(resource && !namesItself ? [code(resource), ": "] : []), clip(text, MAX_MESSAGE)], details: [] };
+}
+
+function named({ urn, type, name }: ResourceChange | Drift): Line {
+  return [tableOf(urn) ? type : code(type), " ", code(name)];
+}
+
+function fieldLine({ path, effect, before, after }: FieldChange): Line {
+  if (!effect) return [code(path)];
+  if (before === SECRET && after === SECRET) return [code(path), " (a hidden value changes)"];
+  const [from, to] = [spelt(before), spelt(after)];
+  // Long values are shown from just before they part.
+  let same = 0;
+  while (same < from.length && from[same] === to[same]) same++;
+  const skip = same > MAX_VALUE - 40 ? same - 40 : 0;
+  const side = (value: Json | undefined, text: string): Line[number] =>
+    value === undefined ? "unset" : code(skip > 0 ? `…${text.slice(skip)}` : text);
+  return [code(path), ": ", side(before, from), " → ", side(after, to)];
+}
+
+function spelt(value: Json | undefined): string {
+  return value === SECRET || value === NOT_KNOWN ? value : (JSON.stringify(value) ?? "");
+}
+
+function code(text: string): { code: string } {
+  return { code: clip(text, MAX_VALUE) };
+}
+
+function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…` : text;
+}

@@ -1,0 +1,82 @@
+// The document that `pulumi preview --json` prints. Every top-level key is left out when it is empty.
+
+import { z } from "zod";
+import { isObject, type JsonObject } from "../../plan/json";
+import { Unreadable } from "../input";
+import { parseJson, splitJson } from "../json-text";
+
+const properties = z.custom<JsonObject>(isObject).nullish();
+const keys = z.array(z.string()).nullish();
+
+const STATE = z.object({
+  urn: z.string().nullish(),
+  id: z.string().nullish(),
+  custom: z.boolean().nullish(),
+  protect: z.boolean().nullish(),
+  retainOnDelete: z.boolean().nullish(),
+  inputs: properties,
+  outputs: properties,
+});
+
+const STEP = z.object({
+  op: z.string(),
+  urn: z.string(),
+  oldState: STATE.nullish(),
+  newState: STATE.nullish(),
+  diffReasons: keys,
+  replaceReasons: keys,
+  detailedDiff: properties,
+});
+
+const PREVIEW = z.object({
+  steps: z.array(STEP).nullish(),
+  diagnostics: z
+    .array(z.object({ urn: z.string().nullish(), message: z.string().nullish(), severity: z.string().nullish() }))
+    .nullish(),
+  changeSummary: z.record(z.string(), z.number()).nullish(),
+  maybeCorrupt: z.boolean().nullish(),
+});
+
+export type State = z.infer<typeof STATE>;
+export type Step = z.infer<typeof STEP>;
+export type Preview = z.infer<typeof PREVIEW>;
+
+const RIGHT_INPUT = 'Give the standard output of "pulumi preview --json".';
+
+export function parsePreview(text: string): Preview {
+  if (text.trim() === "") throw new Unreadable("is empty, so Pulumi stopped before the preview. See its log.");
+  const { parts, rest } = splitJson(text);
+  const document = parseJson(parts[0] ?? "");
+  if (isObject(document) && "sequence" in document) {
+    throw new Unreadable(`is an event stream. Unset PULUMI_ENABLE_STREAMING_JSON_PREVIEW. ${RIGHT_INPUT}`);
+  }
+  if (parts.length === 0 && rest.startsWith("{")) throw new Unreadable("is cut off. Run the preview again.");
+  if (!isObject(document) || parts.length > 1 || rest !== "") {
+    throw new Unreadable(`is not one JSON object. ${RIGHT_INPUT}`);
+  }
+  if ("result" in document || "summary" in document) {
+    throw new Unreadable(`comes from --output json, which has no properties. ${RIGHT_INPUT}`);
+  }
+  if (!["duration", "config", ...Object.keys(PREVIEW.shape)].some((key) => key in document)) {
+    throw new Unreadable(`is not a preview. ${RIGHT_INPUT}`);
+  }
+  const result = PREVIEW.safeParse(document);
+  if (result.success) return result.data;
+  throw new Unreadable(`is not a preview: ${result.error.issues[0]?.path.join(".")} has the wrong type.`);
+}
+
+export interface Urn {
+  /** `project/stack`. */
+  stack: string;
+  type: string;
+  name: string;
+}
+
+export function parseUrn(urn: string): Urn {
+  const [stack = "", project = "", types = "", ...name] = urn.replace(/^urn:pulumi:/, "").split("::");
+  return { stack: `${project}/${stack}`, type: types.slice(types.lastIndexOf("$") + 1), name: name.join("::") };
+}
+
+export function isRootStack(urn: string): boolean {
+  return parseUrn(urn).type === "pulumi:pulumi:Stack";
+}

@@ -1,0 +1,167 @@
+// What each planned step means.
+
+import type { FieldTable, Values } from "../../plan/field";
+import { equal, type Json, type StringMap } from "../../plan/json";
+import { getAt, parsePath } from "../../plan/path";
+import { listed, quoted } from "../../plan/wording";
+import { marksDefault } from "../../storage-class/default-class";
+import { ACTIONS, type Action, type ResourceChange } from "./model";
+import { isRootStack, parseUrn, type State, type Step } from "./preview";
+import { type History, losesProtection } from "./steps";
+import { kindOf, objectsOf, subjectOf, tableOf } from "./subjects";
+import { enginePaths, fieldChanges, SECRET, valuesOf } from "./values";
+
+type Planned = { step: Step; action: Action };
+type Meaning = Pick<ResourceChange, "action" | "fields" | "notes"> & { dataLoss?: boolean };
+
+/** What one step's meaning needs to know of the others. */
+interface Whole {
+  /** The steps that take over an object, by `Kind id`. */
+  adopters: Map<string, Step[]>;
+  newDefault?: string;
+}
+
+const HOLDS_DATA =
+  /^kubernetes:(core\/v1:PersistentVolume(Claim)?|planetscale\.com\/v2:(EtcdLockserver|VitessCluster))$/;
+const DATA_GOES = "Its volumes are deleted, with all of etcd's data.";
+
+export function resourceChanges(histories: readonly History[]): ResourceChange[] {
+  const all = histories.flatMap(({ step, action }) => (step && action ? [{ step, action }] : []));
+  const resources = all.filter(({ step }) => !isRootStack(step.urn));
+  // The stack's own step is only worth a line when nothing else explains the count.
+  const planned = resources.length > 0 ? resources : all;
+  const whole = survey(planned);
+  const rank = ({ dataLoss, action }: ResourceChange): number => (dataLoss ? -1 : ACTIONS.indexOf(action));
+  return planned.map((one) => describe(one, whole)).sort((a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1));
+}
+
+function survey(planned: readonly Planned[]): Whole {
+  const whole: Whole = { adopters: new Map() };
+  for (const one of planned) {
+    const { urn, newState } = one.step;
+    const table = tableOf(urn);
+    if (!table || !newState) continue;
+    for (const object of adopts(one) ? objectsOf(urn, newState) : []) {
+      whole.adopters.set(object, [...(whole.adopters.get(object) ?? []), one.step]);
+    }
+    if (isDefault(newState.inputs ?? {})) whole.newDefault ??= subjectOf(urn, newState).name;
+  }
+  return whole;
+}
+
+function adopts({ step, action }: Planned): boolean {
+  const moves = action === "replace" && !equal(step.oldState?.inputs?.name, step.newState?.inputs?.name);
+  return (action === "create" || moves) && getAt(step.newState?.inputs, "__context.adopts") === true;
+}
+
+function isDefault(values: Values): boolean {
+  return values.isDefault === true || marksDefault(getAt(values, "metadata.annotations") as StringMap | undefined);
+}
+
+function describe(planned: Planned, whole: Whole): ResourceChange {
+  const { step } = planned;
+  const table = tableOf(step.urn);
+  const { dataLoss = false, action, fields, notes } = table ? ours(table, planned, whole) : theirs(planned, whole);
+  if (action === "replace" && !fields.some((field) => field.forcesReplace)) {
+    notes.unshift("No changed field explains it. It may come from --replace, or from a change of provider.");
+  }
+  if (action === "other") notes.push(`Pulumi calls this step ${quoted(step.op)}.`);
+  if (losesProtection(step)) notes.push("It is no longer protected from deletion.");
+  const subject = subjectOf(step.urn, step.newState ?? step.oldState);
+  return { ...subject, action, destructive: action === "delete" || action === "replace", dataLoss, fields, notes };
+}
+
+function ours(table: FieldTable, planned: Planned, whole: Whole): Meaning {
+  const { step, action } = planned;
+  if (action === "delete") return ourDelete(table, step, whole);
+  const before = valuesOf(table, step.oldState);
+  const after = valuesOf(table, step.newState);
+  if (!step.oldState) {
+    const settings = fieldChanges(table, before, after).filter(({ path }) => !/^metadata\.name(space)?$/.test(path));
+    const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
+    return { action: adopts(planned) ? "adopt" : action, fields, notes: [] };
+  }
+  const fields = fieldChanges(table, before, after, step).map((field) => ({
+    ...field,
+    forcesReplace: field.forcesReplace && action === "replace",
+  }));
+  const unfinished = incompleteOf(step.oldState);
+  const notes = unfinished ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`] : [];
+  if (action !== "replace" || table.type === "StorageClass") return { action, fields, notes };
+  const moves = fields.some(({ effect, path }) => effect === "replace" && path.startsWith("metadata"));
+  const dataLoss = moves
+    ? !step.oldState.retainOnDelete && deleteLosesData(before, step.oldState)
+    : fields.some(({ effect }) => effect === "discard");
+  if (dataLoss) notes.push(DATA_GOES);
+  else if (moves) notes.push("The old volumes are kept, but the new etcd does not use them.");
+  return { action, fields, notes, dataLoss };
+}
+
+export function incompleteOf(state: State | null | undefined): string | undefined {
+  const incomplete = state?.inputs?.incomplete ?? state?.outputs?.incomplete;
+  return typeof incomplete === "string" && incomplete !== "" ? incomplete : undefined;
+}
+
+/** A secret retention may be either. An etcd without claims keeps its data in its pods. */
+function deleteLosesData({ volumeRetention }: Values, { inputs }: State): boolean {
+  return volumeRetention === "Delete" || volumeRetention === SECRET || equal(inputs?.claimNames, []);
+}
+
+function ourDelete(table: FieldTable, { urn, oldState }: Step, whole: Whole): Meaning {
+  const old = oldState ?? {};
+  if (old.retainOnDelete) return forgotten("It has retainOnDelete, so it stays in the cluster.");
+  const clusterOf = (state: State | null | undefined): Json | undefined => getAt(state?.inputs, "__context.cluster");
+  const heir = objectsOf(urn, old)
+    .flatMap((object) => whole.adopters.get(object) ?? [])
+    .find(({ newState }) => equal(clusterOf(newState), clusterOf(old)));
+  if (heir) return forgotten(`The resource ${quoted(parseUrn(heir.urn).name)} takes it over, so it stays.`);
+
+  const values = valuesOf(table, old);
+  const notes = ["The program no longer declares it."];
+  if (table.type !== "StorageClass") {
+    const dataLoss = deleteLosesData(values, old);
+    notes.push(dataLoss ? DATA_GOES : "etcd stops. Its volumes are kept, and creating it again finds the data.");
+    return { action: "delete", fields: [], notes, dataLoss };
+  }
+  notes.push("Its claims keep working but can no longer grow, and new claims that name it stay Pending.");
+  if (isDefault(values)) {
+    notes.push(
+      whole.newDefault
+        ? `It is the default class. This update makes ${quoted(whole.newDefault)} the default.`
+        : "It is the default class. Unless the cluster has another, claims that name no class stay Pending.",
+    );
+  }
+  return { action: "delete", fields: [], notes };
+}
+
+function forgotten(reason: string): Meaning {
+  return { action: "forget", fields: [], notes: [reason] };
+}
+
+/** Other providers' values are never shown: only they know which ones are sensitive. */
+function theirs({ step, action }: Planned, whole: Whole): Meaning {
+  const { urn, oldState, replaceReasons } = step;
+  const fields = enginePaths(step).map((path) => {
+    const kind = (step.detailedDiff?.[path] as { kind?: string } | undefined)?.kind;
+    const isReason = replaceReasons?.includes(String(parsePath(path)[0])) || String(kind).endsWith("-replace");
+    return { path, forcesReplace: action === "replace" && isReason };
+  });
+  if (action !== "delete" && action !== "replace") return { action, fields, notes: [] };
+  const { type } = parseUrn(urn);
+  if (action === "delete" && (oldState?.custom === false || type.startsWith("pulumi:providers:"))) {
+    return forgotten("It has no object of its own.");
+  }
+  if (oldState?.retainOnDelete) {
+    const stays = "It has retainOnDelete, so its object stays.";
+    return action === "delete" ? forgotten(stays) : { action, fields, notes: [stays] };
+  }
+  const adopted = [...new Set(objectsOf(urn, oldState))].filter((object) => whole.adopters.has(object));
+  const dataLoss = HOLDS_DATA.test(type);
+  const notes = dataLoss ? [`Deleting a ${kindOf(urn)} can delete the data on its volumes.`] : [];
+  if (adopted.length > 0) {
+    notes.unshift(
+      `This deletes ${listed(adopted)}, which the same update adopts. Apply retainOnDelete: true to this resource first, and remove it in a later update.`,
+    );
+  }
+  return { action, fields, notes, dataLoss };
+}

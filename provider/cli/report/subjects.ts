@@ -1,0 +1,63 @@
+// Which resource a step is about, and which Kubernetes objects it stands for.
+
+import { idOf, objectName } from "../../plan/common-fields";
+import type { FieldTable, ResourceType } from "../../plan/field";
+import { isObject, type Json, keysOf, member, UNKNOWN } from "../../plan/json";
+import { getAt } from "../../plan/path";
+import { TABLES } from "../../tables";
+import type { Subject } from "./model";
+import { parseUrn, type State } from "./preview";
+import { SECRET, valuesOf } from "./values";
+
+const OUR_TYPE = /^pulumi-nodejs:dynamic\/kube-storage:(\w+)$/;
+
+const KINDS: Record<ResourceType, string> = {
+  StorageClass: "StorageClass",
+  EtcdLockserver: "StatefulSet",
+  VitessLockserver: "EtcdLockserver",
+  EtcdCluster: "EtcdCluster",
+};
+
+/** Undefined for other providers' resources. */
+export function tableOf(urn: string): FieldTable | undefined {
+  const type = OUR_TYPE.exec(parseUrn(urn).type)?.[1] ?? "";
+  return Object.hasOwn(TABLES, type) ? TABLES[type as ResourceType] : undefined;
+}
+
+export function subjectOf(urn: string, state: State | null | undefined): Subject {
+  const { type, name } = parseUrn(urn);
+  const table = tableOf(urn);
+  return table ? { urn, type: table.type, name: objectId(table, state) ?? name } : { urn, type, name };
+}
+
+/** `name` or `namespace/name`, unless that is not known. */
+function objectId(table: FieldTable, state: State | null | undefined): string | undefined {
+  const named = { ...table, fields: table.fields.filter(({ path }) => /^metadata\.name(space)?$/.test(path)) };
+  const values = valuesOf(named, state);
+  const { name, namespace } = objectName(values);
+  const isHidden = (part: string | undefined): boolean => part === SECRET || part === UNKNOWN;
+  if (getAt(values, "metadata.name") !== undefined && !isHidden(name) && !isHidden(namespace)) {
+    return idOf({ name, namespace });
+  }
+  const derived = table.type === "StorageClass" ? state?.inputs?.name : undefined;
+  return state?.id ?? (typeof derived === "string" && !isHidden(derived) ? derived : undefined);
+}
+
+export function kindOf(urn: string): string {
+  const table = tableOf(urn);
+  return table ? KINDS[table.type] : (parseUrn(urn).type.split(":").at(-1) ?? "");
+}
+
+/** Each object as `Kind id`. A Helm release stands for many. */
+export function objectsOf(urn: string, state: State | null | undefined): string[] {
+  const table = tableOf(urn);
+  if (table) return [`${kindOf(urn)} ${objectId(table, state)}`];
+  const { resourceNames } = state?.outputs ?? {};
+  if (isObject(resourceNames)) {
+    const names = (key: string): Json[] => [member(resourceNames, key) ?? []].flat();
+    return keysOf(resourceNames).flatMap((key) => names(key).map((id) => `${key.split(/[./]/)[0]} ${id}`));
+  }
+  const metadata = state?.outputs?.metadata ?? state?.inputs?.metadata;
+  const declared = member(metadata, "name") === undefined ? [] : [idOf(objectName({ metadata }))];
+  return [state?.id, ...declared].map((id) => `${kindOf(urn)} ${id}`);
+}

@@ -1,0 +1,127 @@
+// Old and new values, from a preview in which secrets are masked.
+
+import { type Change, changesBetween } from "../../plan/changes";
+import { type Field, type FieldTable, topLevelName, type Values } from "../../plan/field";
+import { equal, isObject, type Json, type JsonObject, keysOf, member, UNKNOWN } from "../../plan/json";
+import { childPath, type Path, parsePath, setAt } from "../../plan/path";
+import { namesCredential } from "../credential";
+import type { FieldChange } from "./model";
+import type { State, Step } from "./preview";
+
+export const SECRET = "[secret]";
+export const NOT_KNOWN = "[unknown]";
+/** The key of the object in which Pulumi wraps a secret that it has not masked. */
+const SIGNATURE = "4dabf18193072939515e22adb298388d";
+
+/** The fields of a state's inputs. What lies under a secret or an unknown is one itself. */
+export function valuesOf(table: FieldTable, state: State | null | undefined): Values {
+  const values: Values = {};
+  const descend = (parent: Json | undefined, key: string): Json | undefined =>
+    isSecret(parent) ? SECRET : parent === UNKNOWN ? UNKNOWN : member(parent, key);
+  for (const { path, default: fallback } of table.fields) {
+    setAt(values, path, masked(path.split(".").reduce(descend, state?.inputs ?? {})) ?? fallback);
+  }
+  return values;
+}
+
+function isSecret(value: Json | undefined): boolean {
+  return value === SECRET || member(value, SIGNATURE) !== undefined;
+}
+
+function masked(value: Json | undefined): Json | undefined {
+  if (isSecret(value)) return SECRET;
+  return mapParts(value, masked);
+}
+
+function mapParts(
+  value: Json | undefined,
+  map: (part: Json | undefined, key: string) => Json | undefined,
+): Json | undefined {
+  if (Array.isArray(value)) return value.map((item) => map(item, "") ?? null);
+  return isObject(value) ? Object.fromEntries(keysOf(value).map((key) => [key, map(value[key], key)])) : value;
+}
+
+/** The changes by the field table, and those that only the engine could see, because they are in secrets. */
+export function fieldChanges(table: FieldTable, before: Values, after: Values, step?: Step): FieldChange[] {
+  const visible = changesBetween(table, before, after);
+  const changes = [...visible, ...(step ? secretChanges(table, after, step, visible) : [])];
+  const reasons = step?.replaceReasons ?? [];
+  const replaces = ({ effect }: Change): boolean => effect === "replace" || effect === "discard";
+  // Where no field of the table explains a reason, `replaceOnChanges` does.
+  const explained = new Set(changes.filter(replaces).map(({ field }) => topLevelName(field)));
+  return changes.flatMap((change) => {
+    const top = topLevelName(change.field);
+    const forcesReplace = explained.has(top) ? replaces(change) : reasons.includes(top);
+    const { effect, field } = change;
+    return leaves(change.path, change.before, change.after).map(([path, from, to]) => {
+      // A value that has just become a secret must not show as the old one.
+      const hide = field.path === "cluster" || [from, to].some(holdsSecret) || isCredential(path);
+      const show = (value: Json | undefined): Json | undefined => (hide && value !== undefined ? SECRET : shown(value));
+      return { path, effect, before: show(from), after: show(to), forcesReplace, consequence: field.consequence };
+    });
+  });
+}
+
+function secretChanges(table: FieldTable, after: Values, step: Step, visible: readonly Change[]): Change[] {
+  const seen = visible.map(({ path }) => parsePath(path));
+  return enginePaths(step).flatMap((text): Change[] => {
+    const path = parsePath(text);
+    const value = path.reduce<Json | undefined>((at, key) => (at === SECRET ? at : partAt(at, key)), after);
+    const field = fieldAt(table, path, step.replaceReasons ?? []);
+    if (!field || !holdsSecret(value) || seen.some((other) => overlaps(path, other))) return [];
+    // Only a smaller volume replaces.
+    const shrinks = field.effect === "grow" && step.replaceReasons?.includes(topLevelName(field));
+    const effect = shrinks ? "discard" : field.effect;
+    return [{ field, path: text, effect, before: SECRET, after: SECRET, unknown: false }];
+  });
+}
+
+/** A secret can cover several fields. If it forces a replace, the one that can do so is meant. */
+function fieldAt(table: FieldTable, path: Path, replaceReasons: readonly string[]): Field | undefined {
+  const fields = table.fields.filter((field) => field.effect !== "none" && overlaps(path, field.path.split(".")));
+  const replacing = replaceReasons.includes(String(path[0]));
+  return fields.find(({ effect }) => ["replace", "discard"].includes(effect) === replacing) ?? fields[0];
+}
+
+/** The paths that the engine says differ, without the provider's own bookkeeping. */
+export function enginePaths({ detailedDiff, diffReasons, replaceReasons }: Step): string[] {
+  const detailed = keysOf(detailedDiff);
+  const covered = new Set(detailed.map((path) => parsePath(path)[0]));
+  const topLevel = [...(diffReasons ?? []), ...(replaceReasons ?? [])].filter((key) => !covered.has(key));
+  return [...new Set([...detailed, ...topLevel])].filter((path) => !path.startsWith("__")).sort();
+}
+
+function partAt(value: Json | undefined, key: string | number): Json | undefined {
+  return Array.isArray(value) ? value[Number(key)] : member(value, String(key));
+}
+
+function overlaps(a: Path, b: Path): boolean {
+  return a.slice(0, b.length).every((segment, i) => segment === b[i]);
+}
+
+function holdsSecret(value: Json | undefined): boolean {
+  return value === SECRET || (typeof value === "object" && value !== null && Object.values(value).some(holdsSecret));
+}
+
+function isCredential(path: string): boolean {
+  return namesCredential(String(parsePath(path).at(-1)));
+}
+
+type Leaf = [path: string, before: Json | undefined, after: Json | undefined];
+
+/** Narrows a change between two objects down to the members that differ. */
+function leaves(path: string, before: Json | undefined, after: Json | undefined): Leaf[] {
+  if (!isObject(before) || !isObject(after)) return [[path, before, after]];
+  return keysOf(before, after)
+    .filter((key) => !equal(member(before, key), member(after, key)))
+    .flatMap((key) => leaves(childPath(path, key), member(before, key), member(after, key)));
+}
+
+/** Also hides what looks like a credential although nobody marked it, as a map's entry or an environment variable. */
+function shown(value: Json | undefined): Json | undefined {
+  if (value === UNKNOWN) return NOT_KNOWN;
+  const { name } = isObject(value) ? value : ({} as JsonObject);
+  return mapParts(value, (part, key) =>
+    typeof part === "string" && namesCredential(key === "value" ? String(name) : key) ? SECRET : shown(part),
+  );
+}
