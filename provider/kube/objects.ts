@@ -81,7 +81,7 @@ export type PodSpec = {
 type ContainerState = {
   running?: JsonObject;
   waiting?: { reason?: string; message?: string };
-  terminated?: { reason?: string; exitCode?: number };
+  terminated?: { reason?: string; exitCode?: number; message?: string };
 };
 
 export type Pod = KubeObject & {

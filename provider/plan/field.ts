@@ -31,8 +31,10 @@ export interface Field {
   /** One sentence on what a change means. */
   consequence: string;
   default?: Json;
-  /** What to say when it is missing. With `within`, only needed when that parent has any value. */
-  required?: { fix: string; within?: string };
+  /** What to say when it is missing. */
+  required?: { fix: string };
+  /** An optional parent. The default and `required` apply only when that parent has a value. */
+  within?: string;
   /** A map in which others may keep keys of their own. Only the declared keys are compared or removed. */
   shared?: boolean;
   /** The server adds defaults inside the value, so a live value that covers the declared one equals it. */

@@ -14,9 +14,9 @@ export function normalise(table: FieldTable, args: JsonObject): Normalised {
   const paths = table.fields.map((field) => field.path.split("."));
   const faults = strayFields(args, "", paths);
   const values = readFields(table.fields, args, faults);
-  for (const { path, required } of table.fields) {
-    const applies = required && (required.within === undefined || getAt(values, required.within) !== undefined);
-    if (applies && getAt(values, path) === undefined) faults.push({ path, message: `is required. ${required.fix}` });
+  for (const field of table.fields.filter((candidate) => applies(candidate, values))) {
+    const { path, required } = field;
+    if (required && getAt(values, path) === undefined) faults.push({ path, message: `is required. ${required.fix}` });
   }
   return { values, faults: [...faults, ...(table.crossCheck?.(values) ?? [])] };
 }
@@ -26,7 +26,10 @@ export function readFields(fields: readonly Field[], document: JsonObject, fault
   const values: Values = {};
   for (const field of fields) {
     const given = field.path.split(".").reduce<Json | undefined>(memberOrUnknown, document);
-    setAt(values, field.path, canonical(field.shape, given, field.path, faults) ?? structuredClone(field.default));
+    setAt(values, field.path, canonical(field.shape, given, field.path, faults));
+  }
+  for (const field of fields.filter((candidate) => applies(candidate, values))) {
+    if (getAt(values, field.path) === undefined) setAt(values, field.path, structuredClone(field.default));
   }
   return values;
 }
@@ -34,6 +37,10 @@ export function readFields(fields: readonly Field[], document: JsonObject, fault
 /** The text that messages must not repeat. */
 export function freeFormText(table: FieldTable, values: Values): string[] {
   return table.fields.filter((field) => field.freeForm).flatMap((field) => stringsIn(getAt(values, field.path)));
+}
+
+function applies({ within }: Field, values: Values): boolean {
+  return within === undefined || getAt(values, within) !== undefined;
 }
 
 function memberOrUnknown(parent: Json | undefined, key: string): Json | undefined {

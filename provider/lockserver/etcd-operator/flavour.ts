@@ -1,0 +1,174 @@
+import { CLAIMS, ETCD_CLUSTERS, type SpecObject, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import type { Operation } from "../../operation";
+import { observeDocument } from "../../plan/document";
+import { Refusal } from "../../plan/fault";
+import type { Values } from "../../plan/field";
+import { type JsonObject, keysOf, member, stringsIn } from "../../plan/json";
+import { readFields } from "../../plan/normalise";
+import { getAt } from "../../plan/path";
+import { count, listed, quoted } from "../../plan/wording";
+import { isBound } from "../claims";
+import {
+  awaitingOperator,
+  dryRunSpec,
+  type Operator,
+  requireDefinition,
+  specPatch,
+  writeSpec,
+} from "../custom-resource";
+import type { Flavour, Live, Stage, Status } from "../flavour";
+import { raise } from "../storage-check";
+import { namesOf } from "../survey";
+import { CLAIM_PATHS, ETCD_CLUSTER, layoutOf, sharedClaimOf, VOLUME } from "./fields";
+
+const BUILT_IN_FLAGS = [
+  "--name",
+  "--listen-peer-urls",
+  "--listen-client-urls",
+  "--initial-advertise-peer-urls",
+  "--advertise-client-urls",
+];
+
+const operator: Operator = { type: ETCD_CLUSTERS, name: "the etcd-io operator", specFor };
+
+export const etcdOperatorFlavour: Flavour<SpecObject> = {
+  table: ETCD_CLUSTER,
+  anchor: ETCD_CLUSTERS,
+  claimPaths: CLAIM_PATHS,
+  growsOwnClaims: false,
+  runbook: "On a healthy member, run `etcdctl member remove` and then `etcdctl member add` for it, and delete its pod.",
+  layout: layoutOf,
+  observe,
+  conflicts,
+  judge,
+  dryRun: (operation, live) => dryRunSpec(operator, operation, live.anchor),
+  write: (operation, live) => writeSpec(operator, operation, live.anchor),
+  status,
+};
+
+async function statefulSetOf(
+  { api, target }: Operation,
+  anchor: SpecObject | undefined,
+): Promise<StatefulSet | undefined> {
+  const found = anchor && (await api.get(STATEFUL_SETS, target));
+  return found?.metadata.ownerReferences?.some(({ uid }) => uid === anchor?.metadata.uid) ? found : undefined;
+}
+
+/**
+ * Keeps the stored `storageSpec` at what the StatefulSet was made with. After an edit to it, the operator's next
+ * scaling step changes etcd's membership and then fails on the immutable claim template. The claims grow without it.
+ */
+async function specFor(operation: Operation, anchor: SpecObject): Promise<Values> {
+  const { values } = operation;
+  const template = (await statefulSetOf(operation, anchor))?.spec.volumeClaimTemplates?.[0]?.spec;
+  if (!template) return values;
+  const { requests, limits } = template.resources ?? {};
+  const storageSpec = {
+    ...(values.storageSpec as JsonObject),
+    volumeSizeRequest: requests?.storage,
+    volumeSizeLimit:
+      limits?.storage === requests?.storage
+        ? getAt(values, "storageSpec.volumeSizeLimit") && limits?.storage
+        : limits?.storage,
+    storageClassName: template.storageClassName,
+  };
+  return readFields(ETCD_CLUSTER.fields, { ...values, storageSpec });
+}
+
+/** What the members run, which the stored spec does not tell. */
+function running({ spec: { template } }: StatefulSet, declared: Values, stored: JsonObject): JsonObject {
+  const [container] = template.spec.containers;
+  const [, repository, version] = /^(.*):([^:/]+)$/.exec(container?.image ?? "") ?? [];
+  const flagOf = (argument: string): string => argument.split(/[= ]/)[0] ?? "";
+  const overridden = stringsIn(declared.etcdOptions).map(flagOf);
+  const isOption = (argument: string): boolean =>
+    !BUILT_IN_FLAGS.includes(flagOf(argument)) || overridden.includes(flagOf(argument));
+  const { affinity, nodeSelector, tolerations } = template.spec;
+  return {
+    version,
+    // Unset, it is whatever the operator was started with.
+    imageRegistry: declared.imageRegistry === undefined && stored.imageRegistry !== repository ? undefined : repository,
+    etcdOptions: container?.args?.filter(isOption),
+    podTemplate: { metadata: template.metadata, spec: { affinity, nodeSelector, tolerations } },
+  };
+}
+
+async function observe(
+  operation: Operation,
+  _live: Live<SpecObject>,
+  anchor: SpecObject,
+): ReturnType<Flavour["observe"]> {
+  const { values, keys } = operation;
+  const statefulSet = await statefulSetOf(operation, anchor);
+  const stored = anchor.spec ?? {};
+  const document = { ...stored, ...(statefulSet && running(statefulSet, values, stored)), metadata: anchor.metadata };
+  const observed = observeDocument(ETCD_CLUSTER, document, values, keys);
+  const edits = keysOf(specPatch(operation, anchor, { ...(await specFor(operation, anchor)), size: stored.size }));
+  return {
+    values: observed,
+    drift: edits.length > 0 ? [`its stored ${listed(edits)} differs from what is declared`] : [],
+  };
+}
+
+async function conflicts(operation: Operation, { anchor }: Live<SpecObject>): Promise<string[]> {
+  const { values } = operation;
+  const spec = (await statefulSetOf(operation, anchor))?.spec;
+  if (!spec) return [];
+  const storage = (ownClaims: boolean, shared: string | undefined): string =>
+    shared ? `the shared claim ${quoted(shared)}` : ownClaims ? "a claim for each member" : "no volume";
+  const mounted = spec.template.spec.volumes?.find(({ name }) => name === VOLUME)?.persistentVolumeClaim?.claimName;
+  const live = storage(Boolean(spec.volumeClaimTemplates?.length), mounted);
+  const wanted = storage(values.storageSpec !== undefined, sharedClaimOf(values));
+  return live === wanted ? [] : [`storageSpec asks for ${wanted}, but it runs with ${live}`];
+}
+
+async function judge(operation: Operation, live: Live<SpecObject>, stage: Stage): Promise<void> {
+  const { api, label, values, log, target } = operation;
+  if (!live.anchor) await requireDefinition(operator, operation, stage);
+  const members = (await statefulSetOf(operation, live.anchor))?.spec.replicas ?? 0;
+  // The operator starts from one member and adds the others empty, so it can only use the first claim.
+  const joining = live.members.slice(Math.max(members, 1)).flatMap(({ claim }) => claim ?? []);
+  const stale = namesOf([...joining, ...(members === 0 ? live.surplusClaims : [])].filter(isBound));
+  if (stale.length > 0) {
+    const cannot =
+      members > 0
+        ? "add a member that has a removed member's data"
+        : "restart an etcd of several members from its claims";
+    throw new Refusal(
+      `${label} finds old data in ${listed(stale)}, and the operator cannot ${cannot}. Save what you need, then delete ${members > 0 ? "those claims" : "all of its claims"}.`,
+    );
+  }
+  const shared = sharedClaimOf(values);
+  if (shared && !(await api.get(CLAIMS, { ...target, name: shared }))) {
+    raise(operation, stage, `${label} needs the claim ${quoted(shared)}, which does not exist. Create it first.`);
+  }
+  if (shared)
+    log.warn(
+      `${label} uses the claim ${quoted(shared)} as it is. The operator ignores the size and class in storageSpec.`,
+    );
+  if (values.storageSpec === undefined) {
+    log.warn(
+      `${label} has no storageSpec, so its data is throw-away: a member loses it whenever it restarts. Add storageSpec to keep it.`,
+    );
+  }
+  const size = Number(values.size);
+  if (size % 2 === 0)
+    log.warn(
+      `${label}: ${size} members tolerate ${count(size / 2 - 1, "failure")}, no more than ${size - 1} do. Use an odd size.`,
+    );
+  if (values.tls !== undefined)
+    log.warn(`${label}: the operator issues certificates for tls, but its members still speak plain HTTP.`);
+}
+
+/** Released operators write no status, so the StatefulSet tells. Where there is one, it adds what only etcd knows. */
+async function status(operation: Operation, { anchor, surplusPods }: Live<SpecObject>): Promise<Status> {
+  const statefulSet = await statefulSetOf(operation, anchor);
+  if (!statefulSet) return awaitingOperator(operator, operation);
+  const { replicas } = statefulSet.spec;
+  const { size } = operation.values;
+  if (replicas !== size || surplusPods.length > 0)
+    return { waitingFor: `the operator to go from ${replicas} to ${size} members` };
+  const reported = anchor?.status?.members;
+  const hasLearner = Array.isArray(reported) && reported.some((entry) => member(entry, "isLearner") === true);
+  return hasLearner ? { waitingFor: "the operator to promote the new member" } : {};
+}
