@@ -4,7 +4,8 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import type { RequestOptions } from "node:https";
 import { messageOf } from "../plan/fault";
-import { isObject, type JsonObject } from "../plan/json";
+import { isObject, type JsonObject, member } from "../plan/json";
+import { quoted } from "../plan/wording";
 import { Unreachable } from "./errors";
 import { type KubeContext, readKubeFile } from "./kubeconfig";
 
@@ -46,10 +47,22 @@ async function runPlugin({ cluster, user }: KubeContext, credentials: Credential
       await config.applyToHTTPSOptions(credentials);
     }
   } catch (error) {
-    // A parse error quotes the plugin's output, which is the credential.
-    const cause = error instanceof SyntaxError ? "it printed no ExecCredential" : messageOf(error).trim();
-    throw new Unreachable(`The kubeconfig's credential plugin failed: ${cause}. Check that kubectl can log in.`);
+    const hint = isMissingProgram(error) ? member(user.exec, "installHint") : undefined;
+    const fix = hint ? String(hint).trim() : "Check that kubectl can log in.";
+    throw new Unreachable(`The kubeconfig's credential plugin failed: ${causeOf(error)}. ${fix}`);
   }
+}
+
+function isMissingProgram(error: unknown): boolean {
+  return (error as NodeJS.ErrnoException).code === "ENOENT";
+}
+
+function causeOf(error: unknown): string {
+  const { name, path } = error as NodeJS.ErrnoException;
+  if (isMissingProgram(error)) return `${quoted(String(path))} is not installed`;
+  // A parse error quotes the plugin's output, which is the credential. JSON without a `status` gives a TypeError.
+  if (name === "SyntaxError" || name === "TypeError") return "it printed no ExecCredential";
+  return messageOf(error).trim().replace(/\.$/, "") || "it gave no reason";
 }
 
 /** Plugins learn the protocol version from this variable, which the library does not set. */

@@ -12,9 +12,14 @@ export const annotations: Shape = limited(
   { kibibytes: 256 },
 );
 
+// An empty one is a value that went missing on the way, and must not stand for whichever cluster is ambient.
+const kubeconfigText = text((value) => (value === "" ? "is empty. Give a path or text, or leave it out." : undefined), {
+  keepEmpty: true,
+});
+
 const kubeconfig: Shape = {
   type: "path, text or object",
-  read: (value, path, faults) => (isObject(value) ? value : text().read(value, path, faults)),
+  read: (value, path, faults) => (isObject(value) ? value : kubeconfigText.read(value, path, faults)),
 };
 
 export function nameField(rule: Rule, consequence: string): Field {

@@ -40,7 +40,8 @@ export async function check(
     ...refusedChanges(changes.filter((change) => !faults.some(({ path }) => path === change.field.path))),
     ...duplicated(kind, session, sent.urn, values),
   ];
-  if (reasons.length > 0) return failed(reasons);
+  const refuse = (lines: string[]): dynamic.CheckResult => failed(lines.map((line) => session.redact(sent.urn, line)));
+  if (reasons.length > 0) return refuse(reasons);
 
   const { owner = sent.owner, cluster, uid, adopts } = old?.context ?? {};
   const context: Context = { ...sent, owner, cluster, uid, adopts };
@@ -49,7 +50,7 @@ export async function check(
     try {
       inspection = await inspect(kind, session, { values, context, old, changes, preview });
     } catch (error) {
-      if (error instanceof Refusal) return failed(error.message.split("\n"));
+      if (error instanceof Refusal) return refuse(error.message.split("\n"));
       throw error;
     }
     context.cluster = (await session.connect(values)).fingerprint;

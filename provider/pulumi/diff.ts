@@ -36,6 +36,8 @@ export function diff(kind: Kind, session: Session, olds: JsonObject, news: JsonO
 /** Refresh and delete get only the outputs, and "no changes" freezes those. */
 function outputsAreStale(kind: Kind, old: State, wanted: Values, context: Context): boolean {
   if (kind.waitsOnDelete && old.context.timeouts?.delete !== context.timeouts?.delete) return true;
+  // A value that has become a secret stays readable in the outputs until they are written again.
+  if (context.secrets?.some((path) => !old.context.secrets?.includes(path))) return true;
   const declared = declaredKeys(kind.table, wanted);
   return Object.entries(old.stored.declared).some(([path, keys]) =>
     keys.some(

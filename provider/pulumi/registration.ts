@@ -4,11 +4,15 @@ import * as pulumi from "@pulumi/pulumi";
 import type { ClusterArgs } from "../args";
 import { isInlineKubeconfig } from "../plan/cluster-choice";
 import { derivedOutputs, type FieldTable, topLevelName } from "../plan/field";
+import { isObject, keysOf } from "../plan/json";
+import { childPath } from "../plan/path";
 import type { SentContext } from "./state";
 import { stubFor, TYPE_PREFIX } from "./stub";
 
 interface CommonArgs {
-  metadata?: pulumi.Input<{ name?: pulumi.Input<string>; namespace?: pulumi.Input<string> }>;
+  metadata?: pulumi.Input<
+    { name?: pulumi.Input<string | undefined>; namespace?: pulumi.Input<string | undefined> } | undefined
+  >;
   adopt?: pulumi.Input<boolean | string>;
   cluster?: pulumi.Input<ClusterArgs>;
 }
@@ -37,7 +41,7 @@ export function registration(
   const urn = pulumi.createUrn(name, token, options.parent);
   const context: { [K in keyof SentContext]: unknown } = {
     urn,
-    owner: { stack: `${pulumi.getOrganization()}/${pulumi.getProject()}/${pulumi.getStack()}`, resource: urn },
+    owner: { stack: `${organization()}/${pulumi.getProject()}/${pulumi.getStack()}`, resource: urn },
     retainOnDelete: options.retainOnDelete || undefined,
     ignoreChanges: options.ignoreChanges,
     timeouts: options.customTimeouts && {
@@ -45,6 +49,7 @@ export function registration(
       update: seconds(options.customTimeouts.update),
       delete: seconds(options.customTimeouts.delete),
     },
+    secrets: secretPaths(args, "").then((paths) => (paths.length > 0 ? paths : undefined)),
     preview: pulumi.runtime.isDryRun(),
     faults: optionFaults(args, options, derivedNames),
   };
@@ -60,6 +65,15 @@ export function registration(
   };
   // Deleting first would make the engine delete the dependents too. `create` does the swap instead.
   return [token, name, props, { ...options, deleteBeforeReplace: false }];
+}
+
+/** Under `setMocks`, as in users' unit tests, there is usually none, and asking for it throws. */
+function organization(): string {
+  try {
+    return pulumi.getOrganization();
+  } catch {
+    return "organization";
+  }
 }
 
 type Metadata = NonNullable<pulumi.Unwrap<CommonArgs["metadata"]>>;
@@ -96,12 +110,21 @@ function clusterInput(given: CommonArgs["cluster"]): pulumi.Input<unknown> {
   return pulumi.output(given).apply((resolved: ClusterArgs | undefined) => {
     if (resolved && typeof resolved !== "object") return pulumi.secret(resolved);
     // The stack's context belongs to the stack's kubeconfig.
-    const cluster = resolved?.kubeconfig
-      ? resolved
-      : { ...resolved, kubeconfig: configured.kubeconfig, context: resolved?.context || configured.context };
+    const cluster =
+      resolved?.kubeconfig || resolved?.kubeconfig === ""
+        ? resolved
+        : { ...resolved, kubeconfig: configured.kubeconfig, context: resolved?.context || configured.context };
     const isPath = !isInlineKubeconfig(cluster.kubeconfig) && String(cluster.kubeconfig).length <= 1024;
     return isPath ? cluster : pulumi.secret(cluster);
   });
+}
+
+async function secretPaths(value: unknown, path: string): Promise<string[]> {
+  if (pulumi.Output.isInstance(value) || value instanceof Promise || Array.isArray(value)) {
+    return (await pulumi.isSecret(pulumi.output(value))) ? [path] : [];
+  }
+  if (!isObject(value)) return [];
+  return (await Promise.all(keysOf(value).map((key) => secretPaths(value[key], childPath(path, key))))).flat();
 }
 
 function optionFaults(
@@ -113,7 +136,9 @@ function optionFaults(
     .filter((key) => (args as Record<string, unknown>)[key] !== undefined)
     .map((key) => `${key}: is an output, not an argument. ${key === "name" ? "Use metadata.name." : "Remove it."}`);
   const provider = options.provider ?? options.parent?.getProvider("kubernetes:core/v1:Namespace");
-  if (!args.cluster && (provider as { __pulumiType?: string } | undefined)?.__pulumiType === KUBERNETES_PROVIDER) {
+  // An output has members of its own, so it counts as a choice.
+  const choosesCluster = args.cluster instanceof Promise || Object.values(args.cluster ?? {}).some(Boolean);
+  if (!choosesCluster && (provider as { __pulumiType?: string } | undefined)?.__pulumiType === KUBERNETES_PROVIDER) {
     faults.push(
       "cluster: is required, because the resource options give or inherit a Kubernetes provider, whose credentials a dynamic resource cannot use. Pass the same kubeconfig as cluster: { kubeconfig, context }.",
     );

@@ -3,6 +3,7 @@ import type { Log } from "../operation";
 import type { ClusterChoice } from "../plan/cluster-choice";
 import type { ResourceType, Values } from "../plan/field";
 import type { JsonObject } from "../plan/json";
+import { redact } from "../plan/redact";
 import type { State } from "./state";
 
 export interface Message {
@@ -36,6 +37,7 @@ export class Session {
   readonly checked = new Map<string, Checked>();
   private readonly memos = new Map<string, unknown>();
   private readonly said = new Set<string>();
+  private readonly secrets = new Map<string, string[]>();
   private sending: Promise<void> = Promise.resolve();
 
   constructor(
@@ -53,9 +55,18 @@ export class Session {
     return this.memo(`connection ${clusterKey(values)}`, () => Connection.open(choice, this.env));
   }
 
+  /** Keeps text out of a resource's messages for the rest of the run. */
+  hide(urn: string, texts: readonly string[]): void {
+    if (texts.length > 0) this.secrets.set(urn, [...new Set([...(this.secrets.get(urn) ?? []), ...texts])]);
+  }
+
+  redact(urn: string, text: string): string {
+    return redact(text, this.secrets.get(urn) ?? []);
+  }
+
   logFor(urn: string): Log {
     const send = (severity: Message["severity"], text: string): void => {
-      this.sending = this.sending.then(() => this.sink({ urn, severity, text }));
+      this.sending = this.sending.then(() => this.sink({ urn, severity, text: this.redact(urn, text) }));
     };
     const once = (severity: Message["severity"], text: string): void => {
       if (!this.said.has(urn + text)) send(severity, text);

@@ -18,6 +18,8 @@ export interface Context {
   ignoreChanges?: string[];
   /** `customTimeouts`, in seconds. */
   timeouts?: { create?: number; update?: number; delete?: number };
+  /** The paths of the arguments that are secrets. */
+  secrets?: string[];
   /** Set by `check` when the create takes over an object that exists. */
   adopts?: boolean;
   /** Copies from `__state`, for `check`, which sees no outputs. */

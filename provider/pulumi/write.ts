@@ -49,7 +49,8 @@ export async function write(
     const outputs = outputsOf(table, observed, context, { token, cluster, declared: operation.keys });
     // In this form the engine keeps the resource in state, as created but not ready.
     const properties = { ...outputs, __provider: inputs.__provider };
-    throw Object.assign(new Error(messageOf(error)), { id, properties, reasons: [messageOf(error)] });
+    const reason = session.redact(context.urn, messageOf(error));
+    throw Object.assign(new Error(reason), { id, properties, reasons: [reason] });
   }
 }
 

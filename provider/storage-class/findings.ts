@@ -15,6 +15,8 @@ import { DEFAULT_ANNOTATION, defaultClasses, marksDefault } from "./default-clas
 import { renderClass } from "./manifest";
 import { platformHold } from "./platform";
 
+const UNLESS = "unless this update also changes that";
+
 export async function explainChange(operation: Operation, live: StorageClassObject, decision: Decision): Promise<void> {
   const { label, log, intent } = operation;
   const { adopts, changes } = decision;
@@ -54,6 +56,11 @@ export async function explainRename(operation: Operation, old: Values): Promise<
   operation.log.warn(
     `${operation.label} replaces ${quoted(name)}, because a name cannot change. Claims of the old class keep working but can no longer grow. ${volumes}`,
   );
+  if (operation.retainOnDelete) return;
+  leaving(operation).add(name);
+  const wasDefault = marksDefault((await catalog(operation))?.get(name)?.metadata.annotations);
+  if (!wasDefault || declaresDefault(operation.values) || hasUnknown(operation.values)) return;
+  if ((await otherDefaults(operation))?.length === 0) warnNoDefault(operation, `StorageClass ${quoted(name)}`);
 }
 
 function keptSetting(changes: readonly Change[]): string {
@@ -83,22 +90,25 @@ export async function explainDefault(
   if (was === willBe && !(willBe && isNew)) return;
   const others = await otherDefaults(operation);
   if (!others) return;
-  const unless = "unless this update also changes that";
-  if (!willBe && others.length === 0) {
-    log.warn(
-      `${label} stops being the default, which leaves no default class, ${unless}. Claims that name no class will stay Pending.`,
-    );
-  } else if (willBe && others.length > 0) {
+  if (!willBe && others.length === 0) warnNoDefault(operation, label);
+  if (willBe && others.length > 0) {
     const creationTimestamp = isNew ? new Date().toISOString() : live?.metadata.creationTimestamp;
     const [winner] = defaultClasses([...others, { metadata: { ...wanted.metadata, creationTimestamp } }]);
     const names = listed(others.map(({ metadata }) => quoted(metadata.name)));
     log.warn(
-      `${label} is a second default class beside ${names}, ${unless}. The newest wins, which is ${quoted(winner?.metadata.name ?? target.name)}; before Kubernetes 1.26, claims that name no class are refused. Set isDefault: false on all but one.`,
+      `${label} is a second default class beside ${names}, ${UNLESS}. The newest wins, which is ${quoted(winner?.metadata.name ?? target.name)}; before Kubernetes 1.26, claims that name no class are refused. Set isDefault: false on all but one.`,
     );
   }
 }
 
+function warnNoDefault({ log }: Operation, label: string): void {
+  log.warn(
+    `${label} stops being the default, which leaves no default class, ${UNLESS}. Claims that name no class will stay Pending.`,
+  );
+}
+
 export async function explainDeletedDefault(operation: Operation): Promise<void> {
+  leaving(operation).add(operation.target.name);
   if ((await otherDefaults(operation))?.length !== 0) return;
   operation.log.warn(
     `${operation.label} was the default, and no default class is left. Claims that name no class will stay Pending.`,
@@ -111,11 +121,17 @@ export function declaresDefault(values: Values): boolean | undefined {
   return marksDefault(getAt(values, "metadata.annotations") as StringMap | undefined) || undefined;
 }
 
+/** The classes that this run renames or deletes. The shared list may still show them. */
+function leaving({ shared }: Operation): Set<string> {
+  return shared("leaving", () => new Set());
+}
+
 /** The other default classes, as they will be once the classes checked so far have been written. */
 async function otherDefaults(operation: Operation): Promise<Pick<StorageClassObject, "metadata">[] | undefined> {
   const live = await catalog(operation);
   if (!live) return undefined;
   const defaults = new Map(defaultClasses([...live.values()]).map(({ metadata }) => [metadata.name, metadata]));
+  for (const name of leaving(operation)) defaults.delete(name);
   for (const values of operation.plannedClasses()) {
     const { name } = objectName(values);
     const creationTimestamp = live.get(name)?.metadata.creationTimestamp ?? new Date().toISOString();

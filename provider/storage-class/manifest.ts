@@ -23,8 +23,16 @@ export interface Tags {
 }
 
 export function observeClass(live: StorageClassObject, { values, keys }: Wish): Values {
-  const isDefault = values.isDefault === undefined ? undefined : marksDefault(live.metadata.annotations);
-  return observeDocument(STORAGE_CLASS, { ...live, isDefault }, values, keys);
+  if (values.isDefault === undefined) return observeDocument(STORAGE_CLASS, live, values, keys);
+  // An annotation that the program used to declare now counts as `isDefault`, and not as a leftover.
+  const annotations = filterEntries(live.metadata.annotations, (key) => !undeclaredDefaultKeys(values).includes(key));
+  const isDefault = marksDefault(live.metadata.annotations);
+  return observeDocument(
+    STORAGE_CLASS,
+    { ...live, metadata: { ...live.metadata, annotations }, isDefault },
+    values,
+    keys,
+  );
 }
 
 /** The class as it should be, keeping what others have put among its `live` labels and annotations. */
@@ -49,10 +57,12 @@ function wantedTags(wish: Wish, live: Tags): Required<Tags> {
   };
 }
 
+function undeclaredDefaultKeys(values: Values): string[] {
+  return DEFAULT_ANNOTATIONS.filter((key) => member(getAt(values, "metadata.annotations"), key) === undefined);
+}
+
 function withDefaultMarked(annotations: StringMap, { values, previous }: Wish): StringMap {
-  const undeclared = DEFAULT_ANNOTATIONS.filter(
-    (key) => member(getAt(values, "metadata.annotations"), key) === undefined,
-  );
+  const undeclared = undeclaredDefaultKeys(values);
   if (values.isDefault === undefined) {
     // An `isDefault` that has just been removed takes its annotation with it.
     const written = previous?.isDefault === undefined ? undefined : String(previous.isDefault);

@@ -1,44 +1,52 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
-import type { Cluster, CommonArgs, LooseInputMap, Metadata, MetadataArgs } from "../args";
+import type { Cluster, CommonArgs, Metadata } from "../args";
 import { registration } from "../pulumi/registration";
 import { STORAGE_CLASS } from "./fields";
 
-export interface StorageClassMetadataArgs extends MetadataArgs {
+// As in @pulumi/kubernetes, an optional argument may also be an output that turns out undefined.
+
+export interface StorageClassMetadataArgs {
+  /** Default: the resource's name, with no random suffix. Changing it replaces the class. */
+  name?: Input<string | undefined>;
+  /** Default: none. Changes are patched in place. Labels that the program never declared are left alone. */
+  labels?: Input<Record<string, Input<string>> | undefined>;
+  /** Default: none. Changes are patched in place. Annotations that the program never declared are left alone. */
+  annotations?: Input<Record<string, Input<string>> | undefined>;
   /** Ignored: a StorageClass has no namespace. Default: none. Changing it is no diff. */
-  namespace?: Input<string>;
+  namespace?: Input<string | undefined>;
 }
 
 export interface TopologyTermArgs {
   /** All of them must hold. Default: none. Their order is no diff; other changes are patched in place. */
-  matchLabelExpressions?: Input<Input<{ key: Input<string>; values: Input<Input<string>[]> }>[]>;
+  matchLabelExpressions?: Input<Input<{ key: Input<string>; values: Input<Input<string>[]> }>[] | undefined>;
 }
 
 export interface StorageClassArgs extends CommonArgs {
   /** Default: the resource's name and nothing else. Changing the name replaces the class; the rest is patched. */
-  metadata?: Input<StorageClassMetadataArgs>;
+  metadata?: Input<StorageClassMetadataArgs | undefined>;
   /** The CSI driver, such as `"ebs.csi.aws.com"`. Required. Changing it replaces the class. */
   provisioner: Input<string>;
   /** For the provisioner. Default: none. Changing them replaces the class; existing volumes keep theirs. */
-  parameters?: LooseInputMap;
+  parameters?: Input<Record<string, Input<string | number | boolean>> | undefined>;
   /** `"Delete"` or `"Retain"`. Default: `"Delete"`. Changing it replaces the class; existing volumes keep theirs. */
-  reclaimPolicy?: Input<string>;
+  reclaimPolicy?: Input<string | undefined>;
   /** `"Immediate"` or `"WaitForFirstConsumer"`. Default: `"Immediate"`. Changing it replaces the class. */
-  volumeBindingMode?: Input<string>;
+  volumeBindingMode?: Input<string | undefined>;
   /** Whether claims may grow. Default: `false`. Changes are patched in place and apply to existing claims too. */
-  allowVolumeExpansion?: Input<boolean>;
+  allowVolumeExpansion?: Input<boolean | undefined>;
   /** Their order matters. Default: none. Changes are patched in place, and only new volumes get them. */
-  mountOptions?: Input<Input<string>[]>;
+  mountOptions?: Input<Input<string>[] | undefined>;
   /** Where volumes may be made: any one term must hold. Default: anywhere. Changes are patched in place. */
-  allowedTopologies?: Input<Input<TopologyTermArgs>[]>;
+  allowedTopologies?: Input<Input<TopologyTermArgs>[] | undefined>;
   /**
    * `true` or `false` manages the default-class annotations. Default: unset, which leaves them to others. Changes
    * are patched in place, and unsetting it removes the annotation that it wrote.
    */
-  isDefault?: Input<boolean>;
+  isDefault?: Input<boolean | undefined>;
   /** Accepted, so that a manifest can be pasted in. Default: none. Changing it is no diff. */
-  apiVersion?: Input<"storage.k8s.io/v1">;
+  apiVersion?: Input<"storage.k8s.io/v1" | undefined>;
   /** Accepted, so that a manifest can be pasted in. Default: none. Changing it is no diff. */
-  kind?: Input<"StorageClass">;
+  kind?: Input<"StorageClass" | undefined>;
 }
 
 /**
