@@ -1,5 +1,7 @@
 const shared = {
   testEnvironment: "node",
+  // Pulumi's SDK keeps state on globals, and touches it after a test file has ended.
+  testEnvironmentOptions: { globalsCleanup: "off" },
   transform: {
     "\\.ts$|@kubernetes/client-node/dist/.+\\.js$": [
       "ts-jest",

@@ -2,6 +2,7 @@ import type { SandboxInfo } from "../../dev/sandbox";
 import { loadKind } from "../../provider/kinds";
 import { keepIgnored } from "../../provider/plan/ignore";
 import { UNKNOWN } from "../../provider/plan/json";
+import { childPath } from "../../provider/plan/path";
 import { createProvider } from "../../provider/pulumi/provider";
 import { Session } from "../../provider/pulumi/session";
 import { sandbox, unique } from "./cluster";
@@ -30,9 +31,15 @@ export interface DriverOptions {
 
 const overTheWire = (value: unknown) => JSON.parse(JSON.stringify(value));
 
+function secretPaths(value: any, path: string): string[] {
+  if (value === null || typeof value !== "object") return [];
+  if ("$secret" in value) return [path];
+  return Object.keys(value).flatMap((key) => secretPaths(value[key], childPath(path, key)));
+}
+
 /**
  * Calls the provider in the engine's order, in this process, with a fresh session for each run. Of the resource options
- * it knows `ignoreChanges`, `retainOnDelete` and `customTimeouts` (as "30s" or "2m"). The constructor, secrecy and the
+ * it knows `ignoreChanges`, `retainOnDelete` and `customTimeouts` (as "30s" or "2m"). The constructor, encryption and the
  * other options need the real engine.
  */
 export class Driver implements Runner {
@@ -187,6 +194,7 @@ class Run {
         retainOnDelete: options.retainOnDelete,
         ignoreChanges: options.ignoreChanges,
         timeouts: options.customTimeouts && Object.fromEntries(Object.entries(options.customTimeouts).map(seconds)),
+        secrets: JSON.stringify(args).includes("$secret") ? secretPaths(args, "") : undefined,
         preview: this.dryRun,
       },
     });

@@ -140,9 +140,11 @@ export class Stack implements Runner {
       ...(options.replace ?? []).map((name) => `--replace=${this.state(name).urn}`),
       ...(options.flags ?? []),
     ];
-    const result = await this.pulumi([...command, `--event-log=${log}`, ...flags], options);
+    const result = await this.pulumi([...command, `--event-log=${log}`, ...flags], { ...options, mayFail: true });
     const lines = existsSync(log) ? readFileSync(log, "utf8").split("\n").filter(Boolean) : [];
     for (const line of lines) record(result, JSON.parse(line));
+    if (!result.ok && !options.mayFail)
+      throw new Error(`pulumi ${command[0]} failed:\n${result.errors() || result.output}`);
     return result;
   }
 
