@@ -174,6 +174,8 @@ describe("manifests", () => {
     ["a misspelt kind", manifest("bad").replace("StorageClass", "Storageclass"), /:8: .*kind: must be/],
     ["another version", manifest("bad").replace("/v1", "/v2"), /:7: .*apiVersion: must be/],
     ["broken YAML", manifest("bad", "parameters:\n  a: b\n c: hunter2"), /:14: is not valid YAML/],
+    ["no-break spaces", manifest("bad").replaceAll(" ", "\u00a0"), /no-break spaces/],
+    ["a Markdown fence", `\`\`\`yaml\n${manifest("bad")}\`\`\``, /Remove the Markdown fence/],
     ["a template", manifest("bad", "{{- if .Values.x }}\na: b"), /render it first/],
   ])("with %s are reported by line and cause, and the others are still printed", async (_fault, text, message) => {
     const result = await fromText(`${manifest("before")}---\n${text}\n---\n${manifest("after")}`);
@@ -210,6 +212,7 @@ describe("manifests", () => {
   test.each<[string, () => any, RegExp]>([
     ["no class", () => "kind: Pod", /Found no StorageClass/],
     ["another encoding", () => Buffer.from(manifest("a", "# caf\xe9\n"), "latin1"), /:6: is neither UTF-8 nor UTF-16/],
+    ["a comment before JSON", () => "// note\n{}", /comment that JSON does not allow/],
     ["deep JSON", () => "[".repeat(1e6), /limit of 100 levels/],
     ["deep YAML", () => `a: ${"[".repeat(1e6)}`, /limit of 100 levels/],
     ["a circular alias", () => "a: &a [*a]", /limit of 100 levels/],

@@ -1,6 +1,7 @@
 // Why a claim has no volume.
 
 import type { Claim, KubeEvent, Pod, StorageClassObject } from "../../kube/objects";
+import { isBound } from "../../lockserver/claims";
 import { quoted, suggestion } from "../../plan/wording";
 import { defaultClasses } from "../../storage-class/default-class";
 import { classesThereAre } from "./classes";
@@ -23,7 +24,7 @@ export function pendingFindings(snapshot: Snapshot): Finding[] {
   const oldestFirst = snapshot.claimWarnings?.toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)));
   const warningOf = new Map(oldestFirst?.map((event) => [event.involvedObject.uid, event]));
   return [...snapshot.claims].flatMap(([id, claim]) => {
-    if (claim.status?.phase === "Bound" || claim.metadata.deletionTimestamp) return [];
+    if (isBound(claim) || claim.metadata.deletionTimestamp) return [];
     const diagnosis = diagnose(claim, { snapshot, pod: podOf.get(id), warning: warningOf.get(claim.metadata.uid) });
     return [about("PersistentVolumeClaim", claim.metadata, diagnosis)];
   });

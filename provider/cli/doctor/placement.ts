@@ -1,6 +1,7 @@
 // Which nodes a pod or a volume can be on, by the rules that do not depend on other pods.
 
 import type { Pod, SpecObject, Volume } from "../../kube/objects";
+import { zoneOf } from "../../lockserver/zones";
 import type { JsonObject } from "../../plan/json";
 import { getAt } from "../../plan/path";
 
@@ -9,7 +10,6 @@ type Term = { matchExpressions?: Requirement[]; matchFields?: Requirement[] };
 type Taint = { key: string; value?: string; effect: string };
 type Toleration = Partial<Taint> & { operator?: string };
 
-const ZONE_LABELS: readonly string[] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
 const CORDON: Taint = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" };
 
 export function podFits({ spec }: Pod, node: SpecObject): boolean {
@@ -25,7 +25,7 @@ export function podFits({ spec }: Pod, node: SpecObject): boolean {
 
 export function volumeFits(volume: Volume, node: SpecObject): boolean {
   const labelled = labelledZones(volume);
-  const zone = zoneLabel(node);
+  const zone = zoneOf(node);
   return (
     selects(volume.spec.nodeAffinity?.required as JsonObject | undefined, node) &&
     (labelled.length === 0 || zone === undefined || labelled.includes(zone))
@@ -41,13 +41,9 @@ export function placesOf(volume: Volume): string[] {
   return [...new Set([...values, ...labelledZones(volume)])].sort();
 }
 
-export function zoneLabel({ metadata }: SpecObject | Volume): string | undefined {
-  return ZONE_LABELS.map((key) => metadata.labels?.[key]).find(Boolean);
-}
-
 /** Older volumes carry their zones in a label, joined by two underscores. */
 function labelledZones(volume: Volume): string[] {
-  return zoneLabel(volume)?.split("__") ?? [];
+  return zoneOf(volume)?.split("__") ?? [];
 }
 
 function selects(selector: JsonObject | undefined, node: SpecObject): boolean {

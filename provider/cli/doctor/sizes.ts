@@ -1,4 +1,5 @@
 import type { Claim } from "../../kube/objects";
+import { isBound } from "../../lockserver/claims";
 import { bytesOf } from "../../plan/quantity";
 import { listed, quoted } from "../../plan/wording";
 import { shellWord } from "../command";
@@ -34,8 +35,7 @@ export function undersizedFindings(workloads: readonly Workload[], snapshot: Sna
 
 function obstacle(claim: Claim, { classes }: Snapshot): string | undefined {
   const name = classNameOf(claim);
-  if (claim.status?.phase !== "Bound")
-    return "A claim that is not Bound cannot grow: delete it, so that it is made again.";
+  if (!isBound(claim)) return "A claim that is not Bound cannot grow: delete it, so that it is made again.";
   if (!name) return "A claim without a class cannot grow: copy its data to a larger volume.";
   if (!classes || classes.get(name)?.allowVolumeExpansion) return undefined;
   return classes.has(name)
@@ -53,7 +53,7 @@ function howToGrow({ metadata, asked, grows }: Workload, claims: readonly Claim[
 /** Claims whose volumes have not caught up with their own request. */
 export function resizeFindings({ claims }: Snapshot): Finding[] {
   return [...claims.values()]
-    .filter((claim) => claim.status?.phase === "Bound" && capacityOf(claim) !== undefined)
+    .filter((claim) => isBound(claim) && capacityOf(claim) !== undefined)
     .filter((claim) => bytesOf(capacityOf(claim)) < bytesOf(requestOf(claim)))
     .map((claim) => {
       const conditions = (claim.status?.conditions ?? []).filter(({ status }) => status === "True");

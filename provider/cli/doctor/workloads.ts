@@ -2,6 +2,7 @@
 
 import type { Claim, Metadata, SpecObject, StatefulSet } from "../../kube/objects";
 import { idOf } from "../../plan/common-fields";
+import { stackOn } from "../../plan/ownership";
 import { getAt } from "../../plan/path";
 import type { Snapshot } from "./snapshot";
 
@@ -15,6 +16,8 @@ export interface Workload {
   /** What makes the claims grow, once their class allows it. Without this, they have to be patched by hand. */
   grows?: string;
 }
+
+const PULUMI_GROWS = 'Run "pulumi up --refresh", which grows them.';
 
 export function existingClaims(names: readonly string[], { namespace }: Metadata, snapshot: Snapshot): Claim[] {
   return names.flatMap((name) => snapshot.claims.get(idOf({ name, namespace })) ?? []);
@@ -37,7 +40,7 @@ export function statefulSetWorkloads(snapshot: Snapshot): Workload[] {
         const claims = numberedClaims(stem, first, spec.replicas ?? 1, metadata, snapshot);
         const asked = template.spec.resources?.requests?.storage ?? "0";
         const isOurs = metadata.labels?.["app.kubernetes.io/managed-by"] === "pulumi-kube-storage";
-        const ours = { role: "EtcdLockserver", grows: 'Run "pulumi up --refresh", which grows them.' };
+        const ours = { role: "EtcdLockserver", grows: PULUMI_GROWS };
         return { kind: "StatefulSet", metadata, asked, claims, ...(isOurs && ours) };
       }),
     );
@@ -48,7 +51,8 @@ export function etcdClusterWorkloads(snapshot: Snapshot): Workload[] {
     const asked = getAt(spec, "storageSpec.volumeSizeRequest");
     if (asked === undefined || getAt(spec, "storageSpec.accessModes") === "ReadWriteMany") return [];
     const claims = numberedClaims(`etcd-data-${metadata.name}`, 0, Number(spec?.size), metadata, snapshot);
-    return [{ kind: "EtcdCluster", metadata, role: "etcd-io operator", asked: String(asked), claims }];
+    const grows = stackOn({ metadata }) ? PULUMI_GROWS : undefined;
+    return [{ kind: "EtcdCluster", metadata, role: "etcd-io operator", asked: String(asked), claims, grows }];
   });
 }
 

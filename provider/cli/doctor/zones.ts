@@ -1,7 +1,9 @@
 import type { Pod, Volume } from "../../kube/objects";
+import { isBound } from "../../lockserver/claims";
+import { zoneOf } from "../../lockserver/zones";
 import { listed, quoted } from "../../plan/wording";
 import { about, type Diagnosis, type Finding } from "./finding";
-import { placesOf, podFits, volumeFits, zoneLabel } from "./placement";
+import { placesOf, podFits, volumeFits } from "./placement";
 import { claimsOfPod, classNameOf, type Snapshot, schedulerMessage } from "./snapshot";
 
 const SCHEDULER_CONFLICT = /volume node affinity conflict|PersistentVolume's node affinity|no available volume zone/;
@@ -17,7 +19,7 @@ export function zoneFindings(snapshot: Snapshot): Finding[] {
 function diagnose(pod: Pod, { claims, volumes, classes, nodes }: Snapshot): Diagnosis | undefined {
   const bound = claimsOfPod(pod)
     .flatMap((id) => claims.get(id) ?? [])
-    .filter((claim) => claim.status?.phase === "Bound")
+    .filter(isBound)
     .map((claim) => ({ claim, volume: volumes?.get(claim.spec.volumeName ?? "") }));
   if (bound.length === 0) return undefined;
   const tied = bound.filter(
@@ -33,7 +35,7 @@ function diagnose(pod: Pod, { claims, volumes, classes, nodes }: Snapshot): Diag
   const where = tied.map(
     ({ claim, volume }) => `The volume of the claim ${quoted(claim.metadata.name)} is in ${listed(placesOf(volume))}.`,
   );
-  const zones = [...new Set(eligible.map((node) => zoneLabel(node) ?? node.metadata.name))].sort();
+  const zones = [...new Set(eligible.map((node) => zoneOf(node) ?? node.metadata.name))].sort();
   const why = isStranded ? `The pod can run only in ${listed(zones, "or")}.` : `The scheduler says: ${message}`;
   const eager = bound
     .map(({ claim }) => classNameOf(claim) ?? "")

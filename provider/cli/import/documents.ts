@@ -107,14 +107,28 @@ function parse(text: string, firstLine: number): (Document | Unreadable)[] {
   try {
     // `json` lets the last of two equal keys win, as it does in kubectl.
     const options: LoadOptions & { maxDepth: number } = { schema: SCHEMA, json: true, listener, maxDepth: MAX_DEPTH };
-    return loadAll(text, null, options).map((value) => ({ value: value as Json, locate: (at) => locate(value, at) }));
+    return loadAll(text, null, options).map((value) =>
+      typeof value === "string" && value.includes("StorageClass")
+        ? invalid("it is one piece of text, without keys", text, firstLine)
+        : { value: value as Json, locate: (at) => locate(value, at) },
+    );
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const line = firstLine + (error.mark?.line ?? 0);
     if (error.reason.includes("maxDepth")) throw tooDeep(line);
-    const hint = /\{\{\W*\s[^\n]{0,200}\}\}|\{\{\./.test(text) ? " If it is a template, render it first." : "";
-    return [new Unreadable(`is not valid YAML or JSON: ${error.reason}.${hint}`, line)];
+    return [invalid(error.reason, text, line)];
   }
+}
+
+const HINTS: readonly [sign: RegExp, hint: string][] = [
+  [/^```/m, "Remove the Markdown fence."],
+  [/\{\{[-. ]/, "If it is a template, render it first."],
+  [/\u00a0/, "It has no-break spaces, as text from a web page does. Make them plain spaces."],
+];
+
+function invalid(reason: string, text: string, line: number): Unreadable {
+  const hint = HINTS.find(([sign]) => sign.test(text))?.[1];
+  return new Unreadable(`is not valid YAML or JSON: ${reason}.${hint ? ` ${hint}` : ""}`, line);
 }
 
 /** Aliases share their values, so parsing is cheap. This walks them as any later reader would, within a bound. */

@@ -47,13 +47,14 @@ function entriesOf(path: string): string[] | undefined {
 }
 
 function readContents(text: string, reading: Reading): FileContents {
+  if (reading.file.endsWith(".tf")) {
+    throw new Unreadable('is Terraform configuration. Give its state, or the output of "terraform show -json".');
+  }
+  if (/^\s*\/[/*]/.test(text)) throw new Unreadable("starts with a comment that JSON does not allow. Remove it.", 1);
   const state = terraformDocument(text);
   if (state) {
     const { readTerraform } = require("./terraform-state") as typeof import("./terraform-state");
     return { classes: [], tracked: readTerraform(state) };
-  }
-  if (/^\s{0,80}resource\s+"kubernetes_/m.test(text) && reading.file.endsWith(".tf")) {
-    throw new Unreadable('is Terraform configuration. Give its state, or the output of "terraform show -json".');
   }
   const { readManifests } = require("./manifests") as typeof import("./manifests");
   return { classes: readManifests(text, reading), tracked: [] };

@@ -36,9 +36,9 @@ function manifestsIn(document: Document, value: Json | undefined, path: Path, im
   if (Array.isArray(value)) return value.flatMap((item, i) => manifestsIn(document, item, [...path, i], implied));
   if (!isObject(value)) return [];
   const object = { ...implied, ...value };
-  if (object.kind === "List" || object.kind === "StorageClassList") {
+  if (Array.isArray(object.items)) {
     // The API server leaves the kind off the items of a typed list.
-    const itemType = object.kind === "List" ? {} : { apiVersion: object.apiVersion, kind: "StorageClass" };
+    const itemType = object.kind === "StorageClassList" ? { apiVersion: object.apiVersion, kind: "StorageClass" } : {};
     return manifestsIn(document, object.items, [...path, "items"], itemType);
   }
   return meansClass(object) ? [{ object, locate: (at) => document.locate([...path, ...parsePath(at)]) }] : [];

@@ -24,7 +24,7 @@ interface Instance {
 
 const json = z.custom<Json>();
 const attributes = z.custom<JsonObject>(isObject).nullish();
-const typed = { mode: z.string(), type: z.string() };
+const typed = { mode: z.enum(["managed", "data", "ephemeral"]), type: z.string() };
 
 const STATE = z.object({
   resources: z
@@ -76,7 +76,7 @@ export function readTerraform(document: JsonObject): Tracked[] {
 function parsed<T>(schema: z.ZodType<T>, value: Json): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
-  throw new Unreadable(`is not a Terraform state: ${result.error.issues[0]?.path.join(".")} has the wrong type.`);
+  throw new Unreadable(`is not a Terraform state: ${result.error.issues[0]?.path.join(".")} is missing or malformed.`);
 }
 
 function stateInstances(document: JsonObject): Instance[] {

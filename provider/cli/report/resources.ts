@@ -5,11 +5,12 @@ import { equal, type Json, type StringMap } from "../../plan/json";
 import { getAt, parsePath } from "../../plan/path";
 import { listed, quoted } from "../../plan/wording";
 import { marksDefault } from "../../storage-class/default-class";
+import { fateOnDelete, fateOnReplace, fateOnUpdate, membershipNotes } from "./etcd";
 import { ACTIONS, type Action, type ResourceChange } from "./model";
 import { isRootStack, parseUrn, type State, type Step } from "./preview";
 import { type History, losesProtection } from "./steps";
 import { kindOf, objectsOf, subjectOf, tableOf } from "./subjects";
-import { enginePaths, fieldChanges, SECRET, valuesOf } from "./values";
+import { enginePaths, fieldChanges, valuesOf } from "./values";
 
 type Planned = { step: Step; action: Action };
 type Meaning = Pick<ResourceChange, "action" | "fields" | "notes"> & { dataLoss?: boolean };
@@ -23,7 +24,6 @@ interface Whole {
 
 const HOLDS_DATA =
   /^kubernetes:(core\/v1:PersistentVolume(Claim)?|planetscale\.com\/v2:(EtcdLockserver|VitessCluster))$/;
-const DATA_GOES = "Its volumes are deleted, with all of etcd's data.";
 
 export function resourceChanges(histories: readonly History[]): ResourceChange[] {
   const all = histories.flatMap(({ step, action }) => (step && action ? [{ step, action }] : []));
@@ -68,7 +68,8 @@ function describe(planned: Planned, whole: Whole): ResourceChange {
   if (action === "other") notes.push(`Pulumi calls this step ${quoted(step.op)}.`);
   if (losesProtection(step)) notes.push("It is no longer protected from deletion.");
   const subject = subjectOf(step.urn, step.newState ?? step.oldState);
-  return { ...subject, action, destructive: action === "delete" || action === "replace", dataLoss, fields, notes };
+  const destructive = dataLoss || action === "delete" || action === "replace";
+  return { ...subject, action, destructive, dataLoss, fields, notes };
 }
 
 function ours(table: FieldTable, planned: Planned, whole: Whole): Meaning {
@@ -81,30 +82,21 @@ function ours(table: FieldTable, planned: Planned, whole: Whole): Meaning {
     const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
     return { action: adopts(planned) ? "adopt" : action, fields, notes: [] };
   }
-  const fields = fieldChanges(table, before, after, step).map((field) => ({
-    ...field,
-    forcesReplace: field.forcesReplace && action === "replace",
-  }));
+  // Where the live object already suits such a change, it is an update and its consequence does not follow.
+  const fields = fieldChanges(table, before, after, step).map((field) =>
+    field.forcesReplace && action !== "replace" ? { ...field, forcesReplace: false, consequence: undefined } : field,
+  );
   const unfinished = incompleteOf(step.oldState);
   const notes = unfinished ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`] : [];
-  if (action !== "replace" || table.type === "StorageClass") return { action, fields, notes };
-  const moves = fields.some(({ effect, path }) => effect === "replace" && path.startsWith("metadata"));
-  const dataLoss = moves
-    ? !step.oldState.retainOnDelete && deleteLosesData(before, step.oldState)
-    : fields.some(({ effect }) => effect === "discard");
-  if (dataLoss) notes.push(DATA_GOES);
-  else if (moves) notes.push("The old volumes are kept, but the new etcd does not use them.");
-  return { action, fields, notes, dataLoss };
+  if (table.type === "StorageClass") return { action, fields, notes };
+  const fate =
+    action === "replace" ? fateOnReplace(before, fields, step.oldState) : fateOnUpdate(before, after, fields);
+  return { action, fields, notes: [...notes, ...fate.notes, ...membershipNotes(fields)], dataLoss: fate.dataLoss };
 }
 
 export function incompleteOf(state: State | null | undefined): string | undefined {
   const incomplete = state?.inputs?.incomplete ?? state?.outputs?.incomplete;
   return typeof incomplete === "string" && incomplete !== "" ? incomplete : undefined;
-}
-
-/** A secret retention may be either. An etcd without claims keeps its data in its pods. */
-function deleteLosesData({ volumeRetention }: Values, { inputs }: State): boolean {
-  return volumeRetention === "Delete" || volumeRetention === SECRET || equal(inputs?.claimNames, []);
 }
 
 function ourDelete(table: FieldTable, { urn, oldState }: Step, whole: Whole): Meaning {
@@ -119,9 +111,8 @@ function ourDelete(table: FieldTable, { urn, oldState }: Step, whole: Whole): Me
   const values = valuesOf(table, old);
   const notes = ["The program no longer declares it."];
   if (table.type !== "StorageClass") {
-    const dataLoss = deleteLosesData(values, old);
-    notes.push(dataLoss ? DATA_GOES : "etcd stops. Its volumes are kept, and creating it again finds the data.");
-    return { action: "delete", fields: [], notes, dataLoss };
+    const fate = fateOnDelete(values, old);
+    return { action: "delete", fields: [], notes: [...notes, ...fate.notes], dataLoss: fate.dataLoss };
   }
   notes.push("Its claims keep working but can no longer grow, and new claims that name it stay Pending.");
   if (isDefault(values)) {

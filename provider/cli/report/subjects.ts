@@ -4,12 +4,13 @@ import { idOf, objectName } from "../../plan/common-fields";
 import type { FieldTable, ResourceType } from "../../plan/field";
 import { isObject, type Json, keysOf, member, UNKNOWN } from "../../plan/json";
 import { getAt } from "../../plan/path";
+import { TYPE_PREFIX } from "../../pulumi/stub";
 import { TABLES } from "../../tables";
 import type { Subject } from "./model";
 import { parseUrn, type State } from "./preview";
 import { SECRET, valuesOf } from "./values";
 
-const OUR_TYPE = /^pulumi-nodejs:dynamic\/kube-storage:(\w+)$/;
+const TABLE_OF = new Map(Object.values(TABLES).map((table) => [TYPE_PREFIX + table.type, table]));
 
 const KINDS: Record<ResourceType, string> = {
   StorageClass: "StorageClass",
@@ -20,8 +21,7 @@ const KINDS: Record<ResourceType, string> = {
 
 /** Undefined for other providers' resources. */
 export function tableOf(urn: string): FieldTable | undefined {
-  const type = OUR_TYPE.exec(parseUrn(urn).type)?.[1] ?? "";
-  return Object.hasOwn(TABLES, type) ? TABLES[type as ResourceType] : undefined;
+  return TABLE_OF.get(parseUrn(urn).type);
 }
 
 export function subjectOf(urn: string, state: State | null | undefined): Subject {

@@ -18,8 +18,12 @@ export function valuesOf(table: FieldTable, state: State | null | undefined): Va
   const values: Values = {};
   const descend = (parent: Json | undefined, key: string): Json | undefined =>
     isSecret(parent) ? SECRET : parent === UNKNOWN ? UNKNOWN : member(parent, key);
-  for (const { path, default: fallback } of table.fields) {
-    setAt(values, path, masked(path.split(".").reduce(descend, state?.inputs ?? {})) ?? fallback);
+  for (const { path, default: fallback, within } of table.fields) {
+    setAt(
+      values,
+      path,
+      masked(path.split(".").reduce(descend, state?.inputs ?? {})) ?? (within ? undefined : fallback),
+    );
   }
   return values;
 }

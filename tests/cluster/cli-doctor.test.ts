@@ -1,0 +1,314 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "yaml";
+import { Kube } from "../../dev/kube";
+import { FaultProxy } from "../../dev/proxy";
+import { type Sandbox, startSandbox } from "../../dev/sandbox";
+import { cli } from "../support/cli";
+import { createUser, eventually, unique } from "../support/cluster";
+
+// A cluster of its own, without controllers: the tests set each status as a controller would, and it stays so.
+let cluster: Sandbox;
+let kube: Kube;
+let namespace: string;
+
+const ZONE = "topology.kubernetes.io/zone";
+const DEFAULT = "storageclass.kubernetes.io/is-default-class";
+const doctor = (...args: string[]) => cli(["doctor", ...args], "", { KUBECONFIG: cluster.kubeconfig });
+const examine = async (...args: string[]) => JSON.parse((await doctor("--json", "-n", namespace, ...args)).stdout);
+const findings = async () =>
+  Object.fromEntries((await examine()).findings.filter(({ object }) => object).map((one) => [one.object.name, one]));
+const codes = async () =>
+  Object.fromEntries(Object.entries<any>(await findings()).map(([name, one]) => [name, one.code]));
+const meta = (name: string, more = {}) => ({ name, namespace, ...more });
+const sized = (storage: string) => ({ accessModes: ["ReadWriteOnce"], resources: { requests: { storage } } });
+const setDefault = (name: string, value: string | null) =>
+  kube.patch("StorageClass", name, { metadata: { annotations: { [DEFAULT]: value } } });
+
+const claim = (name: string, spec = {}, metadata = {}) =>
+  kube.create("PersistentVolumeClaim", { metadata: meta(name, metadata), spec: { ...sized("1Gi"), ...spec } });
+
+async function boundClaim(name: string, storage: string, { zone = "", storageClassName = "eager", status = {} } = {}) {
+  const volumeName = unique("volume");
+  const inZone = { matchExpressions: [{ key: ZONE, operator: "In", values: [zone] }] };
+  await kube.create("PersistentVolume", {
+    metadata: { name: volumeName },
+    spec: {
+      accessModes: ["ReadWriteOnce"],
+      capacity: { storage },
+      csi: { driver: "disk.example.com", volumeHandle: volumeName },
+      ...(zone && { nodeAffinity: { required: { nodeSelectorTerms: [inZone] } } }),
+    },
+  });
+  const created = await claim(name, { ...sized(storage), storageClassName, volumeName });
+  await kube.patchStatus("PersistentVolumeClaim", created, { phase: "Bound", capacity: { storage }, ...status });
+}
+
+async function pod(name: string, claims: string[], spec = {}, schedulerSays?: string) {
+  const volumes = claims.map((claimName) => ({ name: claimName, persistentVolumeClaim: { claimName } }));
+  const containers = [{ name: "main", image: "app" }];
+  const created = await kube.create("Pod", { metadata: meta(name), spec: { containers, volumes, ...spec } });
+  const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message: schedulerSays }];
+  if (schedulerSays) await kube.patchStatus("Pod", created, { conditions });
+}
+
+const statefulSet = (name: string, storage: string, metadata = {}, claimName = "data") =>
+  kube.create("StatefulSet", {
+    metadata: meta(name, metadata),
+    spec: {
+      replicas: 2,
+      serviceName: name,
+      selector: { matchLabels: { app: name } },
+      template: { metadata: { labels: { app: name } }, spec: { containers: [{ name: "main", image: "app" }] } },
+      volumeClaimTemplates: [{ metadata: { name: claimName }, spec: sized(storage) }],
+    },
+  });
+
+beforeAll(async () => {
+  cluster = await startSandbox();
+  kube = new Kube(cluster.kubeconfig);
+  const classes = {
+    eager: {},
+    growing: { allowVolumeExpansion: true },
+    late: { volumeBindingMode: "WaitForFirstConsumer" },
+    manual: { provisioner: "kubernetes.io/no-provisioner" },
+  };
+  for (const [name, fields] of Object.entries(classes)) {
+    await kube.create("StorageClass", { metadata: { name }, provisioner: "disk.example.com", ...fields });
+  }
+  for (const zone of ["north-a", "north-b", "north-c"]) {
+    await kube.create("Node", { metadata: { name: zone, labels: { [ZONE]: zone } } });
+    const taints = zone === "north-c" ? [{ key: "gpu", effect: "NoSchedule" }] : null;
+    await kube.patch("Node", zone, { spec: { taints } });
+  }
+});
+beforeEach(async () => {
+  namespace = unique("test");
+  await kube.create("Namespace", { metadata: { name: namespace } });
+});
+afterAll(async () => {
+  kube.close();
+  await cluster.stop();
+});
+
+test("claims with no class on a cluster with no default are told from a zone problem, once for all", async () => {
+  for (const i of [0, 1, 2]) await claim(`data-consul-${i}`);
+  await pod(
+    "consul-0",
+    ["data-consul-0"],
+    {},
+    "0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims.",
+  );
+  const { code, stdout } = await doctor("--namespace", namespace);
+  expect(stdout.match(/^error: PersistentVolumeClaim .*/gm)).toHaveLength(3);
+  expect(stdout.match(/names no StorageClass and the cluster has no default\. Zones .* no part/g)).toHaveLength(1);
+  expect(stdout).toMatch(/Fix: .*The cluster has "eager", "growing", "late" and "manual"/);
+  expect(stdout).not.toContain("Pod ");
+  expect(code).toBe(2);
+});
+
+test("each reason for a claim to be Pending has its own finding and fix", async () => {
+  await claim("misspelt", { storageClassName: "eagr" });
+  await claim("annotated", {}, { annotations: { "volume.beta.kubernetes.io/storage-class": "gone" } });
+  await claim("static", { storageClassName: "" });
+  await claim("by-hand", { storageClassName: "manual" });
+  await claim("named", { volumeName: "absent" });
+  await claim("no-driver", { storageClassName: "eager" });
+  for (const name of ["unused", "stuck", "pinned"]) await claim(name, { storageClassName: "late" });
+  await pod("too-big", ["stuck"], {}, "0/3 nodes are available: 3 Insufficient cpu.");
+  await pod("placed", ["pinned"], { nodeName: "north-a" });
+  const { uid } = (await claim("refused", { storageClassName: "eager" })).metadata ?? {};
+  await kube.create("Event", {
+    metadata: meta("refused.1"),
+    involvedObject: { kind: "PersistentVolumeClaim", ...meta("refused"), uid },
+    type: "Warning",
+    reason: "ProvisioningFailed",
+    message: "quota exceeded",
+  });
+  await boundClaim("lost", "1Gi", { status: { phase: "Lost" } });
+  await boundClaim("healthy", "1Gi");
+
+  expect(await codes()).toEqual({
+    misspelt: "class-missing",
+    annotated: "class-missing",
+    static: "no-matching-volume",
+    "by-hand": "no-matching-volume",
+    named: "no-matching-volume",
+    "no-driver": "waiting-for-provisioner",
+    unused: "waiting-for-consumer",
+    stuck: "pod-unschedulable",
+    pinned: "pod-skips-scheduler",
+    refused: "provisioning-failed",
+    lost: "volume-lost",
+  });
+  const found = await findings();
+  expect(found.misspelt.problem).toContain('Did you mean "eager"?');
+  expect(found.stuck.problem).toContain("Insufficient cpu");
+  expect(found.refused.problem).toContain("quota exceeded");
+});
+
+test("no default and several defaults are warnings, and waiting for a consumer is no problem", async () => {
+  await claim("unused", { storageClassName: "late" });
+  const clusterWide = async () => (await examine()).findings.filter(({ object }) => !object);
+  expect(await clusterWide()).toMatchObject([{ code: "no-default-class" }]);
+  const early = await claim("early");
+  try {
+    await setDefault("eager", "true");
+    expect(await codes()).toMatchObject({ early: "made-before-default" });
+    await kube.delete("PersistentVolumeClaim", String(early.metadata?.name), namespace);
+    expect(await doctor("-n", namespace)).toMatchObject({ code: 0, stdout: expect.stringContaining("no problems") });
+    await setDefault("late", "true");
+    expect(await clusterWide()).toMatchObject([{ problem: expect.stringMatching(/2 default.*The newest wins/) }]);
+  } finally {
+    for (const name of ["eager", "late"]) await setDefault(name, null);
+  }
+});
+
+test("a volume in a zone where its pod cannot run is named, with both zones and the binding mode", async () => {
+  for (const zone of ["a", "b", "c"]) await boundClaim(`in-${zone}`, "1Gi", { zone: `north-${zone}` });
+  const notInA = { nodeSelectorTerms: [{ matchExpressions: [{ key: ZONE, operator: "NotIn", values: ["north-a"] }] }] };
+  await pod("selects", ["in-a"], { nodeSelector: { [ZONE]: "north-b" } });
+  await pod("avoids", ["in-a"], {
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: notInA } },
+  });
+  await pod("torn", ["in-a", "in-b"]);
+  await pod("intolerant", ["in-c"]);
+  await pod("crowded", ["in-a"], {}, "1 Insufficient cpu, 2 node(s) had volume node affinity conflict.");
+  await pod("tolerant", ["in-c"], { tolerations: [{ key: "gpu", operator: "Exists" }] });
+  await pod("fine", ["in-a"]);
+  await pod("nowhere", ["in-a"], { nodeSelector: { disk: "none" } });
+
+  const found = await findings();
+  expect(Object.keys(found)).toEqual(["avoids", "crowded", "intolerant", "selects", "torn"]);
+  expect(found.selects).toMatchObject({
+    code: "volume-zone-conflict",
+    problem: expect.stringMatching(/"in-a" is in north-a\. The pod can run only in north-b\./),
+    fix: expect.stringContaining("WaitForFirstConsumer"),
+  });
+});
+
+test("claims smaller than their StatefulSet asks are found by value, with what stands in the way", async () => {
+  await statefulSet("db", "20Gi");
+  await boundClaim("data-db-0", "1Gi");
+  await boundClaim("data-db-1", "20480Mi");
+  await boundClaim("data-db-2", "1Gi");
+  await statefulSet("rounded", "2Gi");
+  await boundClaim("data-rounded-0", "1Gi", { status: { capacity: { storage: "4Gi" } } });
+  await statefulSet("ours", "2Gi", { labels: { "app.kubernetes.io/managed-by": "pulumi-kube-storage" } });
+  await boundClaim("data-ours-0", "1Gi", { storageClassName: "growing" });
+  const conditions = [{ type: "FileSystemResizePending", status: "True" }];
+  await boundClaim("halfway", "2Gi", { status: { capacity: { storage: "1Gi" }, conditions } });
+
+  expect(await codes()).toEqual({ db: "claim-too-small", ours: "claim-too-small", halfway: "resize-unfinished" });
+  const found = await findings();
+  expect(found.db.problem).toBe('It asks for 20Gi, but the claim "data-db-0" has 1Gi.');
+  expect(found.db.fix).toMatch(/allowVolumeExpansion: true on the class "eager".*patch pvc data-db-0 -p '.*20Gi/);
+  expect(found.ours.fix).toBe('Run "pulumi up --refresh", which grows them.');
+  expect(found.halfway.fix).toContain("restart the pod");
+});
+
+test("it only reads, skips what it may not read, and refuses a namespace that does not exist", async () => {
+  await claim("waiting", { storageClassName: "eager" });
+  const proxy = await FaultProxy.start(cluster);
+  const all = await doctor("--kubeconfig", proxy.kubeconfig).finally(() => proxy.stop());
+  expect(all.stdout).toContain(`${namespace}/waiting`);
+  expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(["GET"]));
+
+  const narrow = await createUser(
+    [{ apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["list"] }],
+    cluster,
+  );
+  expect(await examine("--kubeconfig", narrow.kubeconfig)).toMatchObject({
+    findings: [{ code: "pending" }],
+    unreadable: expect.arrayContaining(["nodes", "storageclasses"]),
+  });
+  const nobody = await createUser([], cluster);
+  expect(await doctor("--kubeconfig", nobody.kubeconfig)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("--namespace"),
+  });
+  expect(await doctor("-n", "misspelt")).toMatchObject({ code: 1, stderr: expect.stringContaining("no namespace") });
+});
+
+describe("with the operators' resources", () => {
+  const KINDS = [
+    ["planetscale.com", "v2", "EtcdLockserver"],
+    ["planetscale.com", "v2", "VitessCluster"],
+    ["operator.etcd.io", "v1alpha1", "EtcdCluster"],
+  ] as const;
+  const schemaless = ([group, version, kind]: (typeof KINDS)[number]) => {
+    const plural = `${kind.toLowerCase()}s`;
+    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+    const versions = [{ name: version, served: true, storage: true, schema }];
+    return {
+      metadata: { name: `${plural}.${group}` },
+      spec: { group, scope: "Namespaced", names: { kind, plural }, versions },
+    };
+  };
+  const ownedBy = (kind: string, name: string) => [
+    { apiVersion: "example.com/v1", kind, name, uid: "1", controller: true },
+  ];
+  const etcd = (storage: string) => ({ dataVolumeClaimTemplate: sized(storage) });
+
+  beforeAll(async () => {
+    const folder = process.env.KUBE_STORAGE_CRDS;
+    const real = folder && readdirSync(folder).filter((name) => name.endsWith(".yaml"));
+    const definitions = real
+      ? real.map((name) => parse(readFileSync(join(folder, name), "utf8")))
+      : KINDS.map(schemaless);
+    for (const definition of definitions) await kube.create("CustomResourceDefinition", definition);
+    for (const [, , kind] of KINDS) await eventually(() => kube.list(kind));
+  });
+
+  test("a global lockserver left at 1Gi beside a sized cell is named, with each one's claims and sizes", async () => {
+    const cells = [{ name: "zone1", lockserver: { etcd: etcd("20Gi") } }, { name: "zone2" }];
+    await kube.create("VitessCluster", { metadata: meta("example"), spec: { cells } });
+    const labels = { "planetscale.com/cluster": "example" };
+    const global = meta("example-etcd-faf13de3", { labels, ownerReferences: ownedBy("VitessCluster", "example") });
+    const cell = meta("example-zone1-etcd-0", {
+      labels: { ...labels, "planetscale.com/cell": "zone1" },
+      ownerReferences: ownedBy("VitessCell", "example-zone1"),
+    });
+    expect(await codes()).toEqual({ [global.name]: "default-volume-size" });
+
+    await kube.create("EtcdLockserver", { metadata: global, spec: etcd("1Gi") });
+    await kube.create("EtcdLockserver", { metadata: cell, spec: etcd("20Gi") });
+    await boundClaim(`${global.name}-1`, "1Gi");
+    await boundClaim(`${cell.name}-3`, "20Gi");
+    const { stdout } = await doctor("-n", namespace);
+    expect(await codes()).toEqual({ [global.name]: "default-volume-size" });
+    expect(stdout).toContain('The 20Gi on the cell "zone1" lockserver does not apply to it.');
+    expect(stdout).toContain("Fix: Set spec.globalLockserver.etcd.dataVolumeClaimTemplate.resources.requests.storage");
+    expect(stdout).toContain(
+      `(global of the VitessCluster "example") asks for 1Gi\n    ${global.name}-1: requests 1Gi, has 1Gi`,
+    );
+    expect(stdout).toContain(
+      `(cell "zone1" of the VitessCluster "example") asks for 20Gi\n    ${cell.name}-3: requests 20Gi`,
+    );
+  });
+
+  test("an unsized cell is named, and an external lockserver or a chosen 1Gi is not", async () => {
+    const external = { implementation: "etcd2", address: "etcd:2379", rootPath: "/vitess" };
+    const cells = [{ name: "zone1", lockserver: { etcd: {} } }];
+    await kube.create("VitessCluster", { metadata: meta("shop"), spec: { globalLockserver: { external }, cells } });
+    await kube.create("EtcdLockserver", { metadata: meta("chosen"), spec: etcd("1Gi") });
+    await kube.create("EtcdLockserver", { metadata: meta("unsized"), spec: {} });
+    expect(Object.values<any>(await findings()).map(({ fix }) => fix.split(".dataVolume")[0])).toEqual([
+      "Set spec.cells[name=zone1].lockserver.etcd",
+      "Set spec",
+    ]);
+  });
+
+  test("claims that an operator has not grown are found, once each", async () => {
+    await kube.create("EtcdLockserver", { metadata: meta("vitess"), spec: etcd("20Gi") });
+    await boundClaim("vitess-1", "1Gi");
+    const spec = { size: 3, version: "v3.5.21", storageSpec: { volumeSizeRequest: "5Gi" } };
+    await kube.create("EtcdCluster", { metadata: meta("store"), spec });
+    await statefulSet("store", "2Gi", { ownerReferences: ownedBy("EtcdCluster", "store") }, "etcd-data");
+    await boundClaim("etcd-data-store-0", "1Gi");
+    expect((await examine()).findings.filter(({ object }) => object)).toMatchObject([
+      { code: "claim-too-small", object: { kind: "EtcdLockserver" }, fix: expect.stringContaining("UpdateFailed") },
+      { code: "claim-too-small", object: { kind: "EtcdCluster" }, problem: expect.stringContaining("asks for 5Gi") },
+    ]);
+  });
+});

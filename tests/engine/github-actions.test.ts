@@ -1,0 +1,57 @@
+import { spawnSync } from "node:child_process";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { parse } from "yaml";
+import { installTools } from "../../dev/sandbox/conda";
+import { root } from "../../dev/sandbox/root";
+import { withFolder } from "../support/cli";
+
+const file = join(root, "examples/github-actions/preview.yml");
+
+test("the workflow passes actionlint, and its scripts pass shellcheck", async () => {
+  const bin = await installTools(["actionlint", "shellcheck"]);
+  const lint = spawnSync(join(bin, "actionlint"), ["-shellcheck", join(bin, "shellcheck"), file], { encoding: "utf8" });
+  expect([lint.stdout + lint.stderr, lint.status]).toEqual(["", 0]);
+});
+
+// GitHub cannot run here, so `pulumi`, `npx` and `gh` are stand-ins. The scripts and the report are the real ones.
+function runWorkflow(pulumi: string, existingComments: string) {
+  const programs = {
+    pulumi,
+    npx: `shift 3; exec "${process.execPath}" "${root}/dist/cli/main.js" "$@"`,
+    gh: `if [ "$2" = --paginate ]; then printf '${existingComments}'; else echo "$4 $5" > "$RUNNER_TEMP/posted"; fi`,
+  };
+  const files = Object.fromEntries(Object.entries(programs).map(([name, text]) => [name, `#!/bin/sh\n${text}\n`]));
+  return withFolder(files, async (folder) => {
+    for (const name of Object.keys(files)) chmodSync(join(folder, name), 0o755);
+    const read = (name: string) =>
+      existsSync(join(folder, name)) ? readFileSync(join(folder, name), "utf8").trim() : "";
+    const workflow = parse(readFileSync(file, "utf8"));
+    const expand = (value: string) => read(/steps\.(\w+)\.outputs\.code/.exec(value)?.[1] ?? "none").slice(5) || "7";
+    const steps = workflow.jobs.preview.steps.filter(({ name }) => name);
+    const failed = steps.find(({ id = "unused", env, run }) => {
+      const own = Object.fromEntries(Object.entries<string>(env).map(([key, value]) => [key, expand(value)]));
+      const runner = {
+        PATH: folder + delimiter + process.env.PATH,
+        RUNNER_TEMP: folder,
+        GITHUB_OUTPUT: join(folder, id),
+        GITHUB_STEP_SUMMARY: join(folder, "summary"),
+        GITHUB_REPOSITORY: "shop/infra",
+      };
+      return spawnSync("bash", ["-e", "-c", run], { env: { ...workflow.env, ...runner, ...own } }).status !== 0;
+    });
+    return [read("summary").split("\n")[1], read("posted"), failed?.name];
+  });
+}
+
+const prints = (changeSummary: object) => `echo '${JSON.stringify({ changeSummary })}'`;
+const [POST, PATCH] = ["POST repos/shop/infra/issues/7/comments", "PATCH repos/shop/infra/issues/comments/41"];
+
+test.each([
+  ["no changes post no new comment", prints({ same: 1 }), "", ["### No changes for `prod`", "", undefined]],
+  ["no changes update an old one", prints({ same: 1 }), "41\\n42", ["### No changes for `prod`", PATCH, undefined]],
+  ["changes are posted and pass", prints({ update: 1 }), "", ["### Changes for `prod`", POST, undefined]],
+  ["a failed preview is posted and fails", "exit 255", "41", ["### Preview failed for `prod`", PATCH, "Gate"]],
+])("in the workflow, %s", async (_what, pulumi, comments, expected) => {
+  expect(await runWorkflow(pulumi, comments)).toEqual(expected);
+});

@@ -1,0 +1,36 @@
+import { version } from "../../package.json";
+import { cli } from "../support/cli";
+
+test("--version prints the package's version", async () => {
+  expect(await cli(["--version"])).toEqual({ code: 0, stdout: `${version}\n`, stderr: "" });
+});
+
+test.each([[[]], [["import"]], [["report"]], [["doctor"]]])("%j --help gives usage and exit codes", async (command) => {
+  const result = await cli([...command, "--help"]);
+  expect(result).toEqual({ code: 0, stdout: expect.stringMatching(/^Usage: [\s\S]*Exit codes:/), stderr: "" });
+});
+
+test.each([
+  [[], /Name a command/],
+  [["imprt"], /Did you mean "import"/],
+  [["import", "--fille", "x"], /Did you mean "--file"/],
+  [["import", "--file"], /--file.*missing/],
+  [["import", "--context", ""], /--context needs a value/],
+  [["import", "-f", "x", "-l", "a=b"], /--selector is for the cluster/],
+  [["report", "a.json", "b.json"], /Unexpected argument "b.json"/],
+  [["report", "--format", "html"], /markdown, text or json/],
+  [["report", "--fail-on", "replace,destroy"], /not "destroy"/],
+  [["report", "--max-bytes", "10"], /4000 or more/],
+  [["doctor", "vitess"], /Unexpected argument/],
+])("the command line %j is refused with a code of its own", async (args, message) => {
+  expect(await cli(args)).toEqual({ code: 64, stdout: "", stderr: expect.stringMatching(message) });
+});
+
+test.each(["import", "doctor"])("%s without a kubeconfig says how to give one", async (command) => {
+  expect(await cli([command])).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining("Give --kubeconfig") });
+});
+
+test("messages spell out the control characters of their input", async () => {
+  const { stderr } = await cli(["import", "-f", "\u001b[2Jx"]);
+  expect(stderr).toBe("error: \\u001b[2Jx: does not exist.\n");
+});
