@@ -8,7 +8,7 @@ const ZERO_WIDTH_SPACE = "\u200b";
 export function prose(text: string): string {
   return oneLine(text)
     .replace(/[\\`*_[\]<>&|~$]/g, "\\$&")
-    .replace(/@|<(?=!--)|#(?=\d)|\bGH-(?=\d)|:(?=[^\s\d])|\bwww(?=\.)/gi, `$&${ZERO_WIDTH_SPACE}`);
+    .replace(/\S(?=@)|@|<(?=!--)|#(?=\d)|\bGH-(?=\d)|:(?=[^\s\d])|\bwww(?=\.)/gi, `$&${ZERO_WIDTH_SPACE}`);
 }
 
 /** For the start of a list item, where more characters have a meaning. */
