@@ -1,3 +1,4 @@
+import { proveCreation } from "../kube/amend";
 import { isConflict } from "../kube/errors";
 import { STORAGE_CLASSES, type StorageClassObject } from "../kube/objects";
 import type { Operation } from "../operation";
@@ -6,12 +7,10 @@ import { tokenOn } from "../plan/ownership";
 import { renderClass } from "./manifest";
 import { leaveNote, removeNote } from "./swap-note";
 
-/** Has the server validate and admit the replacement. Under a taken name, a valid one gets as far as a conflict. */
 export async function proveReplacement(operation: Operation, live: StorageClassObject): Promise<void> {
   try {
-    await operation.api.create(STORAGE_CLASSES, renderClass(operation, live.metadata), { dryRun: true });
+    await proveCreation(operation.api, STORAGE_CLASSES, renderClass(operation, live.metadata));
   } catch (error) {
-    if (isConflict(error)) return;
     if (error instanceof Refusal) error.message += ` The original ${operation.label} is untouched.`;
     throw error;
   }

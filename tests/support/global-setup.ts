@@ -1,11 +1,11 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { startSandbox } from "../../dev/sandbox";
 import { installTools } from "../../dev/sandbox/conda";
 
 export default async function setup() {
   const sandbox = await startSandbox({
-    node: existsSync("build/dev/node/main.js") && process.env.KUBE_STORAGE_NODE !== "0",
+    node: process.env.KUBE_STORAGE_NODE !== "0",
     etcds: [join(await installTools(["etcd=3.3"]), "etcd")],
   });
   const description = join(sandbox.dir, "sandbox.json");
