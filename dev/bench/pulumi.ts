@@ -1,0 +1,64 @@
+import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { SandboxInfo } from "../sandbox";
+import { root } from "../sandbox/root";
+import { type Command, run } from "./measure";
+import type { Action, Tool } from "./tool";
+
+/** Plain JavaScript, so that no compiler is measured. Each defines `StorageClass`. */
+const PROGRAMS = {
+  "kube-storage": 'const { StorageClass } = require("pulumi-kube-storage");',
+  floor: `const { dynamic } = require("@pulumi/pulumi");
+const provider = {
+  create: async (inputs) => ({ id: inputs.metadata.name, outs: inputs }),
+  update: async (_id, _olds, news) => ({ outs: news }),
+};
+class StorageClass extends dynamic.Resource {
+  constructor(name, args) { super(provider, name, { ...args }); }
+}`,
+};
+
+const DECLARE = 'for (const [name, args] of Object.entries(require("./classes.json"))) new StorageClass(name, args);';
+
+const ARGUMENTS: Record<Action, string[]> = {
+  apply: ["up", "--yes"],
+  preview: ["preview", "--expect-no-changes"],
+  refresh: ["preview", "--refresh", "--expect-no-changes"],
+  destroy: ["destroy", "--yes"],
+};
+
+export interface PulumiTool extends Tool {
+  previewJson(): Promise<string>;
+}
+
+export async function pulumiTool(sandbox: SandboxInfo, name: keyof typeof PROGRAMS): Promise<PulumiTool> {
+  const cwd = mkdtempSync(join(sandbox.dir, "bench-"));
+  mkdirSync(join(cwd, "node_modules"));
+  symlinkSync(root, join(cwd, "node_modules/pulumi-kube-storage"));
+  symlinkSync(join(root, "node_modules/@pulumi"), join(cwd, "node_modules/@pulumi"));
+  writeFileSync(
+    join(cwd, "Pulumi.yaml"),
+    JSON.stringify({ name: "bench", runtime: { name: "nodejs", options: { typescript: false } } }),
+  );
+  writeFileSync(join(cwd, "package.json"), JSON.stringify({ name: "bench", main: "index.js" }));
+  writeFileSync(join(cwd, "index.js"), `${PROGRAMS[name]}\n${DECLARE}\n`);
+  const env = { ...sandbox.env, PULUMI_BACKEND_URL: `file://${cwd}` };
+  const pulumi = (...args: string[]): Command => ({
+    argv: [sandbox.tools.pulumi, "--non-interactive", ...args],
+    cwd,
+    env,
+  });
+  await run(pulumi("stack", "init", "bench"));
+  const previewJson = (): Promise<string> => run(pulumi("preview", "--refresh", "--json"));
+  return {
+    name,
+    declare: (classes) => writeFileSync(join(cwd, "classes.json"), JSON.stringify(classes)),
+    command: (action) => pulumi(...ARGUMENTS[action]),
+    previewJson,
+    async plan() {
+      const { steps = [] } = JSON.parse(await previewJson()) as { steps?: { op: string; urn: string }[] };
+      const changes = steps.filter(({ op }) => ["create", "update", "replace", "delete"].includes(op));
+      return Object.fromEntries(changes.map(({ op, urn }) => [urn.slice(urn.lastIndexOf(":") + 1), op]));
+    },
+  };
+}
