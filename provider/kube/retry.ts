@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../plan/fault";
 import { type Connection, type Request, RequestTimeout, type Response } from "./connection";
-import { isConflict, Unreachable } from "./errors";
+import { ApiError, isConflict, Unreachable } from "./errors";
 
 const MAX_ATTEMPTS = 5;
 const MAX_TIMEOUTS = 2;
@@ -57,7 +57,9 @@ export async function retryOnConflict<T>(step: (attempt: number) => Promise<T>):
     try {
       return await step(attempt);
     } catch (error) {
-      if (!isConflict(error) || attempt === MAX_CONFLICTS) throw error;
+      if (!isConflict(error)) throw error;
+      if (attempt === MAX_CONFLICTS)
+        throw new ApiError(`${messageOf(error)} Something else keeps writing to it. Run again once that stops.`, 409);
       await sleep(backoffMs(attempt) / 4);
     }
   }
