@@ -156,7 +156,7 @@ describe("manifests", () => {
       "0777",
     ]);
     expect(result.stderr.match(/(?<=warning: <stdin>:)\d+|parameters\.\w/g)?.join(" ")).toBe(
-      "9 parameters.c 10 parameters.d 11 parameters.e",
+      "9 parameters.c 10 parameters.d 11 parameters.e 15 parameters.i",
     );
   });
 

@@ -107,10 +107,22 @@ describe("another provider's delete of a class that is being adopted", () => {
     );
   });
 
+  test("is flagged when an earlier update did the adopting", async () => {
+    const steps = [step("refresh", "StorageClass", "gp2", {}, {}), theirs(KUBERNETES_CLASS, { id: "gp2" })];
+    expect((await run(preview(steps))).stdout).toContain("deletes StorageClass gp2, which this stack manages");
+  });
+
   test("is harmless with retainOnDelete", async () => {
     const report = await model(preview([adopt, theirs(KUBERNETES_CLASS, { id: "gp2", retainOnDelete: true })]));
     expect(report).toMatchObject({ labels: ["changes"], counts: { adopt: 1, forget: 1, delete: 0 } });
   });
+});
+
+test("deleting the default class says so, and names its successor", async () => {
+  const deleted = step("delete", "StorageClass", "gp2", { isDefault: true });
+  expect((await only(deleted)).notes.at(-1)).toMatch(/default class\. Unless the cluster has another/);
+  const moved = await model(preview([deleted, step("create", "StorageClass", "gp3", undefined, { isDefault: true })]));
+  expect(moved.resources[0].notes.at(-1)).toContain('makes "gp3" the default');
 });
 
 test("every kind of step of other providers is listed once, without its values", async () => {

@@ -81,6 +81,9 @@ function inManifestTerms(fault: Fault): Fault {
 /** The object as the API server would hold it: a null in a map or list of text is the empty text. */
 function asSent({ object, locate }: Manifest, warn: (path: string, message: string) => void): StorageClassObject {
   const asText = (value: Json | undefined, path: string): Json => {
+    if (value === null && /^(parameters|metadata\.labels)/.test(path)) {
+      warn(path, 'has no value. It is read as "", as by "kubectl create"; "kubectl apply" leaves the key out.');
+    }
     if (typeof value === "object" || value === undefined) return value ?? "";
     const { spelling = String(value) } = typeof value === "string" ? {} : locate(path);
     if (spelling !== String(value)) {

@@ -19,6 +19,8 @@ type Meaning = Pick<ResourceChange, "action" | "fields" | "notes"> & { dataLoss?
 interface Whole {
   /** The steps that take over an object, by `Kind id`. */
   adopters: Map<string, Step[]>;
+  /** The objects that this package manages after the update, as far as the preview shows them. */
+  managed(): Set<string>;
   newDefault?: string;
 }
 
@@ -30,13 +32,18 @@ export function resourceChanges(histories: readonly History[]): ResourceChange[]
   const resources = all.filter(({ step }) => !isRootStack(step.urn));
   // The stack's own step is only worth a line when nothing else explains the count.
   const planned = resources.length > 0 ? resources : all;
-  const whole = survey(planned);
+  const whole = survey(planned, histories);
   const rank = ({ dataLoss, action }: ResourceChange): number => (dataLoss ? -1 : ACTIONS.indexOf(action));
   return planned.map((one) => describe(one, whole)).sort((a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1));
 }
 
-function survey(planned: readonly Planned[]): Whole {
-  const whole: Whole = { adopters: new Map() };
+function survey(planned: readonly Planned[], histories: readonly History[]): Whole {
+  let managed: Set<string> | undefined;
+  const staying = ({ urn, step, refresh }: History): string[] => {
+    const state = step ? step.newState : refresh?.newState;
+    return state && tableOf(urn) ? objectsOf(urn, state) : [];
+  };
+  const whole: Whole = { adopters: new Map(), managed: () => (managed ??= new Set(histories.flatMap(staying))) };
   for (const one of planned) {
     const { urn, newState } = one.step;
     const table = tableOf(urn);
@@ -146,12 +153,13 @@ function theirs({ step, action }: Planned, whole: Whole): Meaning {
     const stays = "It has retainOnDelete, so its object stays.";
     return action === "delete" ? forgotten(stays) : { action, fields, notes: [stays] };
   }
-  const adopted = [...new Set(objectsOf(urn, oldState))].filter((object) => whole.adopters.has(object));
+  const shared = [...new Set(objectsOf(urn, oldState))].filter((object) => whole.managed().has(object));
   const dataLoss = HOLDS_DATA.test(type);
   const notes = dataLoss ? [`Deleting a ${kindOf(urn)} can delete the data on its volumes.`] : [];
-  if (adopted.length > 0) {
+  if (shared.length > 0) {
+    const when = shared.some((object) => whole.adopters.has(object)) ? "the same update adopts" : "this stack manages";
     notes.unshift(
-      `This deletes ${listed(adopted)}, which the same update adopts. Apply retainOnDelete: true to this resource first, and remove it in a later update.`,
+      `This deletes ${listed(shared)}, which ${when}. Apply retainOnDelete: true to this resource first, and remove it in a later update.`,
     );
   }
   return { action, fields, notes, dataLoss };
