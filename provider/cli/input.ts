@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createReadStream, statSync } from "node:fs";
 import { Refusal } from "../plan/fault";
 import type { Host } from "./command";
@@ -59,11 +60,14 @@ export async function readText(path: string, host: Host): Promise<string> {
   } catch (error) {
     throw fileError(error);
   }
-  return decode(Buffer.concat(chunks)).replace(/\r\n?/g, "\n");
+  const text = decode(Buffer.concat(chunks));
+  return text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
 }
 
 function decode(bytes: Buffer): string {
   const encoding = encodingOf(bytes);
+  // Several times faster than a strict decoder.
+  if (encoding === "utf-8" && isUtf8(bytes)) return bytes.toString().replace(/^\uFEFF/, "");
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {

@@ -8,12 +8,15 @@ export interface JsonSplit {
   rest: string;
 }
 
+const SPACE = 32;
+
 /** Splits concatenated JSON values and enforces the nesting limit, before any parser builds them. */
 export function splitJson(text: string): JsonSplit {
   const parts: string[] = [];
   let start = 0;
   let depth = 0;
   for (let at = 0; at < text.length; at++) {
+    if (text.charCodeAt(at) === SPACE) continue;
     const character = text[at];
     if (character === "{" || character === "[") {
       if (++depth > MAX_DEPTH) throw tooDeep(lineAt(text, at));

@@ -9,7 +9,7 @@ import { fateOnDelete, fateOnReplace, fateOnUpdate, membershipNotes } from "./et
 import { ACTIONS, type Action, type ResourceChange } from "./model";
 import { isRootStack, parseUrn, type State, type Step } from "./preview";
 import { type History, losesProtection } from "./steps";
-import { kindOf, objectsOf, subjectOf, tableOf } from "./subjects";
+import { kindOf, NAME_PATHS, objectsOf, subjectOf, tableOf } from "./subjects";
 import { enginePaths, fieldChanges, valuesOf } from "./values";
 
 type Planned = { step: Step; action: Action };
@@ -85,7 +85,7 @@ function ours(table: FieldTable, planned: Planned, whole: Whole): Meaning {
   const before = valuesOf(table, step.oldState);
   const after = valuesOf(table, step.newState);
   if (!step.oldState) {
-    const settings = fieldChanges(table, before, after).filter(({ path }) => !/^metadata\.name(space)?$/.test(path));
+    const settings = fieldChanges(table, before, after).filter(({ path }) => !NAME_PATHS.includes(path));
     const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
     return { action: adopts(planned) ? "adopt" : action, fields, notes: [] };
   }

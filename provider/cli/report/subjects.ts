@@ -12,6 +12,8 @@ import { SECRET, valuesOf } from "./values";
 
 const TABLE_OF = new Map(Object.values(TABLES).map((table) => [TYPE_PREFIX + table.type, table]));
 
+export const NAME_PATHS: readonly string[] = ["metadata.name", "metadata.namespace"];
+
 const KINDS: Record<ResourceType, string> = {
   StorageClass: "StorageClass",
   EtcdLockserver: "StatefulSet",
@@ -32,7 +34,7 @@ export function subjectOf(urn: string, state: State | null | undefined): Subject
 
 /** `name` or `namespace/name`, unless that is not known. */
 function objectId(table: FieldTable, state: State | null | undefined): string | undefined {
-  const named = { ...table, fields: table.fields.filter(({ path }) => /^metadata\.name(space)?$/.test(path)) };
+  const named = { ...table, fields: table.fields.filter(({ path }) => NAME_PATHS.includes(path)) };
   const values = valuesOf(named, state);
   const { name, namespace } = objectName(values);
   const isHidden = (part: string | undefined): boolean => part === SECRET || part === UNKNOWN;
