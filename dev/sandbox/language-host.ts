@@ -5,6 +5,7 @@ import { Server, ServerCredentials, type ServerUnaryCall, type sendUnaryData } f
 import { LanguageRuntimeService } from "@pulumi/pulumi/proto/language_grpc_pb";
 import { GetRequiredPluginsResponse, type RunRequest, RunResponse } from "@pulumi/pulumi/proto/language_pb";
 import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
+import "./end-with-engine";
 
 /** The SDK's exit code for "failed, and the user has already been told why". */
 const ALREADY_REPORTED = 32;
@@ -46,6 +47,7 @@ function run({ request }: ServerUnaryCall<RunRequest, RunResponse>, respond: sen
     env: programEnvironment(request),
     stdio: ["ignore", "inherit", "inherit"],
   });
+  process.once("exit", () => program.kill("SIGKILL"));
   program.on("error", respond);
   program.on("exit", (code, signal) => {
     const response = new RunResponse();
@@ -58,9 +60,6 @@ function run({ request }: ServerUnaryCall<RunRequest, RunResponse>, respond: sen
 function answer<Response>(response: Response): (call: unknown, respond: sendUnaryData<Response>) => void {
   return (_call, respond) => respond(null, response);
 }
-
-// Ctrl-C reaches the whole process group, and the engine needs its plugins to wind down.
-process.on("SIGINT", () => {});
 
 const server = new Server();
 server.addService(LanguageRuntimeService, {
