@@ -80,7 +80,7 @@ class Pass {
       const { name = "", namespace, uid, annotations = {} } = pod.metadata ?? {};
       if (isUpToDate(pod, wanted)) for (const key of [SCHEDULED, RELEASED]) delete annotations[key];
       else if (RELEASED in annotations) await this.kube.delete("Pod", name, namespace, { preconditions: { uid } });
-      else annotations[SCHEDULED] = "pending changes";
+      else annotations[SCHEDULED] = pendingDiff(pod, wanted);
     });
   }
 
@@ -128,6 +128,12 @@ class Pass {
       .create("Event", { metadata, involvedObject, type: "Warning", reason, message, lastTimestamp: new Date() })
       .catch(ignoreStatus(403, 404)); // The namespace is going away.
   }
+}
+
+/** The real operator writes the whole patch as YAML. This one writes the part that holds a new etcd image. */
+function pendingDiff(live: Kinds["Pod"], wanted: Kinds["Pod"]): string {
+  const [from, to] = [live, wanted].map(({ spec }) => spec?.containers.find(({ name }) => name === "etcd")?.image);
+  return `spec:\n  containers:\n  - ${from === to ? "" : `image: ${to}\n    `}name: etcd\n`;
 }
 
 /** Labels and annotations are added, and never removed. */

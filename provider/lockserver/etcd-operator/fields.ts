@@ -1,9 +1,9 @@
 import { annotations, labels, objectName } from "../../plan/common-fields";
 import type { Fault } from "../../plan/fault";
 import type { Field, FieldTable, Values } from "../../plan/field";
-import { UNKNOWN } from "../../plan/json";
+import { keysOf, stringsIn, UNKNOWN } from "../../plan/json";
 import { dnsSubdomain } from "../../plan/names";
-import { getAt } from "../../plan/path";
+import { childPath, getAt } from "../../plan/path";
 import { integer, list, oneOf, quantity, type Shape, structure, text } from "../../plan/shape";
 import {
   aboveLimit,
@@ -20,6 +20,9 @@ import type { Layout } from "../flavour";
 
 /** A pod's revision label holds the name and 11 more characters. */
 const MAX_NAME_LENGTH = 52;
+
+/** The operator sets these as variables, and etcd exits when a flag repeats a variable. */
+const SET_BY_VARIABLE = ["--data-dir", "--initial-cluster", "--initial-cluster-state"];
 
 export const VOLUME = "etcd-data";
 
@@ -93,7 +96,32 @@ function claimNames(values: Values): string[] {
   return [sharedClaimOf(values) ?? layoutOf(values).members.flatMap(({ claim }) => claim ?? [])].flat();
 }
 
+export function flagOf(argument: string): string {
+  return argument.split(/[= ]/)[0] ?? "";
+}
+
 function crossCheck(values: Values): Fault[] {
+  const faults = storageFaults(values);
+  for (const flag of stringsIn(values.etcdOptions).map(flagOf)) {
+    if (!SET_BY_VARIABLE.includes(flag)) continue;
+    faults.push({
+      path: "etcdOptions",
+      message: `has ${flag}, which collides with the operator's own variable, and etcd exits on that. Remove it.`,
+    });
+  }
+  const labelsPath = "podTemplate.metadata.labels";
+  for (const key of keysOf(getAt(values, labelsPath)).filter((label) => label === "app" || label === "controller")) {
+    faults.push({ path: childPath(labelsPath, key), message: "is overwritten by the operator. Choose another key." });
+  }
+  const issuerPath = "tls.providerCfg.certManagerCfg";
+  const lacksIssuer = getAt(values, "tls.providerCfg") !== UNKNOWN && getAt(values, issuerPath) === undefined;
+  if (getAt(values, "tls.provider") === "cert-manager" && lacksIssuer) {
+    faults.push({ path: issuerPath, message: "is required with cert-manager. Give its issuerKind and issuerName." });
+  }
+  return faults;
+}
+
+function storageFaults(values: Values): Fault[] {
   const storage = (key: string): ReturnType<typeof getAt> => getAt(values, `storageSpec.${key}`);
   const faults = aboveLimit("storageSpec.volumeSizeRequest", storage("volumeSizeRequest"), storage("volumeSizeLimit"));
   const path = "storageSpec.pvcName";

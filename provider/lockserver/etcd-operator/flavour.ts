@@ -1,4 +1,5 @@
-import { CLAIMS, ETCD_CLUSTERS, type SpecObject, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { CLAIMS, ETCD_CLUSTERS, type Pod, type SpecObject, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { waitUntil } from "../../kube/wait";
 import type { Operation } from "../../operation";
 import { observeDocument } from "../../plan/document";
 import { Refusal } from "../../plan/fault";
@@ -18,8 +19,8 @@ import {
 } from "../custom-resource";
 import type { Flavour, Live, Stage, Status } from "../flavour";
 import { raise } from "../storage-check";
-import { namesOf } from "../survey";
-import { CLAIM_PATHS, ETCD_CLUSTER, layoutOf, sharedClaimOf, VOLUME } from "./fields";
+import { namesOf, podsOf } from "../survey";
+import { CLAIM_PATHS, ETCD_CLUSTER, flagOf, layoutOf, sharedClaimOf, VOLUME } from "./fields";
 
 const BUILT_IN_FLAGS = [
   "--name",
@@ -28,6 +29,9 @@ const BUILT_IN_FLAGS = [
   "--initial-advertise-peer-urls",
   "--advertise-client-urls",
 ];
+
+/** The pods have no probe, so one that is about to crash looks Ready for a moment. */
+const STEADY_MS = 5000;
 
 const operator: Operator = { type: ETCD_CLUSTERS, name: "the etcd-io operator", specFor };
 
@@ -44,6 +48,7 @@ export const etcdOperatorFlavour: Flavour<SpecObject> = {
   dryRun: (operation, live) => dryRunSpec(operator, operation, live.anchor),
   write: (operation, live) => writeSpec(operator, operation, live.anchor),
   status,
+  removeExtras: awaitCollection,
 };
 
 async function statefulSetOf(
@@ -52,6 +57,20 @@ async function statefulSetOf(
 ): Promise<StatefulSet | undefined> {
   const found = anchor && (await api.get(STATEFUL_SETS, target));
   return found?.metadata.ownerReferences?.some(({ uid }) => uid === anchor?.metadata.uid) ? found : undefined;
+}
+
+function isOperators({ metadata }: StatefulSet): boolean {
+  return metadata.ownerReferences?.some(({ kind }) => kind === ETCD_CLUSTERS.kind) ?? false;
+}
+
+/** Until the garbage collector has taken the StatefulSet, it brings back any pod or claim that is deleted. */
+async function awaitCollection({ api, deadline, label, target }: Operation): Promise<void> {
+  const isGone = await waitUntil(deadline, async () => {
+    const found = await api.get(STATEFUL_SETS, target);
+    return !found || !isOperators(found);
+  });
+  if (!isGone)
+    throw new Refusal(`${label} was deleted, but its StatefulSet is still there. Delete that, and run again.`);
 }
 
 /**
@@ -79,7 +98,6 @@ async function specFor(operation: Operation, anchor: SpecObject): Promise<Values
 function running({ spec: { template } }: StatefulSet, declared: Values, stored: JsonObject): JsonObject {
   const [container] = template.spec.containers;
   const [, repository, version] = /^(.*):([^:/]+)$/.exec(container?.image ?? "") ?? [];
-  const flagOf = (argument: string): string => argument.split(/[= ]/)[0] ?? "";
   const overridden = stringsIn(declared.etcdOptions).map(flagOf);
   const isOption = (argument: string): boolean =>
     !BUILT_IN_FLAGS.includes(flagOf(argument)) || overridden.includes(flagOf(argument));
@@ -125,6 +143,14 @@ async function conflicts(operation: Operation, { anchor }: Live<SpecObject>): Pr
 async function judge(operation: Operation, live: Live<SpecObject>, stage: Stage): Promise<void> {
   const { api, label, values, log, target } = operation;
   if (!live.anchor) await requireDefinition(operator, operation, stage);
+  const namesake = await api.get(STATEFUL_SETS, target);
+  if (namesake && !isOperators(namesake)) {
+    raise(
+      operation,
+      stage,
+      `${label} needs the name of the StatefulSet ${quoted(target.name)}, which is somebody else's. Choose another name.`,
+    );
+  }
   const members = (await statefulSetOf(operation, live.anchor))?.spec.replicas ?? 0;
   // The operator starts from one member and adds the others empty, so it can only use the first claim.
   const joining = live.members.slice(Math.max(members, 1)).flatMap(({ claim }) => claim ?? []);
@@ -160,15 +186,24 @@ async function judge(operation: Operation, live: Live<SpecObject>, stage: Stage)
     log.warn(`${label}: the operator issues certificates for tls, but its members still speak plain HTTP.`);
 }
 
-/** Released operators write no status, so the StatefulSet tells. Where there is one, it adds what only etcd knows. */
-async function status(operation: Operation, { anchor, surplusPods }: Live<SpecObject>): Promise<Status> {
-  const statefulSet = await statefulSetOf(operation, anchor);
+/**
+ * The StatefulSet and the pods tell. Released operators write no status, and the one on the main branch lists the
+ * members as they were before its last step, so it can show a promoted member as a learner for hours.
+ */
+async function status(operation: Operation, live: Live<SpecObject>): Promise<Status> {
+  const statefulSet = await statefulSetOf(operation, live.anchor);
   if (!statefulSet) return awaitingOperator(operator, operation);
   const { replicas } = statefulSet.spec;
-  const { size } = operation.values;
-  if (replicas !== size || surplusPods.length > 0)
+  const { size, waitForReady } = operation.values;
+  if (replicas !== size || live.surplusPods.length > 0)
     return { waitingFor: `the operator to go from ${replicas} to ${size} members` };
-  const reported = anchor?.status?.members;
-  const hasLearner = Array.isArray(reported) && reported.some((entry) => member(entry, "isLearner") === true);
-  return hasLearner ? { waitingFor: "the operator to promote the new member" } : {};
+  const fresh = waitForReady === false ? [] : podsOf(live).filter(hasJustStarted);
+  return fresh.length > 0 ? { waitingFor: `${listed(namesOf(fresh))} to keep running` } : {};
+}
+
+/** A node whose clock is far off gets no extra wait, rather than an endless one. */
+function hasJustStarted({ status }: Pod): boolean {
+  return (status?.containerStatuses ?? []).some(
+    ({ state }) => Math.abs(Date.now() - Date.parse(String(member(state?.running, "startedAt")))) < STEADY_MS,
+  );
 }

@@ -30,7 +30,8 @@ const SET_BY_VARIABLE = [
   "max-request-bytes",
 ];
 
-export const LOCKSERVER_LABEL = "etcd.planetscale.com/lockserver";
+const LOCKSERVER_LABEL = "etcd.planetscale.com/lockserver";
+const OPERATOR_LABELS = [LOCKSERVER_LABEL, "etcd.planetscale.com/index", "planetscale.com/component"];
 
 function passedOn(path: string, type: string): Field {
   return rolling(path, list(structure(type)), { freeForm: true });
@@ -65,7 +66,12 @@ export const VITESS_LOCKSERVER: FieldTable = {
   fields: [
     ...identityFields(MAX_NAME_LENGTH),
     ...lockserverSpecFields({}),
-    passedOn("resources.claims", "ResourceClaim"),
+    {
+      path: "resources.claims",
+      shape: list(structure("ResourceClaim")),
+      effect: "patch",
+      consequence: "Only stored: the operator never passes it on to the pods, and a preview warns of that.",
+    },
     passedOn("extraVolumes", "Volume"),
     passedOn("extraVolumeMounts", "VolumeMount"),
     passedOn("initContainers", "Container"),
@@ -105,6 +111,9 @@ function crossCheck(values: Values): Fault[] {
       path: childPath("extraFlags", flag),
       message: `collides with the operator's own variable, and etcd exits on that. Set ${variableOf(flag)} in extraEnv instead.`,
     });
+  }
+  for (const key of keysOf(values.extraLabels).filter((label) => OPERATOR_LABELS.includes(label))) {
+    faults.push({ path: childPath("extraLabels", key), message: "is the operator's own label. Choose another key." });
   }
   const memory = bytesOf(getAt(values, "resources.requests.memory"));
   if (getAt(values, "resources.limits") === undefined && memory > bytesOf(DEFAULT_MEMORY_LIMIT)) {

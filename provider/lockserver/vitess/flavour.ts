@@ -1,10 +1,8 @@
-import { amend, annotationPatch } from "../../kube/amend";
-import { PODS, type Pod, type SpecObject, VITESS_LOCKSERVERS } from "../../kube/objects";
+import { type Pod, type SpecObject, VITESS_LOCKSERVERS } from "../../kube/objects";
 import type { Operation } from "../../operation";
 import { Refusal } from "../../plan/fault";
-import type { Values } from "../../plan/field";
-import { equal, type Json, type JsonObject, keysOf, member } from "../../plan/json";
-import { MARK_PREFIX } from "../../plan/ownership";
+import { member } from "../../plan/json";
+import { getAt } from "../../plan/path";
 import { bytesOf } from "../../plan/quantity";
 import { listed, quoted } from "../../plan/wording";
 import { askedSpec, requestOf, tooSmall } from "../claims";
@@ -17,23 +15,19 @@ import {
   specPatch,
   writeSpec,
 } from "../custom-resource";
-import { declaredQuota, etcdImageOf, judgeImage, judgeQuota, QUOTA_FLAG, runningImages } from "../etcd-settings";
+import { declaredQuota, judgeImage, judgeQuota, QUOTA_FLAG, runningImages } from "../etcd-settings";
 import { TEMPLATE_PATHS, variableOf } from "../fields";
 import type { Flavour, Live, Stage, Status } from "../flavour";
-import { namesOf, podsOf } from "../survey";
-import { versionOf } from "../versions";
+import { namesOf, podsOf, survey } from "../survey";
 import { layoutOf, VITESS_LOCKSERVER } from "./fields";
-import { missingChildren, removeLeftovers } from "./leftovers";
+import { heldImageOf, isHeld, isReleased, lackedBy, release, withRestartMark } from "./held-changes";
+import { missingChildren, removeLeftovers, unwantedChildren } from "./leftovers";
 
-const SCHEDULED = "rollout.planetscale.com/scheduled";
-const RELEASED = "rollout.planetscale.com/released";
-/** A pod annotation that is changed to make the operator schedule a restart. */
-const RESTART_MARK = `${MARK_PREFIX}restart`;
 const OPERATOR_QUOTA = bytesOf("8Gi");
 /** The operator handles its objects in the pass that acknowledges the spec, and retries for a while after. */
 const PATIENCE_MS = 30_000;
 
-const operator: Operator = { type: VITESS_LOCKSERVERS, name: "the Vitess operator", specFor };
+const operator: Operator = { type: VITESS_LOCKSERVERS, name: "the Vitess operator", specFor: withRestartMark };
 
 export const vitessFlavour: Flavour<SpecObject> = {
   table: VITESS_LOCKSERVER,
@@ -43,36 +37,27 @@ export const vitessFlavour: Flavour<SpecObject> = {
   runbook:
     'On a healthy member, run `etcdctl member remove` and then `etcdctl member add` for it. Then set extraFlags: { "initial-cluster-state": "existing" } and run `pulumi up`.',
   layout: layoutOf,
-  async observe(operation, _live, anchor) {
-    const edited = "dataVolumeClaimTemplate" in specPatch(operation, anchor, operation.values);
-    return { values: observeSpec(operation, anchor), drift: edited ? ["its spec has another claim template"] : [] };
-  },
+  observe,
   refuseOwned,
   conflicts,
   judge,
   dryRun: (operation, live) => dryRunSpec(operator, operation, live.anchor),
   write: (operation, live) => writeSpec(operator, operation, live.anchor),
   status,
-  restart: ({ api }, pod) => amend(api, PODS, pod, (now) => annotationPatch(now, { [RELEASED]: "true" })),
+  restart,
   isRejoining: (values) => member(values.extraFlags, "initial-cluster-state") === "existing",
   tidy: removeLeftovers,
 };
 
-/** The operator does not notice these removals, and would leave the pods as they are. */
-async function specFor({ values }: Operation, live: SpecObject): Promise<Values> {
-  const names = (items: Json | undefined): (Json | undefined)[] =>
-    Array.isArray(items) ? items.map((item) => member(item, "name")) : [];
-  const unnoticed =
-    (live.spec?.imagePullPolicy !== undefined && values.imagePullPolicy === undefined) ||
-    ["extraVolumes", "sidecarContainers"].some((key) =>
-      names(live.spec?.[key]).some((name) => !names(values[key]).includes(name)),
-    );
-  if (!unnoticed) return values;
-  const annotations = {
-    ...(values.annotations as JsonObject | undefined),
-    [RESTART_MARK]: String(live.metadata.generation),
-  };
-  return { ...values, annotations };
+async function observe(
+  operation: Operation,
+  _live: Live<SpecObject>,
+  anchor: SpecObject,
+): ReturnType<Flavour["observe"]> {
+  const drift = (await unwantedChildren(operation, anchor)).map((child) => `${child} is still there`);
+  if ("dataVolumeClaimTemplate" in specPatch(operation, anchor, operation.values))
+    drift.push("its spec has another claim template");
+  return { values: observeSpec(operation, anchor), drift };
 }
 
 function refuseOwned({ label }: Operation, { anchor }: Live<SpecObject>): void {
@@ -100,14 +85,32 @@ async function conflicts({ values }: Operation, { anchor, surplusClaims }: Live<
 async function judge(operation: Operation, live: Live<SpecObject>, stage: Stage): Promise<void> {
   const { label, values, log } = operation;
   if (!live.anchor) await requireDefinition(operator, operation, stage);
+  const held = podsOf(live).filter(isHeld);
   if (values.image !== undefined) judgeImage(operation, String(values.image), runningImages(live));
   else if (live.anchor?.spec?.image) {
+    log.warn(`${label} goes back to the operator's default image, which is only checked once the operator names it.`);
+  } else for (const pod of held) judgeDefaultImage(operation, pod, live);
+  if (held.length > 0) {
     log.warn(
-      `${label} goes back to the operator's default image, whose version cannot be read, so that change is not checked.`,
+      `${label}: the operator holds changes for ${listed(namesOf(held))}. This update releases what is still held.`,
     );
   }
+  if (getAt(values, "resources.claims") !== undefined)
+    log.warn(`${label}: the operator stores resources.claims, but never passes it on to the pods.`);
   const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
   judgeQuota(operation, declaredQuota(values) ?? OPERATOR_QUOTA, volume, `${variableOf(QUOTA_FLAG)} in extraEnv`);
+}
+
+/** A new operator release brings a new default image, which may be more than one step away. */
+function judgeDefaultImage(operation: Operation, pod: Pod, live: Live): void {
+  const image = heldImageOf(pod);
+  if (image) judgeImage(operation, image, runningImages(live));
+}
+
+async function restart(operation: Operation, pod: Pod): Promise<void> {
+  if (operation.values.image === undefined && heldImageOf(pod))
+    judgeDefaultImage(operation, pod, await survey(vitessFlavour, operation));
+  await release(operation, pod);
 }
 
 /** `observedGeneration` also advances when the operator has failed, so it only tells when to look at claims and pods. */
@@ -124,14 +127,9 @@ async function status(operation: Operation, live: Live<SpecObject>): Promise<Sta
   }
   const missing = await missingChildren(operation, anchor);
   if (missing.length > 0) return { waitingFor: `the operator to create ${listed(missing)}`, patienceMs: PATIENCE_MS };
-  const has = (pod: Pod, key: string): boolean => keysOf(pod.metadata.annotations).includes(key);
-  const outdated = podsOf(live).filter((pod) => has(pod, SCHEDULED) || has(pod, RELEASED));
-  // Only the version: an admission webhook may rewrite a pod's image to a mirror.
-  const wanted = versionOf(operation.values.image as string | undefined);
-  const overlooked = podsOf(live).some((pod) => {
-    const running = versionOf(etcdImageOf(pod));
-    return !outdated.includes(pod) && wanted && running && !equal({ ...wanted }, { ...running });
-  });
-  if (overlooked) return { waitingFor: "the operator to schedule the new image", patienceMs: PATIENCE_MS };
-  return { outdated, leaving: outdated.filter((pod) => has(pod, RELEASED)) };
+  const outdated = podsOf(live).filter(isHeld);
+  const overlooked = new Set(podsOf(live).flatMap((pod) => (isHeld(pod) ? [] : lackedBy(pod, operation.values))));
+  if (overlooked.size > 0)
+    return { waitingFor: `the operator to pass ${listed([...overlooked])} on to the pods`, patienceMs: PATIENCE_MS };
+  return { outdated, leaving: outdated.filter(isReleased) };
 }

@@ -70,9 +70,20 @@ export async function removeLeftovers(operation: Operation, { anchor, claims }: 
     await amend(api, CLAIMS, claim, (now) => withoutDropped(operation, "extraLabels", now, "labels"));
 }
 
+function describe({ type, name }: Child): string {
+  return `the ${type.kind} ${name}`;
+}
+
 /** The Services and the budget that should exist and do not. */
 export async function missingChildren(operation: Operation, anchor: KubeObject): Promise<string[]> {
-  return (await childrenOf(operation, anchor))
-    .filter(({ toggle, live }) => operation.values[toggle] !== false && !live)
-    .map(({ type, name }) => `the ${type.kind} ${name}`);
+  const children = await childrenOf(operation, anchor);
+  return children.filter(({ toggle, live }) => operation.values[toggle] !== false && !live).map(describe);
+}
+
+/** Those that exist and should not. */
+export async function unwantedChildren(operation: Operation, anchor: KubeObject): Promise<string[]> {
+  const children = await childrenOf(operation, anchor);
+  return children
+    .filter(({ toggle, live }) => operation.values[toggle] === false && live && !live.metadata.deletionTimestamp)
+    .map(describe);
 }

@@ -13,7 +13,7 @@ export interface VitessServiceArgs {
 }
 
 export interface VitessResourcesArgs extends ResourcesArgs {
-  /** Kubernetes `ResourceClaim`s. Default: none. Changing them restarts the members one at a time. */
+  /** Kubernetes `ResourceClaim`s. Default: none. A change is only stored: the operator never passes them to the pods. */
   claims?: Input<Input<object>[]>;
 }
 
