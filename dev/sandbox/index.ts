@@ -14,6 +14,8 @@ export interface SandboxOptions {
   node?: boolean;
   /** Further etcd binaries for the node, which runs the version nearest to each pod's image. */
   etcds?: string[];
+  /** Runs once the API server is up, before any controller starts. */
+  prepare?(sandbox: SandboxInfo): Promise<void>;
   /** The Kubernetes version. Defaults to `KUBE_STORAGE_KUBERNETES`, then 1.34.3. */
   kubernetes?: string;
 }
@@ -82,6 +84,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     await apiServer.waitUntil(
       async () => (await answers(info, "/readyz")) && answers(info, "/api/v1/namespaces/default"),
     );
+    await options.prepare?.(info);
     if (options.node) {
       const controllers = start("kube-controller-manager", controllerManagerCommand(info));
       const main = join(root, "build/dev/node/main.js");

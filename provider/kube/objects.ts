@@ -53,7 +53,13 @@ export type Claim = KubeObject & {
 };
 
 export type Volume = KubeObject & {
-  spec: { storageClassName?: string; persistentVolumeReclaimPolicy?: string; nodeAffinity?: JsonObject };
+  spec: {
+    storageClassName?: string;
+    persistentVolumeReclaimPolicy?: string;
+    capacity?: { storage?: string };
+    claimRef?: { namespace?: string };
+    nodeAffinity?: JsonObject;
+  };
   status?: { phase?: string };
 };
 

@@ -16,7 +16,7 @@ export async function findCauses(operation: Operation, live: Live, asked: ClaimS
   ): Promise<string[]> => {
     if (state === undefined) return [];
     const event = object && (await latestEvent(operation, object));
-    const reported = event ? `${event.reason}: ${event.message}` : "";
+    const reported = event && !state.includes(event.message ?? "") ? `${event.reason}: ${event.message}` : "";
     const detail = [state, reported].filter(Boolean).join("; event ");
     return detail ? [`${subject} ${operation.api.redact(detail).slice(0, MAX_CAUSE_LENGTH)}`] : [];
   };

@@ -34,8 +34,8 @@ export async function judge<T extends KubeObject>(
   await flavour.judge(operation, kept, stage);
 
   const asked = askedSpec(flavour.claimPaths, operation.values);
-  const lacksVolume = kept.members.some(({ claimName, claim }) => claimName && !(claim && isBound(claim)));
-  if (lacksVolume) await checkProvisioning(operation, asked, stage);
+  const lacking = kept.members.filter(({ claimName, claim }) => claimName && !(claim && isBound(claim))).length;
+  if (lacking > 0) await checkProvisioning(operation, asked, lacking, stage);
   const small = tooSmall(kept.claims, asked);
   if (small.length > 0) await checkExpansion(operation, small, stage);
   const larger = kept.claims.filter((claim) => requestOf(asked) > 0n && requestOf(claim.spec) > requestOf(asked));

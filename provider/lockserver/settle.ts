@@ -31,14 +31,17 @@ export function outstanding(
   if (status.waitingFor) return [`waiting for ${status.waitingFor}`];
   const asked = askedSpec(flavour.claimPaths, operation.values);
   const total = live.members.length;
-  const ready = live.members.filter(({ pod }) => isReady(pod)).length;
   const small = new Set([...tooSmall(live.claims, asked), ...(waits ? belowCapacity(live.claims, asked) : [])]).size;
   const outdated = status.outdated?.length ?? 0;
   return [
     ...(small > 0 ? [`${total - small} of ${total} volumes at ${asked.resources?.requests?.storage}`] : []),
     ...(outdated > 0 ? [`${count(outdated, "member")} to restart`] : []),
-    ...(waits && ready < total ? [`${ready} of ${total} members Ready`] : []),
+    ...(waits && !live.members.every(({ pod }) => isReady(pod)) ? [readiness(live)] : []),
   ];
+}
+
+function readiness({ members }: Live): string {
+  return `${members.filter(({ pod }) => isReady(pod)).length} of ${members.length} members Ready`;
 }
 
 /** Fails with the causes unless `pending` comes back empty in time. */
@@ -68,9 +71,9 @@ export async function awaitCluster<T extends KubeObject>(
   );
 }
 
-export function settle<T extends KubeObject>(flavour: Flavour<T>, operation: Operation): Promise<Live<T>> {
+export async function settle<T extends KubeObject>(flavour: Flavour<T>, operation: Operation): Promise<Live<T>> {
   let broken: Set<string | undefined> | undefined;
-  return awaitCluster(flavour, operation, async (live) => {
+  const settled = await awaitCluster(flavour, operation, async (live) => {
     // Controllers create claims as they go.
     await markClaims(operation, live.claims, flavour.records?.(operation, live, false));
     if (!flavour.growsOwnClaims)
@@ -82,6 +85,9 @@ export function settle<T extends KubeObject>(flavour: Flavour<T>, operation: Ope
     }
     return { work: outstanding(flavour, operation, live, status), patienceMs: status.patienceMs };
   });
+  // The last status stays on the screen.
+  operation.log.progress(`${operation.label}: ${readiness(settled)}`);
+  return settled;
 }
 
 async function restartNext<T extends KubeObject>(

@@ -8,10 +8,11 @@ import { objectName } from "../plan/common-fields";
 import { Refusal } from "../plan/fault";
 import type { Values } from "../plan/field";
 import { UNKNOWN } from "../plan/json";
+import { bytesOf } from "../plan/quantity";
 import { listed, quoted } from "../plan/wording";
 import { defaultClasses } from "../storage-class/default-class";
 import { declaresDefault } from "../storage-class/findings";
-import { isBound } from "./claims";
+import { isBound, requestOf } from "./claims";
 import type { Stage } from "./flavour";
 import { namesOf } from "./survey";
 import { zonesOf } from "./zones";
@@ -49,7 +50,12 @@ export async function defaultClassName({ api }: Operation): Promise<string | und
   return defaultClasses((await ifPermitted(api.list(STORAGE_CLASSES))) ?? [])[0]?.metadata.name;
 }
 
-export async function checkProvisioning(operation: Operation, asked: ClaimSpec, stage: Stage): Promise<void> {
+export async function checkProvisioning(
+  operation: Operation,
+  asked: ClaimSpec,
+  needed: number,
+  stage: Stage,
+): Promise<void> {
   const { label } = operation;
   const name = asked.storageClassName;
   if (name === "" || name === UNKNOWN || asked.volumeName || asked.selector) return;
@@ -61,7 +67,7 @@ export async function checkProvisioning(operation: Operation, asked: ClaimSpec, 
   const classes = await classesToJudge(operation, stage, planned !== undefined, (live) => pick(live) !== undefined);
   const chosen = planned ?? (classes && pick(classes));
   if (chosen) await checkZones(operation, chosen);
-  if (!classes || pick(classes) || (await hasStaticVolumes(operation, name ?? ""))) return;
+  if (!classes || pick(classes) || (await countStaticVolumes(operation, asked)) >= needed) return;
   const names = namesOf(classes).map(quoted);
   const available = names.length > 0 ? `The cluster has ${listed(names)}.` : "The cluster has no StorageClass.";
   const problem =
@@ -71,11 +77,16 @@ export async function checkProvisioning(operation: Operation, asked: ClaimSpec, 
   raise(operation, stage, problem);
 }
 
-/** Static volumes may carry the name of a class that does not exist. */
-async function hasStaticVolumes({ api }: Operation, className: string): Promise<boolean> {
+/** The free volumes that could serve a claim. They may carry the name of a class that does not exist. */
+async function countStaticVolumes({ api, target }: Operation, asked: ClaimSpec): Promise<number> {
   const volumes = (await ifPermitted(api.list(VOLUMES))) ?? [];
-  const isFree = (phase = "Available"): boolean => phase === "Available" || phase === "Pending";
-  return volumes.some(({ spec, status }) => (spec.storageClassName ?? "") === className && isFree(status?.phase));
+  return volumes.filter(
+    ({ spec, status }) =>
+      ["Available", "Pending"].includes(status?.phase ?? "Pending") &&
+      (spec.claimRef?.namespace ?? target.namespace) === target.namespace &&
+      (spec.storageClassName ?? "") === (asked.storageClassName ?? "") &&
+      bytesOf(spec.capacity?.storage) >= requestOf(asked),
+  ).length;
 }
 
 async function checkZones({ api, label, log }: Operation, chosen: Values): Promise<void> {

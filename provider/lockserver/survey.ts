@@ -9,6 +9,8 @@ export async function survey<T extends KubeObject>(flavour: Flavour<T>, operatio
     .map((label) => label.join("="))
     .join(",");
   const scope = { namespace: target.namespace, labelSelector };
+  // First, or its status could speak of a change that the pods, listed earlier, do not show yet.
+  const anchor = await api.get(flavour.anchor, target);
   const [pods, labelled] = await Promise.all([api.list(PODS, scope), api.list(CLAIMS, scope)]);
   const named = <O extends KubeObject>(objects: O[], name: string): O | undefined =>
     objects.find(({ metadata }) => metadata.name === name);
@@ -31,7 +33,7 @@ export async function survey<T extends KubeObject>(flavour: Flavour<T>, operatio
     return sameSeries && !names.includes(object.metadata.name);
   };
   return {
-    anchor: await api.get(flavour.anchor, target),
+    anchor,
     members,
     claims: members.flatMap(({ claim }) => claim ?? []),
     surplusClaims: labelled.filter((claim) => isSurplus(claim, "claim")),

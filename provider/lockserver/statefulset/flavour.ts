@@ -33,7 +33,7 @@ export const statefulSetFlavour: Flavour<StatefulSet> = {
   anchor: STATEFUL_SETS,
   claimPaths: TEMPLATE_PATHS,
   growsOwnClaims: false,
-  runbook: `On a healthy member, run \`etcdctl member remove\` and then \`etcdctl member add\` for it. Then set extraFlags: { "${JOIN_FLAG}": "existing" } and run \`pulumi up\`. See "A member lost its volume" in docs/etcd-lockserver.md.`,
+  runbook: `Run \`etcdctl member remove\` for it, set extraFlags: { "${JOIN_FLAG}": "existing" }, and run \`pulumi up\`. While that waits, delete its claim and pod once more, then run \`etcdctl member add\`. See "A member lost its volume" in docs/etcd-lockserver.md.`,
   layout: layoutOf,
   observe,
   judge,

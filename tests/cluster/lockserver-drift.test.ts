@@ -1,0 +1,138 @@
+import { podAddress } from "../../dev/node/network";
+import { eventually, kube } from "../support/cluster";
+import { Etcd, readyPod } from "../support/etcd";
+import { expectEmptyPlan, failure } from "../support/lifecycle";
+import { type Scene, scenario, uidsOf } from "../support/lockserver";
+
+const single = { replicas: 1 };
+
+/** A refresh finds it, and an update mends it. */
+async function mend({ stack }: Scene, incomplete?: RegExp) {
+  const { drift } = await stack.refresh();
+  if (incomplete) expect(stack.outputs("topo").incomplete).toMatch(incomplete);
+  expect((await stack.up()).changes).toEqual({ topo: "update" });
+  await expectEmptyPlan(stack);
+  return drift.topo;
+}
+
+scenario(
+  "deleted or edited Services, budget and StatefulSet are mended around the running pod",
+  single,
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    const { namespace } = lockserver;
+    await stack.up(program());
+    const [before, inventory] = [await lockserver.identity(), await lockserver.inventory()];
+
+    await kube.delete("Service", "topo-client", namespace);
+    await kube.delete("PodDisruptionBudget", "topo", namespace);
+    await mend(scene, /Service topo-client is missing; the PodDisruptionBudget topo is missing/);
+
+    await kube.patch("Service", "topo-client", { spec: { selector: { app: "other" } } }, namespace);
+    await kube.patch("Service", "topo-peer", { spec: { publishNotReadyAddresses: false } }, namespace);
+    await mend(scene, /topo-peer was edited.*topo-client was edited/);
+
+    await kube.delete("StatefulSet", "topo", namespace, { propagationPolicy: "Orphan" });
+    await eventually(async () => expect(await lockserver.statefulSet()).toBeUndefined());
+    await mend(scene, /StatefulSet is missing/);
+
+    expect([await lockserver.identity(), await lockserver.inventory()]).toEqual([before, inventory]);
+    expect(await lockserver.etcd.get("key")).toBe("");
+  },
+);
+
+scenario("an edited or scaled StatefulSet is put back", single, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  await stack.up(program());
+  await lockserver.etcd.put("key", "value");
+  const { spec } = await lockserver.statefulSet();
+  const edit = (patch: object) => kube.patch("StatefulSet", "topo", { spec: patch }, lockserver.namespace);
+  const editContainer = (change: object) =>
+    edit({ template: { spec: { containers: [{ ...spec.template.spec.containers[0], ...change }] } } });
+
+  await editContainer({ image: "etcd:v3.6.1" });
+  expect(await mend(scene)).toContain("image");
+  await editContainer({ readinessProbe: undefined });
+  await mend(scene, /StatefulSet was edited/);
+  await edit({ replicas: 0 });
+  await mend(scene, /scaled to 0/);
+
+  expect((await lockserver.statefulSet()).spec).toEqual(spec);
+  expect(await lockserver.etcd.get("key")).toBe("value");
+});
+
+scenario("a claim that is smaller than asked is drift, and grows", single, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  await stack.up(program());
+  await lockserver.etcd.put("key", "value");
+  // No claim can shrink, so it is the state that gets ahead of the cluster.
+  for (const part of [stack.state("topo")?.inputs, stack.outputs("topo")]) {
+    part.dataVolumeClaimTemplate.resources.requests.storage = "20Gi";
+  }
+  expect((await stack.preview(program({ size: "20Gi" }))).changes).toEqual({});
+  expect(await mend(scene)).toContain("dataVolumeClaimTemplate");
+  await lockserver.expectSize("20Gi");
+  expect(await lockserver.etcd.get("key")).toBe("value");
+});
+
+scenario("a member that lost its volume is named, and the runbook brings it back", {}, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  const { etcd, namespace } = lockserver;
+  const member = () => kube.get("Pod", "topo-1", namespace) as Promise<any>;
+  const exitsWith = (words: RegExp) =>
+    eventually(async () =>
+      expect((await member()).status.containerStatuses[0].lastState.terminated.message).toMatch(words),
+    );
+  await stack.up(program());
+  await etcd.put("key", "value");
+  await lockserver.loseVolume(1);
+  await exitsWith(/already been bootstrapped/);
+
+  expect((await stack.refresh()).warnings()).toMatch(/topo-1 lost its volume.*member remove/);
+  expect(await failure(stack, "up")).toMatch(/topo-1 lost its volume/);
+
+  const lost = (await etcd.members()).find(({ name }) => name === "topo-1");
+  await eventually(() => etcd.ctl("member", "remove", String(lost?.id)));
+  // Its next restart writes the removed identity to the new volume, which is why the runbook empties it once more.
+  await exitsWith(/permanently removed|data-dir used by this member must be removed/);
+
+  const rejoining = stack.up(program({ extraFlags: { "initial-cluster-state": "existing" } }), { mayFail: true });
+  await eventually(async () =>
+    expect((await member()).spec.containers[0].args).toContain("--initial-cluster-state=existing"),
+  );
+  await lockserver.loseVolume(1);
+  const peerUrl = `http://${await podAddress(kube, "topo-1", namespace)}:2380`;
+  await eventually(() => etcd.ctl("member", "add", "topo-1", `--peer-urls=${peerUrl}`));
+  expect((await rejoining).errors()).toBe("");
+
+  await lockserver.expectReady();
+  expect((await etcd.members()).map(({ name }) => name).sort()).toEqual(lockserver.podNames);
+  expect(await new Etcd([`${(await member()).status.podIP}:2379`]).get("key")).toBe("value");
+  await expectEmptyPlan(stack);
+});
+
+scenario("an etcd that lost every volume is not reported as repaired, though it is Ready", single, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  await stack.up(program());
+  await lockserver.loseVolume(0);
+  await readyPod("topo-0", lockserver.namespace);
+  for (const refresh of [true, false, true]) {
+    expect(await failure(stack, "up", undefined, { refresh })).toMatch(/lost all of its volumes.*--replace/);
+  }
+  const claims = uidsOf(await lockserver.claims());
+  await stack.up(undefined, { replace: ["topo"] });
+  expect(uidsOf(await lockserver.claims())).toEqual(claims);
+  await expectEmptyPlan(stack);
+});
+
+scenario("a lockserver of which nothing is left is created again, with a warning", single, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  await stack.up(program());
+  await kube.delete("StatefulSet", "topo", lockserver.namespace);
+  await kube.delete("PersistentVolumeClaim", "data-topo-0", lockserver.namespace);
+  await eventually(async () => expect([await lockserver.pods(), await lockserver.claims()]).toEqual([[], []]));
+  const result = await stack.up(undefined, { refresh: true });
+  expect(result.changes).toEqual({ topo: "create" });
+  expect(result.warnings()).toMatch(/is gone, and its data with it/);
+  await lockserver.expectReady();
+});
