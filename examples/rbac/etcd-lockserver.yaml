@@ -1,0 +1,23 @@
+# What `pulumi up`, `refresh` and `destroy` need for an EtcdLockserver.
+# Bind it with a RoleBinding in the resource's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-storage-etcd-lockserver
+rules:
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, create, patch, delete]
+  # Members are restarted by deleting their pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, delete]

@@ -1,0 +1,29 @@
+import type { ProxiedRequest } from "../../dev/proxy";
+
+/** A place in an operation where a fault can strike. */
+export interface Point {
+  name: string;
+  isWrite: boolean;
+}
+
+/** The plan and the write often ask the same thing, so a repeat is a point of its own. Further ones are polls. */
+const COUNTED_REPEATS = 2;
+
+function describe({ method, path, body, isWrite }: ProxiedRequest) {
+  const created = method === "POST" ? `/${JSON.parse(body).metadata?.name}` : "";
+  const target = (path + created).replace(/^.*\/namespaces\/[^/]+\//, "").replace(/-[0-9a-f]{6,16}\b/g, "");
+  return `${method} ${target}${method === "GET" || isWrite ? "" : " (dry run)"}`;
+}
+
+/** Names each request of a run by what it asks and by the write before it, which holds from one run to the next. */
+export function pointNamer(): (request: ProxiedRequest) => Point {
+  const counts = new Map<string, number>();
+  let lastWrite = "the start";
+  return (request) => {
+    const place = `${describe(request)} after ${lastWrite}`;
+    const count = Math.min((counts.get(place) ?? 0) + 1, COUNTED_REPEATS);
+    counts.set(place, count);
+    if (request.isWrite) lastWrite = describe(request);
+    return { name: count > 1 ? `${place}, again` : place, isWrite: request.isWrite };
+  };
+}
