@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
+import type { YAMLException } from "js-yaml";
 import { type ClusterChoice, isInlineKubeconfig } from "../plan/cluster-choice";
 import { isObject, type Json, type JsonObject, member } from "../plan/json";
 import { listed, quoted } from "../plan/wording";
@@ -85,12 +86,17 @@ export function readKubeFile(file: string): Buffer {
 }
 
 async function parse(text: string, label: string): Promise<JsonObject> {
-  const { parseDocument } = await import("yaml");
-  const document = parseDocument(text, { merge: true, uniqueKeys: false });
-  // The parser's own message quotes the line, which may hold a token.
-  const [error] = document.errors;
-  if (error) throw new Unreachable(`${label} is not valid YAML at line ${error.linePos?.[0].line}. Mend it.`);
-  const config: unknown = document.toJS() ?? {};
+  const { CORE_SCHEMA, load, Type } = await import("js-yaml");
+  // Not the default schema, which would turn a name such as 2024-01-01 into a date.
+  const merge = new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (data: unknown) => data === "<<" });
+  let config: unknown;
+  try {
+    config = load(text, { schema: CORE_SCHEMA.extend({ implicit: [merge] }), json: true }) ?? {};
+  } catch (error) {
+    // The parser's own message quotes the line, which may hold a token.
+    const { mark } = error as Partial<YAMLException>;
+    throw new Unreachable(`${label} is not valid YAML${mark ? ` at line ${mark.line + 1}` : ""}. Mend it.`);
+  }
   if (!isObject(config)) throw new Unreachable(`${label} is not a kubeconfig. ${WAYS_TO_CONNECT}`);
   return config;
 }

@@ -12,8 +12,10 @@ const MIN_REQUEST_MS = 3000;
 const PASSING_STATUSES = [429, 500, 502, 503, 504];
 const PASSING_ERRORS = ["ECONNRESET", "ECONNREFUSED", "EPIPE", "ETIMEDOUT", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH"];
 
-function backoffMs(attempt: number): number {
-  return 100 * 2 ** attempt * (0.75 + Math.random() / 2);
+/** How long to wait after a failed attempt. */
+export function pauseMs(attempt: number, retryAfterSeconds = 0): number {
+  const backoff = 100 * 2 ** attempt * (0.75 + Math.random() / 2);
+  return Math.max(backoff, Math.min(1000 * retryAfterSeconds, MAX_RETRY_AFTER_MS));
 }
 
 /**
@@ -28,7 +30,7 @@ export async function sendWithRetries(connection: Connection, request: Request, 
     const options = await login;
     const timeoutMs = Math.min(connection.requestTimeoutMs, Math.max(deadline - Date.now(), MIN_REQUEST_MS));
     const mayRetry = (delay: number): boolean => attempt < MAX_ATTEMPTS && Date.now() + delay < deadline;
-    let delay = backoffMs(attempt);
+    let delay = pauseMs(attempt);
     try {
       const response = await connection.send(request, options, timeoutMs);
       if (response.status === 401 && !renewed) {
@@ -36,7 +38,7 @@ export async function sendWithRetries(connection: Connection, request: Request, 
         login = connection.login(login);
         continue;
       }
-      delay = Math.max(delay, Math.min(1000 * (response.retryAfterSeconds ?? 0), MAX_RETRY_AFTER_MS));
+      delay = pauseMs(attempt, response.retryAfterSeconds);
       if (!PASSING_STATUSES.includes(response.status) || !mayRetry(delay)) return response;
     } catch (error) {
       const code = (error as NodeJS.ErrnoException).code ?? "";
@@ -60,7 +62,7 @@ export async function retryOnConflict<T>(step: (attempt: number) => Promise<T>):
       if (!isConflict(error)) throw error;
       if (attempt === MAX_CONFLICTS)
         throw new ApiError(`${messageOf(error)} Something else keeps writing to it. Run again once that stops.`, 409);
-      await sleep(backoffMs(attempt) / 4);
+      await sleep(pauseMs(attempt) / 4);
     }
   }
 }

@@ -8,8 +8,8 @@ import type { Values } from "../plan/field";
 import type { JsonObject } from "../plan/json";
 import { marksOf, requireWritable } from "../plan/ownership";
 import { getAt } from "../plan/path";
-import type { Stage, Status } from "./flavour";
-import { raise } from "./storage-check";
+import type { Status } from "./flavour";
+import { raise, type Stage } from "./stage";
 
 /** Long enough for an operator that the same update installs to start. */
 const OPERATOR_PATIENCE_MS = 180_000;

@@ -2,6 +2,7 @@ import type { ApiType, Claim, KubeObject, Pod } from "../kube/objects";
 import type { Operation } from "../operation";
 import type { FieldTable, Values } from "../plan/field";
 import type { StringMap } from "../plan/json";
+import type { Stage } from "./stage";
 
 export interface Layout {
   /** A member without a claim keeps no data of its own. */
@@ -65,13 +66,8 @@ export interface Flavour<T extends KubeObject = KubeObject> {
   write(operation: Operation, live: Live<T>): Promise<void>;
   status(operation: Operation, live: Live<T>): Promise<Status>;
   restart?(operation: Operation, pod: Pod): Promise<void>;
-  /** Whether a member that lost its volume is being brought back, so that waiting makes sense. */
-  isRejoining?(values: Values): boolean;
   /** Runs once the members have settled. */
   tidy?(operation: Operation, live: Live<T>): Promise<void>;
   /** Deletes what the anchor's deletion leaves behind, except pods and claims. */
   removeExtras?(operation: Operation): Promise<void>;
 }
-
-/** In `plan`, what the same program may still create is a warning. In `write` it is an error. */
-export type Stage = "plan" | "write";

@@ -8,8 +8,9 @@ import { Refusal, refuseAll } from "../plan/fault";
 import { isAdoption, requireWritable, standingOf } from "../plan/ownership";
 import { listed } from "../plan/wording";
 import { askedSpec, claimConflicts, isBound, requestOf, tooSmall } from "./claims";
-import type { Flavour, Live, Stage } from "./flavour";
+import type { Flavour, Live } from "./flavour";
 import { explainLoss, findLoss } from "./loss";
+import type { Stage } from "./stage";
 import { checkExpansion, checkProvisioning, defaultClassName } from "./storage-check";
 import { namesOf, nothingLive } from "./survey";
 

@@ -12,7 +12,7 @@ import { tokenOn } from "../plan/ownership";
 import { dismantle, remove } from "./dismantle";
 import type { Flavour, Live } from "./flavour";
 import { judge } from "./judge";
-import { explainLoss, findLoss } from "./loss";
+import { explainLoss, findLoss, isRejoining } from "./loss";
 import { isSuperseded, observe } from "./observe";
 import { settle } from "./settle";
 import { nothingLive, survey } from "./survey";
@@ -88,7 +88,7 @@ async function apply<T extends KubeObject>(flavour: Flavour<T>, operation: Opera
   await flavour.write(operation, live);
 
   const loss = findLoss(live.members, operation.storedClaims);
-  if (loss.members.length > 0 && !flavour.isRejoining?.(values))
+  if (loss.members.length > 0 && !isRejoining(values))
     throw new Refusal(explainLoss(operation.label, loss, flavour.runbook));
   live = await settle(flavour, operation);
   await markClaims(operation, live.claims, flavour.records?.(operation, live, true));

@@ -1,10 +1,20 @@
 // A claim that was deleted comes back empty under the same name, so only its UID tells that the data is gone.
 
-import type { StringMap } from "../plan/json";
+import type { Values } from "../plan/field";
+import { type StringMap, member as valueAt } from "../plan/json";
 import { listed } from "../plan/wording";
 import { isBound } from "./claims";
 import type { Member } from "./flavour";
 import { isReady } from "./survey";
+
+export const JOIN_FLAG = "initial-cluster-state";
+
+export const LOCKSERVER_RUNBOOK = `Run \`etcdctl member remove\` for it, set extraFlags: { "${JOIN_FLAG}": "existing" }, and run \`pulumi up\`. While that waits, delete its claim and pod once more, then run \`etcdctl member add\`. See "A member lost its volume" in docs/etcd-lockserver.md.`;
+
+/** Whether the program is following the runbook, so that waiting for a member that lost its volume makes sense. */
+export function isRejoining(values: Values): boolean {
+  return valueAt(values.extraFlags, JOIN_FLAG) === "existing";
+}
 
 export interface Loss {
   /** Members that lost their volume and have not rejoined. */

@@ -5,7 +5,6 @@ import { type Claim, type ClaimSpec, NODES, STORAGE_CLASSES, type StorageClassOb
 import { waitUntil } from "../kube/wait";
 import type { Operation } from "../operation";
 import { objectName } from "../plan/common-fields";
-import { Refusal } from "../plan/fault";
 import type { Values } from "../plan/field";
 import { UNKNOWN } from "../plan/json";
 import { bytesOf } from "../plan/quantity";
@@ -13,18 +12,12 @@ import { listed, quoted } from "../plan/wording";
 import { defaultClasses } from "../storage-class/default-class";
 import { declaresDefault } from "../storage-class/findings";
 import { isBound, requestOf } from "./claims";
-import type { Stage } from "./flavour";
+import { raise, type Stage } from "./stage";
 import { namesOf } from "./survey";
 import { zonesOf } from "./zones";
 
 /** How long to wait for a class that this update writes, when the program has no dependency on it. */
 const PLANNED_CLASS_MS = 20_000;
-
-/** Warns in a plan, where the same program may still put it right, and refuses before a write. */
-export function raise({ log }: Operation, stage: Stage, problem: string): void {
-  if (stage === "write") throw new Refusal(problem);
-  log.warn(`${problem} Unless this update puts that right, it fails before writing anything.`);
-}
 
 /** The live classes, once those that this update has planned satisfy `suffices`. Undefined if there is nothing to judge. */
 async function classesToJudge(

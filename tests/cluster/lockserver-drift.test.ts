@@ -79,22 +79,23 @@ scenario("a member that lost its volume is named, and the runbook brings it back
   const { lockserver, stack, program } = scene;
   const { etcd, namespace } = lockserver;
   const member = () => kube.get("Pod", "topo-1", namespace) as Promise<any>;
-  const exitsWith = (words: RegExp) =>
+  const exitsWith = (ending: object) =>
     eventually(async () =>
-      expect((await member()).status.containerStatuses[0].lastState.terminated.message).toMatch(words),
+      expect((await member()).status.containerStatuses[0].lastState.terminated).toMatchObject(ending),
     );
   await stack.up(program());
   await etcd.put("key", "value");
   await lockserver.loseVolume(1);
-  await exitsWith(/already been bootstrapped/);
+  await exitsWith({ message: expect.stringMatching(/already been bootstrapped/) });
 
   expect((await stack.refresh()).warnings()).toMatch(/topo-1 lost its volume.*member remove/);
   expect(await failure(stack, "up")).toMatch(/topo-1 lost its volume/);
 
   const lost = (await etcd.members()).find(({ name }) => name === "topo-1");
   await eventually(() => etcd.ctl("member", "remove", String(lost?.id)));
-  // Its next restart writes the removed identity to the new volume, which is why the runbook empties it once more.
-  await exitsWith(/permanently removed|data-dir used by this member must be removed/);
+  // Its next restart writes the removed identity to the new volume, and then ends in good order. That is why the
+  // runbook empties it once more.
+  await exitsWith({ exitCode: 0 });
 
   const rejoining = stack.up(program({ extraFlags: { "initial-cluster-state": "existing" } }), { mayFail: true });
   await eventually(async () =>

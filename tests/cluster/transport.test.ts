@@ -4,6 +4,7 @@ import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
 import { Api } from "../../provider/kube/api";
 import { Connection } from "../../provider/kube/connection";
 import { STORAGE_CLASSES } from "../../provider/kube/objects";
+import { pauseMs } from "../../provider/kube/retry";
 import { createNamespace, createUser, kube, sandbox, scratchFile, unique } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { failure } from "../support/lifecycle";
@@ -22,18 +23,6 @@ async function apiThrough(proxy: FaultProxy, { env = {}, deadline = Infinity } =
   return new Api(await Connection.open({ kubeconfig: proxy.kubeconfig }, env), { deadline });
 }
 
-/** The pauses between the requests. A slow machine only lengthens them, so tests set lower bounds alone. */
-function timed(intercept: Interceptor) {
-  const pauses: number[] = [];
-  let last: number | undefined;
-  const record: Interceptor = (request) => {
-    if (last) pauses.push(performance.now() - last);
-    last = performance.now();
-    return intercept(request);
-  };
-  return { pauses, record };
-}
-
 const ABSENT = { name: "no-such-class" };
 
 describe("retries", () => {
@@ -41,20 +30,21 @@ describe("retries", () => {
     ["a 500", statusAnswer(500, "InternalError"), /answered 500.*Try again/],
     ["a gateway's 502", { status: 502, body: "<h1>Bad Gateway</h1>" }, /HTTP 502, and not as a Kubernetes API server/],
     ["a dropped connection", "drop" as const, /Cannot reach the cluster/],
-  ])("%s is tried five times, with pauses that double", async (_fault, verdict, message) => {
-    const { pauses, record } = timed(() => verdict);
-    const api = await apiThrough(await startProxy(record));
-    await expect(api.get(STORAGE_CLASSES, ABSENT)).rejects.toThrow(message);
-    expect(pauses.map((pause, index) => pause > 140 * 2 ** index)).toEqual([true, true, true, true]);
+  ])("%s is tried five times", async (_fault, verdict, message) => {
+    const proxy = await startProxy(() => verdict);
+    await expect((await apiThrough(proxy)).get(STORAGE_CLASSES, ABSENT)).rejects.toThrow(message);
+    expect(proxy.requests).toHaveLength(5);
   });
 
-  test.concurrent("Retry-After is obeyed", async () => {
-    const { pauses, record } = timed(() =>
-      pauses.length === 0 ? statusAnswer(429, "TooManyRequests", { "retry-after": "2" }) : "forward",
-    );
-    const api = await apiThrough(await startProxy(record));
-    expect(await api.get(STORAGE_CLASSES, ABSENT)).toBeUndefined();
-    expect(pauses.map((pause) => pause > 1950)).toEqual([true]);
+  test("pauses double, give or take a quarter, and stretch to a Retry-After of up to 30 s", () => {
+    for (const [attempt, middle] of [
+      [1, 200],
+      [2, 400],
+      [3, 800],
+      [4, 1600],
+    ])
+      expect(Math.abs(pauseMs(attempt) - middle)).toBeLessThanOrEqual(middle / 4);
+    expect([pauseMs(1, 2), pauseMs(1, 3600)]).toEqual([2000, 30_000]);
   });
 
   test.concurrent("a Retry-After beyond the operation's deadline is not waited for", async () => {
@@ -129,7 +119,7 @@ test("a 403 names the missing permission", async () => {
   const dataVolumeClaimTemplate = { resources: { requests: { storage: "10Gi" } } };
   const etcd = { type: "EtcdLockserver", args: { metadata: { namespace: "default" }, dataVolumeClaimTemplate } };
   expect(await failure(stack, "up", { etcd })).toMatch(
-    /"list" on "p\w+" \(API group core\) in the namespace "default"/,
+    '"get" on "statefulsets" (API group apps) in the namespace "default"',
   );
   await kube.delete("StorageClass", name);
 });

@@ -3,6 +3,10 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { dispatch } from "../../provider/cli/dispatch";
+// The commands load on first use, which jest forbids once any concurrent test of a file has ended.
+import "../../provider/cli/doctor/command";
+import "../../provider/cli/import/command";
+import "../../provider/cli/report/command";
 
 export const fixture = (path: string) => join(__dirname, "../fixtures", path);
 

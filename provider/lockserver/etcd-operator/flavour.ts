@@ -17,8 +17,8 @@ import {
   specPatch,
   writeSpec,
 } from "../custom-resource";
-import type { Flavour, Live, Stage, Status } from "../flavour";
-import { raise } from "../storage-check";
+import type { Flavour, Live, Status } from "../flavour";
+import { raise, type Stage } from "../stage";
 import { namesOf, podsOf } from "../survey";
 import { CLAIM_PATHS, ETCD_CLUSTER, flagOf, layoutOf, sharedClaimOf, VOLUME } from "./fields";
 

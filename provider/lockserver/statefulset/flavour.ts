@@ -4,13 +4,13 @@ import { CLAIMS, type KubeObject, PODS, STATEFUL_SETS, type StatefulSet } from "
 import { removeObject } from "../../kube/remove";
 import type { Operation } from "../../operation";
 import { Refusal } from "../../plan/fault";
-import { member } from "../../plan/json";
 import { marksOf, requireWritable } from "../../plan/ownership";
 import { bytesOf } from "../../plan/quantity";
 import { askedSpec, belowCapacity, requestOf } from "../claims";
 import { declaredQuota, judgeImage, judgeQuota, QUOTA_FLAG, runningImages } from "../etcd-settings";
 import { TEMPLATE_PATHS } from "../fields";
 import type { Flavour, Live, Status } from "../flavour";
+import { isRejoining, JOIN_FLAG, LOCKSERVER_RUNBOOK } from "../loss";
 import { awaitCluster } from "../settle";
 import { isReady, namesOf, podsOf } from "../survey";
 import { growClaims } from "../tend-claims";
@@ -26,14 +26,12 @@ import {
 } from "./manifest";
 import { defaultsOf, recordedImage, recordedMembers, recordsOf } from "./records";
 
-const JOIN_FLAG = "initial-cluster-state";
-
 export const statefulSetFlavour: Flavour<StatefulSet> = {
   table: ETCD_LOCKSERVER,
   anchor: STATEFUL_SETS,
   claimPaths: TEMPLATE_PATHS,
   growsOwnClaims: false,
-  runbook: `Run \`etcdctl member remove\` for it, set extraFlags: { "${JOIN_FLAG}": "existing" }, and run \`pulumi up\`. While that waits, delete its claim and pod once more, then run \`etcdctl member add\`. See "A member lost its volume" in docs/etcd-lockserver.md.`,
+  runbook: LOCKSERVER_RUNBOOK,
   layout: layoutOf,
   observe,
   judge,
@@ -42,7 +40,6 @@ export const statefulSetFlavour: Flavour<StatefulSet> = {
   write,
   status,
   restart: ({ api }, pod) => removeObject(api, PODS, pod, { onlyIf: () => true }),
-  isRejoining: (values) => member(values.extraFlags, JOIN_FLAG) === "existing",
   removeExtras: removeCompanions,
 };
 
@@ -79,7 +76,7 @@ async function judge(operation: Operation, live: Live<StatefulSet>): Promise<voi
       `replicas: the claims that exist hold an etcd of ${members} members, and membership is fixed when etcd first starts. Set replicas: ${members}, or delete those claims to start empty.`,
     );
   }
-  if (live.claims.length === 0 && statefulSetFlavour.isRejoining?.(values)) {
+  if (live.claims.length === 0 && isRejoining(values)) {
     throw new Refusal(`extraFlags: with ${JOIN_FLAG} set to "existing", a new etcd cannot start. Remove that flag.`);
   }
   await requireCompanionsWritable(operation);

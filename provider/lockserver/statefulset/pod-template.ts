@@ -1,4 +1,4 @@
-// Any change to what this renders restarts every user's etcd on their next update. A test pins it.
+// Any change to what this renders restarts every user's etcd on their next update. The format 1 test pins it.
 
 import type { PodTemplate } from "../../kube/objects";
 import { objectName } from "../../plan/common-fields";

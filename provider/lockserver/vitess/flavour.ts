@@ -1,7 +1,6 @@
 import { type Pod, type SpecObject, VITESS_LOCKSERVERS } from "../../kube/objects";
 import type { Operation } from "../../operation";
 import { Refusal } from "../../plan/fault";
-import { member } from "../../plan/json";
 import { getAt } from "../../plan/path";
 import { bytesOf } from "../../plan/quantity";
 import { listed, quoted } from "../../plan/wording";
@@ -17,7 +16,9 @@ import {
 } from "../custom-resource";
 import { declaredQuota, judgeImage, judgeQuota, QUOTA_FLAG, runningImages } from "../etcd-settings";
 import { TEMPLATE_PATHS, variableOf } from "../fields";
-import type { Flavour, Live, Stage, Status } from "../flavour";
+import type { Flavour, Live, Status } from "../flavour";
+import { LOCKSERVER_RUNBOOK } from "../loss";
+import type { Stage } from "../stage";
 import { namesOf, podsOf, survey } from "../survey";
 import { layoutOf, VITESS_LOCKSERVER } from "./fields";
 import { heldImageOf, isHeld, isReleased, lackedBy, release, withRestartMark } from "./held-changes";
@@ -34,8 +35,7 @@ export const vitessFlavour: Flavour<SpecObject> = {
   anchor: VITESS_LOCKSERVERS,
   claimPaths: TEMPLATE_PATHS,
   growsOwnClaims: true,
-  runbook:
-    'On a healthy member, run `etcdctl member remove` and then `etcdctl member add` for it. Then set extraFlags: { "initial-cluster-state": "existing" } and run `pulumi up`.',
+  runbook: LOCKSERVER_RUNBOOK,
   layout: layoutOf,
   observe,
   refuseOwned,
@@ -45,7 +45,6 @@ export const vitessFlavour: Flavour<SpecObject> = {
   write: (operation, live) => writeSpec(operator, operation, live.anchor),
   status,
   restart,
-  isRejoining: (values) => member(values.extraFlags, "initial-cluster-state") === "existing",
   tidy: removeLeftovers,
 };
 
