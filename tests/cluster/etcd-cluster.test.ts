@@ -2,14 +2,14 @@ import { eventually, kube } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass, readyPod } from "../support/etcd";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
-import { EtcdIo, type Site, startOperators } from "../support/operators";
+import { EtcdIo, type OperatorSite, startOperators } from "../support/operators";
 
 const CREATE = { store: "create" };
 const UPDATE = { store: "update" };
 
 /** One operator writes no status, as in v0.2.0. The other writes it as the main branch does. */
-let released: Site;
-let main: Site;
+let released: OperatorSite;
+let main: OperatorSite;
 beforeAll(async () => {
   [released, main] = await Promise.all([startOperators(), startOperators({ writesStatus: true })]);
 });

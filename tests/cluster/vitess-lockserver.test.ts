@@ -2,13 +2,13 @@ import { createNamespace, eventually, kube } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass, isReady, readyPod } from "../support/etcd";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
-import { type Site, startOperators, Vitess } from "../support/operators";
+import { type OperatorSite, startOperators, Vitess } from "../support/operators";
 
 const SCHEDULED = "rollout.planetscale.com/scheduled";
 const UPDATE = { topo: "update" };
 const BRIEFLY = { customTimeouts: { create: "2s", update: "5s" } };
 
-let site: Site;
+let site: OperatorSite;
 beforeAll(async () => {
   site = await startOperators();
 });

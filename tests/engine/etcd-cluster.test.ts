@@ -4,9 +4,9 @@ import { sandbox } from "../support/cluster";
 import { Stack } from "../support/engine";
 import { useExample } from "../support/example";
 import { expectEmptyPlan, failure } from "../support/lifecycle";
-import { EtcdIo, type Site, startOperators } from "../support/operators";
+import { EtcdIo, type OperatorSite, startOperators } from "../support/operators";
 
-let site: Site;
+let site: OperatorSite;
 beforeAll(async () => {
   site = await startOperators();
 });

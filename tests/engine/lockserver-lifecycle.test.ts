@@ -1,7 +1,9 @@
 import { PROVISIONER } from "../../dev/node/volumes";
-import { eventually, kube, unique } from "../support/cluster";
+import { createNamespace, eventually, kube, unique } from "../support/cluster";
 import { ref } from "../support/description";
 import { Stack } from "../support/engine";
+import { Etcd } from "../support/etcd";
+import { useExample } from "../support/example";
 import { expectEmptyPlan, step } from "../support/lifecycle";
 import { Lockserver, uidsOf } from "../support/lockserver";
 
@@ -80,4 +82,13 @@ test("a lockserver keeps its quorum and its data through growth, a roll, destroy
   expect(uidsOf(await lockserver.claims())).toEqual(before.claims);
   expect(await etcd.get("keyspace")).toBe("commerce");
   await expectEmptyPlan(stack);
+});
+
+test("the example runs, and exports what a VitessCluster needs", async () => {
+  const [namespace, stack] = [await createNamespace(), new Stack()];
+  useExample(stack, "lockserver", { provisioner: PROVISIONER, namespace });
+  await stack.up();
+  expect(await new Etcd(stack.outputs("global").external.address).members()).toHaveLength(3);
+  await kube.delete("StatefulSet", "global", namespace);
+  await kube.delete("StorageClass", "topology-disks");
 });

@@ -5,9 +5,9 @@ import { Stack } from "../support/engine";
 import { Etcd } from "../support/etcd";
 import { useExample } from "../support/example";
 import { expectEmptyPlan } from "../support/lifecycle";
-import { type Site, startOperators, Vitess } from "../support/operators";
+import { type OperatorSite, startOperators, Vitess } from "../support/operators";
 
-let site: Site;
+let site: OperatorSite;
 beforeAll(async () => {
   site = await startOperators();
 });

@@ -1,7 +1,8 @@
 import { ignoreStatus } from "../../dev/kube";
-import { createNamespace, eventually, kube } from "../support/cluster";
+import { eventually, kube } from "../support/cluster";
 import type { Program } from "../support/description";
-import { createFolderClass, Etcd, isReady } from "../support/etcd";
+import { Etcd, isReady } from "../support/etcd";
+import { type OperatorSite, startOperators } from "../support/operators";
 import { declare, type Settings, type Subject } from "./etcd-subjects";
 import { THEIR_LABEL } from "./scenario";
 
@@ -10,18 +11,21 @@ const KINDS = ["StatefulSet", "Service", "PodDisruptionBudget", "Pod", "Persiste
 
 /** A namespace and a class for one etcd, and an independent view of what is in them. */
 export class Site {
+  readonly namespace: string;
+  readonly storageClassName: string;
   readonly path: string;
 
   private constructor(
     private readonly subject: Subject,
-    readonly namespace: string,
-    readonly storageClassName: string,
+    private readonly operators: OperatorSite,
   ) {
-    this.path = subject.path(namespace);
+    this.namespace = operators.namespace;
+    this.storageClassName = operators.storageClassName;
+    this.path = subject.path(this.namespace);
   }
 
   static async prepare(subject: Subject) {
-    const site = new Site(subject, await createNamespace("site"), await createFolderClass());
+    const site = new Site(subject, await startOperators());
     const { namespace, storageClassName } = site;
     const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
     await kube.create("PersistentVolumeClaim", { metadata: { name: BYSTANDER, namespace }, spec });
@@ -88,7 +92,7 @@ export class Site {
   /** Stops the members at once, which a namespace's deletion takes several seconds to get to. */
   async remove() {
     await kube.request("DELETE", this.path, {}).catch(ignoreStatus(404));
-    await kube.delete("Namespace", this.namespace);
+    await this.operators.stop();
     await kube.delete("StorageClass", this.storageClassName);
   }
 }

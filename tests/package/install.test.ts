@@ -78,7 +78,8 @@ test.each([
       typescript: "^5",
       ...(type === "module" && { "ts-node": "^10" }),
     };
-    const compilerOptions = { strict: true, skipLibCheck: true, target: "es2022", module: "nodenext", noEmit: true };
+    const modules = { module: "nodenext", moduleResolution: "nodenext" };
+    const compilerOptions = { strict: true, skipLibCheck: true, target: "es2022", ...modules, noEmit: true };
     mkdirSync(dir);
     writeFileSync(join(dir, "package.json"), JSON.stringify({ name, type, main: "index.ts", dependencies }));
     writeFileSync(join(dir, "tsconfig.json"), JSON.stringify({ compilerOptions }));
@@ -86,7 +87,9 @@ test.each([
     writeFileSync(join(dir, "index.ts"), program(name, namespace));
     expect(await inProject("node", "--version")).toMatch(`v${node}.`);
     await inProject(
-      ...(manager === "npm" ? ["npm", "install"] : ["node", join(root, "node_modules/pnpm/bin/pnpm.cjs"), "install"]),
+      ...(manager === "npm"
+        ? ["npm", "install", "--no-audit", "--no-fund"]
+        : ["node", join(root, "node_modules/pnpm/bin/pnpm.cjs"), "install"]),
     );
     const pulumi = (...args: string[]) => inProject(sandbox.tools.pulumi, "--non-interactive", ...args);
     const command = (...args: string[]) => inProject(join(dir, "node_modules/.bin/kube-storage"), ...args);

@@ -48,16 +48,21 @@ export interface Rule {
   verbs: string[];
 }
 
-/** Gives an RBAC subject cluster-wide rules, and waits until the API server honours them. */
-export async function grant(subject: { kind: string; name: string; namespace?: string }, rules: Rule[], admin = kube) {
+/** Gives an RBAC subject rules, in one namespace or everywhere, and waits until the API server honours them. */
+export async function grant(
+  subject: { kind: string; name: string; namespace?: string },
+  rules: Rule[],
+  { admin = kube, namespace }: { admin?: Kube; namespace?: string } = {},
+) {
   const metadata = { name: unique("role") };
   await admin.create("ClusterRole", { metadata, rules });
   const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: metadata.name };
-  await admin.create("ClusterRoleBinding", { metadata, roleRef, subjects: [subject] });
+  const binding = { metadata: { ...metadata, namespace }, roleRef, subjects: [subject] };
+  await admin.create(namespace ? "RoleBinding" : "ClusterRoleBinding", binding);
   const user = subject.namespace ? `system:serviceaccount:${subject.namespace}:${subject.name}` : subject.name;
   const [{ apiGroups, resources, verbs }] = rules;
   const [resource, subresource] = resources[0].split("/");
-  const spec = { user, resourceAttributes: { group: apiGroups[0], resource, subresource, verb: verbs[0] } };
+  const spec = { user, resourceAttributes: { group: apiGroups[0], resource, subresource, verb: verbs[0], namespace } };
   await eventually(async () => {
     const review: any = await admin.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", { spec });
     expect(review.status.allowed).toBe(true);
@@ -71,6 +76,6 @@ export async function createUser(rules: Rule[] = [], cluster = sandbox) {
   await admin.create("ServiceAccount", { metadata: { name: subject.name, namespace: subject.namespace } });
   const path = `/api/v1/namespaces/default/serviceaccounts/${subject.name}/token`;
   const { token } = (await admin.request<any>("POST", path, { spec: {} })).status;
-  if (rules.length > 0) await grant(subject, rules, admin);
+  if (rules.length > 0) await grant(subject, rules, { admin });
   return { subject, token: token as string, kubeconfig: scratchFile(kubeconfigFor(cluster, { token })) };
 }

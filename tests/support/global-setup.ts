@@ -12,7 +12,7 @@ export default async function setup() {
     // The garbage collector takes up to 30 s to notice a CRD that comes after it has started.
     async prepare({ kubeconfig }) {
       const kube = new Kube(kubeconfig);
-      // An old server may refuse one. That is for the tests that need it to report.
+      // Kubernetes 1.20 refuses the operators' current CRDs, and the lifecycles that run on it need none.
       await installDefinitions(kube).catch(ignoreStatus(422));
       kube.close();
     },

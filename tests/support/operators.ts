@@ -3,11 +3,10 @@ import { dirname, join } from "node:path";
 import { startEtcdOperator } from "../../dev/operators/etcd-io";
 import { startVitessOperator } from "../../dev/operators/vitess";
 import { createNamespace, kube, sandbox, unique } from "./cluster";
-import { installDefinitions } from "./definitions";
 import type { Declaration } from "./description";
 import { createFolderClass, Etcd, watchMembers } from "./etcd";
 
-export interface Site {
+export interface OperatorSite {
   namespace: string;
   /** A class that can expand. */
   storageClassName: string;
@@ -17,8 +16,7 @@ export interface Site {
 }
 
 /** No other namespace has an operator. */
-export async function startOperators({ writesStatus = false } = {}): Promise<Site> {
-  await installDefinitions(kube);
+export async function startOperators({ writesStatus = false } = {}): Promise<OperatorSite> {
   const namespace = await createNamespace("operators");
   const etcdctl = join(dirname(sandbox.tools.etcd), "etcdctl");
   const vitess = await startVitessOperator(kube, namespace);
@@ -40,7 +38,7 @@ abstract class Operated {
   readonly namespace: string;
 
   constructor(
-    readonly site: Pick<Site, "namespace" | "storageClassName">,
+    readonly site: Pick<OperatorSite, "namespace" | "storageClassName">,
     readonly name = unique("topo"),
   ) {
     this.namespace = site.namespace;

@@ -1,0 +1,27 @@
+// A seeded sample of the fault matrix. `npm run test:faults` runs all of it.
+import { etcdScenarios } from "../faults/etcd";
+import { ETCD_CLUSTER, ETCD_LOCKSERVER, VITESS_LOCKSERVER } from "../faults/etcd-subjects";
+import { FAULTS } from "../faults/faults";
+import { expectAllPassed, runMatrix } from "../faults/matrix";
+import { STORAGE_CLASS_SCENARIOS } from "../faults/storage-class";
+
+const SEED = 1;
+
+test.concurrent.each(Object.keys(STORAGE_CLASS_SCENARIOS))(
+  "StorageClass %s meets each fault once",
+  async (operation) => {
+    const selection = { seed: SEED, sample: FAULTS.length, concurrency: FAULTS.length };
+    expectAllPassed(await runMatrix(STORAGE_CLASS_SCENARIOS[operation], selection));
+  },
+);
+
+test.concurrent.each([
+  [ETCD_LOCKSERVER.type, "update", "killed after the server acted", ETCD_LOCKSERVER],
+  [ETCD_LOCKSERVER.type, "replace", "dropped after the server acted, lasting", ETCD_LOCKSERVER],
+  [VITESS_LOCKSERVER.type, "retain", "killed after the server acted", VITESS_LOCKSERVER],
+  [ETCD_CLUSTER.type, "create", "dropped after the server acted, once", ETCD_CLUSTER],
+])("%s %s meets the fault: %s", async (_type, operation, fault, subject) => {
+  const firstFault = FAULTS.findIndex(({ name }) => name === fault);
+  const selection = { seed: SEED, sample: 1, firstFault, concurrency: 1 };
+  expectAllPassed(await runMatrix(etcdScenarios(subject)[operation], selection));
+});
