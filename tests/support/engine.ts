@@ -54,6 +54,8 @@ export class Stack implements Runner {
       ...this.cluster.env,
       PULUMI_BACKEND_URL: `file://${this.dir}`,
       PULUMI_DEBUG_COMMANDS: "true", // for --event-log
+      // Nothing here leaves the machine, and each of a command's five Node processes would parse the bundle.
+      NODE_EXTRA_CA_CERTS: undefined,
       NODE_OPTIONS: `--require ${JSON.stringify(join(__dirname, "record-pid.js"))}`,
       KUBE_STORAGE_PID_FILE: this.path("provider.pid"),
       ...options.env,
