@@ -11,6 +11,9 @@ interface Step {
   target(floor: number): number;
 }
 
+/** Previews are cheap to repeat, and their target is closer to the floor than one sample's noise. */
+const PREVIEWS_PER_RUN = 3;
+
 const writeTarget = (floor: number): number => Math.max(floor + 0.7, floor * 1.1);
 
 const STEPS: Step[] = [
@@ -51,7 +54,8 @@ export async function speedTable(
         process.stderr.write(`${size} classes, run ${run} of ${runs}: ${tool.name}\n`);
         for (const [s, step] of STEPS.entries()) {
           tool.declare(sampleClasses(size, step.expansion));
-          samples[s]?.[t]?.push(await measure(kube, tool.command(step.action)));
+          const repeats = step.action === "preview" || step.action === "refresh" ? PREVIEWS_PER_RUN : 1;
+          for (let i = 0; i < repeats; i++) samples[s]?.[t]?.push(await measure(kube, tool.command(step.action)));
         }
       }
     }

@@ -7,7 +7,7 @@ import { keepIgnored } from "../plan/ignore";
 import { freeFormText } from "../plan/normalise";
 import type { Claimant } from "../plan/ownership";
 import { clusterKey, type Session } from "./session";
-import type { Context, Stored } from "./state";
+import { type Context, ownerOf, type Stored } from "./state";
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 
@@ -46,7 +46,7 @@ export async function begin({ table }: Kind, session: Session, step: Step): Prom
     keys: declaredKeys(table, values, previous && declaredKeys(table, previous.values, previous.stored.declared)),
     storedClaims: previous?.stored.claims,
     claimant: {
-      ...context.owner,
+      ...ownerOf(context),
       token: step.token,
       stored: previous?.stored,
       adopt: values.adopt as Claimant["adopt"],

@@ -11,7 +11,7 @@ import { quoted } from "../plan/wording";
 import { begin, withIgnoredKept } from "./begin";
 import { requireSameCluster } from "./same-cluster";
 import { clusterKey, type Session } from "./session";
-import { type Context, contextOf, inputsOf, readInputs, type SentContext } from "./state";
+import { type Context, contextOf, inputsOf, ownerOf, readInputs, type SentContext } from "./state";
 
 type Old = ReturnType<typeof readInputs>;
 
@@ -43,8 +43,10 @@ export async function check(
   const refuse = (lines: string[]): dynamic.CheckResult => failed(lines.map((line) => session.redact(sent.urn, line)));
   if (reasons.length > 0) return refuse(reasons);
 
-  const { owner = sent.owner, cluster, uid, adopts } = old?.context ?? {};
-  const context: Context = { ...sent, owner, cluster, uid, adopts };
+  const { stack, resource } = ownerOf(old?.context ?? sent);
+  const { cluster, uid, adopts } = old?.context ?? {};
+  const firstUrn = resource === sent.urn ? undefined : resource;
+  const context: Context = { ...sent, stack, firstUrn, cluster, uid, adopts };
   let inspection: Inspection = {};
   if ((!old || changes.length > 0 || olds.incomplete) && isLocated(values)) {
     try {
@@ -89,7 +91,7 @@ async function inspect(
     await requireSameCluster(kind, operation, {
       cluster: old.context.cluster,
       target: objectName(old.values),
-      proves: (object) => object.metadata.uid === old.context.uid || stackOn(object) === context.owner.stack,
+      proves: (object) => object.metadata.uid === old.context.uid || stackOn(object) === context.stack,
     });
   }
   if (old && !kept) await kind.inspectMove(operation, old.values);

@@ -38,10 +38,9 @@ export function registration(
   }
   const imported = importId === undefined ? undefined : importedName(importId);
   const metadata = withName(args.metadata, name, imported);
-  const urn = pulumi.createUrn(name, token, options.parent);
   const context: { [K in keyof SentContext]: unknown } = {
-    urn,
-    owner: { stack: `${organization()}/${pulumi.getProject()}/${pulumi.getStack()}`, resource: urn },
+    urn: urnOf(name, token, options.parent),
+    stack: `${organization()}/${pulumi.getProject()}/${pulumi.getStack()}`,
     retainOnDelete: options.retainOnDelete || undefined,
     ignoreChanges: options.ignoreChanges,
     timeouts: options.customTimeouts && {
@@ -67,6 +66,12 @@ export function registration(
   return [token, name, props, { ...options, deleteBeforeReplace: false }];
 }
 
+/** `createUrn` takes several outputs, which are slow to make, for what is plain text without a parent. */
+function urnOf(name: string, token: string, parent: pulumi.Resource | undefined): pulumi.Input<string> {
+  if (parent) return pulumi.createUrn(name, token, parent);
+  return `urn:pulumi:${pulumi.getStack()}::${pulumi.getProject()}::${token}::${name}`;
+}
+
 /** Under `setMocks`, as in users' unit tests, there is usually none, and asking for it throws. */
 function organization(): string {
   try {
@@ -85,20 +90,23 @@ function importedName(id: string): Metadata {
 
 /** A plain object stays one, so that a secret or unknown label does not spread to the name. */
 function withName(given: CommonArgs["metadata"], name: string, imported: Metadata | undefined): unknown {
-  if (pulumi.Output.isInstance(given) || given instanceof Promise) {
-    return pulumi.output(given).apply((resolved) => withName(resolved as Metadata, name, imported));
-  }
-  const metadata = given ?? {};
-  if (typeof metadata !== "object") return metadata;
-  const part = (key: keyof Metadata, fallback?: string): pulumi.Input<string | undefined> =>
-    pulumi.output((metadata as Metadata)[key]).apply((value) => {
-      const wanted = imported?.[key];
-      if (value && wanted && value !== wanted) {
-        throw new pulumi.RunError(`"${name}": the import option and metadata.${key} differ. Make them the same.`);
-      }
-      return value || wanted || fallback;
-    });
-  return { ...metadata, name: part("name", name), namespace: part("namespace") };
+  return whenResolved(given, (metadata = {}) => {
+    if (typeof metadata !== "object") return metadata;
+    const part = (key: keyof Metadata, fallback?: string): unknown =>
+      whenResolved(metadata?.[key], (value) => {
+        const wanted = imported?.[key];
+        if (value && wanted && value !== wanted) {
+          throw new pulumi.RunError(`"${name}": the import option and metadata.${key} differ. Make them the same.`);
+        }
+        return value || wanted || fallback;
+      });
+    return { ...metadata, name: part("name", name), namespace: part("namespace") };
+  });
+}
+
+function whenResolved<T>(input: pulumi.Input<T>, use: (value: T) => unknown): unknown {
+  const isPending = pulumi.Output.isInstance(input) || input instanceof Promise;
+  return isPending ? pulumi.output(input).apply((value) => use(value as T)) : use(input as T);
 }
 
 function clusterInput(given: CommonArgs["cluster"]): pulumi.Input<unknown> {

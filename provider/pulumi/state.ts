@@ -13,7 +13,10 @@ export const FORMAT = 1;
 /** `__context`, among the inputs and the outputs: what the dynamic host does not tell a provider. */
 export interface Context {
   urn: string;
-  owner: Owner;
+  /** `organization/project/stack`, as it was when the resource was created. */
+  stack: string;
+  /** The URN at creation, if an alias or a renamed stack has changed it since. */
+  firstUrn?: string;
   retainOnDelete?: boolean;
   ignoreChanges?: string[];
   /** `customTimeouts`, in seconds. */
@@ -22,7 +25,7 @@ export interface Context {
   secrets?: string[];
   /** Set by `check` when the create takes over an object that exists. */
   adopts?: boolean;
-  /** Copies from `__state`, for `check`, which sees no outputs. */
+  /** Among the inputs only: copies from `__state`, for `check`, which sees no outputs. */
   cluster?: string;
   uid?: string;
 }
@@ -54,6 +57,10 @@ export interface State {
 
 export function contextOf(props: JsonObject): SentContext | undefined {
   return props.__context as SentContext | undefined;
+}
+
+export function ownerOf({ stack, firstUrn, urn }: Context): Owner {
+  return { stack, resource: firstUrn ?? urn };
 }
 
 /** The values and context of inputs that have been through `check`. */
@@ -88,5 +95,7 @@ export function outputsOf(
 ): JsonObject {
   const { token, cluster, declared } = stored;
   const state: Stored = { format: FORMAT, token, uid, cluster, declared, claims };
-  return { ...inputsOf(table, values, context, incomplete), __state: toJson(state) };
+  // The engine writes the whole state after each step, so its size sets the pace of a large update.
+  const lean = { ...context, cluster: undefined, uid: undefined };
+  return { ...inputsOf(table, values, lean, incomplete), __state: toJson(state) };
 }

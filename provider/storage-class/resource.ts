@@ -1,6 +1,7 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
 import type { Cluster, CommonArgs, Metadata } from "../args";
 import { registration } from "../pulumi/registration";
+import { shortenStacks } from "../pulumi/short-stacks";
 import { STORAGE_CLASS } from "./fields";
 
 // As in @pulumi/kubernetes, an optional argument may also be an output that turns out undefined.
@@ -74,6 +75,11 @@ export class StorageClass extends CustomResource {
   declare readonly cluster: Output<Cluster | undefined>;
 
   constructor(name: string, args: StorageClassArgs, options?: CustomResourceOptions) {
-    super(...registration(STORAGE_CLASS, name, args, options));
+    const restoreStacks = shortenStacks();
+    try {
+      super(...registration(STORAGE_CLASS, name, args, options));
+    } finally {
+      restoreStacks();
+    }
   }
 }

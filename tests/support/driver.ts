@@ -190,7 +190,7 @@ class Run {
       metadata: resolved.metadata === UNKNOWN ? UNKNOWN : { name, ...resolved.metadata },
       __context: {
         urn,
-        owner: { stack: `organization/${project}/test`, resource: urn },
+        stack: `organization/${project}/test`,
         retainOnDelete: options.retainOnDelete,
         ignoreChanges: options.ignoreChanges,
         timeouts: options.customTimeouts && Object.fromEntries(Object.entries(options.customTimeouts).map(seconds)),

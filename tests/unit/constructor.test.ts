@@ -81,3 +81,12 @@ test("customTimeouts reach the provider in seconds", async () => {
   const { __context } = await sent({}, { customTimeouts: { create: "1h30m", update: "1.5s", delete: "500ms" } });
   expect(__context.timeouts).toEqual({ create: 5400, update: 1.5, delete: 0.5 });
 });
+
+test("the limit on stack traces is as it was afterwards, also after an error", () => {
+  const limit = Error.stackTraceLimit;
+  new StorageClass("plain", { provisioner });
+  expect(() => new StorageClass("a", { provisioner, metadata: { name: "a" } }, { import: "b" })).toThrow(
+    "the import option and metadata.name differ",
+  );
+  expect(Error.stackTraceLimit).toBe(limit);
+});

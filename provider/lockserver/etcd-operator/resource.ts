@@ -1,6 +1,7 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../args";
 import { registration } from "../../pulumi/registration";
+import { shortenStacks } from "../../pulumi/short-stacks";
 import type { EtcdCommonArgs, QuantityInput } from "../args";
 import { EtcdResource } from "../outputs";
 import { ETCD_CLUSTER } from "./fields";
@@ -65,6 +66,11 @@ export class EtcdCluster extends EtcdResource {
   >;
 
   constructor(name: string, args: EtcdClusterArgs, options?: CustomResourceOptions) {
-    super(...registration(ETCD_CLUSTER, name, args, options));
+    const restoreStacks = shortenStacks();
+    try {
+      super(...registration(ETCD_CLUSTER, name, args, options));
+    } finally {
+      restoreStacks();
+    }
   }
 }

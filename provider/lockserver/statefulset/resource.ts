@@ -1,6 +1,7 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../args";
 import { registration } from "../../pulumi/registration";
+import { shortenStacks } from "../../pulumi/short-stacks";
 import type { LockserverSpecArgs } from "../args";
 import { LockserverResource } from "../outputs";
 import { ETCD_LOCKSERVER } from "./fields";
@@ -35,6 +36,11 @@ export class EtcdLockserver extends LockserverResource {
   declare readonly priorityClassName: Output<string | undefined>;
 
   constructor(name: string, args: EtcdLockserverArgs, options?: CustomResourceOptions) {
-    super(...registration(ETCD_LOCKSERVER, name, args, options));
+    const restoreStacks = shortenStacks();
+    try {
+      super(...registration(ETCD_LOCKSERVER, name, args, options));
+    } finally {
+      restoreStacks();
+    }
   }
 }

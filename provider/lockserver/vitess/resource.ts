@@ -1,6 +1,7 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../args";
 import { registration } from "../../pulumi/registration";
+import { shortenStacks } from "../../pulumi/short-stacks";
 import type { LockserverSpecArgs, ResourcesArgs } from "../args";
 import { LockserverResource } from "../outputs";
 import { VITESS_LOCKSERVER } from "./fields";
@@ -58,6 +59,11 @@ export class VitessLockserver extends LockserverResource {
   declare readonly localMemberIndex: Output<number | undefined>;
 
   constructor(name: string, args: VitessLockserverArgs, options?: CustomResourceOptions) {
-    super(...registration(VITESS_LOCKSERVER, name, args, options));
+    const restoreStacks = shortenStacks();
+    try {
+      super(...registration(VITESS_LOCKSERVER, name, args, options));
+    } finally {
+      restoreStacks();
+    }
   }
 }
