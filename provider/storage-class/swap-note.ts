@@ -5,6 +5,7 @@
 import { createHash } from "node:crypto";
 import { ApiError } from "../kube/errors";
 import { STORAGE_CLASSES, type StorageClassObject } from "../kube/objects";
+import { removeObject } from "../kube/remove";
 import type { Operation } from "../operation";
 import { equal, filterEntries } from "../plan/json";
 import { isAdoption, MARK_PREFIX, marksOf, standingOf } from "../plan/ownership";
@@ -42,7 +43,8 @@ export async function readNote(operation: Operation): Promise<Tags | undefined> 
 export async function removeNote(operation: Operation): Promise<void> {
   const { api } = operation;
   const note = await api.get(STORAGE_CLASSES, { name: noteName(operation) }).catch(ignoreRefusal);
-  if (note?.metadata.annotations?.[TAGS_MARK]) await api.delete(STORAGE_CLASSES, note);
+  const onlyIf = ({ metadata }: StorageClassObject): boolean => metadata.annotations?.[TAGS_MARK] !== undefined;
+  if (note) await removeObject(api, STORAGE_CLASSES, note, { onlyIf });
 }
 
 /** A policy or a narrow role may refuse the note. The swap is still worth doing without it. */
