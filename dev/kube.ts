@@ -71,7 +71,7 @@ export function pathOf(kind: Kind, name?: string, namespace?: string): string {
   return `/${parts.filter(Boolean).join("/")}`;
 }
 
-export class KubeError extends Error {
+class KubeError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -95,7 +95,7 @@ export interface Connection {
 }
 
 /** Reads the first cluster and the first user of a kubeconfig file that authenticates with a token. */
-export function readKubeconfig(file: string): Connection {
+function readKubeconfig(file: string): Connection {
   const config = parse(readFileSync(file, "utf8"));
   const cluster: Record<string, string | undefined> = config.clusters[0].cluster;
   const { "certificate-authority-data": caData, "certificate-authority": caFile } = cluster;

@@ -78,7 +78,7 @@ export class Network {
   }
 }
 
-export function hostnameOf(pod: Pod): string {
+function hostnameOf(pod: Pod): string {
   return pod.spec?.hostname ?? pod.metadata?.name ?? "";
 }
 

@@ -19,7 +19,7 @@ export function findOnPath(program: string): string | undefined {
  * Installs conda-forge packages, such as `["etcd=3.3"]`, into a folder of their own under `.tools/` and returns its
  * `bin`. Each set is installed once, also when several processes ask at the same time.
  */
-export async function installTools(packages: string[], options: { noDeps?: boolean } = {}): Promise<string> {
+export async function installTools(packages: string[]): Promise<string> {
   const prefix = join(toolsDir, packages.join("_").replace(/[^\w.-]+/g, "-"));
   const finished = join(prefix, ".installed");
   if (!existsSync(finished)) {
@@ -31,7 +31,7 @@ export async function installTools(packages: string[], options: { noDeps?: boole
     });
     try {
       if (!existsSync(finished)) {
-        await createEnvironment(prefix, packages, options.noDeps ? ["--no-deps"] : []);
+        await createEnvironment(prefix, packages);
         writeFileSync(finished, "");
       }
     } finally {
@@ -41,7 +41,7 @@ export async function installTools(packages: string[], options: { noDeps?: boole
   return join(prefix, "bin");
 }
 
-async function createEnvironment(prefix: string, packages: string[], flags: string[]): Promise<void> {
+async function createEnvironment(prefix: string, packages: string[]): Promise<void> {
   const client = ["micromamba", "mamba", "conda"].map(findOnPath).find(Boolean);
   if (!client) {
     throw new Error(
@@ -51,5 +51,5 @@ async function createEnvironment(prefix: string, packages: string[], flags: stri
   process.stderr.write(`Installing ${packages.join(", ")} from conda-forge into .tools/\n`);
   rmSync(prefix, { recursive: true, force: true });
   const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
-  await promisify(execFile)(client, [...args, ...flags, ...packages], { maxBuffer: 2 ** 26 });
+  await promisify(execFile)(client, [...args, ...packages], { maxBuffer: 2 ** 26 });
 }

@@ -4,7 +4,7 @@ import { Refusal } from "../plan/fault";
 import type { Host } from "./command";
 
 export const MEBIBYTE = 2 ** 20;
-export const MAX_INPUT_BYTES = 256 * MEBIBYTE;
+const MAX_INPUT_BYTES = 256 * MEBIBYTE;
 export const MAX_DEPTH = 100;
 
 /** Input that cannot be read. The message follows the file's name, and never quotes the file. */

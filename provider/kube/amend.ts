@@ -5,7 +5,7 @@ import type { ApiType, KubeObject } from "./objects";
 import { retryOnConflict } from "./retry";
 
 /** Whether a merge patch changes nothing. */
-export function isEmptyPatch(patch: JsonObject): boolean {
+function isEmptyPatch(patch: JsonObject): boolean {
   return equal({ metadata: {}, spec: {}, ...patch }, { metadata: {}, spec: {} });
 }
 

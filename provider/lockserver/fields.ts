@@ -23,7 +23,7 @@ import {
 } from "../plan/shape";
 
 export const CLIENT_PORT = 2379;
-export const ROLLS = "Members restart one at a time.";
+const ROLLS = "Members restart one at a time.";
 const STARTS_EMPTY = "The new etcd starts empty; `volumeRetention` decides about the old claims.";
 
 export function identityFields(maxNameLength: number): Field[] {

@@ -1,7 +1,7 @@
 import type { KubeObject } from "../kube/objects";
 
 /** The current label, then the deprecated one. */
-export const ZONE_LABELS: readonly string[] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
+const ZONE_LABELS: readonly string[] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
 
 export function zoneOf(node: KubeObject): string | undefined {
   return ZONE_LABELS.map((label) => node.metadata.labels?.[label]).find(Boolean);

@@ -36,7 +36,7 @@ export function readyPod(name: string, namespace: string) {
 }
 
 /** Where a Service would send `NAME.NAMESPACE.svc:PORT`: the target port of each Ready pod that it selects. */
-export async function endpointsOf(address: string): Promise<string[]> {
+async function endpointsOf(address: string): Promise<string[]> {
   const [, name, namespace, port] = /^(?:http:\/\/)?([^.]+)\.([^.]+)\.svc[^:]*:(\d+)$/.exec(address) ?? [];
   const { spec }: any = await kube.get("Service", name, namespace);
   const target = spec.ports.find((entry) => entry.port === Number(port)).targetPort;

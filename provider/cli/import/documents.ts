@@ -5,8 +5,8 @@ import { lineAt, MAX_DEPTH, MEBIBYTE, PastLimit, tooDeep, Unreadable } from "../
 import { splitJson } from "../json-text";
 import { readScalar } from "./scalars";
 
-export const MAX_MANIFEST_CHARACTERS = 32 * MEBIBYTE;
-export const MAX_ALIAS_GROWTH = 16 * MEBIBYTE;
+const MAX_MANIFEST_CHARACTERS = 32 * MEBIBYTE;
+const MAX_ALIAS_GROWTH = 16 * MEBIBYTE;
 
 export interface Spot {
   line: number;

@@ -9,7 +9,7 @@ import { quotaFor, runningImages } from "../etcd-settings";
 import { TEMPLATE_PATHS } from "../fields";
 import type { Live } from "../flavour";
 
-export const DEFAULT_IMAGE = "gcr.io/etcd-development/etcd:v3.6.14";
+const DEFAULT_IMAGE = "gcr.io/etcd-development/etcd:v3.6.14";
 
 const IMAGE_RECORD = `${MARK_PREFIX}image`;
 const QUOTA_RECORD = `${MARK_PREFIX}quota-backend-bytes`;
