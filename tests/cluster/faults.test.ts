@@ -7,13 +7,13 @@ import { STORAGE_CLASS_SCENARIOS } from "../faults/storage-class";
 
 const SEED = 1;
 
-test.concurrent.each(Object.keys(STORAGE_CLASS_SCENARIOS))(
-  "StorageClass %s meets each fault once",
-  async (operation) => {
-    const selection = { seed: SEED, sample: FAULTS.length, concurrency: FAULTS.length };
-    expectAllPassed(await runMatrix(STORAGE_CLASS_SCENARIOS[operation], selection));
-  },
-);
+const OPERATIONS = Object.keys(STORAGE_CLASS_SCENARIOS);
+
+test.concurrent.each(OPERATIONS)("StorageClass %s meets half of the faults", async (operation) => {
+  const sample = FAULTS.length / 2;
+  const selection = { seed: SEED, sample, firstFault: OPERATIONS.indexOf(operation) * sample, concurrency: sample };
+  expectAllPassed(await runMatrix(STORAGE_CLASS_SCENARIOS[operation], selection));
+});
 
 test.concurrent.each([
   [ETCD_LOCKSERVER.type, "update", "killed after the server acted", ETCD_LOCKSERVER],

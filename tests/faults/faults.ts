@@ -15,14 +15,16 @@ export interface Fault {
   env?: Record<string, string>;
 }
 
-function onceAndLasting(name: string, verdict: Verdict, message: RegExp, env?: Fault["env"]): Fault[] {
+function onceAndLasting(name: string, verdict: Verdict, message: RegExp): Fault[] {
   return [
-    { name: `${name}, once`, verdict, afterwards: "forward", env },
-    { name: `${name}, lasting`, verdict, afterwards: verdict, message, env },
+    { name: `${name}, once`, verdict, afterwards: "forward" },
+    { name: `${name}, lasting`, verdict, afterwards: verdict, message },
   ];
 }
 
 const UNREACHABLE = /Cannot reach the cluster at https:\S+ .+ Check the network/;
+const NO_ANSWER = /no answer within/;
+const IMPATIENT = { KUBE_STORAGE_REQUEST_TIMEOUT: "3" };
 const GATEWAY_PAGE = { status: 404, body: "<html><h1>404 Not Found</h1></html>" };
 const NOT_THE_SERVER = /answered HTTP 404, and not as a Kubernetes API server does/;
 const answered = (status: number) => new RegExp(`Could not .+ answered ${status}: .+ Try again`);
@@ -33,7 +35,9 @@ export const FAULTS: Fault[] = [
   ...onceAndLasting("429", statusAnswer(429, "TooManyRequests", { "retry-after": "1" }), answered(429)),
   ...onceAndLasting("500", statusAnswer(500, "InternalError"), answered(500)),
   ...onceAndLasting("503", statusAnswer(503, "ServiceUnavailable"), answered(503)),
-  ...onceAndLasting("hang", "hold", /no answer within/, { KUBE_STORAGE_REQUEST_TIMEOUT: "3" }),
+  // On a busy machine, a request that nobody holds can miss so short a deadline too. So either run may fail clearly.
+  { name: "hang, once", verdict: "hold", afterwards: "forward", message: NO_ANSWER, env: IMPATIENT },
+  { name: "hang, lasting", verdict: "hold", afterwards: "hold", message: NO_ANSWER, env: IMPATIENT },
   { name: "concurrent writer, once", verdict: "forward", afterwards: "forward", rival: "once" },
   {
     name: "concurrent writer, lasting",

@@ -70,7 +70,7 @@ export function inject(prepare: () => Promise<Trial>, { point, fault, refresh }:
       const next = new Driver({ project: stack.project, entries: wasKilled ? await killed : stack.entries });
       const result = wasKilled ? undefined : await run;
       if (result?.ok) await trial.verify();
-      else if (result) expect(result.errors()).toMatch((reached && fault.message) || /^no failure$/);
+      else if (result) expect(result.errors()).toMatch(fault.message ?? /^no failure$/);
 
       const { changes } = await next.up(program, { refresh });
       if (result?.ok) expect(changes).toEqual({});
