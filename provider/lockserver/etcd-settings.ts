@@ -1,6 +1,6 @@
 // Checks of etcd's own settings: its version, flags and quota.
 
-import type { Pod } from "../kube/objects";
+import type { Container, PodSpec } from "../kube/objects";
 import type { Operation } from "../operation";
 import { Refusal } from "../plan/fault";
 import type { Values } from "../plan/field";
@@ -19,15 +19,15 @@ const MIB = 1024n ** 2n;
 const OVERHEAD = 512n * MIB;
 const LARGEST_QUOTA = 8192n * MIB;
 
-export function etcdImageOf(pod: Pod): string | undefined {
-  return pod.spec.containers.find(({ name }) => name === "etcd")?.image;
+export function etcdContainerOf({ spec }: { spec: PodSpec }): Container | undefined {
+  return spec.containers.find(({ name }) => name === "etcd");
 }
 
 /** A member that never started, such as one with a bad image, says nothing about the cluster's version. */
 export function runningImages(live: Live): string[] {
   const ready = podsOf(live).filter(isReady);
   const started = podsOf(live).filter((pod) => pod.status?.containerStatuses?.some(({ state }) => state?.running));
-  return (ready.length > 0 ? ready : started).flatMap((pod) => etcdImageOf(pod) ?? []);
+  return (ready.length > 0 ? ready : started).flatMap((pod) => etcdContainerOf(pod)?.image ?? []);
 }
 
 /** `current` holds the images that last ran on the data. */

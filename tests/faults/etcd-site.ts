@@ -2,6 +2,7 @@ import { ignoreStatus } from "../../dev/kube";
 import { eventually, kube } from "../support/cluster";
 import type { Program } from "../support/description";
 import { Etcd, isReady } from "../support/etcd";
+import { uidsOf } from "../support/lockserver";
 import { type OperatorSite, startOperators } from "../support/operators";
 import { declare, type Settings, type Subject } from "./etcd-subjects";
 import { THEIR_LABEL } from "./scenario";
@@ -54,7 +55,7 @@ export class Site {
   }
 
   async claimUids() {
-    return (await this.claims()).map(({ metadata }) => metadata.uid);
+    return uidsOf(await this.claims());
   }
 
   async etcd() {

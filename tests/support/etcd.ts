@@ -7,7 +7,7 @@ import { Cache } from "../../dev/cache";
 import { PROVISIONER } from "../../dev/node/volumes";
 import { eventually, kube, sandbox, unique } from "./cluster";
 
-const ETCDCTL = join(dirname(sandbox.tools.etcd), "etcdctl");
+export const ETCDCTL = join(dirname(sandbox.tools.etcd), "etcdctl");
 
 /** A class whose volumes the stand-in node provisions. It can expand unless told otherwise. */
 export async function createFolderClass(fields: object = {}, client = kube) {

@@ -1,10 +1,10 @@
 // A namespace that the stand-in operators watch, and their resources as a test declares them and the cluster shows them.
-import { dirname, join } from "node:path";
 import { startEtcdOperator } from "../../dev/operators/etcd-io";
 import { startVitessOperator } from "../../dev/operators/vitess";
-import { createNamespace, kube, sandbox, unique } from "./cluster";
+import { createNamespace, kube, unique } from "./cluster";
 import type { Declaration } from "./description";
-import { createFolderClass, Etcd, watchMembers } from "./etcd";
+import { createFolderClass, ETCDCTL, Etcd, watchMembers } from "./etcd";
+import { uidsOf } from "./lockserver";
 
 export interface OperatorSite {
   namespace: string;
@@ -18,9 +18,8 @@ export interface OperatorSite {
 /** No other namespace has an operator. */
 export async function startOperators({ writesStatus = false } = {}): Promise<OperatorSite> {
   const namespace = await createNamespace("operators");
-  const etcdctl = join(dirname(sandbox.tools.etcd), "etcdctl");
   const vitess = await startVitessOperator(kube, namespace);
-  const etcdIo = await startEtcdOperator(kube, namespace, { etcdctl, writesStatus });
+  const etcdIo = await startEtcdOperator(kube, namespace, { etcdctl: ETCDCTL, writesStatus });
   return {
     namespace,
     storageClassName: await createFolderClass(),
@@ -75,8 +74,7 @@ abstract class Operated {
   }
 
   async identity() {
-    const uids = (objects: any[]) => objects.map(({ metadata }) => metadata.uid);
-    return { pods: uids(await this.pods()), claims: uids(await this.claims()) };
+    return { pods: uidsOf(await this.pods()), claims: uidsOf(await this.claims()) };
   }
 
   /** A client for one member, counted from zero. */

@@ -55,7 +55,10 @@ async function statefulSetOf(
   { api, target }: Operation,
   anchor: SpecObject | undefined,
 ): Promise<StatefulSet | undefined> {
-  const found = anchor && (await api.get(STATEFUL_SETS, target));
+  return ifOwnedBy(anchor, anchor && (await api.get(STATEFUL_SETS, target)));
+}
+
+function ifOwnedBy(anchor: SpecObject | undefined, found: StatefulSet | undefined): StatefulSet | undefined {
   return found?.metadata.ownerReferences?.some(({ uid }) => uid === anchor?.metadata.uid) ? found : undefined;
 }
 
@@ -151,7 +154,7 @@ async function judge(operation: Operation, live: Live<SpecObject>, stage: Stage)
       `${label} needs the name of the StatefulSet ${quoted(target.name)}, which is somebody else's. Choose another name.`,
     );
   }
-  const members = (await statefulSetOf(operation, live.anchor))?.spec.replicas ?? 0;
+  const members = ifOwnedBy(live.anchor, namesake)?.spec.replicas ?? 0;
   // The operator starts from one member and adds the others empty, so it can only use the first claim.
   const joining = live.members.slice(Math.max(members, 1)).flatMap(({ claim }) => claim ?? []);
   const stale = namesOf([...joining, ...(members === 0 ? live.surplusClaims : [])].filter(isBound));

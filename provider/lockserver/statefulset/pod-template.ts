@@ -4,7 +4,7 @@ import type { PodTemplate } from "../../kube/objects";
 import { objectName } from "../../plan/common-fields";
 import type { Values } from "../../plan/field";
 import { equal, filterEntries, type JsonObject, member, type StringMap, toJson } from "../../plan/json";
-import { QUOTA_FLAG } from "../etcd-settings";
+import { etcdContainerOf, QUOTA_FLAG } from "../etcd-settings";
 import { CLIENT_PORT, envNames, variableOf } from "../fields";
 import { layoutOf, POD_NAME, selectorOf, VOLUME } from "./fields";
 import type { Defaults } from "./records";
@@ -119,7 +119,7 @@ export function renderPodTemplate(values: Values, defaults: Defaults): PodTempla
 
 /** The inverse: a live template as arguments, less what `renderPodTemplate` adds to the `declared` ones. */
 export function readPodTemplate({ metadata, spec }: PodTemplate, declared: Values, defaults: Defaults): JsonObject {
-  const container = spec.containers.find(({ name }) => name === "etcd");
+  const container = etcdContainerOf({ spec });
   const flags = Object.fromEntries(
     (container?.args ?? []).map((argument) => {
       const [flag = "", ...value] = argument.replace(/^-+/, "").split("=");

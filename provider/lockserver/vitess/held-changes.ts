@@ -7,7 +7,7 @@ import type { Values } from "../../plan/field";
 import { covers, equal, type JsonObject, keysOf, member } from "../../plan/json";
 import { MARK_PREFIX } from "../../plan/ownership";
 import { specPatch } from "../custom-resource";
-import { etcdImageOf } from "../etcd-settings";
+import { etcdContainerOf } from "../etcd-settings";
 import { versionOf } from "../versions";
 
 const SCHEDULED = "rollout.planetscale.com/scheduled";
@@ -45,8 +45,8 @@ export async function withRestartMark(operation: Operation, live: SpecObject): P
 
 /** The declared settings that a pod lacks, among those that an admission webhook is unlikely to rewrite. */
 export function lackedBy(pod: Pod, values: Values): string[] {
-  const etcd = pod.spec.containers.find(({ name }) => name === "etcd");
-  const [wanted, running] = [values.image as string | undefined, etcdImageOf(pod)].map(versionOf);
+  const etcd = etcdContainerOf(pod);
+  const [wanted, running] = [values.image as string | undefined, etcd?.image].map(versionOf);
   const has = {
     // Only the version: the image may be redirected to a mirror.
     image: !wanted || !running || equal({ ...wanted }, { ...running }),
