@@ -68,7 +68,8 @@ export function registration(
 
 /** `createUrn` takes several outputs, which are slow to make, for what is plain text without a parent. */
 function urnOf(name: string, token: string, parent: pulumi.Resource | undefined): pulumi.Input<string> {
-  if (parent) return pulumi.createUrn(name, token, parent);
+  // As an output, it would make this resource depend on its parent, and so on the parent's other children.
+  if (parent) return new Promise((resolve) => pulumi.createUrn(name, token, parent).apply(resolve));
   return `urn:pulumi:${pulumi.getStack()}::${pulumi.getProject()}::${token}::${name}`;
 }
 
