@@ -69,6 +69,10 @@ async function observeUnfinished(kind: Kind, operation: Operation, uid: string):
   for (const { path } of kind.table.fields.filter((field) => field.freeForm && field.effect !== "replace")) {
     setAt(values, path, getAt(operation.values, path));
   }
+  // A size that was never reached must not count as applied, or going back would look like shrinking.
+  for (const { path } of kind.table.fields.filter((field) => field.effect === "grow")) {
+    if (operation.intent === "update") setAt(values, path, getAt(operation.previous, path));
+  }
   const claims = live ? live.claims : operation.storedClaims;
   return { values, uid: live?.uid ?? uid, claims, incomplete: live?.incomplete ?? "the last operation did not finish" };
 }

@@ -64,3 +64,17 @@ test("a growth that times out gives the driver's error, and is still planned aft
   expect(await lockserver.identity()).toEqual(before);
   await expectEmptyPlan(stack);
 });
+
+test("undoing a growth that timed out keeps the volumes", async () => {
+  const lockserver = await prepare({ parameters: { expansion: "stall" } });
+  const stack = new Stack();
+  await stack.up({ topo: lockserver.declare() });
+  await lockserver.etcd.put("key", "value");
+  const before = await lockserver.identity();
+  expect((await stack.up({ topo: lockserver.declare({ size: "20Gi" }, impatient) }, { mayFail: true })).ok).toBe(false);
+
+  expect((await stack.up({ topo: lockserver.declare() })).changes).toEqual({ topo: "update" });
+  expect(await lockserver.identity()).toEqual(before);
+  expect(await lockserver.etcd.get("key")).toBe("value");
+  await expectEmptyPlan(stack);
+});
