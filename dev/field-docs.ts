@@ -2,7 +2,7 @@
 
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Effect, Field, FieldTable } from "../provider/plan/field";
+import type { Effect, Field, FieldTable } from "../provider/core/field";
 import { TABLES } from "../provider/tables";
 import { markdownTable } from "./markdown";
 import { root } from "./sandbox/root";

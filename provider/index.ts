@@ -1,4 +1,4 @@
-export type { Cluster, ClusterArgs, CommonArgs, Metadata, MetadataArgs } from "./args";
+export * from "./classes/storage-class/resource";
 export type {
   ClaimResourcesArgs,
   ClaimTemplateArgs,
@@ -8,8 +8,8 @@ export type {
   LockserverSpecArgs,
   NamespacedMetadataArgs,
   ResourcesArgs,
-} from "./lockserver/args";
-export * from "./lockserver/etcd-operator/resource";
-export * from "./lockserver/statefulset/resource";
-export * from "./lockserver/vitess/resource";
-export * from "./storage-class/resource";
+} from "./etcd/args";
+export * from "./etcd/backends/etcd-operator/resource";
+export * from "./etcd/backends/statefulset/resource";
+export * from "./etcd/backends/vitess/resource";
+export type { Cluster, ClusterArgs, CommonArgs, Metadata, MetadataArgs } from "./pulumi/program/args";

@@ -1,9 +1,9 @@
-import { etcdOperatorFlavour } from "./lockserver/etcd-operator/flavour";
-import { lockserverKind } from "./lockserver/kind";
-import { statefulSetFlavour } from "./lockserver/statefulset/flavour";
-import { vitessFlavour } from "./lockserver/vitess/flavour";
+import { storageClass } from "./classes/storage-class/kind";
+import { etcdOperatorFlavour } from "./etcd/backends/etcd-operator/flavour";
+import { statefulSetFlavour } from "./etcd/backends/statefulset/flavour";
+import { vitessFlavour } from "./etcd/backends/vitess/flavour";
+import { lockserverKind } from "./etcd/kind";
 import type { Kind } from "./operation";
-import { storageClass } from "./storage-class/kind";
 
 const KINDS: readonly Kind[] = [
   storageClass,

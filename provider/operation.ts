@@ -1,16 +1,16 @@
 // What the Pulumi adapter and the resources know of each other.
 
+import { changesBetween, describeChanges } from "./core/changes";
+import type { ObjectName } from "./core/common-fields";
+import type { DeclaredKeys } from "./core/document";
+import { Refusal } from "./core/fault";
+import type { FieldTable, Values } from "./core/field";
+import { type Claimant, type Marked, stackOn, standingOf } from "./core/ownership";
 import type { Api } from "./kube/api";
 import { ApiError, Forbidden, isConflict } from "./kube/errors";
 import type { ApiType } from "./kube/objects";
-import { changesBetween, describeChanges } from "./plan/changes";
-import type { ObjectName } from "./plan/common-fields";
-import type { DeclaredKeys } from "./plan/document";
-import { Refusal } from "./plan/fault";
-import type { FieldTable, Values } from "./plan/field";
-import type { StringMap } from "./plan/json";
-import { type Claimant, type Marked, stackOn, standingOf } from "./plan/ownership";
-import { quoted } from "./plan/wording";
+import type { StringMap } from "./util/json";
+import { quoted } from "./util/wording";
 
 export interface Log {
   warn(message: string): void;

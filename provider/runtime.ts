@@ -2,9 +2,9 @@
 
 import type { dynamic } from "@pulumi/pulumi";
 import { loadKind } from "./kinds";
-import { engineSink } from "./pulumi/engine-log";
-import { createProvider } from "./pulumi/provider";
-import { Session } from "./pulumi/session";
+import { engineSink } from "./pulumi/host/engine-log";
+import { createProvider } from "./pulumi/host/provider";
+import { Session } from "./pulumi/host/session";
 
 const session = new Session(process.env, engineSink(process.argv));
 

@@ -1,8 +1,8 @@
-import { ETCD_CLUSTER } from "./lockserver/etcd-operator/fields";
-import { ETCD_LOCKSERVER } from "./lockserver/statefulset/fields";
-import { VITESS_LOCKSERVER } from "./lockserver/vitess/fields";
-import type { FieldTable, ResourceType } from "./plan/field";
-import { STORAGE_CLASS } from "./storage-class/fields";
+import { STORAGE_CLASS } from "./classes/storage-class/fields";
+import type { FieldTable, ResourceType } from "./core/field";
+import { ETCD_CLUSTER } from "./etcd/backends/etcd-operator/fields";
+import { ETCD_LOCKSERVER } from "./etcd/backends/statefulset/fields";
+import { VITESS_LOCKSERVER } from "./etcd/backends/vitess/fields";
 
 export const TABLES: Record<ResourceType, FieldTable> = {
   StorageClass: STORAGE_CLASS,

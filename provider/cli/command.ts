@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import { type ParseArgsConfig, parseArgs } from "node:util";
-import { messageOf, Refusal } from "../plan/fault";
-import { listed, quoted, suggestion } from "../plan/wording";
+import { messageOf, Refusal } from "../core/fault";
+import { listed, quoted, suggestion } from "../util/wording";
 
 /** What a command needs of `process`. */
 export interface Host {

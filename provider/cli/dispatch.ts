@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Refusal } from "../plan/fault";
-import { quoted, suggestion } from "../plan/wording";
+import { Refusal } from "../core/fault";
+import { quoted, suggestion } from "../util/wording";
 import { type Command, EXIT, type Host, say, UsageError } from "./command";
 
 // Each command loads its code, and its libraries, only when it runs.

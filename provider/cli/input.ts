@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream, statSync } from "node:fs";
-import { Refusal } from "../plan/fault";
+import { Refusal } from "../core/fault";
 import type { Host } from "./command";
 
 export const MEBIBYTE = 2 ** 20;

@@ -1,4 +1,4 @@
-import type { Json } from "../plan/json";
+import type { Json } from "../util/json";
 import { lineAt, MAX_DEPTH, tooDeep } from "./input";
 
 export interface JsonSplit {

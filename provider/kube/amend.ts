@@ -1,4 +1,4 @@
-import { equal, type JsonObject } from "../plan/json";
+import { equal, type JsonObject } from "../util/json";
 import type { Api } from "./api";
 import { isConflict } from "./errors";
 import type { ApiType, KubeObject } from "./objects";

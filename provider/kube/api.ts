@@ -1,16 +1,19 @@
-import { idOf, type ObjectName } from "../plan/common-fields";
-import { isObject, type Json, type JsonObject, member } from "../plan/json";
-import { getAt } from "../plan/path";
-import { redact } from "../plan/redact";
-import { quoted } from "../plan/wording";
-import { type Connection, FIELD_MANAGER, type Request } from "./connection";
+import { idOf, type ObjectName } from "../core/common-fields";
+import type { Clock } from "../util/clock";
+import { isObject, type Json, type JsonObject, member } from "../util/json";
+import { getAt } from "../util/path";
+import { redact } from "../util/redact";
+import { quoted } from "../util/wording";
+import { FIELD_MANAGER } from "./connection";
 import { ApiError, Forbidden, Unreachable } from "./errors";
 import { ACCESS_REVIEWS, type ApiType, type KubeObject } from "./objects";
 import { sendWithRetries } from "./retry";
+import type { Request, Transport } from "./transport";
 
 export interface ApiOptions {
   /** When retries stop, in epoch milliseconds. */
   deadline?: number;
+  clock?: Clock;
   /** Values that must not be repeated from the server's messages. */
   hidden?: readonly string[];
   onWarning?(text: string): void;
@@ -48,7 +51,7 @@ const PAGE_SIZE = "500";
 /** Kubernetes verbs over plain JSON, for one operation. Every write to an existing object is conditional. */
 export class Api {
   constructor(
-    readonly connection: Connection,
+    readonly connection: Transport,
     private readonly options: ApiOptions = {},
   ) {}
 
@@ -102,7 +105,12 @@ export class Api {
   /** Whether the cluster has this kind. A bare 404 may come from a gateway, so only discovery can say no. */
   async serves(type: ApiType): Promise<boolean> {
     const discover = async (path: string, key: string): Promise<Json[]> => {
-      const response = await sendWithRetries(this.connection, { method: "GET", path }, this.deadline);
+      const response = await sendWithRetries(
+        this.connection,
+        { method: "GET", path },
+        this.deadline,
+        this.options.clock,
+      );
       const items = member(parseJson(response.text), key);
       if (!Array.isArray(items))
         throw this.failure("list the cluster's APIs", response.status, parseJson(response.text));
@@ -127,7 +135,7 @@ export class Api {
   private async call(call: Call): Promise<JsonObject | undefined> {
     const { verb, type, target, body } = call;
     const request = { method: METHODS[verb], path: pathOf(call), body };
-    const response = await sendWithRetries(this.connection, request, this.deadline);
+    const response = await sendWithRetries(this.connection, request, this.deadline, this.options.clock);
     if (body) for (const warning of response.warnings) this.options.onWarning?.(this.redact(warning));
     const answer = parseJson(response.text);
     if (response.status < 300 && typeof answer?.kind === "string") return answer;

@@ -1,8 +1,8 @@
 import type { Api } from "./api";
-import type { Connection } from "./connection";
 import { type ApiType, BETA_BUDGETS, BUDGETS, type SpecObject } from "./objects";
+import type { Transport } from "./transport";
 
-const served = new WeakMap<Connection, ApiType<SpecObject>>();
+const served = new WeakMap<Transport, ApiType<SpecObject>>();
 
 /** The version of PodDisruptionBudget that the cluster serves. */
 export async function budgetsOf(api: Api): Promise<ApiType<SpecObject>> {

@@ -1,34 +1,20 @@
 import { createHash } from "node:crypto";
 import http from "node:http";
 import https, { type RequestOptions } from "node:https";
-import { type ClusterChoice, isInlineKubeconfig } from "../plan/cluster-choice";
+import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
 import { type Credentials, fileOrData, logIn, proxyAgent } from "./credentials";
 import { Unreachable } from "./errors";
 import { findContext, type KubeContext } from "./kubeconfig";
-
-export interface Request {
-  method: "GET" | "POST" | "PATCH" | "DELETE";
-  path: string;
-  body?: object;
-}
-
-export interface Response {
-  status: number;
-  text: string;
-  retryAfterSeconds?: number;
-  warnings: string[];
-}
+import type { Login, Request, Response, Transport } from "./transport";
 
 export class RequestTimeout extends Error {}
-
-export type Login = Promise<RequestOptions>;
 
 const MAX_SOCKETS = 16;
 const LOGIN_TIMEOUT_MS = 120_000;
 export const FIELD_MANAGER = "pulumi-kube-storage";
 
 /** One cluster: its identity, a login, and kept-alive sockets. It sends single requests and retries nothing. */
-export class Connection {
+export class Connection implements Transport {
   /** One for each certificate of the CA bundle, so that a rotation in progress still matches. */
   readonly fingerprints: readonly string[];
   readonly requestTimeoutMs: number;
@@ -62,6 +48,16 @@ export class Connection {
 
   get fingerprint(): string {
     return this.fingerprints[0] ?? "";
+  }
+
+  get route(): string {
+    const { name, cluster } = this.context;
+    const parts = [this.address, cluster["tls-server-name"], name];
+    return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 16);
+  }
+
+  get namespace(): string | undefined {
+    return this.context.namespace;
   }
 
   get address(): string {

@@ -3,9 +3,9 @@
 
 import type { OutgoingHttpHeaders } from "node:http";
 import type { RequestOptions } from "node:https";
-import { messageOf } from "../plan/fault";
-import { isObject, type JsonObject, member } from "../plan/json";
-import { quoted } from "../plan/wording";
+import { messageOf } from "../core/fault";
+import { isObject, type JsonObject, member } from "../util/json";
+import { quoted } from "../util/wording";
 import { Unreachable } from "./errors";
 import { type KubeContext, readKubeFile } from "./kubeconfig";
 

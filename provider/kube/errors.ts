@@ -1,4 +1,4 @@
-import { Refusal } from "../plan/fault";
+import { Refusal } from "../core/fault";
 
 /** The API server said no. Callers go by `status`, never by the text. */
 export class ApiError extends Refusal {

@@ -3,13 +3,15 @@ import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import type { YAMLException } from "js-yaml";
-import { type ClusterChoice, isInlineKubeconfig } from "../plan/cluster-choice";
-import { isObject, type Json, type JsonObject, member } from "../plan/json";
-import { listed, quoted } from "../plan/wording";
+import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
+import { isObject, type Json, type JsonObject, member } from "../util/json";
+import { listed, quoted } from "../util/wording";
 import { Unreachable } from "./errors";
 
 /** The `cluster` and `user` of one context, as a kubeconfig spells them, with absolute file paths. */
 export interface KubeContext {
+  name?: string;
+  namespace?: string;
   cluster: JsonObject;
   user: JsonObject;
 }
@@ -43,7 +45,7 @@ export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv)
     const fix = names.length > 0 ? `Choose ${listed(names, "or")} as the context.` : WAYS_TO_CONNECT;
     throw new Unreachable(`The kubeconfig ${problem}. ${fix}`);
   }
-  const cluster = findEntry(sources, "cluster", context.cluster);
+  const cluster = findEntry(sources, "cluster", choice.cluster ?? context.cluster);
   if (typeof cluster?.server !== "string" || !/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
     throw new Unreachable(
       `The kubeconfig's context ${quoted(String(name))} has no server URL. Mend its cluster entry.`,
@@ -51,7 +53,7 @@ export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv)
   }
   const user = context.user ? findEntry(sources, "user", context.user) : {};
   if (!user) throw new Unreachable(`The kubeconfig's context ${quoted(String(name))} names a user that it lacks.`);
-  return { cluster, user };
+  return { name: String(name), namespace: context.namespace ? String(context.namespace) : undefined, cluster, user };
 }
 
 async function readSources(given: ClusterChoice["kubeconfig"], env: NodeJS.ProcessEnv): Promise<Source[]> {

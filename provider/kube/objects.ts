@@ -1,127 +1,38 @@
-// The parts of Kubernetes objects that this package reads, as they are on the wire.
+// Kubernetes objects as they are on the wire, and where each kind is served.
 
-import type { Json, JsonObject, StringMap } from "../plan/json";
+import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import type { Json, JsonObject } from "../util/json";
 
-export type OwnerReference = { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean };
+/** The library's models are classes that hold dates. On the wire they are plain JSON, with times as text. */
+type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
 
-export type Metadata = {
-  name: string;
-  namespace?: string;
-  uid?: string;
-  resourceVersion?: string;
-  generation?: number;
-  creationTimestamp?: string;
-  deletionTimestamp?: string;
-  labels?: StringMap;
-  annotations?: StringMap;
-  finalizers?: string[];
-  ownerReferences?: OwnerReference[];
+/** The library leaves optional what the API server always fills in. */
+type With<T, Key extends keyof T> = T & Required<Pick<T, Key>>;
+
+export type Metadata = With<Omit<Wire<k8s.V1ObjectMeta>, "managedFields">, "name"> & {
   managedFields?: { manager?: string }[];
 };
 
+type Stored<T> = Omit<Wire<T>, "metadata"> & { metadata: Metadata };
+
 export type KubeObject = { apiVersion?: string; kind?: string; metadata: Metadata };
-
-export type Condition = { type: string; status: string; reason?: string; message?: string };
-
-export type StorageClassObject = KubeObject & {
-  provisioner: string;
-  parameters?: StringMap;
-  reclaimPolicy?: string;
-  volumeBindingMode?: string;
-  allowVolumeExpansion?: boolean;
-  mountOptions?: string[];
-  allowedTopologies?: { matchLabelExpressions?: { key: string; values: string[] }[] }[];
-};
-
-export type ClaimSpec = {
-  accessModes?: string[];
-  storageClassName?: string;
-  volumeMode?: string;
-  volumeName?: string;
-  selector?: JsonObject;
-  resources?: { requests?: { storage?: string }; limits?: { storage?: string } };
-};
-
-export type Claim = KubeObject & {
-  spec: ClaimSpec;
-  status?: {
-    phase?: string;
-    capacity?: { storage?: string };
-    conditions?: Condition[];
-    allocatedResourceStatuses?: StringMap;
-  };
-};
-
-export type Volume = KubeObject & {
-  spec: {
-    storageClassName?: string;
-    persistentVolumeReclaimPolicy?: string;
-    capacity?: { storage?: string };
-    claimRef?: { namespace?: string };
-    nodeAffinity?: JsonObject;
-  };
-  status?: { phase?: string };
-};
-
-export type Container = {
-  name: string;
-  image?: string;
-  imagePullPolicy?: string;
-  command?: string[];
-  args?: string[];
-  env?: { name: string; value?: string; valueFrom?: JsonObject }[];
-  resources?: JsonObject;
-};
-
-export type PodSpec = {
-  containers: Container[];
-  nodeName?: string;
-  nodeSelector?: StringMap;
-  affinity?: JsonObject;
-  tolerations?: JsonObject[];
-  imagePullSecrets?: JsonObject[];
-  priorityClassName?: string;
-  volumes?: { name: string; persistentVolumeClaim?: { claimName: string } }[];
-};
-
-type ContainerState = {
-  running?: JsonObject;
-  waiting?: { reason?: string; message?: string };
-  terminated?: { reason?: string; exitCode?: number; message?: string };
-};
-
-export type Pod = KubeObject & {
-  spec: PodSpec;
-  status?: {
-    phase?: string;
-    conditions?: Condition[];
-    containerStatuses?: { name: string; state?: ContainerState; lastState?: ContainerState }[];
-  };
-};
-
-export type PodTemplate = { metadata?: { labels?: StringMap; annotations?: StringMap }; spec: PodSpec };
-
-export type StatefulSet = KubeObject & {
-  spec: {
-    replicas?: number;
-    serviceName?: string;
-    podManagementPolicy?: string;
-    updateStrategy?: { type?: string };
-    selector?: { matchLabels?: StringMap };
+export type OwnerReference = Wire<k8s.V1OwnerReference>;
+export type StorageClassObject = Stored<k8s.V1StorageClass>;
+export type ClaimSpec = Wire<k8s.V1PersistentVolumeClaimSpec>;
+export type Claim = With<Stored<k8s.V1PersistentVolumeClaim>, "spec">;
+export type Volume = With<Stored<k8s.V1PersistentVolume>, "spec">;
+export type Container = Wire<k8s.V1Container>;
+export type PodSpec = Wire<k8s.V1PodSpec>;
+export type Pod = With<Stored<k8s.V1Pod>, "spec">;
+export type PodTemplate = { metadata?: Pick<Metadata, "labels" | "annotations">; spec: PodSpec };
+export type StatefulSet = Omit<Stored<k8s.V1StatefulSet>, "spec"> & {
+  spec: Omit<Wire<k8s.V1StatefulSetSpec>, "template" | "volumeClaimTemplates"> & {
     template: PodTemplate;
-    volumeClaimTemplates?: { metadata: Metadata; spec: ClaimSpec }[];
+    volumeClaimTemplates?: Claim[];
   };
-  status?: { observedGeneration?: number; updateRevision?: string };
 };
-
-export type KubeEvent = KubeObject & {
-  involvedObject: { kind?: string; name?: string; uid?: string };
-  type?: string;
-  reason?: string;
-  message?: string;
-  lastTimestamp?: string | null;
-  eventTime?: string | null;
-};
+export type KubeEvent = Stored<k8s.CoreV1Event>;
+export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
 
 /** Services, disruption budgets, nodes and custom resources, whose specs are read by path. */
 export type SpecObject = KubeObject & { spec?: JsonObject; status?: Record<string, Json | undefined> };
@@ -154,6 +65,8 @@ export const VOLUMES = apiType<Volume>("v1", "PersistentVolume");
 export const PODS = apiType<Pod>("v1", "Pod");
 export const NODES = apiType<SpecObject>("v1", "Node");
 export const EVENTS = apiType<KubeEvent>("v1", "Event");
+export const NAMESPACES = apiType<KubeObject>("v1", "Namespace");
+export const QUOTAS = apiType<ResourceQuota>("v1", "ResourceQuota");
 export const SERVICES = apiType<SpecObject>("v1", "Service");
 export const STATEFUL_SETS = apiType<StatefulSet>("apps/v1", "StatefulSet");
 export const BUDGETS = apiType<SpecObject>("policy/v1", "PodDisruptionBudget");

@@ -1,5 +1,5 @@
-import { Refusal } from "../plan/fault";
-import { listed } from "../plan/wording";
+import { Refusal } from "../core/fault";
+import { listed } from "../util/wording";
 import { type Api, labelOf } from "./api";
 import type { ApiType, KubeObject } from "./objects";
 import { retryOnConflict } from "./retry";

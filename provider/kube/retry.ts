@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../plan/fault";
-import { type Connection, type Request, RequestTimeout, type Response } from "./connection";
+import { messageOf } from "../core/fault";
+import { type Clock, systemClock } from "../util/clock";
+import { RequestTimeout } from "./connection";
 import { ApiError, isConflict, Unreachable } from "./errors";
+import type { Request, Response, Transport } from "./transport";
 
 const MAX_ATTEMPTS = 5;
 const MAX_TIMEOUTS = 2;
@@ -22,14 +24,19 @@ export function pauseMs(attempt: number, retryAfterSeconds = 0): number {
  * Sends a request until it gets a lasting answer. Writes are safe to repeat because each one has a precondition:
  * if the first try did land, the second meets a conflict.
  */
-export async function sendWithRetries(connection: Connection, request: Request, deadline: number): Promise<Response> {
+export async function sendWithRetries(
+  connection: Transport,
+  request: Request,
+  deadline: number,
+  clock: Clock = systemClock,
+): Promise<Response> {
   let login = connection.login();
   let renewed = false;
   let timeouts = 0;
   for (let attempt = 1; ; attempt++) {
     const options = await login;
-    const timeoutMs = Math.min(connection.requestTimeoutMs, Math.max(deadline - Date.now(), MIN_REQUEST_MS));
-    const mayRetry = (delay: number): boolean => attempt < MAX_ATTEMPTS && Date.now() + delay < deadline;
+    const timeoutMs = Math.min(connection.requestTimeoutMs, Math.max(deadline - clock.now(), MIN_REQUEST_MS));
+    const mayRetry = (delay: number): boolean => attempt < MAX_ATTEMPTS && clock.now() + delay < deadline;
     let delay = pauseMs(attempt);
     try {
       const response = await connection.send(request, options, timeoutMs);
@@ -49,7 +56,7 @@ export async function sendWithRetries(connection: Connection, request: Request, 
         );
       }
     }
-    await sleep(delay);
+    await clock.sleep(delay);
   }
 }
 

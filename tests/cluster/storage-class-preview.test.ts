@@ -1,4 +1,4 @@
-import { STORAGE_CLASS } from "../../provider/storage-class/fields";
+import { STORAGE_CLASS } from "../../provider/classes/storage-class/fields";
 import { createUser, kube, sandbox, unique } from "../support/cluster";
 import { unknown } from "../support/description";
 import { Driver } from "../support/driver";

@@ -2,7 +2,7 @@
 // release has to open them whole, so never write them anew: a new format gets a folder of its own.
 import { readFileSync } from "node:fs";
 import { Connection } from "../../provider/kube/connection";
-import { stubFor } from "../../provider/pulumi/stub";
+import { stubFor } from "../../provider/pulumi/program/stub";
 import { fixture } from "../support/cli";
 import { eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";

@@ -1,10 +1,10 @@
 import type { SandboxInfo } from "../../dev/sandbox";
+import { keepIgnored } from "../../provider/core/ignore";
 import { loadKind } from "../../provider/kinds";
-import { keepIgnored } from "../../provider/plan/ignore";
-import { UNKNOWN } from "../../provider/plan/json";
-import { childPath } from "../../provider/plan/path";
-import { createProvider } from "../../provider/pulumi/provider";
-import { Session } from "../../provider/pulumi/session";
+import { createProvider } from "../../provider/pulumi/host/provider";
+import { Session } from "../../provider/pulumi/host/session";
+import { UNKNOWN } from "../../provider/util/json";
+import { childPath } from "../../provider/util/path";
 import { sandbox, unique } from "./cluster";
 import { changedKeys, type Declaration, type Program, Result, type Runner, type RunOptions } from "./description";
 

@@ -1,7 +1,7 @@
 // Previews written by hand, for what the sandbox's engine cannot print. The engine tests cover real ones.
 import fc from "fast-check";
 import MarkdownIt from "markdown-it";
-import { UNKNOWN } from "../../provider/plan/json";
+import { UNKNOWN } from "../../provider/util/json";
 import { cli } from "../support/cli";
 
 const OURS = "pulumi-nodejs:dynamic/kube-storage:";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import ts from "typescript";
 import { root } from "../../dev/sandbox/root";
-import { topLevelName } from "../../provider/plan/field";
+import { topLevelName } from "../../provider/core/field";
 import { TABLES } from "../../provider/tables";
 
 const entry = join(root, "dist/index.d.ts");

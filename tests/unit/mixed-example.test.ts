@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
-import { normalise } from "../../provider/plan/normalise";
-import { STORAGE_CLASS } from "../../provider/storage-class/fields";
+import { STORAGE_CLASS } from "../../provider/classes/storage-class/fields";
+import { normalise } from "../../provider/core/normalise";
 
 // The whole SDK takes seconds to load, so the example gets only the real classes that it uses.
 jest.mock("@pulumi/kubernetes", () => ({

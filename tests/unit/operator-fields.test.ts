@@ -1,8 +1,8 @@
-import { ETCD_CLUSTER } from "../../provider/lockserver/etcd-operator/fields";
-import { VITESS_LOCKSERVER } from "../../provider/lockserver/vitess/fields";
-import { isSent } from "../../provider/plan/field";
-import { UNKNOWN } from "../../provider/plan/json";
-import { normalise } from "../../provider/plan/normalise";
+import { isSent } from "../../provider/core/field";
+import { normalise } from "../../provider/core/normalise";
+import { ETCD_CLUSTER } from "../../provider/etcd/backends/etcd-operator/fields";
+import { VITESS_LOCKSERVER } from "../../provider/etcd/backends/vitess/fields";
+import { UNKNOWN } from "../../provider/util/json";
 import { definitionOf, specSchemaOf } from "../support/definitions";
 
 const metadata = { name: "topo" };

@@ -1,11 +1,11 @@
-import { changesBetween, describeChanges, mayDiscard, movesObject } from "../../provider/plan/changes";
-import { declaredKeys, observeDocument, patchDocument, renderDocument } from "../../provider/plan/document";
-import type { FieldTable } from "../../provider/plan/field";
-import { UNKNOWN } from "../../provider/plan/json";
-import { normalise } from "../../provider/plan/normalise";
-import { setAt } from "../../provider/plan/path";
-import { quantity } from "../../provider/plan/shape";
-import { STORAGE_CLASS } from "../../provider/storage-class/fields";
+import { STORAGE_CLASS } from "../../provider/classes/storage-class/fields";
+import { changesBetween, describeChanges, mayDiscard, movesObject } from "../../provider/core/changes";
+import { declaredKeys, observeDocument, patchDocument, renderDocument } from "../../provider/core/document";
+import type { FieldTable } from "../../provider/core/field";
+import { normalise } from "../../provider/core/normalise";
+import { quantity } from "../../provider/core/shape";
+import { UNKNOWN } from "../../provider/util/json";
+import { setAt } from "../../provider/util/path";
 import { DEFAULT_CLASS, EDITS, PROVISIONER, SPELLINGS, zones } from "../support/storage-class";
 
 const read = (args: any) =>

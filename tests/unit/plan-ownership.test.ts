@@ -1,4 +1,4 @@
-import { lostMarks, marksOf, requireWritable, standingOf } from "../../provider/plan/ownership";
+import { lostMarks, marksOf, requireWritable, standingOf } from "../../provider/core/ownership";
 
 const me = { stack: "shop/prod", resource: "fast", token: "fresh", stored: { token: "stored", uid: "uid-1" } };
 const markedBy = (owner: object) => ({ metadata: { uid: "uid-2", annotations: marksOf({ ...me, ...owner }) } });

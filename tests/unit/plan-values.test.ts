@@ -1,11 +1,11 @@
 import fc from "fast-check";
-import { isInlineKubeconfig } from "../../provider/plan/cluster-choice";
-import { isIgnored, keepIgnored } from "../../provider/plan/ignore";
-import { covers, equal, member, mergePatch, UNKNOWN } from "../../provider/plan/json";
-import { childPath, parsePath } from "../../provider/plan/path";
-import { bytesOf, formatQuantity, parseQuantity } from "../../provider/plan/quantity";
-import { redact } from "../../provider/plan/redact";
-import { listed, suggestion } from "../../provider/plan/wording";
+import { isInlineKubeconfig } from "../../provider/core/cluster-choice";
+import { isIgnored, keepIgnored } from "../../provider/core/ignore";
+import { covers, equal, member, mergePatch, UNKNOWN } from "../../provider/util/json";
+import { childPath, parsePath } from "../../provider/util/path";
+import { bytesOf, formatQuantity, parseQuantity } from "../../provider/util/quantity";
+import { redact } from "../../provider/util/redact";
+import { listed, suggestion } from "../../provider/util/wording";
 
 const seeded = { seed: 1, numRuns: 300 };
 

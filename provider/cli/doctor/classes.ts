@@ -1,5 +1,5 @@
-import { listed, quoted } from "../../plan/wording";
-import { DEFAULT_ANNOTATION, defaultClasses } from "../../storage-class/default-class";
+import { DEFAULT_ANNOTATION, defaultClasses } from "../../classes/storage-class/default-class";
+import { listed, quoted } from "../../util/wording";
 import type { Finding } from "./finding";
 import type { Snapshot } from "./snapshot";
 

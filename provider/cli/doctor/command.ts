@@ -1,4 +1,4 @@
-import { listed } from "../../plan/wording";
+import { listed } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, say } from "../command";
 import { examine, problemsIn } from "./examine";

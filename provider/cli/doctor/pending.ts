@@ -1,9 +1,9 @@
 // Why a claim has no volume.
 
+import { defaultClasses } from "../../classes/storage-class/default-class";
 import type { Claim, KubeEvent, Pod, StorageClassObject } from "../../kube/objects";
-import { isBound } from "../../lockserver/claims";
-import { quoted, suggestion } from "../../plan/wording";
-import { defaultClasses } from "../../storage-class/default-class";
+import { quoted, suggestion } from "../../util/wording";
+import { isBound } from "../../volumes/claims";
 import { classesThereAre } from "./classes";
 import { about, type Diagnosis, type Finding } from "./finding";
 import { claimsOfPod, classNameOf, type Snapshot, schedulerMessage } from "./snapshot";

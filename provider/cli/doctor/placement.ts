@@ -1,9 +1,9 @@
 // Which nodes a pod or a volume can be on, by the rules that do not depend on other pods.
 
 import type { Pod, SpecObject, Volume } from "../../kube/objects";
-import { zoneOf } from "../../lockserver/zones";
-import type { JsonObject } from "../../plan/json";
-import { getAt } from "../../plan/path";
+import type { JsonObject } from "../../util/json";
+import { getAt } from "../../util/path";
+import { zoneOf } from "../../volumes/zones";
 
 type Requirement = { key: string; operator: string; values?: string[] };
 type Term = { matchExpressions?: Requirement[]; matchFields?: Requirement[] };

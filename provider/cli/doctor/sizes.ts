@@ -1,7 +1,7 @@
 import type { Claim } from "../../kube/objects";
-import { isBound } from "../../lockserver/claims";
-import { bytesOf } from "../../plan/quantity";
-import { listed, quoted } from "../../plan/wording";
+import { bytesOf } from "../../util/quantity";
+import { listed, quoted } from "../../util/wording";
+import { isBound } from "../../volumes/claims";
 import { shellWord } from "../command";
 import { about, type Finding } from "./finding";
 import { classNameOf, type Snapshot } from "./snapshot";

@@ -1,3 +1,5 @@
+import { idOf } from "../../core/common-fields";
+import { Refusal } from "../../core/fault";
 import type { Api, ListOptions } from "../../kube/api";
 import { Forbidden, ifPermitted } from "../../kube/errors";
 import {
@@ -21,9 +23,7 @@ import {
   VOLUMES,
   type Volume,
 } from "../../kube/objects";
-import { idOf } from "../../plan/common-fields";
-import { Refusal } from "../../plan/fault";
-import { quoted } from "../../plan/wording";
+import { quoted } from "../../util/wording";
 
 /** What the checks look at. A map is by `namespace/name`. What is undefined could not be read. */
 export interface Snapshot {

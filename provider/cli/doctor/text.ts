@@ -1,5 +1,5 @@
-import { idOf } from "../../plan/common-fields";
-import { count } from "../../plan/wording";
+import { idOf } from "../../core/common-fields";
+import { count } from "../../util/wording";
 import { printable } from "../command";
 import { type Examination, type Lockserver, problemsIn } from "./examine";
 import type { Finding } from "./finding";

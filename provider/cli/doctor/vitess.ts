@@ -1,12 +1,12 @@
 // The Vitess operator's lockservers. A VitessCluster has a global one, and one for each cell that asks.
 
 import { createHash } from "node:crypto";
+import { idOf } from "../../core/common-fields";
 import type { Metadata, SpecObject } from "../../kube/objects";
-import { idOf } from "../../plan/common-fields";
-import { type Json, member } from "../../plan/json";
-import { getAt } from "../../plan/path";
-import { bytesOf } from "../../plan/quantity";
-import { listed, quoted } from "../../plan/wording";
+import { type Json, member } from "../../util/json";
+import { getAt } from "../../util/path";
+import { bytesOf } from "../../util/quantity";
+import { listed, quoted } from "../../util/wording";
 import { about, type Finding } from "./finding";
 import type { Snapshot } from "./snapshot";
 import { existingClaims, ownerOf, type Workload } from "./workloads";

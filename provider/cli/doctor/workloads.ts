@@ -1,9 +1,9 @@
 // The workloads that ask for volumes of a size, and the claims that they have.
 
+import { idOf } from "../../core/common-fields";
+import { stackOn } from "../../core/ownership";
 import type { Claim, Metadata, SpecObject, StatefulSet } from "../../kube/objects";
-import { idOf } from "../../plan/common-fields";
-import { stackOn } from "../../plan/ownership";
-import { getAt } from "../../plan/path";
+import { getAt } from "../../util/path";
 import type { Snapshot } from "./snapshot";
 
 export interface Workload {

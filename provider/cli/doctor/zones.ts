@@ -1,7 +1,7 @@
 import type { Pod, Volume } from "../../kube/objects";
-import { isBound } from "../../lockserver/claims";
-import { zoneOf } from "../../lockserver/zones";
-import { listed, quoted } from "../../plan/wording";
+import { listed, quoted } from "../../util/wording";
+import { isBound } from "../../volumes/claims";
+import { zoneOf } from "../../volumes/zones";
 import { about, type Diagnosis, type Finding } from "./finding";
 import { placesOf, podFits, volumeFits } from "./placement";
 import { claimsOfPod, classNameOf, type Snapshot, schedulerMessage } from "./snapshot";

@@ -1,10 +1,10 @@
+import { isInlineKubeconfig } from "../../core/cluster-choice";
+import { isMark } from "../../core/ownership";
 import { Unreachable } from "../../kube/errors";
 import { STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
-import { isInlineKubeconfig } from "../../plan/cluster-choice";
-import { equal, keysOf } from "../../plan/json";
-import { isMark } from "../../plan/ownership";
-import { childPath } from "../../plan/path";
-import { count, quoted, suggestion } from "../../plan/wording";
+import { equal, keysOf } from "../../util/json";
+import { childPath } from "../../util/path";
+import { count, quoted, suggestion } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, type ClusterFlags, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, say, shellWord, UsageError } from "../command";
 import { namesCredential } from "../credential";

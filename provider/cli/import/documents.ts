@@ -1,6 +1,6 @@
 import { type EventType, FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State, Type, YAMLException } from "js-yaml";
-import type { Json } from "../../plan/json";
-import type { Path } from "../../plan/path";
+import type { Json } from "../../util/json";
+import type { Path } from "../../util/path";
 import { lineAt, MAX_DEPTH, MEBIBYTE, PastLimit, tooDeep, Unreadable } from "../input";
 import { splitJson } from "../json-text";
 import { readScalar } from "./scalars";

@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isObject, type JsonObject } from "../../plan/json";
+import { isObject, type JsonObject } from "../../util/json";
 import type { Host } from "../command";
 import { fileError, readText, Unreadable } from "../input";
 import { parseJson, splitJson } from "../json-text";

@@ -1,8 +1,8 @@
+import { STORAGE_CLASS } from "../../classes/storage-class/fields";
+import { type FieldTable, isSent, type Values } from "../../core/field";
+import { type Normalised, normalise } from "../../core/normalise";
 import type { StorageClassObject } from "../../kube/objects";
-import { type FieldTable, isSent, type Values } from "../../plan/field";
-import { filterEntries, type JsonObject, type StringMap } from "../../plan/json";
-import { type Normalised, normalise } from "../../plan/normalise";
-import { STORAGE_CLASS } from "../../storage-class/fields";
+import { filterEntries, type JsonObject, type StringMap } from "../../util/json";
 import type { Severity } from "../command";
 import { isBookkeeping, type Manager, managersOf } from "./managers";
 

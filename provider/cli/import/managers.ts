@@ -1,7 +1,7 @@
+import { platformHold } from "../../classes/storage-class/platform";
+import { isMark, stackOn } from "../../core/ownership";
 import type { Metadata, StorageClassObject } from "../../kube/objects";
-import { isMark, stackOn } from "../../plan/ownership";
-import { quoted } from "../../plan/wording";
-import { platformHold } from "../../storage-class/platform";
+import { quoted } from "../../util/wording";
 
 /** Somebody else who manages a class. */
 export interface Manager {

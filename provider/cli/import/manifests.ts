@@ -1,8 +1,8 @@
+import { describeFault, type Fault } from "../../core/fault";
 import type { StorageClassObject } from "../../kube/objects";
-import { describeFault, type Fault } from "../../plan/fault";
-import { filterEntries, isObject, type Json, type JsonObject, keysOf, member } from "../../plan/json";
-import { childPath, getAt, type Path, parsePath, setAt } from "../../plan/path";
-import { listed, quoted, suggestion } from "../../plan/wording";
+import { filterEntries, isObject, type Json, type JsonObject, keysOf, member } from "../../util/json";
+import { childPath, getAt, type Path, parsePath, setAt } from "../../util/path";
+import { listed, quoted, suggestion } from "../../util/wording";
 import { placeOf, Unreadable } from "../input";
 import { type Document, readDocuments, type Spot } from "./documents";
 import { type Found, foundIn, readObject, type Tell } from "./found";

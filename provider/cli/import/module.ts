@@ -1,6 +1,6 @@
-import { equal, filterEntries, type JsonObject, type StringMap } from "../../plan/json";
-import { childPath, getAt, parsePath, setAt } from "../../plan/path";
-import { DEFAULT_ANNOTATION, DEFAULT_ANNOTATIONS } from "../../storage-class/default-class";
+import { DEFAULT_ANNOTATION, DEFAULT_ANNOTATIONS } from "../../classes/storage-class/default-class";
+import { equal, filterEntries, type JsonObject, type StringMap } from "../../util/json";
+import { childPath, getAt, parsePath, setAt } from "../../util/path";
 import { type Found, OBJECT_TABLE } from "./found";
 import { comment, Identifiers, literal, stringLiteral } from "./typescript";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { StorageClassObject } from "../../kube/objects";
-import { isObject, type Json, type JsonObject, keysOf, member, toJson } from "../../plan/json";
-import { childPath, getAt } from "../../plan/path";
+import { isObject, type Json, type JsonObject, keysOf, member, toJson } from "../../util/json";
+import { childPath, getAt } from "../../util/path";
 import { Unreadable } from "../input";
 
 /** A class as Terraform or OpenTofu recorded it. */

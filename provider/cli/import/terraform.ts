@@ -1,8 +1,8 @@
+import { type Change, changesBetween, describeChanges } from "../../core/changes";
+import { describeFault } from "../../core/fault";
 import type { StorageClassObject } from "../../kube/objects";
-import { type Change, changesBetween, describeChanges } from "../../plan/changes";
-import { describeFault } from "../../plan/fault";
-import { equal } from "../../plan/json";
-import { quoted } from "../../plan/wording";
+import { equal } from "../../util/json";
+import { quoted } from "../../util/wording";
 import { shellWord } from "../command";
 import { type Found, foundIn, OBJECT_TABLE, readObject, type Tell } from "./found";
 import type { Tracked } from "./terraform-state";

@@ -1,7 +1,7 @@
 // Writes values and names as TypeScript, laid out as a formatter would.
 
-import { isObject, type Json } from "../../plan/json";
-import { childPath } from "../../plan/path";
+import { isObject, type Json } from "../../util/json";
+import { childPath } from "../../util/path";
 import { printable } from "../command";
 
 const WIDTH = 100;

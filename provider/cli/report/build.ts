@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { count } from "../../plan/wording";
+import { count } from "../../util/wording";
 import { driftOf } from "./drift";
 import { ACTIONS, GATES, type Message, type Report } from "./model";
 import { type Preview, parseUrn } from "./preview";

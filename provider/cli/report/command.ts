@@ -1,4 +1,4 @@
-import { listed } from "../../plan/wording";
+import { listed } from "../../util/wording";
 import { choice, EXIT, type Host, parseOptions, say, UsageError } from "../command";
 import { readText, Unreadable } from "../input";
 import { buildReport } from "./build";

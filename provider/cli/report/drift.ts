@@ -1,4 +1,4 @@
-import { equal, keysOf, member } from "../../plan/json";
+import { equal, keysOf, member } from "../../util/json";
 import type { Drift } from "./model";
 import { incompleteOf } from "./resources";
 import type { History } from "./steps";

@@ -1,9 +1,9 @@
 // What a step does to an etcd's data and quorum.
 
-import type { Values } from "../../plan/field";
-import { equal } from "../../plan/json";
-import { getAt } from "../../plan/path";
-import { count } from "../../plan/wording";
+import type { Values } from "../../core/field";
+import { equal } from "../../util/json";
+import { getAt } from "../../util/path";
+import { count } from "../../util/wording";
 import type { FieldChange } from "./model";
 import type { State } from "./preview";
 import { NOT_KNOWN } from "./values";

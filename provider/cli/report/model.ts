@@ -1,7 +1,7 @@
 // What a report says, whatever its format. `--format json` prints exactly this, so it holds no secret.
 
-import type { Effect } from "../../plan/field";
-import type { Json } from "../../plan/json";
+import type { Effect } from "../../core/field";
+import type { Json } from "../../util/json";
 
 /** In the order of the verdict. To `forget` is to drop a resource from the stack while its object stays. */
 export const ACTIONS = ["delete", "replace", "update", "create", "adopt", "forget", "unprotect", "other"] as const;

@@ -1,7 +1,7 @@
 // The wording and order of a report, shared by Markdown and text.
 
-import type { Json } from "../../plan/json";
-import { count } from "../../plan/wording";
+import type { Json } from "../../util/json";
+import { count } from "../../util/wording";
 import {
   ACTIONS,
   type Action,

@@ -1,7 +1,7 @@
 // The document that `pulumi preview --json` prints. Every top-level key is left out when it is empty.
 
 import { z } from "zod";
-import { isObject, type JsonObject } from "../../plan/json";
+import { isObject, type JsonObject } from "../../util/json";
 import { Unreadable } from "../input";
 import { parseJson, splitJson } from "../json-text";
 

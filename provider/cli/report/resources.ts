@@ -1,10 +1,10 @@
 // What each planned step means.
 
-import type { FieldTable, Values } from "../../plan/field";
-import { equal, type Json, type StringMap } from "../../plan/json";
-import { getAt, parsePath } from "../../plan/path";
-import { listed, quoted } from "../../plan/wording";
-import { marksDefault } from "../../storage-class/default-class";
+import { marksDefault } from "../../classes/storage-class/default-class";
+import type { FieldTable, Values } from "../../core/field";
+import { equal, type Json, type StringMap } from "../../util/json";
+import { getAt, parsePath } from "../../util/path";
+import { listed, quoted } from "../../util/wording";
 import { fateOnDelete, fateOnReplace, fateOnUpdate, membershipNotes } from "./etcd";
 import { ACTIONS, type Action, type ResourceChange } from "./model";
 import { isRootStack, parseUrn, type State, type Step } from "./preview";

@@ -1,11 +1,11 @@
 // Which resource a step is about, and which Kubernetes objects it stands for.
 
-import { idOf, objectName } from "../../plan/common-fields";
-import type { FieldTable, ResourceType } from "../../plan/field";
-import { isObject, type Json, keysOf, member, UNKNOWN } from "../../plan/json";
-import { getAt } from "../../plan/path";
-import { TYPE_PREFIX } from "../../pulumi/stub";
+import { idOf, objectName } from "../../core/common-fields";
+import type { FieldTable, ResourceType } from "../../core/field";
+import { TYPE_PREFIX } from "../../pulumi/program/stub";
 import { TABLES } from "../../tables";
+import { isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
+import { getAt } from "../../util/path";
 import type { Subject } from "./model";
 import { parseUrn, type State } from "./preview";
 import { SECRET, valuesOf } from "./values";

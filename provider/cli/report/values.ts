@@ -1,9 +1,9 @@
 // Old and new values, from a preview in which secrets are masked.
 
-import { type Change, changesBetween } from "../../plan/changes";
-import { type Field, type FieldTable, topLevelName, type Values } from "../../plan/field";
-import { equal, isObject, type Json, type JsonObject, keysOf, member, UNKNOWN } from "../../plan/json";
-import { childPath, type Path, parsePath, setAt } from "../../plan/path";
+import { type Change, changesBetween } from "../../core/changes";
+import { type Field, type FieldTable, topLevelName, type Values } from "../../core/field";
+import { equal, isObject, type Json, type JsonObject, keysOf, member, UNKNOWN } from "../../util/json";
+import { childPath, type Path, parsePath, setAt } from "../../util/path";
 import { namesCredential } from "../credential";
 import type { FieldChange } from "./model";
 import type { State, Step } from "./preview";

@@ -1,0 +1,63 @@
+import { equal, hasUnknown, isObject, type Json, keysOf, member } from "../util/json";
+import { childPath, getAt } from "../util/path";
+import { bytesOf } from "../util/quantity";
+import type { Effect, Field, FieldTable, Values } from "./field";
+
+export interface Change {
+  field: Field;
+  /** The field's path, followed by the key where the field is a map. */
+  path: string;
+  effect: Effect;
+  before: Json | undefined;
+  after: Json | undefined;
+  /** The new value is not known yet, so it may turn out to be no change. */
+  unknown: boolean;
+}
+
+/** What differs between two sets of canonical values, and what each difference takes. */
+export function changesBetween(table: FieldTable, before: Values, after: Values): Change[] {
+  return table.fields
+    .filter((field) => field.effect !== "none")
+    .flatMap((field) => changesOf(field, getAt(before, field.path), getAt(after, field.path)));
+}
+
+function changesOf(field: Field, before: Json | undefined, after: Json | undefined): Change[] {
+  if (equal(before, after)) return [];
+  const change = (path: string, from: Json | undefined, to: Json | undefined): Change => {
+    const unknown = hasUnknown(to);
+    const shrinks = field.effect === "grow" && !unknown && (from === undefined || bytesOf(to) < bytesOf(from));
+    return { field, path, effect: shrinks ? "discard" : field.effect, before: from, after: to, unknown };
+  };
+  const byKey = field.shape.type.startsWith("map") && isObject(before ?? {}) && isObject(after ?? {});
+  if (!byKey) return [change(field.path, before, after)];
+  return keysOf(before, after)
+    .filter((key) => !equal(member(before, key), member(after, key)))
+    .map((key) => change(childPath(field.path, key), member(before, key), member(after, key)));
+}
+
+export function withEffect(changes: readonly Change[], ...effects: Effect[]): Change[] {
+  return changes.filter((change) => effects.includes(change.effect));
+}
+
+/** Whether the changes name another object altogether. */
+export function movesObject(changes: readonly Change[]): boolean {
+  return withEffect(changes, "replace").some(({ path }) => path.startsWith("metadata."));
+}
+
+/** Data may go only when the user has applied that choice and still stands by it. */
+export function mayDiscard(applied: Values | undefined, wanted: Values): boolean {
+  return applied?.volumeRetention === "Delete" && wanted.volumeRetention === "Delete";
+}
+
+/** A change for a message, such as `reclaimPolicy ("Delete" to "Retain")`. Free-form values are left out. */
+export function describeChange({ field, path, before, after, unknown }: Change): string {
+  if (unknown) return `${path} (not known yet)`;
+  if (field.freeForm || typeof before === "object" || typeof after === "object") {
+    return `${path} (${before === undefined ? "added" : after === undefined ? "removed" : "changed"})`;
+  }
+  return `${path} (${JSON.stringify(before) ?? "unset"} to ${JSON.stringify(after) ?? "unset"})`;
+}
+
+export function describeChanges(changes: readonly Change[]): string {
+  return changes.map(describeChange).join(", ");
+}

@@ -1,0 +1,78 @@
+import { isObject } from "../util/json";
+import { getAt } from "../util/path";
+import type { Field, Values } from "./field";
+import { labelValue, qualifiedName, qualifiedNameInAnyCase, type Rule } from "./names";
+import { isMark } from "./ownership";
+import { limited, object, oneOf, type Shape, stringMap, text } from "./shape";
+
+export const labels: Shape = stringMap(qualifiedName, labelValue);
+
+export const annotations: Shape = limited(
+  stringMap((key) => (isMark(key) ? "is reserved for ownership marks. Remove it." : qualifiedNameInAnyCase(key))),
+  { kibibytes: 256 },
+);
+
+// An empty one is a value that went missing on the way, and must not stand for whichever cluster is ambient.
+const kubeconfigText = text((value) => (value === "" ? "is empty. Give a path or text, or leave it out." : undefined), {
+  keepEmpty: true,
+});
+
+const kubeconfig: Shape = {
+  type: "path, text or object",
+  read: (value, path, faults) => (isObject(value) ? value : kubeconfigText.read(value, path, faults)),
+};
+
+export function nameField(rule: Rule, consequence: string): Field {
+  return {
+    path: "metadata.name",
+    shape: text(rule),
+    effect: "replace",
+    consequence,
+    required: { fix: "Leave it out to use the resource's name." },
+  };
+}
+
+const OTHERS_KEYS = "Keys that the program never declared are left alone.";
+
+export const METADATA_FIELDS: readonly Field[] = [
+  { path: "metadata.labels", shape: labels, effect: "patch", consequence: OTHERS_KEYS, shared: true, freeForm: true },
+  {
+    path: "metadata.annotations",
+    shape: annotations,
+    effect: "patch",
+    consequence: OTHERS_KEYS,
+    shared: true,
+    freeForm: true,
+  },
+];
+
+export const CONTROL_FIELDS: readonly Field[] = [
+  {
+    path: "adopt",
+    shape: oneOf(true, false, "force"),
+    effect: "none",
+    consequence: "Only matters when the object exists and this resource does not own it.",
+  },
+  {
+    path: "cluster",
+    shape: object({ kubeconfig, context: text() }),
+    effect: "record",
+    consequence: "Must still lead to the same cluster.",
+    freeForm: true,
+  },
+];
+
+export interface ObjectName {
+  name: string;
+  namespace?: string;
+}
+
+export function objectName(values: Values): ObjectName {
+  const namespace = getAt(values, "metadata.namespace");
+  return { name: String(getAt(values, "metadata.name")), ...(typeof namespace === "string" && { namespace }) };
+}
+
+/** The Pulumi id: `name`, or `namespace/name`. */
+export function idOf({ name, namespace }: ObjectName): string {
+  return namespace ? `${namespace}/${name}` : name;
+}

@@ -1,0 +1,132 @@
+import { annotations, objectName } from "../../../core/common-fields";
+import type { Fault } from "../../../core/fault";
+import type { Field, FieldTable, Values } from "../../../core/field";
+import { list, oneOf, refined, structure, text } from "../../../core/shape";
+import { keysOf, UNKNOWN } from "../../../util/json";
+import { childPath, getAt } from "../../../util/path";
+import { bytesOf } from "../../../util/quantity";
+import {
+  discarding,
+  envNames,
+  etcdOutputs,
+  identityFields,
+  LIFECYCLE_FIELDS,
+  lockserverSpecFaults,
+  lockserverSpecFields,
+  rolling,
+  variableOf,
+} from "../../fields";
+import type { Layout } from "../../flavour";
+
+/** Leaves room for "-client" in a Service's name. */
+const MAX_NAME_LENGTH = 56;
+const INDEXES = [1, 2, 3];
+const DEFAULT_MEMORY_LIMIT = "256Mi";
+/** The operator sets these as variables, and etcd exits when a flag repeats a variable. */
+const SET_BY_VARIABLE = [
+  "quota-backend-bytes",
+  "auto-compaction-mode",
+  "auto-compaction-retention",
+  "max-request-bytes",
+];
+
+const LOCKSERVER_LABEL = "etcd.planetscale.com/lockserver";
+const OPERATOR_LABELS = [LOCKSERVER_LABEL, "etcd.planetscale.com/index", "planetscale.com/component"];
+
+function passedOn(path: string, type: string): Field {
+  return rolling(path, list(structure(type)), { freeForm: true });
+}
+
+function serviceFields(service: string): Field[] {
+  return [
+    {
+      path: `${service}.annotations`,
+      shape: annotations,
+      effect: "patch",
+      consequence: "Applied to the Service; a removed key is removed from it.",
+      shared: true,
+      freeForm: true,
+    },
+    {
+      path: `${service}.clusterIP`,
+      shape: text(),
+      effect: "refuse",
+      consequence: "The operator only reads it when it creates the Service.",
+    },
+  ];
+}
+
+const peerUrls = refined(list(text()), (urls, fault) => {
+  if (Array.isArray(urls) && urls.length !== INDEXES.length) fault("must hold exactly 3 URLs, one for each member.");
+  return urls;
+});
+
+export const VITESS_LOCKSERVER: FieldTable = {
+  type: "VitessLockserver",
+  fields: [
+    ...identityFields(MAX_NAME_LENGTH),
+    ...lockserverSpecFields({}),
+    {
+      path: "resources.claims",
+      shape: list(structure("ResourceClaim")),
+      effect: "patch",
+      consequence: "Only stored: the operator never passes it on to the pods, and a preview warns of that.",
+    },
+    passedOn("extraVolumes", "Volume"),
+    passedOn("extraVolumeMounts", "VolumeMount"),
+    passedOn("initContainers", "Container"),
+    passedOn("sidecarContainers", "Container"),
+    rolling("zone", text()),
+    ...serviceFields("clientService"),
+    ...serviceFields("peerService"),
+    {
+      path: "advertisePeerURLs",
+      shape: peerUrls,
+      effect: "refuse",
+      consequence: "etcd only reads them when it first starts, so the members would keep their old URLs.",
+    },
+    discarding("localMemberIndex", oneOf(...INDEXES), {
+      consequence: "The operator deletes the other members' claims, so their data is lost.",
+    }),
+    ...LIFECYCLE_FIELDS,
+  ],
+  crossCheck,
+  derived: etcdOutputs("-client", (values) => layoutOf(values).members.map(({ pod }) => pod), ["localMemberIndex"]),
+};
+
+export function layoutOf(values: Values): Layout {
+  const { name } = objectName(values);
+  const indexes = INDEXES.filter((index) => values.localMemberIndex === undefined || values.localMemberIndex === index);
+  return {
+    members: indexes.map((index) => ({ pod: `${name}-${index}`, claim: `${name}-${index}` })),
+    labels: { [LOCKSERVER_LABEL]: name },
+  };
+}
+
+function crossCheck(values: Values): Fault[] {
+  const faults = lockserverSpecFaults(values, values.localMemberIndex === undefined ? INDEXES.length : 1);
+  for (const flag of keysOf(values.extraFlags)) {
+    if (!SET_BY_VARIABLE.includes(flag) || envNames(values).includes(variableOf(flag))) continue;
+    faults.push({
+      path: childPath("extraFlags", flag),
+      message: `collides with the operator's own variable, and etcd exits on that. Set ${variableOf(flag)} in extraEnv instead.`,
+    });
+  }
+  for (const key of keysOf(values.extraLabels).filter((label) => OPERATOR_LABELS.includes(label))) {
+    faults.push({ path: childPath("extraLabels", key), message: "is the operator's own label. Choose another key." });
+  }
+  const memory = bytesOf(getAt(values, "resources.requests.memory"));
+  if (getAt(values, "resources.limits") === undefined && memory > bytesOf(DEFAULT_MEMORY_LIMIT)) {
+    faults.push({
+      path: "resources.requests.memory",
+      message: `is above the operator's default limit of ${DEFAULT_MEMORY_LIMIT}, so no pod could be created. Set resources.limits.memory too.`,
+    });
+  }
+  if ([values.zone, values.affinity].every((value) => value !== undefined && value !== UNKNOWN)) {
+    faults.push({
+      path: "zone",
+      message: "is ignored by the operator when affinity is set. Put the zone into affinity.",
+    });
+  }
+  return faults;
+}

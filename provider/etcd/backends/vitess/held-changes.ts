@@ -1,0 +1,60 @@
+// The operator marks a pod that differs from the spec, and replaces it only once somebody releases it.
+
+import type { Values } from "../../../core/field";
+import { MARK_PREFIX } from "../../../core/ownership";
+import { amend, annotationPatch } from "../../../kube/amend";
+import { PODS, type Pod, type SpecObject } from "../../../kube/objects";
+import type { Operation } from "../../../operation";
+import { covers, equal, type JsonObject, keysOf, member } from "../../../util/json";
+import { etcdContainerOf } from "../../model/settings";
+import { versionOf } from "../../model/versions";
+import { specPatch } from "../custom-resource";
+
+const SCHEDULED = "rollout.planetscale.com/scheduled";
+const RELEASED = "rollout.planetscale.com/released";
+/** A pod annotation that is changed to make the operator schedule a restart. */
+const RESTART_MARK = `${MARK_PREFIX}restart`;
+/** The operator merges these into the live pod, so it does not notice when something is taken out of them. */
+const MERGED = ["imagePullPolicy", "extraVolumes", "initContainers", "sidecarContainers"];
+
+export function isReleased({ metadata }: Pod): boolean {
+  return metadata.annotations?.[RELEASED] !== undefined;
+}
+
+export function isHeld(pod: Pod): boolean {
+  return pod.metadata.annotations?.[SCHEDULED] !== undefined || isReleased(pod);
+}
+
+export function release({ api }: Operation, pod: Pod): Promise<void> {
+  return amend(api, PODS, pod, (now) => annotationPatch(now, { [RELEASED]: "true" }));
+}
+
+/** The etcd image in the pending diff, which is the only place where the operator's default can be read. */
+export function heldImageOf({ metadata }: Pod): string | undefined {
+  return /^\W*image: (\S*etcd:\S+)$/m.exec(metadata.annotations?.[SCHEDULED] ?? "")?.[1];
+}
+
+/** The spec to store, with a restart forced where the operator might see no reason for one. */
+export async function withRestartMark(operation: Operation, live: SpecObject): Promise<Values> {
+  const { values } = operation;
+  const edited = keysOf(specPatch(operation, live, values));
+  if (!MERGED.some((key) => edited.includes(key) && live.spec?.[key] !== undefined)) return values;
+  const mark = { [RESTART_MARK]: String(live.metadata.generation) };
+  return { ...values, annotations: { ...(values.annotations as JsonObject | undefined), ...mark } };
+}
+
+/** The declared settings that a pod lacks, among those that an admission webhook is unlikely to rewrite. */
+export function lackedBy(pod: Pod, values: Values): string[] {
+  const etcd = etcdContainerOf(pod);
+  const [wanted, running] = [values.image as string | undefined, etcd?.image].map(versionOf);
+  const has = {
+    // Only the version: the image may be redirected to a mirror.
+    image: !wanted || !running || equal({ ...wanted }, { ...running }),
+    extraFlags: keysOf(values.extraFlags).every((flag) =>
+      etcd?.args?.includes(`--${flag}=${member(values.extraFlags, flag)}`),
+    ),
+    extraLabels: covers(pod.metadata.labels, values.extraLabels),
+    annotations: covers(pod.metadata.annotations, values.annotations),
+  };
+  return Object.entries(has).flatMap(([path, isThere]) => (isThere ? [] : [path]));
+}

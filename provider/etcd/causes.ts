@@ -1,0 +1,77 @@
+// Why members are not ready, from claims, pods and events.
+
+import { type Claim, type ClaimSpec, EVENTS, type KubeEvent, type KubeObject, type Pod } from "../kube/objects";
+import type { Operation } from "../operation";
+import { belowCapacity, isBound, tooSmall } from "../volumes/claims";
+import type { Live } from "./flavour";
+import { isReady } from "./survey";
+
+const MAX_CAUSE_LENGTH = 400;
+
+export async function findCauses(operation: Operation, live: Live, asked: ClaimSpec): Promise<string[]> {
+  const explained = async (
+    object: KubeObject | undefined,
+    subject: string,
+    state: string | undefined,
+  ): Promise<string[]> => {
+    if (state === undefined) return [];
+    const event = object && (await latestEvent(operation, object));
+    const reported = event && !state.includes(event.message ?? "") ? `${event.reason}: ${event.message}` : "";
+    const detail = [state, reported].filter(Boolean).join("; event ");
+    return detail ? [`${subject} ${operation.api.redact(detail).slice(0, MAX_CAUSE_LENGTH)}`] : [];
+  };
+  const anchorEvent = live.anchor && (await latestEvent(operation, live.anchor, "Warning"));
+  const causes = await Promise.all(
+    live.members.flatMap(({ name, claimName, pod, claim }) => [
+      claimName ? explained(claim, `claim ${claimName}`, claimState(claim, asked)) : [],
+      explained(pod, `pod ${name}`, podState(pod)),
+    ]),
+  );
+  const own = anchorEvent ? [operation.api.redact(`event ${anchorEvent.reason}: ${anchorEvent.message}`)] : [];
+  return [...causes.flat(), ...own];
+}
+
+function claimState(claim: Claim | undefined, asked: ClaimSpec): string | undefined {
+  if (!claim) return "does not exist";
+  const wanted = asked.resources?.requests?.storage;
+  if (tooSmall([claim], asked).length > 0) return `asks for ${claim.spec.resources?.requests?.storage}, not ${wanted}`;
+  if (!isBound(claim)) return `is ${claim.status?.phase ?? "Pending"}`;
+  if (belowCapacity([claim], asked).length === 0) return undefined;
+  const conditions = (claim.status?.conditions ?? []).map(({ type, message }) =>
+    type === "FileSystemResizePending"
+      ? `${type}: if the driver only resizes offline, delete the pods one at a time`
+      : [type, message].filter(Boolean).join(": "),
+  );
+  const steps = [...conditions, ...Object.values(claim.status?.allocatedResourceStatuses ?? {})];
+  return `has ${claim.status?.capacity?.storage} of ${wanted}${steps.length > 0 ? ` (${steps.join("; ")})` : ""}`;
+}
+
+function podState(pod: Pod | undefined): string | undefined {
+  if (!pod) return "does not exist";
+  if (isReady(pod)) return undefined;
+  if (pod.metadata.deletionTimestamp) return "is terminating";
+  const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+  if (unscheduled) return `cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`;
+  const details = (pod.status?.containerStatuses ?? []).flatMap(({ state, lastState }) => {
+    const ended = state?.terminated ?? lastState?.terminated;
+    const lastWords = ended?.message?.trim().split("\n").at(-1);
+    return [
+      ...(state?.waiting ? [[state.waiting.reason, state.waiting.message].filter(Boolean).join(": ")] : []),
+      ...(ended ? [`exited with ${ended.exitCode}${lastWords ? `: ${lastWords}` : ""}`] : []),
+    ];
+  });
+  return `is not Ready (${details.join("; ") || pod.status?.phase})`;
+}
+
+/** A warning if there is one. Events only add detail, so failing to read them must not hide the error. */
+async function latestEvent(
+  { api }: Operation,
+  { metadata }: KubeObject,
+  type?: string,
+): Promise<KubeEvent | undefined> {
+  const fieldSelector = `involvedObject.uid=${metadata.uid}${type ? `,type=${type}` : ""}`;
+  const events = await api.list(EVENTS, { namespace: metadata.namespace, fieldSelector }).catch(() => []);
+  const time = (event: KubeEvent): number => Date.parse(event.lastTimestamp ?? event.eventTime ?? "") || 0;
+  const ordered = events.sort((a, b) => time(a) - time(b));
+  return ordered.findLast((event) => event.type === "Warning") ?? ordered.at(-1);
+}

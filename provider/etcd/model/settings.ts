@@ -1,0 +1,92 @@
+// Checks of etcd's own settings: its version, flags and quota.
+
+import { Refusal } from "../../core/fault";
+import type { Values } from "../../core/field";
+import type { Container, PodSpec } from "../../kube/objects";
+import type { Operation } from "../../operation";
+import { type Json, keysOf, member, UNKNOWN } from "../../util/json";
+import { bytesOf, formatBytes } from "../../util/quantity";
+import { listed } from "../../util/wording";
+import { variableOf } from "../fields";
+import type { Live } from "../flavour";
+import { isReady, podsOf } from "../survey";
+import { droppedFlags, upgradeProblem, versionOf } from "./versions";
+
+export const QUOTA_FLAG = "quota-backend-bytes";
+
+const MIB = 1024n ** 2n;
+/** Write-ahead logs and snapshots. Defragmenting also needs room for a second copy of the database. */
+const OVERHEAD = 512n * MIB;
+const LARGEST_QUOTA = 8192n * MIB;
+
+export function etcdContainerOf({ spec }: { spec: PodSpec }): Container | undefined {
+  return spec.containers.find(({ name }) => name === "etcd");
+}
+
+/** A member that never started, such as one with a bad image, says nothing about the cluster's version. */
+export function runningImages(live: Live): string[] {
+  const ready = podsOf(live).filter(isReady);
+  const started = podsOf(live).filter((pod) => pod.status?.containerStatuses?.some(({ state }) => state?.running));
+  return (ready.length > 0 ? ready : started).flatMap((pod) => etcdContainerOf(pod)?.image ?? []);
+}
+
+/** `current` holds the images that last ran on the data. */
+export function judgeImage({ label, log, values }: Operation, image: string, current: readonly string[]): void {
+  if (image === UNKNOWN) return;
+  const wanted = versionOf(image);
+  const dropped = wanted ? droppedFlags(keysOf(values.extraFlags), wanted) : [];
+  if (dropped.length > 0) {
+    throw new Refusal(`extraFlags: etcd 3.${wanted?.minor} does not start with ${listed(dropped)}. Remove that first.`);
+  }
+  if (current.length > 0 && current.every((other) => other === image)) return;
+  const running = current.map(versionOf);
+  if (!wanted || running.includes(undefined)) {
+    const whose = wanted ? "the image that it runs" : "its image";
+    log.warn(
+      `${label}: etcd's version cannot be read from ${whose}, so upgrades are not checked. Use a tag such as v3.6.14.`,
+    );
+    return;
+  }
+  const problem = upgradeProblem(
+    running.flatMap((version) => version ?? []),
+    wanted,
+  );
+  if (problem) throw new Refusal(`image: ${problem}`);
+}
+
+/** The largest quota that a volume has room for. */
+export function quotaFor(volume: bigint): bigint {
+  const room = volume >= 2n * OVERHEAD ? (volume - OVERHEAD) / 2n : volume / 4n;
+  return room > LARGEST_QUOTA ? LARGEST_QUOTA : room;
+}
+
+/** What the program sets a flag to, by flag or by variable. Unknown for a variable that comes from elsewhere. */
+export function declaredSetting(values: Values, flag: string): Json | undefined {
+  if (values.extraFlags === UNKNOWN || values.extraEnv === UNKNOWN) return UNKNOWN;
+  const variables = Array.isArray(values.extraEnv) ? values.extraEnv : [];
+  const variable = variables.findLast((entry) => member(entry, "name") === variableOf(flag));
+  return member(values.extraFlags, flag) ?? (variable && (member(variable, "value") ?? UNKNOWN));
+}
+
+/** Warns of a quota that does not suit the volume. `howToSet` names the argument, and is followed by a number. */
+export function judgeQuota({ label, log }: Operation, quota: bigint, volume: bigint, howToSet: string): void {
+  if (quota === 0n || volume === 0n) return;
+  const fits = quotaFor(volume);
+  const fix = `Set ${howToSet} to ${fits}`;
+  const sizes = `etcd's quota is ${formatBytes(quota)} on a volume of ${formatBytes(volume)}`;
+  if (quota > fits && 2n * quota + OVERHEAD > volume) {
+    log.warn(`${label}: ${sizes}, which can fill up before the quota stops writes. ${fix}, or use a larger volume.`);
+  } else if (quota < fits && quota * 3n <= fits * 2n) {
+    log.warn(
+      `${label}: ${sizes}, so writes stop long before the volume is full. ${fix} to use more of it, which restarts the members one at a time.`,
+    );
+  }
+  if (volume < OVERHEAD)
+    log.warn(`${label}: etcd's write-ahead log alone can outgrow ${formatBytes(volume)}. Use 1Gi or more.`);
+}
+
+/** The quota that the program sets, in bytes. Zero where it cannot be read. */
+export function declaredQuota(values: Values): bigint | undefined {
+  const setting = declaredSetting(values, QUOTA_FLAG);
+  return setting === undefined ? undefined : bytesOf(setting);
+}

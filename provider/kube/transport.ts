@@ -1,0 +1,35 @@
+import type { RequestOptions } from "node:https";
+
+export interface Request {
+  method: "GET" | "POST" | "PATCH" | "DELETE";
+  path: string;
+  body?: object;
+}
+
+export interface Response {
+  status: number;
+  text: string;
+  retryAfterSeconds?: number;
+  warnings: string[];
+}
+
+export type Login = Promise<RequestOptions>;
+
+/** The way to one cluster. It sends single requests and retries nothing. */
+export interface Transport {
+  readonly address: string;
+  /** One for each certificate of the CA bundle, so that a rotation in progress still matches. */
+  readonly fingerprints: readonly string[];
+  /** The first of them, which is the one that state keeps. */
+  readonly fingerprint: string;
+  /** A digest of what tells apart two clusters that share a CA: the address, the server name and the context. */
+  readonly route: string;
+  /** The namespace of the kubeconfig's context. */
+  readonly namespace: string | undefined;
+  /** The kubeconfig came as text or an object, so refresh and destroy use the copy in state. */
+  readonly isInline: boolean;
+  readonly requestTimeoutMs: number;
+  /** The shared login. Requests that pass the same `refused` one renew it once between them. */
+  login(refused?: Login): Login;
+  send(request: Request, login: RequestOptions, timeoutMs: number): Promise<Response>;
+}
