@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Effect, Field, FieldTable } from "../provider/core/field";
-import { TABLES } from "../provider/tables";
+import { RESOURCES } from "../provider/resources";
 import { markdownTable } from "./markdown";
 import { root } from "./sandbox/root";
 
@@ -37,7 +37,7 @@ function tableOf({ fields }: FieldTable): string {
 
 const pages = readdirSync(join(root, "docs")).map((name) => join(root, "docs", name));
 const stale: string[] = [];
-for (const table of Object.values(TABLES)) {
+for (const { table } of RESOURCES) {
   const start = `<!-- fields:${table.type} -->`;
   const page = pages.find((path) => readFileSync(path, "utf8").includes(start));
   if (!page) throw new Error(`No page under docs/ has the line ${start}`);

@@ -35,8 +35,8 @@ function changesOf(field: Field, before: Json | undefined, after: Json | undefin
     .map((key) => change(childPath(field.path, key), member(before, key), member(after, key)));
 }
 
-export function withEffect(changes: readonly Change[], ...effects: Effect[]): Change[] {
-  return changes.filter((change) => effects.includes(change.effect));
+export function withEffect<T extends { effect: Effect }>(items: readonly T[], ...effects: Effect[]): T[] {
+  return items.filter((item) => effects.includes(item.effect));
 }
 
 /** Whether the changes name another object altogether. */
@@ -44,9 +44,11 @@ export function movesObject(changes: readonly Change[]): boolean {
   return withEffect(changes, "replace").some(({ path }) => path.startsWith("metadata."));
 }
 
-/** Data may go only when the user has applied that choice and still stands by it. */
-export function mayDiscard(applied: Values | undefined, wanted: Values): boolean {
-  return applied?.volumeRetention === "Delete" && wanted.volumeRetention === "Delete";
+/** Whether two values of a field mean the same to the server. */
+export function isSameValue(field: Field, a: Json | undefined, b: Json | undefined): boolean {
+  const plain = (value: Json | undefined): Json | undefined =>
+    value === undefined || !field.withoutDefaults ? value : field.withoutDefaults(value);
+  return equal(plain(a), plain(b));
 }
 
 /** A change for a message, such as `reclaimPolicy ("Delete" to "Retain")`. Free-form values are left out. */

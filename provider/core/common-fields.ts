@@ -1,5 +1,6 @@
 import { isObject } from "../util/json";
 import { getAt } from "../util/path";
+import { quoted } from "../util/wording";
 import type { Field, Values } from "./field";
 import { labelValue, qualifiedName, qualifiedNameInAnyCase, type Rule } from "./names";
 import { isMark } from "./ownership";
@@ -22,7 +23,7 @@ const kubeconfig: Shape = {
   read: (value, path, faults) => (isObject(value) ? value : kubeconfigText.read(value, path, faults)),
 };
 
-export function nameField(rule: Rule, consequence: string): Field {
+export function nameField(rule: Rule, consequence: string): Field<"metadata.name"> {
   return {
     path: "metadata.name",
     shape: text(rule),
@@ -34,7 +35,7 @@ export function nameField(rule: Rule, consequence: string): Field {
 
 const OTHERS_KEYS = "Keys that the program never declared are left alone.";
 
-export const METADATA_FIELDS: readonly Field[] = [
+export const METADATA_FIELDS: readonly Field<"metadata.labels" | "metadata.annotations">[] = [
   { path: "metadata.labels", shape: labels, effect: "patch", consequence: OTHERS_KEYS, shared: true, freeForm: true },
   {
     path: "metadata.annotations",
@@ -46,7 +47,7 @@ export const METADATA_FIELDS: readonly Field[] = [
   },
 ];
 
-export const CONTROL_FIELDS: readonly Field[] = [
+export const CONTROL_FIELDS: readonly Field<"adopt" | "cluster">[] = [
   {
     path: "adopt",
     shape: oneOf(true, false, "force"),
@@ -75,4 +76,9 @@ export function objectName(values: Values): ObjectName {
 /** The Pulumi id: `name`, or `namespace/name`. */
 export function idOf({ name, namespace }: ObjectName): string {
   return namespace ? `${namespace}/${name}` : name;
+}
+
+/** How messages name an object, such as `StorageClass "fast"`. */
+export function labelOf(type: { kind: string }, target: ObjectName): string {
+  return `${type.kind} ${quoted(idOf(target))}`;
 }

@@ -1,7 +1,6 @@
 // A document is a Kubernetes object laid out like the arguments. These functions go between it and the values.
 
 import {
-  covers,
   equal,
   filterEntries,
   isObject,
@@ -12,36 +11,44 @@ import {
   type StringMap,
 } from "../util/json";
 import { getAt, setAt } from "../util/path";
+import { isSameValue } from "./changes";
 import { type Field, type FieldTable, isSent, type Values } from "./field";
 import { readFields } from "./normalise";
 
-/** For each shared map, by path, the keys that the program has declared. */
+/** For each shared field, by path, the keys that the program has declared. A field that is no map has the key "*". */
 export type DeclaredKeys = Record<string, string[]>;
 
-export function declaredKeys(table: FieldTable, values: Values, earlier: DeclaredKeys = {}): DeclaredKeys {
+/** The keys that the values declare, together with those of `earlier` declarations. */
+export function declaredKeys(table: FieldTable, values: Values, ...earlier: DeclaredKeys[]): DeclaredKeys {
   const entries = table.fields
     .filter((field) => field.shared)
-    .map(
-      ({ path }) => [path, [...new Set([...keysOf(getAt(values, path)), ...(earlier[path] ?? [])])].sort()] as const,
-    );
+    .map(({ path, shape }) => {
+      const value = getAt(values, path);
+      const own = value === undefined || shape.type.startsWith("map") ? keysOf(value) : ["*"];
+      return [path, [...new Set([...own, ...earlier.flatMap((keys) => keys[path] ?? [])])].sort()] as const;
+    });
   return Object.fromEntries(entries.filter(([, keys]) => keys.length > 0));
 }
 
-/** The live values, in the same form as the `declared` ones, which also supply what the cluster does not hold. */
-export function observeDocument(table: FieldTable, document: JsonObject, declared: Values, keys: DeclaredKeys): Values {
+/**
+ * Reads the values back from a live document. The `declared` ones supply only the fields that the cluster does not
+ * hold, and their own spelling of a value that is the same.
+ */
+export function readDocument(table: FieldTable, document: JsonObject, declared: Values, keys: DeclaredKeys): Values {
   const live = readFields(table.fields, document);
   const observed: Values = {};
   for (const field of table.fields) {
     const asked = getAt(declared, field.path);
-    let value = getAt(live, field.path);
-    if (!isSent(field) || (field.defaultedByServer && asked !== undefined && covers(value, asked))) value = asked;
-    else if (field.shared && isObject(value)) {
-      const ours = filterEntries(value, (key) => keys[field.path]?.includes(key) ?? false);
-      value = equal(ours, {}) ? undefined : ours;
-    }
-    setAt(observed, field.path, value);
+    const value = field.shared ? declaredPart(getAt(live, field.path), keys[field.path]) : getAt(live, field.path);
+    setAt(observed, field.path, !isSent(field) || isSameValue(field, value, asked) ? asked : value);
   }
   return observed;
+}
+
+function declaredPart(value: Json | undefined, keys: readonly string[] = []): Json | undefined {
+  if (!isObject(value)) return keys.length > 0 ? value : undefined;
+  const ours = filterEntries(value, (key) => keys.includes(key));
+  return equal(ours, {}) ? undefined : ours;
 }
 
 export function renderDocument(table: FieldTable, values: Values): JsonObject {
@@ -55,13 +62,14 @@ export function renderDocument(table: FieldTable, values: Values): JsonObject {
  * that another manager wrote, which is a perpetual diff.
  */
 export function patchDocument(table: FieldTable, document: JsonObject, wanted: Values, keys: DeclaredKeys): JsonObject {
-  const observed = observeDocument(table, document, wanted, keys);
+  const observed = readDocument(table, document, wanted, keys);
   const patch: JsonObject = {};
   for (const field of table.fields) {
     const ours = getAt(observed, field.path);
     if (equal(ours, getAt(wanted, field.path))) continue;
     const value = sentValue(field, wanted);
-    const change = field.shared ? mergePatch(ours ?? {}, value ?? {}) : mergePatch(getAt(document, field.path), value);
+    const isSharedMap = field.shared && isObject(value ?? ours);
+    const change = isSharedMap ? mergePatch(ours ?? {}, value ?? {}) : mergePatch(getAt(document, field.path), value);
     setAt(patch, field.path, change);
   }
   return patch;

@@ -2,6 +2,8 @@
 export interface Fault {
   path: string;
   message: string;
+  /** An earlier release accepted this. So it is only a warning for as long as the value in state does not change. */
+  sparesApplied?: boolean;
 }
 
 export function describeFault({ path, message }: Fault): string {

@@ -23,9 +23,18 @@ export type Effect =
   /** Only steers an operation; never a diff. */
   | "none";
 
-export interface Field {
-  /** Dotted, and the same in the arguments and in the Kubernetes object. */
-  path: string;
+/** The dotted paths into a resource's arguments. It looks through Pulumi's inputs, and stops at maps and lists. */
+export type PathOf<Args> = Args extends { apply: unknown } | Promise<unknown> | readonly unknown[]
+  ? never
+  : Args extends object
+    ? string extends keyof Args
+      ? never
+      : { [Key in keyof Args & string]: Key | `${Key}.${PathOf<Args[Key]>}` }[keyof Args & string]
+    : never;
+
+/** One row of a field table. A table types its rows with `PathOf` its arguments. */
+export interface Field<Path extends string = string> {
+  path: Path;
   shape: Shape;
   effect: Effect;
   /** One sentence on what a change means. */
@@ -35,17 +44,18 @@ export interface Field {
   required?: { fix: string };
   /** An optional parent. The default and `required` apply only when that parent has a value. */
   within?: string;
-  /** A map in which others may keep keys of their own. Only the declared keys are compared or removed. */
+  /** Others may set it, or keys in it, too. Only what the program has declared is compared or removed. */
   shared?: boolean;
-  /** The server adds defaults inside the value, so a live value that covers the declared one equals it. */
-  defaultedByServer?: boolean;
+  /** Removes what the server adds to the value or drops from it, so that the two can be compared. */
+  withoutDefaults?(value: Json): Json;
   /** The default is written by leaving the field out. */
   omitDefault?: boolean;
   /** May hold secrets, so messages name its keys and never its values. */
   freeForm?: boolean;
 }
 
-export type ResourceType = "StorageClass" | "EtcdLockserver" | "VitessLockserver" | "EtcdCluster";
+/** The name of a resource's class, such as "StorageClass". */
+export type ResourceType = string;
 
 /** All that is known about a resource without a cluster. */
 export interface FieldTable {
@@ -56,6 +66,9 @@ export interface FieldTable {
   /** Outputs that follow from the arguments. They are returned among the inputs, so a preview knows them. */
   derived?: Record<string, (values: Values) => Json>;
 }
+
+/** What a row may say beyond its path, shape and effect. */
+export type FieldOptions = Partial<Omit<Field, "path">>;
 
 /** Whether the field lives in the cluster, and not in the state alone. */
 export function isSent(field: Field): boolean {

@@ -1,42 +1,63 @@
-import type { StringMap } from "../util/json";
+// Who may write to an object, and who may delete it.
+
+import { filterEntries, type StringMap } from "../util/json";
 import { quoted } from "../util/wording";
-import { Refusal } from "./fault";
+import { type Finding, warning } from "./plan";
 
 /** Every annotation that this package writes starts so. The keys are a stored format. */
 export const MARK_PREFIX = "pulumi-kube-storage/";
 const STACK_MARK = `${MARK_PREFIX}stack`;
+const BACKEND_MARK = `${MARK_PREFIX}backend`;
 const RESOURCE_MARK = `${MARK_PREFIX}resource`;
 const TOKEN_MARK = `${MARK_PREFIX}token`;
+export const REPLACEMENT_MARK = `${MARK_PREFIX}replacement`;
 
-/** The stack and URN that a resource had when it was created. Aliases and stack renames do not move it. */
 export interface Owner {
+  /** `organization/project/stack`. */
   stack: string;
+  /** A digest of the state backend's URL, because two backends can have a stack of the same name. */
+  backend?: string;
+  /** The resource's URN. */
   resource: string;
-}
-
-/** Who is asking. Each create draws a fresh token, so the delete of a replaced resource finds its own token gone. */
-export interface Claimant extends Owner {
+  /** The URNs that it had before. */
+  aliases?: string[];
+  /** Each create draws a fresh one, so the delete of a replaced resource finds its own token gone. */
   token: string;
-  /** Set for a resource that is in state. `check` sees no outputs, so it may know neither part. */
-  stored?: { token?: string; uid?: string };
+  /** What state holds, for a resource that is in it. */
+  stored?: { token: string; uid: string };
   adopt?: boolean | "force";
+  /**
+   * For a create that replaces the same resource: its `volumeRetention`. The objects carry it until the create ends,
+   * so that after a kill the delete of what was replaced can still remove them.
+   */
+  replacement?: string;
 }
 
 export interface Marked {
   metadata: { uid?: string; annotations?: StringMap };
 }
 
-export type Standing =
+export type Ownership =
   | "ours"
-  /** Written by a create of this same resource that state does not know of: one that was killed, or a `--replace`. */
-  | "reborn"
+  /** Marked by a create of this same resource that state does not know of: one that was killed, or a `--replace`. */
+  | "unrecorded"
   | "unmarked"
-  /** Belongs to another resource of this stack. */
+  /** Marked by another resource of this stack. */
   | "sibling"
   | "foreign";
 
-export function marksOf({ stack, resource, token }: Claimant): StringMap {
-  return { [STACK_MARK]: stack, [RESOURCE_MARK]: resource, [TOKEN_MARK]: token };
+/** An object's annotations, with the owner's marks in place of any others. */
+export function withMarks(annotations: StringMap | undefined, owner: Owner): StringMap {
+  const { stack, backend, resource, token, replacement } = owner;
+  const takesOver = annotations?.[TOKEN_MARK] !== token;
+  return {
+    ...filterEntries(annotations, (key) => key !== BACKEND_MARK && !(takesOver && key === REPLACEMENT_MARK)),
+    ...(takesOver && replacement && { [REPLACEMENT_MARK]: replacement }),
+    ...(backend && { [BACKEND_MARK]: backend }),
+    [STACK_MARK]: stack,
+    [RESOURCE_MARK]: resource,
+    [TOKEN_MARK]: token,
+  };
 }
 
 export function isMark(key: string): boolean {
@@ -51,52 +72,73 @@ export function stackOn(object: Marked): string | undefined {
   return object.metadata.annotations?.[STACK_MARK];
 }
 
-export function standingOf(object: Marked, claimant: Claimant): Standing {
+export function ownershipOf(object: Marked, owner: Owner): Ownership {
   const token = tokenOn(object);
-  const { stored } = claimant;
-  if (token === undefined) {
-    // `kubectl replace` strips the marks but keeps the UID.
-    return stored && (stored.uid === undefined || stored.uid === object.metadata.uid) ? "ours" : "unmarked";
-  }
-  if (token === claimant.token || token === stored?.token) return "ours";
-  if (stackOn(object) !== claimant.stack) return "foreign";
-  return object.metadata.annotations?.[RESOURCE_MARK] === claimant.resource ? "reborn" : "sibling";
+  const { stored } = owner;
+  // `kubectl replace` strips the marks but keeps the UID.
+  if (token === undefined) return stored && stored.uid === object.metadata.uid ? "ours" : "unmarked";
+  if (token === owner.token || token === stored?.token) return "ours";
+  if (stackOn(object) !== owner.stack || isFromOtherBackend(object, owner)) return "foreign";
+  const resource = object.metadata.annotations?.[RESOURCE_MARK];
+  return [owner.resource, ...(owner.aliases ?? [])].some((urn) => urn === resource) ? "unrecorded" : "sibling";
 }
 
-export function isAdoption(standing: Standing): boolean {
-  return standing !== "ours" && standing !== "reborn";
+function isFromOtherBackend(object: Marked, { backend }: Owner): boolean {
+  const marked = object.metadata.annotations?.[BACKEND_MARK];
+  return marked !== undefined && backend !== undefined && marked !== backend;
 }
 
-/** Refuses unless the claimant may write to the object, which `label` names. */
-export function requireWritable(label: string, object: Marked, claimant: Claimant): Standing {
-  const standing = standingOf(object, claimant);
-  if (standing === "foreign" && claimant.adopt !== "force") {
-    throw new Refusal(
-      `${label} is managed by the stack ${quoted(stackOn(object) ?? "")}. Set adopt: "force" to take it from that stack, or choose another name.`,
-    );
+export function isAdoption(ownership: Ownership): boolean {
+  return ownership !== "ours" && ownership !== "unrecorded";
+}
+
+function otherStack(object: Marked, owner: Owner): string {
+  return `the stack ${quoted(stackOn(object) ?? "")}${isFromOtherBackend(object, owner) ? " of another backend" : ""}`;
+}
+
+/** Why the owner may not write to the object, which `label` names. Undefined if it may. */
+export function whyNotWritable(label: string, object: Marked, owner: Owner): string | undefined {
+  const ownership = ownershipOf(object, owner);
+  if (ownership === "foreign" && owner.adopt !== "force") {
+    return `${label} is managed by ${otherStack(object, owner)}. Set adopt: "force" to take it from that stack, or choose another name.`;
   }
-  if (standing === "sibling" && !claimant.adopt) {
-    throw new Refusal(
-      `${label} already exists and belongs to another resource of this stack, ${object.metadata.annotations?.[RESOURCE_MARK]}. If you renamed that resource, add an alias or set adopt: true. Otherwise choose another name.`,
-    );
+  if (ownership === "sibling" && !owner.adopt) {
+    return `${label} already exists and belongs to another resource of this stack, ${object.metadata.annotations?.[RESOURCE_MARK]}. If you renamed that resource, add an alias or set adopt: true. Otherwise choose another name.`;
   }
-  if (standing === "unmarked" && !claimant.adopt) {
-    throw new Refusal(
-      `${label} already exists and this stack does not manage it. Set adopt: true to take it over, or choose another name.`,
-    );
+  if (ownership === "unmarked" && !owner.adopt) {
+    return `${label} already exists and this stack does not manage it. Set adopt: true to take it over, or choose another name.`;
   }
-  return standing;
+  return undefined;
+}
+
+/** Objects that were marked before marks named the backend cannot be told from another backend's. */
+export function warnOfUnknownBackend(label: string, object: Marked, owner: Owner): Finding[] {
+  if (ownershipOf(object, owner) !== "unrecorded") return [];
+  if (owner.backend && object.metadata.annotations?.[BACKEND_MARK]) return [];
+  return [
+    warning(
+      `${label} exists and is taken over, because it is marked for a stack named ${quoted(owner.stack)}. If another backend has a stack of that name, stop here: the object may be its own.`,
+    ),
+  ];
 }
 
 /** Why a refresh should leave work for the next update, if the object no longer carries the stored token. */
-export function lostMarks(object: Marked, claimant: Claimant): string | undefined {
-  if (tokenOn(object) === claimant.token) return undefined;
-  return standingOf(object, claimant) === "foreign"
-    ? `taken over by the stack ${quoted(stackOn(object) ?? "")}`
+export function lostMarks(object: Marked, owner: Owner): string | undefined {
+  if (tokenOn(object) === owner.token) return undefined;
+  return ownershipOf(object, owner) === "foreign"
+    ? `taken over by ${otherStack(object, owner)}`
     : "no longer carries this resource's ownership marks";
 }
 
-/** Whether a delete may take the object: it has this token, or it is the stored object with its marks stripped. */
-export function isDeletable(object: Marked, claimant: Claimant): boolean {
-  return standingOf(object, claimant) === "ours";
+/** Says why a delete did nothing. A successor in the same stack is the normal end of a replace. */
+export function explainLeftAlone(label: string, object: Marked, owner: Owner): Finding[] {
+  const ownership = ownershipOf(object, owner);
+  if (ownership === "foreign")
+    return [warning(`${label} was not deleted: ${otherStack(object, owner)} has taken it over.`)];
+  return ownership === "unmarked" ? [warning(`${label} was not deleted: somebody else has created it anew.`)] : [];
+}
+
+/** Refuses a delete whose object another resource was to take over in this very update. */
+export function successorFailed(label: string, successor: string): string {
+  return `${label} was not deleted, because ${successor} is to take it over and has not done so. Mend that resource's error, and run again.`;
 }

@@ -1,33 +1,32 @@
 // Why members are not ready, from claims, pods and events.
 
+import type { ClusterReader } from "../core/definition";
 import { type Claim, type ClaimSpec, EVENTS, type KubeEvent, type KubeObject, type Pod } from "../kube/objects";
-import type { Operation } from "../operation";
 import { belowCapacity, isBound, tooSmall } from "../volumes/claims";
-import type { Live } from "./flavour";
-import { isReady } from "./survey";
+import { isReady, type Live } from "./model/live";
 
 const MAX_CAUSE_LENGTH = 400;
 
-export async function findCauses(operation: Operation, live: Live, asked: ClaimSpec): Promise<string[]> {
+export async function findCauses(cluster: ClusterReader, live: Live, asked: ClaimSpec): Promise<string[]> {
   const explained = async (
     object: KubeObject | undefined,
     subject: string,
     state: string | undefined,
   ): Promise<string[]> => {
     if (state === undefined) return [];
-    const event = object && (await latestEvent(operation, object));
+    const event = object && (await latestEvent(cluster, object));
     const reported = event && !state.includes(event.message ?? "") ? `${event.reason}: ${event.message}` : "";
     const detail = [state, reported].filter(Boolean).join("; event ");
-    return detail ? [`${subject} ${operation.api.redact(detail).slice(0, MAX_CAUSE_LENGTH)}`] : [];
+    return detail ? [`${subject} ${cluster.api.redact(detail).slice(0, MAX_CAUSE_LENGTH)}`] : [];
   };
-  const anchorEvent = live.anchor && (await latestEvent(operation, live.anchor, "Warning"));
+  const primaryEvent = live.primary && (await latestEvent(cluster, live.primary, "Warning"));
   const causes = await Promise.all(
     live.members.flatMap(({ name, claimName, pod, claim }) => [
       claimName ? explained(claim, `claim ${claimName}`, claimState(claim, asked)) : [],
       explained(pod, `pod ${name}`, podState(pod)),
     ]),
   );
-  const own = anchorEvent ? [operation.api.redact(`event ${anchorEvent.reason}: ${anchorEvent.message}`)] : [];
+  const own = primaryEvent ? [cluster.api.redact(`event ${primaryEvent.reason}: ${primaryEvent.message}`)] : [];
   return [...causes.flat(), ...own];
 }
 
@@ -65,7 +64,7 @@ function podState(pod: Pod | undefined): string | undefined {
 
 /** A warning if there is one. Events only add detail, so failing to read them must not hide the error. */
 async function latestEvent(
-  { api }: Operation,
+  { api }: ClusterReader,
   { metadata }: KubeObject,
   type?: string,
 ): Promise<KubeEvent | undefined> {

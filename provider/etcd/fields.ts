@@ -2,7 +2,7 @@
 
 import { annotations, CONTROL_FIELDS, labels, METADATA_FIELDS, nameField, objectName } from "../core/common-fields";
 import type { Fault } from "../core/fault";
-import type { Field, FieldTable, Values } from "../core/field";
+import type { Field, FieldOptions, FieldTable, PathOf, Values } from "../core/field";
 import { dnsLabel, dnsSubdomain, type Rule, serviceStem } from "../core/names";
 import {
   boolean,
@@ -13,7 +13,6 @@ import {
   quantity,
   refined,
   type Shape,
-  set,
   stringMap,
   structure,
   text,
@@ -22,11 +21,15 @@ import { hasUnknown, isObject, type Json, keysOf, member, UNKNOWN } from "../uti
 import { childPath, getAt } from "../util/path";
 import { parseQuantity } from "../util/quantity";
 
+import { CLAIM_FIELDS } from "../volumes/fields";
+import type { EtcdCommonArgs, LockserverSpecArgs } from "./args";
+import { withoutPodDefaults } from "./pod-defaults";
+
 export const CLIENT_PORT = 2379;
 const ROLLS = "Members restart one at a time.";
 const STARTS_EMPTY = "The new etcd starts empty; `volumeRetention` decides about the old claims.";
 
-export function identityFields(maxNameLength: number): Field[] {
+export function identityFields(maxNameLength: number): Field<PathOf<EtcdCommonArgs>>[] {
   return [
     nameField(serviceStem(maxNameLength), STARTS_EMPTY),
     {
@@ -40,7 +43,7 @@ export function identityFields(maxNameLength: number): Field[] {
   ];
 }
 
-export const LIFECYCLE_FIELDS: readonly Field[] = [
+export const LIFECYCLE_FIELDS: readonly Field<PathOf<EtcdCommonArgs>>[] = [
   {
     path: "volumeRetention",
     shape: oneOf("Retain", "Delete"),
@@ -58,44 +61,9 @@ export const LIFECYCLE_FIELDS: readonly Field[] = [
   ...CONTROL_FIELDS,
 ];
 
-export function discarding(path: string, shape: Shape, extra: Partial<Field> = {}): Field {
-  return { path, shape, effect: "discard", consequence: "A claim cannot change this, so its data is lost.", ...extra };
+export function rolling<Path extends string>(path: Path, shape: Shape, options: FieldOptions = {}): Field<Path> {
+  return { path, shape, effect: "roll", consequence: ROLLS, ...options };
 }
-
-export function sizeField(path: string, within?: string): Field {
-  return {
-    path,
-    shape: quantity("1Mi"),
-    effect: "grow",
-    consequence: "Claims grow in place, but cannot shrink: a smaller size loses the data.",
-    required: { fix: 'Give each member\'s volume size, such as "20Gi".' },
-    within,
-  };
-}
-
-export function rolling(path: string, shape: Shape, extra: Partial<Field> = {}): Field {
-  return { path, shape, effect: "roll", consequence: ROLLS, ...extra };
-}
-
-const filesystemOnly: Rule = (mode) =>
-  mode === "Filesystem" ? undefined : 'must be "Filesystem": etcd keeps its data in files.';
-const className: Shape = text((name) => (name === "" ? undefined : dnsSubdomain(name)), { keepEmpty: true });
-
-/** With paths inside a claim's spec. */
-export const CLAIM_FIELDS: readonly Field[] = [
-  sizeField("resources.requests.storage"),
-  discarding("resources.limits.storage", quantity()),
-  discarding("storageClassName", className),
-  discarding("accessModes", set(oneOf("ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany")), {
-    default: ["ReadWriteOnce"],
-  }),
-  discarding("volumeMode", text(filesystemOnly), { default: "Filesystem" }),
-  discarding("selector", structure("LabelSelector")),
-  discarding("volumeName", text(dnsSubdomain)),
-  discarding("dataSource", structure("TypedLocalObjectReference")),
-  discarding("dataSourceRef", structure("TypedObjectReference")),
-  discarding("volumeAttributesClassName", text(dnsSubdomain)),
-];
 
 const TEMPLATE = "dataVolumeClaimTemplate";
 
@@ -124,25 +92,27 @@ export const nodeSelector: Shape = labels;
 export const affinity: Shape = structure("Affinity");
 export const tolerations: Shape = list(structure("Toleration"));
 
-function toggle(path: string, made: string): Field {
+function toggle<Path extends string>(path: Path, made: string): Field<Path> {
   return { path, shape: boolean, default: true, effect: "patch", consequence: `Creates or deletes ${made}.` };
 }
 
 /** The part of Vitess's lockserver spec that `EtcdLockserver` takes too. */
-export function lockserverSpecFields(defaults: { imagePullPolicy?: string }): Field[] {
+export function lockserverSpecFields(defaults: {
+  imagePullPolicy?: string;
+}): Field<PathOf<LockserverSpecArgs> | "image">[] {
   return [
-    ...CLAIM_FIELDS.map((field) => ({ ...field, path: `${TEMPLATE}.${field.path}` })),
+    ...CLAIM_FIELDS.map((field) => ({ ...field, path: `${TEMPLATE}.${field.path}` as const })),
     rolling("image", text(noSpaces), { consequence: `${ROLLS} An upgrade that etcd does not support is refused.` }),
     rolling("imagePullPolicy", oneOf("Always", "IfNotPresent", "Never"), { default: defaults.imagePullPolicy }),
     rolling("imagePullSecrets", list(object({ name: text(dnsSubdomain) }, ["name"]))),
     rolling("resources.requests", map(quantity())),
     rolling("resources.limits", map(quantity())),
     rolling("extraFlags", flags, { freeForm: true }),
-    rolling("extraEnv", list(variable), { freeForm: true, defaultedByServer: true }),
+    rolling("extraEnv", list(variable), { freeForm: true, withoutDefaults: withoutPodDefaults }),
     rolling("extraLabels", labels, { freeForm: true, shared: true }),
     rolling("annotations", annotations, { freeForm: true, shared: true }),
-    rolling("affinity", affinity, { defaultedByServer: true }),
-    rolling("tolerations", tolerations, { defaultedByServer: true }),
+    rolling("affinity", affinity, { withoutDefaults: withoutPodDefaults }),
+    rolling("tolerations", tolerations, { withoutDefaults: withoutPodDefaults }),
     toggle("createPDB", "the PodDisruptionBudget"),
     toggle("createClientService", "the client Service, which `address` names"),
     toggle("createPeerService", "the peer Service, without which members cannot find each other"),
@@ -156,6 +126,34 @@ export function envNames(values: Values): string[] {
 /** The variable that etcd reads in place of a flag. */
 export function variableOf(flag: string): string {
   return `ETCD_${flag.toUpperCase().replaceAll("-", "_")}`;
+}
+
+/** Membership, addresses and the place of the data. */
+const RESERVED_FLAGS = [
+  "name",
+  "data-dir",
+  "wal-dir",
+  "config-file",
+  "listen-peer-urls",
+  "listen-client-urls",
+  "advertise-client-urls",
+  "initial-advertise-peer-urls",
+  "initial-cluster",
+  "initial-cluster-token",
+  "force-new-cluster",
+];
+
+export const RESERVED = "is managed by the lockserver, which cannot work with another value. Remove it.";
+
+/** The paths of the flags and variables that would override what a lockserver has to set itself. */
+export function reservedSettings(values: Values, ...ownVariables: string[]): string[] {
+  const variables = [...ownVariables, ...RESERVED_FLAGS.map(variableOf)];
+  return [
+    ...keysOf(values.extraFlags)
+      .filter((flag) => RESERVED_FLAGS.includes(flag))
+      .map((flag) => childPath("extraFlags", flag)),
+    ...envNames(values).flatMap((name, i) => (variables.includes(name) ? [`extraEnv[${i}]`] : [])),
+  ];
 }
 
 /** Rules that span the fields of `lockserverSpecFields`. */

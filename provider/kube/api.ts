@@ -1,4 +1,4 @@
-import { idOf, type ObjectName } from "../core/common-fields";
+import { labelOf, type ObjectName } from "../core/common-fields";
 import type { Clock } from "../util/clock";
 import { isObject, type Json, type JsonObject, member } from "../util/json";
 import { getAt } from "../util/path";
@@ -183,10 +183,6 @@ export class Api {
     const retry = status === 429 || status >= 500 ? " Try again when the cluster has recovered." : "";
     return new ApiError(`Could not ${action}: the API server answered ${status}: ${text}${retry}`, status);
   }
-}
-
-export function labelOf(type: { kind: string }, target: ObjectName): string {
-  return `${type.kind} ${quoted(idOf(target))}`;
 }
 
 function groupOf({ apiVersion }: ApiType): string {

@@ -1,12 +1,7 @@
-import type { Api } from "./api";
+import type { ClusterReader } from "../core/definition";
 import { type ApiType, BETA_BUDGETS, BUDGETS, type SpecObject } from "./objects";
-import type { Transport } from "./transport";
-
-const served = new WeakMap<Transport, ApiType<SpecObject>>();
 
 /** The version of PodDisruptionBudget that the cluster serves. */
-export async function budgetsOf(api: Api): Promise<ApiType<SpecObject>> {
-  const type = served.get(api.connection) ?? ((await api.serves(BUDGETS)) ? BUDGETS : BETA_BUDGETS);
-  served.set(api.connection, type);
-  return type;
+export function budgetsOf({ api, shared }: ClusterReader): Promise<ApiType<SpecObject>> {
+  return shared("budgets", async () => ((await api.serves(BUDGETS)) ? BUDGETS : BETA_BUDGETS));
 }

@@ -76,3 +76,7 @@ export const ACCESS_REVIEWS = apiType<SpecObject>("authorization.k8s.io/v1", "Se
 export const VITESS_LOCKSERVERS = customType("planetscale.com/v2", "EtcdLockserver");
 export const VITESS_CLUSTERS = customType("planetscale.com/v2", "VitessCluster");
 export const ETCD_CLUSTERS = customType("operator.etcd.io/v1alpha1", "EtcdCluster");
+
+export function namesOf(objects: readonly KubeObject[]): string[] {
+  return objects.map(({ metadata }) => metadata.name);
+}

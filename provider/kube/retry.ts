@@ -1,13 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../core/fault";
 import { type Clock, systemClock } from "../util/clock";
 import { RequestTimeout } from "./connection";
-import { ApiError, isConflict, Unreachable } from "./errors";
+import { Unreachable } from "./errors";
 import type { Request, Response, Transport } from "./transport";
 
 const MAX_ATTEMPTS = 5;
 const MAX_TIMEOUTS = 2;
-const MAX_CONFLICTS = 6;
 const MAX_RETRY_AFTER_MS = 30_000;
 /** Requests still get this long once the operation's time is up, so that a timeout can be explained. */
 const MIN_REQUEST_MS = 3000;
@@ -57,19 +55,5 @@ export async function sendWithRetries(
       }
     }
     await clock.sleep(delay);
-  }
-}
-
-/** Repeats a read, decide and write step when somebody else wrote in between. */
-export async function retryOnConflict<T>(step: (attempt: number) => Promise<T>): Promise<T> {
-  for (let attempt = 0; ; attempt++) {
-    try {
-      return await step(attempt);
-    } catch (error) {
-      if (!isConflict(error)) throw error;
-      if (attempt === MAX_CONFLICTS)
-        throw new ApiError(`${messageOf(error)} Something else keeps writing to it. Run again once that stops.`, 409);
-      await sleep(pauseMs(attempt) / 4);
-    }
   }
 }

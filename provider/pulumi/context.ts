@@ -17,9 +17,6 @@ export interface Context {
   adopts?: boolean;
   /** Set by `check`: the stack's `kubernetes:cluster`, as it was when the resource was created. */
   kubeCluster?: string;
-  firstUrn?: string;
-  cluster?: string;
-  uid?: string;
 }
 
 /** The context as the constructor sends it. `check` takes these parts out, so they never reach state. */

@@ -55,6 +55,14 @@ export function mergePatch(live: Json | undefined, wanted: Json | undefined): Js
   return Object.fromEntries(changed.map((key) => [key, mergePatch(member(live, key), member(wanted, key))]));
 }
 
+/** What a JSON merge patch makes of a value. */
+export function applyMergePatch(value: Json | undefined, patch: Json | undefined): Json | undefined {
+  if (patch === undefined) return value;
+  if (!isObject(patch)) return patch ?? undefined;
+  const entries = keysOf(value, patch).map((key) => [key, applyMergePatch(member(value, key), member(patch, key))]);
+  return Object.fromEntries(entries.filter(([, part]) => part !== undefined));
+}
+
 export function filterEntries<T>(
   map: Record<string, T> | undefined,
   keep: (key: string) => boolean,

@@ -1,17 +1,18 @@
-// Pure comparisons between what is asked of the claims and what they are.
+// Comparisons between what is asked of the claims and what they are.
 
+import { withEffect } from "../core/changes";
 import type { Values } from "../core/field";
+import type { Goal } from "../core/goal";
 import { readFields } from "../core/normalise";
-import { CLAIM_FIELDS } from "../etcd/fields";
 import type { Claim, ClaimSpec } from "../kube/objects";
 import { covers, hasUnknown, type Json, type JsonObject } from "../util/json";
 import { getAt, setAt } from "../util/path";
 import { bytesOf } from "../util/quantity";
 import { quoted } from "../util/wording";
+import { ATTRIBUTES_CLASS, CLAIM_FIELDS, SIZE } from "./fields";
 
-export const SIZE = "resources.requests.storage";
-
-type ClaimPaths = Record<string, string>;
+/** For each field of a claim's spec that a resource sets, its path among the arguments. */
+export type ClaimPaths = Record<string, string>;
 
 /** The claim spec that the values ask for. */
 export function askedSpec(paths: ClaimPaths, values: Values): ClaimSpec {
@@ -20,8 +21,17 @@ export function askedSpec(paths: ClaimPaths, values: Values): ClaimSpec {
   return spec as ClaimSpec;
 }
 
+export function sizeOf(spec: ClaimSpec): string | undefined {
+  return spec.resources?.requests?.storage;
+}
+
 export function requestOf(spec: ClaimSpec): bigint {
-  return bytesOf(spec.resources?.requests?.storage);
+  return bytesOf(sizeOf(spec));
+}
+
+/** A claim that is not bound yet will get what it asks for. */
+export function capacityOf({ spec, status }: Claim): bigint {
+  return bytesOf(status?.capacity?.storage ?? sizeOf(spec));
 }
 
 export function isBound(claim: Claim): boolean {
@@ -32,36 +42,48 @@ export function tooSmall(claims: readonly Claim[], asked: ClaimSpec): Claim[] {
   return claims.filter((claim) => requestOf(claim.spec) < requestOf(asked));
 }
 
-/** Bound claims whose volumes have not reached the asked size. Drivers may round up. */
-export function belowCapacity(claims: readonly Claim[], asked: ClaimSpec): Claim[] {
-  return claims.filter((claim) => isBound(claim) && bytesOf(claim.status?.capacity?.storage) < requestOf(asked));
+export function askingForMore(claims: readonly Claim[], asked: ClaimSpec): Claim[] {
+  return requestOf(asked) > 0n ? claims.filter((claim) => requestOf(claim.spec) > requestOf(asked)) : [];
 }
 
-/** The fields other than the size in which a claim lacks what is asked, each with the claim's own value. */
+/** Bound claims whose volumes have not reached the asked size. Drivers may round up. */
+export function belowCapacity(claims: readonly Claim[], asked: ClaimSpec): Claim[] {
+  return claims.filter((claim) => isBound(claim) && capacityOf(claim) < requestOf(asked));
+}
+
+/** The claims whose attributes class is not the declared one. Until the program declares one, it is not ours. */
+export function withOtherAttributes(paths: ClaimPaths, { values, keys }: Goal, claims: readonly Claim[]): Claim[] {
+  const asked = askedSpec(paths, values)[ATTRIBUTES_CLASS];
+  if (!keys[paths[ATTRIBUTES_CLASS] ?? ""] || hasUnknown(asked)) return [];
+  return claims.filter(({ spec }) => (spec[ATTRIBUTES_CLASS] || undefined) !== asked);
+}
+
+/** The immutable fields in which a claim lacks what is asked, each with the claim's own value. */
 function mismatches(claim: Claim, asked: ClaimSpec): [path: string, live: Json | undefined][] {
   const live = readFields(CLAIM_FIELDS, claim.spec);
-  return CLAIM_FIELDS.filter(({ path }) => {
-    const wanted = getAt(asked, path);
-    return path !== SIZE && !hasUnknown(wanted) && !covers(getAt(live, path), wanted);
-  }).map(({ path }) => [path, getAt(live, path)]);
+  return withEffect(CLAIM_FIELDS, "discard")
+    .filter(({ path }) => !hasUnknown(getAt(asked, path)) && !covers(getAt(live, path), getAt(asked, path)))
+    .map(({ path }) => [path, getAt(live, path)]);
 }
 
 /**
- * Why claims cannot serve the request. One that somebody has grown further is a conflict only for a new resource, or
- * when the program lowers the size: drift must never lead to discarding data.
+ * Why claims cannot serve the request. A larger volume is a conflict only for a new resource, or when the program
+ * lowers a size that it has applied. Drift must never lead to discarding data, nor must a growth that never happened.
  */
 export function claimConflicts(
   paths: ClaimPaths,
+  goal: Goal,
   claims: readonly Claim[],
-  { values, previous, defaultClass }: { values: Values; previous?: Values; defaultClass?: string },
+  defaultClass?: string,
 ): string[] {
-  const asked = askedSpec(paths, values);
-  const before = previous && askedSpec(paths, previous);
-  const sizeCounts = requestOf(asked) > 0n && (!before || requestOf(asked) < requestOf(before));
+  const asked = askedSpec(paths, goal.values);
+  const before = goal.applied && askedSpec(paths, goal.applied.values);
+  const sizeCounts = !before || requestOf(asked) < requestOf(before);
+  const larger = askingForMore(sizeCounts ? claims : [], asked).filter((claim) => capacityOf(claim) > requestOf(asked));
   const classUnset = asked.storageClassName === undefined && before?.storageClassName !== undefined;
   const conflicts = claims.flatMap((claim) => {
     const found = mismatches(claim, classUnset ? { ...asked, storageClassName: defaultClass } : asked);
-    if (sizeCounts && requestOf(claim.spec) > requestOf(asked)) found.push([SIZE, getAt(claim.spec, SIZE)]);
+    if (larger.includes(claim)) found.push([SIZE, claim.status?.capacity?.storage ?? sizeOf(claim.spec)]);
     return found.map(([path, live]) => ({ path, live, name: claim.metadata.name }));
   });
   return conflicts
@@ -72,13 +94,20 @@ export function claimConflicts(
     });
 }
 
-/** Writes the claims' real values into `observed`. The smallest claim gives the size, and a larger one is no drift. */
-export function observeClaims(paths: ClaimPaths, claims: readonly Claim[], declared: Values, observed: Values): void {
-  const asked = askedSpec(paths, declared);
+/**
+ * The values, with the claims' own wherever those do not serve the declared ones. The smallest claim gives the size,
+ * and a larger one is no drift.
+ */
+export function readClaims(paths: ClaimPaths, goal: Goal, claims: readonly Claim[], read: Values): Values {
+  const asked = askedSpec(paths, goal.values);
   const actual = new Map(claims.flatMap((claim) => mismatches(claim, asked)));
   const [smallest] = tooSmall(claims, asked).sort((a, b) => Number(requestOf(a.spec) - requestOf(b.spec)));
   if (smallest) actual.set(SIZE, getAt(readFields(CLAIM_FIELDS, smallest.spec), SIZE));
+  const [other] = withOtherAttributes(paths, goal, claims);
+  if (other) actual.set(ATTRIBUTES_CLASS, other.spec[ATTRIBUTES_CLASS]);
+  const values = structuredClone(read);
   for (const [path, argument] of Object.entries(paths)) {
-    setAt(observed, argument, actual.has(path) ? actual.get(path) : getAt(declared, argument));
+    setAt(values, argument, actual.has(path) ? actual.get(path) : getAt(goal.values, argument));
   }
+  return values;
 }

@@ -126,14 +126,18 @@ scenario("an etcd that lost every volume is not reported as repaired, though it 
   await expectEmptyPlan(stack);
 });
 
-scenario("a lockserver of which nothing is left is created again, with a warning", single, async (scene) => {
-  const { lockserver, stack, program } = scene;
-  await stack.up(program());
-  await kube.delete("StatefulSet", "topo", lockserver.namespace);
-  await kube.delete("PersistentVolumeClaim", "data-topo-0", lockserver.namespace);
-  await eventually(async () => expect([await lockserver.pods(), await lockserver.claims()]).toEqual([[], []]));
-  const result = await stack.up(undefined, { refresh: true });
-  expect(result.changes).toEqual({ topo: "create" });
-  expect(result.warnings()).toMatch(/is gone, and its data with it/);
-  await lockserver.expectReady();
-});
+scenario(
+  "a lockserver of which nothing is left is created again only once the loss is confirmed",
+  single,
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    await stack.up(program());
+    await kube.delete("StatefulSet", "topo", lockserver.namespace);
+    await kube.delete("PersistentVolumeClaim", "data-topo-0", lockserver.namespace);
+    await eventually(async () => expect([await lockserver.pods(), await lockserver.claims()]).toEqual([[], []]));
+    expect(await failure(stack, "up", undefined, { refresh: true })).toMatch(/lost all of its volumes.*--replace/);
+    expect(await lockserver.claims()).toEqual([]);
+    await stack.up(undefined, { replace: ["topo"] });
+    await lockserver.expectReady();
+  },
+);

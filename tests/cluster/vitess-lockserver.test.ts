@@ -1,4 +1,5 @@
-import { createNamespace, eventually, kube } from "../support/cluster";
+import { FaultProxy } from "../../dev/proxy";
+import { createNamespace, eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass, isReady, readyPod } from "../support/etcd";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
@@ -188,15 +189,21 @@ scenario(
 );
 
 test.concurrent("a claim that stays at 1Gi fails the update with the operator's event, whatever the status says", async () => {
-  const limited = await startOperators();
+  const [limited, proxy] = await Promise.all([startOperators(), FaultProxy.start(sandbox)]);
   const [topo, stack] = [new Vitess(limited), new Driver()];
   try {
     const ranges = `/api/v1/namespaces/${topo.namespace}/limitranges`;
     const limits = [{ type: "PersistentVolumeClaim", max: { storage: "1Gi" } }];
-    await kube.request("POST", ranges, { metadata: { name: "small" }, spec: { limits } });
     await stack.up({ topo: topo.declare({ size: "1Gi" }) });
 
-    const errors = await failure(stack, "up", { topo: topo.declare({ size: "20Gi" }, BRIEFLY) });
+    // The limit arrives after the growth has been rehearsed, so only the operator meets it.
+    proxy.intercept = async ({ isWrite, path }) => {
+      if (!isWrite || !path.includes("/etcdlockservers/")) return "forward";
+      await kube.request("POST", ranges, { metadata: { name: "small" }, spec: { limits } });
+      return "forward";
+    };
+    const env = { KUBECONFIG: proxy.kubeconfig };
+    const errors = await failure(stack, "up", { topo: topo.declare({ size: "20Gi" }, BRIEFLY) }, { env });
     expect(errors).toContain(`claim ${topo.name}-1 asks for 1Gi, not 20Gi`);
     expect(errors).toMatch(/event UpdateFailed: failed to update PersistentVolumeClaim .*maximum storage usage/);
     expect((await topo.object()).status).toMatchObject({ observedGeneration: 2, available: "True" });
@@ -208,7 +215,7 @@ test.concurrent("a claim that stays at 1Gi fails the update with the operator's 
     await expectEmptyPlan(stack);
   } finally {
     await topo.remove();
-    await limited.stop();
+    await Promise.all([limited.stop(), proxy.stop()]);
   }
 });
 
@@ -217,8 +224,8 @@ scenario("deleting the object by hand takes the claims with it, and a refresh sa
   await topo.remove();
   await eventually(async () => expect(await topo.identity()).toEqual({ pods: [], claims: [] }));
   const refreshed = await stack.refresh();
-  expect(refreshed.drift).toEqual({ topo: "deleted" });
-  expect(refreshed.warnings()).toMatch(/is gone, and its data with it/);
+  expect(stack.outputs("topo").incomplete).toMatch(/lost all of its volumes/);
+  expect(refreshed.warnings()).toMatch(/lost all of its volumes, so its data is gone/);
 });
 
 test.concurrent.each([

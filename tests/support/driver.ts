@@ -1,8 +1,8 @@
 import type { SandboxInfo } from "../../dev/sandbox";
 import { keepIgnored } from "../../provider/core/ignore";
-import { loadKind } from "../../provider/kinds";
 import { createProvider } from "../../provider/pulumi/host/provider";
 import { Session } from "../../provider/pulumi/host/session";
+import { definitionOf } from "../../provider/resources";
 import { UNKNOWN } from "../../provider/util/json";
 import { childPath } from "../../provider/util/path";
 import { sandbox, unique } from "./cluster";
@@ -213,7 +213,7 @@ class Run {
   }
 
   private async call(type: string, method: string, ...args: unknown[]) {
-    return overTheWire((await createProvider(loadKind(type), this.session)[method](...overTheWire(args))) ?? {});
+    return overTheWire((await createProvider(definitionOf(type), this.session)[method](...overTheWire(args))) ?? {});
   }
 
   private async attempt(name: string, work: () => Promise<unknown>) {

@@ -75,7 +75,11 @@ const renamed = (old: object) => step("replace", "VitessLockserver", "e", old, {
 test.each<[string, object, boolean]>([
   ["a smaller volume", step("replace", "VitessLockserver", "e", sized("2Gi"), sized("1Gi")), true],
   ["a size that may be smaller", step("update", "EtcdLockserver", "e", sized("2Gi"), sized(UNKNOWN)), true],
-  ["another member index", step("replace", "VitessLockserver", "e", {}, { localMemberIndex: 2 }), true],
+  [
+    "another member index",
+    step("replace", "VitessLockserver", "e", sized("1Gi"), { ...sized("1Gi"), localMemberIndex: 2 }),
+    true,
+  ],
   ["a rename under Delete", renamed(sized("1Gi")), true],
   ["a delete under a secret retention", step("delete", "EtcdLockserver", "e", sized("1Gi", "[secret]")), true],
   ["a delete of an etcd without volumes", step("delete", "EtcdCluster", "e", { claimNames: [] }), true],
@@ -83,7 +87,11 @@ test.each<[string, object, boolean]>([
   ["a larger volume", step("update", "EtcdLockserver", "e", sized("1Gi"), sized("2Gi")), false],
   ["a rename under Retain", renamed(sized("1Gi", "Retain")), false],
   ["a forced replace", step("replace", "EtcdLockserver", "e", sized("1Gi"), sized("1Gi")), false],
-  ["a delete under Retain", step("delete", "EtcdCluster", "e", { claimNames: ["a"] }), false],
+  [
+    "a delete under Retain",
+    step("delete", "EtcdCluster", "e", { size: 1, storageSpec: { volumeSizeRequest: "1Gi" } }),
+    false,
+  ],
 ])("data loss is judged for %s", async (_what, one, dataLoss) => {
   expect(await only(one)).toMatchObject({ dataLoss, ...(dataLoss && { destructive: true }) });
 });

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import ts from "typescript";
 import { root } from "../../dev/sandbox/root";
 import { topLevelName } from "../../provider/core/field";
-import { TABLES } from "../../provider/tables";
+import { RESOURCES } from "../../provider/resources";
 
 const entry = join(root, "dist/index.d.ts");
 const program = ts.createProgram([entry], { module: ts.ModuleKind.Node16, types: [], skipLibCheck: true });
@@ -16,16 +16,19 @@ function propertiesOf(name: string) {
   return checker.getDeclaredTypeOfSymbol(symbol).getProperties();
 }
 
-test.each(Object.values(TABLES))("the argument and output types of $type have the fields of its table", (table) => {
-  const names = (type: string) => propertiesOf(type).map(({ name }) => name);
-  const fields = [...new Set(table.fields.map(topLevelName))];
-  expect(names(`${table.type}Args`).sort()).toEqual(fields.sort());
-  const outputs = [
-    ...fields.filter((name) => !["apiVersion", "kind"].includes(name)),
-    ...Object.keys(table.derived ?? {}),
-  ];
-  expect(names(table.type)).toEqual(expect.arrayContaining(outputs));
-});
+test.each(RESOURCES.map(({ table }) => table))(
+  "the argument and output types of $type have the fields of its table",
+  (table) => {
+    const names = (type: string) => propertiesOf(type).map(({ name }) => name);
+    const fields = [...new Set(table.fields.map(topLevelName))];
+    expect(names(`${table.type}Args`).sort()).toEqual(fields.sort());
+    const outputs = [
+      ...fields.filter((name) => !["apiVersion", "kind"].includes(name)),
+      ...Object.keys(table.derived ?? {}),
+    ];
+    expect(names(table.type)).toEqual(expect.arrayContaining(outputs));
+  },
+);
 
 test("editor hover gives every argument's default and the effect of changing it", () => {
   const types = exported.map(({ name }) => name).filter((name) => name.endsWith("Args"));

@@ -1,6 +1,6 @@
 import { STORAGE_CLASS } from "../../provider/classes/storage-class/fields";
-import { changesBetween, describeChanges, mayDiscard, movesObject } from "../../provider/core/changes";
-import { declaredKeys, observeDocument, patchDocument, renderDocument } from "../../provider/core/document";
+import { changesBetween, describeChanges, movesObject } from "../../provider/core/changes";
+import { declaredKeys, patchDocument, readDocument, renderDocument } from "../../provider/core/document";
 import type { FieldTable } from "../../provider/core/field";
 import { normalise } from "../../provider/core/normalise";
 import { quantity } from "../../provider/core/shape";
@@ -118,16 +118,6 @@ describe("changes", () => {
     const effect = (size: string) => changesBetween(table, { size: "1Gi" }, { size })[0].effect;
     expect(["2Gi", "1G", UNKNOWN].map(effect)).toEqual(["grow", "discard", "grow"]);
   });
-
-  test("data may go only when Delete has been applied and is still wanted", () => {
-    const [keep, drop] = [{ volumeRetention: "Retain" }, { volumeRetention: "Delete" }];
-    expect([
-      mayDiscard(drop, drop),
-      mayDiscard(keep, drop),
-      mayDiscard(drop, keep),
-      mayDiscard(undefined, drop),
-    ]).toEqual([true, false, false, false]);
-  });
 });
 
 describe("documents", () => {
@@ -139,7 +129,7 @@ describe("documents", () => {
   };
 
   test("keys that others keep in a shared map are not observed", () => {
-    expect(observeDocument(STORAGE_CLASS, live, declared, keys)).toEqual(declared);
+    expect(readDocument(STORAGE_CLASS, live, declared, keys)).toEqual(declared);
     expect(patchDocument(STORAGE_CLASS, live, declared, keys)).toEqual({});
   });
 

@@ -1,4 +1,6 @@
+import type { Values } from "../../core/field";
 import type { StringMap } from "../../util/json";
+import { getAt } from "../../util/path";
 
 export const DEFAULT_ANNOTATION = "storageclass.kubernetes.io/is-default-class";
 export const DEFAULT_ANNOTATIONS: readonly string[] = [
@@ -20,4 +22,10 @@ export function defaultClasses<T extends Annotated>(classes: readonly T[]): T[] 
   return classes
     .filter(({ metadata }) => marksDefault(metadata.annotations))
     .sort((a, b) => created(b) - created(a) || (a.metadata.name < b.metadata.name ? -1 : 1));
+}
+
+/** Whether declared values make a class the default. Undefined where they leave that to others. */
+export function declaresDefault(values: Values): boolean | undefined {
+  if (typeof values.isDefault === "boolean") return values.isDefault;
+  return marksDefault(getAt(values, "metadata.annotations") as StringMap | undefined) || undefined;
 }

@@ -1,11 +1,12 @@
 import { CONTROL_FIELDS, METADATA_FIELDS, nameField } from "../../core/common-fields";
 import type { Fault } from "../../core/fault";
-import type { FieldTable, Values } from "../../core/field";
+import type { Field, FieldTable, PathOf, Values } from "../../core/field";
 import { dnsSubdomain, qualifiedName, qualifiedNameInAnyCase } from "../../core/names";
 import { boolean, limited, list, object, oneOf, type Shape, set, stringMap, text } from "../../core/shape";
 import { member, UNKNOWN } from "../../util/json";
 import { childPath, getAt } from "../../util/path";
 import { DEFAULT_ANNOTATIONS } from "./default-class";
+import type { StorageClassArgs } from "./resource";
 
 const requirement = object({ key: text(qualifiedName), values: set(text(undefined, { keepEmpty: true })) }, [
   "key",
@@ -77,12 +78,13 @@ export const STORAGE_CLASS: FieldTable = {
       shape: boolean,
       effect: "patch",
       consequence: "Decides which class new claims get when they name none.",
+      shared: true,
     },
     ...CONTROL_FIELDS,
     { path: "metadata.namespace", shape: dropped, effect: "none", consequence: "A StorageClass has no namespace." },
     { path: "apiVersion", shape: oneOf("storage.k8s.io/v1"), effect: "none", consequence: CARRIED_OVER },
     { path: "kind", shape: oneOf("StorageClass"), effect: "none", consequence: CARRIED_OVER },
-  ],
+  ] satisfies Field<PathOf<StorageClassArgs>>[],
   crossCheck: contradictedDefault,
 };
 

@@ -1,16 +1,17 @@
 // What each planned step means.
 
-import { marksDefault } from "../../classes/storage-class/default-class";
-import type { FieldTable, Values } from "../../core/field";
-import { equal, type Json, type StringMap } from "../../util/json";
+import type { ResourceDefinition } from "../../core/definition";
+import type { Values } from "../../core/field";
+import type { Impact } from "../../core/impact";
+import { equal, type Json } from "../../util/json";
 import { getAt, parsePath } from "../../util/path";
 import { listed, quoted } from "../../util/wording";
-import { fateOnDelete, fateOnReplace, fateOnUpdate, membershipNotes } from "./etcd";
+import { appliedOf, wantedOf } from "./edit";
 import { ACTIONS, type Action, type ResourceChange } from "./model";
 import { isRootStack, parseUrn, type State, type Step } from "./preview";
 import { type History, losesProtection } from "./steps";
-import { kindOf, NAME_PATHS, objectsOf, subjectOf, tableOf } from "./subjects";
-import { enginePaths, fieldChanges, valuesOf } from "./values";
+import { definitionAt, kindOf, NAME_PATHS, objectsOf, subjectOf, tableOf } from "./subjects";
+import { changesIn, enginePaths, fieldChanges, valuesOf } from "./values";
 
 type Planned = { step: Step; action: Action };
 type Meaning = Pick<ResourceChange, "action" | "fields" | "notes"> & { dataLoss?: boolean };
@@ -21,7 +22,8 @@ interface Whole {
   adopters: Map<string, Step[]>;
   /** The objects that this package manages after the update, as far as the preview shows them. */
   managed(): Set<string>;
-  newDefault?: string;
+  /** The wanted values of the resources that change, by type. */
+  wanted: Map<string, Values[]>;
 }
 
 const HOLDS_DATA =
@@ -43,7 +45,11 @@ function survey(planned: readonly Planned[], histories: readonly History[]): Who
     const state = step ? step.newState : refresh?.newState;
     return state && tableOf(urn) ? objectsOf(urn, state) : [];
   };
-  const whole: Whole = { adopters: new Map(), managed: () => (managed ??= new Set(histories.flatMap(staying))) };
+  const whole: Whole = {
+    adopters: new Map(),
+    wanted: new Map(),
+    managed: () => (managed ??= new Set(histories.flatMap(staying))),
+  };
   for (const one of planned) {
     const { urn, newState } = one.step;
     const table = tableOf(urn);
@@ -51,7 +57,8 @@ function survey(planned: readonly Planned[], histories: readonly History[]): Who
     for (const object of adopts(one) ? objectsOf(urn, newState) : []) {
       whole.adopters.set(object, [...(whole.adopters.get(object) ?? []), one.step]);
     }
-    if (isDefault(newState.inputs ?? {})) whole.newDefault ??= subjectOf(urn, newState).name;
+    if (!whole.wanted.has(table.type)) whole.wanted.set(table.type, []);
+    whole.wanted.get(table.type)?.push(wantedOf(table, newState));
   }
   return whole;
 }
@@ -61,14 +68,15 @@ function adopts({ step, action }: Planned): boolean {
   return (action === "create" || moves) && getAt(step.newState?.inputs, "__context.adopts") === true;
 }
 
-function isDefault(values: Values): boolean {
-  return values.isDefault === true || marksDefault(getAt(values, "metadata.annotations") as StringMap | undefined);
-}
-
 function describe(planned: Planned, whole: Whole): ResourceChange {
   const { step } = planned;
-  const table = tableOf(step.urn);
-  const { dataLoss = false, action, fields, notes } = table ? ours(table, planned, whole) : theirs(planned, whole);
+  const definition = definitionAt(step.urn);
+  const {
+    dataLoss = false,
+    action,
+    fields,
+    notes,
+  } = definition ? ours(definition, planned, whole) : theirs(planned, whole);
   if (action === "replace" && !fields.some((field) => field.forcesReplace)) {
     notes.unshift("No changed field explains it. It may come from --replace, or from a change of provider.");
   }
@@ -79,15 +87,35 @@ function describe(planned: Planned, whole: Whole): ResourceChange {
   return { ...subject, action, destructive, dataLoss, fields, notes };
 }
 
-function ours(table: FieldTable, planned: Planned, whole: Whole): Meaning {
+/** The report has no rules of its own about this package's resources. */
+function impactOf({ table, impact }: ResourceDefinition, planned: Planned, whole: Whole): Impact {
   const { step, action } = planned;
-  if (action === "delete") return ourDelete(table, step, whole);
+  const { oldState, newState } = step;
+  const stays = action !== "delete" && newState;
+  const before = valuesOf(table, { inputs: oldState?.outputs ?? oldState?.inputs });
+  return impact({
+    applied: oldState ? appliedOf(table, oldState) : undefined,
+    wanted: stays ? wantedOf(table, newState) : undefined,
+    changes: stays && oldState ? changesIn(table, before, valuesOf(table, newState), step) : [],
+    replaces: action === "replace",
+    adopts: adopts(planned),
+    retainOnDelete: oldState?.retainOnDelete ?? false,
+    others: whole.wanted.get(table.type),
+  });
+}
+
+function ours(definition: ResourceDefinition, planned: Planned, whole: Whole): Meaning {
+  const { table } = definition;
+  const impact = impactOf(definition, planned, whole);
+  const dataLoss = impact.dataLoss !== undefined;
+  const { step, action } = planned;
+  if (action === "delete") return ourDelete(step, impact, whole);
   const before = valuesOf(table, step.oldState);
   const after = valuesOf(table, step.newState);
   if (!step.oldState) {
     const settings = fieldChanges(table, before, after).filter(({ path }) => !NAME_PATHS.includes(path));
     const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
-    return { action: adopts(planned) ? "adopt" : action, fields, notes: [] };
+    return { action: adopts(planned) ? "adopt" : action, fields, notes: impact.notes, dataLoss };
   }
   // Where the live object already suits such a change, it is an update and its consequence does not follow.
   const fields = fieldChanges(table, before, after, step).map((field) =>
@@ -95,10 +123,7 @@ function ours(table: FieldTable, planned: Planned, whole: Whole): Meaning {
   );
   const unfinished = incompleteOf(step.oldState);
   const notes = unfinished ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`] : [];
-  if (table.type === "StorageClass") return { action, fields, notes };
-  const fate =
-    action === "replace" ? fateOnReplace(before, fields, step.oldState) : fateOnUpdate(before, after, fields);
-  return { action, fields, notes: [...notes, ...fate.notes, ...membershipNotes(fields)], dataLoss: fate.dataLoss };
+  return { action, fields, notes: [...notes, ...impact.notes], dataLoss };
 }
 
 export function incompleteOf(state: State | null | undefined): string | undefined {
@@ -106,7 +131,7 @@ export function incompleteOf(state: State | null | undefined): string | undefine
   return typeof incomplete === "string" && incomplete !== "" ? incomplete : undefined;
 }
 
-function ourDelete(table: FieldTable, { urn, oldState }: Step, whole: Whole): Meaning {
+function ourDelete({ urn, oldState }: Step, { notes, dataLoss }: Impact, whole: Whole): Meaning {
   const old = oldState ?? {};
   if (old.retainOnDelete) return forgotten("It has retainOnDelete, so it stays in the cluster.");
   const clusterOf = (state: State | null | undefined): Json | undefined => getAt(state?.inputs, "__context.cluster");
@@ -114,22 +139,12 @@ function ourDelete(table: FieldTable, { urn, oldState }: Step, whole: Whole): Me
     .flatMap((object) => whole.adopters.get(object) ?? [])
     .find(({ newState }) => equal(clusterOf(newState), clusterOf(old)));
   if (heir) return forgotten(`The resource ${quoted(parseUrn(heir.urn).name)} takes it over, so it stays.`);
-
-  const values = valuesOf(table, old);
-  const notes = ["The program no longer declares it."];
-  if (table.type !== "StorageClass") {
-    const fate = fateOnDelete(values, old);
-    return { action: "delete", fields: [], notes: [...notes, ...fate.notes], dataLoss: fate.dataLoss };
-  }
-  notes.push("Its claims keep working but can no longer grow, and new claims that name it stay Pending.");
-  if (isDefault(values)) {
-    notes.push(
-      whole.newDefault
-        ? `It is the default class. This update makes ${quoted(whole.newDefault)} the default.`
-        : "It is the default class. Unless the cluster has another, claims that name no class stay Pending.",
-    );
-  }
-  return { action: "delete", fields: [], notes };
+  return {
+    action: "delete",
+    fields: [],
+    notes: ["The program no longer declares it.", ...notes],
+    dataLoss: dataLoss !== undefined,
+  };
 }
 
 function forgotten(reason: string): Meaning {

@@ -1,29 +1,27 @@
 // Which resource a step is about, and which Kubernetes objects it stands for.
 
 import { idOf, objectName } from "../../core/common-fields";
-import type { FieldTable, ResourceType } from "../../core/field";
+import type { ResourceDefinition } from "../../core/definition";
+import type { FieldTable } from "../../core/field";
 import { TYPE_PREFIX } from "../../pulumi/program/stub";
-import { TABLES } from "../../tables";
+import { RESOURCES } from "../../resources";
 import { isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
 import { getAt } from "../../util/path";
 import type { Subject } from "./model";
 import { parseUrn, type State } from "./preview";
 import { SECRET, valuesOf } from "./values";
 
-const TABLE_OF = new Map(Object.values(TABLES).map((table) => [TYPE_PREFIX + table.type, table]));
+const BY_TYPE = new Map(RESOURCES.map((definition) => [TYPE_PREFIX + definition.table.type, definition]));
 
 export const NAME_PATHS: readonly string[] = ["metadata.name", "metadata.namespace"];
 
-const KINDS: Record<ResourceType, string> = {
-  StorageClass: "StorageClass",
-  EtcdLockserver: "StatefulSet",
-  VitessLockserver: "EtcdLockserver",
-  EtcdCluster: "EtcdCluster",
-};
-
 /** Undefined for other providers' resources. */
+export function definitionAt(urn: string): ResourceDefinition | undefined {
+  return BY_TYPE.get(parseUrn(urn).type);
+}
+
 export function tableOf(urn: string): FieldTable | undefined {
-  return TABLE_OF.get(parseUrn(urn).type);
+  return definitionAt(urn)?.table;
 }
 
 export function subjectOf(urn: string, state: State | null | undefined): Subject {
@@ -41,13 +39,12 @@ function objectId(table: FieldTable, state: State | null | undefined): string | 
   if (getAt(values, "metadata.name") !== undefined && !isHidden(name) && !isHidden(namespace)) {
     return idOf({ name, namespace });
   }
-  const derived = table.type === "StorageClass" ? state?.inputs?.name : undefined;
+  const derived = namespace === undefined ? state?.inputs?.name : undefined;
   return state?.id ?? (typeof derived === "string" && !isHidden(derived) ? derived : undefined);
 }
 
 export function kindOf(urn: string): string {
-  const table = tableOf(urn);
-  return table ? KINDS[table.type] : (parseUrn(urn).type.split(":").at(-1) ?? "");
+  return definitionAt(urn)?.primaryType.kind ?? parseUrn(urn).type.split(":").at(-1) ?? "";
 }
 
 /** Each object as `Kind id`. A Helm release stands for many. */

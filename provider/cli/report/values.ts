@@ -28,7 +28,7 @@ export function valuesOf(table: FieldTable, state: State | null | undefined): Va
   return values;
 }
 
-function isSecret(value: Json | undefined): boolean {
+export function isSecret(value: Json | undefined): boolean {
   return value === SECRET || member(value, SIGNATURE) !== undefined;
 }
 
@@ -46,9 +46,13 @@ function mapParts(
 }
 
 /** The changes by the field table, and those that only the engine could see, because they are in secrets. */
-export function fieldChanges(table: FieldTable, before: Values, after: Values, step?: Step): FieldChange[] {
+export function changesIn(table: FieldTable, before: Values, after: Values, step?: Step): Change[] {
   const visible = changesBetween(table, before, after);
-  const changes = [...visible, ...(step ? secretChanges(table, after, step, visible) : [])];
+  return [...visible, ...(step ? secretChanges(table, after, step, visible) : [])];
+}
+
+export function fieldChanges(table: FieldTable, before: Values, after: Values, step?: Step): FieldChange[] {
+  const changes = changesIn(table, before, after, step);
   const reasons = step?.replaceReasons ?? [];
   const replaces = ({ effect }: Change): boolean => effect === "replace" || effect === "discard";
   // Where no field of the table explains a reason, `replaceOnChanges` does.

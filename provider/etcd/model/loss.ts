@@ -4,8 +4,7 @@ import type { Values } from "../../core/field";
 import { type StringMap, member as valueAt } from "../../util/json";
 import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import type { Member } from "../flavour";
-import { isReady } from "../survey";
+import { isReady, type Member } from "./live";
 
 export const JOIN_FLAG = "initial-cluster-state";
 

@@ -1,20 +1,51 @@
+// Which member may restart without costing the quorum.
+
+import type { Status } from "./backend";
+import { isReady, type Live } from "./live";
+
+/** Where readiness says nothing, a member counts as voting once it has run for this long. */
+export const STEADY_MS = 10_000;
+
 export interface RolloutMember {
   name: string;
-  ready: boolean;
-  /** Runs old settings, and is not already on its way out. */
+  /** It runs old settings. */
   outdated: boolean;
-  /** Was already unhealthy when the rollout began. */
-  broken: boolean;
+  /**
+   * - `running`: etcd runs but is not Ready. It may well vote, as under an alarm or in an election.
+   * - `down`: etcd does not run, so it does not vote.
+   * - `moving`: its pod is missing or on its way out.
+   */
+  state: "ready" | "running" | "down" | "moving";
 }
 
-/**
- * The members to restart now. Broken ones go first and wait for nobody, since they may need each other to turn Ready.
- * Any other goes only when all the rest are Ready: one that merely looks unready during an election still votes.
- */
-export function nextRestarts(members: readonly RolloutMember[]): string[] {
+export function rolloutMembers(live: Live, { outdated = [], leaving = [] }: Status): RolloutMember[] {
+  return live.members.map(({ name, pod, lostLabels = false }) => {
+    if (!pod || pod.metadata.deletionTimestamp || leaving.includes(pod))
+      return { name, outdated: false, state: "moving" };
+    const runs = pod.status?.containerStatuses?.some(
+      (container) => container.name === "etcd" && container.state?.running,
+    );
+    return {
+      name,
+      outdated: lostLabels || outdated.includes(pod),
+      state: isReady(pod) ? "ready" : runs ? "running" : "down",
+    };
+  });
+}
+
+/** The member to restart now. With `onceSteady`, that holds only after no member has changed for `STEADY_MS`. */
+export function nextRestart(members: readonly RolloutMember[]): { name: string; onceSteady?: boolean } | undefined {
   const outdated = members.filter((member) => member.outdated);
-  const broken = outdated.filter((member) => member.broken && !member.ready);
-  if (broken.length > 0) return broken.map(({ name }) => name);
-  const next = outdated.findLast((member) => members.every((other) => other === member || other.ready));
-  return next ? [next.name] : [];
+  const othersAre = (member: RolloutMember, ...states: RolloutMember["state"][]): boolean =>
+    members.every((other) => other === member || states.includes(other.state));
+  // Members that are down wait for nobody, since they may need each other to turn Ready.
+  const safe =
+    outdated.find(({ state }) => state === "down") ?? outdated.findLast((member) => othersAre(member, "ready"));
+  if (safe) return { name: safe.name };
+
+  const unready = outdated.findLast(({ state }) => state === "running");
+  if (!unready) return undefined;
+  const quorumIsLost = members.filter(({ state }) => state !== "down").length <= members.length / 2;
+  if (quorumIsLost) return { name: unready.name };
+  return othersAre(unready, "ready", "running") ? { name: unready.name, onceSteady: true } : undefined;
 }

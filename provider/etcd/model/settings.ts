@@ -1,17 +1,18 @@
 // Checks of etcd's own settings: its version, flags and quota.
 
-import { Refusal } from "../../core/fault";
 import type { Values } from "../../core/field";
+import type { Goal } from "../../core/goal";
+import { type Finding, refusal, warning } from "../../core/plan";
 import type { Container, PodSpec } from "../../kube/objects";
-import type { Operation } from "../../operation";
 import { type Json, keysOf, member, UNKNOWN } from "../../util/json";
 import { bytesOf, formatBytes } from "../../util/quantity";
 import { listed } from "../../util/wording";
 import { variableOf } from "../fields";
-import type { Live } from "../flavour";
-import { isReady, podsOf } from "../survey";
+import { isReady, type Live, podsOf } from "./live";
 import { droppedFlags, upgradeProblem, versionOf } from "./versions";
 
+export const MODE_FLAG = "auto-compaction-mode";
+export const RETENTION_FLAG = "auto-compaction-retention";
 export const QUOTA_FLAG = "quota-backend-bytes";
 
 const MIB = 1024n ** 2n;
@@ -31,27 +32,30 @@ export function runningImages(live: Live): string[] {
 }
 
 /** `current` holds the images that last ran on the data. */
-export function judgeImage({ label, log, values }: Operation, image: string, current: readonly string[]): void {
-  if (image === UNKNOWN) return;
+export function checkImage({ label, values }: Goal, image: string, current: readonly string[]): Finding[] {
+  if (image === UNKNOWN) return [];
   const wanted = versionOf(image);
   const dropped = wanted ? droppedFlags(keysOf(values.extraFlags), wanted) : [];
   if (dropped.length > 0) {
-    throw new Refusal(`extraFlags: etcd 3.${wanted?.minor} does not start with ${listed(dropped)}. Remove that first.`);
+    return [refusal(`extraFlags: etcd 3.${wanted?.minor} does not start with ${listed(dropped)}. Remove that first.`)];
   }
-  if (current.length > 0 && current.every((other) => other === image)) return;
-  const running = current.map(versionOf);
-  if (!wanted || running.includes(undefined)) {
+  if (current.length > 0 && current.every((other) => other === image)) return [];
+  const running = current.flatMap((other) => versionOf(other) ?? []);
+  if (!wanted || running.length < current.length) {
     const whose = wanted ? "the image that it runs" : "its image";
-    log.warn(
-      `${label}: etcd's version cannot be read from ${whose}, so upgrades are not checked. Use a tag such as v3.6.14.`,
-    );
-    return;
+    return [
+      warning(
+        `${label}: etcd's version cannot be read from ${whose}, so upgrades are not checked. Use a tag such as v3.6.14.`,
+      ),
+    ];
   }
-  const problem = upgradeProblem(
-    running.flatMap((version) => version ?? []),
-    wanted,
-  );
-  if (problem) throw new Refusal(`image: ${problem}`);
+  const problem = upgradeProblem(running, wanted);
+  return problem ? [refusal(`image: ${problem}`)] : [];
+}
+
+/** Whether a compaction retention is a time, such as "1h30m", and not a plain number. */
+export function isDuration(retention: Json | undefined): boolean {
+  return typeof retention === "string" && /^([\d.]+(ns|us|µs|ms|s|m|h))+$/.test(retention);
 }
 
 /** The largest quota that a volume has room for. */
@@ -69,20 +73,22 @@ export function declaredSetting(values: Values, flag: string): Json | undefined 
 }
 
 /** Warns of a quota that does not suit the volume. `howToSet` names the argument, and is followed by a number. */
-export function judgeQuota({ label, log }: Operation, quota: bigint, volume: bigint, howToSet: string): void {
-  if (quota === 0n || volume === 0n) return;
+export function checkQuota({ label }: Goal, quota: bigint, volume: bigint, howToSet: string): Finding[] {
+  if (quota === 0n || volume === 0n) return [];
   const fits = quotaFor(volume);
   const fix = `Set ${howToSet} to ${fits}`;
   const sizes = `etcd's quota is ${formatBytes(quota)} on a volume of ${formatBytes(volume)}`;
+  const texts: string[] = [];
   if (quota > fits && 2n * quota + OVERHEAD > volume) {
-    log.warn(`${label}: ${sizes}, which can fill up before the quota stops writes. ${fix}, or use a larger volume.`);
+    texts.push(`${sizes}, which can fill up before the quota stops writes. ${fix}, or use a larger volume.`);
   } else if (quota < fits && quota * 3n <= fits * 2n) {
-    log.warn(
-      `${label}: ${sizes}, so writes stop long before the volume is full. ${fix} to use more of it, which restarts the members one at a time.`,
+    texts.push(
+      `${sizes}, so writes stop long before the volume is full. ${fix} to use more of it, which restarts the members one at a time.`,
     );
   }
   if (volume < OVERHEAD)
-    log.warn(`${label}: etcd's write-ahead log alone can outgrow ${formatBytes(volume)}. Use 1Gi or more.`);
+    texts.push(`etcd's write-ahead log alone can outgrow ${formatBytes(volume)}. Use 1Gi or more.`);
+  return texts.map((text) => warning(`${label}: ${text}`));
 }
 
 /** The quota that the program sets, in bytes. Zero where it cannot be read. */

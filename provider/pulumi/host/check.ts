@@ -1,125 +1,125 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { type Change, changesBetween, describeChange, movesObject, withEffect } from "../../core/changes";
 import { idOf, objectName } from "../../core/common-fields";
-import { describeFault, Refusal } from "../../core/fault";
-import { derivedOutputs, type Values } from "../../core/field";
+import type { ResourceDefinition } from "../../core/definition";
+import { describeFault, type Fault, Refusal, refuseAll } from "../../core/fault";
+import { derivedOutputs, type FieldTable, type Values } from "../../core/field";
+import { consents } from "../../core/impact";
 import { normalise } from "../../core/normalise";
-import { stackOn } from "../../core/ownership";
-import type { Inspection, Kind } from "../../operation";
-import { equal, filterEntries, hasUnknown, type JsonObject } from "../../util/json";
+import { ownershipOf } from "../../core/ownership";
+import { equal, filterEntries, hasUnknown, type JsonObject, UNKNOWN } from "../../util/json";
+import { getAt, parsePath } from "../../util/path";
 import { quoted } from "../../util/wording";
-import { begin, withIgnoredKept } from "./begin";
-import { requireSameCluster } from "./same-cluster";
-import { clusterKey, type Session } from "./session";
-import { type Context, contextOf, inputsOf, ownerOf, readInputs, type SentContext } from "./state";
+import type { SentContext } from "../context";
+import { isLocated, locate } from "./location";
+import { begin } from "./operation";
+import { reviewAhead } from "./review";
+import { withSecretsMarked } from "./secrets";
+import { clusterKey, type Declared, type Session } from "./session";
+import { contextOf, type Inputs, inputsOf, readInputs, storedPart } from "./state";
 
-type Old = ReturnType<typeof readInputs>;
-
-/** Validates, refuses and warns. It asks the cluster only when something has changed. */
+/**
+ * Validates the arguments and gives their canonical form. It sees no outputs, so it plans only a create. For a
+ * resource that is in state, `diff` plans.
+ */
 export async function check(
-  kind: Kind,
+  definition: ResourceDefinition,
   session: Session,
   olds: JsonObject,
   news: JsonObject,
 ): Promise<dynamic.CheckResult> {
-  const { table } = kind;
-  const { preview, faults: optionFaults = [], ...sent } = contextOf(news) as SentContext;
-  const old = contextOf(olds) && readInputs(table, olds);
-  // A replace checks a second time, without the old inputs and without `ignoreChanges`.
-  const first = session.checked.get(sent.urn);
-  if (first && !old) return { inputs: structuredClone(first.inputs) };
+  const sent = contextOf(news) as SentContext;
+  const old = contextOf(olds) && readInputs(definition.table, olds);
+  try {
+    // A replace checks a second time, without the old inputs and without `ignoreChanges`.
+    const declared = (!old && session.declared.get(sent.urn)) || (await declare(definition, session, news, old));
+    if (!old) await planCreate(definition, session, declared);
+    const inputs = { ...checkedInputs(definition, declared), __provider: news.__provider };
+    declared.inputsDiffer = !equal(olds, inputs);
+    return { inputs: withSecretsMarked(definition.table, inputs, declared.context.secrets) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    // Given a property, the engine prints its value, secret or not. So the path goes into the reason.
+    const reasons = session.redact(sent.urn, error.message).split("\n");
+    return { failures: reasons.map((reason) => ({ property: "", reason })) };
+  }
+}
 
+async function declare(
+  definition: ResourceDefinition,
+  session: Session,
+  news: JsonObject,
+  old: Inputs | undefined,
+): Promise<Declared> {
+  const { table } = definition;
+  const sent = contextOf(news) as SentContext;
+  const log = session.logFor(sent.urn);
   // `ignoreChanges: ["*"]` copies the derived inputs in too.
   const derived = ["incomplete", ...derivedOutputs(table)];
   const args = filterEntries(news, (key) => !key.startsWith("__") && !derived.includes(key));
   const { values, faults } = normalise(table, args);
-  const changes = old ? changesBetween(table, old.values, values) : [];
-  const reasons = [
-    ...optionFaults,
-    ...faults.map(describeFault),
-    ...refusedChanges(changes.filter((change) => !faults.some(({ path }) => path === change.field.path))),
-    ...duplicated(kind, session, sent.urn, values),
-  ];
-  const refuse = (lines: string[]): dynamic.CheckResult => failed(lines.map((line) => session.redact(sent.urn, line)));
-  if (reasons.length > 0) return refuse(reasons);
-
-  const { stack, resource } = ownerOf(old?.context ?? sent);
-  const { cluster, uid, adopts } = old?.context ?? {};
-  const firstUrn = resource === sent.urn ? undefined : resource;
-  const context: Context = { ...sent, stack, firstUrn, cluster, uid, adopts };
-  let inspection: Inspection = {};
-  if ((!old || changes.length > 0 || olds.incomplete) && isLocated(values)) {
-    try {
-      inspection = await inspect(kind, session, { values, context, old, changes, preview });
-    } catch (error) {
-      if (error instanceof Refusal) return refuse(error.message.split("\n"));
-      throw error;
-    }
-    context.cluster = (await session.connect(values)).fingerprint;
-    if (!old || movesObject(changes))
-      Object.assign(context, { adopts: inspection.adopts || undefined, uid: undefined });
+  const spared = faults.filter((fault) => isSpared(fault, old?.values, values));
+  refuseAll([...(sent.faults ?? []), ...faults.filter((fault) => !spared.includes(fault)).map(describeFault)]);
+  for (const fault of spared) log.warn(describeFault(fault));
+  if (sent.replaceWith && consents(values)) {
+    log.warn(
+      'With replaceWith, Pulumi may delete this resource as part of a replace. So a delete keeps its claims, in spite of volumeRetention: "Delete".',
+    );
   }
-  const inputs = { ...inputsOf(table, values, context), __provider: news.__provider };
-  session.checked.set(sent.urn, {
-    type: table.type,
-    clusterKey: clusterKey(values),
-    values,
-    inputs,
-    inputsDiffer: !equal(olds, inputs),
-    keepsData: inspection.keepsData ?? false,
-  });
-  return { inputs: structuredClone(inputs) };
+
+  const context = { ...storedPart(sent), adopts: old?.context.adopts };
+  const located = await locate(definition, session, { values, context, args, sent, old });
+  if (isLocated(definition, located)) requireSoleDeclaration(table, session, located);
+  const namesNamespace = Boolean(getAt(args, "metadata.namespace"));
+  const wasRetained = old?.context.retainOnDelete;
+  const declared: Declared = { ...located, type: table.type, sent, namesNamespace, wasRetained, inputsDiffer: true };
+  session.declared.set(sent.urn, declared);
+  return declared;
 }
 
-async function inspect(
-  kind: Kind,
-  session: Session,
-  plan: { values: Values; context: Context; old: Old | undefined; changes: Change[]; preview: boolean | undefined },
-): Promise<Inspection> {
-  const { values, context, old, changes, preview } = plan;
-  const kept = old && !movesObject(changes) ? old : undefined;
-  const replaces = withEffect(changes, "replace", "discard").length > 0;
-  const operation = await begin(kind, session, {
-    intent: kept ? (replaces ? "replace" : "update") : "create",
-    values,
-    context,
-    token: "preview",
-    previous: kept && { values: kept.values, stored: { uid: kept.context.uid } },
-    preview,
-  });
-  if (old?.context.cluster) {
-    await requireSameCluster(kind, operation, {
-      cluster: old.context.cluster,
-      target: objectName(old.values),
-      proves: (object) => object.metadata.uid === old.context.uid || stackOn(object) === context.stack,
-    });
-  }
-  if (old && !kept) await kind.inspectMove(operation, old.values);
-  return kind.inspect(await withIgnoredKept(kind, operation, context));
-}
-
-/** Whether it is known which object in which cluster is meant. */
-function isLocated(values: Values): boolean {
-  return !hasUnknown({ cluster: values.cluster, ...objectName(values) });
-}
-
-function refusedChanges(changes: readonly Change[]): string[] {
-  if (movesObject(changes)) return [];
-  return withEffect(changes, "refuse")
-    .filter((change) => !change.unknown)
-    .map((change) => `${describeChange(change)} cannot be changed. ${change.field.consequence}`);
+function isSpared({ path, sparesApplied }: Fault, old: Values | undefined, values: Values): boolean {
+  const valueIn = (root: Values): JsonObject[string] =>
+    parsePath(path).reduce<JsonObject[string]>((parent, key) => (parent as JsonObject | undefined)?.[key], root);
+  return sparesApplied === true && old !== undefined && equal(valueIn(old), valueIn(values));
 }
 
 /** Two resources for one object would take it from each other on every update. */
-function duplicated({ table }: Kind, session: Session, urn: string, values: Values): string[] {
-  const id = idOf(objectName(values));
-  if (!isLocated(values)) return [];
-  const holder = session.memo(`holder ${table.type} ${id} ${clusterKey(values)}`, () => urn);
-  if (holder === urn) return [];
-  return [`metadata.name: ${table.type} ${quoted(id)} is also declared by ${holder}. Give each resource its own name.`];
+function requireSoleDeclaration({ type }: FieldTable, session: Session, inputs: Inputs): void {
+  const id = idOf(objectName(inputs.values));
+  const holder = session.memo(`holder ${type} ${id} ${clusterKey(inputs)}`, () => inputs.context.urn);
+  if (holder === inputs.context.urn) return;
+  throw new Refusal(
+    `metadata.name: ${type} ${quoted(id)} is also declared by ${holder}. Give each resource its own name.`,
+  );
 }
 
-/** Given a property, the engine prints its value, secret or not. So the path goes into the reason. */
-function failed(reasons: readonly string[]): dynamic.CheckResult {
-  return { failures: reasons.map((reason) => ({ property: "", reason })) };
+/** A create that no `diff` has planned is a new resource, or a replace that a flag or a trigger has forced. */
+async function planCreate(definition: ResourceDefinition, session: Session, declared: Declared): Promise<void> {
+  const { old, sent, values, context } = declared;
+  declared.awaitsCreate = true;
+  const keepsName = old && idOf(objectName(old.applied.values)) === idOf(objectName(values));
+  if (keepsName && sent.deletesFirst) throw deletesFirst(definition.table, declared);
+  if (old || !isLocated(definition, declared)) return;
+
+  const operation = await begin(definition, session, { values, context, intent: "create", token: "plan" });
+  const primary = definition.primary(operation.live);
+  const isForced = primary && ownershipOf(primary, operation.goal.owner) === "unrecorded";
+  if (isForced && sent.deletesFirst) throw deletesFirst(definition.table, declared);
+  context.adopts = (await reviewAhead(operation, sent.preview ?? false)).adopts || undefined;
+}
+
+function deletesFirst({ type }: FieldTable, { values, sent }: Declared): Refusal {
+  const id = quoted(idOf(objectName(values)));
+  return new Refusal(
+    `${type} ${id} cannot be replaced, because Pulumi would first delete it and what depends on it. ${sent.deletesFirst}`,
+  );
+}
+
+/** `up --plan` demands the inputs of the preview. So what follows from unknown arguments has to be unknown too. */
+function checkedInputs(definition: ResourceDefinition, declared: Declared): JsonObject {
+  const { values, context, awaitsCreate } = declared;
+  const inputs = inputsOf(definition.table, values, context);
+  const stored = inputs.__context as JsonObject;
+  if (awaitsCreate && !isLocated(definition, declared)) stored.adopts = UNKNOWN;
+  if (hasUnknown(values)) stored.secrets = UNKNOWN;
+  return inputs;
 }

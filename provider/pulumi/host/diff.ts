@@ -1,45 +1,91 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { changesBetween, mayDiscard, withEffect } from "../../core/changes";
+import { type Change, changesBetween, describeChange, movesObject, withEffect } from "../../core/changes";
+import type { ResourceDefinition } from "../../core/definition";
 import { declaredKeys } from "../../core/document";
-import { topLevelName, type Values } from "../../core/field";
+import { refuseAll } from "../../core/fault";
+import { topLevelName } from "../../core/field";
 import { isIgnored, keepIgnored } from "../../core/ignore";
-import type { Kind } from "../../operation";
+import { consents } from "../../core/impact";
+import type { Plan } from "../../core/plan";
 import { hasUnknown, type JsonObject } from "../../util/json";
-import type { Session } from "./session";
-import { type Context, readInputs, readState, type State } from "./state";
+import { isLocated } from "./location";
+import { begin } from "./operation";
+import { reviewAhead } from "./review";
+import type { Declared, Session } from "./session";
+import { type Inputs, readInputs, readState, type State } from "./state";
 
 /**
- * Compares the outputs in state with the new inputs, and makes no request. It never asks for `deleteBeforeReplace`:
- * that makes the engine delete the claims that depend on a class.
+ * Plans the change from the outputs in state to the new inputs, and asks the cluster only when there is one. It never
+ * asks for `deleteBeforeReplace`, which makes the engine delete the claims that depend on a class.
  */
-export function diff(kind: Kind, session: Session, olds: JsonObject, news: JsonObject): dynamic.DiffResult {
-  const old = readState(kind.table, olds);
-  const { values, context } = readInputs(kind.table, news);
-  const checked = session.checked.get(context.urn);
-  // Unknowns that never went through `check` are a probe: another resource's delete-first replace asks whether to
-  // delete this one along with it.
-  if (!checked && hasUnknown(news)) return { changes: false };
-  if (checked) checked.replaces = old;
+export async function diff(
+  definition: ResourceDefinition,
+  session: Session,
+  olds: JsonObject,
+  news: JsonObject,
+): Promise<dynamic.DiffResult> {
+  const { table } = definition;
+  const old = readState(table, olds);
+  const { values, context } = readInputs(table, news);
+  // The engine also calls this without `check`: after a refresh, and to ask whether another resource's delete-first
+  // replace should take this one along. Only that question holds unknown values, and the answer is no.
+  const declared = session.declared.get(context.urn);
+  if (!declared && hasUnknown(news)) return { changes: false };
+  if (declared) declared.old = old;
 
-  const wanted = keepIgnored(values, old.values, context.ignoreChanges ?? []);
-  const changes = changesBetween(kind.table, old.values, wanted);
-  if (changes.length === 0 && !old.incomplete && !outputsAreStale(kind, old, wanted, context))
+  const wanted = { values: keepIgnored(values, old.applied.values, context.ignoreChanges ?? []), context };
+  const changes = changesBetween(table, old.applied.values, wanted.values);
+  if (changes.length === 0 && !old.applied.incomplete && !outputsAreStale(definition, old, wanted)) {
     return { changes: false };
+  }
 
-  const discards = mayDiscard(old.values, wanted) && !checked?.keepsData ? withEffect(changes, "discard") : [];
-  const replaces = [...withEffect(changes, "replace"), ...discards].map(({ field }) => topLevelName(field));
+  const plan = declared && (await planChange(definition, session, declared, old, changes));
+  // Without a look at the cluster, any change that may discard the data is planned as if it does.
+  const discards = consents(old.applied.values) && consents(wanted.values) && (plan?.replaces ?? true);
+  const replacing = withEffect(changes, "replace", ...(discards ? (["discard"] as const) : []));
   // Left undefined, the engine shows the nested diff and honours `replaceOnChanges`, but it only sees the inputs.
-  const engineSeesIt = checked ? checked.inputsDiffer : changes.length > 0;
-  return { changes: engineSeesIt ? undefined : true, replaces: [...new Set(replaces)] };
+  const engineSeesIt = declared ? declared.inputsDiffer : changes.length > 0;
+  return {
+    changes: engineSeesIt ? undefined : true,
+    replaces: [...new Set(replacing.map(({ field }) => topLevelName(field)))],
+  };
+}
+
+async function planChange(
+  definition: ResourceDefinition,
+  session: Session,
+  declared: Declared,
+  old: State,
+  changes: readonly Change[],
+): Promise<Plan | undefined> {
+  const { values, context, sent } = declared;
+  const moves = movesObject(changes);
+  refuseAll(
+    withEffect(moves ? [] : changes, "refuse")
+      .filter((change) => !change.unknown)
+      .map((change) => `${describeChange(change)} cannot be changed. ${change.field.consequence}`),
+  );
+  if (!isLocated(definition, declared)) return undefined;
+  const intent = withEffect(changes, "replace", "discard").length > 0 ? "replace" : "update";
+  const operation = await begin(definition, session, { values, context, intent, token: "plan", old });
+  const plan = await reviewAhead(operation, sent.preview ?? false);
+  if (moves) context.adopts = plan.adopts || undefined;
+  return plan;
 }
 
 /** Refresh and delete get only the outputs, and "no changes" freezes those. */
-function outputsAreStale(kind: Kind, old: State, wanted: Values, context: Context): boolean {
-  if (kind.waitsOnDelete && old.context.timeouts?.delete !== context.timeouts?.delete) return true;
+function outputsAreStale(
+  { table, waitsOnDelete }: ResourceDefinition,
+  old: State,
+  { values, context }: Inputs,
+): boolean {
+  if (waitsOnDelete && old.context.timeouts?.delete !== context.timeouts?.delete) return true;
+  if (old.context.kubeCluster !== context.kubeCluster) return true;
+  if (consents(values) && old.context.replaceWith !== context.replaceWith) return true;
   // A value that has become a secret stays readable in the outputs until they are written again.
   if (context.secrets?.some((path) => !old.context.secrets?.includes(path))) return true;
-  const declared = declaredKeys(kind.table, wanted);
-  return Object.entries(old.stored.declared).some(([path, keys]) =>
+  const declared = declaredKeys(table, values);
+  return Object.entries(old.applied.declared).some(([path, keys]) =>
     keys.some(
       (key) => !declared[path]?.includes(key) && !isIgnored([...path.split("."), key], context.ignoreChanges ?? []),
     ),

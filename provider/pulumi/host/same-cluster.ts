@@ -1,24 +1,46 @@
-import type { ObjectName } from "../../core/common-fields";
-import { Unreachable } from "../../kube/errors";
-import type { KubeObject } from "../../kube/objects";
-import type { Kind, Operation } from "../../operation";
+// A resource is only ever touched in the cluster where it was created.
+
+import { ifPermitted, Unreachable } from "../../kube/errors";
+import { type KubeObject, NAMESPACES } from "../../kube/objects";
+import type { Operation } from "./operation";
+import type { ClusterIdentity, State } from "./state";
 
 const FORGET_VARIABLE = "KUBE_STORAGE_FORGET_CLUSTER";
 
 /** The credentials lead to another cluster than the one in state. */
 class WrongCluster extends Unreachable {}
 
-/** The same CA proves that it is the same cluster. Once the CA has been rotated, the resource's own object does. */
+function systemUidOf({ api, cluster }: Operation): Promise<string | undefined> {
+  const read = async (): Promise<string | undefined> =>
+    (await ifPermitted(api.get(NAMESPACES, { name: "kube-system" })))?.metadata.uid;
+  return cluster.shared("kube-system", read);
+}
+
+/** What to store about the cluster. Call it only once that is known to be the resource's own. */
+export async function identify(operation: Operation, known?: ClusterIdentity): Promise<ClusterIdentity> {
+  const { fingerprint, route } = operation.api.connection;
+  return { cluster: fingerprint, route, systemUid: known?.route ? known.systemUid : await systemUidOf(operation) };
+}
+
+/**
+ * A CA alone proves nothing, since clusters can share one. The best proof is one of the resource's own objects among
+ * those `found`, then the UID of `kube-system`, and last the same CA on the same route.
+ */
 export async function requireSameCluster(
-  kind: Kind,
-  { api, label }: Operation,
-  known: { cluster: string; target: ObjectName; proves(object: KubeObject): boolean },
+  operation: Operation,
+  { applied, identity }: State,
+  found: readonly KubeObject[],
 ): Promise<void> {
-  if (api.connection.fingerprints.includes(known.cluster)) return;
-  const object = await api.get(kind.anchor, known.target);
-  if (object && known.proves(object)) return;
+  const { connection } = operation.api;
+  const uids = [applied.uid, ...Object.values(applied.claims ?? {})];
+  if (found.some(({ metadata }) => uids.some((uid) => uid === metadata.uid))) return;
+  const systemUid = identity.systemUid && (await systemUidOf(operation));
+  const isSame = systemUid
+    ? systemUid === identity.systemUid
+    : connection.fingerprints.includes(identity.cluster) && (identity.route ?? connection.route) === connection.route;
+  if (isSame) return;
   throw new WrongCluster(
-    `${label} was created in another cluster than the one at ${api.connection.address}, so it was not touched. Switch back to its context, or pin it with the cluster argument. ${wayOut(known.cluster)}`,
+    `${operation.goal.label} was created in another cluster than the one at ${connection.address}, so it was not touched. Switch back to its context, or pin it with the cluster argument. ${wayOut(identity.cluster)}`,
   );
 }
 

@@ -1,17 +1,48 @@
+// The engine hands a dynamic provider plain values, and restores their secrecy only where the keys are the same.
+
 import type { FieldTable } from "../../core/field";
-import { type JsonObject, stringsIn } from "../../util/json";
-import { getAt } from "../../util/path";
-import { contextOf } from "./state";
+import { isObject, type Json, type JsonObject, member, stringsIn } from "../../util/json";
+import { getAt, type Path, parsePath } from "../../util/path";
+
+/** Pulumi's wire form of a secret is an object with this key and value. */
+const SIGNATURE = "4dabf18193072939515e22adb298388d";
+const SECRET = "1b47061264138c4ac30d75fd1eb44270";
+
+function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.every((segment, i) => segment === path[i]);
+}
 
 /**
- * The secret text among inputs or outputs, which the engine does not mask in messages. Free-form fields are never
- * printed anyway, and names are ids, which cannot be secret.
+ * The secret text among values, which the engine does not mask in messages. Free-form fields are never printed
+ * anyway, and names are ids, which cannot be secret.
  */
-export function secretText(table: FieldTable, props: readonly JsonObject[]): string[] {
-  const secrets = props.flatMap((source) => contextOf(source)?.secrets ?? []);
-  const isWithin = (path: string, parent: string): boolean => `${path}.`.replaceAll("[", ".").startsWith(`${parent}.`);
+export function secretText(table: FieldTable, secrets: readonly string[], sources: readonly JsonObject[]): string[] {
+  const paths = secrets.map(parsePath);
+  const holdsSecret = (field: Path): boolean =>
+    paths.some((path) => startsWith(path, field) || startsWith(field, path));
   return table.fields
-    .filter(({ path, freeForm }) => !freeForm && !path.startsWith("metadata."))
-    .filter(({ path }) => secrets.some((secret) => isWithin(secret, path) || isWithin(path, secret)))
-    .flatMap(({ path }) => props.flatMap((source) => stringsIn(getAt(source, path))));
+    .filter(({ path, freeForm }) => !freeForm && !path.startsWith("metadata.") && holdsSecret(path.split(".")))
+    .flatMap(({ path }) => sources.flatMap((source) => stringsIn(getAt(source, path))));
+}
+
+/**
+ * Marks the values at the secret paths as secrets. Where a key is not there, its canonical spelling may be, so the
+ * whole field is marked.
+ */
+export function withSecretsMarked(table: FieldTable, props: JsonObject, secrets: readonly string[] = []): JsonObject {
+  const fields = table.fields.map(({ path }) => path.split("."));
+  const paths = secrets.map(parsePath).map((path) => {
+    const isThere = path.map(String).reduce<Json | undefined>(member, props) !== undefined;
+    return isThere ? path : (fields.find((field) => startsWith(path, field)) ?? path);
+  });
+  // The digest covers the secrets, so a short one could be guessed from it.
+  const digest = paths.length > 0 ? [["__state", "admitted"]] : [];
+  return marked(props, [...paths, ...digest]) as JsonObject;
+}
+
+function marked(value: Json | undefined, paths: readonly Path[]): Json | undefined {
+  if (paths.some((path) => path.length === 0)) return { [SIGNATURE]: SECRET, value };
+  if (paths.length === 0 || !isObject(value)) return value;
+  const below = (key: string): Path[] => paths.filter(([head]) => head === key).map((path) => path.slice(1));
+  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, marked(part, below(key))]));
 }

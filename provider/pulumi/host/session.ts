@@ -1,12 +1,12 @@
 import type { ClusterChoice } from "../../core/cluster-choice";
-import type { ResourceType, Values } from "../../core/field";
+import type { ResourceType } from "../../core/field";
 import { Connection } from "../../kube/connection";
 import type { Transport } from "../../kube/transport";
-import type { Log } from "../../operation";
 import { type Clock, systemClock } from "../../util/clock";
-import type { JsonObject } from "../../util/json";
 import { redact } from "../../util/redact";
-import type { State } from "./state";
+import type { SentContext } from "../context";
+import { findBackend } from "./backend";
+import type { Inputs, State } from "./state";
 
 export interface Message {
   urn: string;
@@ -22,27 +22,44 @@ export interface Platform {
   connect(choice: ClusterChoice, env: NodeJS.ProcessEnv): Promise<Transport>;
 }
 
-/** What `check` found, for the later calls on the same resource. */
-export interface Checked {
+export interface Log {
+  warn(message: string): void;
+  info(message: string): void;
+  /** A status line, shown when it differs from the last. */
+  progress(message: string): void;
+}
+
+/** What `check` has seen of a resource that the program declares, for the later calls of the same run. */
+export interface Declared extends Inputs {
   type: ResourceType;
-  clusterKey: string;
-  values: Values;
-  inputs: JsonObject;
+  sent: SentContext;
+  /** The program itself gives the namespace, and does not leave it to a default. */
+  namesNamespace: boolean;
+  /** Whether the old inputs had `retainOnDelete`. The outputs can be older than they are. */
+  wasRetained?: boolean;
   /** The engine's own comparison of old and new inputs will find a difference. */
   inputsDiffer: boolean;
-  keepsData: boolean;
-  /** Set by `diff`. A create that follows it is the first half of a replace. */
-  replaces?: State;
+  /** Set by `diff`. A create that follows it is the first half of a planned replace. */
+  old?: State;
+  /** The engine has a create to do for it, which has not succeeded yet. */
+  awaitsCreate?: boolean;
 }
 
-export function clusterKey(values: Values): string {
-  return JSON.stringify(values.cluster ?? {});
+export function choiceOf({ values, context }: Inputs): ClusterChoice {
+  return { ...(values.cluster as ClusterChoice | undefined), cluster: context.kubeCluster };
 }
 
-/** The memory of one provider process, which serves all resources of one preview or update. */
+export function clusterKey(inputs: Inputs): string {
+  return JSON.stringify(choiceOf(inputs));
+}
+
+/**
+ * The memory of one provider process, which serves all resources of one preview or update. It saves requests and
+ * can hold a delete back. Nothing is ever deleted because of what it holds.
+ */
 export class Session {
   /** By URN. */
-  readonly checked = new Map<string, Checked>();
+  readonly declared = new Map<string, Declared>();
   private readonly memos = new Map<string, unknown>();
   private readonly said = new Set<string>();
   private readonly secrets = new Map<string, string[]>();
@@ -59,9 +76,12 @@ export class Session {
     return this.memos.get(key) as T;
   }
 
-  connect(values: Values): Promise<Transport> {
-    const choice = (values.cluster ?? {}) as ClusterChoice;
-    return this.memo(`connection ${clusterKey(values)}`, () => this.platform.connect(choice, this.env));
+  connect(inputs: Inputs): Promise<Transport> {
+    return this.memo(`connection ${clusterKey(inputs)}`, () => this.platform.connect(choiceOf(inputs), this.env));
+  }
+
+  backend(): Promise<string | undefined> {
+    return this.memo("backend", () => findBackend(this.env));
   }
 
   /** Keeps text out of a resource's messages for the rest of the run. */

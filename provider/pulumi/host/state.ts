@@ -3,75 +3,85 @@
 import type { DeclaredKeys } from "../../core/document";
 import { Refusal } from "../../core/fault";
 import type { FieldTable, Values } from "../../core/field";
+import type { Applied, Facts, Observation } from "../../core/goal";
 import { readFields } from "../../core/normalise";
-import type { Owner } from "../../core/ownership";
-import type { Observation } from "../../operation";
-import { type JsonObject, type StringMap, toJson } from "../../util/json";
+import { type JsonObject, toJson } from "../../util/json";
+import { getAt } from "../../util/path";
 import type { Context, SentContext } from "../context";
+import { FORMAT, upgrade } from "./upgrade";
 
-export type { Context, SentContext };
-
-export const FORMAT = 1;
+/** What tells the resource's cluster from others. */
+export interface ClusterIdentity {
+  /** The fingerprint of its CA. */
+  cluster: string;
+  /** The way to it that was last used. */
+  route?: string;
+  /** The UID of its `kube-system` namespace, where the credentials may read that. */
+  systemUid?: string;
+}
 
 /** `__state`, among the outputs. */
-export interface Stored {
+interface Stored extends Facts, ClusterIdentity {
   format: number;
   token: string;
-  uid: string;
-  /** The fingerprint of the cluster. */
-  cluster: string;
   declared: DeclaredKeys;
-  claims?: StringMap;
+}
+
+export interface Inputs {
+  values: Values;
+  context: Context;
 }
 
 export interface State {
-  values: Values;
+  applied: Applied;
   context: Context;
-  stored: Stored;
-  incomplete?: string;
+  identity: ClusterIdentity;
 }
 
 export function contextOf(props: JsonObject): SentContext | undefined {
   return props.__context as SentContext | undefined;
 }
 
-export function ownerOf({ stack, firstUrn, urn }: Context): Owner {
-  return { stack, resource: firstUrn ?? urn };
+/** The part of a context that belongs in state. */
+export function storedPart(context: Context): Context {
+  const { urn, stack, retainOnDelete, ignoreChanges, timeouts, replaceWith, adopts, kubeCluster } = context;
+  // In a preview the list may be unknown.
+  const secrets = Array.isArray(context.secrets) && context.secrets.length > 0 ? context.secrets : undefined;
+  return { urn, stack, retainOnDelete, ignoreChanges, timeouts, secrets, replaceWith, adopts, kubeCluster };
 }
 
 /** The values and context of inputs that have been through `check`. */
-export function readInputs(table: FieldTable, inputs: JsonObject): { values: Values; context: Context } {
+export function readInputs(table: FieldTable, inputs: JsonObject): Inputs {
   const context = contextOf(inputs);
   if (!context) throw new Refusal(`This ${table.type} is not in state. To take over an object, set adopt: true.`);
-  return { values: readFields(table.fields, inputs), context };
+  return { values: readFields(table.fields, inputs), context: storedPart(context) };
 }
 
-export function readState(table: FieldTable, outputs: JsonObject): State {
-  const { values, context } = readInputs(table, outputs);
-  const stored = outputs.__state as Stored | undefined;
-  if (stored?.format !== FORMAT) {
-    throw new Refusal(
-      `This ${table.type}'s state has format ${stored?.format}, and this release reads format ${FORMAT}. Upgrade pulumi-kube-storage.`,
-    );
-  }
-  return { values, context, stored, incomplete: outputs.incomplete as string | undefined };
+export function readState(table: FieldTable, storedOutputs: JsonObject): State {
+  const { context } = readInputs(table, storedOutputs);
+  const outputs = upgrade(table.type, storedOutputs);
+  const { format: _newest, cluster, route, systemUid, ...facts } = outputs.__state as unknown as Stored;
+  const applied: Applied = {
+    ...facts,
+    values: readFields(table.fields, outputs),
+    incomplete: outputs.incomplete as string | undefined,
+    deleteMayBeReplace: context.replaceWith,
+  };
+  return { applied, context, identity: { cluster, route, systemUid } };
 }
 
 export function inputsOf(table: FieldTable, values: Values, context: Context, incomplete?: string): JsonObject {
-  const name = (values.metadata as JsonObject | undefined)?.name;
   const derived = Object.entries(table.derived ?? {}).map(([output, derive]) => [output, derive(values)]);
+  const name = getAt(values, "metadata.name");
   return toJson({ ...values, name, ...Object.fromEntries(derived), incomplete, __context: context });
 }
 
 export function outputsOf(
   table: FieldTable,
-  { values, uid, claims, incomplete }: Observation,
+  { values, incomplete, uid, claims, surplusClaims, lost, admitted }: Observation,
   context: Context,
-  stored: Pick<Stored, "token" | "cluster" | "declared">,
+  record: Pick<Stored, "token" | "declared"> & ClusterIdentity,
 ): JsonObject {
-  const { token, cluster, declared } = stored;
-  const state: Stored = { format: FORMAT, token, uid, cluster, declared, claims };
-  // The engine writes the whole state after each step, so its size sets the pace of a large update.
-  const lean = { ...context, cluster: undefined, uid: undefined };
-  return { ...inputsOf(table, values, lean, incomplete), __state: toJson(state) };
+  const stored: Stored = { format: FORMAT, ...record, uid, claims, surplusClaims, lost, admitted };
+  return { ...inputsOf(table, values, context, incomplete), __state: toJson(stored) };
 }

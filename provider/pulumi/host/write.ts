@@ -1,78 +1,111 @@
+// Create and update, and what each leaves in state.
+
 import { randomUUID } from "node:crypto";
-import { changesBetween, movesObject } from "../../core/changes";
-import { idOf, objectName } from "../../core/common-fields";
+import { changesBetween, describeChanges } from "../../core/changes";
+import { idOf } from "../../core/common-fields";
+import type { ResourceDefinition } from "../../core/definition";
 import { declaredKeys } from "../../core/document";
-import { messageOf } from "../../core/fault";
-import type { Kind, Observation, Operation } from "../../operation";
+import { messageOf, Refusal } from "../../core/fault";
+import { isSent } from "../../core/field";
+import type { Goal, Observation } from "../../core/goal";
+import { consents, withoutConsent } from "../../core/impact";
 import type { JsonObject } from "../../util/json";
 import { getAt, setAt } from "../../util/path";
-import { begin, withIgnoredKept } from "./begin";
-import { requireSameCluster } from "./same-cluster";
+import { Loop } from "./loop";
+import { begin, type Operation } from "./operation";
+import { identify } from "./same-cluster";
+import { withSecretsMarked } from "./secrets";
 import type { Session } from "./session";
 import { outputsOf, readInputs, type State } from "./state";
 
-/** Creates, or updates when `updated` is given. Both reconcile from the live objects. */
+/** Creates, or updates when `updated` is given. */
 export async function write(
-  kind: Kind,
+  definition: ResourceDefinition,
   session: Session,
   inputs: JsonObject,
   updated?: State,
 ): Promise<{ id: string; outs: JsonObject }> {
-  const { table } = kind;
+  const { table } = definition;
   const { values, context } = readInputs(table, inputs);
-  const old = updated ?? session.checked.get(context.urn)?.replaces;
-  const previous = old && !movesObject(changesBetween(table, old.values, values)) ? old : undefined;
-  const token = updated?.stored.token ?? randomUUID();
-  let securedUid: string | undefined;
-  const started = await begin(kind, session, {
-    intent: updated ? "update" : previous ? "replace" : "create",
-    values,
-    context,
-    token,
-    previous,
-    timeoutSeconds: updated ? context.timeouts?.update : context.timeouts?.create,
-    secured: (uid) => {
-      securedUid = uid;
-    },
-  });
-  if (old) await requireStoredCluster(kind, started, old);
-  const operation = await withIgnoredKept(kind, started, context);
-  const id = idOf(operation.target);
-  const cluster = operation.api.connection.fingerprint;
+  const declared = session.declared.get(context.urn);
+  const old = updated ?? declared?.old;
+  const token = updated?.applied.token ?? randomUUID();
+  const intent = updated ? "update" : old ? "replace" : "create";
+  const timeoutSeconds = updated ? context.timeouts?.update : context.timeouts?.create;
+  const operation = await begin(definition, session, { values, context, intent, token, old, timeoutSeconds });
+  const identity = await identify(operation, old?.identity);
+  const start = { goal: operation.goal, live: operation.live };
+  const id = idOf(start.goal.target);
+  const outputs = (observed: Observation, secrets: string[], keys: Goal["keys"]): JsonObject => {
+    const stored = { ...context, secrets: secrets.length > 0 ? secrets : undefined };
+    return withSecretsMarked(
+      table,
+      outputsOf(table, observed, stored, { ...identity, token, declared: keys }),
+      secrets,
+    );
+  };
+
+  const loop = new Loop(operation);
   try {
-    const observed = await kind.apply(operation);
-    const declared = declaredKeys(table, values, declaredKeys(table, operation.values));
-    return { id, outs: outputsOf(table, observed, context, { token, cluster, declared }) };
+    await loop.run();
+    const keys = declaredKeys(table, values, declaredKeys(table, start.goal.values));
+    const outs = outputs(confirm(operation), start.goal.secrets, keys);
+    if (declared) declared.awaitsCreate = false;
+    return { id, outs };
   } catch (error) {
-    if (securedUid === undefined) throw error;
-    const observed = await observeUnfinished(kind, operation, securedUid);
-    const outputs = outputsOf(table, observed, context, { token, cluster, declared: operation.keys });
-    // In this form the engine keeps the resource in state, as created but not ready.
-    const properties = { ...outputs, __provider: inputs.__provider };
+    if (!loop.hasTakenOver) throw error;
+    // In this form the engine keeps the resource in state, as not ready.
+    const unfinished = outputs(afterFailure(operation, start), operation.secrets, start.goal.keys);
     const reason = session.redact(context.urn, messageOf(error));
-    throw Object.assign(new Error(reason), { id, properties, reasons: [reason] });
+    throw Object.assign(new Error(reason), {
+      id,
+      properties: { ...unfinished, __provider: inputs.__provider },
+      reasons: [reason],
+    });
   }
 }
 
-export function requireStoredCluster(kind: Kind, operation: Operation, { values, stored }: State): Promise<void> {
-  return requireSameCluster(kind, operation, {
-    cluster: stored.cluster,
-    target: objectName(values),
-    proves: (object) => object.metadata.uid === stored.uid,
-  });
+/** Fails unless what is read back is what was asked. */
+function confirm({ definition, goal, live }: Operation): Observation {
+  const { table, label, values } = goal;
+  const observed = definition.read(goal, live);
+  if (!observed) {
+    throw new Refusal(`${label} was deleted right after it was written. Find what deletes it, then run again.`);
+  }
+  const changes = changesBetween(table, values, observed.values);
+  if (changes.length > 0) {
+    throw new Refusal(
+      `${label} was written, but a webhook or a controller changed it: ${describeChanges(changes)}. Declare the value that the cluster enforces, or exempt this object from that rule.`,
+    );
+  }
+  if (observed.incomplete) {
+    throw new Refusal(
+      `${label} was written, but is not as asked: ${observed.incomplete}. Find what changes it, then run again.`,
+    );
+  }
+  return observed;
 }
 
-async function observeUnfinished(kind: Kind, operation: Operation, uid: string): Promise<Observation> {
-  const live = await kind.observe(operation).catch(() => undefined);
-  const values = structuredClone(live?.values ?? operation.values);
-  // The engine keeps an output secret only where the new input is, so an old secret that is still live must stay out.
-  for (const { path } of kind.table.fields.filter((field) => field.freeForm && field.effect !== "replace")) {
-    setAt(values, path, getAt(operation.values, path));
-  }
-  // A size that was never reached must not count as applied, or going back would look like shrinking.
-  for (const { path } of kind.table.fields.filter((field) => field.effect === "grow")) {
-    if (operation.intent === "update") setAt(values, path, getAt(operation.previous, path));
-  }
-  const claims = live ? live.claims : operation.storedClaims;
-  return { values, uid: live?.uid ?? uid, claims, incomplete: live?.incomplete ?? "the last operation did not finish" };
+/**
+ * What state keeps of an operation that failed. Nothing that it was asked for counts as applied, so undoing the edit
+ * is no change of its own. It can withdraw the consent to delete data, and never gives it for data that was there.
+ */
+function afterFailure({ definition, goal, live }: Operation, start: Pick<Operation, "goal" | "live">): Observation {
+  const uidsIn = (seen: unknown): (string | undefined)[] =>
+    definition.objects(seen).map(({ metadata }) => metadata.uid);
+  const found = uidsIn(start.live);
+  const startedAfresh = goal.intent !== "update" && !uidsIn(live).some((uid) => found.includes(uid));
+  const before = goal.applied?.values ?? definition.read(start.goal, start.live)?.values;
+  const values = structuredClone((!startedAfresh && before) || goal.values);
+  for (const { path } of goal.table.fields.filter((field) => !isSent(field)))
+    setAt(values, path, getAt(goal.values, path));
+  const keepsConsent = goal.applied ? consents(goal.applied.values) : found.length === 0;
+
+  const observed = definition.read(goal, live);
+  return {
+    ...(observed ?? goal.applied ?? { uid: "" }),
+    admitted: goal.applied?.admitted,
+    values: keepsConsent ? values : withoutConsent(values),
+    incomplete: observed?.incomplete ?? "the last operation did not finish",
+  };
 }

@@ -1,22 +1,23 @@
 import { annotations, labels, objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
-import type { Field, FieldTable, Values } from "../../../core/field";
+import type { Field, FieldOptions, FieldTable, PathOf, Values } from "../../../core/field";
 import { dnsSubdomain } from "../../../core/names";
 import { integer, list, oneOf, quantity, type Shape, structure, text } from "../../../core/shape";
 import { keysOf, stringsIn, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
+import { discarding, sizeField } from "../../../volumes/fields";
 import {
   aboveLimit,
   affinity,
-  discarding,
   etcdOutputs,
   identityFields,
   LIFECYCLE_FIELDS,
   nodeSelector,
-  sizeField,
   tolerations,
 } from "../../fields";
-import type { Layout } from "../../flavour";
+import type { Layout } from "../../model/backend";
+import { withoutPodDefaults } from "../../pod-defaults";
+import type { EtcdClusterArgs } from "./resource";
 
 /** A pod's revision label holds the name and 11 more characters. */
 const MAX_NAME_LENGTH = 52;
@@ -32,10 +33,12 @@ export const CLAIM_PATHS: Record<string, string> = {
   storageClassName: "storageSpec.storageClassName",
 };
 
-function ignoredByOperator(path: string, shape: Shape, extra: Partial<Field> = {}): Field {
+type Row = Field<PathOf<EtcdClusterArgs>>;
+
+function ignoredByOperator(path: Row["path"], shape: Shape, options: FieldOptions = {}): Row {
   const consequence =
     "The operator ignores this edit, and its pods have no probe by which to restart them safely; create a second cluster and move the data.";
-  return { path, shape, effect: "refuse", consequence, ...extra };
+  return { path, shape, effect: "refuse", consequence, ...options };
 }
 
 const imageTag = text((tag) =>
@@ -58,9 +61,9 @@ export const ETCD_CLUSTER: FieldTable = {
     ignoredByOperator("etcdOptions", list(text()), { freeForm: true }),
     ignoredByOperator("podTemplate.metadata.labels", labels, { freeForm: true, shared: true }),
     ignoredByOperator("podTemplate.metadata.annotations", annotations, { freeForm: true, shared: true }),
-    ignoredByOperator("podTemplate.spec.affinity", affinity, { defaultedByServer: true }),
+    ignoredByOperator("podTemplate.spec.affinity", affinity, { withoutDefaults: withoutPodDefaults }),
     ignoredByOperator("podTemplate.spec.nodeSelector", nodeSelector),
-    ignoredByOperator("podTemplate.spec.tolerations", tolerations, { defaultedByServer: true }),
+    ignoredByOperator("podTemplate.spec.tolerations", tolerations, { withoutDefaults: withoutPodDefaults }),
     ignoredByOperator("tls.provider", oneOf("auto", "cert-manager")),
     ignoredByOperator("tls.providerCfg", structure("ProviderConfig"), { freeForm: true }),
     sizeField("storageSpec.volumeSizeRequest", "storageSpec"),
@@ -72,7 +75,7 @@ export const ETCD_CLUSTER: FieldTable = {
     }),
     discarding("storageSpec.pvcName", text(dnsSubdomain)),
     ...LIFECYCLE_FIELDS,
-  ],
+  ] satisfies Row[],
   crossCheck,
   derived: etcdOutputs("", claimNames, ["size", "storageSpec.accessModes", "storageSpec.pvcName"]),
 };
@@ -89,6 +92,8 @@ export function layoutOf(values: Values): Layout {
   return {
     members: pods.map((pod) => ({ pod, claim: hasOwnClaims ? `${VOLUME}-${pod}` : undefined })),
     labels: { app: name, controller: name },
+    companions: [],
+    hasOperatorsStatefulSet: true,
   };
 }
 

@@ -1,98 +1,98 @@
 // The two Services and the PodDisruptionBudget.
 
-import { type Claimant, marksOf, requireWritable, standingOf } from "../../../core/ownership";
-import { annotationPatch, ensure } from "../../../kube/amend";
-import { labelOf } from "../../../kube/api";
-import { budgetsOf } from "../../../kube/budgets";
-import { type ApiType, SERVICES, type SpecObject } from "../../../kube/objects";
-import { removeObject } from "../../../kube/remove";
-import type { Operation } from "../../../operation";
+import { labelOf } from "../../../core/common-fields";
+import type { Goal } from "../../../core/goal";
+import { isAdoption, type Owner, ownershipOf, whyNotWritable, withMarks } from "../../../core/ownership";
+import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
+import { SERVICES, type SpecObject } from "../../../kube/objects";
 import { covers, equal, type JsonObject, mergePatch } from "../../../util/json";
 import { CLIENT_PORT } from "../../fields";
+import type { Companion, Live } from "../../model/live";
 import { selectorOf } from "./fields";
 import { PEER_PORT } from "./pod-template";
 
-interface Companion {
-  type: ApiType<SpecObject>;
-  wanted: boolean;
-  object: SpecObject & { spec: JsonObject };
-  live?: SpecObject;
-}
-
-async function companionsOf(operation: Operation): Promise<Companion[]> {
-  const { api, values, target, claimant } = operation;
+function specOf({ target }: Goal, { toggle }: Companion): JsonObject {
   const selector = selectorOf(target.name);
   const port = (name: string, number: number): JsonObject => ({ name, port: number, targetPort: number });
-  const companion = async (
-    type: Companion["type"],
-    suffix: string,
-    toggle: string,
-    spec: JsonObject,
-  ): Promise<Companion> => {
-    const metadata = { ...target, name: target.name + suffix, labels: selector, annotations: marksOf(claimant) };
-    return { type, wanted: values[toggle] !== false, object: { metadata, spec }, live: await api.get(type, metadata) };
+  if (toggle === "createPDB") return { selector: { matchLabels: selector }, maxUnavailable: 1 };
+  if (toggle === "createClientService") return { selector, ports: [port("client", CLIENT_PORT)] };
+  return {
+    selector,
+    clusterIP: "None",
+    // Members have to find each other before any of them can be Ready.
+    publishNotReadyAddresses: true,
+    ports: [port("peer", PEER_PORT), port("client", CLIENT_PORT)],
   };
-  const budgets = await budgetsOf(api);
-  return Promise.all([
-    companion(SERVICES, "-peer", "createPeerService", {
-      selector,
-      clusterIP: "None",
-      // Members have to find each other before any of them can be Ready.
-      publishNotReadyAddresses: true,
-      ports: [port("peer", PEER_PORT), port("client", CLIENT_PORT)],
-    }),
-    companion(SERVICES, "-client", "createClientService", { selector, ports: [port("client", CLIENT_PORT)] }),
-    companion(budgets, "", "createPDB", { selector: { matchLabels: selector }, maxUnavailable: 1 }),
-  ]);
 }
 
-/** The UID in state is the StatefulSet's, and proves nothing about these. */
-function byMarksAlone(claimant: Claimant): Claimant {
-  return { ...claimant, stored: { token: claimant.stored?.token, uid: "" } };
+/** The UID in state is the StatefulSet's, and proves nothing about these. They follow it through a replace too. */
+function ownerOf({ owner }: Goal): Owner {
+  return { ...owner, stored: owner.stored && { ...owner.stored, uid: "" }, replacement: undefined };
 }
 
-function isOurs(live: SpecObject, { claimant }: Operation): boolean {
-  return standingOf(live, byMarksAlone(claimant)) === "ours";
+function ownObject(goal: Goal, { live }: Companion): SpecObject | undefined {
+  return live && !isAdoption(ownershipOf(live, ownerOf(goal))) ? live : undefined;
 }
 
-function matches(live: SpecObject, { spec }: Companion["object"]): boolean {
+function isWanted({ values }: Goal, { toggle }: Companion): boolean {
+  return values[toggle] !== false;
+}
+
+function matches(live: SpecObject, spec: JsonObject): boolean {
   return covers(live.spec, spec) && equal(live.spec?.selector, spec.selector);
 }
 
-export async function companionDrift(operation: Operation): Promise<string[]> {
-  return (await companionsOf(operation)).flatMap(({ type, wanted, object, live }) => {
-    const subject = `the ${type.kind} ${object.metadata.name}`;
-    if (!wanted) return live && isOurs(live, operation) ? [`${subject} still exists`] : [];
-    if (!live) return [`${subject} is missing`];
-    return matches(live, object) ? [] : [`${subject} was edited`];
+/** The toggles as the live objects show them. One that is not wanted may be somebody else's. */
+export function readToggles(goal: Goal, { companions }: Live): JsonObject {
+  const exists = (companion: Companion): boolean =>
+    (isWanted(goal, companion) ? companion.live : ownObject(goal, companion)) !== undefined;
+  return Object.fromEntries(companions.map((companion) => [companion.toggle, exists(companion)]));
+}
+
+export function companionDrift(goal: Goal, { companions }: Live): string[] {
+  return companions.flatMap((companion) => {
+    const subject = `the ${companion.type.kind} ${companion.name}`;
+    if (!isWanted(goal, companion)) return ownObject(goal, companion) ? [`${subject} still exists`] : [];
+    if (!companion.live) return [`${subject} is missing`];
+    return matches(companion.live, specOf(goal, companion)) ? [] : [`${subject} was edited`];
   });
 }
 
-export async function requireCompanionsWritable(operation: Operation): Promise<void> {
-  for (const { type, wanted, live } of await companionsOf(operation)) {
-    if (wanted && live) requireWritable(labelOf(type, live.metadata), live, byMarksAlone(operation.claimant));
-  }
+/** Why the resource may not write to those that it wants. */
+export function takenCompanions(goal: Goal, { companions }: Live): string[] {
+  return companions.flatMap((companion) => {
+    const { type, live } = companion;
+    return (
+      (isWanted(goal, companion) && live && whyNotWritable(labelOf(type, live.metadata), live, ownerOf(goal))) || []
+    );
+  });
 }
 
-export async function writeCompanions(operation: Operation, { dryRun = false } = {}): Promise<void> {
-  const { api, claimant } = operation;
-  for (const { type, wanted, object, live } of await companionsOf(operation)) {
-    const patch = (now: SpecObject): JsonObject => {
-      requireWritable(labelOf(type, now.metadata), now, byMarksAlone(claimant));
-      const selector = mergePatch(now.spec?.selector, object.spec.selector);
-      const spec = matches(now, object)
-        ? {}
-        : { ...object.spec, selector, ...(type !== SERVICES && { minAvailable: null }) };
-      return { ...annotationPatch(now, marksOf(claimant)), spec };
-    };
-    if (wanted) await ensure(api, type, { create: () => object, patch }, { dryRun });
-    else if (live && !dryRun) await removeObject(api, type, live, { onlyIf: (now) => isOurs(now, operation) });
-  }
+export function writingCompanions(goal: Goal, { companions }: Live): Write[] {
+  const { target } = goal;
+  const owner = ownerOf(goal);
+  return companions.flatMap((companion): Write[] => {
+    const { type, name, live } = companion;
+    if (!isWanted(goal, companion)) return removing(goal, companion);
+    const spec = specOf(goal, companion);
+    const annotations = withMarks(live?.metadata.annotations, owner);
+    if (!live) {
+      const object: SpecObject = { metadata: { ...target, name, labels: selectorOf(target.name), annotations }, spec };
+      return [{ verb: "create", type, object }];
+    }
+    // One that somebody has made since the plan is left alone, and the read-back names it.
+    if (whyNotWritable(name, live, owner)) return [];
+    const selector = mergePatch(live.spec?.selector, spec.selector);
+    const mended = matches(live, spec) ? {} : { ...spec, selector, ...(type !== SERVICES && { minAvailable: null }) };
+    return patching(type, live, { ...metadataPatch(live, { annotations }), spec: mended });
+  });
 }
 
-export async function removeCompanions(operation: Operation): Promise<void> {
-  const onlyIf = (live: SpecObject): boolean => isOurs(live, operation);
-  for (const { type, live } of await companionsOf(operation)) {
-    if (live) await removeObject(operation.api, type, live, { onlyIf });
-  }
+function removing(goal: Goal, companion: Companion): Write[] {
+  const own = ownObject(goal, companion);
+  return own ? deleting(companion.type, own) : [];
+}
+
+export function removingCompanions(goal: Goal, { companions }: Live): Write[] {
+  return companions.flatMap((companion) => removing(goal, companion));
 }

@@ -1,45 +1,31 @@
 import { objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
-import type { FieldTable, Values } from "../../../core/field";
+import type { Field, FieldTable, PathOf, Values } from "../../../core/field";
 import { dnsSubdomain } from "../../../core/names";
 import { oneOf, text } from "../../../core/shape";
 import { keysOf, member, type StringMap, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
 import {
-  envNames,
   etcdOutputs,
   identityFields,
   LIFECYCLE_FIELDS,
   lockserverSpecFaults,
   lockserverSpecFields,
   nodeSelector,
+  RESERVED,
+  reservedSettings,
   rolling,
-  variableOf,
 } from "../../fields";
-import type { Layout } from "../../flavour";
+import type { Layout } from "../../model/backend";
 import { declaredSetting, QUOTA_FLAG } from "../../model/settings";
+import type { EtcdLockserverArgs } from "./resource";
 
 /** A pod's revision label holds the name and 11 more characters. */
 const MAX_NAME_LENGTH = 52;
 
 export const VOLUME = "data";
 export const POD_NAME = "POD_NAME";
-
-/** Membership, addresses and the place of the data. */
-const RESERVED_FLAGS = [
-  "name",
-  "data-dir",
-  "wal-dir",
-  "config-file",
-  "listen-peer-urls",
-  "listen-client-urls",
-  "advertise-client-urls",
-  "initial-advertise-peer-urls",
-  "initial-cluster",
-  "initial-cluster-token",
-  "force-new-cluster",
-];
 
 export const ETCD_LOCKSERVER: FieldTable = {
   type: "EtcdLockserver",
@@ -57,7 +43,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
     rolling("nodeSelector", nodeSelector),
     rolling("priorityClassName", text(dnsSubdomain)),
     ...LIFECYCLE_FIELDS,
-  ],
+  ] satisfies Field<PathOf<EtcdLockserverArgs>>[],
   crossCheck: (values) => [...lockserverSpecFaults(values, values.replicas), ...reserved(values), ...badQuota(values)],
   derived: etcdOutputs("-client", (values) => layoutOf(values).members.flatMap(({ claim }) => claim ?? []), [
     "replicas",
@@ -75,23 +61,22 @@ export function selectorOf(name: string): StringMap {
 export function layoutOf(values: Values): Layout {
   const { name } = objectName(values);
   const pods = Array.from({ length: Number(values.replicas) }, (_, ordinal) => `${name}-${ordinal}`);
-  return { members: pods.map((pod) => ({ pod, claim: `${VOLUME}-${pod}` })), labels: selectorOf(name) };
+  return {
+    members: pods.map((pod) => ({ pod, claim: `${VOLUME}-${pod}` })),
+    labels: selectorOf(name),
+    companions: [
+      { toggle: "createPeerService", kind: "Service", name: `${name}-peer` },
+      { toggle: "createClientService", kind: "Service", name: `${name}-client` },
+      { toggle: "createPDB", kind: "PodDisruptionBudget", name },
+    ],
+  };
 }
 
 function reserved(values: Values): Fault[] {
-  const variables = [POD_NAME, ...RESERVED_FLAGS.map(variableOf)];
-  return [
-    ...keysOf(values.extraFlags)
-      .filter((flag) => RESERVED_FLAGS.includes(flag))
-      .map((flag) => childPath("extraFlags", flag)),
-    ...envNames(values).flatMap((name, i) => (variables.includes(name) ? [`extraEnv[${i}]`] : [])),
-    ...keysOf(selectorOf(""))
-      .filter((key) => member(values.extraLabels, key) !== undefined)
-      .map((key) => childPath("extraLabels", key)),
-  ].map((path) => ({
-    path,
-    message: "is managed by the lockserver, which cannot work with another value. Remove it.",
-  }));
+  const labels = keysOf(selectorOf(""))
+    .filter((key) => member(values.extraLabels, key) !== undefined)
+    .map((key) => childPath("extraLabels", key));
+  return [...reservedSettings(values, POD_NAME), ...labels].map((path) => ({ path, message: RESERVED }));
 }
 
 function badQuota(values: Values): Fault[] {

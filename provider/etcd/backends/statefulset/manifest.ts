@@ -1,31 +1,30 @@
 // Between the values and the StatefulSet.
 
 import { changesBetween, withEffect } from "../../../core/changes";
-import { mergeShared, observeDocument } from "../../../core/document";
+import { withPrimaryMarks } from "../../../core/declaration";
+import { mergeShared, readDocument } from "../../../core/document";
 import type { Values } from "../../../core/field";
+import type { Goal } from "../../../core/goal";
 import { readFields } from "../../../core/normalise";
-import { marksOf } from "../../../core/ownership";
 import type { ClaimSpec, PodTemplate, StatefulSet } from "../../../kube/objects";
-import type { Operation } from "../../../operation";
 import { covers, equal, type JsonObject, mergePatch } from "../../../util/json";
 import { askedSpec } from "../../../volumes/claims";
-import { CLAIM_FIELDS, TEMPLATE_PATHS } from "../../fields";
+import { CLAIM_FIELDS } from "../../../volumes/fields";
+import { TEMPLATE_PATHS } from "../../fields";
+import type { Tags } from "./carried";
 import { ETCD_LOCKSERVER, selectorOf, VOLUME } from "./fields";
-import { readPodTemplate, renderPodTemplate } from "./pod-template";
+import { readPodTemplate, renderPodTemplate, skeletonOf } from "./pod-template";
 import type { Defaults } from "./records";
 
-/** The StatefulSet as it should be, keeping the labels and annotations that others have put on the `live` one. */
-export function renderStatefulSet(operation: Operation, defaults: Defaults, live?: StatefulSet): StatefulSet {
-  const { values, keys, target, claimant } = operation;
+/** The StatefulSet as it should be, keeping the labels and annotations that others have put among the `live` ones. */
+export function renderStatefulSet(goal: Goal, template: PodTemplate, live: Tags = {}): StatefulSet {
+  const { values, keys, target } = goal;
   const selector = selectorOf(target.name);
   return {
     metadata: {
       ...target,
-      labels: { ...selector, ...mergeShared("metadata.labels", live?.metadata.labels, values, keys) },
-      annotations: {
-        ...mergeShared("metadata.annotations", live?.metadata.annotations, values, keys),
-        ...marksOf(claimant),
-      },
+      labels: { ...selector, ...mergeShared("metadata.labels", live.labels, values, keys) },
+      annotations: withPrimaryMarks(mergeShared("metadata.annotations", live.annotations, values, keys), goal),
     },
     spec: {
       replicas: Number(values.replicas),
@@ -35,55 +34,55 @@ export function renderStatefulSet(operation: Operation, defaults: Defaults, live
       podManagementPolicy: "Parallel",
       // Under Parallel, Kubernetes' own rolling update does not wait for the other members.
       updateStrategy: { type: "OnDelete" },
-      template: wantedPodTemplate(operation, defaults, live),
+      template,
       volumeClaimTemplates: [{ metadata: { name: VOLUME }, spec: askedSpec(TEMPLATE_PATHS, values) }],
     },
   };
 }
 
-/** A template that already says all that is wanted stays to the letter, or its hash would restart the members. */
-function wantedPodTemplate(operation: Operation, defaults: Defaults, live: StatefulSet | undefined): PodTemplate {
-  const { values, keys } = operation;
-  const rendered = renderPodTemplate(values, defaults);
-  if (!live) return rendered;
-  const { template } = live.spec;
-  const changes = changesBetween(ETCD_LOCKSERVER, observeStatefulSet(operation, defaults, live), values);
-  if (withEffect(changes, "roll").length === 0 && keepsSkeleton(operation, defaults, live)) return template;
-  const labels = {
-    ...mergeShared("extraLabels", template.metadata?.labels, values, keys),
-    ...rendered.metadata?.labels,
-  };
-  return {
-    ...rendered,
-    metadata: { labels, annotations: mergeShared("annotations", template.metadata?.annotations, values, keys) },
-  };
+/** A new pod template, keeping the labels and annotations that others have put among the `live` ones. */
+export function freshPodTemplate({ values, keys }: Goal, defaults: Defaults, live: Tags = {}): PodTemplate {
+  const { metadata, spec } = renderPodTemplate(values, defaults);
+  const labels = { ...mergeShared("extraLabels", live.labels, values, keys), ...metadata?.labels };
+  return { metadata: { labels, annotations: mergeShared("annotations", live.annotations, values, keys) }, spec };
 }
 
-export function patchStatefulSet(operation: Operation, defaults: Defaults, live: StatefulSet): JsonObject {
-  const mutable = ({
-    metadata: { labels, annotations },
-    spec: { replicas, updateStrategy, template },
-  }: StatefulSet): JsonObject => ({
-    metadata: { labels, annotations },
-    spec: { replicas, updateStrategy, template },
+/** Whether the template says all that is wanted. It then has to stay to the letter, or the members would restart. */
+export function hasWantedPods(goal: Goal, defaults: Defaults, live: StatefulSet): boolean {
+  const changes = changesBetween(ETCD_LOCKSERVER, readStatefulSet(goal, defaults, live), goal.values);
+  return withEffect(changes, "roll").length === 0 && keepsSkeleton(goal, defaults, live);
+}
+
+export function patchBetween(live: StatefulSet, wanted: StatefulSet): JsonObject {
+  const mutable = ({ metadata, spec: { replicas, updateStrategy, template } }: StatefulSet): JsonObject => ({
+    metadata: { labels: metadata.labels, annotations: metadata.annotations },
+    spec: { replicas, updateStrategy, template: { ...template, metadata: { annotations: {}, ...template.metadata } } },
   });
-  return mergePatch(mutable(live), mutable(renderStatefulSet(operation, defaults, live))) as JsonObject;
+  return mergePatch(mutable(live), mutable(wanted)) as JsonObject;
 }
 
-/** The toggles and the claim template come back as declared: the Services and the claims are what tell. */
-export function observeStatefulSet({ values, keys }: Operation, defaults: Defaults, live: StatefulSet): Values {
-  const document = { ...values, metadata: live.metadata, ...readPodTemplate(live.spec.template, values, defaults) };
-  return observeDocument(ETCD_LOCKSERVER, document, values, keys);
+/** `rest` holds the arguments that other objects show. */
+export function readStatefulSet(
+  { values, keys }: Goal,
+  defaults: Defaults,
+  live: StatefulSet,
+  rest: JsonObject = {},
+): Values {
+  const { template, volumeClaimTemplates, replicas } = live.spec;
+  const document = {
+    replicas,
+    ...rest,
+    ...readPodTemplate(template, values, defaults),
+    metadata: live.metadata,
+    dataVolumeClaimTemplate: volumeClaimTemplates?.[0]?.spec,
+  };
+  return readDocument(ETCD_LOCKSERVER, document, values, keys);
 }
 
 /** Whether the parts of the template that no argument shows, such as the probes, are as they were written. */
-export function keepsSkeleton(operation: Operation, defaults: Defaults, live: StatefulSet): boolean {
-  const skeleton = renderPodTemplate(observeStatefulSet(operation, defaults, live), defaults);
-  for (const container of skeleton.spec.containers) {
-    // The server spells quantities its own way, and those are compared as fields.
-    container.resources = undefined;
-  }
-  return covers(live.spec.template, skeleton);
+export function keepsSkeleton(goal: Goal, defaults: Defaults, live: StatefulSet): boolean {
+  const { template } = live.spec;
+  return covers(template, skeletonOf(template, readStatefulSet(goal, defaults, live), defaults));
 }
 
 export function hasClaimTemplate(live: StatefulSet, asked: ClaimSpec): boolean {

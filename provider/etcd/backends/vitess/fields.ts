@@ -1,22 +1,26 @@
 import { annotations, objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
-import type { Field, FieldTable, Values } from "../../../core/field";
+import type { Field, FieldTable, PathOf, Values } from "../../../core/field";
 import { list, oneOf, refined, structure, text } from "../../../core/shape";
 import { keysOf, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
+import { discarding } from "../../../volumes/fields";
 import {
-  discarding,
   envNames,
   etcdOutputs,
   identityFields,
   LIFECYCLE_FIELDS,
   lockserverSpecFaults,
   lockserverSpecFields,
+  RESERVED,
+  reservedSettings,
   rolling,
   variableOf,
 } from "../../fields";
-import type { Layout } from "../../flavour";
+import type { Layout } from "../../model/backend";
+import { declaredSetting, isDuration, MODE_FLAG, RETENTION_FLAG } from "../../model/settings";
+import type { VitessLockserverArgs } from "./resource";
 
 /** Leaves room for "-client" in a Service's name. */
 const MAX_NAME_LENGTH = 56;
@@ -33,11 +37,13 @@ const SET_BY_VARIABLE = [
 const LOCKSERVER_LABEL = "etcd.planetscale.com/lockserver";
 const OPERATOR_LABELS = [LOCKSERVER_LABEL, "etcd.planetscale.com/index", "planetscale.com/component"];
 
-function passedOn(path: string, type: string): Field {
+type Row = Field<PathOf<VitessLockserverArgs>>;
+
+function passedOn(path: Row["path"], type: string): Row {
   return rolling(path, list(structure(type)), { freeForm: true });
 }
 
-function serviceFields(service: string): Field[] {
+function serviceFields(service: "clientService" | "peerService"): Row[] {
   return [
     {
       path: `${service}.annotations`,
@@ -89,7 +95,7 @@ export const VITESS_LOCKSERVER: FieldTable = {
       consequence: "The operator deletes the other members' claims, so their data is lost.",
     }),
     ...LIFECYCLE_FIELDS,
-  ],
+  ] satisfies Row[],
   crossCheck,
   derived: etcdOutputs("-client", (values) => layoutOf(values).members.map(({ pod }) => pod), ["localMemberIndex"]),
 };
@@ -100,6 +106,11 @@ export function layoutOf(values: Values): Layout {
   return {
     members: indexes.map((index) => ({ pod: `${name}-${index}`, claim: `${name}-${index}` })),
     labels: { [LOCKSERVER_LABEL]: name },
+    companions: [
+      { toggle: "createClientService", kind: "Service", name: `${name}-client` },
+      { toggle: "createPeerService", kind: "Service", name: `${name}-peer` },
+      { toggle: "createPDB", kind: "PodDisruptionBudget", name: `etcd-lockserver-${name}` },
+    ],
   };
 }
 
@@ -110,6 +121,17 @@ function crossCheck(values: Values): Fault[] {
     faults.push({
       path: childPath("extraFlags", flag),
       message: `collides with the operator's own variable, and etcd exits on that. Set ${variableOf(flag)} in extraEnv instead.`,
+    });
+  }
+  faults.push(...reservedSettings(values).map((path) => ({ path, message: RESERVED, sparesApplied: true })));
+  if (
+    isDuration(declaredSetting({ extraEnv: values.extraEnv }, RETENTION_FLAG)) &&
+    declaredSetting(values, MODE_FLAG) === undefined
+  ) {
+    faults.push({
+      path: `extraEnv[${envNames(values).lastIndexOf(variableOf(RETENTION_FLAG))}]`,
+      message: `gives a duration, which the operator's compaction mode reads as a number of revisions. Also set ${variableOf(MODE_FLAG)} to "periodic" in extraEnv.`,
+      sparesApplied: true,
     });
   }
   for (const key of keysOf(values.extraLabels).filter((label) => OPERATOR_LABELS.includes(label))) {

@@ -1,10 +1,10 @@
 // The operator marks a pod that differs from the spec, and replaces it only once somebody releases it.
 
 import type { Values } from "../../../core/field";
+import type { Goal } from "../../../core/goal";
 import { MARK_PREFIX } from "../../../core/ownership";
-import { amend, annotationPatch } from "../../../kube/amend";
+import { patching, type Write } from "../../../core/step";
 import { PODS, type Pod, type SpecObject } from "../../../kube/objects";
-import type { Operation } from "../../../operation";
 import { covers, equal, type JsonObject, keysOf, member } from "../../../util/json";
 import { etcdContainerOf } from "../../model/settings";
 import { versionOf } from "../../model/versions";
@@ -25,8 +25,8 @@ export function isHeld(pod: Pod): boolean {
   return pod.metadata.annotations?.[SCHEDULED] !== undefined || isReleased(pod);
 }
 
-export function release({ api }: Operation, pod: Pod): Promise<void> {
-  return amend(api, PODS, pod, (now) => annotationPatch(now, { [RELEASED]: "true" }));
+export function releasing(pod: Pod): Write[] {
+  return patching(PODS, pod, { metadata: { annotations: { [RELEASED]: "true" } } });
 }
 
 /** The etcd image in the pending diff, which is the only place where the operator's default can be read. */
@@ -35,9 +35,8 @@ export function heldImageOf({ metadata }: Pod): string | undefined {
 }
 
 /** The spec to store, with a restart forced where the operator might see no reason for one. */
-export async function withRestartMark(operation: Operation, live: SpecObject): Promise<Values> {
-  const { values } = operation;
-  const edited = keysOf(specPatch(operation, live, values));
+export function withRestartMark(goal: Goal, live: SpecObject, values: Values): Values {
+  const edited = keysOf(specPatch(goal, live, values));
   if (!MERGED.some((key) => edited.includes(key) && live.spec?.[key] !== undefined)) return values;
   const mark = { [RESTART_MARK]: String(live.metadata.generation) };
   return { ...values, annotations: { ...(values.annotations as JsonObject | undefined), ...mark } };

@@ -1,53 +1,29 @@
 // What the operator adds but never takes away.
 
-import { amend } from "../../../kube/amend";
-import { budgetsOf } from "../../../kube/budgets";
-import { type ApiType, CLAIMS, type KubeObject, SERVICES } from "../../../kube/objects";
-import { removeObject } from "../../../kube/remove";
-import type { Operation } from "../../../operation";
+import type { Goal } from "../../../core/goal";
+import { deleting, patching, type Write } from "../../../core/step";
+import { CLAIMS, type KubeObject } from "../../../kube/objects";
 import { type JsonObject, member } from "../../../util/json";
 import { getAt } from "../../../util/path";
-import type { Live } from "../../flavour";
+import type { Companion, Live } from "../../model/live";
 
-interface Child {
-  type: ApiType;
-  name: string;
-  toggle: string;
-  annotations?: string;
-  live?: KubeObject;
-}
+/** The argument that holds each Service's annotations, by its toggle. */
+const ANNOTATIONS: Record<string, string> = {
+  createClientService: "clientService.annotations",
+  createPeerService: "peerService.annotations",
+};
 
-async function childrenOf(operation: Operation, anchor: KubeObject): Promise<Child[]> {
-  const { api, target } = operation;
-  const children: Child[] = [
-    {
-      type: SERVICES,
-      name: `${target.name}-client`,
-      toggle: "createClientService",
-      annotations: "clientService.annotations",
-    },
-    {
-      type: SERVICES,
-      name: `${target.name}-peer`,
-      toggle: "createPeerService",
-      annotations: "peerService.annotations",
-    },
-    { type: await budgetsOf(api), name: `etcd-lockserver-${target.name}`, toggle: "createPDB" },
-  ];
-  return Promise.all(
-    children.map(async (child) => {
-      const live = await api.get(child.type, { ...target, name: child.name });
-      return {
-        ...child,
-        live: live?.metadata.ownerReferences?.some(({ uid }) => uid === anchor.metadata.uid) ? live : undefined,
-      };
-    }),
-  );
+/** The Services and the budget, without live objects that the lockserver does not own. */
+function childrenOf({ companions, primary }: Live): Companion[] {
+  return companions.map((child) => {
+    const isOwned = child.live?.metadata.ownerReferences?.some(({ uid }) => uid === primary?.metadata.uid);
+    return isOwned ? child : { ...child, live: undefined };
+  });
 }
 
 /** The patch that removes the keys which the program once declared at `path`. */
 function withoutDropped(
-  { keys, values }: Operation,
+  { keys, values }: Goal,
   path: string,
   live: KubeObject,
   map: "labels" | "annotations",
@@ -58,32 +34,32 @@ function withoutDropped(
   return dropped.length > 0 ? { metadata: { [map]: Object.fromEntries(dropped.map((key) => [key, null])) } } : {};
 }
 
-export async function removeLeftovers(operation: Operation, { anchor, claims }: Live): Promise<void> {
-  const { api, values } = operation;
-  for (const { type, toggle, annotations, live } of anchor ? await childrenOf(operation, anchor) : []) {
-    if (!live) continue;
-    if (values[toggle] === false) await removeObject(api, type, live, { onlyIf: () => true });
-    else if (annotations)
-      await amend(api, type, live, (now) => withoutDropped(operation, annotations, now, "annotations"));
-  }
-  for (const claim of claims)
-    await amend(api, CLAIMS, claim, (now) => withoutDropped(operation, "extraLabels", now, "labels"));
+export function removingLeftovers(goal: Goal, all: Live): Write[] {
+  const children = childrenOf(all).flatMap(({ type, toggle, live }) => {
+    if (!live) return [];
+    if (goal.values[toggle] === false) return deleting(type, live);
+    return patching(type, live, withoutDropped(goal, ANNOTATIONS[toggle] ?? "", live, "annotations"));
+  });
+  return [
+    ...children,
+    ...all.claims.flatMap((claim) => patching(CLAIMS, claim, withoutDropped(goal, "extraLabels", claim, "labels"))),
+  ];
 }
 
-function describe({ type, name }: Child): string {
+function describe({ type, name }: Companion): string {
   return `the ${type.kind} ${name}`;
 }
 
 /** The Services and the budget that should exist and do not. */
-export async function missingChildren(operation: Operation, anchor: KubeObject): Promise<string[]> {
-  const children = await childrenOf(operation, anchor);
-  return children.filter(({ toggle, live }) => operation.values[toggle] !== false && !live).map(describe);
+export function missingChildren({ values }: Goal, all: Live): string[] {
+  return childrenOf(all)
+    .filter(({ toggle, live }) => values[toggle] !== false && !live)
+    .map(describe);
 }
 
 /** Those that exist and should not. */
-export async function unwantedChildren(operation: Operation, anchor: KubeObject): Promise<string[]> {
-  const children = await childrenOf(operation, anchor);
-  return children
-    .filter(({ toggle, live }) => operation.values[toggle] === false && live && !live.metadata.deletionTimestamp)
+export function unwantedChildren({ values }: Goal, all: Live): string[] {
+  return childrenOf(all)
+    .filter(({ toggle, live }) => values[toggle] === false && live && !live.metadata.deletionTimestamp)
     .map(describe);
 }

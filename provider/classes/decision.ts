@@ -1,0 +1,57 @@
+import { type Change, changesBetween, describeChanges, withEffect } from "../core/changes";
+import type { Goal } from "../core/goal";
+import { isAdoption, ownershipOf, tokenOn, whyNotWritable } from "../core/ownership";
+import type { KubeObject } from "../kube/objects";
+import { listed } from "../util/wording";
+import type { ClassKind } from "./kind";
+
+export interface Decision {
+  action: "patch" | "swap";
+  adopts: boolean;
+  /** From the live class to the wanted one. */
+  changes: Change[];
+}
+
+/** What to do about a class that exists, or why nothing can be done. */
+export function decide<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: T): Decision | { refusal: string } {
+  const { label, intent, owner, retainOnDelete } = goal;
+  const finalizers = listed(live.metadata.finalizers ?? []);
+  if (live.metadata.deletionTimestamp) {
+    return {
+      refusal: `${label} is being deleted, and waits for the finalizer ${finalizers}. Run again once it is gone.`,
+    };
+  }
+  const notWritable = whyNotWritable(label, live, owner);
+  if (notWritable) return { refusal: notWritable };
+
+  const ownership = ownershipOf(live, owner);
+  const adopts = isAdoption(ownership);
+  const changes = changesBetween(kind.table, kind.read(goal, live), goal.values);
+  const immutable = withEffect(changes, "replace").filter((change) => !change.unknown);
+  const differences = describeChanges(immutable);
+  if (immutable.length > 0 && intent === "create" && owner.adopt) {
+    return {
+      refusal: `${label} cannot be adopted, because these immutable fields differ, from the cluster to the program: ${differences}. Declare the live values, which \`kube-storage import ${live.metadata.name}\` prints, and change them in a later update.`,
+    };
+  }
+  // Somebody else's class is replaced only once a refresh has put its values into state, where the plan shows them.
+  if (immutable.length > 0 && (intent === "update" || (adopts && !goal.applied?.incomplete))) {
+    return {
+      refusal: `${label} was changed outside Pulumi in fields that are immutable: ${differences}. Run \`pulumi up --refresh\` to plan the replace.`,
+    };
+  }
+  // `replaceOnChanges` asks for a new object although nothing immutable differs.
+  const renews = intent === "replace" && ownership === "ours" && tokenOn(live) !== owner.token;
+  if (immutable.length === 0 && (!renews || retainOnDelete || finalizers)) return { action: "patch", adopts, changes };
+  if (retainOnDelete) {
+    return {
+      refusal: `${label} has retainOnDelete, but changing ${differences} deletes it to make room for its replacement. Remove retainOnDelete, or give the new class another name.`,
+    };
+  }
+  if (finalizers) {
+    return {
+      refusal: `${label} cannot be replaced while it has the finalizer ${finalizers}, which would hold up its replacement. Remove the finalizer, or give the new class another name.`,
+    };
+  }
+  return { action: "swap", adopts, changes };
+}

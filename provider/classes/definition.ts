@@ -1,0 +1,50 @@
+import type { ClusterReader, ResourceDefinition } from "../core/definition";
+import type { Goal, Observation } from "../core/goal";
+import { lostMarks, ownershipOf } from "../core/ownership";
+import { ifPermitted } from "../kube/errors";
+import type { KubeObject } from "../kube/objects";
+import { lookUp } from "./catalog";
+import type { ClassKind, LiveClass } from "./kind";
+import { nextStep, planClass } from "./plan";
+import { noteName, removingNote } from "./swap-note";
+
+export function classDefinition<T extends KubeObject, Surroundings>(
+  kind: ClassKind<T, Surroundings>,
+): ResourceDefinition<LiveClass<T>, Surroundings> {
+  return {
+    table: kind.table,
+    primaryType: kind.type,
+    waitsOnDelete: false,
+    impact: kind.impact,
+    observe: (cluster, goal) => observe(kind, cluster, goal),
+    observeSurroundings: (cluster, goal, { object }) => kind.observeSurroundings(cluster, goal, object),
+    plan: (goal, live, surroundings) => planClass(kind, goal, live, surroundings),
+    next: (goal, live) => nextStep(kind, goal, live),
+    read: (goal, { object }) => object && read(kind, goal, object),
+    primary: ({ object }) => object,
+    objects: ({ object }) => (object ? [object] : []),
+    // The note is only needed while the class is missing.
+    cleanUp: (goal, live) => (live.object ? removingNote(kind, goal, live) : []),
+  };
+}
+
+async function observe<T extends KubeObject>(
+  { type }: ClassKind<T>,
+  cluster: ClusterReader,
+  goal: Goal,
+): Promise<LiveClass<T>> {
+  const { intent, target } = goal;
+  const shared = await lookUp(cluster, type, target.name);
+  // The shared list can be stale, so confirm a missing class with a GET. A create meets a conflict instead.
+  const object = shared || intent === "create" ? shared : await cluster.api.get(type, target);
+  const note = intent === "refresh" ? undefined : await ifPermitted(lookUp(cluster, type, noteName(goal)));
+  return { object, note };
+}
+
+function read<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: T): Observation {
+  const { owner } = goal;
+  // A stranger's UID must not enter state, where it would pass for proof of ownership.
+  const uid = ownershipOf(live, owner) === "unmarked" ? owner.stored?.uid : live.metadata.uid;
+  const incomplete = live.metadata.deletionTimestamp ? "is being deleted" : lostMarks(live, owner);
+  return { values: kind.read(goal, live), uid: uid ?? "", incomplete };
+}

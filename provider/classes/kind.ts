@@ -1,0 +1,33 @@
+// Cluster-scoped classes share their ownership, adoption and replacement. A kind supplies the rest.
+
+import type { ClusterReader } from "../core/definition";
+import type { FieldTable, Values } from "../core/field";
+import type { Goal } from "../core/goal";
+import type { Edit, Impact } from "../core/impact";
+import type { Finding } from "../core/plan";
+import type { ApiType, KubeObject } from "../kube/objects";
+import type { JsonObject, StringMap } from "../util/json";
+import type { Decision } from "./decision";
+
+export type Tags = { labels?: StringMap; annotations?: StringMap };
+
+export interface LiveClass<T extends KubeObject = KubeObject> {
+  object?: T;
+  /** What a swap has left to carry others' labels and annotations across its gap. */
+  note?: T;
+}
+
+export interface ClassKind<T extends KubeObject = KubeObject, Surroundings = unknown> {
+  table: FieldTable;
+  type: ApiType<T>;
+  /** The fields that a class needs to be valid, with values under which it serves nothing. */
+  inertFields: JsonObject;
+  read(goal: Goal, live: T): Values;
+  /** The class as it should be, keeping what others have put among its `live` labels and annotations. */
+  render(goal: Goal, live?: Tags): T;
+  patch(goal: Goal, live: T): JsonObject;
+  impact(edit: Edit): Impact;
+  observeSurroundings(cluster: ClusterReader, goal: Goal, live: T | undefined): Promise<Surroundings>;
+  /** What the operation means for the class's users. There is a `decision` if the class exists and is to stay. */
+  explain(goal: Goal, live: T | undefined, decision: Decision | undefined, surroundings: Surroundings): Finding[];
+}

@@ -1,0 +1,103 @@
+import { describeChanges } from "../core/changes";
+import type { Goal } from "../core/goal";
+import { explainLeftAlone, ownershipOf, successorFailed, warnOfUnknownBackend } from "../core/ownership";
+import { type Finding, info, type Plan, refusal, warning } from "../core/plan";
+import { deleting, fail, firstOf, type Next, patching, type Write, waitUntilGone } from "../core/step";
+import { FIELD_MANAGER } from "../kube/connection";
+import type { KubeObject } from "../kube/objects";
+import { type Decision, decide } from "./decision";
+import type { ClassKind, LiveClass } from "./kind";
+import { carriedTags, leavingNote, removingNote } from "./swap-note";
+
+/** How long a controller that also writes to the class gets to undo a write before it is read back. */
+const RIVAL_MS = 300;
+
+export function planClass<T extends KubeObject, Surroundings>(
+  kind: ClassKind<T, Surroundings>,
+  goal: Goal,
+  live: LiveClass<T>,
+  surroundings: Surroundings,
+): Plan {
+  const { label, owner } = goal;
+  const { object } = live;
+  if (goal.intent === "delete") {
+    if (!object || ownershipOf(object, owner) !== "ours") return { findings: [] };
+    if (goal.successor?.awaitsCreate) return { findings: [refusal(successorFailed(label, goal.successor.urn))] };
+    return { findings: kind.explain(goal, object, undefined, surroundings) };
+  }
+  const decision = object && decide(kind, goal, object);
+  if (decision && "refusal" in decision) return { findings: [refusal(decision.refusal)] };
+  const swaps = decision?.action === "swap";
+  return {
+    findings: [
+      ...(object && decision ? explainTakeover(goal, object, decision) : []),
+      ...kind.explain(goal, object, decision, surroundings),
+    ],
+    adopts: decision?.adopts,
+    // The class comes first, because a refusal of the class itself says the most.
+    rehearsals: writesFor(kind, goal, live, decision).reverse(),
+    rehearseFirst: swaps,
+    unrehearsed: swaps
+      ? `The replacement of ${label} was not tried with a dry run, which needs the right to create and delete. The update tries it before it deletes anything.`
+      : undefined,
+  };
+}
+
+function explainTakeover(
+  { label, intent, owner }: Goal,
+  live: KubeObject,
+  { adopts, action, changes }: Decision,
+): Finding[] {
+  if (adopts && action === "swap") return [warning(`${label} was made anew by somebody else, and is taken back.`)];
+  if (adopts && changes.length === 0)
+    return [info(`${label} exists and is adopted, keeping its UID. It already matches.`)];
+  if (adopts) {
+    const patched = `These are patched, from the cluster to the program: ${describeChanges(changes)}.`;
+    return [warning(`${label} exists and is adopted, keeping its UID. ${patched}`)];
+  }
+  if (intent !== "create") return [];
+  const keepsUid = info(
+    `${label} exists from an earlier run of this resource. Nothing immutable differs, so it keeps its UID.`,
+  );
+  return [...warnOfUnknownBackend(label, live, owner), ...(action === "patch" ? [keepsUid] : [])];
+}
+
+function writesFor<T extends KubeObject>(
+  kind: ClassKind<T>,
+  goal: Goal,
+  live: LiveClass<T>,
+  decision: Decision | undefined,
+): Write[] {
+  const { type } = kind;
+  const { object } = live;
+  if (!object) return [{ verb: "create", type, object: kind.render(goal, carriedTags(goal, live)), isPrimary: true }];
+  if (decision?.action !== "swap") {
+    return patching(type, object, kind.patch(goal, object)).map((write) => ({ ...write, isPrimary: true }));
+  }
+  const replacement = kind.render(goal, object.metadata);
+  return [...leavingNote(kind, goal, live), { verb: "swap", type, live: object, object: replacement, isPrimary: true }];
+}
+
+export function nextStep<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: LiveClass<T>): Next {
+  if (goal.intent === "delete") return nextStepOfDelete(kind, goal, live);
+  // The class is written once. If it then differs, the read-back names the field.
+  if (!goal.written) {
+    const decision = live.object && decide(kind, goal, live.object);
+    if (decision && "refusal" in decision) return fail(decision.refusal);
+    const step = firstOf(writesFor(kind, goal, live, decision));
+    if (step) return step;
+  }
+  const hasRival = goal.written?.stored.metadata.managedFields?.some(({ manager }) => manager !== FIELD_MANAGER);
+  const hold = hasRival ? { milliseconds: RIVAL_MS, state: "written" } : undefined;
+  return firstOf(removingNote(kind, goal, live)) ?? { action: "done", hold };
+}
+
+function nextStepOfDelete(kind: ClassKind, goal: Goal, live: LiveClass): Next {
+  const { object } = live;
+  if (object && ownershipOf(object, goal.owner) === "ours") {
+    return firstOf(deleting(kind.type, object)) ?? waitUntilGone(kind.type, object);
+  }
+  const findings = object ? explainLeftAlone(goal.label, object, goal.owner) : [];
+  // A successor whose swap has failed still needs the note.
+  return firstOf(goal.successor?.awaitsCreate ? [] : removingNote(kind, goal, live)) ?? { action: "done", findings };
+}

@@ -1,0 +1,35 @@
+import { objectName } from "../../core/common-fields";
+import type { Edit, Impact } from "../../core/impact";
+import { MARK_PREFIX } from "../../core/ownership";
+import { STORAGE_CLASSES } from "../../kube/objects";
+import { quoted } from "../../util/wording";
+import { classDefinition } from "../definition";
+import { declaresDefault } from "./default-class";
+import { STORAGE_CLASS } from "./fields";
+import { explain } from "./findings";
+import { patchClass, readClass, renderClass } from "./manifest";
+import { observeSurroundings } from "./surroundings";
+
+export const storageClass = classDefinition({
+  table: STORAGE_CLASS,
+  type: STORAGE_CLASSES,
+  inertFields: { provisioner: `${MARK_PREFIX}swap-note` },
+  read: readClass,
+  render: renderClass,
+  patch: patchClass,
+  impact,
+  observeSurroundings,
+  explain,
+});
+
+/** No change to a class reaches the data on its volumes. */
+function impact({ applied, wanted, others = [] }: Edit): Impact {
+  if (wanted || !applied) return { notes: [] };
+  const notes = ["Its claims keep working but can no longer grow, and new claims that name it stay Pending."];
+  if (!declaresDefault(applied.values)) return { notes };
+  const successor = others.find(declaresDefault);
+  const outlook = successor
+    ? `This update makes ${quoted(objectName(successor).name)} the default.`
+    : "Unless the cluster has another, claims that name no class stay Pending.";
+  return { notes: [...notes, `It is the default class. ${outlook}`] };
+}

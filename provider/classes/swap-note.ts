@@ -1,0 +1,56 @@
+// Between the delete and the create of a swap, the labels and annotations that others put on the class exist only in
+// this process. A note, in the form of a class that serves nothing, lets the next update restore them after a kill.
+// It needs no right that the swap does not.
+
+import { createHash } from "node:crypto";
+import { readJsonMark } from "../core/declaration";
+import type { Goal } from "../core/goal";
+import { isAdoption, MARK_PREFIX, ownershipOf, withMarks } from "../core/ownership";
+import { deleting, metadataPatch, patching, type Write } from "../core/step";
+import type { KubeObject } from "../kube/objects";
+import { equal, filterEntries, type StringMap } from "../util/json";
+import type { ClassKind, LiveClass, Tags } from "./kind";
+
+const TAGS_MARK = `${MARK_PREFIX}carried`;
+
+export function noteName({ target }: Goal): string {
+  return `kube-storage-swap-${createHash("sha256").update(target.name).digest("hex").slice(0, 16)}`;
+}
+
+function ownNote({ owner }: Goal, { note }: LiveClass): KubeObject | undefined {
+  return note && !isAdoption(ownershipOf(note, owner)) ? note : undefined;
+}
+
+/** What a killed swap was carrying. */
+export function carriedTags(goal: Goal, live: LiveClass): Tags | undefined {
+  return readJsonMark(ownNote(goal, live), TAGS_MARK) as Tags | undefined;
+}
+
+/** The write that brings the note up to date, if there is anything to carry. */
+export function leavingNote<T extends KubeObject>(
+  kind: ClassKind<T>,
+  goal: Goal,
+  { object, note }: LiveClass<T>,
+): Write[] {
+  const ours = kind.render(goal).metadata;
+  const all = kind.render(goal, object?.metadata).metadata;
+  const others = (map: keyof Tags): StringMap => filterEntries(all[map], (key) => !Object.hasOwn(ours[map] ?? {}, key));
+  const tags = { labels: others("labels"), annotations: others("annotations") };
+  if (!note && equal(tags, { labels: {}, annotations: {} })) return [];
+  const annotations = withMarks({ ...note?.metadata.annotations, [TAGS_MARK]: JSON.stringify(tags) }, goal.owner);
+  if (note) return patching(kind.type, note, metadataPatch(note, { annotations }));
+  const advice = `That class only keeps others' labels and annotations safe while ${goal.label} is replaced. Allow it, or declare those labels and annotations in the program.`;
+  return [
+    {
+      verb: "create",
+      type: kind.type,
+      object: { ...kind.inertFields, metadata: { name: noteName(goal), annotations } },
+      advice,
+    },
+  ];
+}
+
+export function removingNote({ type }: ClassKind, goal: Goal, live: LiveClass): Write[] {
+  const note = ownNote(goal, live);
+  return note ? deleting(type, note) : [];
+}

@@ -1,0 +1,44 @@
+// An update that is killed leaves nothing in state. So the primary object itself records which keys the program
+// declared and which values are secret, in the same write that sets them.
+
+import { filterEntries, isObject, type Json, keysOf, member, type StringMap, stringsIn } from "../util/json";
+import { declaredKeys } from "./document";
+import type { Goal } from "./goal";
+import { isAdoption, MARK_PREFIX, type Marked, ownershipOf, withMarks } from "./ownership";
+
+const DECLARATION_MARK = `${MARK_PREFIX}declared`;
+
+/** The annotations of a primary object, with the ownership marks and this record. */
+export function withPrimaryMarks(annotations: StringMap | undefined, goal: Goal): StringMap {
+  const keys = declaredKeys(goal.table, goal.values);
+  const secrets = goal.secrets.filter((path) => !/^cluster\b/.test(path));
+  const others = filterEntries(annotations, (key) => key !== DECLARATION_MARK);
+  const isEmpty = keysOf(keys).length === 0 && secrets.length === 0;
+  return withMarks(isEmpty ? others : { ...others, [DECLARATION_MARK]: JSON.stringify({ keys, secrets }) }, goal.owner);
+}
+
+/** The paths of the object's values that are secrets, whoever wrote them. */
+export function secretsOn(object: Marked | undefined): string[] {
+  return stringsIn(member(recordOn(object), "secrets"));
+}
+
+/** The goal, with the keys that an earlier run of the same resource declared. */
+export function withRecordedKeys(goal: Goal, primary: Marked | undefined): Goal {
+  const recorded = member(recordOn(primary), "keys");
+  if (!primary || !isObject(recorded) || isAdoption(ownershipOf(primary, goal.owner))) return goal;
+  const keys = Object.fromEntries(keysOf(recorded).map((path) => [path, stringsIn(recorded[path])]));
+  return { ...goal, keys: declaredKeys(goal.table, {}, goal.keys, keys) };
+}
+
+function recordOn(object: Marked | undefined): Json | undefined {
+  return readJsonMark(object, DECLARATION_MARK);
+}
+
+/** An annotation that holds JSON. Anybody can edit it, so one that does not parse counts as absent. */
+export function readJsonMark(object: Marked | undefined, key: string): Json | undefined {
+  try {
+    return JSON.parse(object?.metadata.annotations?.[key] ?? "null") ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

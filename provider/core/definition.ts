@@ -1,0 +1,60 @@
+// What a resource has to say about itself. The Pulumi adapter, the report and the docs know nothing else of it.
+
+import type { Api } from "../kube/api";
+import type { ApiType, KubeObject } from "../kube/objects";
+import type { FieldTable, Values } from "./field";
+import type { Goal, Observation } from "./goal";
+import type { Edit, Impact } from "./impact";
+import type { Plan } from "./plan";
+import type { Next, Write } from "./step";
+
+/** Read access to one cluster, and to what this run of Pulumi knows about it. */
+export interface ClusterReader {
+  api: Pick<Api, "get" | "list" | "serves" | "redact">;
+  now(): number;
+  /** Shares a value among this run's operations on the cluster. */
+  shared<T>(key: string, make: () => T): T;
+  /** Whether this run has tried to write the object, so that a shared copy of it is stale. */
+  wasWritten(type: ApiType, name: string): boolean;
+  /** The values of the resources of one type that this run has checked so far. They may not be live yet. */
+  planned(type: string): Values[];
+  /** The names of the objects of one type that this run deletes or renames. */
+  leaving(type: string): string[];
+}
+
+/**
+ * `Live` is the resource's own objects, and `Surroundings` is whatever else its plan depends on. Only the methods
+ * that take a `ClusterReader` touch the cluster, and they only read. All the others are pure.
+ */
+export interface ResourceDefinition<Live = unknown, Surroundings = unknown, OwnPlan extends Plan = Plan> {
+  table: FieldTable;
+  /** The kind of the object whose UID stands for the resource. */
+  primaryType: ApiType;
+  /** Whether a delete waits, so that its timeout has to be in state. */
+  waitsOnDelete: boolean;
+
+  /** What an edit can do at most. It needs no cluster, so the report and the update get the same answer. */
+  impact(edit: Edit): Impact;
+
+  observe(cluster: ClusterReader, goal: Goal): Promise<Live>;
+  /** The goal, corrected by what an earlier run of the resource has left in the cluster. */
+  resume?(goal: Goal, live: Live): Goal;
+  observeSurroundings(cluster: ClusterReader, goal: Goal, live: Live): Promise<Surroundings>;
+  /** Whether the operation may start. A preview and the operation itself both ask here. */
+  plan(goal: Goal, live: Live, surroundings: Surroundings): OwnPlan;
+  /** What to do now. The loop asks again after every write and every pause. */
+  next(goal: Goal, live: Live, plan: OwnPlan): Next;
+
+  /** The live objects as values. Undefined when nothing of the resource is left and nothing is missed. */
+  read(goal: Goal, live: Live): Observation | undefined;
+  primary(live: Live): KubeObject | undefined;
+  /** The objects that carry the ownership marks: the primary one, and any claims. */
+  objects(live: Live): KubeObject[];
+
+  /** Why a wait did not end, one cause to a line. */
+  explainWait?(cluster: ClusterReader, goal: Goal, live: Live): Promise<string[]>;
+  /** Warns of what admission changed in `goal.written`. */
+  explainAdmission?(goal: Goal, live: Live): string | undefined;
+  /** What to remove after an operation has failed. */
+  cleanUp?(goal: Goal, live: Live): Write[];
+}

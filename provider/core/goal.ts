@@ -1,0 +1,66 @@
+// What one operation works towards, and what it knows from state.
+
+import type { KubeObject } from "../kube/objects";
+import type { StringMap } from "../util/json";
+import type { ObjectName } from "./common-fields";
+import type { DeclaredKeys } from "./document";
+import type { FieldTable, Values } from "./field";
+import type { Owner } from "./ownership";
+
+/** What state keeps about the live objects, beside their values. */
+export interface Facts {
+  /** The UID of the primary object. */
+  uid: string;
+  /** The UIDs of the claims that hold the data, by name. */
+  claims?: StringMap;
+  /** The names of the claims that removed members have left. */
+  surplusClaims?: string[];
+  /** Every volume is gone, and the user has not accepted that yet. */
+  lost?: boolean;
+  /** A digest of the pod settings as they were asked for and as admission changed them. */
+  admitted?: string;
+}
+
+/** A resource in state: the last update that succeeded, corrected by any refresh since. */
+export interface Applied extends Facts {
+  values: Values;
+  token: string;
+  declared: DeclaredKeys;
+  /** Work that the values cannot show. While it is set, an update is planned. */
+  incomplete?: string;
+  /** The engine may call a delete as the first half of a replace, and such a delete must keep the data. */
+  deleteMayBeReplace?: boolean;
+}
+
+/** The live objects, in the terms of state. */
+export interface Observation extends Facts {
+  values: Values;
+  incomplete?: string;
+  /** For a refresh to show. */
+  warnings?: string[];
+}
+
+export interface Goal {
+  table: FieldTable;
+  /** Such as `StorageClass "fast"`. */
+  label: string;
+  target: ObjectName;
+  /** `replace` is a planned replace under the same name. Under `pulumi up --replace` the intent is `create`. */
+  intent: "create" | "update" | "replace" | "delete" | "refresh";
+  /** What is wanted. For a refresh or a delete it is what is in state. Only a preview can hold unknown values. */
+  values: Values;
+  /** What state holds for the same object. */
+  applied?: Applied;
+  /** What state holds for the object that a change of name or namespace leaves behind. */
+  movedFrom?: Applied;
+  /** The keys that the program declares now or has declared before. */
+  keys: DeclaredKeys;
+  /** The paths of the values that are secrets. */
+  secrets: string[];
+  owner: Owner;
+  retainOnDelete: boolean;
+  /** For a delete: the resource under which the program still declares an object of this name. */
+  successor?: { urn: string /** Its create has not succeeded in this run. */; awaitsCreate: boolean };
+  /** The primary object as this operation has sent it, and as the server has stored it. */
+  written?: { sent: KubeObject; stored: KubeObject };
+}

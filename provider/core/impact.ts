@@ -1,0 +1,43 @@
+import type { Change } from "./changes";
+import type { Values } from "./field";
+import type { Applied } from "./goal";
+
+/** A change to a resource, as far as state and the program show it. */
+export interface Edit {
+  /** Undefined for a create. */
+  applied?: Applied;
+  /** Undefined for a delete. */
+  wanted?: Values;
+  changes: readonly Change[];
+  /** Whether the engine replaces the resource. */
+  replaces: boolean;
+  /** Whether a create takes over an object that exists. */
+  adopts?: boolean;
+  /** Whether the engine skips the delete of what was applied. */
+  retainOnDelete?: boolean;
+  /** The wanted values of the other resources of this type that the update changes. */
+  others?: readonly Values[];
+}
+
+/**
+ * - `deletion`: the update deletes data.
+ * - `consent`: it deletes nothing yet, but allows later updates to.
+ * - `lost`: the data is gone already.
+ */
+export type DataLoss = "deletion" | "consent" | "lost";
+
+/** The most that an edit does. The live objects can make an update do less, and never more. */
+export interface Impact {
+  dataLoss?: DataLoss;
+  /** Sentences for a reviewer. */
+  notes: string[];
+}
+
+/** Whether the values allow data to be deleted. A retention that is secret or not known yet may. */
+export function consents(values: Values | undefined): boolean {
+  return (values?.volumeRetention ?? "Retain") !== "Retain";
+}
+
+export function withoutConsent(values: Values): Values {
+  return consents(values) ? { ...values, volumeRetention: "Retain" } : values;
+}

@@ -1,0 +1,72 @@
+// What the loop can be told to do, as plain data.
+
+import type { ApiType, KubeObject } from "../kube/objects";
+import { equal, type JsonObject, mergePatch, type StringMap } from "../util/json";
+import { listed } from "../util/wording";
+import type { Finding } from "./plan";
+
+/** One write. With `live`, it is conditional on the object still being as it was read. */
+export type Write = {
+  type: ApiType;
+  /** It writes the wanted values to the primary object. */
+  isPrimary?: boolean;
+  /** The next step, for when the server refuses it. */
+  advice?: string;
+  /** For how long a refusal by admission may come from a stale cache, and is tried again. */
+  retryMs?: number;
+  /** For a dry run that only asks one question: any other refusal says nothing. */
+  asksAbout?: RegExp;
+} & (
+  | { verb: "create"; object: KubeObject }
+  | { verb: "patch"; live: KubeObject; patch: JsonObject }
+  | { verb: "delete"; live: KubeObject; orphan?: boolean }
+  /** Deletes and creates under one name, and puts the original back if the create fails. */
+  | { verb: "swap"; live: KubeObject; object: KubeObject }
+);
+
+/** With `hold`, the loop acts only once it has been given the same `state` for that long. */
+export type Next = { status?: string; hold?: { milliseconds: number; state: string } } & (
+  | { action: "write"; write: Write }
+  /** With `patienceMs`, it gives up early if the status stays the same for that long. */
+  | { action: "wait"; status: string; patienceMs?: number }
+  | { action: "fail"; reason: string }
+  | { action: "done"; findings?: Finding[] }
+);
+
+/** The first of the writes as a step, if there is one. */
+export function firstOf(writes: readonly Write[]): Next | undefined {
+  const [write] = writes;
+  return write && { action: "write", write };
+}
+
+export function wait(status: string, patienceMs?: number): Next {
+  return { action: "wait", status, patienceMs };
+}
+
+export function fail(reason: string): Next {
+  return { action: "fail", reason };
+}
+
+/** A merge patch, or no write if the patch changes nothing. */
+export function patching(type: ApiType, live: KubeObject, patch: JsonObject): Write[] {
+  const isEmpty = equal({ metadata: {}, spec: {}, ...patch }, { metadata: {}, spec: {} });
+  return isEmpty ? [] : [{ verb: "patch", type, live, patch }];
+}
+
+/** The patch that gives an object exactly these labels or annotations. */
+export function metadataPatch(live: KubeObject, wanted: { labels?: StringMap; annotations?: StringMap }): JsonObject {
+  const present = { labels: live.metadata.labels ?? {}, annotations: live.metadata.annotations ?? {} };
+  return { metadata: mergePatch(present, { ...present, ...wanted }) };
+}
+
+/** A delete, or no write if the object is already on its way out. */
+export function deleting(type: ApiType, live: KubeObject, orphan?: boolean): Write[] {
+  return live.metadata.deletionTimestamp ? [] : [{ verb: "delete", type, live, orphan }];
+}
+
+export function waitUntilGone({ kind }: ApiType, { metadata }: KubeObject): Next {
+  const finalizers = listed(metadata.finalizers ?? []);
+  return wait(
+    `the ${kind} ${metadata.name} is being deleted${finalizers && `, and waits for the finalizer ${finalizers}`}`,
+  );
+}

@@ -1,0 +1,135 @@
+import type { Goal } from "../../../core/goal";
+import { type Finding, obstacle, refusal, warning } from "../../../core/plan";
+import { firstOf, type Next, type Write, wait } from "../../../core/step";
+import { ETCD_CLUSTERS, namesOf, type Pod, type SpecObject } from "../../../kube/objects";
+import { keysOf } from "../../../util/json";
+import { count, listed, quoted } from "../../../util/wording";
+import { isBound } from "../../../volumes/claims";
+import type { Backend, Status, Surroundings } from "../../model/backend";
+import { type Live, podsOf } from "../../model/live";
+import { awaitingOperator, type Operator, requireDefinition, specPatch, writingSpec } from "../custom-resource";
+import { CLAIM_PATHS, ETCD_CLUSTER, layoutOf, sharedClaimOf, VOLUME } from "./fields";
+import { isOperators, ownStatefulSet, readEtcdCluster, valuesToStore } from "./statefulset";
+
+/** The pods have no probe, so one that is about to crash looks Ready for a moment. */
+const STEADY_MS = 5000;
+
+const operator: Operator = { type: ETCD_CLUSTERS, name: "the etcd-io operator" };
+
+export const etcdOperatorBackend: Backend<SpecObject> = {
+  table: ETCD_CLUSTER,
+  primaryType: ETCD_CLUSTERS,
+  claimPaths: CLAIM_PATHS,
+  growsOwnClaims: false,
+  runbook: "On a healthy member, run `etcdctl member remove` and then `etcdctl member add` for it, and delete its pod.",
+  layout: layoutOf,
+  sharedClaim: sharedClaimOf,
+  read: readEtcdCluster,
+  drift,
+  // No edit of the pods' settings is ever carried out.
+  podSettings: () => null,
+  conflicts,
+  review,
+  rehearsals: writes,
+  writePrimary: (goal, live) => firstOf(writes(goal, live)),
+  status,
+  removeRest,
+};
+
+function writes(goal: Goal, live: Live<SpecObject>): Write[] {
+  return writingSpec(operator, goal, live.primary, valuesToStore(goal, live));
+}
+
+function drift(goal: Goal, live: Live<SpecObject>, primary: SpecObject): string[] {
+  const edits = keysOf(specPatch(goal, primary, { ...valuesToStore(goal, live), size: primary.spec?.size }));
+  return edits.length > 0 ? [`its stored ${listed(edits)} differs from what is declared`] : [];
+}
+
+/** Until the garbage collector has taken the StatefulSet, it brings back any pod or claim that is deleted. */
+function removeRest(_goal: Goal, { statefulSet }: Live): Next | undefined {
+  return statefulSet && isOperators(statefulSet)
+    ? wait("waiting for the garbage collector to delete its StatefulSet")
+    : undefined;
+}
+
+function conflicts({ values }: Goal, all: Live): string[] {
+  const spec = ownStatefulSet(all)?.spec;
+  if (!spec) return [];
+  const storage = (ownClaims: boolean, shared: string | undefined): string =>
+    shared ? `the shared claim ${quoted(shared)}` : ownClaims ? "a claim for each member" : "no volume";
+  const mounted = spec.template.spec.volumes?.find(({ name }) => name === VOLUME)?.persistentVolumeClaim?.claimName;
+  const live = storage(Boolean(spec.volumeClaimTemplates?.length), mounted);
+  const wanted = storage(values.storageSpec !== undefined, sharedClaimOf(values));
+  return live === wanted ? [] : [`storageSpec asks for ${wanted}, but it runs with ${live}`];
+}
+
+function review(goal: Goal, live: Live<SpecObject>, surroundings: Surroundings): Finding[] {
+  const { label, values, target } = goal;
+  const findings = [...requireDefinition(operator, goal, surroundings), ...refuseOldData(goal, live)];
+  const warn = (text: string): void => void findings.push(warning(text));
+  if (live.statefulSet && !isOperators(live.statefulSet)) {
+    findings.push(
+      obstacle(
+        `${label} needs the name of the StatefulSet ${quoted(target.name)}, which is somebody else's. Choose another name.`,
+      ),
+    );
+  }
+  const shared = sharedClaimOf(values);
+  if (shared && !surroundings.sharedClaim) {
+    findings.push(obstacle(`${label} needs the claim ${quoted(shared)}, which does not exist. Create it first.`));
+  }
+  if (shared)
+    warn(`${label} uses the claim ${quoted(shared)} as it is. The operator ignores the size and class in storageSpec.`);
+  if (values.storageSpec === undefined) {
+    warn(
+      `${label} has no storageSpec, so its data is throw-away: a member loses it whenever it restarts. Add storageSpec to keep it.`,
+    );
+  }
+  const size = Number(values.size);
+  if (size % 2 === 0)
+    warn(
+      `${label}: ${size} members tolerate ${count(size / 2 - 1, "failure")}, no more than ${size - 1} do. Use an odd size.`,
+    );
+  if (values.tls !== undefined)
+    warn(`${label}: the operator issues certificates for tls, but its members still speak plain HTTP.`);
+  return findings;
+}
+
+/** The operator starts from one member and adds the others empty, so it can only use the first claim. */
+function refuseOldData({ label }: Goal, live: Live): Finding[] {
+  const members = ownStatefulSet(live)?.spec.replicas ?? 0;
+  const joining = live.members.slice(Math.max(members, 1)).flatMap(({ claim }) => claim ?? []);
+  const stale = namesOf([...joining, ...(members === 0 ? live.surplusClaims : [])].filter(isBound));
+  if (stale.length === 0) return [];
+  const [cannot, which] =
+    members > 0
+      ? ["add a member that has a removed member's data", "those claims"]
+      : ["restart an etcd of several members from its claims", "all of its claims"];
+  return [
+    refusal(
+      `${label} finds old data in ${listed(stale)}, and the operator cannot ${cannot}. Save what you need, then delete ${which}.`,
+    ),
+  ];
+}
+
+/**
+ * The StatefulSet and the pods tell. Released operators write no status, and the one on the main branch lists the
+ * members as they were before its last step, so it can show a promoted member as a learner for hours.
+ */
+function status(goal: Goal, live: Live<SpecObject>): Status {
+  const statefulSet = ownStatefulSet(live);
+  if (!statefulSet) return awaitingOperator(operator, goal);
+  const { replicas } = statefulSet.spec;
+  const { size, waitForReady } = goal.values;
+  if (replicas !== size || live.surplusPods.length > 0)
+    return { waitingFor: `the operator to go from ${replicas} to ${size} members` };
+  const fresh = waitForReady === false ? [] : podsOf(live).filter((pod) => hasJustStarted(pod, live.at));
+  return fresh.length > 0 ? { waitingFor: `${listed(namesOf(fresh))} to keep running` } : {};
+}
+
+/** A node whose clock is far off gets no extra wait, rather than an endless one. */
+function hasJustStarted({ status }: Pod, now: number): boolean {
+  return (status?.containerStatuses ?? []).some(
+    ({ state }) => Math.abs(now - Date.parse(state?.running?.startedAt ?? "")) < STEADY_MS,
+  );
+}

@@ -1,0 +1,53 @@
+// A mutating webhook may change the pods' settings, as GKE Autopilot raises their resources. What the server makes
+// of the wanted values then stands for them, or every plan would show the same difference.
+
+import { type Change, changesBetween, describeChanges, withEffect } from "../../core/changes";
+import type { Values } from "../../core/field";
+import type { Goal } from "../../core/goal";
+import type { KubeObject } from "../../kube/objects";
+import { digestOf } from "../../util/digest";
+import { getAt, setAt } from "../../util/path";
+import type { Backend } from "./backend";
+import type { Live } from "./live";
+
+function digestFor<P extends KubeObject>(backend: Backend<P>, { values }: Goal, primary: P): string {
+  const asked = withEffect(backend.table.fields, "roll").map(({ path }) => getAt(values, path) ?? null);
+  return digestOf([asked, backend.podSettings(primary)]);
+}
+
+function rollsBetween<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, primary: P): Change[] {
+  return withEffect(changesBetween(backend.table, goal.values, backend.read(goal, live, primary)), "roll");
+}
+
+/** The digest to keep in state, if the primary object is what the server made of the wanted pod settings. */
+export function admittedDigest<P extends KubeObject>(
+  backend: Backend<P>,
+  goal: Goal,
+  live: Live<P>,
+  primary: P,
+): string | undefined {
+  const { applied, written } = goal;
+  if (!written && !applied?.admitted) return undefined;
+  const digest = digestFor(backend, goal, primary);
+  if (digest === applied?.admitted) return digest;
+  // A value that was never sent is a fault of ours, and must not pass for the work of a webhook.
+  const wasSent = written && rollsBetween(backend, goal, live, written.sent as P).length === 0;
+  return wasSent && digest === digestFor(backend, goal, written.stored as P) ? digest : undefined;
+}
+
+/** `values`, with the pod settings of `source`. */
+export function withPodSettings({ table }: Backend, values: Values, source: Values): Values {
+  const merged = structuredClone(values);
+  for (const { path } of withEffect(table.fields, "roll")) setAt(merged, path, getAt(source, path));
+  return merged;
+}
+
+export function explainAdmission<P extends KubeObject>(
+  backend: Backend<P>,
+  goal: Goal,
+  live: Live<P>,
+): string | undefined {
+  const changes = goal.written ? rollsBetween(backend, goal, live, goal.written.stored as P) : [];
+  if (changes.length === 0) return undefined;
+  return `${goal.label}: the cluster's admission control changes these settings, from the program to the cluster: ${describeChanges(changes)}. The members run with its values, which count as no drift.`;
+}

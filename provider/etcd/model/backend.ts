@@ -1,0 +1,80 @@
+import type { FieldTable, Values } from "../../core/field";
+import type { Goal } from "../../core/goal";
+import type { Finding } from "../../core/plan";
+import type { Next, Write } from "../../core/step";
+import type { ApiType, Claim, KubeObject, Pod } from "../../kube/objects";
+import type { Json, StringMap } from "../../util/json";
+import type { ClaimPaths } from "../../volumes/claims";
+import type { Storage } from "../../volumes/surroundings";
+import type { Live } from "./live";
+
+/** The names of a resource's objects, which follow from its values. */
+export interface Layout {
+  members: { pod: string; claim?: string }[];
+  /** On every pod and claim. */
+  labels: StringMap;
+  companions: { toggle: string; kind: "Service" | "PodDisruptionBudget"; name: string }[];
+  hasOperatorsStatefulSet?: boolean;
+}
+
+export interface Surroundings {
+  storage: Storage;
+  /** Whether the cluster has the primary object's kind. */
+  isServed: boolean;
+  sharedClaim?: Claim;
+}
+
+export interface Status {
+  /** What a controller has yet to do before the pods say anything, as the end of "waiting for". */
+  waitingFor?: string;
+  /** Give up early if it stays so for this long. */
+  patienceMs?: number;
+  /** Pods that do not run the wanted settings. */
+  outdated?: Pod[];
+  /** Pods that are about to go, however Ready they look. */
+  leaving?: Pod[];
+}
+
+/** What differs between the ways to run etcd. Volumes, rolling, waiting and ownership are shared. All of it is pure. */
+export interface Backend<Primary extends KubeObject = KubeObject> {
+  table: FieldTable;
+  primaryType: ApiType<Primary>;
+  claimPaths: ClaimPaths;
+  /** Whether a controller passes a larger size on to the claims. */
+  growsOwnClaims: boolean;
+  /** How to bring back a member that lost its volume. */
+  runbook: string;
+  layout(values: Values): Layout;
+  /** The name of a claim that all members share. It is the user's, and is never grown or deleted. */
+  sharedClaim?(values: Values): string | undefined;
+
+  /** The live values, except those of the claims. */
+  read(goal: Goal, live: Live<Primary>, primary: Primary): Values;
+  /** What has drifted without showing in the values. */
+  drift(goal: Goal, live: Live<Primary>, primary: Primary): string[];
+  /** The part of the primary object from which the pods are made. */
+  podSettings(primary: Primary): Json;
+
+  /** Why the objects can never be this resource's, whatever `adopt` says. */
+  whyNotAdoptable?(goal: Goal, live: Live<Primary>): string | undefined;
+  /** Reasons beyond the claims' own specs why the wanted values would destroy the live data. */
+  conflicts?(goal: Goal, live: Live<Primary>): string[];
+  /** Refuses or warns before the first write. If the data is discarded, `live` shows what is left after that. */
+  review(goal: Goal, live: Live<Primary>, surroundings: Surroundings): Finding[];
+  /** The writes to try with a dry run. */
+  rehearsals(goal: Goal, live: Live<Primary>): Write[];
+
+  /** Annotations to keep on the claims. `hasRolled` means that the members run the wanted settings. */
+  records?(goal: Goal, live: Live<Primary>, hasRolled: boolean): StringMap;
+  /** The writes that come before the primary object's. */
+  prepare?(goal: Goal, live: Live<Primary>): Write[];
+  /** The next step towards a primary object that has the wanted values. `planned` is the one that the plan saw. */
+  writePrimary(goal: Goal, live: Live<Primary>, planned: Primary | undefined): Next | undefined;
+  status(goal: Goal, live: Live<Primary>): Status;
+  /** The step that restarts an outdated pod. The default deletes it. */
+  restart?(goal: Goal, live: Live<Primary>, pod: Pod): Next | undefined;
+  /** The writes that come once the members have rolled. */
+  tidy?(goal: Goal, live: Live<Primary>): Write[];
+  /** The next step in removing what the primary object's deletion leaves behind, except pods and claims. */
+  removeRest?(goal: Goal, live: Live<Primary>): Next | undefined;
+}

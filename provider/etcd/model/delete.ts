@@ -1,0 +1,82 @@
+// Deleting an etcd, with or without its claims.
+
+import type { Goal } from "../../core/goal";
+import { explainLeftAlone, isAdoption, ownershipOf, successorFailed, tokenOn } from "../../core/ownership";
+import { info, type Plan, refusal, warning } from "../../core/plan";
+import { deleting, firstOf, type Next, wait, waitUntilGone } from "../../core/step";
+import { CLAIMS, type Claim, type KubeObject, namesOf, PODS } from "../../kube/objects";
+import { listed } from "../../util/wording";
+import { shielding, unshielding } from "../../volumes/keep";
+import type { Backend } from "./backend";
+import { deleteTakesClaims } from "./impact";
+import { type Live, ownedObjects, podsOf } from "./live";
+import { marking, ownSurplus, replacementOn } from "./marks";
+
+/** A part that has passed to another owner. If any has, all of it has, and nothing is deleted. */
+function takenPart({ owner, successor }: Goal, { primary, claims }: Live): KubeObject | undefined {
+  const isOurs = (object: KubeObject): boolean => ownershipOf(object, owner) === "ours";
+  // A replace that was killed never reached state, so no other delete will come for what it has marked.
+  const isAbandoned = (object: KubeObject): boolean =>
+    !successor && ownershipOf(object, owner) === "unrecorded" && replacementOn(object) !== undefined;
+  const marked = claims.filter(tokenOn);
+  const taken = marked.find((claim) => !isOurs(claim) && !isAbandoned(claim));
+  if (taken || !primary || isOurs(primary) || isAbandoned(primary)) return taken;
+  // A replace marks the claims first. So one that failed early has the claims, and its predecessor the rest.
+  const isPredecessors = marked.length > 0 && marked.every(isOurs) && !isAdoption(ownershipOf(primary, owner));
+  return isPredecessors ? undefined : primary;
+}
+
+export function planDelete(goal: Goal, live: Live): Plan {
+  const { label, successor } = goal;
+  const hasOwnObjects = !takenPart(goal, live) && (live.primary !== undefined || live.claims.some(tokenOn));
+  return { findings: hasOwnObjects && successor?.awaitsCreate ? [refusal(successorFailed(label, successor.urn))] : [] };
+}
+
+export function nextStepOfDelete<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>): Next {
+  const { label, owner, applied, successor } = goal;
+  const taken = takenPart(goal, live);
+  if (taken) {
+    const stays = warning(`${label} was not deleted: another run of this stack has taken it over.`);
+    const findings = explainLeftAlone(label, taken, owner);
+    return { action: "done", findings: findings.length > 0 || successor ? findings : [stays] };
+  }
+  // The consent of a killed replace counts too, since its program may have withdrawn it.
+  const withdrawn = ownedObjects(live).some((object) => replacementOn(object) === "Retain");
+  const claims = [...live.claims.filter(tokenOn), ...ownSurplus(goal, live)];
+  const doomed = applied && deleteTakesClaims(applied) && !withdrawn ? claims : [];
+  // Once the primary object is gone, only marks tell which claims were ours.
+  const unmarked = live.primary ? live.claims.filter((claim) => !tokenOn(claim)) : [];
+  const kept = namesOf(live.claims.filter((claim) => !doomed.includes(claim)));
+  const findings = kept.length > 0 ? [info(`${label} keeps its data in the claims ${listed(kept)}.`)] : [];
+  return (
+    firstOf(marking(backend, goal, unmarked)) ?? tearDown(backend, goal, live, doomed) ?? { action: "done", findings }
+  );
+}
+
+/** The next step in deleting the primary object, the pods and the `doomed` claims. All other claims are kept. */
+export function tearDown<P extends KubeObject>(
+  backend: Backend<P>,
+  goal: Goal,
+  live: Live<P>,
+  doomed: readonly Claim[],
+): Next | undefined {
+  const { primaryType } = backend;
+  const { primary } = live;
+  const kept = [...live.claims, ...live.surplusClaims].filter((claim) => !doomed.includes(claim));
+  if (primary) {
+    const writes = [...kept.flatMap((claim) => shielding(claim, primaryType)), ...deleting(primaryType, primary)];
+    return firstOf(writes) ?? waitUntilGone(primaryType, primary);
+  }
+  const pods = [...podsOf(live), ...live.surplusPods];
+  const stopping = pods.length > 0 ? wait(`waiting for ${listed(namesOf(pods))} to stop`) : undefined;
+  return (
+    backend.removeRest?.(goal, live) ??
+    firstOf(pods.flatMap((pod) => deleting(PODS, pod))) ??
+    stopping ??
+    firstOf([
+      ...kept.flatMap((claim) => unshielding(claim, primaryType)),
+      ...doomed.flatMap((claim) => deleting(CLAIMS, claim)),
+    ]) ??
+    (doomed[0] && waitUntilGone(CLAIMS, doomed[0]))
+  );
+}

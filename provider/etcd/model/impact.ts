@@ -1,0 +1,108 @@
+// What an edit can do to an etcd's data and quorum. The plan deletes a claim only where these functions say so.
+
+import { changesBetween, movesObject, withEffect } from "../../core/changes";
+import type { FieldTable, Values } from "../../core/field";
+import type { Applied } from "../../core/goal";
+import { consents, type Edit, type Impact } from "../../core/impact";
+import { hasUnknown } from "../../util/json";
+import { count, listed } from "../../util/wording";
+import type { Backend } from "./backend";
+
+const VOLUMES_GO = "Its volumes are deleted, with all of etcd's data.";
+
+const deletion = (note: string): Impact => ({ dataLoss: "deletion", notes: [note] });
+
+/** Data may go only when the user has applied that choice and still stands by it. */
+export function hasConsent(applied: Applied | undefined, wanted: Values): boolean {
+  return consents(applied?.values) && consents(wanted);
+}
+
+/** Whether the edit from what was applied is one that may discard the data. */
+export function mayDiscard(table: FieldTable, applied: Applied | undefined, wanted: Values): boolean {
+  if (!applied || !hasConsent(applied, wanted)) return false;
+  return withEffect(changesBetween(table, applied.values, wanted), "discard").length > 0;
+}
+
+export function deleteTakesClaims({ values, deleteMayBeReplace }: Applied): boolean {
+  return consents(values) && !deleteMayBeReplace;
+}
+
+function claimNamesOf(backend: Backend, values: Values): string[] {
+  return backend.layout(values).members.flatMap(({ claim }) => claim ?? []);
+}
+
+/** The claims of removed members that an update deletes. */
+export function surplusToDelete(backend: Backend, applied: Applied | undefined, wanted: Values): string[] {
+  if (!applied || !hasConsent(applied, wanted)) return [];
+  const staying = claimNamesOf(backend, wanted);
+  const known = new Set([...claimNamesOf(backend, applied.values), ...(applied.surplusClaims ?? [])]);
+  return [...known].filter((name) => !staying.includes(name));
+}
+
+export function impactOf(backend: Backend, edit: Edit): Impact {
+  const { applied, wanted, changes } = edit;
+  if (!applied) return edit.adopts && consents(wanted) ? givesConsent() : { notes: [] };
+  if (!wanted) return ofDelete(backend, applied);
+  if (edit.replaces && movesObject(changes)) {
+    const old = edit.retainOnDelete ? undefined : ofDelete(backend, applied);
+    if (old?.dataLoss) return old;
+    const notes = ["The old volumes are kept."];
+    return edit.adopts && consents(wanted)
+      ? { ...givesConsent(), notes: [...notes, ...givesConsent().notes] }
+      : { notes };
+  }
+  const impact = ofChange(backend, applied, wanted, edit);
+  return { ...impact, notes: [...impact.notes, ...describeMembers(backend, wanted, edit)] };
+}
+
+function givesConsent(): Impact {
+  const note =
+    'volumeRetention: "Delete" deletes nothing yet. From now on, it lets a destroy, a rename or a smaller volume delete the data.';
+  return { dataLoss: "consent", notes: [note] };
+}
+
+function ofDelete(backend: Backend, applied: Applied): Impact {
+  const { values } = applied;
+  const hasOwnClaims =
+    hasUnknown(backend.table.derived?.claimNames?.(values)) || claimNamesOf(backend, values).length > 0;
+  if (!hasOwnClaims && !backend.sharedClaim?.(values))
+    return deletion("It has no volumes, so its data goes with its pods.");
+  if (deleteTakesClaims(applied) && (hasOwnClaims || applied.surplusClaims)) return deletion(VOLUMES_GO);
+  if (applied.lost) return { notes: ["It has lost all of its volumes already."] };
+  return { notes: ["The etcd stops. Its volumes are kept, and creating it again under that name finds the data."] };
+}
+
+function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes, replaces }: Edit): Impact {
+  if (hasConsent(applied, wanted)) {
+    if (replaces && withEffect(changes, "discard").length > 0) return deletion(VOLUMES_GO);
+    // A size that is not known yet plans an update, but can turn into a replace during `up`.
+    if (withEffect(changes, "grow").some((change) => change.unknown)) {
+      return deletion("If the size turns out smaller, its volumes are deleted, with all of etcd's data.");
+    }
+    if (replaces && changes.some(({ field }) => field.path === "cluster")) {
+      return deletion("If cluster now leads to another cluster, the volumes in the old one may be deleted.");
+    }
+  }
+  if (applied.lost) {
+    const outcome = replaces
+      ? "This replace accepts an empty etcd."
+      : "The update fails until that is confirmed with --replace.";
+    return { dataLoss: "lost", notes: [`It has lost all of its volumes, so its data is gone. ${outcome}`] };
+  }
+  const isUndecided = hasUnknown(backend.table.derived?.claimNames?.(wanted));
+  if (isUndecided && hasConsent(applied, wanted) && withEffect(changes, "patch").length > 0) {
+    return deletion("If it turns out to have fewer members, the claims of the others are deleted.");
+  }
+  const surplus = isUndecided ? [] : surplusToDelete(backend, applied, wanted);
+  if (surplus.length > 0)
+    return deletion(`The claims of removed members are deleted: ${listed(surplus)}. The other members keep the data.`);
+  if (consents(wanted) && !consents(applied.values)) return givesConsent();
+  return { notes: replaces ? ["It keeps its volumes."] : [] };
+}
+
+function describeMembers(backend: Backend, wanted: Values, { applied, replaces }: Edit): string[] {
+  const members = backend.layout(wanted).members.length;
+  if (!applied || replaces || members === 0 || members === backend.layout(applied.values).members.length) return [];
+  const spare = Math.floor((members - 1) / 2);
+  return [`With ${count(members, "member")}, it tolerates ${spare === 0 ? "no failure" : count(spare, "failure")}.`];
+}

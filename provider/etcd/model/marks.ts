@@ -1,0 +1,92 @@
+// Whose the objects of an etcd are.
+
+import { labelOf } from "../../core/common-fields";
+import type { Goal } from "../../core/goal";
+import { consents } from "../../core/impact";
+import { isAdoption, ownershipOf, REPLACEMENT_MARK, tokenOn, whyNotWritable, withMarks } from "../../core/ownership";
+import { metadataPatch, patching, type Write } from "../../core/step";
+import { CLAIMS, type Claim, type KubeObject } from "../../kube/objects";
+import { covers, type StringMap } from "../../util/json";
+import { isBound } from "../../volumes/claims";
+import type { Backend } from "./backend";
+import { mayDiscard } from "./impact";
+import { type Live, ownedObjects } from "./live";
+
+export function resume(goal: Goal, live: Live): Goal {
+  const { applied, intent, owner, values } = goal;
+  const isUnrecorded = (object: KubeObject): boolean => ownershipOf(object, owner) === "unrecorded";
+  const replaces = intent === "replace" || (intent === "create" && ownedObjects(live).some(isUnrecorded));
+  const replacement = replaces && !goal.retainOnDelete ? (consents(values) ? "Delete" : "Retain") : undefined;
+  // A replace that was killed has made claims of its own, so those in state are history and no loss.
+  const isSuccessor = (claim: Claim): boolean =>
+    isUnrecorded(claim) && claim.metadata.uid !== applied?.claims?.[claim.metadata.name];
+  const startsOver = live.claims.some(isSuccessor) || (intent === "replace" && mayDiscard(goal.table, applied, values));
+  return {
+    ...goal,
+    owner: { ...owner, replacement },
+    applied: applied && startsOver ? { ...applied, claims: undefined } : applied,
+  };
+}
+
+/** The claims that the resource could use only by adopting them. */
+function strangers({ owner, intent }: Goal, { claims }: Live): Claim[] {
+  // The stack's own kept claims are there to be found again, and a controller's claims start out unmarked.
+  const expected = ["ours", "unrecorded", "sibling", ...(intent === "create" ? [] : ["unmarked"])];
+  return claims.filter((claim) => !expected.includes(ownershipOf(claim, owner)));
+}
+
+export function adopts(goal: Goal, live: Live): boolean {
+  return live.primary ? isAdoption(ownershipOf(live.primary, goal.owner)) : strangers(goal, live).length > 0;
+}
+
+/** Why the resource may not write to the objects that exist, if it may not. */
+export function whyNotOurs(backend: Backend, goal: Goal, live: Live): string | undefined {
+  const { label, owner, values } = goal;
+  if (live.primary) return whyNotWritable(label, live.primary, owner);
+  const { labels } = backend.layout(values);
+  const alien = live.claims.find(
+    (claim) => isBound(claim) && !tokenOn(claim) && !covers(claim.metadata.labels, labels),
+  );
+  if (alien) {
+    const wanted = Object.entries(labels).map((pair) => pair.join("="));
+    return `${label} needs the name of the ${labelOf(CLAIMS, alien.metadata)}, which another tool made. Other tools keep etcd's data in other folders and under other member names, so this etcd would start empty beside it. Choose another name, and move the data with etcdctl. If the claims are empty, give them the labels ${wanted.join(" ")} and set adopt: true.`;
+  }
+  return strangers(goal, live)
+    .map((claim) => whyNotWritable(`${label} needs the ${labelOf(CLAIMS, claim.metadata)}, which`, claim, owner))
+    .find(Boolean);
+}
+
+/** Gives claims the ownership marks, the resource's labels and any `records`. */
+export function marking(
+  backend: Backend,
+  { owner, values }: Goal,
+  claims: readonly Claim[],
+  records?: StringMap,
+): Write[] {
+  const own = backend.layout(values).labels;
+  return claims.flatMap((claim) => {
+    const { labels, annotations } = claim.metadata;
+    const wanted = { labels: { ...labels, ...own }, annotations: withMarks({ ...annotations, ...records }, owner) };
+    return patching(CLAIMS, claim, metadataPatch(claim, wanted));
+  });
+}
+
+/** The claims of removed members that this resource has marked at some time. */
+export function ownSurplus({ owner }: Goal, { surplusClaims }: Live): Claim[] {
+  return surplusClaims.filter((claim) => tokenOn(claim) && !isAdoption(ownershipOf(claim, owner)));
+}
+
+export function replacementOn({ metadata }: KubeObject): string | undefined {
+  return metadata.annotations?.[REPLACEMENT_MARK];
+}
+
+/** From the first of these writes on, the delete of what was replaced leaves the objects alone. */
+export function endingReplacement({ primaryType }: Backend, goal: Goal, live: Live): Write[] {
+  return [...ownedObjects(live), ...live.surplusClaims]
+    .filter((object) => tokenOn(object) === goal.owner.token && replacementOn(object))
+    .flatMap((object) =>
+      patching(object === live.primary ? primaryType : CLAIMS, object, {
+        metadata: { annotations: { [REPLACEMENT_MARK]: null } },
+      }),
+    );
+}

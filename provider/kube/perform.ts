@@ -1,0 +1,73 @@
+// Carries out the writes that a plan asks for.
+
+import { labelOf } from "../core/common-fields";
+import { messageOf, Refusal } from "../core/fault";
+import { tokenOn } from "../core/ownership";
+import type { Write } from "../core/step";
+import type { Api } from "./api";
+import { ApiError, isConflict } from "./errors";
+import type { KubeObject } from "./objects";
+
+/** Gives the object as the server has stored it, unless the write is a delete. */
+export async function perform(api: Api, write: Write): Promise<KubeObject | undefined> {
+  switch (write.verb) {
+    case "create":
+      return api.create(write.type, write.object);
+    case "patch":
+      return api.patch(write.type, write.live, write.patch);
+    case "swap":
+      return swap(api, write);
+    case "delete":
+      await api.delete(write.type, write.live, { orphan: write.orphan });
+      return undefined;
+  }
+}
+
+/** Has the server validate and admit a write. Gives the object as it would be stored, where the server says. */
+export async function dryRun(api: Api, write: Write): Promise<KubeObject | undefined> {
+  const { type } = write;
+  const options = { dryRun: true };
+  try {
+    // Under a name that is taken, a valid object gets as far as a conflict.
+    const created = "object" in write ? await api.create(type, write.object, options).catch(ignoreConflict) : undefined;
+    if (write.verb === "create") return created;
+    // A controller that updates the status in between must not spoil the answer.
+    const live = { ...write.live, metadata: { ...write.live.metadata, resourceVersion: undefined } };
+    if (write.verb === "patch") return await api.patch(type, live, write.patch, options);
+    await api.delete(type, live, options);
+    return undefined;
+  } catch (error) {
+    if (write.asksAbout && error instanceof ApiError && !write.asksAbout.test(error.message)) return undefined;
+    if (write.verb === "swap" && error instanceof Refusal) {
+      error.message += ` The original ${labelOf(type, write.live.metadata)} is untouched.`;
+    }
+    return ignoreConflict(error);
+  }
+}
+
+function ignoreConflict(error: unknown): undefined {
+  if (isConflict(error)) return undefined;
+  throw error;
+}
+
+async function swap(api: Api, { type, live, object }: Extract<Write, { verb: "swap" }>): Promise<KubeObject> {
+  const label = labelOf(type, live.metadata);
+  await api.delete(type, live);
+  try {
+    return await api.create(type, object);
+  } catch (error) {
+    // The answer may have been lost after the create landed.
+    const present = await api.get(type, live.metadata).catch(() => undefined);
+    if (present && tokenOn(present) === tokenOn(object)) return present;
+    if (present) throw error;
+    const { name, labels, annotations, ownerReferences } = live.metadata;
+    const original = { ...live, metadata: { name, labels, annotations, ownerReferences } };
+    await api.create(type, original).catch((failure: unknown) => {
+      if (isConflict(failure)) throw failure;
+      throw new Refusal(
+        `${messageOf(error)} The original could not be put back, so ${label} is missing. Run \`pulumi up\` again.`,
+      );
+    });
+    throw new Refusal(`${messageOf(error)} The original ${label} was put back.`);
+  }
+}

@@ -1,0 +1,133 @@
+// The one loop behind create, update and delete. Each round starts from the live objects, so a run that follows a
+// killed one needs no path of its own.
+
+import { labelOf } from "../../core/common-fields";
+import { messageOf, Refusal } from "../../core/fault";
+import { tokenOn } from "../../core/ownership";
+import type { Plan } from "../../core/plan";
+import type { Next, Write } from "../../core/step";
+import { ApiError, isConflict } from "../../kube/errors";
+import { perform } from "../../kube/perform";
+import { pauseMs } from "../../kube/retry";
+import type { Operation } from "./operation";
+import { afterWrite, reviewNow, submit, tell } from "./review";
+
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 2000;
+const MAX_CONFLICTS = 6;
+/** A write that is needed this often is being undone by somebody. */
+const MAX_REPEATS = 4;
+
+export class Loop {
+  /** Whether the operation has started on objects that carry its token, so that state has to record a failure. */
+  hasTakenOver = false;
+  private readonly repeats = new Map<string, number>();
+  private conflicts = 0;
+  /** What the plan has last said to wait for, and since when. */
+  private waiting?: { on: string; since: number };
+
+  constructor(private readonly operation: Operation) {}
+
+  /** Ends when the plan has nothing left to do. `operation.live` then holds the last observation. */
+  async run(): Promise<void> {
+    const { operation } = this;
+    const plan = await reviewNow(operation);
+    this.hasTakenOver = operation.goal.intent === "update";
+    try {
+      while (await this.advance(plan)) await this.observe();
+    } catch (error) {
+      await this.cleanUp().catch(() => undefined);
+      throw error;
+    }
+  }
+
+  private async observe(): Promise<void> {
+    const { definition, cluster, goal } = this.operation;
+    const live = await definition.observe(cluster, goal);
+    this.operation.live = live;
+    this.hasTakenOver ||= definition.objects(live).some((object) => tokenOn(object) === goal.owner.token);
+  }
+
+  /** Takes one step, and says whether there may be more. */
+  private async advance(plan: Plan): Promise<boolean> {
+    const { definition, goal, live, log } = this.operation;
+    const next = definition.next(goal, live, plan);
+    if (next.status) log.progress(`${goal.label}: ${next.status}`);
+    if (next.action === "fail") throw new Refusal(next.reason);
+    if (await this.pause(next)) return true;
+    if (next.action === "write") await this.write(next.write);
+    if (next.action === "done") tell(log, next.findings ?? []);
+    return next.action !== "done";
+  }
+
+  /** Sleeps if the step is a wait or is still on hold, and says whether it did. */
+  private async pause(next: Next): Promise<boolean> {
+    const { clock, deadline } = this.operation;
+    const on = next.action === "wait" ? next.status : next.hold?.state;
+    if (on === undefined) {
+      this.waiting = undefined;
+      return false;
+    }
+    const now = clock.now();
+    if (this.waiting?.on !== on) this.waiting = { on, since: now };
+    const waited = now - this.waiting.since;
+    if (next.hold && (waited >= next.hold.milliseconds || (next.action === "done" && now >= deadline))) return false;
+    const patience = next.action === "wait" ? (next.patienceMs ?? Infinity) : Infinity;
+    if (now >= deadline || waited > patience) throw await this.timeout(next.status ?? on);
+    // Short waits are polled closely.
+    const pause = next.hold ? next.hold.milliseconds - waited : FIRST_PAUSE_MS + waited / 8;
+    await clock.sleep(Math.min(pause, LONGEST_PAUSE_MS, deadline - now));
+    return true;
+  }
+
+  private async write(write: Write): Promise<void> {
+    const { operation } = this;
+    const { api, clock, definition, log } = operation;
+    const { metadata } = write.verb === "create" ? write.object : write.live;
+    const label = labelOf(write.type, metadata);
+    const key = JSON.stringify([write.verb, label, write.verb === "patch" && write.patch]);
+    if ((this.repeats.get(key) ?? 0) >= MAX_REPEATS) {
+      throw new Refusal(`${label} was written, but something keeps undoing that. Find what it is, then run again.`);
+    }
+    operation.noteWrite(write.type, metadata.name);
+    try {
+      const stored = await submit(operation, write, () => perform(api, write));
+      operation.goal = afterWrite(operation.goal, write, stored);
+      this.hasTakenOver ||= operation.goal.written !== undefined;
+      const changed = write.isPrimary && definition.explainAdmission?.(operation.goal, operation.live);
+      if (changed) log.warn(changed);
+      this.repeats.set(key, (this.repeats.get(key) ?? 0) + 1);
+      this.conflicts = 0;
+    } catch (error) {
+      if (!isConflict(error)) throw error;
+      if (this.conflicts === MAX_CONFLICTS) {
+        throw new ApiError(`${messageOf(error)} Something else keeps writing to it. Run again once that stops.`, 409);
+      }
+      await clock.sleep(pauseMs(this.conflicts++) / 4);
+    }
+  }
+
+  private async timeout(status: string): Promise<Refusal> {
+    const { definition, cluster, goal, live } = this.operation;
+    if (goal.intent === "delete") {
+      return new Refusal(
+        `${goal.label} was not deleted in time: ${status}. Run again once that is resolved, or raise customTimeouts.`,
+      );
+    }
+    const causes = (await definition.explainWait?.(cluster, goal, live)) ?? [];
+    return new Refusal(
+      [
+        `${goal.label} was not ready in time: ${status}.`,
+        ...causes.map((cause) => `  - ${cause}`),
+        "It stays in the stack. Mend the cause or raise customTimeouts, and `pulumi up` goes on from here.",
+      ].join("\n"),
+    );
+  }
+
+  /** Looks once more, so that state records what the failure has left. */
+  private async cleanUp(): Promise<void> {
+    await this.observe();
+    const { api, definition, goal, live } = this.operation;
+    for (const write of definition.cleanUp?.(goal, live) ?? []) await perform(api, write);
+  }
+}

@@ -1,0 +1,69 @@
+// Whether the cluster can make the volumes, asked before anything is written.
+
+import { declaresDefault, defaultClasses } from "../classes/storage-class/default-class";
+import { objectName } from "../core/common-fields";
+import type { Values } from "../core/field";
+import type { Goal } from "../core/goal";
+import { type Finding, obstacle, warning } from "../core/plan";
+import { type ClaimSpec, namesOf, type StorageClassObject } from "../kube/objects";
+import { UNKNOWN } from "../util/json";
+import { bytesOf } from "../util/quantity";
+import { listed, quoted } from "../util/wording";
+import { requestOf } from "./claims";
+import type { Storage } from "./surroundings";
+import { zonesOf } from "./zones";
+
+/** The class that a claim gets. */
+export function classFor(
+  { storageClassName }: ClaimSpec,
+  classes: readonly StorageClassObject[] = [],
+): StorageClassObject | undefined {
+  if (storageClassName === undefined) return defaultClasses(classes)[0];
+  return classes.find(({ metadata }) => metadata.name === storageClassName);
+}
+
+export function notChecked({ label }: Goal): Finding {
+  return warning(`${label}: its storage was not checked, which needs the right to list storageclasses.`);
+}
+
+export function checkProvisioning(goal: Goal, asked: ClaimSpec, needed: number, storage: Storage): Finding[] {
+  const { label } = goal;
+  const { classes, plannedClasses } = storage;
+  const name = asked.storageClassName;
+  if (needed === 0 || name === "" || name === UNKNOWN || asked.volumeName || asked.selector) return [];
+  const planned = plannedClasses.findLast((values) =>
+    name === undefined ? declaresDefault(values) : objectName(values).name === name,
+  );
+  const live = classFor(asked, classes);
+  const zones = checkZones(goal, planned ?? live, storage);
+  if (!classes) return planned ? zones : [notChecked(goal)];
+  if (live || countStaticVolumes(goal, asked, storage) >= needed) return zones;
+  const names = namesOf(classes).map(quoted);
+  const available = names.length > 0 ? `The cluster has ${listed(names)}.` : "The cluster has no StorageClass.";
+  const problem =
+    name === undefined
+      ? `${label} names no StorageClass and the cluster has no default, so its claims would stay Pending. ${available} Set storageClassName, or make a class the default. For static volumes, set it to "".`
+      : `${label} asks for the StorageClass ${quoted(name)}, which does not exist, so its claims would stay Pending. ${available} Create it, or name another.`;
+  return [...zones, obstacle(problem, planned !== undefined)];
+}
+
+/** The free volumes that could serve a claim. They may carry the name of a class that does not exist. */
+function countStaticVolumes({ target }: Goal, asked: ClaimSpec, { volumes = [] }: Storage): number {
+  return volumes.filter(
+    ({ spec, status }) =>
+      ["Available", "Pending"].includes(status?.phase ?? "Pending") &&
+      (spec.claimRef?.namespace ?? target.namespace) === target.namespace &&
+      (spec.storageClassName ?? "") === (asked.storageClassName ?? "") &&
+      bytesOf(spec.capacity?.storage) >= requestOf(asked),
+  ).length;
+}
+
+function checkZones({ label }: Goal, chosen: Values | undefined, { nodes = [] }: Storage): Finding[] {
+  const zones = zonesOf(nodes);
+  if (chosen?.volumeBindingMode !== "Immediate" || zones.length < 2) return [];
+  return [
+    warning(
+      `${label} uses the StorageClass ${quoted(objectName(chosen).name)}, whose Immediate binding picks a volume's zone before its pod is scheduled, on a cluster with the zones ${listed(zones)}. Members may share a zone or be unable to run. Use a class with volumeBindingMode WaitForFirstConsumer.`,
+    ),
+  ];
+}

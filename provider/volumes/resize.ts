@@ -1,0 +1,117 @@
+// Changing bound claims in place: their size and their attributes class.
+
+import { objectName } from "../core/common-fields";
+import type { Goal } from "../core/goal";
+import { type Finding, obstacle, warning } from "../core/plan";
+import type { Write } from "../core/step";
+import { CLAIMS, type Claim, type ClaimSpec, namesOf } from "../kube/objects";
+import { formatBytes } from "../util/quantity";
+import { listed, quoted } from "../util/wording";
+import {
+  askedSpec,
+  askingForMore,
+  belowCapacity,
+  type ClaimPaths,
+  capacityOf,
+  isBound,
+  requestOf,
+  sizeOf,
+  tooSmall,
+  withOtherAttributes,
+} from "./claims";
+import { ATTRIBUTES_CLASS } from "./fields";
+import { classFor, notChecked } from "./provisioning";
+import type { Storage } from "./surroundings";
+
+/** Admission reads classes from a cache, which may not show yet that expansion was just turned on. */
+const CLASS_CACHE_MS = 5000;
+
+function requesting(live: Claim, storage: string | undefined): Write {
+  return { verb: "patch", type: CLAIMS, live, patch: { spec: { resources: { requests: { storage } } } } };
+}
+
+export function growing(claims: readonly Claim[], asked: ClaimSpec): Write[] {
+  const advice = "Raise that limit in an update of its own first, or ask for less.";
+  return tooSmall(claims, asked)
+    .filter(isBound)
+    .map((claim) => ({ ...requesting(claim, sizeOf(asked)), retryMs: CLASS_CACHE_MS, advice }));
+}
+
+/** Kubernetes can take back part of a growth that has not happened, down to just above the capacity. */
+export function lowering(claims: readonly Claim[], asked: ClaimSpec): Write[] {
+  return belowCapacity(askingForMore(claims, asked), asked).map((claim) => ({
+    ...requesting(claim, sizeOf(asked)),
+    advice: `Lowering a request needs Kubernetes 1.32, or the feature gate RecoverVolumeExpansionFailure. Without it, declare the ${formatBytes(capacityOf(claim))} that the claim has, or declare its ${sizeOf(claim.spec)} and mend the driver.`,
+  }));
+}
+
+export function changingAttributes(paths: ClaimPaths, goal: Goal, claims: readonly Claim[]): Write[] {
+  const patch = { spec: { [ATTRIBUTES_CLASS]: askedSpec(paths, goal.values)[ATTRIBUTES_CLASS] ?? null } };
+  const advice = `Declare the ${ATTRIBUTES_CLASS} that the claims have, or another one.`;
+  return withOtherAttributes(paths, goal, claims)
+    .filter(isBound)
+    .map((live) => ({ verb: "patch", type: CLAIMS, live, patch, advice }));
+}
+
+/**
+ * The growth of each claim, as far as the live classes allow it yet. Where the quotas cannot be read, one more dry run
+ * lets the first claim ask for what all of them need together.
+ */
+export function rehearsingGrowth(claims: readonly Claim[], asked: ClaimSpec, storage: Storage): Write[] {
+  const canGrow = ({ spec }: Claim): boolean =>
+    storage.classes ? classFor(spec, storage.classes)?.allowVolumeExpansion === true : !plannedClass(spec, storage);
+  const small = tooSmall(claims, asked).filter(
+    (claim) => isBound(claim) && claim.spec.storageClassName && canGrow(claim),
+  );
+  const [first, ...others] = small;
+  if (!first || others.length === 0 || storage.quotas) return growing(small, asked);
+  const sum = others.reduce((total, { spec }) => total + requestOf(asked) - requestOf(spec), requestOf(asked));
+  const advice =
+    "That is what all the claims need together. Raise the quota in an update of its own first, or ask for less.";
+  return [...growing(small, asked), { ...requesting(first, formatBytes(sum)), asksAbout: /exceeded quota/, advice }];
+}
+
+function plannedClass(
+  { storageClassName }: ClaimSpec,
+  { plannedClasses }: Storage,
+): Storage["plannedClasses"][number] | undefined {
+  return plannedClasses.findLast((values) => objectName(values).name === storageClassName);
+}
+
+/** Checks every claim before any one grows. */
+export function checkExpansion(goal: Goal, claims: readonly Claim[], asked: ClaimSpec, storage: Storage): Finding[] {
+  const cannot = `${goal.label} cannot grow its volumes`;
+  const small = tooSmall(claims, asked);
+  const unbound = namesOf(small.filter((claim) => !isBound(claim)));
+  if (unbound.length > 0) {
+    const why = `Kubernetes only resizes bound claims, and ${listed(unbound)} is not bound`;
+    return [obstacle(`${cannot}: ${why}. Run \`kube-storage doctor\` to see why.`)];
+  }
+  return [...new Set(small.map(({ spec }) => spec.storageClassName))].flatMap((storageClassName) => {
+    if (!storageClassName) return obstacle(`${cannot}: its claims have no StorageClass. Keep the size as it was.`);
+    const planned = plannedClass({ storageClassName }, storage)?.allowVolumeExpansion;
+    if (!storage.classes) return planned ? [] : notChecked(goal);
+    const live = classFor({ storageClassName }, storage.classes);
+    if (live?.allowVolumeExpansion && planned !== false) return [];
+    const why = live ? "does not allow expansion. Set" : "no longer exists. Create it again, with";
+    const text = `${cannot}: the StorageClass ${quoted(storageClassName)} ${why} allowVolumeExpansion: true on it, which works in the same update.`;
+    return obstacle(text, Boolean(planned));
+  });
+}
+
+/** Says what becomes of each claim that asks for more than is declared. */
+export function explainLargerClaims({ label }: Goal, claims: readonly Claim[], asked: ClaimSpec): Finding[] {
+  return askingForMore(claims, asked).map((claim) => {
+    const [request, capacity] = [sizeOf(claim.spec), capacityOf(claim)];
+    const state = `${label}: the claim ${claim.metadata.name} asks for ${request} and has ${formatBytes(capacity)}.`;
+    if (capacity < requestOf(asked)) return warning(`${state} Its request is lowered to ${sizeOf(asked)}.`);
+    if (capacity >= requestOf(claim.spec)) {
+      return warning(
+        `${state} It grew beyond the declared size and cannot shrink, so it stays as it is. Declare the larger size.`,
+      );
+    }
+    return warning(
+      `${state} It keeps its data. Kubernetes cannot take that request back, so the volume still grows if its driver recovers.`,
+    );
+  });
+}
