@@ -38,6 +38,8 @@ export class Result {
   messages: Message[] = [];
   /** Everything that was printed. */
   output = "";
+  /** For a preview, the text of `pulumi preview --json`. */
+  stdout = "";
 
   errors(resource?: string) {
     return this.said("error", resource);
@@ -63,6 +65,8 @@ export interface RunOptions {
   env?: Record<string, string | undefined>;
   /** Return a failed result instead of throwing. */
   mayFail?: boolean;
+  /** Further flags for the command. */
+  flags?: string[];
 }
 
 /** `preview` and `up` keep the last program when given none. */
