@@ -9,5 +9,10 @@ rules:
     resources: [storageclasses]
     verbs: [list]
   - apiGroups: [""]
-    resources: [persistentvolumes, nodes, events]
+    resources: [persistentvolumes, nodes, events, resourcequotas]
     verbs: [list]
+  # To tell apart two clusters that share a CA.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]

@@ -1,0 +1,23 @@
+import { readState } from "../../provider/pulumi/host/state";
+import { definitionOf } from "../../provider/resources";
+
+const read = (more: object, format = 1) =>
+  readState(definitionOf("EtcdLockserver").table, {
+    volumeRetention: "Delete",
+    __context: { urn: "urn", stack: "a/b/c" },
+    __state: { format, token: "t", uid: "u", cluster: "c", declared: {} },
+    ...more,
+  }).applied;
+
+test("format 1 keeps its consent unless its last operation was unfinished", () => {
+  expect(read({}).values.volumeRetention).toBe("Delete");
+  expect(read({ incomplete: "0 of 3 members Ready" }).values.volumeRetention).toBe("Retain");
+});
+
+test("a loss that format 1 recorded in words is still a loss", () => {
+  expect([read({}).lost, read({ incomplete: "lost all of its volumes" }).lost]).toEqual([undefined, true]);
+});
+
+test("a format from a later release is refused", () => {
+  expect(() => read({}, 99)).toThrow(/format 99.*Upgrade pulumi-kube-storage/);
+});
