@@ -3,6 +3,7 @@ import type { SandboxInfo } from "../../dev/sandbox";
 import { keepIgnored } from "../../provider/core/ignore";
 import { createProvider } from "../../provider/pulumi/host/provider";
 import { type Platform, Session } from "../../provider/pulumi/host/session";
+import { definitionOf } from "../../provider/resources";
 import { UNKNOWN } from "../../provider/util/json";
 import { childPath } from "../../provider/util/path";
 import { changedKeys, type Declaration, type Program, Result, type Runner, type RunOptions } from "./description";
