@@ -61,15 +61,22 @@ export class Api {
   }
 
   async list<T extends KubeObject>(type: ApiType<T>, { namespace, ...selectors }: ListOptions = {}): Promise<T[]> {
+    const fetchPage = (paging: Call["query"]): Promise<JsonObject | undefined> =>
+      this.call({ verb: "list", type, target: { namespace }, query: { ...selectors, ...paging } });
     const items: T[] = [];
     let next: string | undefined;
-    do {
-      const query = { ...selectors, limit: PAGE_SIZE, continue: next };
-      const page = await this.call({ verb: "list", type, target: { namespace }, query });
-      items.push(...((page?.items ?? []) as T[]));
-      next = getAt(page, "metadata.continue") as string | undefined;
-    } while (next);
-    return items;
+    try {
+      do {
+        const page = await fetchPage({ limit: PAGE_SIZE, continue: next });
+        items.push(...((page?.items ?? []) as T[]));
+        next = getAt(page, "metadata.continue") as string | undefined;
+      } while (next);
+      return items;
+    } catch (error) {
+      if (!(next && error instanceof ApiError && error.status === 410)) throw error;
+      // The continue token has expired. Like client-go's pager, start again without pages, which cannot expire.
+      return ((await fetchPage({}))?.items ?? []) as T[];
+    }
   }
 
   async create<T extends KubeObject>(type: ApiType<T>, object: KubeObject, options: WriteOptions = {}): Promise<T> {

@@ -124,24 +124,46 @@ test("a 403 names the missing permission", async () => {
   await kube.delete("StorageClass", name);
 });
 
-test("a long list comes in pages, and a fault between two pages loses nothing", async () => {
-  const namespace = await createNamespace("paged");
-  const names = Array.from({ length: 501 }, (_, index) => `item-${1000 + index}`);
-  for (let from = 0; from < names.length; from += 50) {
-    const batch = names.slice(from, from + 50);
-    await Promise.all(
-      batch.map((name) => kube.create("ConfigMap", { metadata: { name, namespace, labels: { a: "b" } } })),
-    );
-  }
-  const proxy: FaultProxy = await startProxy(() => (proxy.requests.length === 2 ? "drop" : "forward"));
+describe("a long list", () => {
   const type = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps" };
-  const items = await (await apiThrough(proxy)).list(type, { namespace, labelSelector: "a=b" });
-  expect(items.map(({ metadata }) => metadata.name)).toEqual(names);
-  expect(proxy.requests.map(({ query }) => [query.get("limit"), query.has("continue")])).toEqual([
-    ["500", false],
-    ["500", true],
-    ["500", true],
-  ]);
+  const names = Array.from({ length: 501 }, (_, index) => `item-${1000 + index}`);
+  let namespace: string;
+  const listThrough = async (proxy: FaultProxy) =>
+    (await (await apiThrough(proxy)).list(type, { namespace, labelSelector: "a=b" })).map(
+      ({ metadata }) => metadata.name,
+    );
+  const pagesOf = (proxy: FaultProxy) => proxy.requests.map(({ query }) => [query.get("limit"), query.has("continue")]);
+
+  beforeAll(async () => {
+    namespace = await createNamespace("paged");
+    await kube.create("ConfigMap", { metadata: { name: "unlabelled", namespace } });
+    for (let from = 0; from < names.length; from += 50) {
+      const batch = names.slice(from, from + 50);
+      await Promise.all(
+        batch.map((name) => kube.create("ConfigMap", { metadata: { name, namespace, labels: { a: "b" } } })),
+      );
+    }
+  });
+
+  test("comes in pages, and a fault between two pages loses nothing", async () => {
+    const proxy: FaultProxy = await startProxy(() => (proxy.requests.length === 2 ? "drop" : "forward"));
+    expect(await listThrough(proxy)).toEqual(names);
+    expect(pagesOf(proxy)).toEqual([
+      ["500", false],
+      ["500", true],
+      ["500", true],
+    ]);
+  });
+
+  test("starts again when its continue token expires, and repeats nothing", async () => {
+    const proxy = await startProxy(({ query }) => (query.has("continue") ? statusAnswer(410, "Expired") : "forward"));
+    expect(await listThrough(proxy)).toEqual(names);
+    expect(pagesOf(proxy)).toEqual([
+      ["500", false],
+      ["500", true],
+      [null, false],
+    ]);
+  });
 });
 
 test("one connection serves a whole update", async () => {
