@@ -1,13 +1,14 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream, statSync } from "node:fs";
 import { Refusal } from "../core/fault";
+import { decodeText } from "../util/text";
 import type { Host } from "./command";
 
 export const MEBIBYTE = 2 ** 20;
 const MAX_INPUT_BYTES = 256 * MEBIBYTE;
 export const MAX_DEPTH = 100;
 
-/** Input that cannot be read. The message follows the file's name, and never quotes the file. */
+/** Input that cannot be read. The message is printed after the file's name, and never quotes the file's content. */
 export class Unreadable extends Refusal {
   constructor(
     message: string,
@@ -43,7 +44,7 @@ export function fileError(error: unknown): Unreadable {
   return new Unreadable(FILE_ERRORS[code] ?? `cannot be read (${code}).`);
 }
 
-/** The text of a file, or of standard input for `-`, with line feeds for line ends. */
+/** Reads a file, or standard input for `-`. Every line of the result ends in a line feed alone. */
 export async function readText(path: string, host: Host): Promise<string> {
   const requireSize = (bytes: number): void => {
     if (bytes > MAX_INPUT_BYTES) throw new PastLimit(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
@@ -60,29 +61,15 @@ export async function readText(path: string, host: Host): Promise<string> {
   } catch (error) {
     throw fileError(error);
   }
-  const text = decode(Buffer.concat(chunks));
-  return text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
+  const bytes = Buffer.concat(chunks);
+  const text = (await decodeText(bytes)).replace(/\r\n?/g, "\n");
+  // Text in another encoding decodes to NULs or to U+FFFD. Only valid UTF-8 can be known to mean its U+FFFD.
+  const damage = text.search(isUtf8(bytes) ? /\0/ : /[\0\uFFFD]/);
+  if (damage < 0) return text;
+  throw new Unreadable("is neither UTF-8 nor UTF-16 with a byte order mark. Save it as UTF-8.", lineAt(text, damage));
 }
 
-function decode(bytes: Buffer): string {
-  const encoding = encodingOf(bytes);
-  // Several times faster than a strict decoder.
-  if (encoding === "utf-8" && isUtf8(bytes)) return bytes.toString().replace(/^\uFEFF/, "");
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    const text = new TextDecoder(encoding).decode(bytes);
-    throw new Unreadable("is neither UTF-8 nor UTF-16. Save it as UTF-8.", lineAt(text, text.indexOf("\uFFFD")));
-  }
-}
-
-/** Without a byte order mark, UTF-16 shows in the zero byte of its first character. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return "utf-16le";
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? "utf-16be" : "utf-8";
-}
-
-/** Counts from 1. */
+/** The number of the line that holds `offset`, counted from 1. */
 export function lineAt(text: string, offset: number): number {
   let line = 1;
   for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) line++;

@@ -112,7 +112,7 @@ describe("manifests", () => {
     ["CRLF", mixed.replaceAll("\n", "\r\n")],
     ["UTF-16 from PowerShell", utf16(`\uFEFF${mixed.replaceAll("\n", "\r\n")}`)],
     ["big-endian UTF-16", utf16(`\uFEFF${mixed}`).swap16()],
-    ["UTF-16 without a mark", utf16(mixed)],
+    ["a replacement character in a comment", `# \uFFFD\n${mixed}`],
     ["a directive and an end marker", `%YAML 1.1\n---\n${mixed}...\n`],
     ["the same file twice, each with its mark", `\uFEFF${mixed}---\n\uFEFF${mixed}`],
   ])("with %s give the same module", async (_form, text) => {
@@ -212,6 +212,7 @@ describe("manifests", () => {
   test.each<[string, () => any, RegExp]>([
     ["no class", () => "kind: Pod", /Found no StorageClass/],
     ["another encoding", () => Buffer.from(manifest("a", "# caf\xe9\n"), "latin1"), /:6: is neither UTF-8 nor UTF-16/],
+    ["UTF-16 that has no byte order mark", () => utf16(mixed), /:1: .* with a byte order mark\. Save it as UTF-8/],
     ["a comment before JSON", () => "// note\n{}", /comment that JSON does not allow/],
     ["deep JSON", () => "[".repeat(1e6), /limit of 100 levels/],
     ["deep YAML", () => `a: ${"[".repeat(1e6)}`, /limit of 100 levels/],

@@ -1,6 +1,7 @@
 import { type EventType, FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State, Type, YAMLException } from "js-yaml";
 import type { Json } from "../../util/json";
 import type { Path } from "../../util/path";
+import { MERGE_KEY } from "../../util/yaml";
 import { lineAt, MAX_DEPTH, MEBIBYTE, PastLimit, tooDeep, Unreadable } from "../input";
 import { splitJson } from "../json-text";
 import { readScalar } from "./scalars";
@@ -17,7 +18,7 @@ export interface Spot {
 /** One YAML or JSON document. */
 export interface Document {
   value: Json;
-  /** Where the path is, or else its nearest parent. */
+  /** Finds the path in the file. For a path that the document lacks, it finds the nearest parent. */
   locate(path: Path): Spot;
 }
 
@@ -44,7 +45,8 @@ export function* readDocuments(text: string): Generator<Document | Unreadable> {
 function splitDocuments(text: string): string[] {
   const { parts, rest } = splitJson(text);
   if (rest === "") return parts;
-  // Joined files keep their byte order marks, and a directive would be cut off from its document.
+  // Files joined with cat keep their byte order marks, and splitting at --- would part a %YAML line from its document.
+  // Neither carries any meaning, so both are removed.
   const plain = text.replace(/(?<=^|\n)(\uFEFF|%YAML .*)/g, "");
   return plain.split(/(?<=\n)(?=---(?:\s|$))/);
 }
@@ -54,7 +56,7 @@ let lastSpelling: string | undefined;
 
 const SCHEMA = FAILSAFE_SCHEMA.extend({
   implicit: [
-    new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (data: unknown) => data === "<<" }),
+    MERGE_KEY,
     new Type("!unquoted", {
       kind: "scalar",
       resolve: (data: string | null) => data === null || readScalar(data) !== undefined,
@@ -131,7 +133,7 @@ function invalid(reason: string, text: string, line: number): Unreadable {
   return new Unreadable(`is not valid YAML or JSON: ${reason}.${hint ? ` ${hint}` : ""}`, line);
 }
 
-/** Aliases share their values, so parsing is cheap. This walks them as any later reader would, within a bound. */
+/** A small file can expand enormously through aliases. This walks the expanded value, and stops at the limits. */
 function requireBounded(value: Json | undefined, depth: number, allowance: { left: number }, line: number): void {
   if (depth > MAX_DEPTH) throw tooDeep(line);
   allowance.left -= typeof value === "string" ? value.length + 1 : 1;
