@@ -2,34 +2,35 @@ import { createHash } from "node:crypto";
 import http from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
-import { type Credentials, fileOrData, logIn, proxyAgent } from "./credentials";
-import { Unreachable } from "./errors";
-import { findContext, type KubeContext } from "./kubeconfig";
+import { impersonation, logIn } from "./credentials";
+import { fileOrData, findContext, type KubeContext } from "./kubeconfig";
+import { hostOf, proxyAgent, proxyFor } from "./proxy";
 import type { Login, Request, Response, Transport } from "./transport";
+import { systemAuthorities, tlsOptions } from "./trust";
 
 export class RequestTimeout extends Error {}
 
 const MAX_SOCKETS = 16;
-const LOGIN_TIMEOUT_MS = 120_000;
 export const FIELD_MANAGER = "pulumi-kube-storage";
 
-/** One cluster: its identity, a login, and kept-alive sockets. It sends single requests and retries nothing. */
+/** The connection to one cluster. It keeps a login and open sockets, sends single requests and retries nothing. */
 export class Connection implements Transport {
-  /** One for each certificate of the CA bundle, so that a rotation in progress still matches. */
   readonly fingerprints: readonly string[];
   readonly requestTimeoutMs: number;
   private readonly server: URL;
   private readonly ca: Buffer | undefined;
+  private readonly proxy: URL | undefined;
   private currentLogin?: Login;
+  private loginExpiresAt = Infinity;
 
   private constructor(
     private readonly context: KubeContext,
-    /** The kubeconfig came as text or an object, so refresh and destroy use the copy in state. */
     readonly isInline: boolean,
-    env: NodeJS.ProcessEnv,
+    private readonly env: NodeJS.ProcessEnv,
   ) {
     this.server = new URL(String(context.cluster.server));
     this.ca = fileOrData(context.cluster, "certificate-authority");
+    this.proxy = proxyFor(context.cluster, env);
     this.requestTimeoutMs = 1000 * (Number(env.KUBE_STORAGE_REQUEST_TIMEOUT) || 30);
     const certificates = String(this.ca ?? "").match(/(?<=BEGIN CERTIFICATE-----)[^-]+/g) ?? [this.server.origin];
     // Gateways serve many clusters under one CA and tell them apart by path.
@@ -41,7 +42,7 @@ export class Connection implements Transport {
     );
   }
 
-  /** Reads the kubeconfig. Makes no request. */
+  /** Reads the kubeconfig, and makes no request. */
   static async open(choice: ClusterChoice, env: NodeJS.ProcessEnv): Promise<Connection> {
     return new Connection(await findContext(choice, env), isInlineKubeconfig(choice.kubeconfig), env);
   }
@@ -68,27 +69,41 @@ export class Connection implements Transport {
     return this.server.pathname.replace(/\/+$/, "");
   }
 
-  /** The shared login. Requests that pass the same `refused` one renew it once between them. */
+  /** All requests share one login. It is renewed when it expires, and once for all the requests that it failed. */
   login(refused?: Login): Login {
-    if (!this.currentLogin || this.currentLogin === refused) this.currentLogin = this.newLogin();
+    if (!this.currentLogin || this.currentLogin === refused || Date.now() > this.loginExpiresAt) {
+      this.loginExpiresAt = Infinity;
+      this.currentLogin = this.newLogin();
+    }
     return this.currentLogin;
   }
 
   private async newLogin(): Login {
-    const { cluster } = this.context;
-    const { headers, cert, key } = await withinLoginTime(logIn(this.context));
-    const tls: RequestOptions = {
-      ca: this.ca,
-      cert,
-      key,
-      rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
-      ...(cluster["tls-server-name"] ? { servername: String(cluster["tls-server-name"]) } : {}),
-    };
-    if (cluster["proxy-url"]) return { ...tls, headers, agent: await proxyAgent(cluster, tls) };
-    const pool = { keepAlive: true, maxSockets: MAX_SOCKETS };
-    // As with kubectl, credentials never travel over plain HTTP.
-    if (this.server.protocol === "http:") return { agent: new http.Agent(pool) };
-    return { headers, agent: new https.Agent({ ...tls, ...pool } as https.AgentOptions) };
+    const { cluster, user } = this.context;
+    const headers = impersonation(user);
+    // As with kubectl, a plain HTTP server gets no credentials, and no plugin is run for it.
+    if (this.server.protocol === "http:") return { headers, agent: await this.newAgent() };
+    const { authorization, cert, key, expiresAt = Infinity } = await logIn(this.context);
+    if (authorization) headers.Authorization = authorization;
+    const name = String(cluster["tls-server-name"] || hostOf(this.server));
+    const ca = this.ca ?? (this.isInsecure ? undefined : await systemAuthorities(this.env));
+    const options = { ...tlsOptions(name, { ca, cert, key }, this.isInsecure), headers, agent: await this.newAgent() };
+    this.loginExpiresAt = expiresAt;
+    return options;
+  }
+
+  private get isInsecure(): boolean {
+    return this.context.cluster["insecure-skip-tls-verify"] === true;
+  }
+
+  private async newAgent(): Promise<http.Agent> {
+    const { proxy, server } = this;
+    if (!proxy)
+      return new (server.protocol === "http:" ? http : https).Agent({ keepAlive: true, maxSockets: MAX_SOCKETS });
+    if (proxy.protocol !== "https:") return proxyAgent(proxy, server, {}, this.requestTimeoutMs);
+    // kubectl checks an https:// proxy against the cluster's CA. A proxy with a public certificate is accepted too.
+    const ca = [...(this.ca ? [this.ca] : []), ...(await systemAuthorities(this.env))];
+    return proxyAgent(proxy, server, tlsOptions(hostOf(proxy), { ca }, this.isInsecure), this.requestTimeoutMs);
   }
 
   send({ method, path, body }: Request, login: RequestOptions, timeoutMs: number): Promise<Response> {
@@ -103,7 +118,11 @@ export class Connection implements Transport {
       }),
     };
     const transport = this.server.protocol === "http:" ? http : https;
-    return new Promise((resolve, reject) => {
+    return new Promise((resolve, fail) => {
+      const reject = (error: Error): void => {
+        if (this.proxy) error.message += ` (through the proxy ${this.proxy.protocol}//${this.proxy.host})`;
+        fail(error);
+      };
       const request = transport.request(this.address + path, { ...login, method, headers }, (response) => {
         const chunks: Buffer[] = [];
         response.on("data", (chunk: Buffer) => chunks.push(chunk));
@@ -124,9 +143,14 @@ export class Connection implements Transport {
         }, timeoutMs);
         request.once("close", () => clearTimeout(timer));
       };
-      // Waiting for a free socket is not the server's delay. A proxy's agent has no queue, and may hang before it has a socket.
-      if (this.context.cluster["proxy-url"]) startClock();
+      // Time spent waiting for a free socket does not count. A proxy's agent has no such queue, and the proxy may hang
+      // before the request has a socket.
+      if (this.proxy) startClock();
       else request.once("socket", startClock);
+      // The agent would hand on a proxy's refusal as if it were the server's answer. A gateway's 5xx is still retried.
+      request.on("proxyConnect", ({ statusCode }: { statusCode: number }) => {
+        if (statusCode !== 200 && statusCode < 500) reject(new Error(`the tunnel was refused with HTTP ${statusCode}`));
+      });
       request.on("error", reject);
       request.end(payload);
     });
@@ -135,14 +159,4 @@ export class Connection implements Transport {
 
 function warningText(header: string): string {
   return /^\d{3} \S+ "(.*)"$/.exec(header)?.[1]?.replace(/\\(.)/g, "$1") ?? header;
-}
-
-function withinLoginTime(login: Promise<Credentials>): Promise<Credentials> {
-  return new Promise((resolve, reject) => {
-    const stalled = new Unreachable(
-      "The kubeconfig's credential plugin gave no answer. Check that kubectl can log in.",
-    );
-    const timer = setTimeout(reject, LOGIN_TIMEOUT_MS, stalled);
-    login.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

@@ -40,12 +40,17 @@ export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv)
   const name = choice.context ?? sources.map(({ config }) => config["current-context"]).find(Boolean);
   const context = findEntry(sources, "context", name);
   if (!context) {
-    const names = sources.flatMap(({ config }) => entries(config, "context").map((entry) => quoted(`${entry.name}`)));
+    const names = namesIn(sources, "context");
     const problem = name ? `has no context ${quoted(String(name))}` : "has no current context";
     const fix = names.length > 0 ? `Choose ${listed(names, "or")} as the context.` : WAYS_TO_CONNECT;
     throw new Unreachable(`The kubeconfig ${problem}. ${fix}`);
   }
   const cluster = findEntry(sources, "cluster", choice.cluster ?? context.cluster);
+  if (!cluster && choice.cluster !== undefined) {
+    const names = namesIn(sources, "cluster");
+    const fix = names.length > 0 ? `Set kubernetes:cluster to ${listed(names, "or")}.` : WAYS_TO_CONNECT;
+    throw new Unreachable(`The kubeconfig has no cluster ${quoted(choice.cluster)}. ${fix}`);
+  }
   if (typeof cluster?.server !== "string" || !/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
     throw new Unreachable(
       `The kubeconfig's context ${quoted(String(name))} has no server URL. Mend its cluster entry.`,
@@ -65,16 +70,23 @@ async function readSources(given: ClusterChoice["kubeconfig"], env: NodeJS.Proce
   const paths = (given ?? (env.KUBECONFIG || join(home, ".kube", "config"))).split(delimiter).filter(Boolean);
   const files = paths.map((path) => resolve(path.replace(/^~(?=[/\\])/, () => home))).filter(existsSync);
   if (given !== undefined && files.length === 0) {
-    // A kubeconfig in base64 also lands here, and must not be printed.
+    // A long value may be a whole kubeconfig in base64, which must not be printed.
     const which = given.length <= 200 ? ` ${quoted(given)}` : "";
     throw new Unreachable(`The kubeconfig file${which} does not exist. Give a path, or the kubeconfig's text.`);
   }
+  const { decodeText } = require("../util/text") as typeof import("../util/text");
   return Promise.all(
     files.map(async (file) => ({
-      config: await parse(readKubeFile(file).toString(), `The kubeconfig ${quoted(file)}`),
+      config: await parse(await decodeText(readKubeFile(file)), `The kubeconfig ${quoted(file)}`),
       folder: dirname(file),
     })),
   );
+}
+
+/** Reads a kubeconfig value that is given either as `<key>-data` in base64 or as a file. */
+export function fileOrData(entry: JsonObject, key: string): Buffer | undefined {
+  if (entry[`${key}-data`]) return Buffer.from(String(entry[`${key}-data`]), "base64");
+  return entry[key] ? readKubeFile(String(entry[key])) : undefined;
 }
 
 export function readKubeFile(file: string): Buffer {
@@ -88,12 +100,12 @@ export function readKubeFile(file: string): Buffer {
 }
 
 async function parse(text: string, label: string): Promise<JsonObject> {
-  const { CORE_SCHEMA, load, Type } = await import("js-yaml");
-  // Not the default schema, which would turn a name such as 2024-01-01 into a date.
-  const merge = new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (data: unknown) => data === "<<" });
+  const { CORE_SCHEMA, loadAll } = await import("js-yaml");
+  const { MERGE_KEY } = require("../util/yaml") as typeof import("../util/yaml");
   let config: unknown;
   try {
-    config = load(text, { schema: CORE_SCHEMA.extend({ implicit: [merge] }), json: true }) ?? {};
+    // As in kubectl, only the first document counts, and the last of two equal keys wins.
+    config = loadAll(text, null, { schema: CORE_SCHEMA.extend({ implicit: [MERGE_KEY] }), json: true })[0] ?? {};
   } catch (error) {
     // The parser's own message quotes the line, which may hold a token.
     const { mark } = error as Partial<YAMLException>;
@@ -108,7 +120,11 @@ function entries(config: JsonObject, section: string): JsonObject[] {
   return Array.isArray(items) ? items.filter(isObject) : [];
 }
 
-/** The first file that has the name wins. */
+function namesIn(sources: Source[], section: string): string[] {
+  return [...new Set(sources.flatMap(({ config }) => entries(config, section).map(({ name }) => quoted(`${name}`))))];
+}
+
+/** When several files have an entry of this name, the first file's entry is used. */
 function findEntry(sources: Source[], section: string, name: Json | undefined): JsonObject | undefined {
   for (const { config, folder } of sources) {
     const entry = entries(config, section).find((candidate) => name && String(candidate.name) === String(name));
@@ -130,7 +146,9 @@ function withAbsolutePaths(entry: JsonObject, folder: string): JsonObject {
 function inClusterContext(env: NodeJS.ProcessEnv): KubeContext | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (!host || !port || !existsSync(`${SERVICE_ACCOUNT}/token`)) return undefined;
+  const file = `${SERVICE_ACCOUNT}/namespace`;
   return {
+    namespace: env.POD_NAMESPACE || (existsSync(file) && readKubeFile(file).toString().trim()) || undefined,
     cluster: {
       server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
       "certificate-authority": `${SERVICE_ACCOUNT}/ca.crt`,

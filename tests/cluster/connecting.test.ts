@@ -6,6 +6,9 @@ import { stringify } from "yaml";
 import { FaultProxy, statusAnswer } from "../../dev/proxy";
 import { createAuthority, issueClientCertificate } from "../../dev/sandbox/certificates";
 import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
+import { Api } from "../../provider/kube/api";
+import { Connection } from "../../provider/kube/connection";
+import { STORAGE_CLASSES } from "../../provider/kube/objects";
 import { createUser, grant, kube, sandbox, scratchFile, unique } from "../support/cluster";
 import { unknown } from "../support/description";
 import { Driver } from "../support/driver";
@@ -81,6 +84,33 @@ describe("finding the cluster", () => {
       { context: "sandbox" },
       { KUBECONFIG: [scratchFile(badToken), sandbox.kubeconfig].join(delimiter) },
     ));
+
+  test("the stack's kubernetes:cluster takes the place of the context's cluster, and keeps its user", async () => {
+    const proxy = await FaultProxy.start(sandbox);
+    try {
+      const [other] = kubeconfigFor({ ...sandbox, server: proxy.server }, {}, "other").clusters;
+      const kubeconfig = { ...admin, clusters: [...admin.clusters, other] };
+      const connection = await Connection.open({ kubeconfig, cluster: "other" }, {});
+      expect(await new Api(connection).get(STORAGE_CLASSES, { name })).toBeUndefined();
+      expect(proxy.requests.map(({ status }) => status)).toEqual([404]);
+      await expect(Connection.open({ kubeconfig, cluster: "othre" }, {})).rejects.toThrow(
+        'has no cluster "othre". Set kubernetes:cluster to "sandbox" or "other".',
+      );
+    } finally {
+      await proxy.stop();
+    }
+  });
+
+  test("the namespace is the context's, or in a pod the pod's own", async () => {
+    const namespaceOf = async (choice, env = {}) => (await Connection.open(choice, env)).namespace;
+    const contexts = [{ name: "sandbox", context: { ...admin.contexts[0].context, namespace: "team" } }];
+    expect(await namespaceOf({ kubeconfig: admin })).toBeUndefined();
+    expect(await namespaceOf({ kubeconfig: { ...admin, contexts } })).toBe("team");
+    process.env.POD_FOLDER = folder({ token: "token", "ca.crt": sandbox.ca.cert, namespace: "operators\n" });
+    const env = { HOME: sandbox.dir, KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: "1" };
+    expect(await namespaceOf({}, env)).toBe("operators");
+    expect(await namespaceOf({}, { ...env, POD_NAMESPACE: "chosen" })).toBe("chosen");
+  });
 
   test("several KUBECONFIG files merge, the first to name something wins, and missing ones are skipped", () => {
     const { users, ...rest } = admin;
@@ -201,6 +231,14 @@ describe("logging in", () => {
     ["fails silently", "exit 3", {}, /plugin failed: \w/],
     ["prints a bare token", "echo hunter2", {}, /printed no ExecCredential/],
     ["prints other JSON", `echo '{"accessToken":"hunter2"}'`, {}, /printed no ExecCredential/],
+    ["gives nothing", `echo '{"status":{}}'`, {}, /neither a token nor a client certificate/],
+    ["gives only a key", `echo '{"status":{"clientKeyData":"hunter2"}}'`, {}, /only one of a client certificate/],
+    [
+      "gives a broken key",
+      `echo '{"status":{"clientKeyData":"hunter2","clientCertificateData":"x"}}'`,
+      {},
+      /cannot be used/,
+    ],
     [
       "is not installed",
       "",

@@ -1,11 +1,31 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
+import { createAuthority } from "../../dev/sandbox/certificates";
+import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
 
-test("loading the package and its provider loads neither the Kubernetes client nor zod", () => {
-  const script = 'require("pulumi-kube-storage"); require("pulumi-kube-storage/runtime").provider("StorageClass");';
+const HEAVY = ["@kubernetes/client-node", "node_modules/zod", "proxy-agent", "system-ca"];
+
+function modulesLoadedBy(script: string) {
   const options = { cwd: join(__dirname, "../.."), env: { NODE_DEBUG: "module,esm" }, maxBuffer: 2 ** 28 };
   const { status, stderr } = spawnSync(process.execPath, ["-e", script], options);
-  const loaded = (name: string) => stderr.includes(name);
-  expect([status, loaded("dist/runtime.js")]).toEqual([0, true]);
-  expect(["@kubernetes/client-node", "node_modules/zod"].filter(loaded)).toEqual([]);
+  expect(status).toBe(0);
+  return (name: string) => stderr.includes(name);
+}
+
+test("loading the package and its provider loads no heavy module", () => {
+  const loaded = modulesLoadedBy(
+    'require("pulumi-kube-storage"); require("pulumi-kube-storage/runtime").provider("StorageClass");',
+  );
+  expect(loaded("dist/runtime.js")).toBe(true);
+  expect([...HEAVY, "@exodus/bytes"].filter(loaded)).toEqual([]);
+});
+
+test("logging in with a CA and an exec plugin, without a proxy, loads no heavy module", async () => {
+  const exec = { command: process.execPath, args: ["-p", 'JSON.stringify({ status: { token: "a" } })'] };
+  const kubeconfig = kubeconfigFor({ server: "https://127.0.0.1:1", ca: await createAuthority() }, { exec });
+  const loaded = modulesLoadedBy(
+    `require("./dist/kube/connection").Connection.open(${JSON.stringify({ kubeconfig })}, {}).then((c) => c.login());`,
+  );
+  expect(loaded("dist/kube/exec-plugin.js")).toBe(true);
+  expect(HEAVY.filter(loaded)).toEqual([]);
 });
