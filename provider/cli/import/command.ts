@@ -80,7 +80,7 @@ export async function run(args: string[], host: Host): Promise<number> {
 
 async function fromCluster(labelSelector: string | undefined, { flags, host, isWanted }: Request): Promise<Gathered> {
   const objects = await (await connect(flags, host)).list(STORAGE_CLASSES, { labelSelector });
-  // The provider's own notes take the form of classes.
+  // During a replace the provider keeps a note in a StorageClass of its own, which is not to be imported.
   const chosen = objects.filter(({ metadata, provisioner }) => !isMark(provisioner) && isWanted(metadata.name));
   return { classes: chosen.map((object) => foundIn("the cluster", object)) };
 }

@@ -15,7 +15,7 @@ export interface FileContents {
 
 const EXTENSIONS = /\.(ya?ml|json|tfstate)$/i;
 
-/** Reads files, folders and standard input. One that cannot be read is told, and the rest go on. */
+/** Reads files, folders and standard input. A file that cannot be read is reported, and the others are still read. */
 export async function readFiles(paths: string[], host: Host, reading: Omit<Reading, "file">): Promise<FileContents> {
   const contents: FileContents[] = [];
   const visit = async (path: string): Promise<void> => {
@@ -32,7 +32,7 @@ export async function readFiles(paths: string[], host: Host, reading: Omit<Readi
   return { classes: contents.flatMap((file) => file.classes), tracked: contents.flatMap((file) => file.tracked) };
 }
 
-/** Undefined unless the path is a folder. Links to folders are not followed, so there is no cycle. */
+/** Lists a folder, or gives undefined for a file. Links to folders are not followed, so there can be no cycle. */
 function entriesOf(path: string): string[] | undefined {
   try {
     if (!statSync(path).isDirectory()) return undefined;

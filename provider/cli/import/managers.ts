@@ -6,7 +6,7 @@ import { quoted } from "../../util/wording";
 /** Somebody else who manages a class. */
 export interface Manager {
   tool: string;
-  /** Who it is, and what to do about it. */
+  /** Names the manager, and says how to make it release the class. */
   advice: string;
 }
 
@@ -25,8 +25,9 @@ const TRACKING_PREFIXES: readonly string[] = [
 ];
 
 /**
- * Whether a label or annotation is a tool's record. Undeclared keys are left alone, so leaving one out of the module
- * changes nothing in the cluster. In a manifest that somebody wrote, such keys are meant.
+ * Whether a tool wrote this label or annotation to track the object. The provider leaves undeclared keys alone, so
+ * leaving one out of the module changes nothing in the cluster. In a hand-written manifest such keys are kept, because
+ * the author chose them.
  */
 export function isBookkeeping(key: string, fromCluster: boolean): boolean {
   if (key === ALWAYS_NOISE || isMark(key)) return true;

@@ -13,7 +13,7 @@ const TEXT_COLLECTIONS: readonly string[] = ["metadata.labels", "metadata.annota
 export interface Reading {
   file: string;
   tell: Tell;
-  /** Classes that were not asked for are passed over, faults and all. */
+  /** A class that was not asked for is skipped, and its faults are not reported. */
   isWanted(name: string): boolean;
 }
 
@@ -22,7 +22,7 @@ interface Manifest {
   locate(path: string): Spot;
 }
 
-/** The usable classes in a file of manifests. Each of the others is told with its line and cause. */
+/** Gives the usable classes in a file of manifests, and reports each unusable one with its line and the cause. */
 export function readManifests(text: string, reading: Reading): Found[] {
   const found: Found[] = [];
   for (const document of readDocuments(text)) {
@@ -44,7 +44,7 @@ function manifestsIn(document: Document, value: Json | undefined, path: Path, im
   return meansClass(object) ? [{ object, locate: (at) => document.locate([...path, ...parsePath(at)]) }] : [];
 }
 
-/** Also true of a class whose kind is misspelt or missing, which must be reported and not skipped. */
+/** Whether the object is meant as a class. One whose kind is misspelt or missing counts, so that it gets reported. */
 function meansClass({ apiVersion, kind, provisioner, metadata }: JsonObject): boolean {
   if (kind === "StorageClass")
     return !/^(?!storage\.k8s\.io\/)[^/]+\.[^/]+\//.test(String(apiVersion)) || !!provisioner;
@@ -78,7 +78,7 @@ function inManifestTerms(fault: Fault): Fault {
   return nameless ? { ...fault, message: "is required. Indent a name under metadata." } : fault;
 }
 
-/** The object as the API server would hold it: a null in a map or list of text is the empty text. */
+/** Gives the object as the API server would hold it. In a map or list of strings, a null becomes an empty string. */
 function asSent({ object, locate }: Manifest, warn: (path: string, message: string) => void): StorageClassObject {
   const asText = (value: Json | undefined, path: string): Json => {
     if (value === null && /^(parameters|metadata\.labels)/.test(path)) {

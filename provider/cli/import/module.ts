@@ -35,7 +35,7 @@ export function writeModule(classes: readonly Found[], caveat?: string): Module 
 /** The arguments as a person would write them: without defaults, and with the name as the resource's own. */
 function argumentsOf({ values, secrets }: Found): JsonObject {
   const annotations = getAt(values, "metadata.annotations") as StringMap | undefined;
-  // Any other spelling of the default stays an annotation, so that adopting writes nothing new.
+  // `isDefault` writes one exact annotation. Any other form stays an annotation, so that adopting changes nothing.
   const isDefault =
     DEFAULT_ANNOTATIONS.every((key) => annotations?.[key] === (key === DEFAULT_ANNOTATION ? "true" : undefined)) &&
     !secrets?.has(childPath("metadata.annotations", DEFAULT_ANNOTATION));

@@ -7,7 +7,7 @@ const INTEGER = /^([-+]?)(0[xX][\da-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9]\d*)$/
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/;
 const LONGEST_NUMBER = 80;
 
-/** Undefined when the value is plain text. An integer that a number cannot hold comes back as its digits. */
+/** Gives undefined for plain text. An integer that is too large for a number comes back as a string of digits. */
 export function readScalar(spelling: string): null | boolean | number | string | undefined {
   if (NULL.test(spelling)) return null;
   if (TRUE.test(spelling)) return true;

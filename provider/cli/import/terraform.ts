@@ -36,7 +36,7 @@ export function resolveTracked(tracked: Tracked[], cluster: StorageClassObject[]
   });
 }
 
-/** The state drops Kubernetes' own labels and annotations, and the order of mount options. */
+/** Terraform's state omits Kubernetes' own labels and annotations and reorders mount options, so those do not count. */
 function isRealDifference({ field, path, before, after }: Change): boolean {
   if (field.shared) return before !== undefined || !/kubernetes\.io\//.test(path);
   const isReordered = Array.isArray(before) && Array.isArray(after) && equal(before.toSorted(), after.toSorted());

@@ -47,7 +47,7 @@ export function comment(text: string): string {
 /** Code to write in place of the value at a path, if any. */
 export type Substitute = (path: string) => string | undefined;
 
-/** The outermost object always has one member to a line; those inside take one line where they fit. */
+/** Writes the outermost object with one member on each line. A nested value takes a single line if it fits. */
 export function literal(value: Json | undefined, substitute: Substitute, path = "", indent = "", lead = 0): string {
   const code = substitute(path);
   if (code !== undefined) return code;
