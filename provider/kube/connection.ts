@@ -6,7 +6,7 @@ import { impersonation, logIn } from "./credentials";
 import { fileOrData, findContext, type KubeContext } from "./kubeconfig";
 import { hostOf, proxyAgent, proxyFor } from "./proxy";
 import type { Login, Request, Response, Transport } from "./transport";
-import { systemAuthorities, tlsOptions } from "./trust";
+import { authorities, systemAuthorities, tlsOptions } from "./trust";
 
 export class RequestTimeout extends Error {}
 
@@ -86,7 +86,7 @@ export class Connection implements Transport {
     const { authorization, cert, key, expiresAt = Infinity } = await logIn(this.context);
     if (authorization) headers.Authorization = authorization;
     const name = String(cluster["tls-server-name"] || hostOf(this.server));
-    const ca = this.ca ?? (this.isInsecure ? undefined : await systemAuthorities(this.env));
+    const ca = this.isInsecure ? undefined : await authorities(this.ca, this.env);
     const options = { ...tlsOptions(name, { ca, cert, key }, this.isInsecure), headers, agent: await this.newAgent() };
     this.loginExpiresAt = expiresAt;
     return options;

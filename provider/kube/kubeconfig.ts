@@ -45,11 +45,13 @@ export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv)
     const fix = names.length > 0 ? `Choose ${listed(names, "or")} as the context.` : WAYS_TO_CONNECT;
     throw new Unreachable(`The kubeconfig ${problem}. ${fix}`);
   }
-  const cluster = findEntry(sources, "cluster", choice.cluster ?? context.cluster);
-  if (!cluster && choice.cluster !== undefined) {
+  const clusterName = choice.cluster ?? context.cluster;
+  const cluster = findEntry(sources, "cluster", clusterName);
+  if (!cluster && clusterName) {
     const names = namesIn(sources, "cluster");
-    const fix = names.length > 0 ? `Set kubernetes:cluster to ${listed(names, "or")}.` : WAYS_TO_CONNECT;
-    throw new Unreachable(`The kubeconfig has no cluster ${quoted(choice.cluster)}. ${fix}`);
+    const setting = choice.cluster === undefined ? "the context's cluster" : "kubernetes:cluster";
+    const fix = names.length > 0 ? `Set ${setting} to ${listed(names, "or")}.` : WAYS_TO_CONNECT;
+    throw new Unreachable(`The kubeconfig has no cluster ${quoted(String(clusterName))}. ${fix}`);
   }
   if (typeof cluster?.server !== "string" || !/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
     throw new Unreachable(
@@ -64,7 +66,7 @@ export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv)
 async function readSources(given: ClusterChoice["kubeconfig"], env: NodeJS.ProcessEnv): Promise<Source[]> {
   if (isObject(given)) return [{ config: given, folder: process.cwd() }];
   if (given !== undefined && isInlineKubeconfig(given)) {
-    return [{ config: await parse(given, "The kubeconfig text"), folder: process.cwd() }];
+    return [{ config: parse(given, "The kubeconfig text"), folder: process.cwd() }];
   }
   const home = env.HOME ?? homedir();
   const paths = (given ?? (env.KUBECONFIG || join(home, ".kube", "config"))).split(delimiter).filter(Boolean);
@@ -77,7 +79,7 @@ async function readSources(given: ClusterChoice["kubeconfig"], env: NodeJS.Proce
   const { decodeText } = require("../util/text") as typeof import("../util/text");
   return Promise.all(
     files.map(async (file) => ({
-      config: await parse(await decodeText(readKubeFile(file)), `The kubeconfig ${quoted(file)}`),
+      config: parse(await decodeText(readKubeFile(file)), `The kubeconfig ${quoted(file)}`),
       folder: dirname(file),
     })),
   );
@@ -99,8 +101,9 @@ export function readKubeFile(file: string): Buffer {
   }
 }
 
-async function parse(text: string, label: string): Promise<JsonObject> {
-  const { CORE_SCHEMA, loadAll } = await import("js-yaml");
+function parse(text: string, label: string): JsonObject {
+  // `import()` would load a second copy of js-yaml, whose schemas refuse a type made by the first.
+  const { CORE_SCHEMA, loadAll } = require("js-yaml") as typeof import("js-yaml");
   const { MERGE_KEY } = require("../util/yaml") as typeof import("../util/yaml");
   let config: unknown;
   try {

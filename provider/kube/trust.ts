@@ -10,6 +10,15 @@ import {
 import { messageOf } from "../core/fault";
 import { Unreachable } from "./errors";
 
+/** The CAs that may sign the server's certificate: the kubeconfig's own, or the system's if it names none. */
+export async function authorities(ca: Buffer | undefined, env: NodeJS.ProcessEnv): Promise<SecureContextOptions["ca"]> {
+  if (!ca) return systemAuthorities(env);
+  if (ca.includes("CERTIFICATE-----")) return ca;
+  throw new Unreachable(
+    "The kubeconfig's certificate authority holds no certificate. Give a PEM file as certificate-authority, or that file in base64 as certificate-authority-data.",
+  );
+}
+
 /** What is trusted when the kubeconfig names no CA: the system's store, as for kubectl, and all that Node trusts. */
 export async function systemAuthorities(env: NodeJS.ProcessEnv): Promise<string[]> {
   const { systemCertsAsync } = await import("system-ca");

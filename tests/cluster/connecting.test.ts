@@ -153,6 +153,12 @@ describe("finding the cluster", () => {
       {},
       /no server URL/,
     ],
+    [
+      "it lacks the cluster",
+      () => ({ kubeconfig: { ...admin, clusters: [{ ...admin.clusters[0], name: "Sandbox" }] } }),
+      {},
+      /no cluster "sandbox"\. Set the context's cluster to "Sandbox"/,
+    ],
     ["it lacks the user", () => ({ kubeconfig: { ...admin, users: [] } }), {}, /names a user that it lacks/],
   ])("no address is tried when the kubeconfig is unusable: %s", async (_why, cluster, env, message) => {
     const spies = forbidRequests();

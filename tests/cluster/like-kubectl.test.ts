@@ -212,6 +212,13 @@ describe("trust", () => {
     await bothFail(kubeconfig, /unknown authority/, /certificate/, { SSL_CERT_FILE: scratchFile(sandbox.ca.cert) });
   });
 
+  test("a CA that was pasted without base64 is an error that says so", () =>
+    bothFail(
+      kubeconfigWith({ "certificate-authority-data": sandbox.ca.cert }),
+      /base64/,
+      /holds no certificate.*base64/,
+    ));
+
   test("insecure-skip-tls-verify checks nothing", () =>
     bothConnect(kubeconfigWith({ ...noCa, "insecure-skip-tls-verify": true, "tls-server-name": "other.invalid" })));
 });

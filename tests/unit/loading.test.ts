@@ -2,8 +2,9 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { createAuthority } from "../../dev/sandbox/certificates";
 import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
+import { withFolder } from "../support/cli";
 
-const HEAVY = ["@kubernetes/client-node", "node_modules/zod", "proxy-agent", "system-ca"];
+const HEAVY = ["@kubernetes/client-node", "node_modules/zod", "system-ca"];
 
 function modulesLoadedBy(script: string) {
   const options = { cwd: join(__dirname, "../.."), env: { NODE_DEBUG: "module,esm" }, maxBuffer: 2 ** 28 };
@@ -20,12 +21,14 @@ test("loading the package and its provider loads no heavy module", () => {
   expect([...HEAVY, "@exodus/bytes"].filter(loaded)).toEqual([]);
 });
 
-test("logging in with a CA and an exec plugin, without a proxy, loads no heavy module", async () => {
+test("the built package logs in from a kubeconfig file with a CA and an exec plugin, and loads no heavy module", async () => {
   const exec = { command: process.execPath, args: ["-p", 'JSON.stringify({ status: { token: "a" } })'] };
   const kubeconfig = kubeconfigFor({ server: "https://127.0.0.1:1", ca: await createAuthority() }, { exec });
-  const loaded = modulesLoadedBy(
-    `require("./dist/kube/connection").Connection.open(${JSON.stringify({ kubeconfig })}, {}).then((c) => c.login());`,
-  );
+  const loaded = await withFolder({ config: JSON.stringify(kubeconfig) }, async (folder) => {
+    const choice = JSON.stringify({ kubeconfig: join(folder, "config") });
+    return modulesLoadedBy(`require("./dist/kube/connection").Connection.open(${choice}, {}).then((c) => c.login());`);
+  });
   expect(loaded("dist/kube/exec-plugin.js")).toBe(true);
-  expect(HEAVY.filter(loaded)).toEqual([]);
+  // Pulumi's SDK loads the proxy agents for itself, so only this script can show that we do not.
+  expect([...HEAVY, "proxy-agent"].filter(loaded)).toEqual([]);
 });
