@@ -3,7 +3,7 @@ const shared = {
   // Pulumi's SDK keeps state on globals, and touches it after a test file has ended.
   testEnvironmentOptions: { globalsCleanup: "off" },
   transform: {
-    "\\.ts$|@kubernetes/client-node/dist/.+\\.js$": [
+    "\\.ts$|(@kubernetes/client-node/dist|@exodus/bytes)/.+\\.js$": [
       "ts-jest",
       {
         // Transpile only, and to plain CommonJS, which turns `import()` into `require`.
@@ -17,7 +17,7 @@ const shared = {
       },
     ],
   },
-  transformIgnorePatterns: ["/node_modules/(?!@kubernetes/client-node/dist/)"],
+  transformIgnorePatterns: ["/node_modules/(?!@kubernetes/client-node/dist/|@exodus/bytes/)"],
   modulePathIgnorePatterns: ["<rootDir>/.tools/"],
 };
 
