@@ -42,7 +42,9 @@ jobs:
           export KUBECONFIG="$RUNNER_TEMP/kubeconfig"
           (umask 077 && printenv KUBECONFIG_TEXT > "$KUBECONFIG")
           code=0
-          pulumi preview --stack "$STACK" --refresh --json > "$RUNNER_TEMP/preview.json" || code=$?
+          # Without the two --show flags, Pulumi leaves out pending deletes and what a Namespace holds.
+          pulumi preview --stack "$STACK" --refresh --show-sames --show-replacement-steps --json \
+            > "$RUNNER_TEMP/preview.json" || code=$?
           echo "code=$code" >> "$GITHUB_OUTPUT"
 
       - name: Report

@@ -1,7 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { count } from "../../util/wording";
 import { driftOf } from "./drift";
-import { ACTIONS, GATES, type Message, type Report } from "./model";
+import { withoutCredentials } from "./masking";
+import { ACTIONS, DATA_LOSS_KINDS, GATES, type Message, type Report } from "./model";
 import { type Preview, parseUrn } from "./preview";
 import { resourceChanges } from "./resources";
 import { type History, historiesOf } from "./steps";
@@ -24,24 +25,26 @@ export function buildReport(preview: Preview, { id: givenId, commit, failures }:
     (gate) =>
       unlisted.has(gate) || resources.some((one) => (gate === "data-loss" ? one.dataLoss : one.action === gate)),
   );
+  const kinds = DATA_LOSS_KINDS.filter((kind) => resources.some((one) => one.dataLossKind === kind));
   const urn = preview.steps?.[0]?.urn ?? preview.diagnostics?.find((diagnostic) => diagnostic.urn)?.urn;
   const id = givenId ?? (urn ? parseUrn(urn).stack : "unknown stack");
   const counts = ACTIONS.map((action) => [action, resources.filter((one) => one.action === action).length]);
   const unexplained = [...unlisted].map(([op, amount]) => ({
     text: `Pulumi's summary counts ${count(amount, `${op} step`)} that the preview does not list.`,
   }));
-  return {
+  const report: Report = {
     status,
     id,
     marker: markerFor(id),
     commit,
     counts: Object.fromEntries(counts) as Report["counts"],
-    labels: [status, ...trips],
+    labels: [status, ...trips, ...kinds.map((kind) => `data-loss:${kind}`)],
     errors,
     resources,
     drift: histories.flatMap(driftOf).sort((a, b) => (a.urn < b.urn ? -1 : 1)),
     warnings: [...unexplained, ...messages(preview, "warning")],
   };
+  return withoutCredentials(report, preview.steps ?? []);
 }
 
 /** Encoded, so that no id can close the comment. */
@@ -76,7 +79,10 @@ function messages({ diagnostics }: Preview, severity: string): Message[] {
 /** The engine's own counts are a check on ours: what they have beyond the steps must not pass a gate unseen. */
 function unlistedOps({ changeSummary }: Preview, histories: readonly History[]): Map<string, number> {
   const missing = ["create", "update", "replace", "delete"].map((op) => {
-    const listed = histories.filter(({ action }) => action === op).length;
+    // The summary leaves pending deletes out. That of `pulumi refresh` counts what the refresh found.
+    const listed = histories.filter(
+      ({ step, refresh, action, isPendingDelete }) => !isPendingDelete && (step ? action : refresh?.op) === op,
+    ).length;
     return [op, (changeSummary?.[op] ?? 0) - listed] as const;
   });
   return new Map(missing.filter(([, amount]) => amount > 0));

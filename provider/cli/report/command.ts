@@ -1,11 +1,13 @@
+import { Refusal } from "../../core/fault";
 import { listed } from "../../util/wording";
 import { choice, EXIT, type Host, parseOptions, say, UsageError } from "../command";
 import { readText, Unreadable } from "../input";
-import { buildReport } from "./build";
+import { buildReport, type Circumstances } from "./build";
 import { DEFAULT_MAX_BYTES, MIN_MAX_BYTES, renderMarkdown } from "./markdown";
 import { GATES, type Report } from "./model";
 import { outlineOf } from "./outline";
 import { type Preview, parsePreview } from "./preview";
+import { showsPendingDeletes } from "./steps";
 import { renderText } from "./text";
 
 export const help = `Usage: kube-storage report [PREVIEW.json] [OPTIONS]
@@ -65,12 +67,15 @@ export async function run(args: string[], host: Host): Promise<number> {
 
   const { preview, failures } = await read(positionals[0] ?? "-", host);
   if (pulumiCode !== 0) failures.push(`Pulumi exited with code ${pulumiCode}. See its log.`);
-  const report = buildReport(preview, { id: flags.id, commit: flags.commit, failures });
+  const report = reportOf(preview, { id: flags.id, commit: flags.commit, failures });
   host.stdout.write(FORMATS[format](report, maxBytes));
 
   if (report.status === "failed") {
     say(host, "error", failures[0] ?? "The preview failed. The report has the errors.");
     return EXIT.failed;
+  }
+  if (gates.some((gate) => gate !== "replace") && !showsPendingDeletes(preview.steps ?? [])) {
+    say(host, "warning", "Pulumi lists a pending delete only under --show-replacement-steps. Make sure to pass it.");
   }
   const tripped = gates.filter((gate) => report.labels.includes(gate));
   if (tripped.length > 0) {
@@ -87,6 +92,16 @@ async function read(path: string, host: Host): Promise<{ preview: Preview; failu
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     return { preview: {}, failures: [error.in(path)] };
+  }
+}
+
+/** State that this release cannot read, such as that of a later one, makes a failed report too. */
+function reportOf(preview: Preview, circumstances: Circumstances): Report {
+  try {
+    return buildReport(preview, circumstances);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return buildReport({}, { ...circumstances, failures: [...circumstances.failures, error.message] });
   }
 }
 

@@ -1,6 +1,7 @@
 // What a report says, whatever its format. `--format json` prints exactly this, so it holds no secret.
 
 import type { Effect } from "../../core/field";
+import type { DataLoss } from "../../core/impact";
 import type { Json } from "../../util/json";
 
 /** In the order of the verdict. To `forget` is to drop a resource from the stack while its object stays. */
@@ -9,6 +10,9 @@ export type Action = (typeof ACTIONS)[number];
 
 export const GATES = ["replace", "delete", "data-loss"] as const;
 export type Gate = (typeof GATES)[number];
+
+/** The gravest comes first. */
+export const DATA_LOSS_KINDS: readonly DataLoss[] = ["deletion", "lost", "consent"];
 
 export interface Subject {
   urn: string;
@@ -32,6 +36,7 @@ export interface ResourceChange extends Subject {
   action: Action;
   destructive: boolean;
   dataLoss: boolean;
+  dataLossKind?: DataLoss;
   fields: FieldChange[];
   /** Causes and consequences that belong to no one field. */
   notes: string[];
@@ -58,7 +63,7 @@ export interface Report {
   marker: string;
   commit?: string;
   counts: Record<Action, number>;
-  /** The status, and each gate that the preview would trip. */
+  /** The status, each gate that the preview would trip, and `data-loss:KIND` for each kind of data loss. */
   labels: string[];
   errors: Message[];
   resources: ResourceChange[];

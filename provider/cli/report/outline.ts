@@ -1,10 +1,13 @@
 // The wording and order of a report, shared by Markdown and text.
 
-import type { Json } from "../../util/json";
-import { count } from "../../util/wording";
+import type { DataLoss } from "../../core/impact";
+import { equal, type Json } from "../../util/json";
+import { count, listed } from "../../util/wording";
+import { SECRET } from "../credential";
 import {
   ACTIONS,
   type Action,
+  DATA_LOSS_KINDS,
   type Drift,
   type FieldChange,
   type Message,
@@ -12,7 +15,7 @@ import {
   type ResourceChange,
 } from "./model";
 import { tableOf } from "./subjects";
-import { NOT_KNOWN, SECRET } from "./values";
+import { NOT_KNOWN } from "./values";
 
 /** A renderer must treat every part as text from outside. */
 export type Line = (string | { code: string } | { strong: string })[];
@@ -41,6 +44,12 @@ export interface Outline {
 const MAX_VALUE = 320;
 const MAX_MESSAGE = 2000;
 
+const DATA_LOSS_WORDS: Record<DataLoss, { verdict: string; label: string }> = {
+  deletion: { verdict: "lose data", label: "losing data" },
+  lost: { verdict: "follow a loss of data", label: "data already lost" },
+  consent: { verdict: "allow data loss later", label: "allowing data loss later" },
+};
+
 export function outlineOf(report: Report): Outline {
   const harmless = report.resources.filter(({ destructive }) => !destructive);
   const ours = harmless.filter(({ urn }) => tableOf(urn));
@@ -63,7 +72,8 @@ export function outlineOf(report: Report): Outline {
 
 function verdictOf({ status, labels }: Report): string {
   if (status !== "changes") return status === "failed" ? "Preview failed" : "No changes";
-  if (labels.includes("data-loss")) return "Changes that lose data";
+  const kinds = DATA_LOSS_KINDS.filter((kind) => labels.includes(`data-loss:${kind}`));
+  if (kinds.length > 0) return `Changes that ${listed(kinds.map((kind) => DATA_LOSS_WORDS[kind].verdict))}`;
   return labels.includes("replace") || labels.includes("delete") ? "Destructive changes" : "Changes";
 }
 
@@ -82,8 +92,9 @@ function summaryOf({ status, counts, drift, warnings }: Report): string {
 }
 
 function changeItem(change: ResourceChange): Item {
-  const { action, dataLoss, fields, notes } = change;
-  const label = `${action[0]?.toUpperCase()}${action.slice(1)}${dataLoss ? ", losing data:" : ""}`;
+  const { action, dataLossKind, fields, notes } = change;
+  const loss = dataLossKind ? `, ${DATA_LOSS_WORDS[dataLossKind].label}:` : "";
+  const label = `${action[0]?.toUpperCase()}${action.slice(1)}${loss}`;
   const causesFirst = fields.toSorted((a, b) => Number(b.forcesReplace) - Number(a.forcesReplace));
   const isNew = action === "create" || action === "adopt";
   const lines = causesFirst.map((field, i): Line => {
@@ -120,7 +131,7 @@ function named({ urn, type, name }: ResourceChange | Drift): Line {
 
 function fieldLine({ path, effect, before, after }: FieldChange): Line {
   if (!effect) return [code(path)];
-  if (before === SECRET && after === SECRET) return [code(path), " (a hidden value changes)"];
+  if (equal(before, after)) return [code(path), " (a hidden value changes)"];
   const [from, to] = [spelt(before), spelt(after)];
   // Long values are shown from just before they part.
   let same = 0;

@@ -14,6 +14,10 @@ const STATE = z.object({
   custom: z.boolean().nullish(),
   protect: z.boolean().nullish(),
   retainOnDelete: z.boolean().nullish(),
+  delete: z.boolean().nullish(),
+  external: z.boolean().nullish(),
+  pendingReplacement: z.boolean().nullish(),
+  hideDiff: keys,
   inputs: properties,
   outputs: properties,
 });

@@ -1,7 +1,8 @@
 // From the engine's steps to one history for each resource.
 
+import { equal } from "../../util/json";
 import type { Action } from "./model";
-import { isRootStack, type Step } from "./preview";
+import { isRootStack, type State, type Step } from "./preview";
 
 export interface History {
   urn: string;
@@ -10,6 +11,8 @@ export interface History {
   /** What the update would do. Its old state is the one from after the refresh. */
   step?: Step;
   action?: Action;
+  /** The step deletes what an earlier replace has left in state, beside the resource that has this URN now. */
+  isPendingDelete?: boolean;
 }
 
 const NO_CHANGE: readonly string[] = [
@@ -26,19 +29,27 @@ const NO_CHANGE: readonly string[] = [
 /** The steps of a replace come in any order, and the first of these tells the most. */
 const REPLACE_OPS: readonly string[] = ["replace", "create-replacement", "import-replacement"];
 
+/** The engine prints these only under `--show-replacement-steps`, and never counts them. */
+const REPLACEMENT_STEPS: readonly string[] = ["create-replacement", "delete-replaced"];
+
 const ACTION_OF = new Map<string, Action>([
   ["create", "create"],
   ["import", "adopt"],
   ["update", "update"],
   ["delete", "delete"],
-  ["delete-replaced", "delete"],
 ]);
 
 export function historiesOf(steps: readonly Step[]): History[] {
   const { refreshes, planned } = splitPhases(steps);
-  const refreshOf = new Map(refreshes.map((step) => [step.urn, step]));
+  const refreshOf = new Map(refreshes.filter((step) => !step.oldState?.delete).map((step) => [step.urn, step]));
   const byUrn = new Map<string, Step[]>();
-  for (const step of planned) byUrn.get(step.urn)?.push(step) ?? byUrn.set(step.urn, [step]);
+  for (const step of planned.filter(({ op }) => op !== "delete-replaced")) {
+    const own = withStoredProtection(step, refreshOf.get(step.urn));
+    byUrn.get(step.urn)?.push(own) ?? byUrn.set(step.urn, [own]);
+  }
+  for (const { urn, oldState } of [...refreshOf.values()].filter(losesProtection)) {
+    if (!byUrn.has(urn)) byUrn.set(urn, [{ op: "same", urn, oldState, newState: { ...oldState, protect: false } }]);
+  }
   const histories = [...byUrn].flatMap(([urn, own]) =>
     actionsOf(own).map(({ step, action }): History => {
       // An alias gives a resource a new URN after the refresh.
@@ -48,23 +59,58 @@ export function historiesOf(steps: readonly Step[]): History[] {
       return { urn, refresh, step, action };
     }),
   );
-  return [...histories, ...[...refreshOf].map(([urn, refresh]) => ({ urn, refresh }))];
+  const unplanned = [...refreshOf].map(([urn, refresh]) => ({ urn, refresh }));
+  const pending = pendingDeletes(refreshes, planned, histories).map(
+    (step): History => ({ urn: step.urn, step, action: "delete", isPendingDelete: true }),
+  );
+  return [...histories, ...unplanned, ...pending];
 }
 
-/**
- * Newer engines print a refresh that found something as an `update` or a `delete`. Such a step comes before the
- * program starts, or before another step of the same resource.
- */
+/** Under `--run-program` the refresh applies the new options, so the next step does not show that they changed. */
+function withStoredProtection(step: Step, refresh: Step | undefined): Step {
+  const isLost = step.oldState && refresh && losesProtection(refresh);
+  return isLost ? { ...step, oldState: { ...step.oldState, protect: true } } : step;
+}
+
+/** Whether a delete that an earlier update left pending is sure to be among the steps. */
+export function showsPendingDeletes(steps: readonly Step[]): boolean {
+  // A new stack has none, and a refresh that includes the stack itself visits all that is in state.
+  return steps.some(
+    ({ op, urn }) => REPLACEMENT_STEPS.includes(op) || (isRootStack(urn) && (op === "create" || op === "refresh")),
+  );
+}
+
+/** Without `--show-replacement-steps`, only the refresh of such a leftover gives it away. */
+function pendingDeletes(refreshes: readonly Step[], planned: readonly Step[], histories: readonly History[]): Step[] {
+  if (planned.length === 0) return [];
+  if (!planned.some(({ op }) => REPLACEMENT_STEPS.includes(op))) {
+    const leftovers = refreshes.filter(({ op, oldState }) => op !== "delete" && oldState?.delete && !oldState.external);
+    return leftovers.map(({ urn, oldState }) => ({ op: "delete-replaced", urn, oldState }));
+  }
+  // Each replace of this update has one such step of its own.
+  const replaces = histories.flatMap(({ step, action }) => (step && action === "replace" ? [step] : []));
+  const replaced = new Map(replaces.map(({ urn, oldState }) => [oldState?.urn ?? urn, oldState]));
+  return planned.filter(
+    ({ op, urn, oldState }) =>
+      op === "delete-replaced" && !(isSame(replaced.get(urn), oldState) && replaced.delete(urn)),
+  );
+}
+
+function isSame(a: State | null | undefined, b: State | null | undefined): boolean {
+  return !!a && !!b && a.id === b.id && equal(a.outputs, b.outputs);
+}
+
+/** Newer engines can print a refresh that found something as an `update` or a `delete`, before the program starts. */
 function splitPhases(steps: readonly Step[]): { refreshes: Step[]; planned: Step[] } {
-  const start = steps.findIndex(({ op, urn }) => op !== "refresh" && op !== "delete" && isRootStack(urn));
-  const hasRefresh = steps.some(({ op }) => op === "refresh");
-  const last = new Map(steps.map(({ urn, op }, i) => [op === "delete-replaced" ? "" : urn, i]));
-  const isRefresh = ({ op, urn }: Step, i: number): boolean =>
-    op === "refresh" || ((op === "update" || op === "delete") && ((hasRefresh && i < start) || last.get(urn) !== i));
+  const isRefreshed = steps.some(({ op, urn }) => op === "refresh" && isRootStack(urn));
+  const start = steps.findIndex(({ op, urn }) => op !== "refresh" && isRootStack(urn));
+  // In a destroy no program starts, and the stack's own delete comes after the others.
+  const end = !isRefreshed || steps[start]?.op === "delete" ? 0 : start < 0 ? steps.length : start;
+  const isRefresh = ({ op }: Step, i: number): boolean =>
+    op === "refresh" || (i < end && (op === "update" || op === "delete"));
   return { refreshes: steps.filter(isRefresh), planned: steps.filter((step, i) => !isRefresh(step, i)) };
 }
 
-/** Mostly one. A resource can also have the leftover of an earlier replace to delete. */
 function actionsOf(steps: readonly Step[]): { step: Step; action?: Action }[] {
   for (const op of REPLACE_OPS) {
     const step = steps.find((candidate) => candidate.op === op);

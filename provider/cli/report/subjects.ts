@@ -7,9 +7,10 @@ import { TYPE_PREFIX } from "../../pulumi/program/stub";
 import { RESOURCES } from "../../resources";
 import { isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
 import { getAt } from "../../util/path";
+import { SECRET } from "../credential";
 import type { Subject } from "./model";
 import { parseUrn, type State } from "./preview";
-import { SECRET, valuesOf } from "./values";
+import { valuesOf } from "./values";
 
 const BY_TYPE = new Map(RESOURCES.map((definition) => [TYPE_PREFIX + definition.table.type, definition]));
 

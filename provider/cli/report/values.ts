@@ -2,13 +2,12 @@
 
 import { type Change, changesBetween } from "../../core/changes";
 import { type Field, type FieldTable, topLevelName, type Values } from "../../core/field";
-import { equal, isObject, type Json, type JsonObject, keysOf, member, UNKNOWN } from "../../util/json";
+import { equal, isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
 import { childPath, type Path, parsePath, setAt } from "../../util/path";
-import { namesCredential } from "../credential";
+import { namesCredential, SECRET } from "../credential";
 import type { FieldChange } from "./model";
 import type { State, Step } from "./preview";
 
-export const SECRET = "[secret]";
 export const NOT_KNOWN = "[unknown]";
 /** The key of the object in which Pulumi wraps a secret that it has not masked. */
 const SIGNATURE = "4dabf18193072939515e22adb298388d";
@@ -37,12 +36,9 @@ function masked(value: Json | undefined): Json | undefined {
   return mapParts(value, masked);
 }
 
-function mapParts(
-  value: Json | undefined,
-  map: (part: Json | undefined, key: string) => Json | undefined,
-): Json | undefined {
-  if (Array.isArray(value)) return value.map((item) => map(item, "") ?? null);
-  return isObject(value) ? Object.fromEntries(keysOf(value).map((key) => [key, map(value[key], key)])) : value;
+function mapParts(value: Json | undefined, map: (part: Json | undefined) => Json | undefined): Json | undefined {
+  if (Array.isArray(value)) return value.map((item) => map(item) ?? null);
+  return isObject(value) ? Object.fromEntries(keysOf(value).map((key) => [key, map(value[key])])) : value;
 }
 
 /** The changes by the field table, and those that only the engine could see, because they are in secrets. */
@@ -51,7 +47,19 @@ export function changesIn(table: FieldTable, before: Values, after: Values, step
   return [...visible, ...(step ? secretChanges(table, after, step, visible) : [])];
 }
 
-export function fieldChanges(table: FieldTable, before: Values, after: Values, step?: Step): FieldChange[] {
+/** The paths that the option `hideDiffs` names, or has named until now. */
+export function hiddenPaths(...steps: (Step | undefined)[]): Path[] {
+  const states = steps.flatMap((step) => [step?.oldState, step?.newState]);
+  return states.flatMap((state) => state?.hideDiff ?? []).map(parsePath);
+}
+
+export function fieldChanges(
+  table: FieldTable,
+  before: Values,
+  after: Values,
+  hidden: readonly Path[],
+  step?: Step,
+): FieldChange[] {
   const changes = changesIn(table, before, after, step);
   const reasons = step?.replaceReasons ?? [];
   const replaces = ({ effect }: Change): boolean => effect === "replace" || effect === "discard";
@@ -62,9 +70,11 @@ export function fieldChanges(table: FieldTable, before: Values, after: Values, s
     const forcesReplace = explained.has(top) ? replaces(change) : reasons.includes(top);
     const { effect, field } = change;
     return leaves(change.path, change.before, change.after).map(([path, from, to]) => {
+      const isHidden = hidden.some((pattern) => overlaps(parsePath(path), pattern));
       // A value that has just become a secret must not show as the old one.
-      const hide = field.path === "cluster" || [from, to].some(holdsSecret) || isCredential(path);
-      const show = (value: Json | undefined): Json | undefined => (hide && value !== undefined ? SECRET : shown(value));
+      const hide = isHidden || field.path === "cluster" || [from, to].some(holdsSecret) || isCredential(path);
+      const show = (value: Json | undefined): Json | undefined =>
+        hide && value !== undefined ? SECRET : withUnknownsNamed(value);
       return { path, effect, before: show(from), after: show(to), forcesReplace, consequence: field.consequence };
     });
   });
@@ -103,8 +113,9 @@ function partAt(value: Json | undefined, key: string | number): Json | undefined
   return Array.isArray(value) ? value[Number(key)] : member(value, String(key));
 }
 
+/** Whether one path lies within the other. The second may hold wildcards. */
 function overlaps(a: Path, b: Path): boolean {
-  return a.slice(0, b.length).every((segment, i) => segment === b[i]);
+  return a.slice(0, b.length).every((segment, i) => segment === b[i] || b[i] === "*");
 }
 
 function holdsSecret(value: Json | undefined): boolean {
@@ -125,11 +136,11 @@ function leaves(path: string, before: Json | undefined, after: Json | undefined)
     .flatMap((key) => leaves(childPath(path, key), member(before, key), member(after, key)));
 }
 
-/** Also hides what looks like a credential although nobody marked it, as a map's entry or an environment variable. */
-function shown(value: Json | undefined): Json | undefined {
-  if (value === UNKNOWN) return NOT_KNOWN;
-  const { name } = isObject(value) ? value : ({} as JsonObject);
-  return mapParts(value, (part, key) =>
-    typeof part === "string" && namesCredential(key === "value" ? String(name) : key) ? SECRET : shown(part),
-  );
+function withUnknownsNamed(value: Json | undefined): Json | undefined {
+  return value === UNKNOWN ? NOT_KNOWN : mapParts(value, withUnknownsNamed);
+}
+
+export function incompleteOf(state: State | null | undefined): string | undefined {
+  const incomplete = state?.inputs?.incomplete ?? state?.outputs?.incomplete;
+  return typeof incomplete === "string" && incomplete !== "" ? incomplete : undefined;
 }

@@ -1,0 +1,79 @@
+// What a step means for one of this package's resources. Its `impact` says what happens to data.
+
+import type { ResourceDefinition } from "../../core/definition";
+import type { Impact } from "../../core/impact";
+import { equal, type Json, stringsIn, UNKNOWN } from "../../util/json";
+import { getAt } from "../../util/path";
+import { quoted } from "../../util/wording";
+import { SECRET } from "../credential";
+import { editOf } from "./edit";
+import { parseUrn, type State, type Step } from "./preview";
+import { NAME_PATHS, objectsOf } from "./subjects";
+import { adopts, forgotten, type Meaning, type Planned, type Update } from "./update";
+import { fieldChanges, hiddenPaths, incompleteOf, valuesOf } from "./values";
+
+export function ours(definition: ResourceDefinition, planned: Planned, update: Update): Meaning {
+  const { table } = definition;
+  const { step, action } = planned;
+  const impact = definition.impact({
+    ...editOf(table, step, action === "replace"),
+    adopts: adopts(planned) || mayAdopt(step),
+    others: update.wanted.get(table.type),
+  });
+  if (action === "delete") return ofDelete(planned, impact, update);
+
+  const { notes, dataLoss: dataLossKind } = impact;
+  const [before, after] = [valuesOf(table, step.oldState), valuesOf(table, step.newState)];
+  const hidden = hiddenPaths(step);
+  if (!step.oldState) {
+    const settings = fieldChanges(table, before, after, hidden).filter(({ path }) => !NAME_PATHS.includes(path));
+    const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
+    return { action: adopts(planned) ? "adopt" : action, fields, notes, dataLossKind };
+  }
+  // Where the live object already suits such a change, it is an update and its consequence does not follow.
+  const fields = fieldChanges(table, before, after, hidden, step).map((field) =>
+    field.forcesReplace && action !== "replace" ? { ...field, forcesReplace: false, consequence: undefined } : field,
+  );
+  const unfinished = incompleteOf(step.oldState);
+  const work = unfinished ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`] : [];
+  return { action, fields, notes: [...work, ...notes], dataLossKind };
+}
+
+/** While its name or its cluster is unknown, the preview cannot look for the object. */
+function mayAdopt({ newState }: Step): boolean {
+  return getAt(newState?.inputs, "__context.adopts") === UNKNOWN && Boolean(newState?.inputs?.adopt);
+}
+
+function ofDelete({ step, isPendingDelete }: Planned, impact: Impact, update: Update): Meaning {
+  const old = step.oldState ?? {};
+  if (old.retainOnDelete) return forgotten("It has retainOnDelete, so it stays in the cluster.");
+  if (isPendingDelete && hasTakenOver(update.states.get(step.urn), old)) {
+    return forgotten("Its successor of the same name has taken the object over, so nothing is deleted.");
+  }
+  const adopters = objectsOf(step.urn, old).flatMap((object) => update.adopters.get(object) ?? []);
+  const nameOf = ({ urn }: Step): string => quoted(parseUrn(urn).name);
+  const heir = adopters.find(({ newState }) => isSurelySameCluster(old, newState));
+  if (heir) return forgotten(`The resource ${nameOf(heir)} takes it over, so it stays.`);
+  const notes = [
+    ...(isPendingDelete ? [] : ["The program no longer declares it."]),
+    ...impact.notes,
+    ...adopters.map((one) => `If the resource ${nameOf(one)} is in the same cluster, it takes this over instead.`),
+  ];
+  return { action: "delete", fields: [], notes, dataLossKind: impact.dataLoss };
+}
+
+/** A create reaches state only once the object carries its token, and a delete acts only where it finds its own. */
+function hasTakenOver(successor: State | undefined, old: State): boolean {
+  const stored = (key: string): (Json | undefined)[] =>
+    [successor, old].map((state) => getAt(state?.outputs, `__state.${key}`));
+  const agree = (key: string): boolean => stored(key).every((value, _i, [first]) => value && value === first);
+  // Clusters can share a CA and a name, so only a UID shows that both are in the same one.
+  return successor?.id === old.id && (agree("uid") || agree("systemUid")) && !agree("token");
+}
+
+/** Two masked kubeconfigs look alike, whatever they lead to. */
+function isSurelySameCluster(old: State, adopter: State | null | undefined): boolean {
+  const choice = (state: State | null | undefined): Json =>
+    ["cluster", "__context.kubeCluster"].map((path) => getAt(state?.inputs, path) ?? null);
+  return equal(choice(old), choice(adopter)) && !stringsIn(choice(old)).includes(SECRET);
+}

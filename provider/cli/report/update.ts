@@ -1,0 +1,68 @@
+// What the meaning of one step needs to know of the rest of the update.
+
+import type { Values } from "../../core/field";
+import { equal } from "../../util/json";
+import { getAt } from "../../util/path";
+import { wantedOf } from "./edit";
+import type { Action, ResourceChange } from "./model";
+import type { State, Step } from "./preview";
+import type { History } from "./steps";
+import { objectsOf, tableOf } from "./subjects";
+
+export interface Planned {
+  step: Step;
+  action: Action;
+  isPendingDelete?: boolean;
+}
+
+export type Meaning = Pick<ResourceChange, "action" | "fields" | "notes" | "dataLossKind">;
+
+export interface Update {
+  /** The state that each resource has now, by URN, as far as the preview shows it. */
+  states: Map<string, State>;
+  /** The steps that take over an object, by `Kind id`. */
+  adopters: Map<string, Step[]>;
+  /** The objects that this package manages after the update, as far as the preview shows them. */
+  managed(): Set<string>;
+  /** The wanted values of the resources that change, by type. */
+  wanted: Map<string, Values[]>;
+}
+
+export function updateOf(planned: readonly Planned[], histories: readonly History[]): Update {
+  let managed: Set<string> | undefined;
+  const staying = ({ urn, step, refresh }: History): string[] => {
+    const state = step ? step.newState : refresh?.oldState;
+    return state && tableOf(urn) ? objectsOf(urn, state) : [];
+  };
+  const update: Update = {
+    states: new Map(),
+    adopters: new Map(),
+    wanted: new Map(),
+    managed: () => (managed ??= new Set(histories.flatMap(staying))),
+  };
+  for (const { urn, step, refresh, isPendingDelete } of histories) {
+    const state = step ? step.oldState : refresh?.oldState;
+    if (state && !isPendingDelete) update.states.set(state.urn ?? urn, state);
+  }
+  for (const one of planned) {
+    const { urn, newState } = one.step;
+    const table = tableOf(urn);
+    if (!table || !newState) continue;
+    for (const object of adopts(one) ? objectsOf(urn, newState) : []) append(update.adopters, object, one.step);
+    append(update.wanted, table.type, wantedOf(table, newState));
+  }
+  return update;
+}
+
+function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
+  lists.get(key)?.push(item) ?? lists.set(key, [item]);
+}
+
+export function adopts({ step, action }: Planned): boolean {
+  const moves = action === "replace" && !equal(step.oldState?.inputs?.name, step.newState?.inputs?.name);
+  return (action === "create" || moves) && getAt(step.newState?.inputs, "__context.adopts") === true;
+}
+
+export function forgotten(reason: string): Meaning {
+  return { action: "forget", fields: [], notes: [reason] };
+}
