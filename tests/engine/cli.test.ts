@@ -122,7 +122,7 @@ describe("a report of the engine's own preview", () => {
       foreign: "replace",
     });
     expect(about("untouched")).toBeUndefined();
-    expect(report.labels).toEqual(["changes", "replace", "delete", "data-loss"]);
+    expect(report.labels).toEqual(["changes", "replace", "delete", "data-loss", "data-loss:deletion"]);
   });
 
   test("gives old and new values, and tells the cause of a replace from what rides along", () => {
@@ -169,5 +169,20 @@ describe("a report of the engine's own preview", () => {
       stdout: expect.stringMatching(/### Preview failed[\s\S]*reclaimPolicy: must be/),
     });
     expect((await cli(["report"], text.slice(0, text.length / 2))).stdout).toContain("Preview failed");
+  });
+
+  test("trips the gate on a delete that a failed update left pending, with either flag that reveals it", async () => {
+    const other = new Stack();
+    await other.up({ topo: lockserver("first", "1Gi") });
+    const renamed = { topo: lockserver("second", "1Gi") };
+    const refused = named("refused", { reclaimPolicy: "Recycle" }, { dependsOn: ["topo"] });
+    expect((await other.up({ ...renamed, refused }, { mayFail: true })).ok).toBe(false);
+    for (const flag of ["--show-replacement-steps", "--refresh"]) {
+      const { stdout } = await other.preview(renamed, { flags: [flag] });
+      expect(await cli(["report", "--fail-on", "data-loss"], stdout)).toMatchObject({
+        code: 3,
+        stdout: expect.stringMatching(/Delete, losing data:.*\/first`\n.*left its delete pending/),
+      });
+    }
   });
 });
