@@ -193,6 +193,16 @@ describe("drift", () => {
     expect((await modelOf(previewWith(steps))).drift).toEqual([]);
   });
 
+  test("is not the program's arguments, which are the new state of a refresh under --run-program", async () => {
+    const refresh = stepOf("run-program", "untouched", "refresh");
+    expect([refresh.oldState.inputs.reclaimPolicy, refresh.newState.inputs.reclaimPolicy]).toEqual([
+      "Delete",
+      undefined,
+    ]);
+    const ignored = edited(refresh, { after: { reclaimPolicy: "Retain" } });
+    expect((await modelOf(previewWith([ignored]))).drift).toEqual([]);
+  });
+
   test("is not the difference between a resource and its pending delete", async () => {
     expect((await modelOf(real("pending-refresh"))).drift).toEqual([]);
   });
