@@ -32,6 +32,12 @@ test("consent is read from the outputs, which a failed update leaves beside the 
   expect(await gate(previewWith([step]))).toMatchObject({ code: 0, stdout: expect.stringMatching(/volumes are kept/) });
 });
 
+test("a change from one secret retention to another may be the consent", async () => {
+  const masked = { volumeRetention: "[secret]" };
+  const step = edited(stepOf("etcd-edits", "consenting"), { before: masked, after: masked });
+  expect((await modelOf(previewWith([step]))).labels).toContain("data-loss:consent");
+});
+
 test("an adoption under Delete is a consent, even while its cluster is unknown", async () => {
   const { urn, newState } = stepOf("etcd-edits", "grown");
   const after = { adopt: true, cluster: UNKNOWN, __context: { ...newState.inputs.__context, adopts: UNKNOWN } };
