@@ -96,8 +96,10 @@ function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes,
   const surplus = isUndecided ? [] : surplusToDelete(backend, applied, wanted);
   if (surplus.length > 0)
     return deletion(`The claims of removed members are deleted: ${listed(surplus)}. The other members keep the data.`);
-  if (consents(wanted) && !consents(applied.values)) return givesConsent();
-  return { notes: replaces ? ["It keeps its volumes."] : [] };
+  // The report cannot read a secret retention, so any change to one may be the consent.
+  const changesRetention = changes.some(({ path }) => path === "volumeRetention");
+  if (consents(wanted) && (!consents(applied.values) || changesRetention)) return givesConsent();
+  return { notes: replaces && claimNamesOf(backend, wanted).length > 0 ? ["It keeps its volumes."] : [] };
 }
 
 function describeMembers(backend: Backend, wanted: Values, { applied, replaces }: Edit): string[] {
