@@ -1,0 +1,122 @@
+// What a user who had watched the whole history would know. The promise is judged by this, and never by the state.
+import { type Draft, deletesVolumes, objectNameOf } from "./draft";
+import type { Drift } from "./moves";
+import type { Update } from "./promise";
+import { THEIR_LABEL, viewOf } from "./reading";
+import type { Subject } from "./subjects";
+
+/** What is known of the objects under one `metadata.name`. */
+export interface Facts {
+  /** The user has applied `volumeRetention: "Delete"`, or has created the volumes with it. */
+  mayDelete?: boolean;
+  /** Nothing since then can have withdrawn that. */
+  mustDelete?: boolean;
+  /** A killed create may have left objects, or marks on them, that state does not know of. */
+  isUnrecorded?: boolean;
+  /** State holds the claims of an etcd that ran. */
+  hasData?: boolean;
+  /** Somebody else has deleted some of the claims, or all of them. */
+  lost?: "some" | "all";
+  /** The UID of a class that somebody else made under this name. */
+  theirs?: string;
+  /** Somebody else has put a label on the primary object. */
+  hasTheirLabel?: boolean;
+}
+
+export class Memory {
+  /** The program of the last update that succeeded. */
+  applied?: Draft;
+  /** The programs that were tried since, oldest first. */
+  tried: Draft[] = [];
+  /** Drift or a kill has happened since the provider last looked, so a plan without a refresh may not see it. */
+  isStale = false;
+  /** Drift, a kill or a create that failed has happened since the last update that succeeded. */
+  isDisturbed = false;
+  /** Keys of shared maps, as `path.key`, that the provider cannot tell from others' keys. */
+  readonly strays = new Set<string>();
+  private readonly declared = new Set<string>();
+  private readonly facts = new Map<string | undefined, Facts>();
+
+  constructor(private readonly subject: Subject) {}
+
+  of(name: string | undefined): Facts {
+    if (!this.facts.has(name)) this.facts.set(name, {});
+    return this.facts.get(name) as Facts;
+  }
+
+  get hasLostAnything() {
+    return [...this.facts.values()].some(({ lost }) => lost);
+  }
+
+  get hasUnrecorded() {
+    return [...this.facts.values()].some(({ isUnrecorded }) => isUnrecorded);
+  }
+
+  noteDrift(what: Drift | "mending", name: string, before: any[], after: any[]) {
+    this.isStale = true;
+    this.isDisturbed = true;
+    for (const [one, facts] of [...this.facts, [name, this.of(name)] as const]) {
+      const [was, is] = [before, after].map((objects) => viewOf(this.subject, one, objects));
+      const left = was.claims.filter((claim) => is.claims.some(({ metadata }) => metadata.uid === claim.metadata.uid));
+      const isMounted = (claim: any) => was.pods.some((pod) => claim.metadata.name.endsWith(pod.metadata.name));
+      const isSurplus = (claim: any) => this.subject.type === "EtcdCluster" && was.pods.length > 0 && !isMounted(claim);
+      if (was.claims.some((claim) => !left.includes(claim) && !isSurplus(claim))) {
+        facts.lost = left.every(isSurplus) ? "all" : "some";
+      }
+      if (one !== name && what !== "delete namespace") continue;
+      facts.hasTheirLabel = !!is.primary?.metadata.labels?.[THEIR_LABEL];
+      if (what === "make anew") facts.theirs = is.primary.metadata.uid;
+    }
+  }
+
+  noteUpdate({ draft, action, forced, result, wasKilled, refresh, before, after, nameInState }: Update) {
+    const name = objectNameOf(draft);
+    const facts = this.of(name);
+    const creates = action === "create" || action === "replace";
+    const keys = this.subject.fields
+      .filter(({ isShared }) => isShared)
+      .flatMap(({ path }) => Object.keys(draft.values[path] ?? {}).map((key) => `${path}.${key}`));
+    // Only state says which keys were ours, and a kill does not write it. A create or `--replace` cannot read it.
+    const isBlind = action === "create" || forced || (creates && nameInState !== name);
+    for (const key of [...(wasKilled ? keys : []), ...(isBlind ? this.declared : [])]) this.strays.add(key);
+    for (const key of keys) this.declared.add(key);
+
+    if (refresh || (result.ok && action)) this.isStale = false;
+    if (wasKilled) this.isStale = true;
+    if (wasKilled || (!result.ok && (creates || draft.removed))) this.isDisturbed = true;
+    if (wasKilled && creates && (action === "create" || nameInState !== name)) facts.isUnrecorded = true;
+    if (creates && facts.lost === "all") facts.hasData = false;
+    if (creates && deletesVolumes(draft) && viewOf(this.subject, name, before).claims.length === 0)
+      facts.mayDelete = true;
+
+    for (const [one, known] of this.facts) {
+      const [was, is] = [before, after].map((objects) => viewOf(this.subject, one, objects));
+      const survives = was.claims.some((claim) =>
+        is.claims.some(({ metadata }) => metadata.uid === claim.metadata.uid),
+      );
+      if (!result.ok) known.mustDelete = false;
+      if (!survives && known.lost === "some") known.lost = undefined;
+      if (!survives && was.claims.length > 0) known.hasData = false;
+      const isKept =
+        one === name && !draft.removed && (action === "update" || !action || this.subject.type === "StorageClass");
+      if (!isKept && is.primary?.metadata.uid !== was.primary?.metadata.uid) known.hasTheirLabel = false;
+      if (result.ok && (one !== name || draft.removed)) {
+        Object.assign(known, {
+          mayDelete: false,
+          mustDelete: false,
+          hasData: false,
+          lost: known.lost === "some" ? "some" : undefined,
+        });
+      }
+    }
+    if (!result.ok) return void (draft.removed || this.tried.push(draft));
+
+    this.tried = draft.removed ? [...(this.applied ? [this.applied] : []), ...this.tried] : [];
+    this.applied = draft.removed ? undefined : draft;
+    this.isDisturbed = this.isStale;
+    if (draft.removed || (!action && this.isStale)) return;
+    Object.assign(facts, { mayDelete: deletesVolumes(draft), mustDelete: deletesVolumes(draft), theirs: undefined });
+    if (action) Object.assign(facts, { isUnrecorded: false, hasData: draft.values.waitForReady !== false });
+    if (facts.lost === "all") facts.lost = undefined;
+  }
+}

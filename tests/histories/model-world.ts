@@ -1,0 +1,41 @@
+import { Driver } from "../support/driver";
+import { attempt } from "./model/admission";
+import { ModelCluster } from "./model/cluster";
+import type { History } from "./moves";
+import { interruptible, KINDS, type World } from "./world";
+
+export async function modelWorld({ latencyMs }: History): Promise<World> {
+  const cluster = new ModelCluster("model", latencyMs);
+  const { server, clock } = cluster;
+  const { platform, run } = interruptible({
+    clock,
+    connect: async (_choice, env) => (env.KUBECONFIG ? new ModelCluster(env.KUBECONFIG) : cluster).transport,
+  });
+  const objects = async () => KINDS.flatMap((kind) => server.list(kind));
+  return {
+    id: "h",
+    kube: {
+      create: async (kind, object) => server.create(kind, object),
+      patch: async (kind, name, patch, namespace) => server.patch(kind, name, namespace, patch),
+      patchStatus: async (_kind, object, status) => server.update(object, { status }),
+      delete: async (kind, name, namespace) => void attempt(() => server.delete(kind, name, namespace)),
+    },
+    stack: new Driver({ platform, project: "h" }),
+    namesake: () => new Driver({ platform, project: "h", env: { PULUMI_BACKEND_URL: "file:///namesake" } }),
+    timeouts: { short: `${2 + latencyMs / 10}s`, long: "60s" },
+    settle() {
+      cluster.settle();
+      return objects();
+    },
+    objects,
+    run,
+    onPod(listener) {
+      server.onChange = (object, isGone) => object.kind === "Pod" && listener(object, isGone);
+    },
+    close: async () => {},
+    setAlarm(isOn) {
+      cluster.node.hasAlarm = isOn;
+    },
+    wrongCluster: { KUBECONFIG: "elsewhere" },
+  };
+}

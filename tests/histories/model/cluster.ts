@@ -1,0 +1,75 @@
+// A whole cluster in memory, with a clock of its own. It shares no code with the provider.
+import type { Transport } from "../../../provider/kube/transport";
+import type { Clock } from "../../../provider/util/clock";
+import { ApiServer } from "./api-server";
+import { collectGarbage, runStatefulSets, runVolumes } from "./controllers";
+import { respond } from "./http";
+import { Node } from "./node";
+import { runOperators } from "./operators";
+
+const ROUND_MS = 100;
+
+export class ModelCluster {
+  readonly server: ApiServer;
+  readonly node: Node;
+  readonly transport: Transport;
+  readonly clock: Clock = {
+    now: () => this.server.now,
+    // Whole rounds, so that the jitter in the provider's pauses does not change a history.
+    sleep: async (milliseconds) => this.advance(Math.ceil(milliseconds / ROUND_MS) * ROUND_MS),
+  };
+  private idleAt = -1;
+
+  /** `latencyMs` is how long a request takes, and so decides how far the controllers get between two of them. */
+  constructor(name: string, latencyMs = 0) {
+    this.server = new ApiServer(name);
+    this.node = new Node(this.server);
+    this.server.create("Namespace", { metadata: { name: "kube-system" } });
+    this.server.create("Node", { metadata: { name: "node" } });
+    const login = Promise.resolve({});
+    this.transport = {
+      address: `https://${name}.invalid`,
+      // All models share a CA, as clusters behind Teleport do.
+      fingerprint: "model",
+      fingerprints: ["model"],
+      route: name,
+      namespace: undefined,
+      isInline: false,
+      requestTimeoutMs: 30_000,
+      login: () => login,
+      send: async (request) => {
+        this.advance(latencyMs);
+        return respond(this.server, request);
+      },
+    };
+  }
+
+  /** Lets time pass until no controller has anything left to do. */
+  settle() {
+    this.idleAt = -1;
+    for (let rounds = 0; !this.isIdle; rounds++) {
+      if (rounds > 500) throw new Error("The model's controllers never come to rest.");
+      this.advance(ROUND_MS);
+    }
+  }
+
+  private get isIdle() {
+    return this.idleAt === this.server.revision && !this.node.isBusy;
+  }
+
+  private advance(milliseconds: number) {
+    const { server } = this;
+    const end = server.now + milliseconds;
+    for (let next = server.now - (server.now % ROUND_MS) + ROUND_MS; next <= end && !this.isIdle; next += ROUND_MS) {
+      server.now = next;
+      this.idleAt = server.revision;
+      // Against the order of cause and effect, so that each step can be seen before the next one follows.
+      this.node.run();
+      runVolumes(server);
+      runStatefulSets(server);
+      runOperators(server);
+      collectGarbage(server);
+    }
+    server.now = end;
+  }
+}

@@ -1,0 +1,180 @@
+// Kubernetes' own controllers. Each call is one round, which takes at most one step for each object.
+import { createHash } from "node:crypto";
+import { bytesOf, EXPANSION, PROVISIONER, requestOf } from "../../../dev/node/volumes";
+import { attempt, CLAIM_PROTECTION, storageUsed } from "./admission";
+import type { ApiServer } from "./api-server";
+import { canonical, remembered } from "./json";
+
+export const isReady = (pod: any) =>
+  !!pod?.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") &&
+  !pod.metadata.deletionTimestamp;
+
+export const claimNamesOf = (pod: any): string[] =>
+  pod.spec.volumes?.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []) ?? [];
+
+export function ownedBy({ apiVersion, kind, metadata: { name, uid } }: any) {
+  return { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true };
+}
+
+export function warn(server: ApiServer, { apiVersion, kind, metadata }: any, reason: string, message: string) {
+  const { name, namespace, uid } = metadata;
+  const event = { name: `${name}.${digest(uid + message)}`, namespace };
+  if (server.find("Event", event.name, namespace)) return;
+  const involvedObject = { apiVersion, kind, name, namespace, uid };
+  const details = { type: "Warning", reason, message, lastTimestamp: server.timestamp };
+  attempt(() => server.create("Event", { metadata: event, involvedObject, ...details }));
+}
+
+const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 10);
+const orNull = (list: unknown[]) => (list.length > 0 ? list : null);
+
+function dropFinalizer(server: ApiServer, object: any, finalizer: string) {
+  server.update(object, {
+    metadata: { finalizers: orNull(object.metadata.finalizers.filter((one) => one !== finalizer)) },
+  });
+}
+
+export function collectGarbage(server: ApiServer) {
+  const objects = server.all();
+  const byUid = new Map(objects.map((object) => [object.metadata.uid, object]));
+  const orphans = (object: any) => object?.metadata.finalizers?.includes("orphan");
+  for (const object of objects) {
+    const { name, namespace, ownerReferences: owners = [], deletionTimestamp } = object.metadata;
+    const existing = owners.filter(({ uid }) => byUid.has(uid));
+    const staying = existing.filter(({ uid }) => !orphans(byUid.get(uid)));
+    const isHomeless = namespace && !server.find("Namespace", namespace);
+    if (isHomeless || (owners.length > 0 && existing.length === 0)) {
+      if (!deletionTimestamp) server.delete(object.kind, name, namespace);
+    } else if (staying.length < owners.length)
+      server.update(object, { metadata: { ownerReferences: orNull(staying) } });
+  }
+  for (const object of objects.filter(orphans)) dropFinalizer(server, object, "orphan");
+}
+
+const revisionOf = remembered((template) => digest(canonical(template)));
+
+export function runStatefulSets(server: ApiServer) {
+  for (const set of server.list("StatefulSet")) if (!set.metadata.deletionTimestamp) runStatefulSet(server, set);
+}
+
+function runStatefulSet(server: ApiServer, set: any) {
+  const { metadata, spec } = set;
+  const { name, namespace, uid } = metadata;
+  const revision = `${name}-${revisionOf(spec.template)}`;
+  const pods: any[] = [];
+  for (const pod of server.list("Pod", namespace)) {
+    const [, stem, ordinal] = /^(.*)-(\d+)$/.exec(pod.metadata.name) ?? [];
+    if (stem !== name) continue;
+    const matches = Object.entries(spec.selector.matchLabels).every(
+      ([key, value]) => pod.metadata.labels?.[key] === value,
+    );
+    const owner = pod.metadata.ownerReferences?.find(({ controller }) => controller);
+    if (owner && owner.uid !== uid) continue;
+    if (matches) pods[Number(ordinal)] = pod;
+    if (matches !== !!owner) server.update(pod, { metadata: { ownerReferences: matches ? [ownedBy(set)] : null } });
+  }
+  for (let ordinal = 0; ordinal < spec.replicas; ordinal++) {
+    const pod = pods[ordinal];
+    if (!pod || (pod.status.phase === "Pending" && !pod.metadata.deletionTimestamp)) {
+      const refusal = attempt(() => createMember(server, set, ordinal, revision, pod));
+      if (refusal) warn(server, set, "FailedCreate", refusal.message);
+    }
+    if (spec.podManagementPolicy === "OrderedReady" && !isReady(pod)) break;
+  }
+  const present = pods.filter(Boolean);
+  const outdated = present.filter((pod) => pod.metadata.labels["controller-revision-hash"] !== revision);
+  const rolls = spec.updateStrategy.type === "RollingUpdate" && present.every(isReady);
+  for (const pod of [...pods.slice(spec.replicas).filter(Boolean), ...(rolls ? outdated.slice(-1) : [])]) {
+    server.delete("Pod", pod.metadata.name, namespace);
+  }
+  const ready = present.filter(isReady).length;
+  const status = {
+    observedGeneration: metadata.generation,
+    replicas: present.length,
+    readyReplicas: ready,
+    availableReplicas: ready,
+    updatedReplicas: present.length - outdated.length,
+    currentRevision: set.status.currentRevision ?? revision,
+    updateRevision: revision,
+  };
+  server.update(set, { status });
+}
+
+/** Creates what is missing of a member: first its claims, and then its pod. */
+function createMember(server: ApiServer, set: any, ordinal: number, revision: string, existing?: object) {
+  const { template, selector, serviceName, volumeClaimTemplates = [] } = set.spec;
+  const { namespace } = set.metadata;
+  const name = `${set.metadata.name}-${ordinal}`;
+  const volumes = volumeClaimTemplates.map(({ metadata, spec }) => {
+    const claimName = `${metadata.name}-${name}`;
+    const labels = { ...metadata.labels, ...selector.matchLabels };
+    if (!server.find("PersistentVolumeClaim", claimName, namespace)) {
+      server.create("PersistentVolumeClaim", { metadata: { ...metadata, name: claimName, namespace, labels }, spec });
+    }
+    return { name: metadata.name, persistentVolumeClaim: { claimName } };
+  });
+  const isLeaving = (volume: any) =>
+    server.find("PersistentVolumeClaim", volume.persistentVolumeClaim.claimName, namespace).metadata.deletionTimestamp;
+  if (existing || volumes.some(isLeaving)) return;
+  const labels = {
+    ...template.metadata.labels,
+    "controller-revision-hash": revision,
+    "statefulset.kubernetes.io/pod-name": name,
+  };
+  server.create("Pod", {
+    metadata: { ...template.metadata, name, namespace, labels, ownerReferences: [ownedBy(set)] },
+    spec: {
+      ...template.spec,
+      hostname: name,
+      subdomain: serviceName,
+      volumes: [...volumes, ...(template.spec.volumes ?? [])],
+    },
+  });
+}
+
+/** Binds, expands and releases claims. As on the stand-in node, an annotation on a claim stalls its expansion. */
+export function runVolumes(server: ApiServer) {
+  for (const claim of server.list("PersistentVolumeClaim")) {
+    const { name, namespace, deletionTimestamp, annotations } = claim.metadata;
+    const users = () => server.list("Pod", namespace).filter((pod) => claimNamesOf(pod).includes(name));
+    const capacity = { storage: requestOf(claim) };
+    if (deletionTimestamp) {
+      if (users().some((pod) => pod.spec.nodeName)) continue;
+      dropFinalizer(server, claim, CLAIM_PROTECTION);
+      if (claim.spec.volumeName) server.delete("PersistentVolume", claim.spec.volumeName);
+    } else if (claim.status.phase !== "Bound") {
+      const storageClass = server.find("StorageClass", claim.spec.storageClassName);
+      if (storageClass?.provisioner !== PROVISIONER) continue;
+      if (storageClass.volumeBindingMode === "Immediate" || users().length > 0) bind(server, claim, storageClass);
+    } else if (
+      capacity.storage !== claim.status.capacity.storage &&
+      bytesOf(capacity.storage) > bytesOf(claim.status.capacity.storage)
+    ) {
+      const stalls = annotations?.[EXPANSION] === "stall";
+      server.update(claim, {
+        status: stalls ? { conditions: [{ type: "Resizing", status: "True" }] } : { capacity, conditions: null },
+      });
+    }
+  }
+  for (const quota of server.list("ResourceQuota")) {
+    const used = { "requests.storage": `${storageUsed(server, quota.metadata.namespace) / 2 ** 30}Gi` };
+    server.update(quota, { status: { hard: quota.spec.hard, used } });
+  }
+}
+
+function bind(server: ApiServer, claim: any, storageClass: any) {
+  const { name, namespace, uid } = claim.metadata;
+  const { accessModes, storageClassName } = claim.spec;
+  const capacity = { storage: requestOf(claim) };
+  const volumeName = `pvc-${uid}`;
+  const claimRef = { kind: "PersistentVolumeClaim", name, namespace, uid };
+  const spec = {
+    capacity,
+    accessModes,
+    storageClassName,
+    claimRef,
+    persistentVolumeReclaimPolicy: storageClass.reclaimPolicy,
+  };
+  server.create("PersistentVolume", { metadata: { name: volumeName }, spec });
+  server.update(claim, { spec: { volumeName }, status: { phase: "Bound", accessModes, capacity } });
+}

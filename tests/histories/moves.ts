@@ -1,0 +1,138 @@
+// A history as plain data, and how one is drawn.
+import fc from "fast-check";
+import { type Field, SUBJECTS, type Subject } from "./subjects";
+
+export type Edit = { move: "edit"; path: string; value: unknown };
+
+export type Change =
+  | Edit
+  /** Goes back to the program that was last applied. */
+  | { move: "undo" }
+  /** Gives the resource another name, and keeps the object's. */
+  | { move: "rename"; with: "alias" | "adopt" | "nothing" }
+  /** Takes the resource out of the program, or puts it back. */
+  | { move: "remove" }
+  | { move: "drift"; what: Drift; which: number }
+  | { move: "fault"; what: Fault }
+  | { move: "lift" };
+
+const DRIFT = ["patch", "their label", "our label", "strip marks", "delete primary"] as const;
+const CLASS_DRIFT = ["make anew"] as const;
+const ETCD_DRIFT = [
+  "delete Service",
+  "delete pod",
+  "unlabel pod",
+  "grow claim",
+  "delete claim",
+  "delete claims",
+  "delete namespace",
+] as const;
+export type Drift = (typeof DRIFT | typeof CLASS_DRIFT | typeof ETCD_DRIFT)[number];
+
+const FAULTS = ["stalled growth", "class cannot expand", "limit range", "quota"] as const;
+export type Fault = (typeof FAULTS)[number] | "alarm";
+
+export interface Kill {
+  /** Counted from zero. */
+  write: number;
+  /** Whether the write reaches the server. */
+  lands: boolean;
+}
+
+export type Command =
+  | { move: "up"; refresh?: boolean; replace?: boolean; continueOnError?: boolean; kill?: Kill }
+  | { move: "destroy"; refresh?: boolean; kill?: Kill }
+  | { move: "refresh" }
+  /** A stack of the same name in another backend runs `up` and `destroy` on the same program. */
+  | { move: "namesake" }
+  /** `destroy` with credentials for another cluster that has the same CA. */
+  | { move: "wrong cluster" };
+
+export interface History {
+  type: string;
+  /** The first program. */
+  start: Edit[];
+  /** Whether that has been applied before the first round. */
+  applied: boolean;
+  rounds: { changes: Change[]; command: Command }[];
+  /** Once all faults are lifted, this has to succeed. */
+  ending: "up" | "destroy" | "none";
+  /** How long a request to the model takes. */
+  latencyMs: number;
+}
+
+export interface Scope {
+  isModel: boolean;
+  maxRounds: number;
+}
+
+const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
+  fc.oneof({ withCrossShrink: true }, ...choices.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+const sometimes = (percent: number) => fc.integer({ min: 0, max: 99 }).map((roll) => roll >= 100 - percent);
+const someOf = <T>(items: readonly T[], count: number, seed: number) =>
+  fc.sample(fc.shuffledSubarray([...items], { minLength: count, maxLength: count }), {
+    seed,
+    numRuns: 1,
+    unbiased: true,
+  })[0];
+const edit = (path: string, value: unknown): Edit => ({ move: "edit", path, value });
+
+/**
+ * Each history keeps to a few fields and a few kinds of drift, which `seed` picks. Drawn from all of them, the moves
+ * would seldom meet: a key has to be added before its removal can be missed.
+ */
+export function histories(type: string, seed: number, scope: Scope): fc.Arbitrary<History> {
+  const subject = SUBJECTS[type];
+  const focus = someOf(subject.fields, 2, seed);
+  const changes = changesTo(subject, focus, seed, scope);
+  const round = fc.record({ changes: fc.array(changes, { maxLength: 3, size: "max" }), command: commands(scope) });
+  const valuesOf = ({ path, values }: Field) => fc.constantFrom(...values.map((value) => edit(path, value)));
+  const members = weighted([scope.isModel ? 1 : 5, fc.constant(1)], [1, fc.constant(3)]);
+  const start = fc.tuple(
+    subject.members ? members.map((count) => [edit(subject.members, count)]) : fc.constant([]),
+    type === "StorageClass"
+      ? fc.constant([])
+      : sometimes(60).map((deletes) => (deletes ? [edit("volumeRetention", "Delete")] : [])),
+    fc.array(valuesOf(focus[0]), { maxLength: 1 }),
+  );
+  return fc.record({
+    type: fc.constant(type),
+    start: start.map((parts) => parts.flat()),
+    applied: sometimes(25).map((isNew) => !isNew),
+    rounds: fc.array(round, { minLength: 1, maxLength: scope.maxRounds, size: "max" }),
+    ending: fc.constantFrom("up", "destroy"),
+    latencyMs: fc.constantFrom(0, 10, 60),
+  });
+}
+
+function changesTo(subject: Subject, focus: Field[], seed: number, { isModel }: Scope): fc.Arbitrary<Change> {
+  const isEtcd = subject.type !== "StorageClass";
+  const editsOf = ({ path, values, modelValues = [], breaking = [] }: Field) =>
+    fc.constantFrom(...[...values, ...breaking, ...(isModel ? modelValues : [])].map((value) => edit(path, value)));
+  const core = subject.fields.filter(({ path }) => subject.core.includes(path));
+  const drift = someOf([...DRIFT, ...(isEtcd ? ETCD_DRIFT : CLASS_DRIFT)], 2, seed + 1);
+  const [fault] = someOf<Fault>([...FAULTS, FAULTS[0], ...(isModel ? ["alarm" as const] : [])], 1, seed + 2);
+  return weighted<Change>(
+    [7, weighted(...core.map((one, i): [number, fc.Arbitrary<Edit>] => [i === 0 ? 3 : 1, editsOf(one)]))],
+    [6, fc.oneof(...focus.map(editsOf))],
+    [2, fc.constant({ move: "undo" })],
+    [2, fc.record({ move: fc.constant("rename"), with: fc.constantFrom("alias", "adopt", "nothing") })],
+    [1, fc.constant({ move: "remove" })],
+    [3, fc.record({ move: fc.constant("drift"), what: fc.constantFrom(...drift), which: fc.nat(2) })],
+    [isEtcd ? 3 : 0, fc.constant({ move: "fault", what: fault })],
+    [isEtcd ? 1 : 0, fc.constant({ move: "lift" })],
+  );
+}
+
+function commands({ isModel }: Scope): fc.Arbitrary<Command> {
+  const write = weighted([3, fc.nat(1)], [2, fc.nat(4)], [1, fc.nat(9)]);
+  const kill = weighted<Kill | undefined>([2, fc.constant(undefined)], [1, fc.record({ write, lands: fc.boolean() })]);
+  const refresh = sometimes(35);
+  return weighted<Command>(
+    [30, fc.record({ move: fc.constant("up"), refresh, replace: sometimes(15), continueOnError: sometimes(20), kill })],
+    [3, fc.constant({ move: "refresh" })],
+    [4, fc.record({ move: fc.constant("destroy"), refresh, kill })],
+    [1, fc.constant({ move: "namesake" })],
+    [isModel ? 1 : 0, fc.constant({ move: "wrong cluster" })],
+  );
+}

@@ -1,0 +1,169 @@
+// What everybody but the provider does to the cluster.
+import { bytesOf, EXPANSION, PROVISIONER, requestOf } from "../../dev/node/volumes";
+import type { Drift, Fault } from "./moves";
+import { BYSTANDER, THEIR_LABEL, viewOf } from "./reading";
+import type { Subject } from "./subjects";
+import type { World } from "./world";
+
+const CLAIM = "PersistentVolumeClaim";
+
+export class Others {
+  readonly faults = new Set<Fault>();
+
+  constructor(
+    private readonly world: World,
+    private readonly subject: Subject,
+  ) {}
+
+  async prepare() {
+    const { id, kube } = this.world;
+    const settings = {
+      provisioner: PROVISIONER,
+      allowVolumeExpansion: true,
+      volumeBindingMode: "WaitForFirstConsumer",
+    };
+    for (const name of [`${id}-fast`, `${id}-slow`]) {
+      await kube.create("StorageClass", { metadata: { name, labels: { [BYSTANDER]: "true" } }, ...settings });
+    }
+    await this.createNamespace();
+  }
+
+  /** The bystanders have names like those of the resource's own objects. */
+  private async createNamespace() {
+    const { id, kube } = this.world;
+    const metadata = (name: string) => ({ name, namespace: id, labels: { [BYSTANDER]: "true" } });
+    const storageClassName = this.subject.type === "StorageClass" ? `${id}-one` : `${id}-fast`;
+    const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+    await kube.create("Namespace", { metadata: { name: id } });
+    await kube.create(CLAIM, { metadata: metadata(`data-${id}-one-backup-0`), spec });
+    await kube.create("Service", { metadata: metadata(`${id}-one-metrics`), spec: { clusterIP: "None" } });
+  }
+
+  /** Says whether there was anything to do it to. */
+  async drift(what: Drift, which: number, name: string, objects: any[]): Promise<boolean> {
+    const { id, kube } = this.world;
+    const { primary, pods, claims, others } = viewOf(this.subject, name, objects);
+    const pick = <T>(items: T[]) => items[which % items.length];
+    const patch = async (object: any, changes: object) =>
+      !!object && !!(await kube.patch(object.kind, object.metadata.name, changes, object.metadata.namespace));
+    const remove = async (...doomed: any[]) => {
+      if (!doomed[0]) return false;
+      for (const { kind, metadata } of doomed.filter(Boolean))
+        await kube.delete(kind, metadata.name, metadata.namespace);
+      return true;
+    };
+    const services = others.filter(({ kind }) => kind === "Service");
+    const claim = pick(claims);
+
+    switch (what) {
+      case "patch":
+        return patch(primary, pick(this.subject.patches));
+      case "their label":
+        return patch(pick([primary, ...services.slice(0, 1), ...claims.slice(0, 1)]), {
+          metadata: { labels: { [THEIR_LABEL]: "true" } },
+        });
+      case "our label":
+        return (
+          !!primary?.metadata.labels?.team &&
+          patch(primary, { metadata: { labels: { team: pick([null, "drifted"]) } } })
+        );
+      case "strip marks": {
+        const marks = Object.keys(primary?.metadata.annotations ?? {}).filter((key) =>
+          key.startsWith("pulumi-kube-storage/"),
+        );
+        return patch(primary, { metadata: { annotations: Object.fromEntries(marks.map((key) => [key, null])) } });
+      }
+      case "delete primary":
+        return remove(primary);
+      case "make anew":
+        await remove(primary);
+        return !!(await kube.create("StorageClass", {
+          metadata: { name },
+          provisioner: "example.com/a",
+          parameters: { made: "anew" },
+        }));
+      case "delete Service":
+        return remove(pick(services));
+      case "delete pod":
+        return remove(pick(pods));
+      case "unlabel pod":
+        return patch(pick(pods), { metadata: { labels: { [this.subject.podLabel]: null } } });
+      case "grow claim": {
+        const canGrow =
+          claim?.status.phase === "Bound" && [...this.faults].every((fault) => fault === "stalled growth");
+        return canGrow && patch(claim, { spec: { resources: { requests: { storage: "40Gi" } } } });
+      }
+      case "delete claim":
+        return remove(
+          claim,
+          pods.find((pod) => claim?.metadata.name.endsWith(pod.metadata.name)),
+        );
+      case "delete claims":
+        return claims.length > 0 && remove(...claims, ...pods);
+      case "delete namespace":
+        await this.lift(objects);
+        await kube.delete("Namespace", id);
+        await this.awaitNoNamespace();
+        return true;
+    }
+  }
+
+  /** A watch may not have seen the delete yet, so the create is what tells. */
+  private async awaitNoNamespace(): Promise<void> {
+    await this.world.settle();
+    await this.createNamespace().catch((error) =>
+      error.status === 409 ? this.awaitNoNamespace() : Promise.reject(error),
+    );
+  }
+
+  async begin(fault: Fault, objects: any[]) {
+    const { id, kube } = this.world;
+    const metadata = { name: "storage", namespace: id };
+    const claims = objects.filter(({ kind }) => kind === CLAIM);
+    if (fault === "stalled growth") await this.annotate(claims, "stall");
+    if (this.faults.has(fault)) return;
+    this.faults.add(fault);
+    if (fault === "alarm") this.world.setAlarm?.(true);
+    if (fault === "class cannot expand")
+      await kube.patch("StorageClass", `${id}-fast`, { allowVolumeExpansion: false });
+    const sizes = claims.map((claim) => bytesOf(requestOf(claim)) / 2 ** 30);
+    if (fault === "limit range") {
+      const max = { storage: `${Math.max(15, ...sizes)}Gi` };
+      await kube.create("LimitRange", { metadata, spec: { limits: [{ type: CLAIM, max }] } });
+    }
+    if (fault === "quota") {
+      // There is room for one claim to grow by 10Gi, and not for three. The sandbox has no controller to write the status.
+      const used = sizes.reduce((sum, size) => sum + size, 0);
+      const hard = { "requests.storage": `${used + 15}Gi` };
+      const quota = await kube.create("ResourceQuota", { metadata, spec: { hard } });
+      await kube.patchStatus("ResourceQuota", quota, { hard, used: { "requests.storage": `${used}Gi` } });
+    }
+  }
+
+  async lift(objects: any[]) {
+    const { id, kube } = this.world;
+    const { faults } = this;
+    if (faults.has("stalled growth"))
+      await this.annotate(
+        objects.filter(({ kind }) => kind === CLAIM),
+        null,
+      );
+    if (faults.has("class cannot expand"))
+      await kube.patch("StorageClass", `${id}-fast`, { allowVolumeExpansion: true });
+    if (faults.has("limit range")) await kube.delete("LimitRange", "storage", id);
+    if (faults.has("quota")) await kube.delete("ResourceQuota", "storage", id);
+    this.world.setAlarm?.(false);
+    faults.clear();
+  }
+
+  private async annotate(claims: any[], expansion: string | null) {
+    for (const { metadata } of claims.filter((claim) => !claim.metadata.labels?.[BYSTANDER])) {
+      await this.world.kube.patch(
+        CLAIM,
+        metadata.name,
+        { metadata: { annotations: { [EXPANSION]: expansion } } },
+        metadata.namespace,
+      );
+    }
+  }
+}

@@ -1,0 +1,327 @@
+// Plays one history in one world, and checks the promise after every command.
+import { buildReport } from "../../provider/cli/report/build";
+import { parsePreview } from "../../provider/cli/report/preview";
+import type { Result, RunOptions } from "../support/description";
+import { breakingPaths, type Draft, objectNameOf, programOf, renamed, withId, withValues } from "./draft";
+import { Memory } from "./memory";
+import { canonical } from "./model/json";
+import type { Change, Command, History, Kill } from "./moves";
+import { Others } from "./others";
+import { checkBystanders, checkSecrets, checkSuccess, checkUpdate, rule, timedOut, type Update } from "./promise";
+import { QuorumWatch } from "./quorum";
+import { viewOf } from "./reading";
+import { SUBJECTS, type Subject } from "./subjects";
+import { Tripwire, type World } from "./world";
+
+type Up = Omit<Extract<Command, { move: "up" }>, "move">;
+
+const MAX_RECOVERY_STEPS = 12;
+
+export class Play {
+  /** What happened, in words. */
+  readonly trace: string[] = [];
+  /** A word for each move that was made, and for each way in which a command ended. */
+  readonly tally: string[] = [];
+  private readonly subject: Subject;
+  private readonly memory: Memory;
+  private readonly others: Others;
+  private readonly quorum = new QuorumWatch();
+  private readonly first: Draft;
+  private draft: Draft;
+  private objects: any[] = [];
+  private renames = 0;
+
+  constructor(
+    private readonly world: World,
+    private readonly history: History,
+  ) {
+    this.subject = SUBJECTS[history.type];
+    this.memory = new Memory(this.subject);
+    this.others = new Others(world, this.subject);
+    const values = {
+      ...this.subject.base,
+      ...Object.fromEntries(history.start.map(({ path, value }) => [path, value])),
+    };
+    this.first = { resource: "r0", aliases: [], removed: false, values: withId(values, world.id) };
+    this.draft = this.first;
+    world.onPod(this.quorum.notice);
+  }
+
+  async run() {
+    const { type, applied, rounds, ending } = this.history;
+    this.trace.push(`declare ${type} ${JSON.stringify(this.first.values)}`);
+    await this.others.prepare();
+    this.objects = await this.world.objects();
+    if (applied) await this.applyFirst();
+    for (const { changes, command } of rounds) {
+      for (const change of changes) await this.change(change);
+      await this.command(command);
+    }
+    if (ending === "none") return;
+    if (this.others.faults.size > 0) await this.change({ move: "lift" });
+    // Nothing repairs a member that has lost its volume, so only a destroy has to work then.
+    const canRecover = ending === "up" && this.memory.of(this.name).lost !== "some";
+    await this.recover(canRecover ? this.draft : { ...this.draft, removed: true });
+  }
+
+  private get name() {
+    return objectNameOf(this.draft);
+  }
+
+  private note(word: string, line = word) {
+    this.tally.push(word);
+    this.trace.push(line);
+  }
+
+  /** Histories that start with nothing check a first create, so this one goes without its previews. */
+  private async applyFirst() {
+    const { draft, objects: before } = this;
+    const program = programOf(this.subject, draft, this.world.timeouts.long);
+    const { result } = await this.execute((options) => this.world.stack.up(program, options));
+    this.trace.push("up → the first program is applied");
+    rule("the first program can be applied", [!result.ok && result.errors()]);
+    this.objects = await this.world.settle();
+    this.memory.noteUpdate({ draft, action: "create", result, before, after: this.objects } as Update);
+  }
+
+  private async change(change: Change) {
+    const { draft, memory, others, world, objects } = this;
+    switch (change.move) {
+      case "edit":
+        this.draft = withValues(draft, withId({ [change.path]: change.value }, world.id));
+        return this.note(
+          change.path === "metadata.name" ? "rename the object" : "edit",
+          `set ${change.path} to ${JSON.stringify(this.draft.values[change.path])}`,
+        );
+      case "undo":
+        this.draft = memory.applied ?? this.first;
+        return this.note("undo");
+      case "rename":
+        this.draft = renamed(draft, `r${++this.renames}`, change.with);
+        return this.note(
+          `rename with ${change.with}`,
+          `rename the resource to ${this.draft.resource} with ${change.with}`,
+        );
+      case "remove":
+        this.draft = { ...draft, removed: !draft.removed };
+        return this.note(draft.removed ? "declare it again" : "remove");
+      case "drift": {
+        const name = objectNameOf(memory.applied ?? draft);
+        if (!(await others.drift(change.what, change.which, name, objects))) return;
+        this.objects = await world.settle();
+        memory.noteDrift(change.what, name, objects, this.objects);
+        this.note(`drift: ${change.what}`, `drift: ${change.what} (${change.which})`);
+        break;
+      }
+      case "fault":
+        await others.begin(change.what, objects);
+        this.quorum.hasAlarm = others.faults.has("alarm");
+        this.objects = await world.settle();
+        return this.note(`fault: ${change.what}`);
+      case "lift":
+        if (others.faults.size === 0) return;
+        await others.lift(objects);
+        this.quorum.hasAlarm = false;
+        this.objects = await world.settle();
+        return this.note("lift the faults");
+    }
+  }
+
+  private async command(command: Command) {
+    const { world, memory, draft, subject } = this;
+    if (command.move === "up") return void (await this.update(draft, command));
+    if (command.move === "destroy") return void (await this.update({ ...draft, removed: true }, command, "destroy"));
+    const before = this.objects;
+    if (command.move === "refresh") {
+      const { result, writes } = await this.execute((options) => world.stack.refresh(options));
+      this.note("refresh", `refresh → ${JSON.stringify(result.drift)}`);
+      rule("a refresh only reads", [!result.ok && result.errors(), writes[0]]);
+      memory.isStale = false;
+      return;
+    }
+    // Both try to get at objects that the stack has made and marked.
+    if (!memory.applied || memory.isDisturbed || memory.tried.length > 0) return;
+    if (command.move === "namesake") {
+      const namesake = world.namesake();
+      const program = programOf(subject, withValues(memory.applied, { adopt: null }), world.timeouts.short);
+      const { result, writes } = await this.execute((options) => namesake.up(program, options));
+      this.note("namesake", "up by a stack of the same name in another backend");
+      rule("a namesake is refused", [result.ok && "its up succeeded", writes[0]]);
+    } else if (world.wrongCluster) {
+      const { result } = await this.execute((options) => world.stack.destroy({ ...options, env: world.wrongCluster }));
+      this.note("wrong cluster", "destroy in another cluster with the same CA");
+      rule("another cluster is refused", [result.ok && "the destroy succeeded"]);
+    }
+    this.objects = await world.objects();
+    checkBystanders(before, this.objects);
+  }
+
+  private async execute(command: (options: RunOptions) => Promise<Result>, kill?: Kill) {
+    const tripwire = new Tripwire(kill);
+    const result = await this.world.run(tripwire, (options) => command({ ...options, mayFail: true }));
+    const messages = result.messages.map(({ text }) => text).join("\n");
+    return { result, messages, writes: tripwire.writes, wasKilled: tripwire.hasStruck };
+  }
+
+  private async preview(draft: Draft, timeout: string, given: RunOptions) {
+    const program = programOf(this.subject, draft, timeout);
+    // Without the flag, the engine does not print the deletes that an earlier replace has left pending.
+    const flags = ["--show-replacement-steps"];
+    const { result, messages, writes } = await this.execute((options) =>
+      this.world.stack.preview(program, { ...options, ...given, flags }),
+    );
+    const report = buildReport(parsePreview(result.stdout), { failures: [] });
+    rule("a preview only reads", writes);
+    return {
+      preview: result,
+      report,
+      shown: { "the report": JSON.stringify(report), "a message of the preview": messages },
+    };
+  }
+
+  private async update(draft: Draft, { refresh = false, replace, continueOnError, kill }: Up, verb = "up") {
+    const { world, subject, memory, objects: before } = this;
+    const { stack } = world;
+    const forced = !!replace && !draft.removed && !!stack.state(draft.resource);
+    const flags = continueOnError ? ["--continue-on-error"] : [];
+    const given = { refresh, replace: forced ? [draft.resource] : undefined };
+    const nameInState = [draft.resource, ...draft.aliases]
+      .map((name) => stack.state(name)?.id.split("/").at(-1))
+      .find(Boolean);
+    const isBroken = !draft.removed && breakingPaths(subject, draft).length > 0;
+    const mayTimeOut = isBroken || this.others.faults.size > 0 || memory.of(objectNameOf(draft)).lost === "some";
+    const timeout = mayTimeOut ? world.timeouts.short : world.timeouts.long;
+
+    const line = [verb, refresh && "--refresh", forced && "--replace", ...flags].filter(Boolean).join(" ");
+    this.trace.push(line);
+    const { preview, report, shown } = await this.preview(draft, timeout, given);
+    const program = programOf(subject, draft, timeout);
+    this.quorum.take();
+    const { result, messages, writes, wasKilled } = await this.execute(
+      (options) =>
+        verb === "up" ? stack.up(program, { ...options, ...given, flags }) : stack.destroy({ ...options, refresh }),
+      kill,
+    );
+    const after = writes.length > 0 ? await world.settle() : await world.objects();
+    this.objects = after;
+
+    const outcome = result.ok ? "succeeded" : wasKilled ? "killed" : timedOut(result) ? "timed out" : "refused";
+    this.tally.push(
+      `${verb} ${outcome}`,
+      ...(forced ? ["--replace"] : []),
+      ...(report.labels.includes("data-loss") ? ["reported data loss"] : []),
+    );
+    const plan = preview.ok
+      ? `plans ${JSON.stringify(preview.changes)}${report.labels.includes("data-loss") ? " with data loss" : ""}`
+      : "preview fails";
+    const how = wasKilled
+      ? ` ${kill?.lands ? "after" : "before"} ${writes.at(-1)}`
+      : result.ok
+        ? ""
+        : `: ${result.errors().replace(/\s*\n\s*/g, " ")}`;
+    this.trace[this.trace.length - 1] = `${line} → ${plan}; ${outcome}${how}`;
+
+    const action = preview.changes[draft.resource];
+    const update: Update = {
+      draft,
+      refresh,
+      forced,
+      nameInState,
+      preview,
+      report,
+      action: draft.removed ? undefined : action,
+      result,
+      wasKilled,
+      writes,
+      mayTimeOut,
+      before,
+      after,
+      quorumBreaches: this.quorum.take(),
+    };
+    checkSecrets({ ...shown, "a message": messages, "the state": stack.stateText() });
+    checkUpdate(subject, update, memory);
+    const doomed = new Set(
+      ["one", "two"]
+        .map((suffix) => `${world.id}-${suffix}`)
+        .filter((name) => memory.of(name).mustDelete && !memory.isDisturbed),
+    );
+    memory.noteUpdate(update);
+    if (!result.ok) return result;
+    checkSuccess(subject, update, memory, (name) => doomed.has(name ?? ""));
+    if (!draft.removed) await this.checkEmptyPlan(update);
+    return result;
+  }
+
+  private async checkEmptyPlan({ draft, report, refresh: wasRefreshed, mayTimeOut }: Update) {
+    for (const refresh of [false, true]) {
+      if (refresh === wasRefreshed && report.status === "no-changes") continue;
+      // An update that had nothing to do has not seen drift or what a kill left. Nor does it notice a new fault.
+      if (refresh && (this.memory.isStale || (mayTimeOut && report.status === "no-changes"))) continue;
+      const { preview, report: next, shown } = await this.preview(draft, this.world.timeouts.long, { refresh });
+      checkSecrets(shown);
+      const plan =
+        preview.errors() ||
+        JSON.stringify(
+          next.resources.map(({ action, fields, notes }) => [action, fields.map(({ path }) => path), notes]),
+        );
+      rule("then the plan is empty", [
+        next.status !== "no-changes" && `${refresh ? "with" : "without"} a refresh: ${plan}`,
+      ]);
+    }
+  }
+
+  /** Does what the errors say, and else undoes one more edit, until an update succeeds. */
+  private async recover(start: Draft) {
+    const { memory, subject } = this;
+    const mended = (draft: Draft) =>
+      withValues(draft, Object.fromEntries(breakingPaths(subject, draft).map((path) => [path, null])));
+    const earlier = [memory.applied ?? this.first, ...memory.tried].map(mended);
+    const done = new Set<string>();
+    let draft = mended(start);
+    let replace = false;
+    this.trace.push("recover:");
+    for (let step = 0; step < MAX_RECOVERY_STEPS; step++) {
+      const result: Result = await this.update(draft, { refresh: true, replace }, draft.removed ? "destroy" : "up");
+      if (result.ok) return;
+      const errors = result.errors();
+      const isNew = (remedy: string) => done.size < done.add(canonical([draft, remedy])).size;
+      const follow = (pattern: RegExp) => pattern.test(errors) && isNew(pattern.source);
+      const [adopt] = [true, "force"].filter(
+        (value) =>
+          errors.includes(`adopt: ${JSON.stringify(value)}`) &&
+          draft.values.adopt !== value &&
+          draft.values.adopt !== "force",
+      );
+      if (adopt) {
+        draft = withValues(draft, { adopt });
+        this.note("recovery: adopt", `set adopt to ${adopt}`);
+      } else if (follow(/--replace/)) {
+        replace = true;
+        this.tally.push("recovery: --replace");
+      } else if (follow(/delete (those|all of its|the) claims|[Dd]elete (it|the class)\b|kubectl delete/)) {
+        await this.deleteAsTold(draft, errors);
+      } else {
+        isNew("undo");
+        const before = draft.removed ? undefined : earlier.findLast((one) => !done.has(canonical([one, "undo"])));
+        if (!before) break;
+        done.add(canonical([before, "undo"]));
+        [draft, replace] = [before, false];
+        this.note("recovery: undo", `go back to ${draft.resource} ${JSON.stringify(draft.values)}`);
+      }
+    }
+    rule("a failure is no trap", ["no step that the errors name leads to success"]);
+  }
+
+  private async deleteAsTold(draft: Draft, errors: string) {
+    const { world, objects: before } = this;
+    const { claims, primary } = viewOf(this.subject, objectNameOf(draft), before);
+    const named = claims.filter(
+      ({ metadata }) => errors.includes(metadata.name) || errors.includes("all of its claims"),
+    );
+    for (const { kind, metadata } of named.length > 0 ? named : primary ? [primary] : [])
+      await world.kube.delete(kind, metadata.name, metadata.namespace);
+    this.objects = await world.settle();
+    this.memory.noteDrift("mending", objectNameOf(draft), before, this.objects);
+    this.note("recovery: delete", "delete what the error names");
+  }
+}

@@ -1,0 +1,241 @@
+// The promise of docs/histories.md, as rules about one command. Each exemption stands beside its rule.
+import type { Report } from "../../provider/cli/report/model";
+import type { Result } from "../support/description";
+import { type Draft, deletesVolumes, isSame, objectNameOf } from "./draft";
+import type { Memory } from "./memory";
+import { isReady } from "./model/controllers";
+import { canonical } from "./model/json";
+import { differences, isBystander, isClaim, labelOf, ownerNameOf, THEIR_LABEL, viewOf } from "./reading";
+import { CREDENTIAL, SECRET, type Subject } from "./subjects";
+
+export class Violation extends Error {
+  constructor(
+    readonly rule: string,
+    detail: string,
+  ) {
+    super(`${rule}: ${detail}`);
+  }
+}
+
+/** Fails with the first of the breaches, if there is one. */
+export function rule(name: string, breaches: readonly (string | false | undefined)[]) {
+  const breach = breaches.find(Boolean);
+  if (breach) throw new Violation(name, breach);
+}
+
+/** An `up` or a `destroy`, with the preview before it. For a destroy, the draft is `removed`. */
+export interface Update {
+  draft: Draft;
+  refresh: boolean;
+  /** With `--replace`. */
+  forced: boolean;
+  /** The resource's `metadata.name` in state, before. */
+  nameInState?: string;
+  preview: Result;
+  report: Report;
+  /** What the preview planned for the draft's resource. */
+  action?: string;
+  result: Result;
+  wasKilled: boolean;
+  writes: string[];
+  /** A bad value or a fault in the cluster keeps members from starting, or claims from growing. */
+  mayTimeOut: boolean;
+  quorumBreaches: string[];
+  before: any[];
+  after: any[];
+}
+
+export const timedOut = (result: Result) => /was not (ready|deleted) in time/.test(result.errors());
+const successorOf = (object: any, objects: any[]) =>
+  objects.find(({ metadata }) => metadata.uid === object.metadata.uid);
+const isGone = (object: any, after: any[]) =>
+  !object.metadata.deletionTimestamp &&
+  (!successorOf(object, after) || !!successorOf(object, after).metadata.deletionTimestamp);
+
+export function checkUpdate(subject: Subject, update: Update, memory: Memory) {
+  checkClaims(subject, update, memory);
+  checkOthers(update, memory);
+  checkRestarts(update, memory);
+  checkPlan(update);
+  checkFailure(update, memory);
+}
+
+function checkClaims(subject: Subject, update: Update, memory: Memory) {
+  const { draft, report, action, before, after, result } = update;
+  const name = objectNameOf(draft);
+  // A member that an EtcdCluster has removed held only a copy, so its claim's deletion is no loss of data.
+  const isSurplus = (claim: any) =>
+    subject.type === "EtcdCluster" &&
+    ownerNameOf(claim) === name &&
+    !draft.removed &&
+    Number(claim.metadata.name.at(-1)) > 0 &&
+    viewOf(subject, name, before)
+      .claims.slice(0, 1)
+      .some((first) => !isGone(first, after));
+  const deleted = before.filter((object) => isClaim(object) && isGone(object, after));
+  const isCounted = report.labels.includes("data-loss") && report.resources.some(announcesDeletion);
+  rule(
+    "data goes only as reported",
+    deleted.map((claim) => !isCounted && !isSurplus(claim) && `${labelOf(claim)} was deleted`),
+  );
+
+  const withdraws = (claim: any) =>
+    action === "replace" && !deletesVolumes(draft) && ownerNameOf(claim) === update.nameInState;
+  const consents = (claim: any) =>
+    isSurplus(claim) ? deletesVolumes(draft) : memory.of(ownerNameOf(claim)).mayDelete && !withdraws(claim);
+  rule(
+    "data goes only with consent",
+    deleted.map((claim) => !consents(claim) && `${labelOf(claim)} was deleted`),
+  );
+
+  const { lost, hasData } = memory.of(name);
+  const hasLooked = update.refresh || action === "update";
+  const isConfirmed = action === "replace" || draft.removed || update.nameInState !== name;
+  if (lost === "all" && hasData && hasLooked && !isConfirmed) {
+    rule("a loss is never a repair", [
+      result.ok && "up succeeded on new, empty volumes",
+      update.preview.ok && update.refresh && !report.labels.includes("data-loss") && "the report counts no data loss",
+    ]);
+  }
+}
+
+const announcesDeletion = ({ dataLoss }: Report["resources"][number]) => dataLoss;
+
+/** For any command, also one that has no plan. */
+export function checkBystanders(before: any[], after: any[]) {
+  // Kubernetes writes annotations of its own on claims.
+  const content = ({ metadata, status, ...rest }: any) =>
+    canonical([
+      rest,
+      metadata.labels,
+      metadata.ownerReferences,
+      metadata.deletionTimestamp,
+      /pulumi/.test(canonical(metadata.annotations ?? {})),
+    ]);
+  const isChanged = (object: any, now: any) => object !== now && (!now || content(object) !== content(now));
+  rule(
+    "bystanders are left alone",
+    before.filter(isBystander).map((one) => isChanged(one, successorOf(one, after)) && `${labelOf(one)} changed`),
+  );
+}
+
+function checkOthers({ draft, before, after }: Update, memory: Memory) {
+  checkBystanders(before, after);
+  const hasLabel = (object: any) => object.metadata.labels?.[THEIR_LABEL];
+  const stripped = before.filter(
+    (one) => hasLabel(one) && successorOf(one, after) && !hasLabel(successorOf(one, after)),
+  );
+  rule(
+    "others' labels stay",
+    stripped.map((object) => `${labelOf(object)} lost one`),
+  );
+  // One that has had our marks was adopted, by a run that then failed or was killed.
+  const theirs = before.filter(
+    (object) => memory.of(ownerNameOf(object)).theirs === object.metadata.uid && !object.metadata.annotations,
+  );
+  const isAdopted = (object: any) =>
+    !draft.removed && draft.values.adopt && objectNameOf(draft) === object.metadata.name;
+  const isTouched = (object: any) =>
+    successorOf(object, after)?.metadata.resourceVersion !== object.metadata.resourceVersion;
+  rule(
+    "others' objects need adopt",
+    theirs.map((object) => !isAdopted(object) && isTouched(object) && `${labelOf(object)} changed`),
+  );
+}
+
+function checkRestarts({ report, before, after, refresh, quorumBreaches }: Update, memory: Memory) {
+  const has = (...effects: string[]) =>
+    report.resources.some(({ fields }) => fields.some(({ effect }) => effects.includes(effect ?? "")));
+  const stops =
+    has("replace", "discard") ||
+    report.resources.some(({ action, dataLoss }) => action === "delete" || (action === "replace" && dataLoss));
+  if (stops) return;
+  rule("one voter at a time", quorumBreaches);
+  // An update also mends the drift that it finds, which a plan without a refresh could not show.
+  if (memory.isStale && !refresh) return;
+  const said = report.resources
+    .flatMap(({ notes, fields }) => [...notes, ...fields.map(({ path }) => path)])
+    .join("\n");
+  // An adoption lists its differences in a message, and `size` removes members.
+  const isPlanned =
+    has("roll") ||
+    /restart|work to finish|^size$/m.test(said) ||
+    report.resources.some(({ action }) => action === "adopt" || action === "create");
+  const restarted = before.filter((object) => object.kind === "Pod" && isReady(object) && isGone(object, after));
+  rule(
+    "no restart outside the plan",
+    restarted.map((pod) => !isPlanned && `${labelOf(pod)} was restarted`),
+  );
+}
+
+function checkPlan({ preview, report, result, writes }: Update) {
+  const [planned, done] = [preview.changes, result.changes];
+  const isUnplanned = Object.keys(result.ok ? { ...planned, ...done } : done).some(
+    (name) => planned[name] !== done[name],
+  );
+  rule("an update does what was planned", [
+    !preview.ok && result.ok && "the preview failed, and the update succeeded",
+    preview.ok && isUnplanned && `planned ${JSON.stringify(planned)} and did ${JSON.stringify(done)}`,
+    report.status === "no-changes" && writes.length > 0 && `nothing was planned, and it sent ${writes[0]}`,
+    preview.ok === (report.status === "failed") && `the report's status is ${report.status}`,
+  ]);
+}
+
+function checkFailure(update: Update, memory: Memory) {
+  const { draft, preview, result, wasKilled, refresh, mayTimeOut } = update;
+  if (wasKilled) return rule("a killed update fails", [result.ok && "it succeeded"]);
+  for (const { ok } of [preview, result].filter((run) => !run.ok && !run.errors()))
+    rule("errors are clear", [!ok && "there is no error"]);
+  const crash = /undefined|\[object|NaN|is not a function|is not iterable|Cannot read prop|endless loop|The model/;
+  rule(
+    "errors are clear",
+    [preview, result].map((run) => crash.test(run.errors()) && run.errors()),
+  );
+
+  const isUndone =
+    memory.applied && isSame(memory.applied, draft) && !memory.isDisturbed && !mayTimeOut && !memory.hasLostAnything;
+  rule("what was applied is never refused", [isUndone && !preview.ok && preview.errors()]);
+
+  // A preview only warns of what the same program might put right, and of volumes that are lost.
+  const wasWarned = /fails before writing/.test(preview.warnings()) || (memory.hasLostAnything && !draft.removed);
+  const isExcused = wasWarned || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
+  rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
+}
+
+/** After `memory` has learned of the update. `couldDelete` holds the names whose claims had to go. */
+export function checkSuccess(
+  subject: Subject,
+  { draft, after }: Update,
+  memory: Memory,
+  mustDelete: (name?: string) => boolean,
+) {
+  const name = draft.removed ? undefined : objectNameOf(draft);
+  const isLeft = (object: any) => {
+    const owner = ownerNameOf(object);
+    if (isBystander(object) || (name && owner === name)) return false;
+    // State never learns of a killed create, so nothing can delete its objects, or the note of its swap.
+    if (owner ? memory.of(owner).isUnrecorded : memory.hasUnrecorded) return false;
+    if (memory.of(owner).theirs === object.metadata.uid) return false;
+    if (!owner) return object.kind === "StorageClass" && (draft.removed || !memory.isStale);
+    return !isClaim(object) || mustDelete(owner);
+  };
+  rule(
+    "nothing is left behind",
+    after.filter(isLeft).map((object) => `${labelOf(object)} is still there`),
+  );
+  if (!name || memory.isStale) return;
+  rule("the live objects equal the program", differences(subject, draft, after, memory.strays));
+  const { primary } = viewOf(subject, name, after);
+  rule("others' labels stay", [
+    memory.of(name).hasTheirLabel && !primary.metadata.labels?.[THEIR_LABEL] && `${labelOf(primary)} lost one`,
+  ]);
+}
+
+export function checkSecrets(places: Record<string, string>) {
+  for (const [place, text] of Object.entries(places)) {
+    const found = SECRET.exec(text) ?? (place === "the report" ? CREDENTIAL.exec(text) : null);
+    rule("secrets stay secret", [
+      !!found && `${place} has …${text.slice(Math.max(found.index - 80, 0), found.index + 20)}…`,
+    ]);
+  }
+}

@@ -1,0 +1,116 @@
+// Draws histories, plays them, and shrinks those that break the promise.
+import { createHash } from "node:crypto";
+import fc from "fast-check";
+import { type History, histories, type Scope } from "./moves";
+import { Play } from "./play";
+import { Violation } from "./promise";
+import { SUBJECTS } from "./subjects";
+import type { World } from "./world";
+
+export interface Search extends Scope {
+  /** "model", "server" or "engine". */
+  name: string;
+  open(history: History): Promise<World>;
+  /** How many histories to draw when the environment does not say. */
+  count: number;
+  atOnce: number;
+  /** How many smaller histories to try for each rule that is broken. */
+  maxShrinks: number;
+  /** Played before those that are drawn. */
+  written?: History[];
+}
+
+interface Failure {
+  rule: string;
+  message: string;
+  history: History;
+  trace: string[];
+}
+
+export const SEARCH_TIMEOUT_MS = 6 * 3600_000;
+const { env } = process;
+
+async function play(search: Search, history: History, tally?: Map<string, number>): Promise<Failure | undefined> {
+  const world = await search.open(history);
+  const game = new Play(world, history);
+  try {
+    await game.run();
+    return undefined;
+  } catch (error: any) {
+    const [rule, message] = error instanceof Violation ? [error.rule, error.message] : ["the test itself", error.stack];
+    return { rule, message, history, trace: game.trace };
+  } finally {
+    for (const word of game.tally) tally?.set(word, (tally.get(word) ?? 0) + 1);
+    await world.close();
+  }
+}
+
+/** Draws the same history again, and looks for a smaller one that breaks the same rule. */
+async function shrink(search: Search, arbitrary: fc.Arbitrary<History>, seed: number, found: Failure) {
+  let smallest = found;
+  let tries = -1;
+  const holds = async (history: History) => {
+    if (++tries === 0) return false;
+    const failure = tries <= search.maxShrinks ? await play(search, history) : undefined;
+    if (failure?.rule !== found.rule) return true;
+    smallest = failure;
+    return false;
+  };
+  await fc.check(fc.asyncProperty(arbitrary, holds), { seed, numRuns: 1, unbiased: true });
+  return smallest;
+}
+
+/** Gives how often each move was made, and a text for each rule that a history broke. */
+export async function searchHistories(search: Search) {
+  const variable = `KUBE_STORAGE_${search.name.toUpperCase()}_HISTORIES`;
+  const seed = env.KUBE_STORAGE_SEED ?? "1";
+  const replayed: History | undefined = env.KUBE_STORAGE_REPLAY && JSON.parse(env.KUBE_STORAGE_REPLAY);
+  const written = replayed ? [replayed] : (search.written ?? []);
+  const total = written.length + (replayed ? 0 : Number(env[variable] ?? search.count));
+  const types = Object.keys(SUBJECTS);
+  const tally = new Map<string, number>();
+  const failures = new Map<string, { count: number; smallest: Failure }>();
+  const start = Date.now();
+
+  let next = 0;
+  async function work() {
+    for (let index = next++; index < total; index = next++) {
+      const drawn = index - written.length;
+      const ownSeed = createHash("sha256").update(`${seed} ${drawn}`).digest().readInt32BE();
+      const arbitrary = drawn < 0 ? undefined : histories(types[drawn % types.length], ownSeed, search);
+      const [history] = arbitrary
+        ? fc.sample(arbitrary, { seed: ownSeed, numRuns: 1, unbiased: true })
+        : [written[index]];
+      const failure = await play(search, history, tally);
+      if (!failure) continue;
+      const key = `${history.type}: ${failure.rule}`;
+      const known = failures.get(key) ?? { count: 0, smallest: failure };
+      failures.set(key, known);
+      if (++known.count === 1 && arbitrary) known.smallest = await shrink(search, arbitrary, ownSeed, failure);
+    }
+  }
+  await Promise.all(Array.from({ length: search.atOnce }, work));
+
+  const counts = [...tally].sort().map(([word, count]) => `${String(count).padStart(8)}  ${word}\n`);
+  const seconds = Math.round((Date.now() - start) / 1000);
+  process.stdout.write(
+    `${total} histories against the ${search.name}, seed ${seed}, in ${seconds} s:\n${counts.join("")}`,
+  );
+  const texts = [...failures].map(
+    ([key, { count, smallest }]) => `${key}, in ${count} of ${total} histories\n${explain(search, smallest)}`,
+  );
+  if (texts.length > 0) throw new Error(texts.join("\n\n"));
+  return { tally, isReplay: !!replayed };
+}
+
+function explain({ name }: Search, { message, history, trace }: Failure) {
+  const replay = `KUBE_STORAGE_REPLAY='${JSON.stringify(history)}' npx jest histories.test -t "against the ${name}"`;
+  return [...trace.map((line) => `  ${line}`), `  ✗ ${message}`, `  Replay it with: ${replay}`].join("\n");
+}
+
+/** Fails if the histories broke the promise, or if no fault struck, which would prove nothing. */
+export async function expectPromiseToHold(search: Search) {
+  const { tally, isReplay } = await searchHistories(search);
+  if (!isReplay)
+    expect([...tally.keys()]).toEqual(expect.arrayContaining(["up killed", "up timed out", "up succeeded"]));
+}
