@@ -2,6 +2,8 @@ const shared = {
   testEnvironment: "node",
   // Pulumi's SDK keeps state on globals, and touches it after a test file has ended.
   testEnvironmentOptions: { globalsCleanup: "off" },
+  // A global is slow to look up in Jest's sandbox, and the histories look these up millions of times.
+  sandboxInjectedGlobals: ["Array", "JSON", "Math", "Number", "Object", "String"],
   transform: {
     "\\.ts$|(@kubernetes/client-node/dist|@exodus/bytes)/.+\\.js$": [
       "ts-jest",

@@ -95,7 +95,9 @@ export class Memory {
         is.claims.some(({ metadata }) => metadata.uid === claim.metadata.uid),
       );
       if (!result.ok) known.mustDelete = false;
-      if (!survives && known.lost === "some") known.lost = undefined;
+      // A delete that is killed between two claims leaves a member without its volume.
+      const isPartial = wasKilled && survives && is.claims.length < was.claims.length && is.pods.length === 0;
+      if (isPartial || (!survives && known.lost === "some")) known.lost = isPartial ? "some" : undefined;
       if (!survives && was.claims.length > 0) known.hasData = false;
       const isKept =
         one === name && !draft.removed && (action === "update" || !action || this.subject.type === "StorageClass");

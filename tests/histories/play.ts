@@ -4,18 +4,15 @@ import { parsePreview } from "../../provider/cli/report/preview";
 import type { Result, RunOptions } from "../support/description";
 import { breakingPaths, type Draft, objectNameOf, programOf, renamed, withId, withValues } from "./draft";
 import { Memory } from "./memory";
-import { canonical } from "./model/json";
 import type { Change, Command, History, Kill } from "./moves";
 import { Others } from "./others";
-import { checkBystanders, checkSecrets, checkSuccess, checkUpdate, rule, timedOut, type Update } from "./promise";
+import { checkBystanders, checkSecrets, checkSuccess, checkUpdate, rule, timedOut, type Update, Violation } from "./promise";
 import { QuorumWatch } from "./quorum";
-import { viewOf } from "./reading";
+import { Recovery } from "./recovery";
 import { SUBJECTS, type Subject } from "./subjects";
 import { Tripwire, type World } from "./world";
 
 type Up = Omit<Extract<Command, { move: "up" }>, "move">;
-
-const MAX_RECOVERY_STEPS = 12;
 
 export class Play {
   /** What happened, in words. */
@@ -62,6 +59,25 @@ export class Play {
     // Nothing repairs a member that has lost its volume, so only a destroy has to work then.
     const canRecover = ending === "up" && this.memory.of(this.name).lost !== "some";
     await this.recover(canRecover ? this.draft : { ...this.draft, removed: true });
+  }
+
+  private async recover(draft: Draft) {
+    const { world, memory } = this;
+    const recovery = new Recovery(this.subject, draft, [memory.applied ?? this.first, ...memory.tried]);
+    this.trace.push("recover:");
+    for (;;) {
+      const { draft, replace } = recovery;
+      const result = await this.update(draft, { refresh: true, replace }, draft.removed ? "destroy" : "up");
+      if (result.ok) return;
+      const before = this.objects;
+      const step = recovery.follow(result.errors(), before);
+      if (!step) throw new Violation("a failure is no trap", `no step is left after: ${result.errors()}`);
+      this.note(`recovery: ${step.name}`, `${step.name} ${step.detail ?? ""}`);
+      if (!step.deletes) continue;
+      for (const { kind, metadata } of step.deletes) await world.kube.delete(kind, metadata.name, metadata.namespace);
+      this.objects = await world.settle();
+      memory.noteDrift("mending", objectNameOf(draft), before, this.objects);
+    }
   }
 
   private get name() {
@@ -239,7 +255,7 @@ export class Play {
       quorumBreaches: this.quorum.take(),
     };
     checkSecrets({ ...shown, "a message": messages, "the state": stack.stateText() });
-    checkUpdate(subject, update, memory);
+    checkUpdate(update, memory);
     const doomed = new Set(
       ["one", "two"]
         .map((suffix) => `${world.id}-${suffix}`)
@@ -270,58 +286,4 @@ export class Play {
     }
   }
 
-  /** Does what the errors say, and else undoes one more edit, until an update succeeds. */
-  private async recover(start: Draft) {
-    const { memory, subject } = this;
-    const mended = (draft: Draft) =>
-      withValues(draft, Object.fromEntries(breakingPaths(subject, draft).map((path) => [path, null])));
-    const earlier = [memory.applied ?? this.first, ...memory.tried].map(mended);
-    const done = new Set<string>();
-    let draft = mended(start);
-    let replace = false;
-    this.trace.push("recover:");
-    for (let step = 0; step < MAX_RECOVERY_STEPS; step++) {
-      const result: Result = await this.update(draft, { refresh: true, replace }, draft.removed ? "destroy" : "up");
-      if (result.ok) return;
-      const errors = result.errors();
-      const isNew = (remedy: string) => done.size < done.add(canonical([draft, remedy])).size;
-      const follow = (pattern: RegExp) => pattern.test(errors) && isNew(pattern.source);
-      const [adopt] = [true, "force"].filter(
-        (value) =>
-          errors.includes(`adopt: ${JSON.stringify(value)}`) &&
-          draft.values.adopt !== value &&
-          draft.values.adopt !== "force",
-      );
-      if (adopt) {
-        draft = withValues(draft, { adopt });
-        this.note("recovery: adopt", `set adopt to ${adopt}`);
-      } else if (follow(/--replace/)) {
-        replace = true;
-        this.tally.push("recovery: --replace");
-      } else if (follow(/delete (those|all of its|the) claims|[Dd]elete (it|the class)\b|kubectl delete/)) {
-        await this.deleteAsTold(draft, errors);
-      } else {
-        isNew("undo");
-        const before = draft.removed ? undefined : earlier.findLast((one) => !done.has(canonical([one, "undo"])));
-        if (!before) break;
-        done.add(canonical([before, "undo"]));
-        [draft, replace] = [before, false];
-        this.note("recovery: undo", `go back to ${draft.resource} ${JSON.stringify(draft.values)}`);
-      }
-    }
-    rule("a failure is no trap", ["no step that the errors name leads to success"]);
-  }
-
-  private async deleteAsTold(draft: Draft, errors: string) {
-    const { world, objects: before } = this;
-    const { claims, primary } = viewOf(this.subject, objectNameOf(draft), before);
-    const named = claims.filter(
-      ({ metadata }) => errors.includes(metadata.name) || errors.includes("all of its claims"),
-    );
-    for (const { kind, metadata } of named.length > 0 ? named : primary ? [primary] : [])
-      await world.kube.delete(kind, metadata.name, metadata.namespace);
-    this.objects = await world.settle();
-    this.memory.noteDrift("mending", objectNameOf(draft), before, this.objects);
-    this.note("recovery: delete", "delete what the error names");
-  }
 }

@@ -52,37 +52,28 @@ const isGone = (object: any, after: any[]) =>
   !object.metadata.deletionTimestamp &&
   (!successorOf(object, after) || !!successorOf(object, after).metadata.deletionTimestamp);
 
-export function checkUpdate(subject: Subject, update: Update, memory: Memory) {
-  checkClaims(subject, update, memory);
+export function checkUpdate(update: Update, memory: Memory) {
+  checkClaims(update, memory);
   checkOthers(update, memory);
   checkRestarts(update, memory);
   checkPlan(update);
   checkFailure(update, memory);
 }
 
-function checkClaims(subject: Subject, update: Update, memory: Memory) {
+function checkClaims(update: Update, memory: Memory) {
   const { draft, report, action, before, after, result } = update;
   const name = objectNameOf(draft);
-  // A member that an EtcdCluster has removed held only a copy, so its claim's deletion is no loss of data.
-  const isSurplus = (claim: any) =>
-    subject.type === "EtcdCluster" &&
-    ownerNameOf(claim) === name &&
-    !draft.removed &&
-    Number(claim.metadata.name.at(-1)) > 0 &&
-    viewOf(subject, name, before)
-      .claims.slice(0, 1)
-      .some((first) => !isGone(first, after));
   const deleted = before.filter((object) => isClaim(object) && isGone(object, after));
   const isCounted = report.labels.includes("data-loss") && report.resources.some(announcesDeletion);
   rule(
     "data goes only as reported",
-    deleted.map((claim) => !isCounted && !isSurplus(claim) && `${labelOf(claim)} was deleted`),
+    deleted.map((claim) => !isCounted && `${labelOf(claim)} was deleted`),
   );
 
   const withdraws = (claim: any) =>
     action === "replace" && !deletesVolumes(draft) && ownerNameOf(claim) === update.nameInState;
   const consents = (claim: any) =>
-    isSurplus(claim) ? deletesVolumes(draft) : memory.of(ownerNameOf(claim)).mayDelete && !withdraws(claim);
+    memory.of(ownerNameOf(claim)).mayDelete && !withdraws(claim);
   rule(
     "data goes only with consent",
     deleted.map((claim) => !consents(claim) && `${labelOf(claim)} was deleted`),
@@ -99,7 +90,9 @@ function checkClaims(subject: Subject, update: Update, memory: Memory) {
   }
 }
 
-const announcesDeletion = ({ dataLoss }: Report["resources"][number]) => dataLoss;
+/** The gate also counts a consent, and a loss that has happened. Neither announces a deletion. */
+const announcesDeletion = ({ dataLoss, notes }: Report["resources"][number]) =>
+  dataLoss && notes.some((note) => /are deleted/.test(note));
 
 /** For any command, also one that has no plan. */
 export function checkBystanders(before: any[], after: any[]) {
@@ -197,7 +190,7 @@ function checkFailure(update: Update, memory: Memory) {
   rule("what was applied is never refused", [isUndone && !preview.ok && preview.errors()]);
 
   // A preview only warns of what the same program might put right, and of volumes that are lost.
-  const wasWarned = /fails before writing/.test(preview.warnings()) || (memory.hasLostAnything && !draft.removed);
+  const wasWarned = /fails before writing|`pulumi up` fails/.test(preview.warnings()) || (memory.hasLostAnything && !draft.removed);
   const isExcused = wasWarned || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
   rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
 }

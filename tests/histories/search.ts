@@ -14,14 +14,15 @@ export interface Search extends Scope {
   /** How many histories to draw when the environment does not say. */
   count: number;
   atOnce: number;
-  /** How many smaller histories to try for each rule that is broken. */
+  /** How many smaller histories to try for each kind of failure. */
   maxShrinks: number;
   /** Played before those that are drawn. */
   written?: History[];
 }
 
 interface Failure {
-  rule: string;
+  /** The start of the message without its names and numbers, which is the same for failures of one kind. */
+  signature: string;
   message: string;
   history: History;
   trace: string[];
@@ -37,22 +38,23 @@ async function play(search: Search, history: History, tally?: Map<string, number
     await game.run();
     return undefined;
   } catch (error: any) {
-    const [rule, message] = error instanceof Violation ? [error.rule, error.message] : ["the test itself", error.stack];
-    return { rule, message, history, trace: game.trace };
+    const message: string = error instanceof Violation ? error.message : error.stack;
+    const signature = message.replace(/"[^"]*"|\S*h-\S*|\d+|….*/g, "_").slice(0, 90);
+    return { signature, message, history, trace: game.trace };
   } finally {
     for (const word of game.tally) tally?.set(word, (tally.get(word) ?? 0) + 1);
     await world.close();
   }
 }
 
-/** Draws the same history again, and looks for a smaller one that breaks the same rule. */
+/** Draws the same history again, and looks for a smaller one that fails in the same way. */
 async function shrink(search: Search, arbitrary: fc.Arbitrary<History>, seed: number, found: Failure) {
   let smallest = found;
   let tries = -1;
   const holds = async (history: History) => {
     if (++tries === 0) return false;
     const failure = tries <= search.maxShrinks ? await play(search, history) : undefined;
-    if (failure?.rule !== found.rule) return true;
+    if (failure?.signature !== found.signature) return true;
     smallest = failure;
     return false;
   };
@@ -83,10 +85,10 @@ export async function searchHistories(search: Search) {
         : [written[index]];
       const failure = await play(search, history, tally);
       if (!failure) continue;
-      const key = `${history.type}: ${failure.rule}`;
+      const key = `${history.type}: ${failure.signature}`;
       const known = failures.get(key) ?? { count: 0, smallest: failure };
       failures.set(key, known);
-      if (++known.count === 1 && arbitrary) known.smallest = await shrink(search, arbitrary, ownSeed, failure);
+      if (++known.count === 1 && arbitrary && search.maxShrinks > 0) known.smallest = await shrink(search, arbitrary, ownSeed, failure);
     }
   }
   await Promise.all(Array.from({ length: search.atOnce }, work));
@@ -96,8 +98,8 @@ export async function searchHistories(search: Search) {
   process.stdout.write(
     `${total} histories against the ${search.name}, seed ${seed}, in ${seconds} s:\n${counts.join("")}`,
   );
-  const texts = [...failures].map(
-    ([key, { count, smallest }]) => `${key}, in ${count} of ${total} histories\n${explain(search, smallest)}`,
+  const texts = [...failures.values()].map(
+    ({ count, smallest }) => `${smallest.history.type}, in ${count} of ${total} histories\n${explain(search, smallest)}`,
   );
   if (texts.length > 0) throw new Error(texts.join("\n\n"));
   return { tally, isReplay: !!replayed };

@@ -1,0 +1,65 @@
+// A user who wants an update to succeed: they do what the error says, or else undo one more edit.
+import { secret } from "../support/description";
+import { breakingPaths, type Draft, objectNameOf, withValues } from "./draft";
+import { canonical } from "./model/json";
+import { viewOf } from "./reading";
+import { SECRET, type Subject } from "./subjects";
+
+interface Step {
+  name: string;
+  detail?: string;
+  /** Objects to delete by hand. */
+  deletes?: any[];
+}
+
+const IMMUTABLE = ["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"];
+
+export class Recovery {
+  /** The next update to try. */
+  draft: Draft;
+  replace = false;
+  private readonly earlier: Draft[];
+  private readonly taken = new Set<string>();
+
+  /** `earlier` holds the programs to go back to, oldest first. */
+  constructor(
+    private readonly subject: Subject,
+    draft: Draft,
+    earlier: Draft[],
+  ) {
+    const mended = (one: Draft) => withValues(one, Object.fromEntries(breakingPaths(subject, one).map((path) => [path, null])));
+    this.draft = mended(draft);
+    this.earlier = earlier.map(mended).filter((one) => !draft.removed && canonical(one) !== canonical(this.draft));
+  }
+
+  /** Takes the next step, if there is one that has not been taken with this program. */
+  follow(errors: string, objects: any[]): Step | undefined {
+    const { draft, taken } = this;
+    const { primary, claims } = viewOf(this.subject, objectNameOf(draft), objects);
+    const says = (pattern: RegExp) => pattern.test(errors) && taken.size < taken.add(canonical([draft, pattern.source])).size;
+    const adopt = !draft.values.adopt && says(/adopt: true/) ? true : says(/adopt: "force"/) ? "force" : undefined;
+    if (adopt) return this.edit("adopt", { adopt });
+    if (says(/--replace/)) {
+      this.replace = true;
+      return { name: "--replace" };
+    }
+    if (primary?.kind === "StorageClass" && says(/Declare the live values/)) {
+      const declared = (key: string) => (SECRET.test(canonical(primary[key] ?? "")) ? secret(primary[key]) : (primary[key] ?? null));
+      return this.edit("declare the live values", Object.fromEntries(IMMUTABLE.map((key) => [key, declared(key)])));
+    }
+    const before = this.earlier.pop();
+    if (before) {
+      [this.draft, this.replace] = [before, false];
+      return { name: "undo", detail: `to ${before.resource} ${JSON.stringify(before.values)}` };
+    }
+    // It comes last, because it would get out of almost any trap.
+    if (!says(/delete (them|those claims|all of its claims)/)) return undefined;
+    const deletes = claims.filter(({ metadata }) => !errors.includes("those claims") || errors.includes(metadata.name));
+    return { name: "delete claims", deletes };
+  }
+
+  private edit(name: string, values: object): Step {
+    this.draft = withValues(this.draft, values);
+    return { name, detail: JSON.stringify(values) };
+  }
+}
