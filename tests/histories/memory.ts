@@ -52,7 +52,7 @@ export class Memory {
     return [...this.facts.values()].some(({ isUnrecorded }) => isUnrecorded);
   }
 
-  noteDrift(what: Drift | "mending", name: string, before: any[], after: any[]) {
+  noteDrift(what: Drift | "alarm" | "mending", name: string, before: any[], after: any[]) {
     this.isStale = true;
     this.isDisturbed = true;
     for (const [one, facts] of [...this.facts, [name, this.of(name)] as const]) {

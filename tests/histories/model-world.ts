@@ -22,7 +22,7 @@ export async function modelWorld({ latencyMs }: History): Promise<World> {
     },
     stack: new Driver({ platform, project: "h" }),
     namesake: () => new Driver({ platform, project: "h", env: { PULUMI_BACKEND_URL: "file:///namesake" } }),
-    timeouts: { short: `${2 + latencyMs / 10}s`, long: "60s" },
+    timeouts: { short: "30s", long: "120s" },
     settle() {
       cluster.settle();
       return objects();

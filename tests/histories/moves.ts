@@ -85,7 +85,9 @@ export function histories(type: string, seed: number, scope: Scope): fc.Arbitrar
   const subject = SUBJECTS[type];
   const focus = someOf(subject.fields, 2, seed);
   const changes = changesTo(subject, focus, seed, scope);
-  const round = fc.record({ changes: fc.array(changes, { maxLength: 3, size: "max" }), command: commands(scope) });
+  const round = fc
+    .tuple(fc.array(changes, { maxLength: 3, size: "max" }), trouble(subject), commands(scope))
+    .map(([some, more, command]) => ({ changes: [...some, ...more], command }));
   const valuesOf = ({ path, values }: Field) => fc.constantFrom(...values.map((value) => edit(path, value)));
   const members = weighted([scope.isModel ? 1 : 5, fc.constant(1)], [1, fc.constant(3)]);
   const start = fc.tuple(
@@ -109,7 +111,7 @@ function changesTo(subject: Subject, focus: Field[], seed: number, { isModel }: 
   const isEtcd = subject.type !== "StorageClass";
   const editsOf = ({ path, values, modelValues = [], breaking = [] }: Field) =>
     fc.constantFrom(...[...values, ...breaking, ...(isModel ? modelValues : [])].map((value) => edit(path, value)));
-  const core = subject.fields.filter(({ path }) => subject.core.includes(path));
+  const core = subject.core.flatMap((path) => subject.fields.filter((field) => field.path === path));
   const drift = someOf([...DRIFT, ...(isEtcd ? ETCD_DRIFT : CLASS_DRIFT)], 2, seed + 1);
   const [fault] = someOf<Fault>([...FAULTS, FAULTS[0], ...(isModel ? ["alarm" as const] : [])], 1, seed + 2);
   return weighted<Change>(
@@ -121,6 +123,18 @@ function changesTo(subject: Subject, focus: Field[], seed: number, { isModel }: 
     [3, fc.record({ move: fc.constant("drift"), what: fc.constantFrom(...drift), which: fc.nat(2) })],
     [isEtcd ? 3 : 0, fc.constant({ move: "fault", what: fault })],
     [isEtcd ? 1 : 0, fc.constant({ move: "lift" })],
+  );
+}
+
+/** Changes after which an update times out. They would be too rare by chance. */
+function trouble({ type, core, fields }: Subject): fc.Arbitrary<Change[]> {
+  if (type === "StorageClass") return fc.constant([]);
+  const { path, breaking } = fields.find((field) => field.breaking);
+  const stalled = (size: string): Change[] => [{ move: "fault", what: "stalled growth" }, edit(core[0], size)];
+  return weighted<Change[]>(
+    [16, fc.constant([])],
+    [3, fc.constantFrom("20Gi", "30Gi").map(stalled)],
+    [2, fc.constant([edit(path, breaking[0])])],
   );
 }
 

@@ -6,7 +6,16 @@ import { breakingPaths, type Draft, objectNameOf, programOf, renamed, withId, wi
 import { Memory } from "./memory";
 import type { Change, Command, History, Kill } from "./moves";
 import { Others } from "./others";
-import { checkBystanders, checkSecrets, checkSuccess, checkUpdate, rule, timedOut, type Update, Violation } from "./promise";
+import {
+  checkBystanders,
+  checkSecrets,
+  checkSuccess,
+  checkUpdate,
+  rule,
+  timedOut,
+  type Update,
+  Violation,
+} from "./promise";
 import { QuorumWatch } from "./quorum";
 import { Recovery } from "./recovery";
 import { SUBJECTS, type Subject } from "./subjects";
@@ -133,6 +142,8 @@ export class Play {
         await others.begin(change.what, objects);
         this.quorum.hasAlarm = others.faults.has("alarm");
         this.objects = await world.settle();
+        // It is the one fault that changes how the resource's own objects look.
+        if (change.what === "alarm") memory.noteDrift("alarm", this.name, objects, this.objects);
         return this.note(`fault: ${change.what}`);
       case "lift":
         if (others.faults.size === 0) return;
@@ -268,11 +279,11 @@ export class Play {
     return result;
   }
 
-  private async checkEmptyPlan({ draft, report, refresh: wasRefreshed, mayTimeOut }: Update) {
+  private async checkEmptyPlan({ draft, report, refresh: wasRefreshed }: Update) {
     for (const refresh of [false, true]) {
       if (refresh === wasRefreshed && report.status === "no-changes") continue;
-      // An update that had nothing to do has not seen drift or what a kill left. Nor does it notice a new fault.
-      if (refresh && (this.memory.isStale || (mayTimeOut && report.status === "no-changes"))) continue;
+      // An update that had nothing to do has not seen drift or what a kill left.
+      if (refresh && this.memory.isStale) continue;
       const { preview, report: next, shown } = await this.preview(draft, this.world.timeouts.long, { refresh });
       checkSecrets(shown);
       const plan =
@@ -285,5 +296,4 @@ export class Play {
       ]);
     }
   }
-
 }

@@ -72,8 +72,7 @@ function checkClaims(update: Update, memory: Memory) {
 
   const withdraws = (claim: any) =>
     action === "replace" && !deletesVolumes(draft) && ownerNameOf(claim) === update.nameInState;
-  const consents = (claim: any) =>
-    memory.of(ownerNameOf(claim)).mayDelete && !withdraws(claim);
+  const consents = (claim: any) => memory.of(ownerNameOf(claim)).mayDelete && !withdraws(claim);
   rule(
     "data goes only with consent",
     deleted.map((claim) => !consents(claim) && `${labelOf(claim)} was deleted`),
@@ -190,7 +189,8 @@ function checkFailure(update: Update, memory: Memory) {
   rule("what was applied is never refused", [isUndone && !preview.ok && preview.errors()]);
 
   // A preview only warns of what the same program might put right, and of volumes that are lost.
-  const wasWarned = /fails before writing|`pulumi up` fails/.test(preview.warnings()) || (memory.hasLostAnything && !draft.removed);
+  const wasWarned =
+    /fails before writing|`pulumi up` fails/.test(preview.warnings()) || (memory.hasLostAnything && !draft.removed);
   const isExcused = wasWarned || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
   rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
 }

@@ -27,7 +27,8 @@ export class Recovery {
     draft: Draft,
     earlier: Draft[],
   ) {
-    const mended = (one: Draft) => withValues(one, Object.fromEntries(breakingPaths(subject, one).map((path) => [path, null])));
+    const mended = (one: Draft) =>
+      withValues(one, Object.fromEntries(breakingPaths(subject, one).map((path) => [path, null])));
     this.draft = mended(draft);
     this.earlier = earlier.map(mended).filter((one) => !draft.removed && canonical(one) !== canonical(this.draft));
   }
@@ -36,7 +37,8 @@ export class Recovery {
   follow(errors: string, objects: any[]): Step | undefined {
     const { draft, taken } = this;
     const { primary, claims } = viewOf(this.subject, objectNameOf(draft), objects);
-    const says = (pattern: RegExp) => pattern.test(errors) && taken.size < taken.add(canonical([draft, pattern.source])).size;
+    const says = (pattern: RegExp) =>
+      pattern.test(errors) && taken.size < taken.add(canonical([draft, pattern.source])).size;
     const adopt = !draft.values.adopt && says(/adopt: true/) ? true : says(/adopt: "force"/) ? "force" : undefined;
     if (adopt) return this.edit("adopt", { adopt });
     if (says(/--replace/)) {
@@ -44,7 +46,8 @@ export class Recovery {
       return { name: "--replace" };
     }
     if (primary?.kind === "StorageClass" && says(/Declare the live values/)) {
-      const declared = (key: string) => (SECRET.test(canonical(primary[key] ?? "")) ? secret(primary[key]) : (primary[key] ?? null));
+      const declared = (key: string) =>
+        SECRET.test(canonical(primary[key] ?? "")) ? secret(primary[key]) : (primary[key] ?? null);
       return this.edit("declare the live values", Object.fromEntries(IMMUTABLE.map((key) => [key, declared(key)])));
     }
     const before = this.earlier.pop();

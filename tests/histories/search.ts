@@ -88,7 +88,8 @@ export async function searchHistories(search: Search) {
       const key = `${history.type}: ${failure.signature}`;
       const known = failures.get(key) ?? { count: 0, smallest: failure };
       failures.set(key, known);
-      if (++known.count === 1 && arbitrary && search.maxShrinks > 0) known.smallest = await shrink(search, arbitrary, ownSeed, failure);
+      if (++known.count === 1 && arbitrary && search.maxShrinks > 0)
+        known.smallest = await shrink(search, arbitrary, ownSeed, failure);
     }
   }
   await Promise.all(Array.from({ length: search.atOnce }, work));
@@ -99,7 +100,8 @@ export async function searchHistories(search: Search) {
     `${total} histories against the ${search.name}, seed ${seed}, in ${seconds} s:\n${counts.join("")}`,
   );
   const texts = [...failures.values()].map(
-    ({ count, smallest }) => `${smallest.history.type}, in ${count} of ${total} histories\n${explain(search, smallest)}`,
+    ({ count, smallest }) =>
+      `${smallest.history.type}, in ${count} of ${total} histories\n${explain(search, smallest)}`,
   );
   if (texts.length > 0) throw new Error(texts.join("\n\n"));
   return { tally, isReplay: !!replayed };

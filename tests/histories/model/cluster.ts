@@ -8,6 +8,7 @@ import { Node } from "./node";
 import { runOperators } from "./operators";
 
 const ROUND_MS = 100;
+const IDLE_MS = 3000;
 
 export class ModelCluster {
   readonly server: ApiServer;
@@ -15,8 +16,9 @@ export class ModelCluster {
   readonly transport: Transport;
   readonly clock: Clock = {
     now: () => this.server.now,
-    // Whole rounds, so that the jitter in the provider's pauses does not change a history.
-    sleep: async (milliseconds) => this.advance(Math.ceil(milliseconds / ROUND_MS) * ROUND_MS),
+    // It oversleeps: to a whole round, so that jitter changes no history, and for longer when nothing is going on.
+    sleep: async (milliseconds) =>
+      this.advance(Math.ceil(Math.max(milliseconds, this.isIdle ? IDLE_MS : 0) / ROUND_MS) * ROUND_MS),
   };
   private idleAt = -1;
 
