@@ -12,7 +12,7 @@ test(
       name: "server",
       open: worlds.server,
       isModel: false,
-      count: 8,
+      count: 12,
       maxRounds: 4,
       atOnce: 8,
       maxShrinks: 0,

@@ -176,9 +176,12 @@ function checkPlan({ preview, report, result, writes }: Update) {
 function checkFailure(update: Update, memory: Memory) {
   const { draft, preview, result, wasKilled, refresh, mayTimeOut } = update;
   if (wasKilled) return rule("a killed update fails", [result.ok && "it succeeded"]);
-  for (const { ok } of [preview, result].filter((run) => !run.ok && !run.errors()))
-    rule("errors are clear", [!ok && "there is no error"]);
-  const crash = /undefined|\[object|NaN|is not a function|is not iterable|Cannot read prop|endless loop|The model/;
+  rule(
+    "errors are clear",
+    [preview, result].map((run) => !run.ok && !run.errors() && "there is no error"),
+  );
+  const crash =
+    /undefined|\[object|NaN|is not a function|is not iterable|is not defined|Cannot read prop|endless loop|The model/;
   rule(
     "errors are clear",
     [preview, result].map((run) => crash.test(run.errors()) && run.errors()),
@@ -195,7 +198,7 @@ function checkFailure(update: Update, memory: Memory) {
   rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
 }
 
-/** After `memory` has learned of the update. `couldDelete` holds the names whose claims had to go. */
+/** After `memory` has learned of the update. `mustDelete` says for which names the claims had to go. */
 export function checkSuccess(
   subject: Subject,
   { draft, after }: Update,

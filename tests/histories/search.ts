@@ -7,9 +7,11 @@ import { Violation } from "./promise";
 import { SUBJECTS } from "./subjects";
 import type { World } from "./world";
 
+/** The folder of each world's test. */
+const FOLDERS = { model: "unit", server: "cluster", engine: "engine" };
+
 export interface Search extends Scope {
-  /** "model", "server" or "engine". */
-  name: string;
+  name: keyof typeof FOLDERS;
   open(history: History): Promise<World>;
   /** How many histories to draw when the environment does not say. */
   count: number;
@@ -62,7 +64,7 @@ async function shrink(search: Search, arbitrary: fc.Arbitrary<History>, seed: nu
   return smallest;
 }
 
-/** Gives how often each move was made, and a text for each rule that a history broke. */
+/** Prints and gives how often each move was made. Throws with one history for each kind of failure. */
 export async function searchHistories(search: Search) {
   const variable = `KUBE_STORAGE_${search.name.toUpperCase()}_HISTORIES`;
   const seed = env.KUBE_STORAGE_SEED ?? "1";
@@ -108,7 +110,7 @@ export async function searchHistories(search: Search) {
 }
 
 function explain({ name }: Search, { message, history, trace }: Failure) {
-  const replay = `KUBE_STORAGE_REPLAY='${JSON.stringify(history)}' npx jest histories.test -t "against the ${name}"`;
+  const replay = `KUBE_STORAGE_REPLAY='${JSON.stringify(history)}' npx jest tests/${FOLDERS[name]}/histories`;
   return [...trace.map((line) => `  ${line}`), `  ✗ ${message}`, `  Replay it with: ${replay}`].join("\n");
 }
 

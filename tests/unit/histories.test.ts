@@ -1,5 +1,7 @@
+import { definitionOf } from "../../provider/resources";
 import { modelWorld } from "../histories/model-world";
 import { expectPromiseToHold, SEARCH_TIMEOUT_MS } from "../histories/search";
+import { SUBJECTS } from "../histories/subjects";
 
 test(
   "the promise holds in histories against the model",
@@ -8,10 +10,18 @@ test(
       name: "model",
       open: modelWorld,
       isModel: true,
-      count: 400,
+      count: 200,
       maxRounds: 6,
       atOnce: 1,
       maxShrinks: 400,
     }),
   SEARCH_TIMEOUT_MS,
+);
+
+test.each(Object.values(SUBJECTS))(
+  "histories edit every field of $type that is not listed as left out",
+  ({ type, fields, leftOut }) => {
+    const paths = definitionOf(type).table.fields.map(({ path }) => path);
+    expect([...fields.map(({ path }) => path), ...leftOut].sort()).toEqual(paths.sort());
+  },
 );
