@@ -1,5 +1,6 @@
 import { LiveWorlds } from "../histories/live-worlds";
 import { expectPromiseToHold, SEARCH_TIMEOUT_MS } from "../histories/search";
+import { FAILED_CONSENT } from "../histories/written";
 
 const worlds = new LiveWorlds();
 beforeAll(() => worlds.start());
@@ -12,6 +13,7 @@ test(
       name: "server",
       open: worlds.server,
       isModel: false,
+      written: [FAILED_CONSENT],
       count: 12,
       maxRounds: 4,
       atOnce: 8,

@@ -140,7 +140,7 @@ function trouble({ type, core, fields }: Subject): fc.Arbitrary<Change[]> {
 
 function commands({ isModel }: Scope): fc.Arbitrary<Command> {
   const write = weighted([3, fc.nat(1)], [2, fc.nat(4)], [1, fc.nat(9)]);
-  const kill = weighted<Kill | undefined>([2, fc.constant(undefined)], [1, fc.record({ write, lands: fc.boolean() })]);
+  const kill = weighted<Kill | undefined>([3, fc.constant(undefined)], [2, fc.record({ write, lands: fc.boolean() })]);
   const refresh = sometimes(35);
   return weighted<Command>(
     [30, fc.record({ move: fc.constant("up"), refresh, replace: sometimes(15), continueOnError: sometimes(20), kill })],

@@ -30,13 +30,15 @@ export class Recovery {
     const mended = (one: Draft) =>
       withValues(one, Object.fromEntries(breakingPaths(subject, one).map((path) => [path, null])));
     this.draft = mended(draft);
-    this.earlier = earlier.map(mended).filter((one) => !draft.removed && canonical(one) !== canonical(this.draft));
+    const distinct = new Map(earlier.map(mended).map((one) => [canonical(one), one]));
+    distinct.delete(canonical(this.draft));
+    this.earlier = draft.removed ? [] : [...distinct.values()];
   }
 
   /** Takes the next step, if there is one that has not been taken with this program. */
   follow(errors: string, objects: any[]): Step | undefined {
     const { draft, taken } = this;
-    const { primary, claims } = viewOf(this.subject, objectNameOf(draft), objects);
+    const { primary, claims, pods } = viewOf(this.subject, objectNameOf(draft), objects);
     const says = (pattern: RegExp) =>
       pattern.test(errors) && taken.size < taken.add(canonical([draft, pattern.source])).size;
     const adopt = !draft.values.adopt && says(/adopt: true/) ? true : says(/adopt: "force"/) ? "force" : undefined;
@@ -50,15 +52,20 @@ export class Recovery {
         SECRET.test(canonical(primary[key] ?? "")) ? secret(primary[key]) : (primary[key] ?? null);
       return this.edit("declare the live values", Object.fromEntries(IMMUTABLE.map((key) => [key, declared(key)])));
     }
+    const size = /asks for "\d+Gi", but the claim "[^"]+" has "(\d+Gi)"/.exec(errors)?.[1];
+    if (size && says(/Declare what (they have|it has)/))
+      return this.edit("declare the live values", { [this.subject.core[0]]: size });
     const before = this.earlier.pop();
     if (before) {
+      taken.clear();
       [this.draft, this.replace] = [before, false];
       return { name: "undo", detail: `to ${before.resource} ${JSON.stringify(before.values)}` };
     }
     // It comes last, because it would get out of almost any trap.
     if (!says(/delete (them|those claims|all of its claims)/)) return undefined;
     const deletes = claims.filter(({ metadata }) => !errors.includes("those claims") || errors.includes(metadata.name));
-    return { name: "delete claims", deletes };
+    const users = pods.filter((pod) => deletes.some(({ metadata }) => metadata.name.endsWith(pod.metadata.name)));
+    return { name: "delete claims", deletes: [...deletes, ...users] };
   }
 
   private edit(name: string, values: object): Step {

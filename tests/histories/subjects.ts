@@ -28,7 +28,7 @@ export interface Field {
   read(view: View): unknown[];
   /** What leaving the argument out means. */
   fallback?: unknown;
-  /** Kubernetes or the operator chooses a value when there is none. */
+  /** Leaving the argument out accepts any value: one that the cluster fills in, or that a claim already has. */
   mayBeFilled?: boolean;
   /** A map that others write to as well. */
   isShared?: boolean;
@@ -41,7 +41,7 @@ export interface Subject {
   /** The kind of the primary object. */
   kind: string;
   base: Record<string, unknown>;
-  /** The fields that most histories edit, because the data depends on them. */
+  /** The fields that all histories edit, because the data depends on them. For an etcd, the first is the size. */
   core: string[];
   fields: Field[];
   /** Fields that no history edits. */
@@ -134,7 +134,9 @@ function lockserverFields(repository: string, versions: string[]): Field[] {
     ...scheduling(""),
     size(SIZE),
     storageClass(`${CLAIM}.storageClassName`),
-    field(`${CLAIM}.resources.limits.storage`, [null, "100Gi"], inClaims("resources.limits.storage")),
+    field(`${CLAIM}.resources.limits.storage`, [null, "100Gi"], inClaims("resources.limits.storage"), {
+      mayBeFilled: true,
+    }),
     field(`${CLAIM}.accessModes`, [null, ["ReadWriteMany"]], inClaims("accessModes"), { fallback: ["ReadWriteOnce"] }),
     field(`${CLAIM}.volumeAttributesClassName`, [null], inClaims("volumeAttributesClassName"), {
       modelValues: ["gold", "silver"],
