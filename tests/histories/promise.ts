@@ -181,7 +181,7 @@ function checkFailure(update: Update, memory: Memory) {
     [preview, result].map((run) => !run.ok && !run.errors() && "there is no error"),
   );
   const crash =
-    /undefined|\[object|NaN|is not a function|is not iterable|is not defined|Cannot read prop|endless loop|The model/;
+    /undefined|\[object|NaN|is not a function|is not iterable|is not defined|Cannot (read prop|find module)|endless loop|The model/;
   rule(
     "errors are clear",
     [preview, result].map((run) => crash.test(run.errors()) && run.errors()),
