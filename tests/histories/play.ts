@@ -242,7 +242,7 @@ export class Play {
       ? `plans ${JSON.stringify(preview.changes)}${report.labels.includes("data-loss") ? " with data loss" : ""}`
       : "preview fails";
     const how = wasKilled
-      ? ` ${kill?.lands ? "after" : "before"} ${writes.at(-1)}`
+      ? ` ${kill?.lands ? "after" : "before"} write ${writes.length}, ${writes.at(-1)}`
       : result.ok
         ? ""
         : `: ${result.errors().replace(/\s*\n\s*/g, " ")}`;
