@@ -1,0 +1,27 @@
+import { definitionOf } from "../../provider/resources";
+import { modelWorld } from "../histories/model-world";
+import { expectPromiseToHold, SEARCH_TIMEOUT_MS } from "../histories/search";
+import { SUBJECTS } from "../histories/subjects";
+
+test(
+  "the promise holds in histories against the model",
+  () =>
+    expectPromiseToHold({
+      name: "model",
+      open: modelWorld,
+      isModel: true,
+      count: 200,
+      maxRounds: 6,
+      atOnce: 1,
+      maxShrinks: 400,
+    }),
+  SEARCH_TIMEOUT_MS,
+);
+
+test.each(Object.values(SUBJECTS))(
+  "histories edit every field of $type that is not listed as left out",
+  ({ type, fields, leftOut }) => {
+    const paths = definitionOf(type).table.fields.map(({ path }) => path);
+    expect([...fields.map(({ path }) => path), ...leftOut].sort()).toEqual(paths.sort());
+  },
+);
