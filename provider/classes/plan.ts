@@ -97,7 +97,7 @@ function nextStepOfDelete(kind: ClassKind, goal: Goal, live: LiveClass): Next {
   if (object && ownershipOf(object, goal.owner) === "ours") {
     return firstOf(deleting(kind.type, object)) ?? waitUntilGone(kind.type, object);
   }
-  const findings = object ? explainLeftAlone(goal.label, object, goal.owner) : [];
+  const findings = object ? explainLeftAlone(goal.label, object, goal.owner, goal.successor !== undefined) : [];
   // A successor whose swap has failed still needs the note.
   return firstOf(goal.successor?.awaitsCreate ? [] : removingNote(kind, goal, live)) ?? { action: "done", findings };
 }

@@ -131,11 +131,13 @@ export function lostMarks(object: Marked, owner: Owner): string | undefined {
 }
 
 /** Says why a delete did nothing. A successor in the same stack is the normal end of a replace. */
-export function explainLeftAlone(label: string, object: Marked, owner: Owner): Finding[] {
+export function explainLeftAlone(label: string, object: Marked, owner: Owner, hasSuccessor: boolean): Finding[] {
   const ownership = ownershipOf(object, owner);
   if (ownership === "foreign")
     return [warning(`${label} was not deleted: ${otherStack(object, owner)} has taken it over.`)];
-  return ownership === "unmarked" ? [warning(`${label} was not deleted: somebody else has created it anew.`)] : [];
+  if (ownership === "unmarked") return [warning(`${label} was not deleted: somebody else has created it anew.`)];
+  const taken = `${label} was not deleted: another run of this stack has taken it over. If that run was killed, declare the resource again, run \`pulumi up\`, and then remove it.`;
+  return hasSuccessor ? [] : [warning(taken)];
 }
 
 /** Refuses a delete whose object another resource was to take over in this very update. */

@@ -13,6 +13,9 @@ export interface Facts {
   mustDelete?: boolean;
   /** A killed create may have left objects, or marks on them, that state does not know of. */
   isUnrecorded?: boolean;
+  /** A replace was killed since the last update that succeeded, and a delete has then said that it left the objects. */
+  hasKilledReplace?: boolean;
+  isTakenByKilledRun?: boolean;
   /** State holds the claims of an etcd that ran. */
   hasData?: boolean;
   /** Somebody else has deleted some of the claims, or all of them. */
@@ -85,6 +88,7 @@ export class Memory {
     if (wasKilled) this.isStale = true;
     if (wasKilled || (!result.ok && (creates || draft.removed))) this.isDisturbed = true;
     if (wasKilled && creates && (action === "create" || nameInState !== name)) facts.isUnrecorded = true;
+    if (wasKilled && action === "replace") facts.hasKilledReplace = true;
     if (creates && facts.lost === "all") facts.hasData = false;
     if (creates && deletesVolumes(draft) && viewOf(this.subject, name, before).claims.length === 0)
       facts.mayDelete = true;
@@ -118,6 +122,7 @@ export class Memory {
     this.isDisturbed = this.isStale;
     if (draft.removed || (!action && this.isStale)) return;
     Object.assign(facts, { mayDelete: deletesVolumes(draft), mustDelete: deletesVolumes(draft), theirs: undefined });
+    if (action) Object.assign(facts, { hasKilledReplace: false, isTakenByKilledRun: false });
     if (action) Object.assign(facts, { isUnrecorded: false, hasData: draft.values.waitForReady !== false });
     if (facts.lost === "all") facts.lost = undefined;
   }

@@ -82,6 +82,7 @@ export class Play {
       const step = recovery.follow(result.errors(), before);
       if (!step) throw new Violation("a failure is no trap", `no step is left after: ${result.errors()}`);
       this.note(`recovery: ${step.name}`, `${step.name} ${step.detail ?? ""}`);
+      if (step.startsOver) await this.update({ ...draft, removed: true }, {}, "destroy");
       if (!step.deletes) continue;
       for (const { kind, metadata } of step.deletes) await world.kube.delete(kind, metadata.name, metadata.namespace);
       this.objects = await world.settle();

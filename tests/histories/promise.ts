@@ -201,16 +201,21 @@ function checkFailure(update: Update, memory: Memory) {
 /** After `memory` has learned of the update. `mustDelete` says for which names the claims had to go. */
 export function checkSuccess(
   subject: Subject,
-  { draft, after }: Update,
+  { draft, after, result }: Update,
   memory: Memory,
   mustDelete: (name?: string) => boolean,
 ) {
   const name = draft.removed ? undefined : objectNameOf(draft);
+  for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted: another run of this stack/g)) {
+    memory.of(taken).isTakenByKilledRun = memory.of(taken).hasKilledReplace;
+  }
   const isLeft = (object: any) => {
     const owner = ownerNameOf(object);
     if (isBystander(object) || (name && owner === name)) return false;
     // State never learns of a killed create, so nothing can delete its objects, or the note of its swap.
     if (owner ? memory.of(owner).isUnrecorded : memory.hasUnrecorded) return false;
+    // A replace that was killed after its last write looks like one that ended, so a delete can only warn.
+    if (memory.of(owner).isTakenByKilledRun) return false;
     if (memory.of(owner).theirs === object.metadata.uid) return false;
     if (!owner) return object.kind === "StorageClass" && (draft.removed || !memory.isStale);
     return !isClaim(object) || mustDelete(owner);

@@ -10,6 +10,8 @@ interface Step {
   detail?: string;
   /** Objects to delete by hand. */
   deletes?: any[];
+  /** The resource is destroyed before the next update. */
+  startsOver?: boolean;
 }
 
 const IMMUTABLE = ["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"];
@@ -47,6 +49,7 @@ export class Recovery {
       this.replace = true;
       return { name: "--replace" };
     }
+    if (says(/If it has never run/)) return { name: "start over", startsOver: true };
     if (primary?.kind === "StorageClass" && says(/Declare the live values/)) {
       const declared = (key: string) =>
         SECRET.test(canonical(primary[key] ?? "")) ? secret(primary[key]) : (primary[key] ?? null);

@@ -2,7 +2,7 @@
 
 import type { Goal } from "../../core/goal";
 import { explainLeftAlone, isAdoption, ownershipOf, successorFailed, tokenOn } from "../../core/ownership";
-import { info, type Plan, refusal, warning } from "../../core/plan";
+import { info, type Plan, refusal } from "../../core/plan";
 import { deleting, firstOf, type Next, wait, waitUntilGone } from "../../core/step";
 import { CLAIMS, type Claim, type KubeObject, namesOf, PODS } from "../../kube/objects";
 import { listed } from "../../util/wording";
@@ -35,11 +35,7 @@ export function planDelete(goal: Goal, live: Live): Plan {
 export function nextStepOfDelete<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>): Next {
   const { label, owner, applied, successor } = goal;
   const taken = takenPart(goal, live);
-  if (taken) {
-    const stays = warning(`${label} was not deleted: another run of this stack has taken it over.`);
-    const findings = explainLeftAlone(label, taken, owner);
-    return { action: "done", findings: findings.length > 0 || successor ? findings : [stays] };
-  }
+  if (taken) return { action: "done", findings: explainLeftAlone(label, taken, owner, successor !== undefined) };
   // The consent of a killed replace counts too, since its program may have withdrawn it.
   const withdrawn = ownedObjects(live).some((object) => replacementOn(object) === "Retain");
   const claims = [...live.claims.filter(tokenOn), ...ownSurplus(goal, live)];

@@ -49,6 +49,12 @@ export function podsOf(live: Live): Pod[] {
   return live.members.flatMap(({ pod }) => pod ?? []);
 }
 
+/** Whether the pod's etcd runs, Ready or not. */
+export function isRunning(pod: Pod | undefined): boolean {
+  if (!pod || pod.metadata.deletionTimestamp) return false;
+  return pod.status?.containerStatuses?.some(({ name, state }) => name === "etcd" && state?.running) ?? false;
+}
+
 export function isReady(pod: Pod | undefined): boolean {
   if (!pod || pod.metadata.deletionTimestamp) return false;
   return pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;

@@ -71,9 +71,12 @@ export function marking(
   });
 }
 
-/** The claims of removed members that this resource has marked at some time. */
-export function ownSurplus({ owner }: Goal, { surplusClaims }: Live): Claim[] {
-  return surplusClaims.filter((claim) => tokenOn(claim) && !isAdoption(ownershipOf(claim, owner)));
+/** The claims of removed members that this resource has marked at some time, or that come with what it adopts. */
+export function ownSurplus({ owner, intent }: Goal, { primary, surplusClaims }: Live): Claim[] {
+  const adopted = intent !== "delete" && primary && tokenOn(primary);
+  return surplusClaims.filter(
+    (claim) => tokenOn(claim) && (tokenOn(claim) === adopted || !isAdoption(ownershipOf(claim, owner))),
+  );
 }
 
 export function replacementOn({ metadata }: KubeObject): string | undefined {

@@ -1,7 +1,7 @@
 // Which member may restart without costing the quorum.
 
 import type { Status } from "./backend";
-import { isReady, type Live } from "./live";
+import { isReady, isRunning, type Live } from "./live";
 
 /** Where readiness says nothing, a member counts as voting once it has run for this long. */
 export const STEADY_MS = 10_000;
@@ -19,15 +19,15 @@ export interface RolloutMember {
 }
 
 export function rolloutMembers(live: Live, { outdated = [], leaving = [] }: Status): RolloutMember[] {
+  // A StatefulSet that starts its pods in order makes none beyond the first that it has let go of.
+  const released = live.members.find(({ lostLabels }) => lostLabels);
   return live.members.map(({ name, pod, lostLabels = false }) => {
     if (!pod || pod.metadata.deletionTimestamp || leaving.includes(pod))
       return { name, outdated: false, state: "moving" };
-    const runs = pod.status?.containerStatuses?.some(
-      (container) => container.name === "etcd" && container.state?.running,
-    );
+    const runs = isRunning(pod);
     return {
       name,
-      outdated: lostLabels || outdated.includes(pod),
+      outdated: released && runs ? name === released.name : lostLabels || outdated.includes(pod),
       state: isReady(pod) ? "ready" : runs ? "running" : "down",
     };
   });
