@@ -1,6 +1,12 @@
 import { describeChanges } from "../core/changes";
 import type { Goal } from "../core/goal";
-import { explainLeftAlone, ownershipOf, successorFailed, warnOfUnknownBackend } from "../core/ownership";
+import {
+  explainLeftAlone,
+  explainStillDeclared,
+  ownershipOf,
+  successorFailed,
+  warnOfUnknownBackend,
+} from "../core/ownership";
 import { type Finding, info, type Plan, refusal, warning } from "../core/plan";
 import { deleting, fail, firstOf, type Next, patching, type Write, waitUntilGone } from "../core/step";
 import { FIELD_MANAGER } from "../kube/connection";
@@ -95,6 +101,8 @@ export function nextStep<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, l
 function nextStepOfDelete(kind: ClassKind, goal: Goal, live: LiveClass): Next {
   const { object } = live;
   if (object && ownershipOf(object, goal.owner) === "ours") {
+    const { label, successor } = goal;
+    if (successor?.isInSameCluster) return { action: "done", findings: explainStillDeclared(label, successor.urn) };
     return firstOf(deleting(kind.type, object)) ?? waitUntilGone(kind.type, object);
   }
   const findings = object ? explainLeftAlone(goal.label, object, goal.owner, goal.successor !== undefined) : [];

@@ -63,3 +63,7 @@ export function describeChange({ field, path, before, after, unknown }: Change):
 export function describeChanges(changes: readonly Change[]): string {
   return changes.map(describeChange).join(", ");
 }
+
+export function explainRefused(change: Change): string {
+  return `${describeChange(change)} cannot be changed. ${change.field.consequence} If it was changed outside Pulumi, declare what it has. If it has never run, remove it from the program, run \`pulumi up\`, and declare it again.`;
+}

@@ -60,7 +60,12 @@ export interface Goal {
   owner: Owner;
   retainOnDelete: boolean;
   /** For a delete: the resource under which the program still declares an object of this name. */
-  successor?: { urn: string /** Its create has not succeeded in this run. */; awaitsCreate: boolean };
+  successor?: {
+    urn: string;
+    /** Its create has not succeeded in this run. */
+    awaitsCreate: boolean;
+    isInSameCluster: boolean;
+  };
   /** The primary object as this operation has sent it, and as the server has stored it. */
   written?: { sent: KubeObject; stored: KubeObject };
 }

@@ -140,6 +140,15 @@ export function explainLeftAlone(label: string, object: Marked, owner: Owner, ha
   return hasSuccessor ? [] : [warning(taken)];
 }
 
+/** Undoing an adoption that failed deletes the adopter, while the program declares the former owner again. */
+export function explainStillDeclared(label: string, successor: string): Finding[] {
+  return [
+    warning(
+      `${label} was not deleted, because ${successor} declares it too. Give that resource adopt: true, and run \`pulumi up --refresh\`.`,
+    ),
+  ];
+}
+
 /** Refuses a delete whose object another resource was to take over in this very update. */
 export function successorFailed(label: string, successor: string): string {
   return `${label} was not deleted, because ${successor} is to take it over and has not done so. Mend that resource's error, and run again.`;

@@ -2,6 +2,7 @@
 import { secret } from "../support/description";
 import { breakingPaths, type Draft, objectNameOf, withValues } from "./draft";
 import { canonical } from "./model/json";
+import { isRunning } from "./model/node";
 import { viewOf } from "./reading";
 import { SECRET, type Subject } from "./subjects";
 
@@ -49,7 +50,9 @@ export class Recovery {
       this.replace = true;
       return { name: "--replace" };
     }
-    if (says(/If it has never run/)) return { name: "start over", startsOver: true };
+    if (!pods.some(isRunning) && says(/If it has never run/)) return { name: "start over", startsOver: true };
+    const version = /version \("(v[\d.]+)" to/.exec(errors)?.[1];
+    if (version && says(/declare what it has/)) return this.edit("declare the live values", { version });
     if (primary?.kind === "StorageClass" && says(/Declare the live values/)) {
       const declared = (key: string) =>
         SECRET.test(canonical(primary[key] ?? "")) ? secret(primary[key]) : (primary[key] ?? null);

@@ -1,7 +1,14 @@
 // Deleting an etcd, with or without its claims.
 
 import type { Goal } from "../../core/goal";
-import { explainLeftAlone, isAdoption, ownershipOf, successorFailed, tokenOn } from "../../core/ownership";
+import {
+  explainLeftAlone,
+  explainStillDeclared,
+  isAdoption,
+  ownershipOf,
+  successorFailed,
+  tokenOn,
+} from "../../core/ownership";
 import { info, type Plan, refusal } from "../../core/plan";
 import { deleting, firstOf, type Next, wait, waitUntilGone } from "../../core/step";
 import { CLAIMS, type Claim, type KubeObject, namesOf, PODS } from "../../kube/objects";
@@ -36,6 +43,9 @@ export function nextStepOfDelete<P extends KubeObject>(backend: Backend<P>, goal
   const { label, owner, applied, successor } = goal;
   const taken = takenPart(goal, live);
   if (taken) return { action: "done", findings: explainLeftAlone(label, taken, owner, successor !== undefined) };
+  if (successor?.isInSameCluster && ownedObjects(live).some(tokenOn)) {
+    return { action: "done", findings: explainStillDeclared(label, successor.urn) };
+  }
   // The consent of a killed replace counts too, since its program may have withdrawn it.
   const withdrawn = ownedObjects(live).some((object) => replacementOn(object) === "Retain");
   const claims = [...live.claims.filter(tokenOn), ...ownSurplus(goal, live)];

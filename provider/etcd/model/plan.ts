@@ -1,7 +1,7 @@
 // Whether a change to an etcd may start, and whether it discards the data.
 
 import { defaultClasses } from "../../classes/storage-class/default-class";
-import { type Change, changesBetween, describeChange, describeChanges, withEffect } from "../../core/changes";
+import { type Change, changesBetween, describeChanges, explainRefused, withEffect } from "../../core/changes";
 import { labelOf, objectName } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
 import { consents } from "../../core/impact";
@@ -22,7 +22,7 @@ import {
 import type { Backend, Surroundings } from "./backend";
 import { planDelete } from "./delete";
 import { deleteTakesClaims, hasConsent, mayDiscard } from "./impact";
-import { afterDiscard, isRunning, type Live, ownedObjects, podsOf } from "./live";
+import { afterDiscard, type Live, ownedObjects } from "./live";
 import { explainLoss, findLoss, isRejoining } from "./loss";
 import { adopts, ownSurplus, whyNotOurs } from "./marks";
 import { readValues } from "./read";
@@ -150,12 +150,7 @@ function checkChanges<P extends KubeObject>(backend: Backend<P>, goal: Goal, liv
   const { label, owner, values } = goal;
   const current = readClaims(backend.claimPaths, goal, live.claims, readValues(backend, goal, live, primary));
   const changes = changesBetween(backend.table, current, values).filter((change) => !change.unknown);
-  const startOver = podsOf(live).some(isRunning)
-    ? ""
-    : " If it has never run, remove it from the program, run `pulumi up`, and declare it again.";
-  const findings = withEffect(changes, "refuse").map((change) =>
-    refusal(`${label}: ${describeChange(change)} cannot be changed. ${change.field.consequence}${startOver}`),
-  );
+  const findings = withEffect(changes, "refuse").map((change) => refusal(`${label}: ${explainRefused(change)}`));
   const rolls = withEffect(changes, "roll");
   if (rolls.length > 0 && live.members.length === 1) {
     findings.push(

@@ -1,5 +1,5 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { type Change, changesBetween, describeChange, movesObject, withEffect } from "../../core/changes";
+import { type Change, changesBetween, explainRefused, movesObject, withEffect } from "../../core/changes";
 import type { ResourceDefinition } from "../../core/definition";
 import { declaredKeys } from "../../core/document";
 import { refuseAll } from "../../core/fault";
@@ -63,7 +63,7 @@ async function planChange(
   refuseAll(
     withEffect(moves ? [] : changes, "refuse")
       .filter((change) => !change.unknown)
-      .map((change) => `${describeChange(change)} cannot be changed. ${change.field.consequence}`),
+      .map(explainRefused),
   );
   if (!isLocated(definition, declared)) return undefined;
   const intent = withEffect(changes, "replace", "discard").length > 0 ? "replace" : "update";

@@ -10,7 +10,7 @@ import { Loop } from "./loop";
 import { begin, storedRequest } from "./operation";
 import { identify, unlessForgotten } from "./same-cluster";
 import { withSecretsMarked } from "./secrets";
-import type { Declared, Session } from "./session";
+import { clusterKey, type Declared, type Session } from "./session";
 import { inputsOf, outputsOf, type State } from "./state";
 
 export async function refresh(
@@ -47,9 +47,14 @@ export async function remove(definition: ResourceDefinition, session: Session, s
     return idOf(name) === id || hasUnknown({ ...name });
   });
   const heir = namesakes.find(({ awaitsCreate }) => awaitsCreate) ?? namesakes[0];
-  const successor = heir && { urn: heir.context.urn, awaitsCreate: heir.awaitsCreate ?? false };
+  const request = storedRequest(old, "delete");
+  const successor = heir && {
+    urn: heir.context.urn,
+    awaitsCreate: heir.awaitsCreate ?? false,
+    isInSameCluster: clusterKey(heir) === clusterKey(request),
+  };
   await inItsCluster(definition, session, old, async () => {
-    await new Loop(await begin(definition, session, { ...storedRequest(old, "delete"), successor })).run();
+    await new Loop(await begin(definition, session, { ...request, successor })).run();
   });
 }
 

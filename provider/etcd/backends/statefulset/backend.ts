@@ -1,7 +1,7 @@
 import type { Goal } from "../../../core/goal";
-import { withMarks } from "../../../core/ownership";
+import { tokenOn, withMarks } from "../../../core/ownership";
 import { type Finding, refusal, warning } from "../../../core/plan";
-import { deleting, firstOf, type Next, patching, type Write, wait } from "../../../core/step";
+import { deleting, firstOf, metadataPatch, type Next, patching, type Write, wait } from "../../../core/step";
 import { CLAIMS, type Claim, namesOf, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
 import { bytesOf } from "../../../util/quantity";
 import { askedSpec, belowCapacity, requestOf, sizeOf } from "../../../volumes/claims";
@@ -194,7 +194,15 @@ function writePrimary(goal: Goal, live: Live<StatefulSet>, planned: StatefulSet 
   // A volume that no pod has mounted cannot finish growing, and that pod may be waiting for this very update.
   const mounted = live.members.flatMap(({ pod, claim }) => (claim && isReady(pod) ? [claim] : []));
   const growing = goal.values.waitForReady === false ? [] : namesOf(belowCapacity(mounted, asked));
-  if (growing.length > 0) return wait(`growing ${growing.join(", ")} to ${sizeOf(asked)}`);
+  if (growing.length > 0) {
+    // A timeout must not leave the claims with one owner and the StatefulSet with another.
+    const annotations = withMarks(primary.metadata.annotations, goal.owner);
+    const marks = patching(STATEFUL_SETS, primary, metadataPatch(primary, { annotations }));
+    return (
+      firstOf(tokenOn(primary) === goal.owner.token ? [] : marks) ??
+      wait(`growing ${growing.join(", ")} to ${sizeOf(asked)}`)
+    );
+  }
   return firstOf([...noting(goal, live, primary), ...deleting(STATEFUL_SETS, primary, true)]);
 }
 
