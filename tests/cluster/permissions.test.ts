@@ -1,18 +1,28 @@
-// Each role in examples/rbac is enough for its job, with no other right.
-import { readFileSync } from "node:fs";
+// Each role is enough for its job, with no other right. The roles are those of release 0.1.0, which users have bound.
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { Site } from "../faults/etcd-site";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, VITESS_LOCKSERVER } from "../faults/etcd-subjects";
-import { cli, declaredIn } from "../support/cli";
+import { cli, declaredIn, fixture } from "../support/cli";
 import { createUser, grant, kube, unique } from "../support/cluster";
 import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
 import { expectEmptyPlan, step } from "../support/lifecycle";
 import { createClass, expectLive, storageClass } from "../support/storage-class";
 
-const rulesOf = (role: string) =>
-  parse(readFileSync(join(__dirname, `../../examples/rbac/${role}.yaml`), "utf8")).rules;
+const RELEASED = fixture("format-1/rbac");
+const EXAMPLES = join(__dirname, "../../examples/rbac");
+
+const rulesOf = (role: string, folder = RELEASED) => parse(readFileSync(join(folder, `${role}.yaml`), "utf8")).rules;
+
+test.each(readdirSync(RELEASED))("examples/rbac/%s grants all that it did in that release", (file) => {
+  const rightsIn = (folder: string) =>
+    rulesOf(file.replace(".yaml", ""), folder).flatMap(({ apiGroups, resources, verbs }) =>
+      apiGroups.flatMap((group) => resources.flatMap((kind) => verbs.map((verb) => `${verb} ${group}/${kind}`))),
+    );
+  expect(rightsIn(EXAMPLES)).toEqual(expect.arrayContaining(rightsIn(RELEASED)));
+});
 
 /** The environment of a user who has the role, in one namespace or everywhere. */
 async function holderOf(role: string, namespace?: string) {

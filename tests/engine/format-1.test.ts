@@ -1,16 +1,15 @@
-// fixtures/format-1 holds a program, and the state and cluster objects that release 0.1.0 wrote for it. Every later
+// fixtures/format-1 holds programs, and the state and cluster objects that release 0.1.0 wrote for them. Every later
 // release has to open them whole, so never write them anew: a new format gets a folder of its own.
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { Connection } from "../../provider/kube/connection";
 import { stubFor } from "../../provider/pulumi/program/stub";
-import { fixture } from "../support/cli";
+import { cli, fixture } from "../support/cli";
 import { eventually, kube, sandbox } from "../support/cluster";
-import { Driver } from "../support/driver";
 import { Stack } from "../support/engine";
-import { isReady } from "../support/etcd";
+import { Etcd, isReady } from "../support/etcd";
+import { expectEmptyPlan } from "../support/lifecycle";
 import { startOperators } from "../support/operators";
 
-const PROJECT = "format-1";
 const NAMESPACE = "fixture-namespace";
 
 /** A fixture, with what belongs to one cluster (UIDs, namespace, fingerprint) exchanged for this one's. */
@@ -20,6 +19,45 @@ function read(name: string, exchanged = new Map<string, string>()) {
 }
 
 const oursIn = (state) => state.deployment.resources.filter(({ type }) => type.includes("kube-storage:"));
+const projectOf = (state): string => state.deployment.resources[0].urn.split("::")[1];
+
+/** As format 1 took it: the start of a digest of the CA's certificate. */
+function fingerprint() {
+  const body = sandbox.ca.cert.replace(/-----[A-Z ]+-----|\s/g, "");
+  return createHash("sha256").update(body).digest("hex").slice(0, 16);
+}
+
+/** A claim that was still growing is bound at its capacity first, and then asks for more. */
+async function restoreObject({ kind, metadata, status, ...object }: any) {
+  const { name, namespace } = metadata;
+  const { resources } = object.spec ?? {};
+  const grows = status?.capacity && status.capacity.storage !== resources.requests.storage;
+  if (grows) object.spec = { ...object.spec, resources: { ...resources, requests: status.capacity } };
+  const created: any = await kube.create(kind, { ...object, metadata: { ...metadata, uid: undefined } });
+  if (grows) await eventually(() => kube.patch(kind, name, { spec: { resources } }, namespace));
+  return created.metadata.uid as string;
+}
+
+/** Puts a folder's objects into the cluster and its state into a stack, and waits for the members that can start. */
+async function restore(folder: string, readyMembers: number) {
+  const site = await startOperators();
+  const { namespace } = site;
+  const exchanged = new Map([[NAMESPACE, namespace]]);
+  const objects = read(`${folder}/objects`, exchanged);
+  for (const object of objects) exchanged.set(object.metadata.uid, await restoreObject(object));
+  exchanged.set(oursIn(read(`${folder}/state`))[0].outputs.__state.cluster, fingerprint());
+  const state = read(`${folder}/state`, exchanged);
+  const stack = new Stack({ project: projectOf(state) });
+  await stack.import(state);
+  await eventually(async () => expect((await kube.list("Pod", namespace)).filter(isReady)).toHaveLength(readyMembers));
+
+  const uids = async (kind: "Pod" | "PersistentVolumeClaim") =>
+    Object.fromEntries((await kube.list(kind, namespace)).map(({ metadata }) => [metadata?.name, metadata?.uid]));
+  const identity = async () => ({ pods: await uids("Pod"), claims: await uids("PersistentVolumeClaim") });
+  return { site, namespace, stack, objects, identity, program: read(`${folder}/program`, exchanged) };
+}
+
+const each = (program: object, action: string) => Object.fromEntries(Object.keys(program).map((key) => [key, action]));
 
 test("the stub's text is the one in state", () => {
   const stubs = oursIn(read("state")).map(({ type, outputs }) => [type.split(":").at(-1), outputs.__provider]);
@@ -33,41 +71,88 @@ test("the stub's text is the one in state", () => {
 });
 
 test.concurrent("the state previews as unchanged, without a cluster", async () => {
-  const stack = new Stack({ project: PROJECT, env: { KUBECONFIG: fixture("no-such-kubeconfig") } });
-  await stack.import(read("state"));
+  const state = read("state");
+  const stack = new Stack({ project: projectOf(state), env: { KUBECONFIG: fixture("no-such-kubeconfig") } });
+  await stack.import(state);
   expect((await stack.preview(read("program"))).changes).toEqual({});
 });
 
-test.concurrent("its cluster objects refresh as unchanged, and its stub destroys them", async () => {
-  const site = await startOperators();
-  const { namespace } = site;
-  const exchanged = new Map([[NAMESPACE, namespace]]);
-  for (const { kind, metadata, ...object } of read("objects", exchanged)) {
-    const created: any = await kube.create(kind, { ...object, metadata: { ...metadata, uid: undefined } });
-    exchanged.set(metadata.uid, created.metadata.uid);
-  }
-  const { fingerprint } = await Connection.open({ kubeconfig: sandbox.kubeconfig }, {});
-  exchanged.set(oursIn(read("state"))[0].outputs.__state.cluster, fingerprint);
-  const [state, program] = [read("state", exchanged), read("program", exchanged)];
+test.concurrent("its stack plans nothing, restarts nothing, and is updated, replaced and destroyed", async () => {
+  const { site, namespace, stack, objects, identity, program } = await restore(".", 5);
+  const released = await stack.export();
+  const before = await identity();
+  const etcds = await Promise.all(
+    ["plain-0", "vitess-1", "store-0"].map(
+      async (name) => new Etcd([`${(await kube.get("Pod", name, namespace)).status?.podIP}:2379`]),
+    ),
+  );
+  await Promise.all(etcds.map((etcd) => etcd.put("key", "precious")));
 
-  // The members have to start first. Asking in this process is much quicker than asking the engine.
-  const entries = oursIn(state).map(({ urn, type, ...entry }) => ({
-    ...entry,
-    name: urn.split("::").at(-1),
-    type: type.split(":").at(-1),
-  }));
-  await eventually(async () => {
-    expect((await kube.list("Pod", namespace)).filter(isReady)).toHaveLength(5);
-    const driver = new Driver({ entries });
-    await driver.refresh();
-    expect(driver.entries.flatMap(({ outputs }) => outputs.incomplete ?? [])).toEqual([]);
-  });
-
-  const stack = new Stack({ project: PROJECT });
-  await stack.import(state);
   expect((await stack.preview(program, { refresh: true })).changes).toEqual({});
+  expect((await stack.up()).changes).toEqual({});
+  expect((await stack.refresh({ flags: ["--expect-no-changes"] })).drift).toEqual({});
+  expect(await identity()).toEqual(before);
+
+  // Each of the next commands has to meet the state as that release left it.
+  await stack.import(released);
+  program.class.args.mountOptions = ["noatime", "discard"];
+  program.plain.args.dataVolumeClaimTemplate.resources.requests.storage = "30Gi";
+  program.vitess.args.dataVolumeClaimTemplate.resources.requests.storage = "30Gi";
+  program.store.args.storageSpec.volumeSizeRequest = "30Gi";
+  for (const { args } of Object.values<any>(program)) args.metadata.labels = { tier: "faster" };
+  expect((await stack.up(program)).changes).toEqual(each(program, "update"));
+  const claims = await kube.list("PersistentVolumeClaim", namespace);
+  expect(claims.map(({ status }) => status?.capacity?.storage)).toEqual(Array(5).fill("30Gi"));
+  expect((await kube.get("StorageClass", "format-one")).mountOptions).toEqual(["noatime", "discard"]);
+  expect(await identity()).toEqual(before);
+  await expectEmptyPlan(stack);
+
+  await stack.import(released);
+  const flags = oursIn(released).map(({ urn }) => `--replace=${urn}`);
+  expect((await stack.up(program, { flags })).changes).toEqual(each(program, "replace"));
+  expect(await identity()).toEqual(before);
+  expect(await Promise.all(etcds.map((etcd) => etcd.get("key")))).toEqual(Array(3).fill("precious"));
+
   await stack.destroy();
-  for (const { kind, metadata } of read("objects", exchanged))
+  for (const { kind, metadata } of objects)
     expect(await kube.find(kind, metadata.name, metadata.namespace)).toBeUndefined();
   await site.stop();
+
+  // The class has one name in the whole cluster, so this cannot be a test of its own that runs at the same time.
+  const untouched = await restore(".", 5);
+  await untouched.stack.destroy();
+  for (const { kind, metadata } of untouched.objects)
+    expect(await kube.find(kind, metadata.name, metadata.namespace)).toBeUndefined();
+  await untouched.site.stop();
+});
+
+// `class` and `renamed` were renamed by alias. `flagged` and `flagged-vitess` have a secret flag and compact by "1h".
+// The last update timed out: it grew `growing` under Delete, and set Delete on `consenting` and `consenting-store`.
+test.concurrent("its state after renames and failed updates loses no claim and restarts no member", async () => {
+  const SECRET = "73519246";
+  const { site, namespace, stack, identity, program } = await restore("eventful", 7);
+  const before = await identity();
+  const unfinished = { growing: "update", consenting: "update", "consenting-store": "update" };
+  expect((await stack.preview(program, { refresh: true })).changes).toEqual(unfinished);
+
+  const { consenting: _removed, "consenting-store": _store, ...rest } = program;
+  rest.growing.args.dataVolumeClaimTemplate.resources.requests.storage = "10Gi";
+  rest.growing.options = {};
+  const undone = { growing: "update", consenting: "delete", "consenting-store": "delete" };
+  const preview = await stack.preview(rest);
+  const report = await cli(["report", "--fail-on", "data-loss"], preview.stdout);
+  expect([preview.changes, report.code]).toEqual([undone, 0]);
+  expect((await stack.up(rest)).changes).toEqual(undone);
+  const { "consenting-0": _stopped, "consenting-store-0": _alsoStopped, ...pods } = before.pods;
+  expect(await identity()).toEqual({ pods, claims: before.claims });
+
+  for (const name of ["flagged", "flagged-vitess"]) rest[name].args.metadata.labels = { tier: "topology" };
+  const { changes, output } = await stack.up(rest, { replace: ["class", "renamed"] });
+  expect(changes).toEqual({ class: "replace", renamed: "replace", flagged: "update", "flagged-vitess": "update" });
+  expect(await identity()).toEqual({ pods, claims: before.claims });
+  expect((await stack.preview(rest, { refresh: true })).changes).toEqual({});
+  expect((await kube.get("Pod", "flagged-0", namespace)).spec?.containers[0].args?.join()).toContain(SECRET);
+  expect(stack.stateText() + output + report.stdout).not.toContain(SECRET);
+  await site.stop();
+  await kube.delete("StorageClass", "format-one-stalling");
 });
