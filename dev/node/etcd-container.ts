@@ -9,6 +9,9 @@ import { type Launch, type Machine, scratchFolder, toLaunch } from "./launch";
 import { type Probe, type ProbeTarget, runProbe } from "./probe";
 import { type ContainerStatus, waitingStatus } from "./status";
 
+/** With the value "fail", the pod's readiness probe fails while its etcd serves, as under a NOSPACE alarm. */
+export const READINESS = "sandbox.example.com/readiness";
+
 // Far shorter than a kubelet's, so that tests are quick.
 const FAILING_PROBE_MS = 200;
 const PASSING_PROBE_MS = 1000;
@@ -101,7 +104,7 @@ export class EtcdContainer {
     }
     if (exited.aborted) return;
     this.update({ started: true, ready: !readinessProbe });
-    if (readinessProbe)
+    if (readinessProbe && this.pod.metadata?.annotations?.[READINESS] !== "fail")
       void this.repeat("Readiness", readinessProbe, target, exited, (ready) => this.update({ ready }));
     if (!livenessProbe) return;
     await pause((livenessProbe.initialDelaySeconds ?? 0) * 1000, exited);

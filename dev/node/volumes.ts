@@ -18,7 +18,7 @@ export function requestOf(claim: Claim): string | undefined {
   return claim.spec?.resources?.requests?.storage;
 }
 
-/** Provisions, expands and deletes volumes, as a CSI driver and its sidecars would. */
+/** Provisions, modifies, expands and deletes volumes, as a CSI driver and its sidecars would. */
 export class Volumes {
   /** For each claim that is expanding offline, the pods that had it mounted at the start. */
   private readonly mountedBy = new Map<string | undefined, (string | undefined)[]>();
@@ -36,7 +36,14 @@ export class Volumes {
 
   async syncClaim(claim: Claim): Promise<void> {
     if (claim.metadata?.deletionTimestamp) return;
-    await (claim.status?.phase === "Bound" ? this.expand(claim) : this.provision(claim));
+    if (claim.status?.phase !== "Bound") return this.provision(claim);
+    const currentVolumeAttributesClassName = claim.spec?.volumeAttributesClassName;
+    if (
+      currentVolumeAttributesClassName &&
+      currentVolumeAttributesClassName !== claim.status.currentVolumeAttributesClassName
+    )
+      await this.cluster.kube.patchStatus("PersistentVolumeClaim", claim, { currentVolumeAttributesClassName });
+    await this.expand(claim);
   }
 
   async syncVolume(volume: Volume): Promise<void> {
@@ -74,10 +81,10 @@ export class Volumes {
     if (bytesOf(capacity.storage) <= bytesOf(claim.status?.capacity?.storage)) return;
     if (volumes.get(volumeName)?.metadata?.annotations?.[PROVISIONED_BY] !== PROVISIONER) return;
 
-    const mode =
-      claim.metadata?.annotations?.[EXPANSION] ?? classes.get(claim.spec?.storageClassName)?.parameters?.expansion;
+    const { expansion, maxSize } = classes.get(claim.spec?.storageClassName)?.parameters ?? {};
+    const mode = claim.metadata?.annotations?.[EXPANSION] ?? expansion;
     if (mode === "stall") return this.setCondition(claim, "Resizing");
-    if (mode === "fail") {
+    if (mode === "fail" || (maxSize && bytesOf(capacity.storage) > bytesOf(maxSize))) {
       const message = `resize volume "${volumeName}" failed: the storage pool is out of space`;
       await this.cluster.warn("PersistentVolumeClaim", claim, "VolumeResizeFailed", message);
       return this.setCondition(claim, "ControllerResizeError", message);

@@ -13,6 +13,7 @@ const CONTROLLERS = [
   "serviceaccount",
   "namespace",
   "disruption",
+  "resourcequota",
 ];
 
 function command(program: string, flags: Record<string, string | number | boolean>): string[] {
