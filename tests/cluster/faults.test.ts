@@ -2,7 +2,8 @@
 import { etcdScenarios } from "../faults/etcd";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, VITESS_LOCKSERVER } from "../faults/etcd-subjects";
 import { FAULTS } from "../faults/faults";
-import { expectAllPassed, runMatrix } from "../faults/matrix";
+import { casesOf, expectAllPassed, runMatrix } from "../faults/matrix";
+import { inject, NotInjected } from "../faults/run";
 import { STORAGE_CLASS_SCENARIOS } from "../faults/storage-class";
 
 const SEED = 1;
@@ -24,4 +25,16 @@ test.concurrent.each([
   const firstFault = FAULTS.findIndex(({ name }) => name === fault);
   const selection = { seed: SEED, sample: 1, firstFault, concurrency: 1 };
   expectAllPassed(await runMatrix(etcdScenarios(subject)[operation], selection));
+});
+
+test.concurrent("a case fails when its fault was never injected", async () => {
+  const point = { name: "GET nothing after the start", isWrite: false, hasTarget: false };
+  const run = inject(STORAGE_CLASS_SCENARIOS.create, { point, fault: FAULTS[0], refresh: false });
+  await expect(run).rejects.toBeInstanceOf(NotInjected);
+});
+
+test("a sample is drawn from the cases whose names match", () => {
+  const points = ["GET a", "DELETE a", "POST a"].map((name) => ({ name, isWrite: name !== "GET a", hasTarget: true }));
+  const cases = casesOf(points, { seed: SEED, sample: 3, only: /killed.*at DELETE/, concurrency: 1 });
+  expect(cases.map(({ fault, point }) => [fault.kills, point.name])).toEqual(Array(3).fill([true, "DELETE a"]));
 });

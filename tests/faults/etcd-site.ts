@@ -1,10 +1,11 @@
-import { ignoreStatus } from "../../dev/kube";
+import { ignoreStatus, pathOf } from "../../dev/kube";
 import { eventually, kube } from "../support/cluster";
-import type { Program } from "../support/description";
+import type { Declaration, Program, Runner } from "../support/description";
+import { Driver } from "../support/driver";
 import { Etcd, isReady } from "../support/etcd";
 import { uidsOf } from "../support/lockserver";
 import { type OperatorSite, startOperators } from "../support/operators";
-import { declare, type Settings, type Subject } from "./etcd-subjects";
+import { NAME, type Settings, type Subject } from "./etcd-subjects";
 import { THEIR_LABEL } from "./scenario";
 
 const BYSTANDER = "data-bystander-0";
@@ -17,25 +18,44 @@ export class Site {
   readonly path: string;
 
   private constructor(
-    private readonly subject: Subject,
+    readonly subject: Subject,
     private readonly operators: OperatorSite,
   ) {
     this.namespace = operators.namespace;
     this.storageClassName = operators.storageClassName;
-    this.path = subject.path(this.namespace);
+    this.path = pathOf(subject.kind, NAME, this.namespace);
   }
 
-  static async prepare(subject: Subject) {
-    const site = new Site(subject, await startOperators());
-    const { namespace, storageClassName } = site;
-    const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
-    await kube.create("PersistentVolumeClaim", { metadata: { name: BYSTANDER, namespace }, spec });
+  /** `folder` holds fields for the class. */
+  static async prepare(subject: Subject, folder?: object) {
+    const site = new Site(subject, await startOperators({ kinds: [subject.kind], folder }));
+    await site.createClaim(BYSTANDER, "1Gi");
     return site;
   }
 
-  program(settings: Partial<Settings> = {}): Program {
+  /** As somebody with kubectl would. */
+  createClaim(name: string, storage: string) {
     const { namespace, storageClassName } = this;
-    return { etcd: declare(this.subject, { namespace, storageClassName, ...settings }) };
+    const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage } } };
+    return kube.create("PersistentVolumeClaim", { metadata: { name, namespace }, spec });
+  }
+
+  declare(settings: Settings = {}, options: object = {}): Declaration {
+    const { size = "10Gi", storageClassName = this.storageClassName, rolled, metadata, ...args } = settings;
+    return this.subject.declare(
+      { ...this.operators, storageClassName },
+      {
+        size,
+        metadata: { name: NAME, namespace: this.namespace, ...(metadata as object) },
+        ...(rolled && this.subject.rolls && { extraEnv: [{ name: "ROLLED", value: "yes" }] }),
+        ...args,
+      },
+      { customTimeouts: { create: "2m", update: "2m", delete: "2m" }, ...options },
+    );
+  }
+
+  program(settings?: Settings, options?: object): Program {
+    return { etcd: this.declare(settings, options) };
   }
 
   main() {
@@ -58,6 +78,16 @@ export class Site {
     return uidsOf(await this.claims());
   }
 
+  /** What must stay the same while no member restarts and no volume is replaced. */
+  async identity() {
+    return { pods: uidsOf(await this.pods()), claims: await this.claimUids() };
+  }
+
+  async expectRequests(storage: string) {
+    const requests = (await this.claims()).map(({ spec }) => spec.resources.requests.storage);
+    expect(requests).toEqual(Array(this.subject.members).fill(storage));
+  }
+
   async etcd() {
     return new Etcd((await this.pods()).map((pod) => `${pod.status.podIP}:2379`));
   }
@@ -69,6 +99,26 @@ export class Site {
     await kube.request("PATCH", this.path, patch, "application/merge-patch+json");
     for (const { metadata } of await this.claims())
       await kube.patch("PersistentVolumeClaim", metadata.name, patch, this.namespace);
+  }
+
+  /** Creates the etcd, fills it, and gives its identity. */
+  async start(stack: Runner, settings?: Settings) {
+    await stack.up(this.program(settings));
+    await this.fill();
+    return this.identity();
+  }
+
+  /** No member has restarted, no claim is replaced or on its way out, and the key is still there. */
+  async expectUntouched(before: { pods: string[]; claims: string[] }) {
+    expect(await this.identity()).toEqual(before);
+    await this.expectKept(before.claims);
+    expect(await (await this.etcd()).get("key")).toBe("precious");
+  }
+
+  /** These claims exist and are not being deleted, whatever other claims there are. */
+  async expectKept(claimUids: string[]) {
+    const staying = (await this.claims()).filter(({ metadata }) => !metadata.deletionTimestamp);
+    expect(uidsOf(staying)).toEqual(expect.arrayContaining(claimUids));
   }
 
   async expectRunning({ size, value }: { size: string; value: "precious" | "" }) {
@@ -90,10 +140,35 @@ export class Site {
       expect([metadata.deletionTimestamp, metadata.ownerReferences]).toEqual([undefined, undefined]);
   }
 
+  /** Deletes the namespace with all that is in it, and makes it again. */
+  async remakeNamespace() {
+    await kube.delete("Namespace", this.namespace);
+    await eventually(() => kube.create("Namespace", { metadata: { name: this.namespace } }), 120_000);
+    await this.createClaim(BYSTANDER, "1Gi");
+  }
+
   /** Stops the members at once, which a namespace's deletion takes several seconds to get to. */
   async remove() {
     await kube.request("DELETE", this.path, {}).catch(ignoreStatus(404));
     await this.operators.stop();
     await kube.delete("StorageClass", this.storageClassName);
   }
+}
+
+export interface Scene {
+  site: Site;
+  stack: Driver;
+  subject: Subject;
+}
+
+/** A concurrent test for each subject, with a site and an in-process stack of its own. Nothing is created yet. */
+export function scenarioFor(subjects: Subject[], name: string, body: (scene: Scene) => Promise<void>, folder?: object) {
+  test.concurrent.each(subjects)(`$type: ${name}`, async (subject) => {
+    const site = await Site.prepare(subject, folder);
+    try {
+      await body({ site, stack: new Driver(), subject });
+    } finally {
+      await site.remove();
+    }
+  });
 }

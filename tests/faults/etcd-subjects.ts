@@ -1,12 +1,14 @@
 // The three etcd resources, each as small as it can be, behind one description.
+import type { Kind } from "../../dev/kube";
 import type { Declaration } from "../support/description";
+import { Lockserver } from "../support/lockserver";
+import { EtcdIo, type OperatorSite, Vitess } from "../support/operators";
 
 export const NAME = "topo";
 
 export interface Settings {
-  namespace: string;
-  storageClassName: string;
   size?: string;
+  storageClassName?: string;
   /** Asks for a setting that restarts the members, where the resource has one. */
   rolled?: boolean;
   [argument: string]: unknown;
@@ -14,53 +16,44 @@ export interface Settings {
 
 export interface Subject {
   type: string;
-  /** The API path of the main object. */
-  path(namespace: string): string;
+  /** The kind of the main object. */
+  kind: Kind;
   members: number;
   rolls: boolean;
-  args(volume: { storageClassName: string; size: string }, rolled: boolean): object;
+  claimName(member: number): string;
+  declare(site: OperatorSite, settings: { size: string; [argument: string]: unknown }, options: object): Declaration;
 }
 
-const withTemplate: Subject["args"] = ({ storageClassName, size }, rolled) => ({
-  dataVolumeClaimTemplate: { storageClassName, resources: { requests: { storage: size } } },
-  ...(rolled && { extraEnv: [{ name: "ROLLED", value: "yes" }] }),
+export const lockserverOf = (members: number): Subject => ({
+  type: "EtcdLockserver",
+  kind: "StatefulSet",
+  members,
+  rolls: true,
+  claimName: (member) => `data-${NAME}-${member}`,
+  declare: ({ namespace, storageClassName }, settings, options) =>
+    new Lockserver(namespace, { storageClassName, replicas: members }).declare(settings, options),
 });
 
-export const ETCD_LOCKSERVER: Subject = {
-  type: "EtcdLockserver",
-  path: (namespace) => `/apis/apps/v1/namespaces/${namespace}/statefulsets/${NAME}`,
-  members: 1,
-  rolls: true,
-  args: (volume, rolled) => ({ ...withTemplate(volume, rolled), replicas: 1 }),
-};
+export const ETCD_LOCKSERVER = lockserverOf(1);
 
 export const VITESS_LOCKSERVER: Subject = {
   type: "VitessLockserver",
-  path: (namespace) => `/apis/planetscale.com/v2/namespaces/${namespace}/etcdlockservers/${NAME}`,
+  kind: "EtcdLockserver",
   members: 3,
   rolls: true,
-  args: withTemplate,
+  claimName: (member) => `${NAME}-${member + 1}`,
+  declare: (site, settings, options) => new Vitess(site, NAME).declare(settings, options),
 };
 
 export const ETCD_CLUSTER: Subject = {
   type: "EtcdCluster",
-  path: (namespace) => `/apis/operator.etcd.io/v1alpha1/namespaces/${namespace}/etcdclusters/${NAME}`,
+  kind: "EtcdCluster",
   members: 1,
   rolls: false,
-  args: ({ storageClassName, size }) => ({
-    size: 1,
-    version: "v3.5.21",
-    storageSpec: { storageClassName, volumeSizeRequest: size },
-  }),
+  claimName: (member) => `etcd-data-${NAME}-${member}`,
+  declare: (site, { size, ...settings }, options) =>
+    new EtcdIo(site, NAME).declare({ storage: { volumeSizeRequest: size }, ...settings }, options),
 };
 
 export const SUBJECTS = [ETCD_LOCKSERVER, VITESS_LOCKSERVER, ETCD_CLUSTER];
-
-export function declare(subject: Subject, settings: Settings): Declaration {
-  const { namespace, storageClassName, size = "10Gi", rolled = false, ...rest } = settings;
-  return {
-    type: subject.type,
-    args: { metadata: { name: NAME, namespace }, ...subject.args({ storageClassName, size }, rolled), ...rest },
-    options: { customTimeouts: { create: "2m", update: "2m", delete: "2m" } },
-  };
-}
+export const LOCKSERVERS = [ETCD_LOCKSERVER, VITESS_LOCKSERVER];

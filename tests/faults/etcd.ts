@@ -7,13 +7,6 @@ type Operation = Pick<Trial, "program" | "verify"> & Partial<Trial>;
 
 const DISPOSABLE = { volumeRetention: "Delete" };
 
-/** Starts an etcd with data in it, and gives the UIDs of its claims. */
-async function start(site: Site, stack: Driver, settings = {}) {
-  await stack.up(site.program(settings));
-  await site.fill();
-  return site.claimUids();
-}
-
 async function expectKept(site: Site, claimUids: string[], size: string) {
   await site.expectRunning({ size, value: "precious" });
   expect(await site.claimUids()).toEqual(claimUids);
@@ -28,7 +21,7 @@ const OPERATIONS: Record<string, (site: Site, stack: Driver, subject: Subject) =
   },
 
   async update(site, stack, { rolls }) {
-    const claimUids = await start(site, stack, DISPOSABLE);
+    const { claims: claimUids } = await site.start(stack, DISPOSABLE);
     return {
       program: site.program({ ...DISPOSABLE, size: "20Gi", rolled: true }),
       carriesLabels: true,
@@ -40,7 +33,7 @@ const OPERATIONS: Record<string, (site: Site, stack: Driver, subject: Subject) =
   },
 
   async replace(site, stack) {
-    const claimUids = await start(site, stack, DISPOSABLE);
+    const { claims: claimUids } = await site.start(stack, DISPOSABLE);
     return {
       program: site.program({ ...DISPOSABLE, size: "9Gi" }),
       async verify() {
@@ -52,7 +45,7 @@ const OPERATIONS: Record<string, (site: Site, stack: Driver, subject: Subject) =
 
   async adopt(site) {
     const former = new Driver();
-    const claimUids = await start(site, former, DISPOSABLE);
+    const { claims: claimUids } = await site.start(former, DISPOSABLE);
     const { uid } = (await site.main()).metadata;
     return {
       program: site.program({ adopt: "force" }),
@@ -66,12 +59,12 @@ const OPERATIONS: Record<string, (site: Site, stack: Driver, subject: Subject) =
   },
 
   async delete(site, stack) {
-    await start(site, stack, DISPOSABLE);
+    await site.start(stack, DISPOSABLE);
     return { program: {}, verify: () => site.expectOnly([]) };
   },
 
   async retain(site, stack) {
-    const claimUids = await start(site, stack);
+    const { claims: claimUids } = await site.start(stack);
     return { program: {}, verify: () => site.expectOnly(claimUids) };
   },
 };

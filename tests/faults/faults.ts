@@ -12,7 +12,6 @@ export interface Fault {
   rival?: "once" | "lasting";
   /** The provider's process ends here: nothing more reaches the cluster or the state. */
   kills?: boolean;
-  env?: Record<string, string>;
 }
 
 function onceAndLasting(name: string, verdict: Verdict, message: RegExp): Fault[] {
@@ -23,8 +22,6 @@ function onceAndLasting(name: string, verdict: Verdict, message: RegExp): Fault[
 }
 
 const UNREACHABLE = /Cannot reach the cluster at https:\S+ .+ Check the network/;
-const NO_ANSWER = /no answer within/;
-const IMPATIENT = { KUBE_STORAGE_REQUEST_TIMEOUT: "3" };
 const GATEWAY_PAGE = { status: 404, body: "<html><h1>404 Not Found</h1></html>" };
 const NOT_THE_SERVER = /answered HTTP 404, and not as a Kubernetes API server does/;
 const answered = (status: number) => new RegExp(`Could not .+ answered ${status}: .+ Try again`);
@@ -35,9 +32,7 @@ export const FAULTS: Fault[] = [
   ...onceAndLasting("429", statusAnswer(429, "TooManyRequests", { "retry-after": "1" }), answered(429)),
   ...onceAndLasting("500", statusAnswer(500, "InternalError"), answered(500)),
   ...onceAndLasting("503", statusAnswer(503, "ServiceUnavailable"), answered(503)),
-  // On a busy machine, a request that nobody holds can miss so short a deadline too. So either run may fail clearly.
-  { name: "hang, once", verdict: "hold", afterwards: "forward", message: NO_ANSWER, env: IMPATIENT },
-  { name: "hang, lasting", verdict: "hold", afterwards: "hold", message: NO_ANSWER, env: IMPATIENT },
+  ...onceAndLasting("hang", "hold", /no answer within/),
   { name: "concurrent writer, once", verdict: "forward", afterwards: "forward", rival: "once" },
   {
     name: "concurrent writer, lasting",

@@ -21,7 +21,9 @@ describe.each(RESOURCES)("$type", ({ type, scenarios, concurrency }) => {
     const outcomes = Object.entries({ ...tally.outcomes, wrong: tally.failures.length }).map(
       ([what, n]) => `${n} ${what}`,
     );
-    process.stdout.write(`${type} ${operation}: ${tally.points} requests; ${outcomes.join(", ")}\n`);
+    process.stdout.write(
+      `${type} ${operation}: ${tally.points} requests; ${outcomes.join(", ")}; ${tally.moved} moved\n`,
+    );
     expectAllPassed(tally);
   });
 });

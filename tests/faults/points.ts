@@ -4,6 +4,8 @@ import type { ProxiedRequest } from "../../dev/proxy";
 export interface Point {
   name: string;
   isWrite: boolean;
+  /** There is an object that a concurrent writer can change. */
+  hasTarget: boolean;
 }
 
 /** The plan and the write often ask the same thing, so a repeat is a point of its own. Further ones are polls. */
@@ -16,7 +18,7 @@ function describe({ method, path, body, isWrite }: ProxiedRequest) {
 }
 
 /** Names each request of a run by what it asks and by the write before it, which holds from one run to the next. */
-export function pointNamer(): (request: ProxiedRequest) => Point {
+export function pointNamer(): (request: ProxiedRequest) => string {
   const counts = new Map<string, number>();
   let lastWrite = "the start";
   return (request) => {
@@ -24,6 +26,6 @@ export function pointNamer(): (request: ProxiedRequest) => Point {
     const count = Math.min((counts.get(place) ?? 0) + 1, COUNTED_REPEATS);
     counts.set(place, count);
     if (request.isWrite) lastWrite = describe(request);
-    return { name: count > 1 ? `${place}, again` : place, isWrite: request.isWrite };
+    return count > 1 ? `${place}, again` : place;
   };
 }

@@ -12,15 +12,21 @@ export class Rival {
 
   constructor(private readonly trial: Trial) {}
 
-  /** Labels the object that the request is about to change, or else the main one. */
-  async overtake({ method, path }: ProxiedRequest) {
-    const target = method === "PATCH" || method === "DELETE" ? path : this.trial.path;
+  /** Whether there is an object to write to before this request. */
+  async hasTarget(request: ProxiedRequest) {
+    return Boolean(await kube.request("GET", this.targetOf(request)).catch(ignoreStatus(404)));
+  }
+
+  /** Labels the target, and says whether there was one. */
+  async overtake(request: ProxiedRequest) {
+    const target = this.targetOf(request);
     const value = String(++this.writes);
     const patch = { metadata: { labels: { [LABEL]: value } } };
     const object = await kube
       .request<any>("PATCH", target, patch, "application/merge-patch+json")
       .catch(ignoreStatus(404));
     if (object) this.written.set(target, { uid: object.metadata.uid, value });
+    return Boolean(object);
   }
 
   async expectNothingLost() {
@@ -29,5 +35,10 @@ export class Rival {
       const mustLast = live?.metadata.uid === uid || (path === this.trial.path && this.trial.carriesLabels);
       if (mustLast) expect({ path, label: live?.metadata.labels?.[LABEL] }).toEqual({ path, label: value });
     }
+  }
+
+  /** The object that the request is about to change, or else the main one. */
+  private targetOf({ method, path }: ProxiedRequest) {
+    return method === "PATCH" || method === "DELETE" ? path : this.trial.path;
   }
 }

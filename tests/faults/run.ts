@@ -3,7 +3,9 @@ import { FaultProxy } from "../../dev/proxy";
 import { eventually, sandbox } from "../support/cluster";
 import { Driver, type Entry } from "../support/driver";
 import { expectEmptyPlan } from "../support/lifecycle";
+import { relayed } from "../support/platform";
 import type { Fault } from "./faults";
+import { Hang } from "./hang";
 import { type Point, pointNamer } from "./points";
 import { Rival } from "./rival";
 import type { Trial } from "./scenario";
@@ -15,8 +17,17 @@ export interface Case {
   refresh: boolean;
 }
 
-/** How many requests a run makes depends on the controllers' pace, so one may never come to its point. */
-export type Outcome = "succeeded" | "failed clearly" | "killed" | "not reached";
+export type Outcome = "succeeded" | "failed clearly" | "killed";
+
+/** The run never came to the case's point, or a concurrent writer found nothing to write to there. */
+export class NotInjected extends Error {
+  constructor(
+    /** The names of the other points that the run passed. */
+    readonly passed: string[],
+  ) {
+    super("The fault was never injected.");
+  }
+}
 
 async function withTrial<T>(prepare: () => Promise<Trial>, use: (trial: Trial, proxy: FaultProxy) => Promise<T>) {
   const trial = await prepare();
@@ -31,31 +42,46 @@ async function withTrial<T>(prepare: () => Promise<Trial>, use: (trial: Trial, p
 
 /** Runs the operation undisturbed, and gives the points that it passed. */
 export function record(prepare: () => Promise<Trial>): Promise<Point[]> {
-  return withTrial(prepare, async ({ stack, program, verify }, proxy) => {
-    await stack.up(program, { env: { KUBECONFIG: proxy.kubeconfig } });
-    await verify();
-    return [...new Map(proxy.requests.map(pointNamer()).map((point) => [point.name, point])).values()];
+  return withTrial(prepare, async (trial, proxy) => {
+    const [nameOf, rival] = [pointNamer(), new Rival(trial)];
+    const points = new Map<string, Point>();
+    proxy.intercept = async (request) => {
+      const point = { name: nameOf(request), isWrite: request.isWrite, hasTarget: false };
+      if (points.has(point.name)) return "forward";
+      points.set(point.name, point);
+      point.hasTarget = await rival.hasTarget(request);
+      return "forward";
+    };
+    await trial.stack.up(trial.program, { env: { KUBECONFIG: proxy.kubeconfig } });
+    await trial.verify();
+    return [...points.values()];
   });
 }
 
 export function inject(prepare: () => Promise<Trial>, { point, fault, refresh }: Case): Promise<Outcome> {
   return withTrial(prepare, async (trial, proxy) => {
-    const { stack, program } = trial;
-    const nameOf = pointNamer();
-    const rival = new Rival(trial);
+    const { program } = trial;
+    const [nameOf, rival, hang] = [pointNamer(), new Rival(trial), new Hang()];
+    const stack = relayed(trial.stack, { relay: hang.relay });
+    const passed: string[] = [];
     let reached = false;
+    let injected = false;
     let kill: (state: Entry[]) => void;
     const killed = new Promise<Entry[]>((resolve) => {
       kill = resolve;
     });
     proxy.intercept = async (request) => {
+      const name = nameOf(request);
+      if (name !== point.name) passed.push(name);
       if (reached) {
         if (fault.rival === "lasting" && request.method !== "GET") await rival.overtake(request);
+        if (fault.afterwards === "hold") hang.expire(request, true);
         return fault.afterwards;
       }
-      if (nameOf(request).name !== point.name) return "forward";
+      if (name !== point.name) return "forward";
       reached = true;
-      if (fault.rival) await rival.overtake(request);
+      injected = !fault.rival || (await rival.overtake(request));
+      if (fault.verdict === "hold") hang.expire(request, fault.afterwards === "hold");
       if (fault.kills) {
         const state = structuredClone(stack.entries);
         void eventually(() => expect(fault.verdict === "drop" || request.status).toBeTruthy()).then(() => kill(state));
@@ -63,7 +89,7 @@ export function inject(prepare: () => Promise<Trial>, { point, fault, refresh }:
       return fault.verdict;
     };
 
-    const run = stack.up(program, { env: { KUBECONFIG: proxy.kubeconfig, ...fault.env }, mayFail: true });
+    const run = stack.up(program, { env: { KUBECONFIG: proxy.kubeconfig }, mayFail: true });
     try {
       await Promise.race([run, killed]);
       const wasKilled = reached && fault.kills;
@@ -71,13 +97,13 @@ export function inject(prepare: () => Promise<Trial>, { point, fault, refresh }:
       const result = wasKilled ? undefined : await run;
       if (result?.ok) await trial.verify();
       else if (result) expect(result.errors()).toMatch(fault.message ?? /^no failure$/);
+      if (!injected) throw new NotInjected(passed);
 
       const { changes } = await next.up(program, { refresh });
       if (result?.ok) expect(changes).toEqual({});
       else await trial.verify();
       await rival.expectNothingLost();
       await expectEmptyPlan(next);
-      if (!reached) return "not reached";
       if (!result) return "killed";
       return result.ok ? "succeeded" : "failed clearly";
     } finally {

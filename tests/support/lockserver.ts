@@ -22,7 +22,7 @@ export class Lockserver {
   readonly podNames: string[];
   readonly claimNames: string[];
 
-  private constructor(
+  constructor(
     readonly namespace: string,
     private readonly settings: Settings,
   ) {

@@ -15,17 +15,28 @@ export interface OperatorSite {
   stop(): Promise<void>;
 }
 
+export interface OperatorOptions {
+  writesStatus?: boolean;
+  /** The kinds whose operators run. Default: both. */
+  kinds?: string[];
+  /** Fields for the class. */
+  folder?: object;
+}
+
 /** No other namespace has an operator. */
-export async function startOperators({ writesStatus = false } = {}): Promise<OperatorSite> {
+export async function startOperators(options: OperatorOptions = {}): Promise<OperatorSite> {
+  const { writesStatus = false, kinds = ["EtcdLockserver", "EtcdCluster"], folder } = options;
   const namespace = await createNamespace("operators");
-  const vitess = await startVitessOperator(kube, namespace);
-  const etcdIo = await startEtcdOperator(kube, namespace, { etcdctl: ETCDCTL, writesStatus });
+  const vitess = kinds.includes("EtcdLockserver") ? await startVitessOperator(kube, namespace) : undefined;
+  const etcdIo = kinds.includes("EtcdCluster")
+    ? await startEtcdOperator(kube, namespace, { etcdctl: ETCDCTL, writesStatus })
+    : undefined;
   return {
     namespace,
-    storageClassName: await createFolderClass(),
-    failures: etcdIo.failures,
+    storageClassName: await createFolderClass(folder),
+    failures: etcdIo?.failures ?? new Map(),
     async stop() {
-      await Promise.all([vitess.stop(), etcdIo.stop()]);
+      await Promise.all([vitess?.stop(), etcdIo?.stop()]);
       await kube.delete("Namespace", namespace);
     },
   };
