@@ -27,6 +27,11 @@ export function isReady(pod) {
   return ready?.status === "True" && !pod.metadata.deletionTimestamp;
 }
 
+/** Its process runs and is not being stopped, whatever its probe says. */
+export function isRunning(pod) {
+  return Boolean(pod?.status?.containerStatuses?.[0].state.running) && !pod.metadata.deletionTimestamp;
+}
+
 export function readyPod(name: string, namespace: string) {
   return eventually(async () => {
     const pod: any = await kube.get("Pod", name, namespace);
@@ -102,14 +107,17 @@ export async function metric(pod, name: string) {
   return Number(new RegExp(`^${name} (.*)$`, "m").exec(page)?.[1]);
 }
 
-/** Follows the named pods through every change. `stop` gives the fewest that were Ready, and the order of deletions. */
-export async function watchMembers(names: string[], namespace: string) {
+/**
+ * Follows the named pods through every change. `stop` gives the fewest that were Ready, or that passed another `isUp`,
+ * and the order of deletions.
+ */
+export async function watchMembers(names: string[], namespace: string, isUp = isReady) {
   const deleted = new Map<string, string>();
   let fewestReady = names.length;
   const pods: Cache<"Pod"> = new Cache(kube, "Pod", ({ metadata }: any) => {
     if (metadata.namespace !== namespace || !names.includes(metadata.name)) return;
     if (metadata.deletionTimestamp) deleted.set(metadata.uid, metadata.name);
-    fewestReady = Math.min(fewestReady, names.filter((name) => isReady(pods.get(name, namespace))).length);
+    fewestReady = Math.min(fewestReady, names.filter((name) => isUp(pods.get(name, namespace))).length);
   });
   await pods.start();
   return {

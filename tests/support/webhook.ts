@@ -7,8 +7,11 @@ import { PROVISIONER } from "./storage-class";
 /** Gets the admission request. Returns a reason to refuse it, a JSON patch, or nothing to let it pass. */
 export type Admission = (request: any) => string | object[] | undefined;
 
-/** A real admission webhook on loopback, for the StorageClasses that carry its `labels` and no others. */
-export async function startWebhook() {
+/**
+ * A real admission webhook on loopback, for the StorageClasses that carry its `labels` and no others. `resources`
+ * names further kinds by their plurals.
+ */
+export async function startWebhook(resources: string[] = []) {
   const name = unique("webhook");
   const webhook = {
     labels: { webhook: name },
@@ -38,7 +41,7 @@ export async function startWebhook() {
         clientConfig: { url: `https://127.0.0.1:${(server.address() as any).port}`, caBundle: btoa(sandbox.ca.cert) },
         objectSelector: { matchLabels: webhook.labels },
         rules: [
-          { apiGroups: ["storage.k8s.io"], apiVersions: ["v1"], resources: ["storageclasses"], operations: ["*"] },
+          { apiGroups: ["*"], apiVersions: ["*"], resources: ["storageclasses", ...resources], operations: ["*"] },
         ],
         admissionReviewVersions: ["v1"],
         sideEffects: "None",

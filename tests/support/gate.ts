@@ -1,0 +1,9 @@
+import { cli } from "./cli";
+
+/** What a pull request gets for a preview: its comment, and whether `--fail-on data-loss` stops the merge. */
+export async function reportOf({ stdout }: { stdout: string }) {
+  const markdown = await cli(["report", "--fail-on", "data-loss"], stdout);
+  const json = await cli(["report", "--format", "json"], stdout);
+  expect([0, 3]).toContain(markdown.code);
+  return { losesData: markdown.code === 3, text: markdown.stdout + json.stdout };
+}

@@ -1,0 +1,57 @@
+// Updates that end badly at a chosen point, however slow the machine is.
+import type { Request } from "../../provider/kube/transport";
+import { eventually } from "./cluster";
+import type { Program, RunOptions } from "./description";
+import type { Driver } from "./driver";
+import { relayed } from "./platform";
+
+const DAY_MS = 24 * 3600_000;
+
+/** An `up` whose time runs out as soon as `isStuck` stops throwing. Gives its errors. */
+export async function timeOut(stack: Driver, program: Program, isStuck: () => unknown) {
+  let aheadMs = 0;
+  const driver = relayed(stack, { aheadMs: () => aheadMs });
+  const run = driver.up(program, { mayFail: true });
+  await eventually(isStuck).finally(() => {
+    aheadMs = DAY_MS;
+  });
+  const result = await run;
+  expect(result.ok).toBe(false);
+  stack.entries = driver.entries;
+  return result.errors();
+}
+
+export function isWrite({ method, path, body }: Request) {
+  return method !== "GET" && !path.includes("dryRun") && !(body && "dryRun" in body && body.dryRun);
+}
+
+/** An `up` whose provider dies just after the server has carried out the first write that `isLast` chooses. */
+export async function kill(stack: Driver, program: Program, isLast: (write: Request) => boolean, options?: RunOptions) {
+  const never = new Promise<never>(() => {});
+  let isDead = false;
+  let die: (error: Error) => void;
+  const killed = new Promise<never>((_resolve, reject) => {
+    die = reject;
+  });
+  const driver = relayed(stack, {
+    async relay(request, send) {
+      if (isDead) return never;
+      const response = await send();
+      if (!isWrite(request) || response.status >= 300 || !isLast(request)) return response;
+      isDead = true;
+      die(new Error("The provider was killed."));
+      return never;
+    },
+  });
+  const result = await driver.up(program, { ...options, killed, mayFail: true });
+  expect(result.errors()).toMatch("The provider was killed.");
+  stack.entries = driver.entries;
+}
+
+/** Chooses a write by its method, and by the path of the object that it creates, changes or deletes. */
+export function writeOf(method: Request["method"], objectPath: string) {
+  return (write: Request) => {
+    const created = write.method === "POST" ? `/${(write.body as any).metadata.name}` : "";
+    return write.method === method && write.path.split("?")[0] + created === objectPath;
+  };
+}
