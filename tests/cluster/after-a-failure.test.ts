@@ -14,14 +14,15 @@ import { startWebhook } from "../support/webhook";
 
 const DELETE = { volumeRetention: "Delete" };
 const STALLS = { parameters: { expansion: "stall" } };
-const MISSING_IMAGE = "gcr.io/etcd-development/missing-etcd:v3.5.21";
+const MISSING_IMAGE = "gcr.io/etcd-development/missing-etcd";
 const CONTINUE = { flags: ["--continue-on-error"], mayFail: true };
 
 /** An update with these settings that times out: on an image that never starts, or else on a growth that stalls. */
 function failWith(site: Site, stack: Driver, settings: object) {
   if (!site.subject.rolls)
     return timeOut(stack, site.program({ ...settings, size: "20Gi" }), () => site.expectRequests("20Gi"));
-  return timeOut(stack, site.program({ ...settings, image: MISSING_IMAGE }), async () =>
+  const image = `${MISSING_IMAGE}:${site.subject === ETCD_LOCKSERVER ? "v3.6.14" : "v3.5.17"}`;
+  return timeOut(stack, site.program({ ...settings, image }), async () =>
     expect(JSON.stringify((await site.pods()).map(({ status }) => status))).toMatch(/ImagePull/),
   );
 }

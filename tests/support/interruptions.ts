@@ -7,18 +7,21 @@ import { relayed } from "./platform";
 
 const DAY_MS = 24 * 3600_000;
 
-/** An `up` whose time runs out as soon as `isStuck` stops throwing. Gives its errors. */
+/** An `up` whose time runs out as soon as `isStuck` stops throwing. */
 export async function timeOut(stack: Driver, program: Program, isStuck: () => unknown) {
   let aheadMs = 0;
   const driver = relayed(stack, { aheadMs: () => aheadMs });
-  const run = driver.up(program, { mayFail: true });
-  await eventually(isStuck).finally(() => {
+  let hasEnded = false;
+  const run = driver.up(program, { mayFail: true }).finally(() => {
+    hasEnded = true;
+  });
+  await eventually(() => hasEnded || isStuck()).finally(() => {
     aheadMs = DAY_MS;
   });
   const result = await run;
-  expect(result.ok).toBe(false);
+  expect(result.errors()).toMatch("in time");
+  await isStuck();
   stack.entries = driver.entries;
-  return result.errors();
 }
 
 export function isWrite({ method, path, body }: Request) {
