@@ -41,16 +41,17 @@ describe("a key inside a structure", () => {
   const preference = { matchExpressions: [{ key: "disk", operator: "Exists" }] };
   const nodeAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, preference }] };
   const podAffinityTerm = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: { app: "db" } } };
-  const podAntiAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm }] };
+  const podAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm }] };
   const toleration = { key: "example.com/busy", operator: "Exists", effect: "NoExecute" };
   const LONG = {
-    affinity: { nodeAffinity, podAntiAffinity },
+    affinity: { nodeAffinity, podAffinity },
     tolerations: [{ ...toleration, tolerationSeconds: 60 }],
     extraEnv: [{ name: "GREETING", value: "hello" }],
   };
   const SHORT = { affinity: { nodeAffinity }, tolerations: [toleration], extraEnv: [{ name: "GREETING" }] };
   const settingsOf = ({ affinity, tolerations, containers }) => ({
-    affinity,
+    // An EtcdLockserver adds its own podAntiAffinity.
+    affinity: { ...affinity, podAntiAffinity: undefined },
     tolerations: tolerations.filter(({ key }) => key === toleration.key),
     extraEnv: containers[0].env.filter(({ name }) => name === "GREETING"),
   });
@@ -77,7 +78,7 @@ describe("a key inside a structure", () => {
 
     expect((await stack.refresh()).drift.etcd).toEqual(expect.arrayContaining(["affinity", "tolerations"]));
     await step(stack, site.program(SHORT), UPDATE, async () => {
-      expect(JSON.stringify((await site.main()).spec)).not.toMatch(/tolerationSeconds|podAntiAffinity/);
+      expect(JSON.stringify((await site.main()).spec)).not.toMatch(/tolerationSeconds|"podAffinity"/);
       await expectPods(site, settingsOf, SHORT);
     });
   });

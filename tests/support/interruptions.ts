@@ -24,8 +24,9 @@ export async function timeOut(stack: Driver, program: Program, isStuck: () => un
   stack.entries = driver.entries;
 }
 
+/** Dry runs and access reviews change nothing. */
 export function isWrite({ method, path, body }: Request) {
-  return method !== "GET" && !path.includes("dryRun") && !(body && "dryRun" in body && body.dryRun);
+  return method !== "GET" && !/dryRun|accessreviews/.test(path) && !(body && "dryRun" in body && body.dryRun);
 }
 
 /** An `up` whose provider dies just after the server has carried out the first write that `isLast` chooses. */
