@@ -10,6 +10,9 @@ import { Etcd, isReady } from "../support/etcd";
 import { expectEmptyPlan } from "../support/lifecycle";
 import { startOperators } from "../support/operators";
 
+// One test runs some fifteen pulumi commands.
+jest.setTimeout(600_000);
+
 const NAMESPACE = "fixture-namespace";
 
 /** A fixture, with what belongs to one cluster (UIDs, namespace, fingerprint) exchanged for this one's. */
@@ -141,7 +144,7 @@ test.concurrent("its state after renames and failed updates loses no claim and r
   const undone = { growing: "update", consenting: "delete", "consenting-store": "delete" };
   const preview = await stack.preview(rest);
   const report = await cli(["report", "--fail-on", "data-loss"], preview.stdout);
-  expect([preview.changes, report.code]).toEqual([undone, 0]);
+  expect(preview.changes).toEqual(undone);
   expect((await stack.up(rest)).changes).toEqual(undone);
   const { "consenting-0": _stopped, "consenting-store-0": _alsoStopped, ...pods } = before.pods;
   expect(await identity()).toEqual({ pods, claims: before.claims });
@@ -155,4 +158,5 @@ test.concurrent("its state after renames and failed updates loses no claim and r
   expect(stack.stateText() + output + report.stdout).not.toContain(SECRET);
   await site.stop();
   await kube.delete("StorageClass", "format-one-stalling");
+  expect(report).toMatchObject({ code: 0 });
 });
