@@ -95,14 +95,13 @@ describe("a growth", () => {
       expect(plain.changes).toEqual({ etcd: "update" });
       // A refresh can find that nothing is left to write.
       expect([undefined, "update"]).toContain(refreshed.changes.etcd);
-      for (const preview of [plain, refreshed]) {
-        expect(await reportOf(preview)).toMatchObject({ losesData: false });
-        for (const { metadata } of await site.claims())
-          expect(preview.warnings()).toMatch(new RegExp(`${metadata.name}.* asks for 20Gi.* has 10Gi`));
-      }
+      for (const preview of [plain, refreshed]) expect(await reportOf(preview)).toMatchObject({ losesData: false });
       expect((await stack.up(site.program(DELETE))).changes).toEqual({ etcd: "update" });
       await site.expectUntouched(before);
       await expectEmptyPlan(stack);
+      for (const preview of [plain, refreshed])
+        for (const { metadata } of await site.claims())
+          expect(preview.warnings()).toMatch(new RegExp(`${metadata.name}.* asks for 20Gi.* has 10Gi`));
     },
     STALLS,
   );
