@@ -13,7 +13,7 @@ import { FIELD_MANAGER } from "../kube/connection";
 import type { KubeObject } from "../kube/objects";
 import { type Decision, decide } from "./decision";
 import type { ClassKind, LiveClass } from "./kind";
-import { carriedTags, leavingNote, removingNote } from "./swap-note";
+import { carriedTags, isAbandoned, leavingNote, removingNote } from "./swap-note";
 
 /** How long a controller that also writes to the class gets to undo a write before it is read back. */
 const RIVAL_MS = 300;
@@ -100,7 +100,7 @@ export function nextStep<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, l
 
 function nextStepOfDelete(kind: ClassKind, goal: Goal, live: LiveClass): Next {
   const { object } = live;
-  if (object && ownershipOf(object, goal.owner) === "ours") {
+  if (object && (ownershipOf(object, goal.owner) === "ours" || isAbandoned(goal, live))) {
     const { label, successor } = goal;
     if (successor?.isInSameCluster) return { action: "done", findings: explainStillDeclared(label, successor.urn) };
     return firstOf(deleting(kind.type, object)) ?? waitUntilGone(kind.type, object);

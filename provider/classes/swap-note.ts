@@ -5,7 +5,7 @@
 import { createHash } from "node:crypto";
 import { readJsonMark } from "../core/declaration";
 import type { Goal } from "../core/goal";
-import { isAdoption, MARK_PREFIX, ownershipOf, withMarks } from "../core/ownership";
+import { isAdoption, MARK_PREFIX, ownershipOf, tokenOn, withMarks } from "../core/ownership";
 import { deleting, metadataPatch, patching, type Write } from "../core/step";
 import type { KubeObject } from "../kube/objects";
 import { equal, filterEntries, type StringMap } from "../util/json";
@@ -19,6 +19,13 @@ export function noteName({ target }: Goal): string {
 
 function ownNote({ owner }: Goal, { note }: LiveClass): KubeObject | undefined {
   return note && !isAdoption(ownershipOf(note, owner)) ? note : undefined;
+}
+
+/** Whether the class was made by a swap that was killed before it could take its note away, and so is in no state. */
+export function isAbandoned(goal: Goal, live: LiveClass): boolean {
+  const [object, note] = [live.object, ownNote(goal, live)];
+  if (!object || !note || goal.successor) return false;
+  return ownershipOf(object, goal.owner) === "unrecorded" && tokenOn(note) === tokenOn(object);
 }
 
 /** What a killed swap was carrying. */

@@ -143,7 +143,7 @@ test.concurrent("its state after renames and failed updates loses no claim and r
   rest.growing.options = {};
   const undone = { growing: "update", consenting: "delete", "consenting-store": "delete" };
   const preview = await stack.preview(rest);
-  const report = await cli(["report", "--fail-on", "data-loss"], preview.stdout);
+  const report = await cli(["report", "--format", "json"], preview.stdout);
   expect(preview.changes).toEqual(undone);
   expect((await stack.up(rest)).changes).toEqual(undone);
   const { "consenting-0": _stopped, "consenting-store-0": _alsoStopped, ...pods } = before.pods;
@@ -158,5 +158,9 @@ test.concurrent("its state after renames and failed updates loses no claim and r
   expect(stack.stateText() + output + report.stdout).not.toContain(SECRET);
   await site.stop();
   await kube.delete("StorageClass", "format-one-stalling");
-  expect(report).toMatchObject({ code: 0 });
+  // Unfinished state of format 1 counts as holding no consent, so the update of `growing` gives it anew.
+  const losses = JSON.parse(report.stdout).resources.filter(({ dataLoss }) => dataLoss);
+  expect(losses.map(({ urn, dataLossKind }) => [urn.split("::").at(-1), dataLossKind])).toEqual([
+    ["growing", "consent"],
+  ]);
 });

@@ -3,7 +3,7 @@
 import { changesBetween, movesObject, withEffect } from "../../core/changes";
 import type { FieldTable, Values } from "../../core/field";
 import type { Applied } from "../../core/goal";
-import { consents, type Edit, type Impact } from "../../core/impact";
+import { consents, type Edit, type Impact, withoutConsent } from "../../core/impact";
 import { hasUnknown } from "../../util/json";
 import { count, listed } from "../../util/wording";
 import type { Backend } from "./backend";
@@ -44,7 +44,9 @@ export function impactOf(backend: Backend, edit: Edit): Impact {
   if (!applied) return edit.adopts && consents(wanted) ? givesConsent() : { notes: [] };
   if (!wanted) return ofDelete(backend, applied);
   if (edit.replaces && movesObject(changes)) {
-    const old = edit.retainOnDelete ? undefined : ofDelete(backend, applied);
+    // A move that withdraws the consent is refused, or under `--replace` keeps the old claims.
+    const kept = consents(wanted) ? applied : { ...applied, values: withoutConsent(applied.values) };
+    const old = edit.retainOnDelete ? undefined : ofDelete(backend, kept);
     if (old?.dataLoss) return old;
     const notes = ["The old volumes are kept."];
     return edit.adopts && consents(wanted)

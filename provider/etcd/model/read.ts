@@ -7,7 +7,8 @@ import { lostMarks, ownershipOf, tokenOn } from "../../core/ownership";
 import { type KubeObject, namesOf } from "../../kube/objects";
 import { equal } from "../../util/json";
 import { listed } from "../../util/wording";
-import { readClaims } from "../../volumes/claims";
+import { askedSpec, capacityOf, readClaims, requestOf } from "../../volumes/claims";
+import { explainLargerClaims } from "../../volumes/resize";
 import { admittedDigest, withPodSettings } from "./admission";
 import type { Backend } from "./backend";
 import { type Live, ownedObjects, podsOf } from "./live";
@@ -55,8 +56,17 @@ export function readEtcd<P extends KubeObject>(
     lost: loss.total || undefined,
     admitted: primary && neededDigest(backend, goal, live, primary),
     incomplete: unfinished.filter(Boolean).join("; ") || undefined,
-    warnings: lost ? [explainLoss(label, loss, backend.runbook)] : [],
+    warnings: [...(lost ? [explainLoss(label, loss, backend.runbook)] : []), ...explainOpenGrowth(backend, goal, live)],
   };
+}
+
+/** A growth that was undone is no drift, but may still come. */
+function explainOpenGrowth({ claimPaths }: Backend, goal: Goal, { claims }: Live): string[] {
+  const asked = askedSpec(claimPaths, goal.values);
+  const open = claims.filter(
+    (claim) => capacityOf(claim) >= requestOf(asked) && capacityOf(claim) < requestOf(claim.spec),
+  );
+  return explainLargerClaims(goal, open, asked).map(({ text }) => text);
 }
 
 /** State keeps the digest only where the primary object would otherwise read as drift. */

@@ -120,7 +120,7 @@ function crossCheck(values: Values): Fault[] {
     if (!SET_BY_VARIABLE.includes(flag) || envNames(values).includes(variableOf(flag))) continue;
     faults.push({
       path: childPath("extraFlags", flag),
-      message: `collides with the operator's own variable, and etcd exits on that. Set ${variableOf(flag)} in extraEnv instead.`,
+      message: `collides with the operator's own variable, and etcd exits on that. Set ${variableOf(flag)} in extraEnv instead.${flag === RETENTION_FLAG ? ` A duration also needs ${variableOf(MODE_FLAG)} set to "periodic".` : ""}`,
     });
   }
   faults.push(...reservedSettings(values).map((path) => ({ path, message: RESERVED, sparesApplied: true })));
