@@ -13,3 +13,4 @@ export * from "./etcd/backends/etcd-operator/resource";
 export * from "./etcd/backends/statefulset/resource";
 export * from "./etcd/backends/vitess/resource";
 export type { Cluster, ClusterArgs, CommonArgs, Metadata, MetadataArgs } from "./pulumi/program/args";
+export { faultsOf } from "./pulumi/program/mocks";

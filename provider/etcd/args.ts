@@ -5,13 +5,16 @@ import type { CommonArgs, InputMap, LooseInputMap, MetadataArgs } from "../pulum
 export type QuantityInput = Input<string | number>;
 
 export interface NamespacedMetadataArgs extends MetadataArgs {
-  /** Default: `"default"`. Changing it replaces the resource with an empty etcd. */
+  /**
+   * Default: for a new resource, the stack's `kubernetes:namespace`, then the context's namespace, then `"default"`.
+   * A resource in state stays where it is when those change. Changing it here replaces the resource with an empty etcd.
+   */
   namespace?: Input<string>;
 }
 
 /** The arguments that all three etcd resources take. */
 export interface EtcdCommonArgs extends CommonArgs {
-  /** Default: the resource's name, in `default`. Changing the name or namespace makes a new, empty etcd. */
+  /** Default: the resource's name, in the default namespace. Changing the name or namespace makes a new, empty etcd. */
   metadata?: Input<NamespacedMetadataArgs>;
   /**
    * Whether destroy deletes the claims and their data. Default: `"Retain"`, which also refuses every change that
@@ -50,7 +53,7 @@ export interface ClaimTemplateArgs {
   dataSource?: Input<object | null>;
   /** What to fill new volumes from. Default: nothing. Changing it discards the data. */
   dataSourceRef?: Input<object | null>;
-  /** Default: none. Changing it discards the data. */
+  /** A VolumeAttributesClass. Default: none. Changes are patched in place on the claims. */
   volumeAttributesClassName?: Input<string>;
 }
 

@@ -3,19 +3,19 @@ import type { Cluster, Metadata } from "../pulumi/program/args";
 import type { ExternalLockserver } from "./args";
 
 /** The outputs of all three etcd resources. */
-export abstract class EtcdResource extends CustomResource {
-  declare readonly name: Output<string>;
+export interface EtcdResource extends CustomResource {
+  readonly name: Output<string>;
   /** `host:port` for clients inside the cluster. It is known in a preview. */
-  declare readonly address: Output<string>;
+  readonly address: Output<string>;
   /** The PersistentVolumeClaims that hold the data. */
-  declare readonly claimNames: Output<string[]>;
+  readonly claimNames: Output<string[]>;
   /** What a VitessCluster needs to use this etcd as an external lockserver. */
-  declare readonly external: Output<ExternalLockserver>;
-  declare readonly metadata: Output<Metadata & { namespace: string }>;
-  declare readonly volumeRetention: Output<"Retain" | "Delete">;
-  declare readonly waitForReady: Output<boolean>;
-  declare readonly adopt: Output<boolean | "force" | undefined>;
-  declare readonly cluster: Output<Cluster | undefined>;
+  readonly external: Output<ExternalLockserver>;
+  readonly metadata: Output<Metadata & { namespace: string }>;
+  readonly volumeRetention: Output<"Retain" | "Delete">;
+  readonly waitForReady: Output<boolean>;
+  readonly adopt: Output<boolean | "force" | undefined>;
+  readonly cluster: Output<Cluster | undefined>;
 }
 
 export interface ClaimTemplate {
@@ -31,22 +31,30 @@ export interface ClaimTemplate {
 }
 
 /** The outputs that `EtcdLockserver` and `VitessLockserver` share: their arguments, in canonical form. */
-export abstract class LockserverResource extends EtcdResource {
-  declare readonly dataVolumeClaimTemplate: Output<ClaimTemplate>;
+export interface LockserverResource extends EtcdResource {
+  readonly dataVolumeClaimTemplate: Output<ClaimTemplate>;
   /** The declared image. It is undefined where the default is used. */
-  declare readonly image: Output<string | undefined>;
-  declare readonly imagePullPolicy: Output<string | undefined>;
-  declare readonly imagePullSecrets: Output<{ name: string }[] | undefined>;
-  declare readonly resources: Output<
-    { requests?: Record<string, string>; limits?: Record<string, string> } | undefined
-  >;
-  declare readonly extraFlags: Output<Record<string, string> | undefined>;
-  declare readonly extraEnv: Output<{ name: string; value?: string; valueFrom?: object }[] | undefined>;
-  declare readonly extraLabels: Output<Record<string, string> | undefined>;
-  declare readonly annotations: Output<Record<string, string> | undefined>;
-  declare readonly affinity: Output<object | undefined>;
-  declare readonly tolerations: Output<object[] | undefined>;
-  declare readonly createPDB: Output<boolean>;
-  declare readonly createClientService: Output<boolean>;
-  declare readonly createPeerService: Output<boolean>;
+  readonly image: Output<string | undefined>;
+  readonly imagePullPolicy: Output<string | undefined>;
+  readonly imagePullSecrets: Output<{ name: string }[] | undefined>;
+  readonly resources: Output<{ requests?: Record<string, string>; limits?: Record<string, string> } | undefined>;
+  readonly extraFlags: Output<Record<string, string> | undefined>;
+  readonly extraEnv: Output<{ name: string; value?: string; valueFrom?: object }[] | undefined>;
+  readonly extraLabels: Output<Record<string, string> | undefined>;
+  readonly annotations: Output<Record<string, string> | undefined>;
+  readonly affinity: Output<object | undefined>;
+  readonly tolerations: Output<object[] | undefined>;
+  readonly createPDB: Output<boolean>;
+  readonly createClientService: Output<boolean>;
+  readonly createPeerService: Output<boolean>;
 }
+
+type Base<Outputs> = Pick<typeof CustomResource, "isInstance"> &
+  (abstract new (
+    ...args: ConstructorParameters<typeof CustomResource>
+  ) => Outputs);
+
+// These add types and no class. Pulumi finds the user's line by counting constructors on the stack, and expects one
+// between it and `CustomResource`.
+export const EtcdResource = CustomResource as unknown as Base<EtcdResource>;
+export const LockserverResource = CustomResource as unknown as Base<LockserverResource>;

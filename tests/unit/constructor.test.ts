@@ -1,21 +1,25 @@
 import * as pulumi from "@pulumi/pulumi";
-import { StorageClass } from "../../provider";
+import { EtcdCluster, EtcdLockserver, StorageClass, VitessLockserver } from "../../provider";
 
 // Under Pulumi's mocks, because a real engine needs the Kubernetes plugin for a Kubernetes provider.
 const provisioner = "example.com/disk";
 const registered = new Map<string, any>();
+const providers = new Map<string, string | undefined>();
 const settled = (resource: pulumi.Resource) => new Promise((resolve) => resource.urn.apply(resolve));
 
-async function sent(args: any, options?: pulumi.CustomResourceOptions) {
-  const name = `class-${registered.size}`;
+const component = (name: string, options?: pulumi.ComponentResourceOptions) =>
+  new pulumi.ComponentResource("test:index:Group", name, {}, options);
+
+async function sent(args: any, options?: pulumi.CustomResourceOptions, name = `class-${registered.size}`) {
   await settled(new StorageClass(name, { provisioner, ...args }, options));
   return registered.get(name);
 }
 
 beforeAll(() =>
   pulumi.runtime.setMocks({
-    newResource: ({ name, inputs }) => {
+    newResource: ({ name, inputs, provider }) => {
       registered.set(name, inputs);
+      providers.set(name, provider);
       return { id: name, state: inputs };
     },
     call: () => ({}),
@@ -25,15 +29,22 @@ afterEach(() => pulumi.runtime.setAllConfig({}));
 
 describe("a Kubernetes provider in the resource options", () => {
   const kubernetes = () => new pulumi.ProviderResource("kubernetes", "k8s");
-  const component = (options: pulumi.ComponentResourceOptions) =>
-    new pulumi.ComponentResource("test:index:Group", "group", {}, options);
 
   test.each([
     ["given", () => ({ provider: kubernetes() })],
-    ["inherited from a component", () => ({ parent: component({ providers: [kubernetes()] }) })],
+    ["inherited from a component", () => ({ parent: component("group", { providers: [kubernetes()] }) })],
     [
       "inherited through two components",
-      () => ({ parent: component({ parent: component({ providers: { kubernetes: kubernetes() } }) }) }),
+      () => ({
+        parent: component("group", { parent: component("group", { providers: { kubernetes: kubernetes() } }) }),
+      }),
+    ],
+    [
+      "inherited beside an explicit dynamic provider",
+      () => ({
+        parent: component("group", { providers: [kubernetes()] }),
+        provider: new pulumi.ProviderResource("pulumi-nodejs", "dynamic"),
+      }),
     ],
     [
       "inherited from a Kubernetes resource",
@@ -50,8 +61,14 @@ describe("a Kubernetes provider in the resource options", () => {
     expect((await sent({ cluster: { context: "prod" } }, options())).__context.faults).toEqual([]);
   });
 
+  test("given with cluster, it goes to the resource's children and not to the resource", async () => {
+    const parent = new StorageClass("own", { provisioner, cluster: { context: "prod" } }, { provider: kubernetes() });
+    await settled(new pulumi.CustomResource("kubernetes:core/v1:Namespace", "below", {}, { parent }));
+    expect([providers.get("own"), providers.get("below")]).toEqual(["", expect.stringContaining("::k8s::")]);
+  });
+
   test("another package's provider is none", async () => {
-    const parent = component({ providers: [new pulumi.ProviderResource("aws", "aws")] });
+    const parent = component("group", { providers: [new pulumi.ProviderResource("aws", "aws")] });
     expect((await sent({}, { parent })).__context.faults).toEqual([]);
   });
 });
@@ -82,11 +99,124 @@ test("customTimeouts reach the provider in seconds", async () => {
   expect(__context.timeouts).toEqual({ create: 5400, update: 1.5, delete: 0.5 });
 });
 
-test("the limit on stack traces is as it was afterwards, also after an error", () => {
-  const limit = Error.stackTraceLimit;
-  new StorageClass("plain", { provisioner });
+test("an import option that contradicts the name is refused", () => {
   expect(() => new StorageClass("a", { provisioner, metadata: { name: "a" } }, { import: "b" })).toThrow(
     "the import option and metadata.name differ",
   );
-  expect(Error.stackTraceLimit).toBe(limit);
+});
+
+test("replaceWith reaches the provider, unless it is empty", async () => {
+  expect((await sent({}, { replaceWith: [component("other")] })).__context.replaceWith).toBe(true);
+  expect((await sent({}, { replaceWith: [] })).__context.replaceWith).toBeUndefined();
+});
+
+describe("transformations", () => {
+  test.each([StorageClass, EtcdLockserver, VitessLockserver, EtcdCluster])(
+    "an error in one keeps its stack, down to the caller of %p",
+    (Resource: any) => {
+      function failingTransformation(): never {
+        throw new Error("mistake");
+      }
+      function declareResource() {
+        return new Resource("failing", {}, { transformations: [failingTransformation] });
+      }
+      expect(declareResource).toThrow(
+        expect.objectContaining({ stack: expect.stringMatching(/failingTransformation.*declareResource/s) }),
+      );
+    },
+  );
+
+  test("one can build on the default name, and add a kubeconfig and secrets that stay secret", async () => {
+    const cluster = { kubeconfig: "apiVersion: v1\n" };
+    const rename = ({ props, opts }) => {
+      const metadata = { name: `prod-${props.metadata.name}` };
+      return { props: { ...props, metadata, cluster, parameters: { key: pulumi.secret("hush") } }, opts };
+    };
+    const parent = component("group", { transformations: [(args) => (args.props.metadata ? rename(args) : args)] });
+    const inputs = await sent({}, { parent }, "fast");
+    expect(inputs.metadata.name).toBe("prod-fast");
+    expect([pulumi.runtime.isRpcSecret(inputs.cluster), inputs.cluster.value]).toEqual([true, cluster]);
+    expect(inputs.__context.secrets).toEqual(["parameters.key"]);
+  });
+
+  test("the children of a resource inherit the user's, and none of the package's", async () => {
+    const label = ({ props, opts }) => ({ props: { ...props, metadata: { labels: { tier: "fast" } } }, opts });
+    const parent = new StorageClass("parent", { provisioner }, { transformations: [label] });
+    await settled(new pulumi.CustomResource("test:index:Child", "child", {}, { parent }));
+    expect(registered.get("child")).toEqual({ metadata: { labels: { tier: "fast" } } });
+    expect(registered.get("parent").metadata).toEqual({ name: "parent", labels: { tier: "fast" } });
+  });
+});
+
+describe("the former URNs", () => {
+  const TYPE = "pulumi-nodejs:dynamic/kube-storage:StorageClass";
+  const urn = (name: string, parents = "") => `urn:pulumi:stack::project::${parents}${TYPE}::${name}`;
+
+  test.each([
+    ["no alias", () => ({}), undefined],
+    ["a name", () => ({ aliases: [{ name: "old" }] }), [urn("old")]],
+    ["a URN, as an output", () => ({ aliases: [pulumi.output(urn("old"))] }), [urn("old")]],
+    [
+      "a move into a component",
+      () => ({ parent: component("app"), aliases: [{ parent: pulumi.rootStackResource }] }),
+      [urn("app-fast")],
+    ],
+    [
+      "a move out of a component",
+      () => ({ aliases: [{ parent: component("app") }] }),
+      [urn("app-fast", "test:index:Group$")],
+    ],
+    [
+      "a parent's former name and type",
+      () => ({ parent: component("app", { aliases: [{ name: "shop", type: "test:index:Old" }] }) }),
+      [urn("shop-fast", "test:index:Old$")],
+    ],
+  ])("follow from %s", async (_what, options, urns) => {
+    expect((await sent({}, options(), "app-fast")).__context.aliases).toEqual(urns);
+  });
+});
+
+describe("the stack's namespace and cluster", () => {
+  test.each([
+    [undefined, { namespace: "vitess", cluster: "edge" }],
+    [{}, { namespace: "vitess", cluster: "edge" }],
+    [{ context: "own" }, { namespace: "vitess" }],
+    [{ kubeconfig: "own.yaml" }, { namespace: "vitess" }],
+    [Promise.resolve({ kubeconfig: "own.yaml" }), { namespace: "vitess" }],
+  ])("with the cluster argument %j are %j", async (cluster, defaults) => {
+    pulumi.runtime.setAllConfig({ "kubernetes:namespace": "vitess", "kubernetes:cluster": "edge" });
+    expect((await sent({ cluster })).__context.defaults).toEqual(defaults);
+  });
+});
+
+describe("pulumi:autonaming", () => {
+  const dynamic = (naming: object) => ({ providers: { "pulumi-nodejs": naming } });
+  const own = (naming: object) => dynamic({ resources: { "pulumi-nodejs:dynamic/kube-storage:StorageClass": naming } });
+  async function deletesFirst(setting: object) {
+    pulumi.runtime.setAllConfig({ "pulumi:autonaming": JSON.stringify(setting) });
+    return (await sent({})).__context.deletesFirst;
+  }
+
+  test.each([
+    [{ mode: "verbatim" }, "pulumi config set"],
+    [{ mode: "disabled" }, "pulumi config set"],
+    [{ pattern: "${name}-${stack}" }, "pulumi config set"],
+    [{ mode: "verbatim", ...dynamic({}) }, "pulumi config set"],
+    [dynamic({ mode: "disabled" }), "pulumi config set"],
+    [own({ mode: "verbatim" }), "Remove the entry"],
+  ])("%j deletes first, and the way out is given", async (setting, wayOut) => {
+    expect(await deletesFirst(setting)).toMatch(wayOut);
+  });
+
+  test.each([
+    {},
+    { mode: "default" },
+    { pattern: "${name}-${hex(4)}" },
+    { pattern: "${uuid}" },
+    { providers: { aws: { mode: "verbatim" } } },
+    { mode: "verbatim", ...dynamic({ mode: "default" }) },
+    { mode: "verbatim", ...own({ mode: "default" }) },
+  ])("%j does not", async (setting) => {
+    expect(await deletesFirst(setting)).toBeUndefined();
+  });
 });

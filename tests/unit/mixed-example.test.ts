@@ -19,7 +19,7 @@ test("the mixed example gives both libraries one cluster, and its claim uses the
   await pulumi.runtime.setMocks({
     newResource: ({ name, inputs: given }) => {
       inputs[name] = given;
-      return { id: name, state: { ...given, name, metadata: { name, ...given.metadata } } };
+      return { id: name, state: { ...given, metadata: { name, ...given.metadata } } };
     },
     call: () => ({}),
   });
@@ -28,7 +28,7 @@ test("the mixed example gives both libraries one cluster, and its claim uses the
   const { claimName } = await import("../../examples/mixed");
   await new Promise((resolve) => claimName.apply(resolve));
 
-  const { __context, __provider, cluster, ...args } = inputs.gp3;
+  const { __context, __provider, cluster, name, ...args } = inputs.gp3;
   expect([...__context.faults, ...normalise(STORAGE_CLASS, args).faults]).toEqual([]);
   expect(cluster.value).toEqual({ kubeconfig: inputs.cluster.kubeconfig.value, context: inputs.cluster.context });
   expect(inputs.uploads.spec.storageClassName).toBe("gp3");

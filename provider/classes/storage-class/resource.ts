@@ -1,7 +1,6 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
 import type { Cluster, CommonArgs, Metadata } from "../../pulumi/program/args";
 import { registration } from "../../pulumi/program/registration";
-import { shortenStacks } from "../../pulumi/program/short-stacks";
 import { STORAGE_CLASS } from "./fields";
 
 // As in @pulumi/kubernetes, an optional argument may also be an output that turns out undefined.
@@ -75,11 +74,6 @@ export class StorageClass extends CustomResource {
   declare readonly cluster: Output<Cluster | undefined>;
 
   constructor(name: string, args: StorageClassArgs, options?: CustomResourceOptions) {
-    const restoreStacks = shortenStacks();
-    try {
-      super(...registration(STORAGE_CLASS, name, args, options));
-    } finally {
-      restoreStacks();
-    }
+    super(...registration(STORAGE_CLASS, name, args, options));
   }
 }

@@ -1,7 +1,6 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../../pulumi/program/args";
 import { registration } from "../../../pulumi/program/registration";
-import { shortenStacks } from "../../../pulumi/program/short-stacks";
 import type { EtcdCommonArgs, QuantityInput } from "../../args";
 import { EtcdResource } from "../../outputs";
 import { ETCD_CLUSTER } from "./fields";
@@ -66,11 +65,6 @@ export class EtcdCluster extends EtcdResource {
   >;
 
   constructor(name: string, args: EtcdClusterArgs, options?: CustomResourceOptions) {
-    const restoreStacks = shortenStacks();
-    try {
-      super(...registration(ETCD_CLUSTER, name, args, options));
-    } finally {
-      restoreStacks();
-    }
+    super(...registration(ETCD_CLUSTER, name, args, options));
   }
 }

@@ -1,7 +1,6 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../../pulumi/program/args";
 import { registration } from "../../../pulumi/program/registration";
-import { shortenStacks } from "../../../pulumi/program/short-stacks";
 import type { LockserverSpecArgs } from "../../args";
 import { LockserverResource } from "../../outputs";
 import { ETCD_LOCKSERVER } from "./fields";
@@ -36,11 +35,6 @@ export class EtcdLockserver extends LockserverResource {
   declare readonly priorityClassName: Output<string | undefined>;
 
   constructor(name: string, args: EtcdLockserverArgs, options?: CustomResourceOptions) {
-    const restoreStacks = shortenStacks();
-    try {
-      super(...registration(ETCD_LOCKSERVER, name, args, options));
-    } finally {
-      restoreStacks();
-    }
+    super(...registration(ETCD_LOCKSERVER, name, args, options));
   }
 }

@@ -1,7 +1,6 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../../pulumi/program/args";
 import { registration } from "../../../pulumi/program/registration";
-import { shortenStacks } from "../../../pulumi/program/short-stacks";
 import type { LockserverSpecArgs, ResourcesArgs } from "../../args";
 import { LockserverResource } from "../../outputs";
 import { VITESS_LOCKSERVER } from "./fields";
@@ -59,11 +58,6 @@ export class VitessLockserver extends LockserverResource {
   declare readonly localMemberIndex: Output<number | undefined>;
 
   constructor(name: string, args: VitessLockserverArgs, options?: CustomResourceOptions) {
-    const restoreStacks = shortenStacks();
-    try {
-      super(...registration(VITESS_LOCKSERVER, name, args, options));
-    } finally {
-      restoreStacks();
-    }
+    super(...registration(VITESS_LOCKSERVER, name, args, options));
   }
 }

@@ -1,0 +1,57 @@
+// All that this package uses of the SDK beyond its public types. The package tests run it on the oldest and newest SDK.
+
+import * as pulumi from "@pulumi/pulumi";
+import * as state from "@pulumi/pulumi/runtime/state";
+import type { Json } from "../../util/json";
+
+interface ResourceInternals {
+  __pulumiType: string;
+  __parentResource?: pulumi.Resource;
+  /** The resource's own aliases, as URNs. */
+  __aliases?: pulumi.Input<string>[];
+  /** Its own transformations, then those of its parents and the stack. Its children inherit the list. */
+  __transformations: pulumi.ResourceTransformation[];
+}
+
+interface Store {
+  supportsTransforms: boolean;
+  /** The server that the engine calls for transforms and hooks. It starts when the first one is registered. */
+  callbacks?: ReturnType<typeof pulumi.runtime.getCallbacks>;
+}
+
+export function internalsOf(resource: pulumi.Resource): ResourceInternals {
+  return resource as unknown as ResourceInternals;
+}
+
+export function store(): Store {
+  return (state as unknown as { getStore(): Store }).getStore();
+}
+
+export function isMocked(): boolean {
+  return "mocks" in (pulumi.runtime.getMonitor() ?? {});
+}
+
+/** An input's value, or undefined while it is unknown. Unlike an output, a promise gives the resource no dependency. */
+export function awaited<T>(input: pulumi.Input<T>): Promise<pulumi.Unwrap<T> | undefined> {
+  return promiseOf(pulumi.output(input));
+}
+
+export function urnOfResource(resource: pulumi.Resource): Promise<string | undefined> {
+  return promiseOf(resource.urn);
+}
+
+function promiseOf<T>(output: object): Promise<T | undefined> {
+  return (output as { promise(): Promise<T | undefined> }).promise();
+}
+
+/** An input as the provider gets it: secrets in plain text, and a marker for each unknown value. */
+export async function asProviderSees(input: unknown): Promise<Json | undefined> {
+  const serialised: unknown = await pulumi.runtime.serializeProperty("input", input);
+  if (serialised === undefined) return undefined;
+  return JSON.parse(JSON.stringify(serialised), (_key, value) => pulumi.runtime.unwrapRpcSecret(value)) as Json;
+}
+
+/** Whether any part of an input is secret. */
+export function holdsSecret(input: unknown): Promise<boolean> {
+  return pulumi.isSecret(pulumi.output(input));
+}

@@ -1,0 +1,60 @@
+// URNs are worked out as plain text. As outputs, they would make a resource depend on its parent, and so on the
+// parent's other children, which hangs the update.
+
+import * as pulumi from "@pulumi/pulumi";
+import { awaited, internalsOf, urnOfResource } from "./sdk";
+
+export interface UrnParts {
+  type: string;
+  name: string;
+  /** The parent's URN. */
+  parent?: string;
+  project?: string;
+  stack?: string;
+}
+
+export function urnOf({ type, name, parent, project, stack }: UrnParts): string {
+  const parentType = parent && partsOf(parent).qualifiedType;
+  const qualifiedType = parentType && parentType !== "pulumi:pulumi:Stack" ? `${parentType}$${type}` : type;
+  return `urn:pulumi:${stack || pulumi.getStack()}::${project || pulumi.getProject()}::${qualifiedType}::${name}`;
+}
+
+/** The URNs that the `aliases` option stands for. What an alias leaves out is as it is now. */
+export async function aliasUrns(aliases: pulumi.ResourceOptions["aliases"], now: UrnParts): Promise<string[]> {
+  const urns = (aliases ?? []).map(async (given) => {
+    const alias = await awaited(given);
+    if (typeof alias !== "object") return alias ?? [];
+    const parent = "parent" in alias ? alias.parent : now.parent;
+    return urnOf({
+      ...alias,
+      type: alias.type || now.type,
+      name: alias.name || now.name,
+      parent: pulumi.Resource.isInstance(parent) ? await urnOfResource(parent) : parent,
+    });
+  });
+  return (await Promise.all(urns)).flat();
+}
+
+/** A resource's own aliases, and those that the engine derives from the aliases of its parents. */
+export async function formerUrns(urn: string, own: string[], parent: pulumi.Resource | undefined): Promise<string[]> {
+  const parentUrn = parent && (await urnOfResource(parent));
+  if (!parent || !parentUrn) return own;
+  const { __aliases = [], __parentResource } = internalsOf(parent);
+  const parentsOwn = (await Promise.all(__aliases.map(awaited))).flatMap((alias) => alias ?? []);
+  const parentName = partsOf(parentUrn).name;
+  const inherited = (await formerUrns(parentUrn, parentsOwn, __parentResource)).flatMap((formerParent) => {
+    // A child that is named after its parent is taken to have been renamed with it.
+    const renamed = ({ type, name }: UrnParts): UrnParts => ({
+      type,
+      name: name.startsWith(parentName) ? partsOf(formerParent).name + name.slice(parentName.length) : name,
+    });
+    const children = [...own.map(partsOf), ...[urn, ...own].map(partsOf).map(renamed)];
+    return children.map((child) => urnOf({ ...child, parent: formerParent }));
+  });
+  return [...new Set([...own, ...inherited])].filter((former) => former !== urn);
+}
+
+function partsOf(urn: string): UrnParts & { qualifiedType: string } {
+  const [, , qualifiedType = "", ...name] = urn.split("::");
+  return { qualifiedType, type: qualifiedType.slice(qualifiedType.lastIndexOf("$") + 1), name: name.join("::") };
+}
