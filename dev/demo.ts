@@ -15,7 +15,7 @@ const showMembers = [
 ];
 
 const STEPS: [title: string, ...commands: string[][]][] = [
-  ["Create a class, and an etcd of three members on it", up, showClass, showMembers],
+  ["Create a component: a class, and an etcd of three members on it", up, showClass, showMembers],
   ["Turn expansion on: an update, so the UID stays", change("expansion=true"), showClass],
   ["Nothing is left to do", nothingLeft],
   [

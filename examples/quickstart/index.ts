@@ -1,23 +1,44 @@
 import * as pulumi from "@pulumi/pulumi";
-import { EtcdLockserver, StorageClass } from "pulumi-kube-storage";
+import { EtcdLockserver, StorageClass, type StorageClassArgs } from "pulumi-kube-storage";
+
+interface TopologyArgs {
+  storageClass: StorageClassArgs;
+  size: pulumi.Input<string>;
+}
+
+/** An etcd of three members, on a StorageClass of its own. */
+class Topology extends pulumi.ComponentResource {
+  readonly className: pulumi.Output<string>;
+  readonly address: pulumi.Output<string>;
+
+  constructor(name: string, args: TopologyArgs, options?: pulumi.ComponentResourceOptions) {
+    super("quickstart:index:Topology", name, {}, options);
+    const storageClass = new StorageClass(`${name}-volumes`, args.storageClass, { parent: this });
+    const dataVolumeClaimTemplate = {
+      storageClassName: storageClass.name,
+      resources: { requests: { storage: args.size } },
+    };
+    const lockserver = new EtcdLockserver(name, { replicas: 3, dataVolumeClaimTemplate }, { parent: this });
+
+    this.className = storageClass.name;
+    this.address = lockserver.address;
+    this.registerOutputs({ className: this.className, address: this.address });
+  }
+}
 
 const config = new pulumi.Config();
 
-const fast = new StorageClass("fast", {
-  // The sandbox's provisioner. On a real cluster, name your CSI driver, such as "ebs.csi.aws.com".
-  provisioner: config.get("provisioner") ?? "sandbox.example.com/folder",
-  volumeBindingMode: "WaitForFirstConsumer",
-  allowVolumeExpansion: config.getBoolean("expansion") ?? false,
-  reclaimPolicy: config.get<"Delete" | "Retain">("reclaimPolicy") ?? "Delete",
-});
-
-const lockserver = new EtcdLockserver("global", {
-  replicas: 3,
-  dataVolumeClaimTemplate: {
-    storageClassName: fast.name,
-    resources: { requests: { storage: config.get("size") ?? "20Gi" } },
+const topology = new Topology("global", {
+  storageClass: {
+    metadata: { name: "fast" },
+    // The sandbox's provisioner. On a real cluster, name your CSI driver, such as "ebs.csi.aws.com".
+    provisioner: config.get("provisioner") ?? "sandbox.example.com/folder",
+    volumeBindingMode: "WaitForFirstConsumer",
+    allowVolumeExpansion: config.getBoolean("expansion") ?? false,
+    reclaimPolicy: config.get("reclaimPolicy") ?? "Delete",
   },
+  size: config.get("size") ?? "20Gi",
 });
 
-export const className: pulumi.Output<string> = fast.name;
-export const address: pulumi.Output<string> = lockserver.address;
+export const className: pulumi.Output<string> = topology.className;
+export const address: pulumi.Output<string> = topology.address;
