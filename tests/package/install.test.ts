@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
@@ -19,15 +19,17 @@ async function run(cwd: string, [program, ...args]: string[], env: object = {}) 
 }
 
 function program(name: string, namespace: string) {
-  return `import { EtcdLockserver, StorageClass, type StorageClassArgs } from "pulumi-kube-storage";
+  return `import { ComponentResource } from "@pulumi/pulumi";
+import { EtcdLockserver, StorageClass, type StorageClassArgs } from "pulumi-kube-storage";
 
+const parent = new ComponentResource("test:index:Storage", "storage");
 const args: StorageClassArgs = { provisioner: "sandbox.example.com/folder", allowVolumeExpansion: true };
-const fast = new StorageClass("${name}", args);
+const fast = new StorageClass("${name}", args, { parent });
 const locks = new EtcdLockserver("locks", {
   metadata: { namespace: "${namespace}" },
   replicas: 1,
   dataVolumeClaimTemplate: { storageClassName: fast.name, resources: { requests: { storage: "1Gi" } } },
-});
+}, { parent });
 export const address = locks.address;
 `;
 }
@@ -117,3 +119,79 @@ test.each([
     expect(await kube.find("StorageClass", name)).toBeUndefined();
   },
 );
+
+const LIBRARY = `const pulumi = require("@pulumi/pulumi");
+const { StorageClass } = require("pulumi-kube-storage");
+exports.declare = (name) => {
+  const parent = new pulumi.ComponentResource("test:index:Storage", "storage");
+  const transforms = [({ props, opts }) => ({ props, opts: { ...opts, customTimeouts: { update: "77s" } } })];
+  new StorageClass(name, { provisioner: "example.com/disk" }, { parent, transforms });
+};`;
+const PROGRAM = 'require("library").declare(require("@pulumi/pulumi").getProject());';
+const ownSdk = { "@pulumi/pulumi": manifest.devDependencies["@pulumi/pulumi"] };
+const WORKSPACE = { packages: ["library", "infra"], hoist: false };
+
+test.each([
+  {
+    layout: "a library that the project installs",
+    sdk: { "@pulumi/pulumi": oldestSdk },
+    project: ".",
+    files: (sdk) => ({
+      "package.json": { dependencies: { ...sdk, library: "file:library" } },
+      "index.js": PROGRAM,
+    }),
+  },
+  {
+    layout: "a library in a workspace, with main in a subfolder",
+    sdk: ownSdk,
+    project: "infra",
+    main: "src/",
+    files: (sdk) => ({
+      "package.json": {},
+      "pnpm-workspace.yaml": WORKSPACE,
+      "infra/package.json": { dependencies: { ...sdk, library: "workspace:*" } },
+      "infra/src/index.js": PROGRAM,
+    }),
+  },
+  {
+    layout: "a workspace whose main is in another package",
+    sdk: ownSdk,
+    project: ".",
+    files: (sdk) => ({
+      "package.json": { main: "infra/src/index.js", dependencies: sdk },
+      "pnpm-workspace.yaml": WORKSPACE,
+      "infra/package.json": { dependencies: { ...sdk, library: "workspace:*" } },
+      "infra/src/index.js": PROGRAM,
+    }),
+  },
+])("under pnpm, the package works from $layout, also after the project has moved", async (setup) => {
+  const name = unique("library");
+  let dir = join(sandbox.dir, name);
+  const dependencies = { "pulumi-kube-storage": `file:${join(sandbox.dir, packed.filename)}` };
+  const runtime = { name: "nodejs", options: { typescript: false } };
+  const files = {
+    ...setup.files(setup.sdk),
+    [join(setup.project, "Pulumi.yaml")]: { name, runtime, main: setup.main },
+    "library/package.json": { name: "library", version: "1.0.0", dependencies, peerDependencies: setup.sdk },
+    "library/index.js": LIBRARY,
+  };
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(dir, path)), { recursive: true });
+    writeFileSync(join(dir, path), typeof content === "string" ? content : JSON.stringify(content));
+  }
+  await run(dir, ["node", join(root, "node_modules/pnpm/bin/pnpm.cjs"), "install"]);
+  const pulumi = (...args: string[]) =>
+    run(join(dir, setup.project), [sandbox.tools.pulumi, "--non-interactive", ...args], { NODE_PATH: "" });
+
+  await pulumi("stack", "init", "test");
+  await pulumi("up", "--yes", "--skip-preview");
+  expect(await kube.find("StorageClass", name)).toBeDefined();
+  const { inputs } = JSON.parse(await pulumi("stack", "export")).deployment.resources.at(-1);
+  expect(inputs.__context.timeouts).toEqual({ update: 77 });
+  expect(inputs.__provider).not.toMatch(/\.pnpm|library/);
+
+  renameSync(dir, `${dir}-moved`);
+  dir = `${dir}-moved`;
+  await pulumi("destroy", "--stack=test", "--yes", "--skip-preview");
+  expect(await kube.find("StorageClass", name)).toBeUndefined();
+});
