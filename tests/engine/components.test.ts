@@ -11,32 +11,32 @@ const [first, second, child] = [unique("class"), unique("class"), unique("class"
 const stack = new Stack();
 let namespace: string;
 
-/** The resources' kinds and object names. The names of the resources start with that of the outer component. */
+/** The resources' kinds and object names. A resource's name starts with its parent's, so an alias carries over. */
 const OBJECTS = {
   first: ["StorageClass", first],
   second: ["StorageClass", second],
-  child: ["StorageClass", child],
+  "first-child": ["StorageClass", child],
   plain: ["StatefulSet", "plain"],
   vitess: ["EtcdLockserver", "vitess"],
-  operated: ["EtcdCluster", "operated"],
+  "second-operated": ["EtcdCluster", "operated"],
 } as const;
 
 function program(app: string, options = {}, reclaimPolicy = "Delete") {
   return withSource(
     stack,
     `const outer = group("${app}", ${JSON.stringify(options)});
-    const parent = group("${app}-inner", { parent: outer });
+    const parent = group("${app}", { parent: outer });
     other("${app}-beside", "a", { parent });
     const first = new StorageClass("${app}-first", { metadata: { name: "${first}" }, provisioner }, { parent });
     const args = { metadata: { name: "${second}" }, provisioner, reclaimPolicy: "${reclaimPolicy}" };
     const second = new StorageClass("${app}-second", args, { parent });
-    new StorageClass("${app}-child", { metadata: { name: "${child}" }, provisioner }, { parent: first });
-    other("${app}-below", first.name, { parent: first });
+    new StorageClass("${app}-first-child", { metadata: { name: "${child}" }, provisioner }, { parent: first });
+    other("${app}-first-below", first.name, { parent: first });
     const etcd = (name) => ({ metadata: { name, namespace: "${namespace}" }, waitForReady: false });
     const dataVolumeClaimTemplate = { storageClassName: first.name, resources: { requests: { storage: "1Gi" } } };
     new EtcdLockserver("${app}-plain", { ...etcd("plain"), replicas: 1, dataVolumeClaimTemplate }, { parent });
     new VitessLockserver("${app}-vitess", { ...etcd("vitess"), dataVolumeClaimTemplate }, { parent: outer });
-    new EtcdCluster("${app}-operated", { ...etcd("operated"), size: 1, version: "v3.5.21" }, { parent: second });`,
+    new EtcdCluster("${app}-second-operated", { ...etcd("operated"), size: 1, version: "v3.5.21" }, { parent: second });`,
   );
 }
 
@@ -86,9 +86,9 @@ testFromEngine("3.158", "retainOnDelete on a parent's parent refuses the swap of
 
 test("an alias on the outer component renames all below it, also in an update that forces a replace", async () => {
   const before = await uids();
-  const replace = ["--replace=**::shop-child", "--replace=**::shop-plain"];
+  const replace = ["--replace=**::shop-first-child", "--replace=**::shop-plain"];
   const { changes } = await program("shop", { aliases: [{ name: "app" }] }).up(undefined, { flags: replace });
-  expect(changes).toEqual({ "shop-child": "replace", "shop-plain": "replace" });
+  expect(changes).toEqual({ "shop-first-child": "replace", "shop-plain": "replace" });
   expect(await uids()).toEqual(before);
   expect((await program("shop").preview()).changes).toEqual({});
 });

@@ -49,7 +49,7 @@ testFromEngine("3.260", "replacementTrigger, replaceWith and deletedWith act as 
   expect(changes).toEqual(Object.fromEntries(["leader", ...classes, ...etcds].map((name) => [name, "replace"])));
   expect(await uids()).toEqual(before);
 
-  expect(await failure(program("c", { size: "1Gi" }), "up")).toMatch("volumeRetention");
+  expect(await failure(program("c", { size: "1Gi" }), "up")).toMatch(/cannot use the volumes that exist.*"1Gi"/);
   expect(await uids()).toEqual(before);
   await stack.destroy();
 });

@@ -78,5 +78,5 @@ export function autonamingDeletesFirst(type: string): string | undefined {
     naming === own
       ? `Remove the entry for ${type} from that setting.`
       : "Exempt dynamic resources, whose names it does not affect: `pulumi config set --path pulumi:autonaming.providers.pulumi-nodejs.mode default`.";
-  return `The stack's pulumi:autonaming setting makes Pulumi delete a resource, and those that depend on it, before it creates the replacement. ${wayOut}`;
+  return `The cause is the stack's pulumi:autonaming setting. ${wayOut}`;
 }
