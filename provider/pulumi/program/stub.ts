@@ -42,7 +42,7 @@ export function stubFor(type: ResourceType): string {
 
 function resolvesFromProject(): boolean {
   try {
-    createRequire(`${process.cwd()}/`).resolve(RUNTIME);
+    createRequire(`${process.cwd()}/package.json`).resolve(RUNTIME);
     return true;
   } catch {
     return false;
