@@ -4,8 +4,9 @@ import https, { type RequestOptions } from "node:https";
 import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
 import { impersonation, logIn } from "./credentials";
 import { fileOrData, findContext, type KubeContext } from "./kubeconfig";
+import { PortForwarder } from "./port-forward";
 import { hostOf, proxyAgent, proxyFor } from "./proxy";
-import type { Login, Request, Response, Transport } from "./transport";
+import type { Login, PodRequest, Request, Response, Transport } from "./transport";
 import { authorities, systemAuthorities, tlsOptions } from "./trust";
 
 export class RequestTimeout extends Error {}
@@ -20,6 +21,7 @@ export class Connection implements Transport {
   private readonly server: URL;
   private readonly ca: Buffer | undefined;
   private readonly proxy: URL | undefined;
+  private readonly forwarder = new PortForwarder(this, FIELD_MANAGER);
   private currentLogin?: Login;
   private loginExpiresAt = Infinity;
 
@@ -104,6 +106,10 @@ export class Connection implements Transport {
     // kubectl checks an https:// proxy against the cluster's CA. A proxy with a public certificate is accepted too.
     const ca = [...(this.ca ? [this.ca] : []), ...(await systemAuthorities(this.env))];
     return proxyAgent(proxy, server, tlsOptions(hostOf(proxy), { ca }, this.isInsecure), this.requestTimeoutMs);
+  }
+
+  postToPod(request: PodRequest): Promise<{ status: number; text: string }> {
+    return this.forwarder.post(request);
   }
 
   send({ method, path, body }: Request, login: RequestOptions, timeoutMs: number): Promise<Response> {

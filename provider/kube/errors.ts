@@ -16,6 +16,9 @@ export class Forbidden extends ApiError {}
 /** No usable credentials, or no answer from the cluster. */
 export class Unreachable extends Refusal {}
 
+/** No answer from a pod's port. The pod may still have acted on the request. */
+export class PodUnreachable extends Refusal {}
+
 export function isConflict(error: unknown): boolean {
   return error instanceof ApiError && error.status === 409;
 }

@@ -13,6 +13,14 @@ export interface Response {
   warnings: string[];
 }
 
+export interface PodRequest {
+  pod: { namespace: string; name: string; uid: string };
+  port: number;
+  path: string;
+  body: object;
+  timeoutMs: number;
+}
+
 export type Login = Promise<RequestOptions>;
 
 /** The way to one cluster. It sends single requests and retries nothing. */
@@ -32,4 +40,6 @@ export interface Transport {
   /** The shared login. Requests that pass the same `refused` one renew it once between them. */
   login(refused?: Login): Login;
   send(request: Request, login: RequestOptions, timeoutMs: number): Promise<Response>;
+  /** Posts JSON to a port of a pod, through the API server's port-forward. */
+  postToPod(request: PodRequest): Promise<{ status: number; text: string }>;
 }
