@@ -12,7 +12,7 @@ import { findTools, type Tools } from "./tools";
 export interface SandboxOptions {
   /** Also run kube-controller-manager and the stand-in node, so that claims bind and etcd pods run. */
   node?: boolean;
-  /** Further etcd binaries for the node, which runs the version nearest to each pod's image. */
+  /** Further etcd binaries, besides those of `KUBE_STORAGE_ETCDS`. A pod runs the version nearest to its image. */
   etcds?: string[];
   /** Runs once the API server is up, before any controller starts. */
   prepare?(sandbox: SandboxInfo): Promise<void>;
@@ -88,7 +88,8 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     if (options.node) {
       const controllers = start("kube-controller-manager", controllerManagerCommand(info));
       const main = join(root, "build/dev/node/main.js");
-      const etcds = [tools.etcd, ...(options.etcds ?? [])].flatMap((path) => ["--etcd", path]);
+      const further = (process.env.KUBE_STORAGE_ETCDS ?? "").split(delimiter).filter(Boolean);
+      const etcds = [...further, tools.etcd, ...(options.etcds ?? [])].flatMap((path) => ["--etcd", path]);
       const flags = ["--kubeconfig", kubeconfig, "--dir", join(dir, "node"), ...etcds];
       mkdirSync(join(dir, "node"));
       const standIn = start("node", [process.execPath, main, ...flags]);
