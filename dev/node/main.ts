@@ -8,18 +8,20 @@ import { Cluster, NODE_LABELS, NODE_NAME } from "./cluster";
 import { Images } from "./images";
 import { Kubelet } from "./kubelet";
 import { Network } from "./network";
+import { servePortForward } from "./port-forward";
 import { schedule } from "./scheduler";
 import { Volumes } from "./volumes";
 
 const BATCH_MS = 15;
 const RETRY_MS = 200;
 
-async function register(kube: Kube, address: string): Promise<void> {
+async function register(kube: Kube, address: string, port: number): Promise<void> {
   await kube.create("Node", { metadata: { name: NODE_NAME, labels: NODE_LABELS } }).catch(ignoreStatus(409));
   // The API server taints a new node as not ready, and no controller here lifts that.
   const node = await kube.patch("Node", NODE_NAME, { spec: { taints: null } });
   await kube.patchStatus("Node", node, {
     addresses: [{ type: "InternalIP", address }],
+    daemonEndpoints: { kubeletEndpoint: { Port: port } },
     conditions: [{ type: "Ready", status: "True", reason: "KubeletReady", lastHeartbeatTime: new Date() }],
   });
 }
@@ -53,7 +55,8 @@ async function main(): Promise<void> {
   const images = new Images(etcd.map((path) => resolve(path)));
   const kubelet = new Kubelet({ cluster, network, volumes, images, folder }, () => wake());
   onShutdown(() => kubelet.stop());
-  await Promise.all([register(kube, network.nodeAddress), cluster.start()]);
+  const port = await servePortForward(cluster, network);
+  await Promise.all([register(kube, network.nodeAddress, port), cluster.start()]);
   console.log("ready");
 
   // Any change leads to one pass over everything. A pass that finds nothing to do makes no request.

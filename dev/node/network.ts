@@ -13,6 +13,8 @@ const HOST = /(?<=:\/\/)(\[[^\]]*\]|[^:/,]+)|(?<=^|[=,])[\w.-]+(?=:\d+(,|$))/g;
 /** Gives each pod name an address in a block 127.N.0.0/16 that no other sandbox on this machine uses. */
 export class Network {
   private readonly addresses = new Map<string, string>();
+  /** The host name that each `address:port` was last written as. */
+  private readonly names = new Map<string, string>();
 
   private constructor(
     private readonly kube: Kube,
@@ -46,8 +48,18 @@ export class Network {
   /** Replaces each host in `text` by its address as `pod` sees it. Throws for a host that the cluster does not have. */
   async mapHosts(text: string, pod: Pod): Promise<string> {
     const resolved = new Map<string, string>();
-    for (const host of text.match(HOST) ?? []) resolved.set(host, await this.resolve(host, pod));
+    for (const { 0: host, index } of text.matchAll(HOST)) {
+      const address = await this.resolve(host, pod);
+      resolved.set(host, address);
+      const port = /^:\d+/.exec(text.slice(index + host.length));
+      if (port && host !== address && !OWN_HOSTS.includes(host)) this.names.set(address + port[0], host);
+    }
     return text.replace(HOST, (host) => resolved.get(host) ?? host);
+  }
+
+  /** Undoes `mapHosts` for the URLs in `text`. */
+  restoreHosts(text: string): string {
+    return text.replace(/(?<=:\/\/)([\d.]+)(:\d+)/g, (both, address, port) => (this.names.get(both) ?? address) + port);
   }
 
   private async resolve(host: string, pod: Pod): Promise<string> {
