@@ -1,7 +1,7 @@
 // An update that is killed leaves nothing in state. So the primary object itself records which keys the program
 // declared and which values are secret, in the same write that sets them.
 
-import { filterEntries, isObject, type Json, keysOf, member, type StringMap, stringsIn } from "../util/json";
+import { filterEntries, isObject, type Json, keysOf, member, parseJson, type StringMap, stringsIn } from "../util/json";
 import { declaredKeys } from "./document";
 import type { Goal } from "./goal";
 import { isAdoption, MARK_PREFIX, type Marked, ownershipOf, withMarks } from "./ownership";
@@ -36,9 +36,5 @@ function recordOn(object: Marked | undefined): Json | undefined {
 
 /** An annotation that holds JSON. Anybody can edit it, so one that does not parse counts as absent. */
 export function readJsonMark(object: Marked | undefined, key: string): Json | undefined {
-  try {
-    return JSON.parse(object?.metadata.annotations?.[key] ?? "null") ?? undefined;
-  } catch {
-    return undefined;
-  }
+  return parseJson(object?.metadata.annotations?.[key] ?? "") ?? undefined;
 }

@@ -17,6 +17,10 @@ export interface Facts {
   surplusClaims?: string[];
   /** Every volume is gone, and the user has not accepted that yet. */
   lost?: boolean;
+  /** The names of the claims whose members have to join again. */
+  repairs?: string[];
+  /** A move to new volumes has begun and has not ended. */
+  moving?: boolean;
   /** A digest of the pod settings as they were asked for and as admission changed them. */
   admitted?: string;
 }
@@ -66,6 +70,8 @@ export interface Goal {
     awaitsCreate: boolean;
     isInSameCluster: boolean;
   };
+  /** The names of the writes that are tried only once, and have been. */
+  tried?: string[];
   /** The primary object as this operation has sent it, and as the server has stored it. */
   written?: { sent: KubeObject; stored: KubeObject };
 }

@@ -29,6 +29,8 @@ export type DataLoss = "deletion" | "consent" | "lost";
 /** The most that an edit does. The live objects can make an update do less, and never more. */
 export interface Impact {
   dataLoss?: DataLoss;
+  /** Claims that are deleted and made anew while other members hold their data, which is no loss. */
+  replacedClaims?: string[];
   /** Sentences for a reviewer. */
   notes: string[];
 }

@@ -16,12 +16,16 @@ export type Write = {
   retryMs?: number;
   /** For a dry run that only asks one question: any other refusal says nothing. */
   asksAbout?: RegExp;
+  /** It is tried once and may fail. `goal.tried` then holds this name. */
+  once?: string;
 } & (
   | { verb: "create"; object: KubeObject }
   | { verb: "patch"; live: KubeObject; patch: JsonObject }
   | { verb: "delete"; live: KubeObject; orphan?: boolean }
   /** Deletes and creates under one name, and puts the original back if the create fails. */
   | { verb: "swap"; live: KubeObject; object: KubeObject }
+  /** Posts JSON to a port of a pod. If that fails, the loop asks for the next step again until its time is up. */
+  | { verb: "post"; live: KubeObject; port: number; path: string; body: JsonObject; timeoutMs?: number }
 );
 
 /** With `hold`, the loop acts only once it has been given the same `state` for that long. */

@@ -95,6 +95,14 @@ export interface LockserverSpecArgs extends EtcdCommonArgs {
   affinity?: Input<object>;
   /** Kubernetes `Toleration`s. Default: none. Changing them restarts the members one at a time. */
   tolerations?: Input<Input<object>[]>;
+  /** Kubernetes `Volume`s. Default: none. Changing them restarts the members one at a time. */
+  extraVolumes?: Input<Input<object>[]>;
+  /** Kubernetes `VolumeMount`s. Default: none. Changing them restarts the members one at a time. */
+  extraVolumeMounts?: Input<Input<object>[]>;
+  /** Kubernetes `Container`s. Default: none. Changing them restarts the members one at a time. */
+  initContainers?: Input<Input<object>[]>;
+  /** Kubernetes `Container`s. Default: none. Changing them restarts the members one at a time. */
+  sidecarContainers?: Input<Input<object>[]>;
   /** Default: `true`. Changing it creates or deletes the PodDisruptionBudget. */
   createPDB?: Input<boolean>;
   /** Default: `true`. Changing it creates or deletes `NAME-client`, which `address` names. */

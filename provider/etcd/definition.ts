@@ -10,7 +10,8 @@ import { endingReplacement, resume } from "./model/marks";
 import { nextStep } from "./model/next";
 import { type EtcdPlan, planEtcd } from "./model/plan";
 import { readEtcd } from "./model/read";
-import { observe, observeSurroundings } from "./observe";
+import { observe } from "./observe";
+import { observeSurroundings } from "./surroundings";
 
 export function etcdDefinition<Primary extends KubeObject>(
   backend: Backend<Primary>,

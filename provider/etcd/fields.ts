@@ -26,6 +26,7 @@ import type { EtcdCommonArgs, LockserverSpecArgs } from "./args";
 import { withoutPodDefaults } from "./pod-defaults";
 
 export const CLIENT_PORT = 2379;
+export const PEER_PORT = 2380;
 const ROLLS = "Members restart one at a time.";
 const STARTS_EMPTY = "The new etcd starts empty; `volumeRetention` decides about the old claims.";
 
@@ -96,6 +97,21 @@ function toggle<Path extends string>(path: Path, made: string): Field<Path> {
   return { path, shape: boolean, default: true, effect: "patch", consequence: `Creates or deletes ${made}.` };
 }
 
+/** The argument that holds each Service's annotations, by its toggle. */
+export const SERVICE_ANNOTATIONS: Record<string, string> = {
+  createClientService: "clientService.annotations",
+  createPeerService: "peerService.annotations",
+};
+
+export function serviceAnnotations<Path extends string>(path: Path): Field<Path> {
+  const consequence = "Applied to the Service; a removed key is removed from it.";
+  return { path, shape: annotations, effect: "patch", consequence, shared: true, freeForm: true };
+}
+
+function passedOn<Path extends string>(path: Path, type: string): Field<Path> {
+  return rolling(path, list(structure(type)), { freeForm: true, withoutDefaults: withoutPodDefaults });
+}
+
 /** The part of Vitess's lockserver spec that `EtcdLockserver` takes too. */
 export function lockserverSpecFields(defaults: {
   imagePullPolicy?: string;
@@ -113,6 +129,10 @@ export function lockserverSpecFields(defaults: {
     rolling("annotations", annotations, { freeForm: true, shared: true }),
     rolling("affinity", affinity, { withoutDefaults: withoutPodDefaults }),
     rolling("tolerations", tolerations, { withoutDefaults: withoutPodDefaults }),
+    passedOn("extraVolumes", "Volume"),
+    passedOn("extraVolumeMounts", "VolumeMount"),
+    passedOn("initContainers", "Container"),
+    passedOn("sidecarContainers", "Container"),
     toggle("createPDB", "the PodDisruptionBudget"),
     toggle("createClientService", "the client Service, which `address` names"),
     toggle("createPeerService", "the peer Service, without which members cannot find each other"),

@@ -4,31 +4,48 @@ import type { ClusterReader } from "../core/definition";
 import type { Goal } from "../core/goal";
 import { tokenOn } from "../core/ownership";
 import { budgetsOf } from "../kube/budgets";
-import { CLAIMS, type Claim, type KubeObject, PODS, type Pod, SERVICES, STATEFUL_SETS } from "../kube/objects";
-import { askedSpec, isBound, tooSmall } from "../volumes/claims";
-import { observeStorage } from "../volumes/surroundings";
-import type { Backend, Layout, Surroundings } from "./model/backend";
-import type { Companion, Live, Member } from "./model/live";
+import { ifPermitted } from "../kube/errors";
+import {
+  CLAIMS,
+  type Claim,
+  CONFIG_MAPS,
+  type KubeObject,
+  NETWORK_POLICIES,
+  PODS,
+  type Pod,
+  SERVICES,
+  STATEFUL_SETS,
+  VOLUMES,
+} from "../kube/objects";
+import { observeEtcd } from "./admin/observe";
+import type { Backend, Layout } from "./model/backend";
+import { type Companion, type Live, type Member, podsOf } from "./model/live";
+import { isFounded } from "./model/roster";
 
 export async function observe<Primary extends KubeObject>(
   backend: Backend<Primary>,
   cluster: ClusterReader,
-  { target, values }: Goal,
+  goal: Goal,
 ): Promise<Live<Primary>> {
+  const { target, values } = goal;
   const { api } = cluster;
-  const layout = backend.layout(values);
-  const labelSelector = Object.entries(layout.labels)
-    .map((label) => label.join("="))
-    .join(",");
-  const scope = { namespace: target.namespace, labelSelector };
+  const wanted = backend.layout(values);
+  const scope = { namespace: target.namespace, labelSelector: selectorFor(wanted) };
   // These come first, or their status could speak of a change that the pods, listed earlier, do not show yet.
   const primary = await api.get(backend.primaryType, target);
-  const statefulSet = layout.hasOperatorsStatefulSet ? await api.get(STATEFUL_SETS, target) : undefined;
-  const [pods, labelled, companions] = await Promise.all([
+  const statefulSet = wanted.hasOperatorsStatefulSet ? await api.get(STATEFUL_SETS, target) : undefined;
+  const [pods, labelled, companions, { configMap, isRosterHidden }] = await Promise.all([
     api.list(PODS, scope),
     api.list(CLAIMS, scope),
-    Promise.all(layout.companions.map((companion) => observeCompanion(cluster, target.namespace, companion))),
+    Promise.all(wanted.companions.map((companion) => observeCompanion(cluster, goal, companion))),
+    observeConfigMap(cluster, target.namespace, wanted.roster),
   ]);
+  const { keeper } = backend;
+  const roster = keeper?.read(configMap);
+  const size = roster?.size ?? keeper?.recordedSize(primary, labelled) ?? wanted.members.length;
+  const layout = keeper
+    ? { ...wanted, members: Array.from({ length: size }, (_, ordinal) => keeper.memberAt(values, ordinal)) }
+    : wanted;
 
   const observeMember = async ({ pod: name, claim: claimName }: Layout["members"][number]): Promise<Member> => {
     // A claim that somebody made beforehand has the name but not the labels.
@@ -44,25 +61,82 @@ export async function observe<Primary extends KubeObject>(
     return { name, claimName, claim, ...(isOurs && { pod: namesake, lostLabels: !hasLabels }) };
   };
   const members = await Promise.all(layout.members.map(observeMember));
-  return {
+  const unlabelled = wanted.members.slice(size).flatMap(({ claim }) => (claim && !named(labelled, claim) ? claim : []));
+  const premade = await Promise.all(unlabelled.map((name) => api.get(CLAIMS, { ...target, name })));
+  const live: Live<Primary> = {
     at: cluster.now(),
+    configMap,
+    isRosterHidden,
+    roster,
     primary,
     statefulSet,
     companions,
     members,
     claims: members.flatMap(({ claim }) => claim ?? []),
-    surplusClaims: labelled.filter((claim) => isSurplus(layout, claim, "claim")),
+    surplusClaims: [
+      ...labelled.filter((claim) => isSurplus(layout, claim, "claim")),
+      ...premade.flatMap((claim) => claim ?? []),
+    ],
     surplusPods: pods.filter((pod) => isSurplus(layout, pod, "pod")),
   };
+  if (goal.intent === "delete") return live;
+  return { ...live, etcd: await askEtcd(cluster, goal, live), formerVolume: await observeFormerVolume(cluster, live) };
+}
+
+export function selectorFor({ labels }: Layout): string {
+  return Object.entries(labels)
+    .map((label) => label.join("="))
+    .join(",");
+}
+
+async function observeConfigMap(
+  { api, shared }: ClusterReader,
+  namespace: string | undefined,
+  name: string | undefined,
+): Promise<Pick<Live, "configMap" | "isRosterHidden">> {
+  const access = shared(`configmaps ${namespace}`, () => ({ isDenied: false }));
+  if (name === undefined) return {};
+  const found = access.isDenied
+    ? undefined
+    : await ifPermitted(api.get(CONFIG_MAPS, { namespace, name }).then((configMap) => ({ configMap })));
+  access.isDenied = !found;
+  return found ?? { isRosterHidden: true };
+}
+
+/** Members that are starting for the first time have nothing to say yet. */
+async function askEtcd({ api, shared }: ClusterReader, { intent, target }: Goal, live: Live): Promise<Live["etcd"]> {
+  const access = shared(`portforward ${target.namespace}`, () => ({ isDenied: false }));
+  if (access.isDenied || !live.primary || (intent === "create" && !isFounded(live))) return undefined;
+  const view = await observeEtcd(api, podsOf(live));
+  access.isDenied = !view;
+  return view;
+}
+
+async function observeFormerVolume(
+  { api }: ClusterReader,
+  { roster, claims, surplusClaims }: Live,
+): Promise<Live["formerVolume"]> {
+  const { keepsVolume, formerClaim } = roster?.joining ?? {};
+  const name = [...claims, ...surplusClaims].find(({ metadata }) => metadata.uid === formerClaim)?.spec.volumeName;
+  if (!keepsVolume || !name) return undefined;
+  const found = await ifPermitted(api.get(VOLUMES, { name }).then((volume) => ({ volume })));
+  return found ? found.volume : "forbidden";
 }
 
 async function observeCompanion(
   cluster: ClusterReader,
-  namespace: string | undefined,
+  { target: { namespace }, keys }: Goal,
   { toggle, kind, name }: Layout["companions"][number],
 ): Promise<Companion> {
-  const type = kind === "Service" ? SERVICES : await budgetsOf(cluster);
-  return { toggle, type, name, live: await cluster.api.get(type, { namespace, name }) };
+  const type = kind === "Service" ? SERVICES : kind === "NetworkPolicy" ? NETWORK_POLICIES : await budgetsOf(cluster);
+  const reading = cluster.api.get(type, { namespace, name });
+  // The first release's role cannot read a network policy, which matters only once the program has named one.
+  return {
+    toggle,
+    type,
+    name,
+    live: await (kind === "NetworkPolicy" && !keys[toggle] ? ifPermitted(reading) : reading),
+  };
 }
 
 function named<T extends KubeObject>(objects: readonly T[], name: string): T | undefined {
@@ -82,29 +156,4 @@ function isSurplus({ members }: Layout, { metadata }: KubeObject, role: "pod" | 
   const stem = (name = ""): string => name.replace(/\d+$/, "");
   const sameSeries = names[0] === undefined || stem(metadata.name) === stem(names[0]);
   return sameSeries && !names.includes(metadata.name);
-}
-
-export async function observeSurroundings(
-  backend: Backend,
-  cluster: ClusterReader,
-  { intent, target, values }: Goal,
-  live: Live,
-): Promise<Surroundings> {
-  if (intent === "delete") return { storage: { plannedClasses: [] }, isServed: true };
-  const { api } = cluster;
-  const asked = askedSpec(backend.claimPaths, values);
-  const lacksVolume = live.members.some(
-    ({ claimName, claim }) => claimName && (intent === "replace" || !claim || !isBound(claim)),
-  );
-  const needs = {
-    namespace: target.namespace,
-    provisions: lacksVolume,
-    grows: tooSmall(live.claims, asked).length > 0,
-  };
-  const shared = backend.sharedClaim?.(values);
-  return {
-    storage: await observeStorage(cluster, asked, needs),
-    isServed: live.primary !== undefined || !backend.primaryType.custom || (await api.serves(backend.primaryType)),
-    sharedClaim: shared === undefined ? undefined : await api.get(CLAIMS, { ...target, name: shared }),
-  };
 }

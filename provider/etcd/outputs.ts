@@ -44,6 +44,10 @@ export interface LockserverResource extends EtcdResource {
   readonly annotations: Output<Record<string, string> | undefined>;
   readonly affinity: Output<object | undefined>;
   readonly tolerations: Output<object[] | undefined>;
+  readonly extraVolumes: Output<object[] | undefined>;
+  readonly extraVolumeMounts: Output<object[] | undefined>;
+  readonly initContainers: Output<object[] | undefined>;
+  readonly sidecarContainers: Output<object[] | undefined>;
   readonly createPDB: Output<boolean>;
   readonly createClientService: Output<boolean>;
   readonly createPeerService: Output<boolean>;

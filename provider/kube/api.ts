@@ -1,14 +1,14 @@
 import { labelOf, type ObjectName } from "../core/common-fields";
 import type { Clock } from "../util/clock";
-import { isObject, type Json, type JsonObject, member } from "../util/json";
+import { isObject, type Json, type JsonObject, member, parseJson } from "../util/json";
 import { getAt } from "../util/path";
 import { redact } from "../util/redact";
 import { quoted } from "../util/wording";
 import { FIELD_MANAGER } from "./connection";
-import { ApiError, Forbidden, Unreachable } from "./errors";
+import { ApiError, Forbidden, PodUnreachable, Unreachable } from "./errors";
 import { ACCESS_REVIEWS, type ApiType, type KubeObject } from "./objects";
 import { sendWithRetries } from "./retry";
-import type { Request, Transport } from "./transport";
+import type { PodRequest, Request, Transport } from "./transport";
 
 export interface ApiOptions {
   /** When retries stop, in epoch milliseconds. */
@@ -118,15 +118,40 @@ export class Api {
         this.deadline,
         this.options.clock,
       );
-      const items = member(parseJson(response.text), key);
+      const items = member(parseObject(response.text), key);
       if (!Array.isArray(items))
-        throw this.failure("list the cluster's APIs", response.status, parseJson(response.text));
+        throw this.failure("list the cluster's APIs", response.status, parseObject(response.text));
       return items;
     };
     const versions = (await discover("/apis", "groups")).flatMap((group) => member(group, "versions") ?? []);
     if (!versions.some((version) => member(version, "groupVersion") === type.apiVersion)) return false;
     return (await discover(`/apis/${type.apiVersion}`, "resources")).some(
       (item) => member(item, "name") === type.plural,
+    );
+  }
+
+  /** Whether the credentials have a permission. */
+  async may(verb: string, type: ApiType, target: Partial<ObjectName>, subresource?: string): Promise<boolean> {
+    const resourceAttributes = { verb, group: groupOf(type), resource: type.plural, subresource, ...target };
+    const body = { apiVersion: ACCESS_REVIEWS.apiVersion, kind: ACCESS_REVIEWS.kind, spec: { resourceAttributes } };
+    const review = await this.call({
+      verb: "create",
+      type: ACCESS_REVIEWS,
+      target: {},
+      query: { dryRun: "All" },
+      body,
+    });
+    return getAt(review, "status.allowed") === true;
+  }
+
+  /** Posts JSON to a port of a pod, once, and gives the answer. */
+  async postToPod({ metadata }: KubeObject, request: Omit<PodRequest, "pod">): Promise<JsonObject> {
+    const { name, namespace = "", uid = "" } = metadata;
+    const { status, text } = await this.connection.postToPod({ ...request, pod: { name, namespace, uid } });
+    const answer = parseObject(text);
+    if (status < 300 && answer) return answer;
+    throw new PodUnreachable(
+      `${name} answered: ${this.redact(String(answer?.message ?? answer?.error ?? `HTTP ${status}`))}`,
     );
   }
 
@@ -144,7 +169,7 @@ export class Api {
     const request = { method: METHODS[verb], path: pathOf(call), body };
     const response = await sendWithRetries(this.connection, request, this.deadline, this.options.clock);
     if (body) for (const warning of response.warnings) this.options.onWarning?.(this.redact(warning));
-    const answer = parseJson(response.text);
+    const answer = parseObject(response.text);
     if (response.status < 300 && typeof answer?.kind === "string") return answer;
     const notFound = answer?.reason === "NotFound" && getAt(answer, "details.name") === target.name;
     if (response.status === 404 && answer?.kind === "Status" && notFound && verb !== "create" && verb !== "list") {
@@ -167,10 +192,7 @@ export class Api {
   private async lacksRight({ verb, type, target }: Call): Promise<boolean> {
     if (METHODS[verb] === "GET" || type === ACCESS_REVIEWS) return true;
     const name = verb === "create" ? undefined : target.name;
-    const resourceAttributes = { verb, group: groupOf(type), resource: type.plural, namespace: target.namespace, name };
-    const body = { apiVersion: ACCESS_REVIEWS.apiVersion, kind: ACCESS_REVIEWS.kind, spec: { resourceAttributes } };
-    const review = await this.call({ verb: "create", type: ACCESS_REVIEWS, target: {}, body }).catch(() => undefined);
-    return getAt(review, "status.allowed") === false;
+    return !(await this.may(verb, type, { namespace: target.namespace, name }).catch(() => true));
   }
 
   private failure(action: string, status: number, answer: JsonObject | undefined): Error {
@@ -208,11 +230,7 @@ function writeQuery({ dryRun }: WriteOptions): Call["query"] {
   return { fieldManager: FIELD_MANAGER, fieldValidation: "Strict", dryRun: dryRun ? "All" : undefined };
 }
 
-function parseJson(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+function parseObject(text: string): JsonObject | undefined {
+  const value = parseJson(text);
+  return isObject(value) ? value : undefined;
 }

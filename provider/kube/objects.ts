@@ -32,6 +32,7 @@ export type StatefulSet = Omit<Stored<k8s.V1StatefulSet>, "spec"> & {
   };
 };
 export type KubeEvent = Stored<k8s.CoreV1Event>;
+export type ConfigMap = Stored<k8s.V1ConfigMap>;
 export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
 
 /** Services, disruption budgets, nodes and custom resources, whose specs are read by path. */
@@ -67,6 +68,8 @@ export const NODES = apiType<SpecObject>("v1", "Node");
 export const EVENTS = apiType<KubeEvent>("v1", "Event");
 export const NAMESPACES = apiType<KubeObject>("v1", "Namespace");
 export const QUOTAS = apiType<ResourceQuota>("v1", "ResourceQuota");
+export const CONFIG_MAPS = apiType<ConfigMap>("v1", "ConfigMap");
+export const NETWORK_POLICIES = apiType<SpecObject>("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
 export const SERVICES = apiType<SpecObject>("v1", "Service");
 export const STATEFUL_SETS = apiType<StatefulSet>("apps/v1", "StatefulSet");
 export const BUDGETS = apiType<SpecObject>("policy/v1", "PodDisruptionBudget");

@@ -8,7 +8,9 @@ import type { Api } from "./api";
 import { ApiError, isConflict } from "./errors";
 import type { KubeObject } from "./objects";
 
-/** Gives the object as the server has stored it, unless the write is a delete. */
+const POST_TIMEOUT_MS = 15_000;
+
+/** Gives the object as the server has stored it, where there is one. */
 export async function perform(api: Api, write: Write): Promise<KubeObject | undefined> {
   switch (write.verb) {
     case "create":
@@ -17,6 +19,14 @@ export async function perform(api: Api, write: Write): Promise<KubeObject | unde
       return api.patch(write.type, write.live, write.patch);
     case "swap":
       return swap(api, write);
+    case "post":
+      await api.postToPod(write.live, {
+        port: write.port,
+        path: write.path,
+        body: write.body,
+        timeoutMs: write.timeoutMs ?? POST_TIMEOUT_MS,
+      });
+      return undefined;
     case "delete":
       await api.delete(write.type, write.live, { orphan: write.orphan });
       return undefined;
@@ -34,7 +44,7 @@ export async function dryRun(api: Api, write: Write): Promise<KubeObject | undef
     // A controller that updates the status in between must not spoil the answer.
     const live = { ...write.live, metadata: { ...write.live.metadata, resourceVersion: undefined } };
     if (write.verb === "patch") return await api.patch(type, live, write.patch, options);
-    await api.delete(type, live, options);
+    if (write.verb !== "post") await api.delete(type, live, options);
     return undefined;
   } catch (error) {
     if (write.asksAbout && error instanceof ApiError && !write.asksAbout.test(error.message)) return undefined;

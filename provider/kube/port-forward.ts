@@ -1,11 +1,12 @@
 // HTTP to a pod's port, through the API server's port-forward. It uses the kubelet's WebSocket protocol, in which each
 // message starts with the number of its channel, and each channel's first message only repeats the port.
-import { Agent, type ClientRequestArgs, type IncomingMessage, request as send } from "node:http";
+import { Agent, type ClientRequest, type ClientRequestArgs, type IncomingMessage, request as send } from "node:http";
 import type { RequestOptions } from "node:https";
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import type { ClientOptions, WebSocket } from "ws";
 import { messageOf } from "../core/fault";
+import { member, parseJson } from "../util/json";
 import { quoted } from "../util/wording";
 import { Forbidden, PodUnreachable } from "./errors";
 import type { PodRequest, Transport } from "./transport";
@@ -63,8 +64,9 @@ export class PortForwarder extends Agent {
     return true;
   }
 
-  override reuseSocket(tunnel: Tunnel): void {
+  override reuseSocket(tunnel: Tunnel, request: ClientRequest): void {
     clearTimeout(tunnel.idleTimer);
+    super.reuseSocket(tunnel, request);
   }
 }
 
@@ -123,12 +125,16 @@ class Tunnel extends Duplex {
     });
   }
 
+  /** The agent calls this on a socket that it uses again. */
+  ref(): void {}
+
   override _read(): void {}
 
-  override _write(chunk: Buffer, _encoding: string, done: (error?: Error) => void): void {
+  /** It does not wait for the flush. Node loses the next answer if one ends before its request has finished. */
+  override _write(chunk: Buffer, _encoding: string, done: () => void): void {
     void this.opened.then(() => {
-      if (this.destroyed) return done();
-      this.socket?.send(Buffer.concat([Buffer.of(DATA_CHANNEL), chunk]), done);
+      if (!this.destroyed) this.socket?.send(Buffer.concat([Buffer.of(DATA_CHANNEL), chunk]));
+      done();
     });
   }
 
@@ -164,10 +170,6 @@ function explain({ status, body }: Refused, { pod }: Target): Error {
 
 /** The message, if the body is the API server's own Status. */
 function statusMessage(body: string): string | undefined {
-  try {
-    const { kind, message } = JSON.parse(body);
-    return kind === "Status" ? String(message) : undefined;
-  } catch {
-    return undefined;
-  }
+  const answer = parseJson(body);
+  return member(answer, "kind") === "Status" ? String(member(answer, "message")) : undefined;
 }

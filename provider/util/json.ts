@@ -74,3 +74,12 @@ export function filterEntries<T>(
 export function toJson(value: object): JsonObject {
   return JSON.parse(JSON.stringify(value)) as JsonObject;
 }
+
+/** Undefined for what is not JSON. The parser's own message quotes the text, which may hold secrets. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return undefined;
+  }
+}

@@ -80,7 +80,8 @@ export function claimConflicts(
   const before = goal.applied && askedSpec(paths, goal.applied.values);
   const sizeCounts = !before || requestOf(asked) < requestOf(before);
   const larger = askingForMore(sizeCounts ? claims : [], asked).filter((claim) => capacityOf(claim) > requestOf(asked));
-  const classUnset = asked.storageClassName === undefined && before?.storageClassName !== undefined;
+  const classUnset =
+    asked.storageClassName === undefined && (before?.storageClassName !== undefined || goal.applied?.moving);
   const conflicts = claims.flatMap((claim) => {
     const found = mismatches(claim, classUnset ? { ...asked, storageClassName: defaultClass } : asked);
     if (larger.includes(claim)) found.push([SIZE, claim.status?.capacity?.storage ?? sizeOf(claim.spec)]);

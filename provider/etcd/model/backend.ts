@@ -2,22 +2,46 @@ import type { FieldTable, Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import type { Finding } from "../../core/plan";
 import type { Next, Write } from "../../core/step";
-import type { ApiType, Claim, KubeObject, Pod } from "../../kube/objects";
+import type { ApiType, Claim, ConfigMap, KubeObject, Pod } from "../../kube/objects";
 import type { Json, StringMap } from "../../util/json";
 import type { ClaimPaths } from "../../volumes/claims";
 import type { Storage } from "../../volumes/surroundings";
 import type { Live } from "./live";
+import type { MembershipPlan } from "./membership";
+import type { Roster, RosterKeeper } from "./roster";
 
 /** The names of a resource's objects, which follow from its values. */
 export interface Layout {
   members: { pod: string; claim?: string }[];
   /** On every pod and claim. */
   labels: StringMap;
-  companions: { toggle: string; kind: "Service" | "PodDisruptionBudget"; name: string }[];
+  companions: { toggle: string; kind: "Service" | "PodDisruptionBudget" | "NetworkPolicy"; name: string }[];
+  /** The name of the ConfigMap that holds the roster. */
+  roster?: string;
   hasOperatorsStatefulSet?: boolean;
 }
 
+/** What the credentials may do beyond the role of the first release. */
+export interface Rights {
+  /** They are not read-only. */
+  writes: boolean;
+  forwardsPorts: boolean;
+  keepsConfigMaps: boolean;
+  keepsVolumes: boolean;
+}
+
+/** What the plan has decided, as far as a backend needs it. */
+export interface Decisions<Primary extends KubeObject = KubeObject> {
+  /** The primary object as the plan saw it, unless it is discarded. */
+  primary?: Primary;
+  /** Whether new pods read their peers from the roster: `forced` if they must, and `allowed` if they roll anyway. */
+  seals?: "forced" | "allowed";
+  /** Set if the members change. */
+  membership?: MembershipPlan;
+}
+
 export interface Surroundings {
+  rights?: Rights;
   storage: Storage;
   /** Whether the cluster has the primary object's kind. */
   isServed: boolean;
@@ -48,6 +72,13 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   /** The name of a claim that all members share. It is the user's, and is never grown or deleted. */
   sharedClaim?(values: Values): string | undefined;
 
+  /** Set where the resource changes etcd's members itself. */
+  keeper?: RosterKeeper & {
+    read(configMap: ConfigMap | undefined): Roster | undefined;
+    /** How many members there are, where no roster says. */
+    recordedSize(primary: Primary | undefined, claims: readonly Claim[]): number | undefined;
+  };
+
   /** The live values, except those of the claims. */
   read(goal: Goal, live: Live<Primary>, primary: Primary): Values;
   /** What has drifted without showing in the values. */
@@ -62,14 +93,14 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   /** Refuses or warns before the first write. If the data is discarded, `live` shows what is left after that. */
   review(goal: Goal, live: Live<Primary>, surroundings: Surroundings): Finding[];
   /** The writes to try with a dry run. */
-  rehearsals(goal: Goal, live: Live<Primary>): Write[];
+  rehearsals(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Write[];
 
-  /** Annotations to keep on the claims. `hasRolled` means that the members run the wanted settings. */
-  records?(goal: Goal, live: Live<Primary>, hasRolled: boolean): StringMap;
+  /** Annotations to keep on a claim. A null removes one. `hasRolled` means that the members run the wanted settings. */
+  records?(goal: Goal, live: Live<Primary>, claim: Claim, hasRolled: boolean): Record<string, string | null>;
   /** The writes that come before the primary object's. */
-  prepare?(goal: Goal, live: Live<Primary>): Write[];
-  /** The next step towards a primary object that has the wanted values. `planned` is the one that the plan saw. */
-  writePrimary(goal: Goal, live: Live<Primary>, planned: Primary | undefined): Next | undefined;
+  prepare?(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Write[];
+  /** The next step towards a primary object that has the wanted values. */
+  writePrimary(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Next | undefined;
   status(goal: Goal, live: Live<Primary>): Status;
   /** The step that restarts an outdated pod. The default deletes it. */
   restart?(goal: Goal, live: Live<Primary>, pod: Pod): Next | undefined;

@@ -17,9 +17,14 @@ export function hasConsent(applied: Applied | undefined, wanted: Values): boolea
   return consents(applied?.values) && consents(wanted);
 }
 
+/** Whether claims that do not serve the wanted values move to new volumes. A move that has begun has to end. */
+export function mayMove(applied: Applied | undefined, wanted: Values): boolean {
+  return wanted.allowVolumeMigration === true || applied?.moving === true;
+}
+
 /** Whether the edit from what was applied is one that may discard the data. */
 export function mayDiscard(table: FieldTable, applied: Applied | undefined, wanted: Values): boolean {
-  if (!applied || !hasConsent(applied, wanted)) return false;
+  if (!applied || !hasConsent(applied, wanted) || mayMove(applied, wanted)) return false;
   return withEffect(changesBetween(table, applied.values, wanted), "discard").length > 0;
 }
 
@@ -35,7 +40,11 @@ function claimNamesOf(backend: Backend, values: Values): string[] {
 export function surplusToDelete(backend: Backend, applied: Applied | undefined, wanted: Values): string[] {
   if (!applied || !hasConsent(applied, wanted)) return [];
   const staying = claimNamesOf(backend, wanted);
-  const known = new Set([...claimNamesOf(backend, applied.values), ...(applied.surplusClaims ?? [])]);
+  const known = new Set([
+    ...claimNamesOf(backend, applied.values),
+    ...Object.keys(applied.claims ?? {}),
+    ...(applied.surplusClaims ?? []),
+  ]);
   return [...known].filter((name) => !staying.includes(name));
 }
 
@@ -54,7 +63,25 @@ export function impactOf(backend: Backend, edit: Edit): Impact {
       : { notes };
   }
   const impact = ofChange(backend, applied, wanted, edit);
-  return { ...impact, notes: [...impact.notes, ...describeMembers(backend, wanted, edit)] };
+  const notes = [...impact.notes, ...describeMembers(backend, wanted, edit)];
+  const isGone = applied.lost || impact.notes.includes(VOLUMES_GO);
+  const replacedClaims = backend.keeper && !isGone ? claimsToReplace(backend, applied, wanted, edit) : [];
+  if (replacedClaims.length === 0) return { ...impact, notes };
+  const replaced = `These claims are replaced, one member at a time: ${listed(replacedClaims)}. That is no data loss, because the other members hold the data meanwhile.`;
+  return { ...impact, replacedClaims, notes: [...notes, replaced] };
+}
+
+/** The claims of members that move, of those that are repaired, and those that removed members left to new ones. */
+function claimsToReplace(backend: Backend, applied: Applied, wanted: Values, { changes }: Edit): string[] {
+  const staying = claimNamesOf(backend, wanted);
+  const isUndecided = withEffect(changes, "grow").some((change) => change.unknown);
+  const moves =
+    mayMove(applied, wanted) && (applied.moving || isUndecided || withEffect(changes, "discard").length > 0);
+  // A single member moves with the help of a second one, whose claim goes again.
+  const helper = moves && staying.length === 1 ? backend.keeper?.memberAt(wanted, 1).claim : undefined;
+  const existing = [...claimNamesOf(backend, applied.values), ...Object.keys(applied.claims ?? {})];
+  const due = [...(moves ? existing : []), ...(applied.repairs ?? []), ...(applied.surplusClaims ?? [])];
+  return [...staying.filter((name) => due.includes(name)), ...(helper ? [helper] : [])];
 }
 
 function givesConsent(): Impact {
@@ -75,15 +102,15 @@ function ofDelete(backend: Backend, applied: Applied): Impact {
 }
 
 function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes, replaces }: Edit): Impact {
-  if (hasConsent(applied, wanted)) {
+  if (hasConsent(applied, wanted) && !mayMove(applied, wanted)) {
     if (replaces && withEffect(changes, "discard").length > 0) return deletion(VOLUMES_GO);
     // A size that is not known yet plans an update, but can turn into a replace during `up`.
     if (withEffect(changes, "grow").some((change) => change.unknown)) {
       return deletion("If the size turns out smaller, its volumes are deleted, with all of etcd's data.");
     }
-    if (replaces && changes.some(({ field }) => field.path === "cluster")) {
-      return deletion("If cluster now leads to another cluster, the volumes in the old one may be deleted.");
-    }
+  }
+  if (hasConsent(applied, wanted) && replaces && changes.some(({ field }) => field.path === "cluster")) {
+    return deletion("If cluster now leads to another cluster, the volumes in the old one may be deleted.");
   }
   if (applied.lost) {
     const outcome = replaces

@@ -1,4 +1,7 @@
-import type { ApiType, Claim, KubeObject, Pod, SpecObject, StatefulSet } from "../../kube/objects";
+import type { ApiType, Claim, ConfigMap, KubeObject, Pod, SpecObject, StatefulSet, Volume } from "../../kube/objects";
+import type { EtcdView } from "../admin/calls";
+import type { Layout } from "./backend";
+import type { Roster } from "./roster";
 
 export interface Member {
   name: string;
@@ -10,7 +13,7 @@ export interface Member {
   lostLabels?: boolean;
 }
 
-/** A Service or the disruption budget. */
+/** A Service, the disruption budget or the network policy. */
 export interface Companion {
   /** The argument that says whether it is wanted. */
   toggle: string;
@@ -27,18 +30,30 @@ export interface Live<Primary extends KubeObject = KubeObject> {
   /** The StatefulSet of the resource's name, where an operator makes one. It may be somebody else's. */
   statefulSet?: StatefulSet;
   companions: Companion[];
+  /** The ConfigMap that holds the roster, and whether the credentials may not read it. */
+  configMap?: ConfigMap;
+  isRosterHidden?: boolean;
+  roster?: Roster;
+  /** The volume of a claim that has to make room for a joining member, if it is to be kept. */
+  formerVolume?: Volume | "forbidden";
+  /** Undefined where it was not asked, or the credentials may not forward ports. */
+  etcd?: EtcdView;
+  /** Where the resource manages its members, these are the ones that it has now, and not the wanted ones. */
   members: Member[];
   /** Those of the members. */
   claims: Claim[];
-  /** Claims and pods that carry the labels but belong to no wanted member. */
+  /** Claims and pods that carry the labels but belong to no member. */
   surplusClaims: Claim[];
   surplusPods: Pod[];
 }
 
 /** The cluster as a discard leaves it. Services and the budget stay in it, since they may be somebody else's. */
-export function afterDiscard<Primary extends KubeObject>({ at, companions, members }: Live<Primary>): Live<Primary> {
-  const empty = members.map(({ name, claimName }) => ({ name, claimName }));
-  return { at, companions, members: empty, claims: [], surplusClaims: [], surplusPods: [] };
+export function afterDiscard<Primary extends KubeObject>(
+  { at, companions, configMap, isRosterHidden }: Live<Primary>,
+  layout: Layout,
+): Live<Primary> {
+  const members = layout.members.map(({ pod, claim }) => ({ name: pod, claimName: claim }));
+  return { at, companions, configMap, isRosterHidden, members, claims: [], surplusClaims: [], surplusPods: [] };
 }
 
 export function ownedObjects({ primary, claims }: Live): KubeObject[] {

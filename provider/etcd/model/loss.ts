@@ -1,6 +1,8 @@
 // A claim that was deleted comes back empty under the same name, so only its UID tells that the data is gone.
 
 import type { Values } from "../../core/field";
+import { MARK_PREFIX } from "../../core/ownership";
+import type { Claim } from "../../kube/objects";
 import { type StringMap, member as valueAt } from "../../util/json";
 import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
@@ -8,9 +10,14 @@ import { isReady, type Member } from "./live";
 
 export const JOIN_FLAG = "initial-cluster-state";
 
-export const LOCKSERVER_RUNBOOK = `Run \`etcdctl member remove\` for it, set extraFlags: { "${JOIN_FLAG}": "existing" }, and run \`pulumi up\`. While that waits, delete its claim and pod once more, then run \`etcdctl member add\`. See "A member lost its volume" in docs/etcd-lockserver.md.`;
+/** On a claim whose member has served as part of the whole cluster. A claim that comes back empty lacks it. */
+export const HOLDS_DATA_MARK = `${MARK_PREFIX}holds-data`;
 
-/** Whether the program is following the runbook, so that waiting for a member that lost its volume makes sense. */
+export function holdsData({ metadata }: Claim): boolean {
+  return metadata.annotations?.[HOLDS_DATA_MARK] !== undefined;
+}
+
+/** Whether the program brings a member back by hand, so that waiting for a member that lost its volume makes sense. */
 export function isRejoining(values: Values): boolean {
   return valueAt(values.extraFlags, JOIN_FLAG) === "existing";
 }
@@ -18,7 +25,7 @@ export function isRejoining(values: Values): boolean {
 export interface Loss {
   /** Members that lost their volume and have not rejoined. */
   members: string[];
-  /** No volume is left. Empty members form a new cluster and turn Ready, which is no repair. */
+  /** No volume is left. Empty members that are not sealed form a new cluster and turn Ready, which is no repair. */
   total: boolean;
   /** The UIDs to store, which keep those of the lost claims. */
   claims: StringMap;
@@ -27,9 +34,12 @@ export interface Loss {
 export function findLoss(members: readonly Member[], stored: StringMap = {}): Loss {
   const storedUid = ({ claimName }: Member): string | undefined => stored[claimName ?? ""];
   const known = members.filter((member) => storedUid(member) !== undefined);
-  const intact = known.filter((member) => member.claim?.metadata.uid === storedUid(member));
+  const intact = members.filter(
+    (member) => member.claim && (member.claim.metadata.uid === storedUid(member) || holdsData(member.claim)),
+  );
+  // Without a quorum of intact members, empty ones that are Ready have formed a second etcd.
   const hasRejoined = ({ claim, pod }: Member): boolean =>
-    claim !== undefined && isReady(pod) && intact.some((other) => isReady(other.pod));
+    claim !== undefined && isReady(pod) && intact.filter((other) => isReady(other.pod)).length > members.length / 2;
   const lost = known.filter((member) => !intact.includes(member) && !hasRejoined(member));
   const entries = members.flatMap((member) => {
     const liveUid = member.claim && isBound(member.claim) ? member.claim.metadata.uid : undefined;
@@ -49,7 +59,15 @@ export function summariseLoss({ members, total }: Loss): string | undefined {
   return `${listed(members)} lost ${members.length === 1 ? "its volume" : "their volumes"}`;
 }
 
-export function explainLoss(label: string, loss: Loss, runbook: string): string {
-  if (!loss.total) return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${runbook}`;
-  return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Restore the data, or accept the empty etcd, and then confirm that with \`pulumi up --replace\` and this resource's URN.`;
+export function explainLostQuorum(label: string, members: readonly string[]): string {
+  return `${label}: ${listed(members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise copy the database from a volume that still has it, delete the remaining claims and pods, and confirm an empty etcd with \`pulumi up --replace\` and this resource's URN. See "Without a quorum" in docs/etcd-members.md.`;
+}
+
+/** `size` is the number of members, and `runbook` says how one of them comes back. */
+export function explainLoss(label: string, loss: Loss, size: number, runbook: string): string {
+  if (loss.total) {
+    return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Restore the data, or accept the empty etcd, and then confirm that with \`pulumi up --replace\` and this resource's URN.`;
+  }
+  if (loss.members.length > size / 2) return explainLostQuorum(label, loss.members);
+  return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${runbook}`;
 }

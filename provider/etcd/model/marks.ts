@@ -6,7 +6,7 @@ import { consents } from "../../core/impact";
 import { isAdoption, ownershipOf, REPLACEMENT_MARK, tokenOn, whyNotWritable, withMarks } from "../../core/ownership";
 import { metadataPatch, patching, type Write } from "../../core/step";
 import { CLAIMS, type Claim, type KubeObject } from "../../kube/objects";
-import { covers, type StringMap } from "../../util/json";
+import { applyMergePatch, covers, type StringMap } from "../../util/json";
 import { isBound } from "../../volumes/claims";
 import type { Backend } from "./backend";
 import { mayDiscard } from "./impact";
@@ -61,12 +61,15 @@ export function marking(
   backend: Backend,
   { owner, values }: Goal,
   claims: readonly Claim[],
-  records?: StringMap,
+  records?: (claim: Claim) => Record<string, string | null> | undefined,
 ): Write[] {
   const own = backend.layout(values).labels;
   return claims.flatMap((claim) => {
     const { labels, annotations } = claim.metadata;
-    const wanted = { labels: { ...labels, ...own }, annotations: withMarks({ ...annotations, ...records }, owner) };
+    const wanted = {
+      labels: { ...labels, ...own },
+      annotations: withMarks(applyMergePatch(annotations, records?.(claim)) as StringMap | undefined, owner),
+    };
     return patching(CLAIMS, claim, metadataPatch(claim, wanted));
   });
 }

@@ -5,15 +5,18 @@ import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../c
 import { CLAIMS, type KubeObject, PODS } from "../../kube/objects";
 import { askedSpec } from "../../volumes/claims";
 import { changingAttributes, growing, lowering } from "../../volumes/resize";
-import type { Backend, Status } from "./backend";
+import type { Backend, Decisions, Status } from "./backend";
 import { nextStepOfDelete, tearDown } from "./delete";
+import { clearSpaceAlarm, handOver, isHealthy } from "./health";
 import { surplusToDelete } from "./impact";
-import { type Live, ownedObjects, podsOf } from "./live";
+import { isRunning, type Live, ownedObjects, podsOf } from "./live";
 import { explainLoss, findLoss, isRejoining } from "./loss";
 import { endingReplacement, marking, ownSurplus, whyNotOurs } from "./marks";
+import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
 import { outstanding, readiness } from "./progress";
 import { nextRestart, rolloutMembers, STEADY_MS } from "./rollout";
+import { brokenMembers, ordinalOf } from "./roster";
 
 export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, plan: EtcdPlan): Next {
   if (goal.intent === "delete") return nextStepOfDelete(backend, goal, live);
@@ -22,8 +25,9 @@ export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, 
   return (
     discard(backend, goal, live, plan) ??
     write(backend, goal, live, plan) ??
-    stopAtLoss(backend, goal, live) ??
-    roll(backend, goal, live) ??
+    stopAtLoss(backend, goal, live, plan) ??
+    clearSpaceAlarm(live) ??
+    changeMembers(backend, goal, live, plan) ??
     finish(backend, goal, live) ?? { action: "done", status: readiness(live) }
   );
 }
@@ -51,26 +55,67 @@ function write<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live
   }
   if (live.primary?.metadata.deletionTimestamp) return waitUntilGone(primaryType, live.primary);
   const asked = askedSpec(claimPaths, goal.values);
-  const inPlace = [...lowering(live.claims, asked), ...changingAttributes(claimPaths, goal, live.claims)];
+  const { claims } = withoutMoved(live, plan);
+  const decided = plan as Decisions<P>;
+  const inPlace = [...lowering(claims, asked), ...changingAttributes(claimPaths, goal, claims)];
   const before = [
     // The claims come first: a predecessor's delete that meets one foreign token leaves everything alone.
-    ...marking(backend, goal, live.claims, backend.records?.(goal, live, false)),
-    ...marking(backend, goal, ownSurplus(goal, live)),
-    ...(backend.prepare?.(goal, live) ?? []),
+    ...marking(backend, goal, [...live.claims, ...ownSurplus(goal, live)], (claim) =>
+      backend.records?.(goal, live, claim, false),
+    ),
+    ...(backend.prepare?.(goal, live, decided) ?? []),
     // A controller that grows the claims would raise a lowered request again, until it sees the new size.
-    ...(growsOwnClaims ? [] : [...growing(live.claims, asked), ...inPlace]),
+    ...(growsOwnClaims ? [] : [...growing(claims, asked), ...inPlace]),
   ];
   // The primary object is written once. If it then differs, the read-back names the field.
-  const primaryStep = (): Next | undefined =>
-    goal.written ? undefined : backend.writePrimary(goal, live, plan.primary as P | undefined);
+  const primaryStep = (): Next | undefined => (goal.written ? undefined : backend.writePrimary(goal, live, decided));
   return firstOf(before) ?? primaryStep() ?? firstOf(inPlace);
 }
 
-function stopAtLoss({ runbook }: Backend, { label, values, applied }: Goal, live: Live): Next | undefined {
+/** Claims that are about to be replaced are not resized, and their size is not waited for. */
+function withoutMoved<P extends KubeObject>(live: Live<P>, { membership }: EtcdPlan): Live<P> {
+  const leaving = [...(membership?.moved ?? []), live.roster?.joining?.formerClaim];
+  return { ...live, claims: live.claims.filter(({ metadata }) => !leaving.includes(metadata.uid)) };
+}
+
+/** Waiting would not help a member that is broken, unless this operation or the user repairs it. */
+function stopAtLoss({ runbook, keeper }: Backend, goal: Goal, live: Live, { membership }: EtcdPlan): Next | undefined {
+  const { label, values, applied } = goal;
   const loss = findLoss(live.members, applied?.claims);
-  return loss.total || (loss.members.length > 0 && !isRejoining(values))
-    ? fail(explainLoss(label, loss, runbook))
-    : undefined;
+  const isSeenTo = (name: string): boolean =>
+    membership?.repaired.includes(name) || ordinalOf(name) >= (keeper?.wantedSize(values) ?? 0);
+  const members = keeper
+    ? brokenMembers(goal, live).flatMap(({ member: { name } }) => (isSeenTo(name) ? [] : name))
+    : loss.members;
+  if (!loss.total && (members.length === 0 || isRejoining(values))) return undefined;
+  return fail(explainLoss(label, loss.total ? loss : { ...loss, members }, live.members.length, runbook));
+}
+
+/**
+ * New settings go to a whole cluster of three or more first, where a bad one stops at one member and costs nothing.
+ * Any other cluster has no member to spare for a restart until its membership has changed.
+ */
+function changeMembers<P extends KubeObject>(
+  backend: Backend<P>,
+  goal: Goal,
+  live: Live<P>,
+  plan: EtcdPlan,
+): Next | undefined {
+  const { keeper } = backend;
+  const staying = withoutMoved(live, plan);
+  const step = keeper && plan.membership && nextMembershipStep(keeper, goal, live, plan.membership);
+  if (!step) return roll(backend, goal, staying);
+  const size = live.members.length;
+  const isWhole = !live.roster?.joining && brokenMembers(goal, live).length === 0;
+  if (isWhole && size >= 3 && size <= keeper.wantedSize(goal.values)) return roll(backend, goal, staying) ?? step;
+  // A member that is down gets the new settings at once. A broken one needs them in order to join.
+  const status = backend.status(goal, live);
+  if (status.waitingFor) return wait(`waiting for ${status.waitingFor}`);
+  const outdated = status.outdated?.filter(
+    (pod) =>
+      !isRunning(pod) || (live.roster?.joining?.name === pod.metadata.name && !isHealthy(live.etcd, pod.metadata.name)),
+  );
+  return firstOf((outdated ?? []).flatMap((pod) => deleting(PODS, pod))) ?? step;
 }
 
 function roll<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>): Next | undefined {
@@ -91,6 +136,8 @@ function restart<P extends KubeObject>(
   const chosen = nextRestart(rolloutMembers(live, status));
   const { pod, lostLabels } = live.members.find(({ name }) => name === chosen?.name) ?? {};
   if (!chosen || !pod) return undefined;
+  const handing = handOver(goal, live, pod, status.outdated ?? []);
+  if (handing && !chosen.onceSteady) return handing;
   const step = backend.restart && !lostLabels ? backend.restart(goal, live, pod) : firstOf(deleting(PODS, pod));
   // Any restart of any member starts the time again.
   const runs = podsOf(live).map(({ metadata, status }) => [
@@ -104,7 +151,7 @@ function restart<P extends KubeObject>(
 function finish<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>): Next | undefined {
   const surplus = surplusToDelete(backend, goal.applied, goal.values);
   return firstOf([
-    ...marking(backend, goal, live.claims, backend.records?.(goal, live, true)),
+    ...marking(backend, goal, live.claims, (claim) => backend.records?.(goal, live, claim, true)),
     ...(backend.tidy?.(goal, live) ?? []),
     ...ownSurplus(goal, live)
       .filter(({ metadata }) => surplus.includes(metadata.name))

@@ -7,9 +7,9 @@ import type { Goal } from "../../core/goal";
 import { consents } from "../../core/impact";
 import { isAdoption, ownershipOf, tokenOn, warnOfUnknownBackend } from "../../core/ownership";
 import { type Finding, info, isRefused, type Plan, refusal, warning } from "../../core/plan";
-import { type KubeObject, namesOf } from "../../kube/objects";
+import { type Claim, type KubeObject, namesOf } from "../../kube/objects";
 import { listed } from "../../util/wording";
-import { askedSpec, claimConflicts, isBound, readClaims, requestOf } from "../../volumes/claims";
+import { askedSpec, isBound, readClaims, requestOf } from "../../volumes/claims";
 import { checkProvisioning } from "../../volumes/provisioning";
 import { checkQuotas } from "../../volumes/quota";
 import {
@@ -19,19 +19,19 @@ import {
   lowering,
   rehearsingGrowth,
 } from "../../volumes/resize";
-import type { Backend, Surroundings } from "./backend";
+import type { Backend, Decisions, Surroundings } from "./backend";
+import { decideOnData, editOf } from "./data";
 import { planDelete } from "./delete";
-import { deleteTakesClaims, hasConsent, mayDiscard } from "./impact";
+import { deleteTakesClaims, hasConsent, mayMove } from "./impact";
 import { afterDiscard, type Live, ownedObjects } from "./live";
 import { explainLoss, findLoss, isRejoining } from "./loss";
 import { adopts, ownSurplus, whyNotOurs } from "./marks";
+import { checkStrays, planMembers } from "./membership-plan";
 import { readValues } from "./read";
 
-export interface EtcdPlan extends Plan {
+export interface EtcdPlan extends Plan, Decisions {
   /** The UIDs of the primary object and the claims that a discard has to delete first. */
   discarded?: string[];
-  /** The primary object as the plan saw it, unless it is discarded. */
-  primary?: KubeObject;
 }
 
 export function planEtcd<P extends KubeObject>(
@@ -43,83 +43,48 @@ export function planEtcd<P extends KubeObject>(
   if (goal.intent === "delete") return planDelete(goal, live);
   const notOurs = backend.whyNotAdoptable?.(goal, live) ?? whyNotOurs(backend, goal, live);
   if (notOurs) return { findings: [refusal(notOurs)] };
-  const { discards, findings: aboutData } = decideOnData(backend, goal, live, around);
+  const { discards = false, moved = [], findings: aboutData = [] } = decideOnData(backend, goal, live, around);
   if (isRefused(aboutData)) return { findings: aboutData };
 
-  const kept = discards ? afterDiscard(live) : live;
+  const kept = discards ? afterDiscard(live, backend.layout(goal.values)) : live;
+  const aboutLoss = discards ? [] : [...checkLoss(backend, goal, live), ...checkStrays(goal, live)];
+  if (aboutLoss.some(({ severity }) => severity === "refusal" || severity === "obstacle"))
+    return { findings: aboutLoss };
   const asked = askedSpec(backend.claimPaths, goal.values);
-  const undecided = withEffect(editOf(goal), "discard", "grow").filter((change) => change.unknown);
-  const findings = [
-    ...explainMove(goal),
-    ...aboutData,
-    ...explainUndecided(goal, undecided),
-    ...(kept.primary ? checkChanges(backend, goal, kept, kept.primary) : []),
-    ...(discards ? [] : checkLoss(backend, goal, live)),
-    ...backend.review(goal, kept, around),
-    ...checkVolumes(backend, goal, live, kept, around),
-  ];
+  const members = planMembers(backend, goal, kept, { moved, asked }, around.rights);
+  const decided: Decisions<P> = { primary: kept.primary, seals: members.seals, membership: members.membership };
+  const staying = kept.claims.filter((claim) => !moved.includes(claim));
+  const undecided = mayMove(goal.applied, goal.values)
+    ? []
+    : withEffect(editOf(goal), "discard", "grow").filter((change) => change.unknown);
   const doomed = [
     ...ownedObjects(live),
     ...ownSurplus(goal, live),
     ...live.surplusClaims.filter((claim) => !tokenOn(claim)),
   ];
   return {
-    findings,
+    ...decided,
+    findings: [
+      ...explainMove(goal),
+      ...aboutData,
+      ...explainUndecided(goal, undecided),
+      ...(kept.primary ? checkChanges(backend, goal, kept, kept.primary) : []),
+      ...aboutLoss,
+      ...members.findings,
+      ...backend.review(goal, kept, around),
+      ...checkVolumes(backend, goal, live, staying, around),
+    ],
     adopts: adopts(goal, live),
     replaces: discards || withEffect(undecided, "discard").length > 0,
     rehearsals: [
-      ...(around.isServed ? backend.rehearsals(goal, kept) : []),
-      ...rehearsingGrowth(kept.claims, asked, around.storage),
-      ...lowering(kept.claims, asked),
-      ...changingAttributes(backend.claimPaths, goal, kept.claims),
+      ...(around.isServed ? backend.rehearsals(goal, kept, decided) : []),
+      ...rehearsingGrowth(staying, asked, around.storage),
+      ...lowering(staying, asked),
+      ...changingAttributes(backend.claimPaths, goal, staying),
     ],
     rehearseFirst: true,
     discarded: discards ? doomed.map(({ metadata }) => metadata.uid ?? "") : undefined,
-    primary: kept.primary,
   };
-}
-
-function editOf({ table, applied, values }: Goal): Change[] {
-  return applied ? changesBetween(table, applied.values, values) : [];
-}
-
-/** Data is discarded only if the edit may discard it, the engine plans a replace, and the live claims do not serve. */
-function decideOnData(
-  backend: Backend,
-  goal: Goal,
-  live: Live,
-  { storage }: Surroundings,
-): { discards: boolean; findings: Finding[] } {
-  const { table, label, intent, values, applied, retainOnDelete } = goal;
-  const defaultClass = defaultClasses(storage.classes ?? [])[0]?.metadata.name;
-  const conflicts = [
-    ...claimConflicts(backend.claimPaths, goal, live.claims, defaultClass),
-    ...(backend.conflicts?.(goal, live) ?? []),
-  ];
-  const adopting = adopts(goal, live);
-  const allowed = intent === "replace" && !adopting && !retainOnDelete && mayDiscard(table, applied, values);
-  if (conflicts.length === 0) {
-    const wasInterrupted = !live.primary && live.members.some(({ claim }) => !claim);
-    return { discards: allowed && wasInterrupted, findings: [] };
-  }
-  const why = conflicts.join("; ");
-  if (allowed)
-    return { discards: true, findings: [warning(`${label} is replaced, and all of its data is deleted: ${why}.`)] };
-  const refuse = (text: string): ReturnType<typeof decideOnData> => ({ discards: false, findings: [refusal(text)] });
-  if (intent === "create" || adopting) {
-    return refuse(
-      `${label} cannot use the volumes that exist: ${why}. Declare what they have, or delete them to start with an empty etcd.`,
-    );
-  }
-  if (intent === "update" || withEffect(editOf(goal), "discard").length === 0) {
-    return refuse(`${label} was changed outside Pulumi: ${why}. Declare what it has, or run \`pulumi up --refresh\`.`);
-  }
-  const consent = hasConsent(applied, values)
-    ? "remove retainOnDelete"
-    : 'apply volumeRetention: "Delete" in an update of its own first';
-  return refuse(
-    `${label} cannot be changed in place: ${why}. That takes a replace, which discards all of its data. Undo the change, or, to lose the data, ${consent}.`,
-  );
 }
 
 function explainUndecided({ label, applied, values }: Goal, undecided: readonly Change[]): Finding[] {
@@ -166,9 +131,13 @@ function checkChanges<P extends KubeObject>(backend: Backend<P>, goal: Goal, liv
   return goal.intent === "create" ? [...findings, ...warnOfUnknownBackend(label, primary, owner)] : findings;
 }
 
-function checkLoss({ runbook }: Backend, goal: Goal, live: Live): Finding[] {
+function checkLoss({ runbook, keeper }: Backend, goal: Goal, live: Live): Finding[] {
   const { label, intent, applied, values } = goal;
-  const doomed = namesOf(live.claims.filter(({ metadata }) => metadata.deletionTimestamp));
+  const doomed = namesOf(
+    live.claims.filter(
+      ({ metadata }) => metadata.deletionTimestamp && metadata.uid !== live.roster?.joining?.formerClaim,
+    ),
+  );
   if (doomed.length > 0) {
     return [
       refusal(
@@ -177,11 +146,11 @@ function checkLoss({ runbook }: Backend, goal: Goal, live: Live): Finding[] {
     ];
   }
   const loss = findLoss(live.members, applied?.claims);
-  const text = explainLoss(label, loss, runbook);
+  const text = explainLoss(label, loss, live.members.length, runbook);
   // The report knows of a loss only from state. So until a refresh has recorded it, the preview must not pass.
   if (loss.total)
     return [applied?.lost ? { severity: "obstacle", text, outlook: "Until then, `pulumi up` fails." } : refusal(text)];
-  if (loss.members.length > 0 && !isRejoining(values)) return [warning(text)];
+  if (loss.members.length > 0 && !isRejoining(values) && !keeper) return [warning(text)];
   if (intent !== "create" || live.primary || live.claims.length === 0) return [];
   const without = live.members.filter(({ claim }) => !claim).map(({ name }) => name);
   const cannotRejoin = `${label} finds no claim for ${listed(without)}. A member that had data cannot rejoin unaided. ${runbook}`;
@@ -191,25 +160,34 @@ function checkLoss({ runbook }: Backend, goal: Goal, live: Live): Finding[] {
   ];
 }
 
-function checkVolumes(backend: Backend, goal: Goal, live: Live, kept: Live, { storage }: Surroundings): Finding[] {
+/** `staying` holds the members' claims that are neither discarded nor moved. */
+function checkVolumes(
+  backend: Backend,
+  goal: Goal,
+  live: Live,
+  staying: readonly Claim[],
+  { storage }: Surroundings,
+): Finding[] {
   const asked = askedSpec(backend.claimPaths, goal.values);
-  const withClaims = kept.members.filter(({ claimName }) => claimName);
-  const lacking = withClaims.filter(({ claim }) => !claim || !isBound(claim)).length;
+  const names = backend.layout(goal.values).members.flatMap(({ claim }) => claim ?? []);
+  const claims = names.map((name) => staying.find(({ metadata }) => metadata.name === name));
+  const lacking = claims.filter((claim) => !claim || !isBound(claim)).length;
   const storageClassName = asked.storageClassName ?? defaultClasses(storage.classes ?? [])[0]?.metadata.name;
-  const after = withClaims.map(({ claim }) =>
+  const before = [...live.claims, ...live.surplusClaims].filter(({ metadata }) => names.includes(metadata.name));
+  const after = claims.map((claim) =>
     claim && requestOf(claim.spec) >= requestOf(asked)
       ? claim.spec
       : { ...asked, storageClassName: claim?.spec.storageClassName ?? storageClassName },
   );
   return [
     ...checkProvisioning(goal, asked, lacking, storage),
-    ...checkExpansion(goal, kept.claims, asked, storage),
+    ...checkExpansion(goal, staying, asked, storage),
     ...checkQuotas(
       goal,
-      live.claims.map(({ spec }) => spec),
+      before.map(({ spec }) => spec),
       after,
       storage.quotas,
     ),
-    ...explainLargerClaims(goal, kept.claims, asked),
+    ...explainLargerClaims(goal, staying, asked),
   ];
 }

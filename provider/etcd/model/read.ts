@@ -1,20 +1,25 @@
 // The live objects of an etcd, as values and as work that is left.
 
+import { changesBetween, withEffect } from "../../core/changes";
+import { idOf } from "../../core/common-fields";
 import type { Values } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
 import { readFields } from "../../core/normalise";
 import { lostMarks, ownershipOf, tokenOn } from "../../core/ownership";
 import { type KubeObject, namesOf } from "../../kube/objects";
-import { equal } from "../../util/json";
+import { equal, type StringMap } from "../../util/json";
 import { listed } from "../../util/wording";
 import { askedSpec, capacityOf, readClaims, requestOf } from "../../volumes/claims";
 import { explainLargerClaims } from "../../volumes/resize";
 import { admittedDigest, withPodSettings } from "./admission";
 import type { Backend } from "./backend";
+import { troublesOf } from "./health";
 import { type Live, ownedObjects, podsOf } from "./live";
 import { explainLoss, findLoss, summariseLoss } from "./loss";
 import { ownSurplus } from "./marks";
+import { checkStrays } from "./membership-plan";
 import { outstanding } from "./progress";
+import { brokenMembers, isFounded } from "./roster";
 
 /** The primary object's values, in which settings that admission has changed count as those that were asked for. */
 export function readValues<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, primary: P): Values {
@@ -35,10 +40,20 @@ export function readEtcd<P extends KubeObject>(
   if (!primary && podsOf(live).length === 0 && !live.claims.some(tokenOn) && !loss.total) return undefined;
 
   const values = primary ? readValues(backend, goal, live, primary) : goal.values;
-  const lost = summariseLoss(loss);
+  const { joining, moving } = live.roster ?? {};
+  const broken = backend.keeper && !loss.total ? brokenMembers(goal, live) : [];
+  const lostNames = broken.filter(({ cause }) => cause === "lost its volume").map(({ member }) => member.name);
+  const shown = backend.keeper && !loss.total ? { ...loss, members: lostNames } : loss;
+  const lost = summariseLoss(shown);
+  const repairs = [...broken.map(({ member }) => member), ...live.members.filter(({ name }) => name === joining?.name)];
+  const strays = checkStrays(goal, live).map(({ text }) => text);
   const doomed = namesOf(ownedObjects(live).filter(({ metadata }) => metadata.deletionTimestamp));
   const unfinished = [
     lost,
+    ...broken.flatMap(({ member, cause }) => (lostNames.includes(member.name) ? [] : `${member.name} ${cause}`)),
+    strays.length > 0 && "a member answers for a second etcd",
+    moving && "its move to new volumes has not ended",
+    joining && `${joining.name} has not finished joining`,
     primary ? lostMarks(primary, owner) : `its ${backend.primaryType.kind} is missing`,
     doomed.length > 0 && `${listed(doomed)} is being deleted`,
     ...(primary
@@ -46,18 +61,46 @@ export function readEtcd<P extends KubeObject>(
       : []),
   ];
   const surplus = namesOf(ownSurplus(goal, live).filter(({ metadata }) => !metadata.deletionTimestamp));
+  // Halfway through a move the claims differ from each other, and reading either kind back would look like an edit.
+  const settledClaims = moving ? [] : live.claims;
   // A stranger's UID must not enter state, where it would pass for proof of ownership.
   const isStranger = !primary || ownershipOf(primary, owner) === "unmarked";
+  const observed = readFields(backend.table.fields, readClaims(backend.claimPaths, goal, settledClaims, values));
+  const mayGoBack = backend.keeper && !loss.total && hasUnrecordedMove(goal, live, observed);
   return {
-    values: readFields(backend.table.fields, readClaims(backend.claimPaths, goal, live.claims, values)),
+    values: observed,
     uid: (isStranger ? owner.stored?.uid : primary.metadata.uid) ?? "",
-    claims: loss.claims,
+    claims: goal.values.waitForReady === false ? withUnbound(loss.claims, live) : loss.claims,
     surplusClaims: surplus.length > 0 ? surplus : undefined,
     lost: loss.total || undefined,
+    repairs: repairs.length > 0 ? repairs.flatMap(({ claimName }) => claimName ?? []) : undefined,
+    moving: live.isRosterHidden ? applied?.moving : moving || mayGoBack || undefined,
     admitted: primary && neededDigest(backend, goal, live, primary),
     incomplete: unfinished.filter(Boolean).join("; ") || undefined,
-    warnings: [...(lost ? [explainLoss(label, loss, backend.runbook)] : []), ...explainOpenGrowth(backend, goal, live)],
+    warnings: [
+      ...(lost ? [explainLoss(label, shown, live.members.length, backend.runbook)] : []),
+      ...strays,
+      ...explainOpenGrowth(backend, goal, live),
+      ...(live.etcd ? troublesOf(live.etcd, idOf(goal.target)) : []).map(
+        ({ problem, fix }) => `${label} ${problem}. ${fix}`,
+      ),
+    ],
   };
+}
+
+/** An operation that does not wait ends before its claims are bound, and they have data soon after. */
+function withUnbound(bound: StringMap, { claims }: Live): StringMap {
+  return { ...Object.fromEntries(claims.map(({ metadata }) => [metadata.name, metadata.uid ?? ""])), ...bound };
+}
+
+/**
+ * A move may have ended in a run that was killed. Going back must then move the data too, and never discard it, so
+ * state counts the move as open until an update succeeds.
+ */
+function hasUnrecordedMove({ table, intent, applied, values }: Goal, live: Live, observed: Values): boolean {
+  const differs = withEffect(changesBetween(table, observed, values), "discard").length > 0;
+  const wasOpen = applied?.moving === true;
+  return isFounded(live) && (intent === "refresh" ? differs || wasOpen : differs && wasOpen);
 }
 
 /** A growth that was undone is no drift, but may still come. */

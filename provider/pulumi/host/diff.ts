@@ -41,7 +41,8 @@ export async function diff(
 
   const plan = declared && (await planChange(definition, session, declared, old, changes));
   // Without a look at the cluster, any change that may discard the data is planned as if it does.
-  const discards = consents(old.applied.values) && consents(wanted.values) && (plan?.replaces ?? true);
+  const edit = { applied: old.applied, wanted: wanted.values, changes, replaces: true };
+  const discards = (plan?.replaces ?? true) && definition.impact(edit).dataLoss === "deletion";
   const replacing = withEffect(changes, "replace", ...(discards ? (["discard"] as const) : []));
   // Left undefined, the engine shows the nested diff and honours `replaceOnChanges`, but it only sees the inputs.
   const engineSeesIt = declared ? declared.inputsDiffer : changes.length > 0;

@@ -6,7 +6,7 @@ import { messageOf, Refusal } from "../../core/fault";
 import { tokenOn } from "../../core/ownership";
 import type { Plan } from "../../core/plan";
 import type { Next, Write } from "../../core/step";
-import { ApiError, isConflict } from "../../kube/errors";
+import { ApiError, isConflict, PodUnreachable } from "../../kube/errors";
 import { perform } from "../../kube/perform";
 import { pauseMs } from "../../kube/retry";
 import type { Operation } from "./operation";
@@ -14,6 +14,7 @@ import { afterWrite, reviewNow, submit, tell } from "./review";
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
+const POST_PAUSE_MS = 250;
 const MAX_CONFLICTS = 6;
 /** A write that is needed this often is being undone by somebody. */
 const MAX_REPEATS = 4;
@@ -55,7 +56,7 @@ export class Loop {
     if (next.status) log.progress(`${goal.label}: ${next.status}`);
     if (next.action === "fail") throw new Refusal(next.reason);
     if (await this.pause(next)) return true;
-    if (next.action === "write") await this.write(next.write);
+    if (next.action === "write") await this.write(next.write, next.status);
     if (next.action === "done") tell(log, next.findings ?? []);
     return next.action !== "done";
   }
@@ -80,15 +81,16 @@ export class Loop {
     return true;
   }
 
-  private async write(write: Write): Promise<void> {
+  private async write(write: Write, status?: string): Promise<void> {
     const { operation } = this;
     const { api, clock, definition, log } = operation;
     const { metadata } = write.verb === "create" ? write.object : write.live;
     const label = labelOf(write.type, metadata);
-    const key = JSON.stringify([write.verb, label, write.verb === "patch" && write.patch]);
+    const key = JSON.stringify([write.verb, label, "patch" in write && write.patch, "body" in write && write.body]);
     if ((this.repeats.get(key) ?? 0) >= MAX_REPEATS) {
       throw new Refusal(`${label} was written, but something keeps undoing that. Find what it is, then run again.`);
     }
+    if (write.once) operation.goal = { ...operation.goal, tried: [...(operation.goal.tried ?? []), write.once] };
     operation.noteWrite(write.type, metadata.name);
     try {
       const stored = await submit(operation, write, () => perform(api, write));
@@ -96,9 +98,17 @@ export class Loop {
       this.hasTakenOver ||= operation.goal.written !== undefined;
       const changed = write.isPrimary && definition.explainAdmission?.(operation.goal, operation.live);
       if (changed) log.warn(changed);
-      this.repeats.set(key, (this.repeats.get(key) ?? 0) + 1);
+      const repeats = (this.repeats.get(key) ?? 0) + 1;
+      // A change inside a pod is progress, after which the same writes may well be needed again.
+      if (write.verb === "post") this.repeats.clear();
+      this.repeats.set(key, repeats);
       this.conflicts = 0;
     } catch (error) {
+      if (write.once && error instanceof Refusal) return;
+      if (error instanceof PodUnreachable) {
+        if (clock.now() >= operation.deadline) throw await this.timeout(`${status} (${error.message})`);
+        return clock.sleep(POST_PAUSE_MS);
+      }
       if (!isConflict(error)) throw error;
       if (this.conflicts === MAX_CONFLICTS) {
         throw new ApiError(`${messageOf(error)} Something else keeps writing to it. Run again once that stops.`, 409);

@@ -101,7 +101,7 @@ export async function submit<T>({ clock, deadline }: Operation, write: Write, se
 
 /** The goal, knowing what the server made of a write to the primary object. */
 export function afterWrite(goal: Goal, write: Write, stored: KubeObject | undefined): Goal {
-  if (!write.isPrimary || !stored || write.verb === "delete") return goal;
+  if (!write.isPrimary || !stored || write.verb === "delete" || write.verb === "post") return goal;
   const sent = write.verb === "patch" ? (applyMergePatch(write.live, write.patch) as KubeObject) : write.object;
   return { ...goal, written: { sent, stored } };
 }

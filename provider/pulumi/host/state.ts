@@ -78,10 +78,10 @@ export function inputsOf(table: FieldTable, values: Values, context: Context, in
 
 export function outputsOf(
   table: FieldTable,
-  { values, incomplete, uid, claims, surplusClaims, lost, admitted }: Observation,
+  { values, incomplete, uid, claims, surplusClaims, lost, repairs, moving, admitted }: Observation,
   context: Context,
   record: Pick<Stored, "token" | "declared"> & ClusterIdentity,
 ): JsonObject {
-  const stored: Stored = { format: FORMAT, ...record, uid, claims, surplusClaims, lost, admitted };
+  const stored: Stored = { format: FORMAT, ...record, uid, claims, surplusClaims, lost, repairs, moving, admitted };
   return { ...inputsOf(table, values, context, incomplete), __state: toJson(stored) };
 }

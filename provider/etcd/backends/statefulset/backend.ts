@@ -1,48 +1,49 @@
+import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { tokenOn, withMarks } from "../../../core/ownership";
-import { type Finding, refusal, warning } from "../../../core/plan";
 import { deleting, firstOf, metadataPatch, type Next, patching, type Write, wait } from "../../../core/step";
-import { CLAIMS, type Claim, namesOf, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
-import { bytesOf } from "../../../util/quantity";
-import { askedSpec, belowCapacity, requestOf, sizeOf } from "../../../volumes/claims";
+import { CLAIMS, type Claim, CONFIG_MAPS, namesOf, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
+import { askedSpec, belowCapacity, sizeOf } from "../../../volumes/claims";
 import { TEMPLATE_PATHS } from "../../fields";
 import { admittedDigest } from "../../model/admission";
-import type { Backend, Status } from "../../model/backend";
+import type { Backend, Decisions, Status } from "../../model/backend";
 import { isReady, type Live, podsOf } from "../../model/live";
-import { isRejoining, JOIN_FLAG, LOCKSERVER_RUNBOOK } from "../../model/loss";
-import {
-  checkImage,
-  checkQuota,
-  declaredQuota,
-  MODE_FLAG,
-  QUOTA_FLAG,
-  RETENTION_FLAG,
-  runningImages,
-} from "../../model/settings";
+import { currentRoster, isFounded } from "../../model/roster";
 import { carriedTags, noting } from "./carried";
-import { companionDrift, readToggles, removingCompanions, takenCompanions, writingCompanions } from "./companions";
-import { ETCD_LOCKSERVER, layoutOf, selectorOf } from "./fields";
+import { companionDrift, ifOwn, readCompanions, removingCompanions, writingCompanions } from "./companions";
+import { ETCD_LOCKSERVER, layoutOf, memberAt, rosterName, selectorOf } from "./fields";
 import {
   freshPodTemplate,
   hasClaimTemplate,
   hasWantedPods,
-  isLockserver,
   keepsSkeleton,
   patchBetween,
   readStatefulSet,
   renderStatefulSet,
 } from "./manifest";
-import { misreadsDuration } from "./pod-template";
-import { defaultsOf, recordedImage, recordedMembers, recordsOf } from "./records";
+import { readsRoster } from "./pod-template";
+import { commonRecords, defaultsOf, readClaimAnnotations, recordedSize, recordsOf } from "./records";
+import { review } from "./review";
+import { isRosterIntact, readRoster, writingRoster } from "./roster";
+
+type Seen = Live<StatefulSet>;
+type Decided = Decisions<StatefulSet>;
 
 export const statefulSetBackend: Backend<StatefulSet> = {
   table: ETCD_LOCKSERVER,
   primaryType: STATEFUL_SETS,
   claimPaths: TEMPLATE_PATHS,
   growsOwnClaims: false,
-  runbook: LOCKSERVER_RUNBOOK,
+  runbook: "`pulumi up --refresh` repairs it.",
   layout: layoutOf,
-  read: (goal, live, primary) => readStatefulSet(goal, defaultsOf(goal, live), primary, readToggles(goal, live)),
+  keeper: {
+    wantedSize: (values) => Number(values.replicas),
+    memberAt,
+    writing: writingRoster,
+    read: readRoster,
+    recordedSize,
+  },
+  read,
   drift,
   podSettings: ({ spec: { template } }) => ({
     ...template.metadata,
@@ -52,112 +53,106 @@ export const statefulSetBackend: Backend<StatefulSet> = {
   review,
   rehearsals,
   records: recordsOf,
-  prepare: (goal, live) => [...creatingClaims(goal, live), ...writingCompanions(goal, live)],
+  prepare,
   writePrimary,
   status,
   tidy: (goal, live) => noting(goal, live),
-  removeRest: (goal, live) => firstOf(removingCompanions(goal, live)),
+  removeRest(goal, live) {
+    const roster = ifOwn(goal, live.configMap);
+    return firstOf([...removingCompanions(goal, live), ...(roster ? deleting(CONFIG_MAPS, roster) : [])]);
+  },
 };
 
-function isAdmitted(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): boolean {
+function read(goal: Goal, live: Seen, primary: StatefulSet): Values {
+  const size = live.members.length;
+  // A size that the members only pass through is no value of the argument.
+  const isPassing = size % 2 === 0 || live.roster?.joining !== undefined;
+  const rest = {
+    ...readCompanions(goal, live),
+    replicas: isPassing ? goal.values.replicas : size,
+    claimAnnotations: readClaimAnnotations(goal, live),
+  };
+  return readStatefulSet(goal, defaultsOf(goal, live), primary, rest);
+}
+
+function isAdmitted(goal: Goal, live: Seen, primary: StatefulSet): boolean {
   return admittedDigest(statefulSetBackend, goal, live, primary) !== undefined;
 }
 
-function drift(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): string[] {
-  const { replicas, updateStrategy } = primary.spec;
-  const defaults = defaultsOf(goal, live);
-  const hasSkeleton = keepsSkeleton(goal, defaults, primary) || isAdmitted(goal, live, primary);
+function drift(goal: Goal, live: Seen, primary: StatefulSet): string[] {
+  const { replicas, updateStrategy, template } = primary.spec;
+  const size = live.members.length;
+  const hasSkeleton = keepsSkeleton(goal, defaultsOf(goal, live), primary) || isAdmitted(goal, live, primary);
+  const hasRoster = !readsRoster(template) || live.isRosterHidden || isRosterIntact(goal, live);
   return [
-    ...(replicas === readStatefulSet(goal, defaults, primary).replicas
-      ? []
-      : [`its StatefulSet is scaled to ${replicas}`]),
+    ...(size % 2 === 0 ? [`it has ${size} members`] : []),
+    ...(replicas === size ? [] : [`its StatefulSet is scaled to ${replicas}`]),
     ...(updateStrategy?.type === "OnDelete" && hasSkeleton ? [] : ["its StatefulSet was edited"]),
     ...(hasClaimTemplate(primary, askedSpec(TEMPLATE_PATHS, goal.values))
       ? []
       : ["its StatefulSet has another claim template"]),
     ...companionDrift(goal, live),
+    ...(hasRoster
+      ? []
+      : [`the ConfigMap ${rosterName(goal.target.name)} ${live.configMap ? "was edited" : "is missing"}`]),
   ];
 }
 
-function review(goal: Goal, live: Live<StatefulSet>): Finding[] {
-  const { label, values, target } = goal;
-  const { primary } = live;
-  if (primary && !isLockserver(primary)) {
-    return [
-      refusal(
-        `${label} cannot be adopted: the StatefulSet of that name was not made by an EtcdLockserver. Choose another name.`,
-      ),
-    ];
-  }
-  const findings = takenCompanions(goal, live).map(refusal);
-  const members = recordedMembers(live);
-  if (members !== undefined && members !== values.replicas) {
-    findings.push(
-      refusal(
-        `replicas: the claims that exist hold an etcd of ${members} members, and membership is fixed when etcd first starts. Set replicas: ${members}, or delete those claims to start empty.`,
-      ),
-    );
-  }
-  if (live.claims.length === 0 && isRejoining(values)) {
-    findings.push(
-      refusal(`extraFlags: with ${JOIN_FLAG} set to "existing", a new etcd cannot start. Remove that flag.`),
-    );
-  }
-  if (values.createPeerService === false) {
-    findings.push(
-      warning(
-        `${label} has no peer Service of its own. Supply a headless ${target.name}-peer that publishes addresses that are not ready.`,
-      ),
-    );
-  }
-  const defaults = defaultsOf(goal, live);
-  if (primary && misreadsDuration(primary.spec.template, values) && hasWantedPods(goal, defaults, primary)) {
-    findings.push(
-      warning(
-        `${label}: its members read the duration in ${RETENTION_FLAG} as a number of revisions. Set extraFlags["${MODE_FLAG}"] to "periodic", which restarts them one at a time.`,
-      ),
-    );
-  }
-  const running = runningImages(live);
-  const lastRun = running.length > 0 ? running : [recordedImage(live) ?? []].flat();
-  const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
-  return [
-    ...findings,
-    ...checkImage(goal, String(values.image ?? defaults.image), lastRun),
-    ...checkQuota(goal, declaredQuota(values) ?? bytesOf(defaults.quota), volume, `extraFlags["${QUOTA_FLAG}"]`),
-  ];
-}
-
-/** They are made here and not by the StatefulSet's controller, so that they carry their marks from the start. */
-function creatingClaims(goal: Goal, live: Live<StatefulSet>): Write[] {
+/** Claims are made here and not by the StatefulSet's controller, so that they carry their marks from the start. */
+function creatingClaim(goal: Goal, live: Seen, name: string): Write {
   const { target, values, owner } = goal;
-  const annotations = withMarks(recordsOf(goal, live, false), owner);
-  return live.members
-    .filter(({ claim }) => !claim)
-    .map(({ claimName = "" }) => {
-      const metadata = { ...target, name: claimName, labels: selectorOf(target.name), annotations };
-      const object: Claim = { metadata, spec: askedSpec(TEMPLATE_PATHS, values) };
-      return { verb: "create", type: CLAIMS, object };
-    });
+  const annotations = withMarks(commonRecords(goal, live, false), owner);
+  const object: Claim = {
+    metadata: { ...target, name, labels: selectorOf(target.name), annotations },
+    spec: askedSpec(TEMPLATE_PATHS, values),
+  };
+  return { verb: "create", type: CLAIMS, object };
 }
 
-/** `former` is the StatefulSet that this operation has deleted in order to make it anew. */
-function wantedStatefulSet(goal: Goal, live: Live<StatefulSet>, former?: StatefulSet): StatefulSet {
+function creatingClaims(goal: Goal, live: Seen): Write[] {
+  const isDue = (name: string): boolean => !isFounded(live) || name === live.roster?.joining?.name;
+  return live.members.flatMap(({ name, claimName = "", claim }) =>
+    !claim && isDue(name) ? creatingClaim(goal, live, claimName) : [],
+  );
+}
+
+function prepare(goal: Goal, live: Seen, decided: Decided): Write[] {
+  const { primary } = live;
+  const roster = currentRoster(live);
+  const moves = live.claims.some(({ metadata }) => decided.membership?.moved.includes(metadata.uid ?? ""));
+  const needsRoster = !live.isRosterHidden && readsRoster(wantedStatefulSet(goal, live, decided).spec.template);
+  const size = live.members.length;
+  return [
+    ...creatingClaims(goal, live),
+    ...writingCompanions(goal, live),
+    ...(needsRoster ? writingRoster(goal, live, { ...roster, moving: roster.moving || moves || undefined }) : []),
+    ...(primary && primary.spec.replicas !== size
+      ? patching(STATEFUL_SETS, primary, { spec: { replicas: size } })
+      : []),
+  ];
+}
+
+/** A template of format 1 lists the members itself. It gives way to the roster only when the pods restart anyway. */
+function wantedStatefulSet(goal: Goal, live: Seen, { primary: former, seals }: Decided): StatefulSet {
   const defaults = defaultsOf(goal, live);
   const carried = live.primary
     ? { own: live.primary.metadata, template: live.primary.spec.template.metadata }
     : carriedTags(live);
   const base = live.primary ?? former;
-  const staysAsItIs = base && (hasWantedPods(goal, defaults, base) || isAdmitted(goal, live, base));
-  return renderStatefulSet(
-    goal,
-    staysAsItIs ? base.spec.template : freshPodTemplate(goal, defaults, carried.template),
-    carried.own,
-  );
+  const render = (template: StatefulSet["spec"]["template"]): StatefulSet =>
+    renderStatefulSet(goal, defaults.members, template, carried.own);
+  if (base && (seals !== "forced" || readsRoster(base.spec.template))) {
+    if (hasWantedPods(goal, defaults, base) || isAdmitted(goal, live, base)) return render(base.spec.template);
+  }
+  // Pods without their StatefulSet are those of a growth that was killed, and have to match it again.
+  const orphans = base ? [] : podsOf(live);
+  const isSealed = [base?.spec.template, ...orphans].some((template) => template && readsRoster(template));
+  const usesRoster = isSealed || seals === "forced" || (seals === "allowed" && orphans.length === 0);
+  return render(freshPodTemplate(goal, defaults, usesRoster, carried.template));
 }
 
-function writingStatefulSet(goal: Goal, live: Live<StatefulSet>, former?: StatefulSet): Write[] {
-  const wanted = wantedStatefulSet(goal, live, former);
+function writingStatefulSet(goal: Goal, live: Seen, decided: Decided): Write[] {
+  const wanted = wantedStatefulSet(goal, live, decided);
   if (!live.primary) return [{ verb: "create", type: STATEFUL_SETS, object: wanted, isPrimary: true }];
   return patching(STATEFUL_SETS, live.primary, patchBetween(live.primary, wanted)).map((write) => ({
     ...write,
@@ -170,30 +165,28 @@ function needsNewStatefulSet({ values }: Goal, primary: StatefulSet): boolean {
   return !hasClaimTemplate(primary, askedSpec(TEMPLATE_PATHS, values));
 }
 
-function rehearsals(goal: Goal, live: Live<StatefulSet>): Write[] {
+function rehearsals(goal: Goal, live: Seen, decided: Decided): Write[] {
   const { primary } = live;
+  const object = wantedStatefulSet(goal, live, decided);
   const anew: Write[] =
     primary && needsNewStatefulSet(goal, primary)
-      ? [
-          { verb: "create", type: STATEFUL_SETS, object: wantedStatefulSet(goal, live) },
-          ...deleting(STATEFUL_SETS, primary, true),
-        ]
+      ? [{ verb: "create", type: STATEFUL_SETS, object }, ...deleting(STATEFUL_SETS, primary, true)]
       : [];
-  return [
-    ...writingStatefulSet(goal, live),
-    ...anew,
-    ...creatingClaims(goal, live).slice(0, 1),
-    ...writingCompanions(goal, live),
-  ];
+  // The claim that it replaces still counts against the quota, which the plan has summed up itself.
+  const joining = { ...creatingClaim(goal, live, memberAt(goal.values, 0).claim), asksAbout: /^(?!.*exceeded quota)/s };
+  const claims = decided.membership ? [joining] : creatingClaims(goal, live).slice(0, 1);
+  const others = prepare(goal, live, decided).filter(({ type }) => type !== CLAIMS && type !== STATEFUL_SETS);
+  return [...writingStatefulSet(goal, live, decided), ...anew, ...claims, ...others];
 }
 
-function writePrimary(goal: Goal, live: Live<StatefulSet>, planned: StatefulSet | undefined): Next | undefined {
+function writePrimary(goal: Goal, live: Seen, decided: Decided): Next | undefined {
   const { primary } = live;
-  if (!primary || !needsNewStatefulSet(goal, primary)) return firstOf(writingStatefulSet(goal, live, planned));
+  if (!primary || !needsNewStatefulSet(goal, primary)) return firstOf(writingStatefulSet(goal, live, decided));
   const asked = askedSpec(TEMPLATE_PATHS, goal.values);
   // A volume that no pod has mounted cannot finish growing, and that pod may be waiting for this very update.
   const mounted = live.members.flatMap(({ pod, claim }) => (claim && isReady(pod) ? [claim] : []));
-  const growing = goal.values.waitForReady === false ? [] : namesOf(belowCapacity(mounted, asked));
+  const staying = mounted.filter(({ metadata }) => !decided.membership?.moved.includes(metadata.uid ?? ""));
+  const growing = goal.values.waitForReady === false ? [] : namesOf(belowCapacity(staying, asked));
   if (growing.length > 0) {
     // A timeout must not leave the claims with one owner and the StatefulSet with another.
     const annotations = withMarks(primary.metadata.annotations, goal.owner);
@@ -206,11 +199,12 @@ function writePrimary(goal: Goal, live: Live<StatefulSet>, planned: StatefulSet 
   return firstOf([...noting(goal, live, primary), ...deleting(STATEFUL_SETS, primary, true)]);
 }
 
-function status(_goal: Goal, live: Live<StatefulSet>): Status {
+function status(_goal: Goal, live: Seen): Status {
   const { metadata, status: seen } = live.primary ?? {};
   if (!seen?.updateRevision || (seen.observedGeneration ?? 0) < (metadata?.generation ?? 0)) {
     return { waitingFor: "the StatefulSet controller" };
   }
+  if (live.surplusPods.length > 0) return { waitingFor: `${namesOf(live.surplusPods).join(", ")} to stop` };
   return {
     outdated: podsOf(live).filter((pod) => pod.metadata.labels?.["controller-revision-hash"] !== seen.updateRevision),
   };

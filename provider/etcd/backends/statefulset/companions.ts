@@ -1,21 +1,35 @@
-// The two Services and the PodDisruptionBudget.
+// The two Services, the PodDisruptionBudget and the NetworkPolicy.
 
 import { labelOf } from "../../../core/common-fields";
+import { mergeShared } from "../../../core/document";
 import type { Goal } from "../../../core/goal";
-import { isAdoption, type Owner, ownershipOf, whyNotWritable, withMarks } from "../../../core/ownership";
+import { isAdoption, type Owner, ownershipOf, tokenOn, whyNotWritable, withMarks } from "../../../core/ownership";
 import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
-import { SERVICES, type SpecObject } from "../../../kube/objects";
-import { covers, equal, type JsonObject, mergePatch } from "../../../util/json";
-import { CLIENT_PORT } from "../../fields";
+import type { KubeObject, SpecObject } from "../../../kube/objects";
+import { covers, equal, type Json, type JsonObject, member, mergePatch } from "../../../util/json";
+import { getAt, setAt } from "../../../util/path";
+import { CLIENT_PORT, PEER_PORT, SERVICE_ANNOTATIONS } from "../../fields";
 import type { Companion, Live } from "../../model/live";
+import { withoutPodDefaults } from "../../pod-defaults";
 import { selectorOf } from "./fields";
-import { PEER_PORT } from "./pod-template";
 
-function specOf({ target }: Goal, { toggle }: Companion): JsonObject {
+const POLICY = "createNetworkPolicy";
+
+function specOf({ target, values }: Goal, { toggle }: Companion): JsonObject {
   const selector = selectorOf(target.name);
   const port = (name: string, number: number): JsonObject => ({ name, port: number, targetPort: number });
   if (toggle === "createPDB") return { selector: { matchLabels: selector }, maxUnavailable: 1 };
   if (toggle === "createClientService") return { selector, ports: [port("client", CLIENT_PORT)] };
+  if (toggle === POLICY) {
+    const members = { podSelector: { matchLabels: selector } };
+    const allow = (number: Json, from?: Json): JsonObject => ({ ports: [{ protocol: "TCP", port: number }], from });
+    const ingress = [
+      allow(CLIENT_PORT, values.allowedClients ?? [{ podSelector: {} }]),
+      allow(PEER_PORT, [members]),
+      ...(values.metricsPort === undefined ? [] : [allow(values.metricsPort)]),
+    ];
+    return { ...members, policyTypes: ["Ingress"], ingress };
+  }
   return {
     selector,
     clusterIP: "None",
@@ -26,35 +40,48 @@ function specOf({ target }: Goal, { toggle }: Companion): JsonObject {
 }
 
 /** The UID in state is the StatefulSet's, and proves nothing about these. They follow it through a replace too. */
-function ownerOf({ owner }: Goal): Owner {
+export function companionOwner({ owner }: Goal): Owner {
   return { ...owner, stored: owner.stored && { ...owner.stored, uid: "" }, replacement: undefined };
 }
 
-function ownObject(goal: Goal, { live }: Companion): SpecObject | undefined {
-  return live && !isAdoption(ownershipOf(live, ownerOf(goal))) ? live : undefined;
+export function ifOwn<T extends KubeObject>(goal: Goal, live: T | undefined): T | undefined {
+  return live && !isAdoption(ownershipOf(live, companionOwner(goal))) ? live : undefined;
 }
 
 function isWanted({ values }: Goal, { toggle }: Companion): boolean {
-  return values[toggle] !== false;
+  return values[toggle] === true;
 }
 
-function matches(live: SpecObject, spec: JsonObject): boolean {
+function matches({ toggle }: Companion, live: SpecObject, spec: JsonObject): boolean {
+  // Anything more in a policy lets more traffic in.
+  if (toggle === POLICY) return equal(withoutPodDefaults(live.spec ?? {}), withoutPodDefaults(spec));
   return covers(live.spec, spec) && equal(live.spec?.selector, spec.selector);
 }
 
-/** The toggles as the live objects show them. One that is not wanted may be somebody else's. */
-export function readToggles(goal: Goal, { companions }: Live): JsonObject {
-  const exists = (companion: Companion): boolean =>
-    (isWanted(goal, companion) ? companion.live : ownObject(goal, companion)) !== undefined;
-  return Object.fromEntries(companions.map((companion) => [companion.toggle, exists(companion)]));
+/** The arguments that these objects show. One that is not wanted may be somebody else's. */
+export function readCompanions(goal: Goal, { companions }: Live): JsonObject {
+  const { values } = goal;
+  const document: JsonObject = {};
+  for (const companion of companions) {
+    const { toggle } = companion;
+    const live = isWanted(goal, companion) ? companion.live : ifOwn(goal, companion.live);
+    document[toggle] = live ? true : values[toggle] === undefined ? undefined : false;
+    const path = SERVICE_ANNOTATIONS[toggle];
+    if (path) setAt(document, path, isWanted(goal, companion) ? live?.metadata.annotations : getAt(values, path));
+    if (toggle !== POLICY || !live) continue;
+    const from = member((live.spec?.ingress as Json[] | undefined)?.[0], "from");
+    document.allowedClients =
+      values.allowedClients === undefined && equal(from, [{ podSelector: {} }]) ? undefined : from;
+  }
+  return document;
 }
 
 export function companionDrift(goal: Goal, { companions }: Live): string[] {
   return companions.flatMap((companion) => {
     const subject = `the ${companion.type.kind} ${companion.name}`;
-    if (!isWanted(goal, companion)) return ownObject(goal, companion) ? [`${subject} still exists`] : [];
+    if (!isWanted(goal, companion)) return ifOwn(goal, companion.live) ? [`${subject} still exists`] : [];
     if (!companion.live) return [`${subject} is missing`];
-    return matches(companion.live, specOf(goal, companion)) ? [] : [`${subject} was edited`];
+    return matches(companion, companion.live, specOf(goal, companion)) ? [] : [`${subject} was edited`];
   });
 }
 
@@ -63,34 +90,48 @@ export function takenCompanions(goal: Goal, { companions }: Live): string[] {
   return companions.flatMap((companion) => {
     const { type, live } = companion;
     return (
-      (isWanted(goal, companion) && live && whyNotWritable(labelOf(type, live.metadata), live, ownerOf(goal))) || []
+      (isWanted(goal, companion) && live && whyNotWritable(labelOf(type, live.metadata), live, companionOwner(goal))) ||
+      []
     );
   });
 }
 
-export function writingCompanions(goal: Goal, { companions }: Live): Write[] {
-  const { target } = goal;
-  const owner = ownerOf(goal);
+export function writingCompanions(goal: Goal, { companions, primary }: Live): Write[] {
+  const { target, values, keys } = goal;
+  const owner = companionOwner(goal);
   return companions.flatMap((companion): Write[] => {
-    const { type, name, live } = companion;
-    if (!isWanted(goal, companion)) return removing(goal, companion);
+    const { toggle, type, name, live } = companion;
+    // What belongs to the lockserver that is being adopted goes too, or nobody would ever delete it.
+    const isAdopted = live && primary && tokenOn(live) && tokenOn(live) === tokenOn(primary);
+    if (!isWanted(goal, companion)) return isAdopted ? deleting(type, live) : removing(goal, companion);
     const spec = specOf(goal, companion);
-    const annotations = withMarks(live?.metadata.annotations, owner);
+    const path = SERVICE_ANNOTATIONS[toggle];
+    const annotations = withMarks(
+      path ? mergeShared(path, live?.metadata.annotations, values, keys) : live?.metadata.annotations,
+      owner,
+    );
     if (!live) {
       const object: SpecObject = { metadata: { ...target, name, labels: selectorOf(target.name), annotations }, spec };
       return [{ verb: "create", type, object }];
     }
     // One that somebody has made since the plan is left alone, and the read-back names it.
     if (whyNotWritable(name, live, owner)) return [];
-    const selector = mergePatch(live.spec?.selector, spec.selector);
-    const mended = matches(live, spec) ? {} : { ...spec, selector, ...(type !== SERVICES && { minAvailable: null }) };
-    return patching(type, live, { ...metadataPatch(live, { annotations }), spec: mended });
+    return patching(type, live, {
+      ...metadataPatch(live, { annotations }),
+      spec: matches(companion, live, spec) ? {} : mending(toggle, live, spec),
+    });
   });
 }
 
-function removing(goal: Goal, companion: Companion): Write[] {
-  const own = ownObject(goal, companion);
-  return own ? deleting(companion.type, own) : [];
+function mending(toggle: string, live: SpecObject, spec: JsonObject): Json {
+  if (toggle === POLICY) return mergePatch(live.spec, spec);
+  const selector = mergePatch(live.spec?.selector, spec.selector);
+  return { ...spec, selector, ...(toggle === "createPDB" && { minAvailable: null }) };
+}
+
+function removing(goal: Goal, { type, live }: Companion): Write[] {
+  const own = ifOwn(goal, live);
+  return own ? deleting(type, own) : [];
 }
 
 export function removingCompanions(goal: Goal, { companions }: Live): Write[] {

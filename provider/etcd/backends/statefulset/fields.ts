@@ -2,30 +2,61 @@ import { objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
 import type { Field, FieldTable, PathOf, Values } from "../../../core/field";
 import { dnsSubdomain } from "../../../core/names";
-import { oneOf, text } from "../../../core/shape";
+import { boolean, integer, list, oneOf, refined, type Shape, structure, text } from "../../../core/shape";
 import { keysOf, member, type StringMap, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
 import {
+  CLIENT_PORT,
   etcdOutputs,
   identityFields,
   LIFECYCLE_FIELDS,
   lockserverSpecFaults,
   lockserverSpecFields,
   nodeSelector,
+  PEER_PORT,
   RESERVED,
   reservedSettings,
   rolling,
+  serviceAnnotations,
 } from "../../fields";
 import type { Layout } from "../../model/backend";
 import { declaredSetting, QUOTA_FLAG } from "../../model/settings";
+import { withoutPodDefaults } from "../../pod-defaults";
 import type { EtcdLockserverArgs } from "./resource";
 
 /** A pod's revision label holds the name and 11 more characters. */
 const MAX_NAME_LENGTH = 52;
 
 export const VOLUME = "data";
+export const MOUNT_PATH = "/var/lib/etcd";
 export const POD_NAME = "POD_NAME";
+/** The variables that the pods read from the roster. */
+export const CLUSTER_VARIABLE = "KUBE_STORAGE_INITIAL_CLUSTER";
+export const STATE_VARIABLE = "KUBE_STORAGE_INITIAL_CLUSTER_STATE";
+export const OWN_VARIABLES = [POD_NAME, CLUSTER_VARIABLE, STATE_VARIABLE];
+export const METRICS_FLAG = "listen-metrics-urls";
+
+/** An empty one counts, since it is how a program leaves the choice to the platform. */
+function securityContext(type: string): Shape {
+  return { type, read: (value, path, faults) => structure(type).read(value, path, faults) ?? {} };
+}
+
+const peers = list(structure("NetworkPolicyPeer"));
+const allowedClients: Shape = {
+  type: peers.type,
+  read(value, path, faults) {
+    const read = peers.read(value, path, faults);
+    const message = "is empty, which in a NetworkPolicy lets everybody in. List the clients, or leave it out.";
+    if (read === undefined) faults.push({ path, message });
+    return read;
+  },
+};
+
+const metricsPort = refined(integer(1), (port, fault) => {
+  if (Number(port) > 65535 || port === CLIENT_PORT || port === PEER_PORT) fault("must be a free port, such as 2381.");
+  return port;
+});
 
 export const ETCD_LOCKSERVER: FieldTable = {
   type: "EtcdLockserver",
@@ -35,16 +66,53 @@ export const ETCD_LOCKSERVER: FieldTable = {
       path: "replicas",
       shape: oneOf(1, 3, 5, 7),
       default: 3,
-      effect: "refuse",
-      consequence:
-        "Membership is fixed when etcd first starts; for another size, create a second lockserver and move the data.",
+      effect: "patch",
+      consequence: "Members join or leave one at a time, while etcd serves.",
     },
     ...lockserverSpecFields({ imagePullPolicy: "IfNotPresent" }),
     rolling("nodeSelector", nodeSelector),
     rolling("priorityClassName", text(dnsSubdomain)),
+    rolling("serviceAccountName", text(dnsSubdomain)),
+    rolling("podSecurityContext", securityContext("PodSecurityContext"), { withoutDefaults: withoutPodDefaults }),
+    rolling("securityContext", securityContext("SecurityContext"), { withoutDefaults: withoutPodDefaults }),
+    rolling("topologySpreadConstraints", list(structure("TopologySpreadConstraint")), {
+      withoutDefaults: withoutPodDefaults,
+    }),
+    rolling("metricsPort", metricsPort),
+    serviceAnnotations("clientService.annotations"),
+    serviceAnnotations("peerService.annotations"),
+    {
+      ...serviceAnnotations("claimAnnotations"),
+      consequence: "Applied to the members' claims; a removed key is removed from them.",
+    },
+    {
+      path: "createNetworkPolicy",
+      shape: boolean,
+      effect: "patch",
+      consequence: "Creates or deletes the NetworkPolicy.",
+      shared: true,
+    },
+    {
+      path: "allowedClients",
+      shape: allowedClients,
+      effect: "patch",
+      consequence: "Decides who may reach the client port under the NetworkPolicy.",
+      withoutDefaults: withoutPodDefaults,
+    },
+    {
+      path: "allowVolumeMigration",
+      shape: boolean,
+      effect: "none",
+      consequence: "Turns a change that would discard the data into a move to new volumes.",
+    },
     ...LIFECYCLE_FIELDS,
   ] satisfies Field<PathOf<EtcdLockserverArgs>>[],
-  crossCheck: (values) => [...lockserverSpecFaults(values, values.replicas), ...reserved(values), ...badQuota(values)],
+  crossCheck: (values) => [
+    ...lockserverSpecFaults(values, values.replicas),
+    ...reserved(values),
+    ...badQuota(values),
+    ...clashes(values),
+  ],
   derived: etcdOutputs("-client", (values) => layoutOf(values).members.flatMap(({ claim }) => claim ?? []), [
     "replicas",
   ]),
@@ -58,16 +126,37 @@ export function selectorOf(name: string): StringMap {
   };
 }
 
+export function rosterName(name: string): string {
+  return `${name}-roster`;
+}
+
+export function urlOf(values: Values, pod: string, port: number): string {
+  const { name, namespace } = objectName(values);
+  return `http://${pod}.${name}-peer.${namespace}.svc:${port}`;
+}
+
+export function memberAt(values: Values, ordinal: number): { pod: string; claim: string; peerUrl: string } {
+  const pod = `${objectName(values).name}-${ordinal}`;
+  return { pod, claim: `${VOLUME}-${pod}`, peerUrl: urlOf(values, pod, PEER_PORT) };
+}
+
+/** The `--initial-cluster` with which the first members found the cluster. */
+export function foundingList(values: Values, size: number): string {
+  const members = Array.from({ length: size }, (_, ordinal) => memberAt(values, ordinal));
+  return members.map(({ pod, peerUrl }) => `${pod}=${peerUrl}`).join(",");
+}
+
 export function layoutOf(values: Values): Layout {
   const { name } = objectName(values);
-  const pods = Array.from({ length: Number(values.replicas) }, (_, ordinal) => `${name}-${ordinal}`);
   return {
-    members: pods.map((pod) => ({ pod, claim: `${VOLUME}-${pod}` })),
+    members: Array.from({ length: Number(values.replicas) }, (_, ordinal) => memberAt(values, ordinal)),
+    roster: rosterName(name),
     labels: selectorOf(name),
     companions: [
       { toggle: "createPeerService", kind: "Service", name: `${name}-peer` },
       { toggle: "createClientService", kind: "Service", name: `${name}-client` },
       { toggle: "createPDB", kind: "PodDisruptionBudget", name },
+      { toggle: "createNetworkPolicy", kind: "NetworkPolicy", name },
     ],
   };
 }
@@ -76,7 +165,37 @@ function reserved(values: Values): Fault[] {
   const labels = keysOf(selectorOf(""))
     .filter((key) => member(values.extraLabels, key) !== undefined)
     .map((key) => childPath("extraLabels", key));
-  return [...reservedSettings(values, POD_NAME), ...labels].map((path) => ({ path, message: RESERVED }));
+  return [...reservedSettings(values, ...OWN_VARIABLES), ...labels].map((path) => ({ path, message: RESERVED }));
+}
+
+/** Arguments that would collide with what the lockserver sets, or that need another one. */
+function clashes(values: Values): Fault[] {
+  const using = (path: string, key: string, value: string): Fault[] =>
+    (Array.isArray(values[path]) ? values[path] : []).flatMap((item, i) =>
+      member(item, key) === value
+        ? { path: `${path}[${i}].${key}`, message: `must not be "${value}", which etcd itself uses.` }
+        : [],
+    );
+  const faults = [
+    ...using("initContainers", "name", "etcd"),
+    ...using("sidecarContainers", "name", "etcd"),
+    ...using("extraVolumes", "name", VOLUME),
+    ...using("extraVolumeMounts", "mountPath", MOUNT_PATH),
+    ...using("extraVolumeMounts", "mountPath", `${MOUNT_PATH}/data`),
+  ];
+  if (
+    values.metricsPort !== undefined &&
+    ![undefined, UNKNOWN].includes(declaredSetting(values, METRICS_FLAG) as string)
+  ) {
+    faults.push({
+      path: "metricsPort",
+      message: `sets ${METRICS_FLAG}, which the program sets too. Keep one of them.`,
+    });
+  }
+  if (values.allowedClients !== undefined && !values.createNetworkPolicy) {
+    faults.push({ path: "allowedClients", message: "has no effect without a policy. Set createNetworkPolicy: true." });
+  }
+  return faults;
 }
 
 function badQuota(values: Values): Fault[] {

@@ -17,7 +17,7 @@ import { readPodTemplate, renderPodTemplate, skeletonOf } from "./pod-template";
 import type { Defaults } from "./records";
 
 /** The StatefulSet as it should be, keeping the labels and annotations that others have put among the `live` ones. */
-export function renderStatefulSet(goal: Goal, template: PodTemplate, live: Tags = {}): StatefulSet {
+export function renderStatefulSet(goal: Goal, replicas: number, template: PodTemplate, live: Tags = {}): StatefulSet {
   const { values, keys, target } = goal;
   const selector = selectorOf(target.name);
   return {
@@ -27,7 +27,7 @@ export function renderStatefulSet(goal: Goal, template: PodTemplate, live: Tags 
       annotations: withPrimaryMarks(mergeShared("metadata.annotations", live.annotations, values, keys), goal),
     },
     spec: {
-      replicas: Number(values.replicas),
+      replicas,
       serviceName: `${target.name}-peer`,
       selector: { matchLabels: selector },
       // No member is Ready before a quorum of them runs.
@@ -41,8 +41,13 @@ export function renderStatefulSet(goal: Goal, template: PodTemplate, live: Tags 
 }
 
 /** A new pod template, keeping the labels and annotations that others have put among the `live` ones. */
-export function freshPodTemplate({ values, keys }: Goal, defaults: Defaults, live: Tags = {}): PodTemplate {
-  const { metadata, spec } = renderPodTemplate(values, defaults);
+export function freshPodTemplate(
+  { values, keys }: Goal,
+  defaults: Defaults,
+  readsRoster: boolean,
+  live: Tags = {},
+): PodTemplate {
+  const { metadata, spec } = renderPodTemplate(values, { ...defaults, readsRoster });
   const labels = { ...mergeShared("extraLabels", live.labels, values, keys), ...metadata?.labels };
   return { metadata: { labels, annotations: mergeShared("annotations", live.annotations, values, keys) }, spec };
 }
@@ -68,9 +73,8 @@ export function readStatefulSet(
   live: StatefulSet,
   rest: JsonObject = {},
 ): Values {
-  const { template, volumeClaimTemplates, replicas } = live.spec;
+  const { template, volumeClaimTemplates } = live.spec;
   const document = {
-    replicas,
     ...rest,
     ...readPodTemplate(template, values, defaults),
     metadata: live.metadata,

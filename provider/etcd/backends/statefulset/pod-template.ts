@@ -2,10 +2,10 @@
 
 import { objectName } from "../../../core/common-fields";
 import type { PathOf, Values } from "../../../core/field";
-import type { PodTemplate } from "../../../kube/objects";
+import type { PodSpec, PodTemplate } from "../../../kube/objects";
 import { equal, filterEntries, type Json, type JsonObject, member, type StringMap, toJson } from "../../../util/json";
 import { getAt, setAt } from "../../../util/path";
-import { CLIENT_PORT, envNames, variableOf } from "../../fields";
+import { CLIENT_PORT, envNames, PEER_PORT, variableOf } from "../../fields";
 import {
   declaredSetting,
   etcdContainerOf,
@@ -14,18 +14,53 @@ import {
   QUOTA_FLAG,
   RETENTION_FLAG,
 } from "../../model/settings";
-import { layoutOf, POD_NAME, selectorOf, VOLUME } from "./fields";
+import {
+  CLUSTER_VARIABLE,
+  foundingList,
+  METRICS_FLAG,
+  MOUNT_PATH,
+  OWN_VARIABLES,
+  POD_NAME,
+  rosterName,
+  STATE_VARIABLE,
+  selectorOf,
+  urlOf,
+  VOLUME,
+} from "./fields";
 import type { Defaults } from "./records";
 import type { EtcdLockserverArgs } from "./resource";
 
-export const PEER_PORT = 2380;
-const MOUNT_PATH = "/var/lib/etcd";
 const NONROOT_USER = 65532;
 
+const POD_SECURITY = {
+  runAsNonRoot: true,
+  runAsUser: NONROOT_USER,
+  runAsGroup: NONROOT_USER,
+  fsGroup: NONROOT_USER,
+  fsGroupChangePolicy: "OnRootMismatch",
+  seccompProfile: { type: "RuntimeDefault" },
+};
+const CONTAINER_SECURITY = {
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ["ALL"] },
+};
+const DATA_MOUNT = { name: VOLUME, mountPath: MOUNT_PATH };
+const PORTS = [
+  { name: "client", containerPort: CLIENT_PORT },
+  { name: "peer", containerPort: PEER_PORT },
+];
+
+type Basis = Defaults & { readsRoster: boolean };
+
+/** Whether the pods take their peers from the roster. Those of format 1 list them in their arguments. */
+export function readsRoster(template: { spec: PodSpec }): boolean {
+  return etcdContainerOf(template)?.env?.some(({ name }) => name === CLUSTER_VARIABLE) ?? false;
+}
+
 /** Only flags that etcd 3.3 to 3.7 all accept. A variable in `extraEnv` displaces its flag: etcd refuses both at once. */
-function builtInFlags(values: Values, defaults: Defaults): StringMap {
+function builtInFlags(values: Values, defaults: Basis): StringMap {
   const { name, namespace } = objectName(values);
-  const url = (pod: string, port: number): string => `http://${pod}.${name}-peer.${namespace}.svc:${port}`;
   const self = `$(${POD_NAME})`;
   const flags = {
     name: self,
@@ -33,16 +68,15 @@ function builtInFlags(values: Values, defaults: Defaults): StringMap {
     "data-dir": `${MOUNT_PATH}/data`,
     "listen-peer-urls": `http://0.0.0.0:${PEER_PORT}`,
     "listen-client-urls": `http://0.0.0.0:${CLIENT_PORT}`,
-    "advertise-client-urls": url(self, CLIENT_PORT),
-    "initial-advertise-peer-urls": url(self, PEER_PORT),
-    "initial-cluster": layoutOf(values)
-      .members.map(({ pod }) => `${pod}=${url(pod, PEER_PORT)}`)
-      .join(","),
-    "initial-cluster-state": "new",
+    "advertise-client-urls": urlOf(values, self, CLIENT_PORT),
+    "initial-advertise-peer-urls": urlOf(values, self, PEER_PORT),
+    "initial-cluster": defaults.readsRoster ? `$(${CLUSTER_VARIABLE})` : foundingList(values, defaults.members),
+    "initial-cluster-state": defaults.readsRoster ? `$(${STATE_VARIABLE})` : "new",
     "initial-cluster-token": `${namespace}.${name}`,
     [QUOTA_FLAG]: defaults.quota,
     [MODE_FLAG]: isDuration(declaredSetting(values, RETENTION_FLAG)) ? "periodic" : "revision",
     [RETENTION_FLAG]: "1000",
+    ...(values.metricsPort !== undefined && { [METRICS_FLAG]: `http://0.0.0.0:${values.metricsPort}` }),
   };
   return filterEntries(flags, (flag) => !envNames(values).includes(variableOf(flag)));
 }
@@ -65,9 +99,19 @@ function spreading(name: string): JsonObject {
 interface PodSetting {
   path: PathOf<EtcdLockserverArgs>;
   at: `${"container" | "spec" | "metadata"}.${string}`;
-  write?(values: Values, defaults: Defaults): Json;
+  write?(values: Values, defaults: Basis): Json;
   /** Takes out of the live value what `write` adds to the `declared` one. */
-  read?(live: Json | undefined, declared: Values, defaults: Defaults): Json | undefined;
+  read?(live: Json | undefined, declared: Values, defaults: Basis): Json | undefined;
+}
+
+/** An argument that takes the place of a built-in value as a whole. */
+function replacing(path: PodSetting["path"], at: PodSetting["at"], builtIn: JsonObject): PodSetting {
+  return {
+    path,
+    at,
+    write: (values) => values[path] ?? builtIn,
+    read: (live, declared) => (declared[path] === undefined && equal(live, builtIn) ? undefined : live),
+  };
 }
 
 const POD_SETTINGS: readonly PodSetting[] = [
@@ -83,11 +127,15 @@ const POD_SETTINGS: readonly PodSetting[] = [
   {
     path: "extraEnv",
     at: "container.env",
-    write: ({ extraEnv }) => [
+    write: (values, defaults) => [
       { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
-      ...((extraEnv ?? []) as JsonObject[]),
+      ...(defaults.readsRoster ? [CLUSTER_VARIABLE, STATE_VARIABLE] : []).map((name) => ({
+        name,
+        valueFrom: { configMapKeyRef: { name: rosterName(objectName(values).name), key: name } },
+      })),
+      ...((values.extraEnv ?? []) as JsonObject[]),
     ],
-    read: (live) => (live as JsonObject[] | undefined)?.filter(({ name }) => name !== POD_NAME),
+    read: (live) => (live as JsonObject[] | undefined)?.filter(({ name }) => !OWN_VARIABLES.includes(String(name))),
   },
   {
     path: "extraLabels",
@@ -113,6 +161,26 @@ const POD_SETTINGS: readonly PodSetting[] = [
   { path: "imagePullSecrets", at: "spec.imagePullSecrets" },
   { path: "nodeSelector", at: "spec.nodeSelector" },
   { path: "priorityClassName", at: "spec.priorityClassName" },
+  { path: "serviceAccountName", at: "spec.serviceAccountName" },
+  { path: "topologySpreadConstraints", at: "spec.topologySpreadConstraints" },
+  { path: "initContainers", at: "spec.initContainers" },
+  { path: "sidecarContainers", at: "spec.sidecars" },
+  { path: "extraVolumes", at: "spec.volumes" },
+  {
+    path: "extraVolumeMounts",
+    at: "container.volumeMounts",
+    write: ({ extraVolumeMounts }) => [DATA_MOUNT, ...((extraVolumeMounts ?? []) as JsonObject[])],
+    read: (live) => (live as JsonObject[] | undefined)?.filter(({ mountPath }) => mountPath !== MOUNT_PATH),
+  },
+  {
+    path: "metricsPort",
+    at: "container.ports",
+    write: ({ metricsPort }) =>
+      metricsPort === undefined ? PORTS : [...PORTS, { name: "metrics", containerPort: metricsPort }],
+    read: (live) => (live as JsonObject[] | undefined)?.find(({ name }) => name === "metrics")?.containerPort,
+  },
+  replacing("podSecurityContext", "spec.securityContext", POD_SECURITY),
+  replacing("securityContext", "container.securityContext", CONTAINER_SECURITY),
 ];
 
 /** The parts of the template that no argument shows. */
@@ -122,11 +190,6 @@ function fixedParts(): JsonObject {
       name: "etcd",
       // Current images have no shell.
       command: ["/usr/local/bin/etcd"],
-      ports: [
-        { name: "client", containerPort: CLIENT_PORT },
-        { name: "peer", containerPort: PEER_PORT },
-      ],
-      volumeMounts: [{ name: VOLUME, mountPath: MOUNT_PATH }],
       // /readyz is too new. A full quota must leave members in the Service, through which it is cleared.
       readinessProbe: {
         httpGet: { path: "/health?exclude=NOSPACE", port: CLIENT_PORT },
@@ -142,29 +205,16 @@ function fixedParts(): JsonObject {
         failureThreshold: 6,
       },
       terminationMessagePolicy: "FallbackToLogsOnError",
-      securityContext: {
-        allowPrivilegeEscalation: false,
-        readOnlyRootFilesystem: true,
-        capabilities: { drop: ["ALL"] },
-      },
     },
     spec: {
       // A Service named etcd would inject ETCD_* variables, which etcd reads as settings.
       enableServiceLinks: false,
       automountServiceAccountToken: false,
-      securityContext: {
-        runAsNonRoot: true,
-        runAsUser: NONROOT_USER,
-        runAsGroup: NONROOT_USER,
-        fsGroup: NONROOT_USER,
-        fsGroupChangePolicy: "OnRootMismatch",
-        seccompProfile: { type: "RuntimeDefault" },
-      },
     },
   };
 }
 
-function renderArguments(values: Values, defaults: Defaults): string[] {
+function renderArguments(values: Values, defaults: Basis): string[] {
   // Kubernetes expands $(NAME) in arguments, and reads $$ as a plain $.
   const extra = Object.entries((values.extraFlags ?? {}) as StringMap).map(([flag, value]) => [
     flag,
@@ -184,7 +234,7 @@ function flagsIn(args: Json | undefined): StringMap {
   );
 }
 
-function readExtraFlags(args: Json | undefined, declared: Values, defaults: Defaults): Json {
+function readExtraFlags(args: Json | undefined, declared: Values, defaults: Basis): Json {
   const flags = flagsIn(args);
   const builtIn = builtInFlags(declared, defaults);
   // Format 1 set "revision" whatever the retention, and an upgrade alone must not restart its members.
@@ -194,22 +244,27 @@ function readExtraFlags(args: Json | undefined, declared: Values, defaults: Defa
   return Object.fromEntries(Object.entries(extra).map(([flag, value]) => [flag, value.split("$$").join("$")]));
 }
 
-export function renderPodTemplate(values: Values, defaults: Defaults): PodTemplate {
+export function renderPodTemplate(values: Values, defaults: Basis): PodTemplate {
   const parts = fixedParts();
   for (const { path, at, write } of POD_SETTINGS)
     setAt(parts, at, write ? write(values, defaults) : getAt(values, path));
-  const { metadata, spec, container } = parts;
-  return toJson({ metadata, spec: { ...(spec as JsonObject), containers: [container] } }) as PodTemplate;
+  const { sidecars = [], ...spec } = parts.spec as JsonObject;
+  return toJson({
+    metadata: parts.metadata,
+    spec: { ...spec, containers: [parts.container, sidecars].flat() },
+  }) as PodTemplate;
 }
 
 /** The inverse: a live template as arguments. */
-export function readPodTemplate(template: PodTemplate, declared: Values, defaults: Defaults): JsonObject {
-  const parts = { ...template, container: etcdContainerOf(template) };
+export function readPodTemplate(template: PodTemplate, declared: Values, recorded: Defaults): JsonObject {
+  const container = etcdContainerOf(template);
+  const sidecars = template.spec.containers.filter((other) => other !== container);
+  const parts = { metadata: template.metadata, spec: { ...template.spec, sidecars }, container };
+  const defaults = { ...recorded, readsRoster: readsRoster(template) };
   const values: Values = {};
   for (const { path, at, read } of POD_SETTINGS) {
     setAt(values, path, read ? read(getAt(parts, at), declared, defaults) : getAt(parts, at));
   }
-  setAt(values, "replicas", flagsIn(parts.container?.args)["initial-cluster"]?.split(",").length);
   return values;
 }
 
@@ -226,6 +281,10 @@ export function skeletonOf(live: PodTemplate, read: Values, defaults: Defaults):
     ...(read.extraFlags as StringMap | undefined),
     ...(misreadsDuration(live, read) && { [MODE_FLAG]: "revision" }),
   };
-  // The server spells quantities its own way, and those are compared as fields.
-  return renderPodTemplate({ ...read, extraFlags, resources: undefined }, defaults);
+  const skeleton = renderPodTemplate({ ...read, extraFlags }, { ...defaults, readsRoster: readsRoster(live) });
+  // The server spells quantities its own way, and the arguments that hold them are compared as fields.
+  const containers = skeleton.spec.containers.map((one, i) =>
+    i === 0 ? { ...one, resources: undefined } : { name: one.name },
+  );
+  return { ...skeleton, spec: { ...skeleton.spec, containers, initContainers: undefined, volumes: undefined } };
 }

@@ -3,11 +3,15 @@
 
 import type { Goal } from "../../../core/goal";
 import { MARK_PREFIX } from "../../../core/ownership";
-import type { StringMap } from "../../../util/json";
+import type { Claim, StatefulSet } from "../../../kube/objects";
+import { keysOf, member, type StringMap } from "../../../util/json";
+import { bytesOf } from "../../../util/quantity";
 import { askedSpec, requestOf } from "../../../volumes/claims";
 import { TEMPLATE_PATHS } from "../../fields";
 import type { Live } from "../../model/live";
-import { quotaFor, runningImages } from "../../model/settings";
+import { HOLDS_DATA_MARK } from "../../model/loss";
+import { hasProvedItsData, ordinalOf } from "../../model/roster";
+import { etcdContainerOf, quotaFor, runningImages } from "../../model/settings";
 
 const DEFAULT_IMAGE = "gcr.io/etcd-development/etcd:v3.6.14";
 
@@ -15,9 +19,11 @@ const IMAGE_RECORD = `${MARK_PREFIX}image`;
 const QUOTA_RECORD = `${MARK_PREFIX}quota-backend-bytes`;
 const MEMBERS_RECORD = `${MARK_PREFIX}members`;
 
+/** What a pod template depends on, beside the arguments. */
 export interface Defaults {
   image: string;
   quota: string;
+  members: number;
 }
 
 function recorded(live: Live, key: string): string | undefined {
@@ -28,26 +34,58 @@ export function recordedImage(live: Live): string | undefined {
   return recorded(live, IMAGE_RECORD);
 }
 
-export function recordedMembers(live: Live): number | undefined {
-  return Number(recorded(live, MEMBERS_RECORD)) || undefined;
+/** The claims of removed members do not count. Without any claim, a pod template of format 1 still lists the members. */
+export function recordedSize(primary: StatefulSet | undefined, claims: readonly Claim[]): number | undefined {
+  const sizes = claims.map(
+    ({ metadata }) => [ordinalOf(metadata.name), Number(metadata.annotations?.[MEMBERS_RECORD])] as const,
+  );
+  const [first] = sizes.filter(([ordinal, size]) => ordinal < size).sort(([a], [b]) => a - b);
+  const list =
+    primary && etcdContainerOf(primary.spec.template)?.args?.find((flag) => /^--initial-cluster=[^$]/.test(flag));
+  return first?.[1] ?? list?.split(",").length;
 }
 
 export function defaultsOf({ values }: Goal, live: Live): Defaults {
+  const fits = quotaFor(requestOf(askedSpec(TEMPLATE_PATHS, values)));
+  const quota = recorded(live, QUOTA_RECORD);
+  // Only a move can make the volumes smaller than the quota was chosen for.
+  const isTooLarge = live.roster?.moving && bytesOf(quota) > fits;
   return {
     image: recordedImage(live) ?? runningImages(live)[0] ?? DEFAULT_IMAGE,
-    quota: recorded(live, QUOTA_RECORD) ?? String(quotaFor(requestOf(askedSpec(TEMPLATE_PATHS, values)))),
+    quota: quota === undefined || isTooLarge ? String(fits) : quota,
+    members: live.members.length,
   };
 }
 
-/** A declared image is recorded only once it has run, so that removing a bad one goes back to the last good one. */
-export function recordsOf(goal: Goal, live: Live, hasRolled: boolean): StringMap {
+/** What a new claim starts with. A declared image is recorded only once it has run, so removing a bad one goes back. */
+export function commonRecords(goal: Goal, live: Live, hasRolled: boolean): StringMap {
   const defaults = defaultsOf(goal, live);
   const declared = goal.values.image as string | undefined;
   const hasRun = hasRolled && (runningImages(live).includes(declared ?? "") || !recordedImage(live));
   const image = declared === undefined ? defaults.image : hasRun ? declared : recordedImage(live);
   return {
-    [MEMBERS_RECORD]: String(goal.values.replicas),
+    ...(goal.values.claimAnnotations as StringMap | undefined),
+    [MEMBERS_RECORD]: String(defaults.members),
     [QUOTA_RECORD]: defaults.quota,
     ...(image && { [IMAGE_RECORD]: image }),
   };
+}
+
+export function recordsOf(goal: Goal, live: Live, claim: Claim, hasRolled: boolean): Record<string, string | null> {
+  if (!live.claims.includes(claim)) return { [MEMBERS_RECORD]: String(live.members.length) };
+  return {
+    ...Object.fromEntries((goal.keys.claimAnnotations ?? []).map((key) => [key, null])),
+    ...commonRecords(goal, live, hasRolled),
+    ...(hasProvedItsData(goal, live, claim) && { [HOLDS_DATA_MARK]: "true" }),
+  };
+}
+
+/** The annotations of a claim that differs from the program, or else of any. */
+export function readClaimAnnotations({ values, keys }: Goal, { claims }: Live): StringMap | undefined {
+  const asked = values.claimAnnotations;
+  const differs = ({ metadata }: Claim): boolean =>
+    [...keysOf(asked), ...(keys.claimAnnotations ?? [])].some(
+      (key) => member(metadata.annotations, key) !== member(asked, key),
+    );
+  return (claims.find(differs) ?? claims[0])?.metadata.annotations;
 }

@@ -6,7 +6,7 @@ import { LockserverResource } from "../../outputs";
 import { ETCD_LOCKSERVER } from "./fields";
 
 export interface EtcdLockserverArgs extends LockserverSpecArgs {
-  /** 1, 3, 5 or 7 members. Default: 3. A change is refused: membership is fixed when etcd first starts. */
+  /** 1, 3, 5 or 7 members. Default: 3. Changes are made in place, one member at a time, while etcd serves. */
   replicas?: Input<number>;
   /**
    * Default: a current etcd 3.6 at creation, and from then on the image that last ran. Changing it restarts the
@@ -17,6 +17,37 @@ export interface EtcdLockserverArgs extends LockserverSpecArgs {
   nodeSelector?: InputMap;
   /** Default: none. Changing it restarts the members one at a time. */
   priorityClassName?: Input<string>;
+  /** Default: the namespace's own. Its token is not mounted. Changing it restarts the members one at a time. */
+  serviceAccountName?: Input<string>;
+  /**
+   * A Kubernetes `PodSecurityContext`, which takes the place of ours. Default: the user and group 65532, and the
+   * runtime's seccomp profile. Changing it restarts the members one at a time.
+   */
+  podSecurityContext?: Input<object>;
+  /**
+   * A Kubernetes `SecurityContext` for etcd, which takes the place of ours. Default: a read-only root and no
+   * privileges. Changing it restarts the members one at a time.
+   */
+  securityContext?: Input<object>;
+  /** Kubernetes `TopologySpreadConstraint`s. Default: none. Changing them restarts the members one at a time. */
+  topologySpreadConstraints?: Input<Input<object>[]>;
+  /** A port named `metrics` that serves only metrics and health. Default: none. Changing it restarts the members. */
+  metricsPort?: Input<number>;
+  /** Default: no annotations. Changes are patched in place. */
+  clientService?: Input<{ annotations?: InputMap }>;
+  /** Default: no annotations. Changes are patched in place. */
+  peerService?: Input<{ annotations?: InputMap }>;
+  /** Annotations for the members' claims. Default: none. Changes are patched in place. */
+  claimAnnotations?: InputMap;
+  /** Default: `false`. Changing it creates or deletes a NetworkPolicy that admits only members and `allowedClients`. */
+  createNetworkPolicy?: Input<boolean>;
+  /** Kubernetes `NetworkPolicyPeer`s. Default: every pod of the namespace. Changes are patched in place. */
+  allowedClients?: Input<Input<object>[]>;
+  /**
+   * Whether another class, other access modes or a smaller size moves the data to new volumes, one member at a time.
+   * The old claims are deleted. Default: `false`, so such a change discards the data. Changing it is no diff.
+   */
+  allowVolumeMigration?: Input<boolean>;
 }
 
 /**
@@ -33,6 +64,17 @@ export class EtcdLockserver extends LockserverResource {
   declare readonly replicas: Output<number>;
   declare readonly nodeSelector: Output<Record<string, string> | undefined>;
   declare readonly priorityClassName: Output<string | undefined>;
+  declare readonly serviceAccountName: Output<string | undefined>;
+  declare readonly podSecurityContext: Output<object | undefined>;
+  declare readonly securityContext: Output<object | undefined>;
+  declare readonly topologySpreadConstraints: Output<object[] | undefined>;
+  declare readonly metricsPort: Output<number | undefined>;
+  declare readonly clientService: Output<{ annotations?: Record<string, string> } | undefined>;
+  declare readonly peerService: Output<{ annotations?: Record<string, string> } | undefined>;
+  declare readonly claimAnnotations: Output<Record<string, string> | undefined>;
+  declare readonly createNetworkPolicy: Output<boolean | undefined>;
+  declare readonly allowedClients: Output<object[] | undefined>;
+  declare readonly allowVolumeMigration: Output<boolean | undefined>;
 
   constructor(name: string, args: EtcdLockserverArgs, options?: CustomResourceOptions) {
     super(...registration(ETCD_LOCKSERVER, name, args, options));

@@ -10,7 +10,6 @@ import { TEMPLATE_PATHS, variableOf } from "../../fields";
 import { admittedDigest, withPodSettings } from "../../model/admission";
 import type { Backend, Status, Surroundings } from "../../model/backend";
 import { type Live, podsOf } from "../../model/live";
-import { LOCKSERVER_RUNBOOK } from "../../model/loss";
 import { checkImage, checkQuota, declaredQuota, QUOTA_FLAG, runningImages } from "../../model/settings";
 import {
   awaitingOperator,
@@ -35,7 +34,8 @@ export const vitessBackend: Backend<SpecObject> = {
   primaryType: VITESS_LOCKSERVERS,
   claimPaths: TEMPLATE_PATHS,
   growsOwnClaims: true,
-  runbook: LOCKSERVER_RUNBOOK,
+  runbook:
+    'Remove it from etcd and add it again by hand, as "A member lost its volume" in docs/vitess-lockserver.md describes.',
   layout: layoutOf,
   read: (goal, _live, primary) => readSpec(goal, primary),
   drift,

@@ -1,4 +1,4 @@
-import { annotations, objectName } from "../../../core/common-fields";
+import { objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
 import type { Field, FieldTable, PathOf, Values } from "../../../core/field";
 import { list, oneOf, refined, structure, text } from "../../../core/shape";
@@ -16,6 +16,7 @@ import {
   RESERVED,
   reservedSettings,
   rolling,
+  serviceAnnotations,
   variableOf,
 } from "../../fields";
 import type { Layout } from "../../model/backend";
@@ -39,20 +40,9 @@ const OPERATOR_LABELS = [LOCKSERVER_LABEL, "etcd.planetscale.com/index", "planet
 
 type Row = Field<PathOf<VitessLockserverArgs>>;
 
-function passedOn(path: Row["path"], type: string): Row {
-  return rolling(path, list(structure(type)), { freeForm: true });
-}
-
 function serviceFields(service: "clientService" | "peerService"): Row[] {
   return [
-    {
-      path: `${service}.annotations`,
-      shape: annotations,
-      effect: "patch",
-      consequence: "Applied to the Service; a removed key is removed from it.",
-      shared: true,
-      freeForm: true,
-    },
+    serviceAnnotations(`${service}.annotations`),
     {
       path: `${service}.clusterIP`,
       shape: text(),
@@ -78,10 +68,6 @@ export const VITESS_LOCKSERVER: FieldTable = {
       effect: "patch",
       consequence: "Only stored: the operator never passes it on to the pods, and a preview warns of that.",
     },
-    passedOn("extraVolumes", "Volume"),
-    passedOn("extraVolumeMounts", "VolumeMount"),
-    passedOn("initContainers", "Container"),
-    passedOn("sidecarContainers", "Container"),
     rolling("zone", text()),
     ...serviceFields("clientService"),
     ...serviceFields("peerService"),

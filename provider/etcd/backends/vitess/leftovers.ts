@@ -5,13 +5,8 @@ import { deleting, patching, type Write } from "../../../core/step";
 import { CLAIMS, type KubeObject } from "../../../kube/objects";
 import { type JsonObject, member } from "../../../util/json";
 import { getAt } from "../../../util/path";
+import { SERVICE_ANNOTATIONS } from "../../fields";
 import type { Companion, Live } from "../../model/live";
-
-/** The argument that holds each Service's annotations, by its toggle. */
-const ANNOTATIONS: Record<string, string> = {
-  createClientService: "clientService.annotations",
-  createPeerService: "peerService.annotations",
-};
 
 /** The Services and the budget, without live objects that the lockserver does not own. */
 function childrenOf({ companions, primary }: Live): Companion[] {
@@ -38,7 +33,7 @@ export function removingLeftovers(goal: Goal, all: Live): Write[] {
   const children = childrenOf(all).flatMap(({ type, toggle, live }) => {
     if (!live) return [];
     if (goal.values[toggle] === false) return deleting(type, live);
-    return patching(type, live, withoutDropped(goal, ANNOTATIONS[toggle] ?? "", live, "annotations"));
+    return patching(type, live, withoutDropped(goal, SERVICE_ANNOTATIONS[toggle] ?? "", live, "annotations"));
   });
   return [
     ...children,

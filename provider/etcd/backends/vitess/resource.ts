@@ -22,14 +22,6 @@ export interface VitessLockserverArgs extends LockserverSpecArgs {
   image?: Input<string>;
   /** Default: the operator's 100m and 256Mi. Changing them restarts the members one at a time. */
   resources?: Input<VitessResourcesArgs>;
-  /** Kubernetes `Volume`s. Default: none. Changing them restarts the members one at a time. */
-  extraVolumes?: Input<Input<object>[]>;
-  /** Kubernetes `VolumeMount`s. Default: none. Changing them restarts the members one at a time. */
-  extraVolumeMounts?: Input<Input<object>[]>;
-  /** Kubernetes `Container`s. Default: none. Changing them restarts the members one at a time. */
-  initContainers?: Input<Input<object>[]>;
-  /** Kubernetes `Container`s. Default: none. Changing them restarts the members one at a time. */
-  sidecarContainers?: Input<Input<object>[]>;
   /** Cannot be combined with `affinity`. Default: any zone. Changing it restarts the members one at a time. */
   zone?: Input<string>;
   /** Default: none. Changes to its annotations are patched in place; a change of `clusterIP` is refused. */
@@ -47,10 +39,6 @@ export interface VitessLockserverArgs extends LockserverSpecArgs {
  * and the pod changes that the operator holds back are released one member at a time.
  */
 export class VitessLockserver extends LockserverResource {
-  declare readonly extraVolumes: Output<object[] | undefined>;
-  declare readonly extraVolumeMounts: Output<object[] | undefined>;
-  declare readonly initContainers: Output<object[] | undefined>;
-  declare readonly sidecarContainers: Output<object[] | undefined>;
   declare readonly zone: Output<string | undefined>;
   declare readonly clientService: Output<{ annotations?: Record<string, string>; clusterIP?: string } | undefined>;
   declare readonly peerService: Output<{ annotations?: Record<string, string>; clusterIP?: string } | undefined>;

@@ -1,0 +1,75 @@
+// What an EtcdLockserver refuses and warns of, beyond what all etcd resources do.
+
+import type { Goal } from "../../../core/goal";
+import { type Finding, refusal, warning } from "../../../core/plan";
+import type { StatefulSet } from "../../../kube/objects";
+import { getAt } from "../../../util/path";
+import { bytesOf } from "../../../util/quantity";
+import { askedSpec, requestOf } from "../../../volumes/claims";
+import { TEMPLATE_PATHS } from "../../fields";
+import type { Live } from "../../model/live";
+import { isRejoining, JOIN_FLAG } from "../../model/loss";
+import {
+  checkImage,
+  checkQuota,
+  declaredQuota,
+  MODE_FLAG,
+  QUOTA_FLAG,
+  quotaFor,
+  RETENTION_FLAG,
+  runningImages,
+} from "../../model/settings";
+import { takenCompanions } from "./companions";
+import { hasWantedPods, isLockserver } from "./manifest";
+import { misreadsDuration } from "./pod-template";
+import { defaultsOf, recordedImage } from "./records";
+
+export function review(goal: Goal, live: Live<StatefulSet>): Finding[] {
+  const { label, values, target } = goal;
+  const { primary } = live;
+  if (primary && !isLockserver(primary)) {
+    return [
+      refusal(
+        `${label} cannot be adopted: the StatefulSet of that name was not made by an EtcdLockserver. Choose another name.`,
+      ),
+    ];
+  }
+  const findings = takenCompanions(goal, live).map(refusal);
+  const warn = (text: string): void => void findings.push(warning(text));
+  if (live.claims.length === 0 && isRejoining(values)) {
+    findings.push(
+      refusal(`extraFlags: with ${JOIN_FLAG} set to "existing", a new etcd cannot start. Remove that flag.`),
+    );
+  }
+  if (values.createPeerService === false) {
+    warn(
+      `${label} has no peer Service of its own. Supply a headless ${target.name}-peer that publishes addresses that are not ready.`,
+    );
+  }
+  if (getAt(values, "resources.requests") === undefined && getAt(values, "resources.limits") === undefined) {
+    warn(
+      `${label} has no resource requests, so its members are the first to be starved or evicted. Set resources.requests.`,
+    );
+  }
+  const defaults = defaultsOf(goal, live);
+  if (primary && misreadsDuration(primary.spec.template, values) && hasWantedPods(goal, defaults, primary)) {
+    warn(
+      `${label}: its members read the duration in ${RETENTION_FLAG} as a number of revisions. Set extraFlags["${MODE_FLAG}"] to "periodic", which restarts them one at a time.`,
+    );
+  }
+  const running = runningImages(live);
+  const lastRun = running.length > 0 ? running : [recordedImage(live) ?? []].flat();
+  const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
+  // A move to smaller volumes lowers the default quota.
+  const shrinks = values.allowVolumeMigration === true && bytesOf(defaults.quota) > quotaFor(volume);
+  return [
+    ...findings,
+    ...checkImage(goal, String(values.image ?? defaults.image), lastRun),
+    ...checkQuota(
+      goal,
+      declaredQuota(values) ?? (shrinks ? quotaFor(volume) : bytesOf(defaults.quota)),
+      volume,
+      `extraFlags["${QUOTA_FLAG}"]`,
+    ),
+  ];
+}

@@ -1,0 +1,67 @@
+// The ConfigMap that holds the roster. The pods read their `--initial-cluster` from it each time that they start, so
+// a change of members restarts nobody.
+
+import { objectName } from "../../../core/common-fields";
+import type { Goal } from "../../../core/goal";
+import { tokenOn, whyNotWritable, withMarks } from "../../../core/ownership";
+import { metadataPatch, patching, type Write } from "../../../core/step";
+import { CONFIG_MAPS, type ConfigMap } from "../../../kube/objects";
+import { isObject, mergePatch, parseJson, type StringMap } from "../../../util/json";
+import type { Live } from "../../model/live";
+import type { Roster } from "../../model/roster";
+import { companionOwner } from "./companions";
+import { CLUSTER_VARIABLE, foundingList, rosterName, STATE_VARIABLE, selectorOf } from "./fields";
+
+/** A member that has data ignores the list. An empty one does not find itself in this one, and exits. */
+const NOBODY = "sealed=http://localhost:2380";
+
+function dataOf({ values }: Goal, roster: Roster): StringMap {
+  return {
+    [CLUSTER_VARIABLE]: roster.bootstraps ? foundingList(values, roster.size) : (roster.joining?.invitation ?? NOBODY),
+    [STATE_VARIABLE]: roster.bootstraps ? "new" : "existing",
+    roster: JSON.stringify(roster, [
+      "size",
+      "bootstraps",
+      "clusterId",
+      "moving",
+      "hasHelper",
+      "joining",
+      ...JOINING_KEYS,
+    ]),
+  };
+}
+
+/** A fixed order, so that an equal roster is equal text. */
+const JOINING_KEYS = ["name", "formerId", "formerClaim", "keepsVolume", "invitation", "waitingPod"];
+
+export function readRoster(configMap: ConfigMap | undefined): Roster | undefined {
+  const roster = configMap && tokenOn(configMap) ? parseJson(configMap.data?.roster ?? "") : undefined;
+  return isObject(roster) && Number.isInteger(roster.size) ? (roster as unknown as Roster) : undefined;
+}
+
+export function writingRoster(goal: Goal, { configMap }: Live, roster: Roster): Write[] {
+  const owner = companionOwner(goal);
+  const data = dataOf(goal, roster);
+  const annotations = withMarks(configMap?.metadata.annotations, owner);
+  if (!configMap) {
+    const { name, namespace } = objectName(goal.values);
+    const object: ConfigMap = {
+      metadata: { name: rosterName(name), namespace, labels: selectorOf(name), annotations },
+      data,
+    };
+    return [{ verb: "create", type: CONFIG_MAPS, object }];
+  }
+  if (whyNotWritable("", configMap, owner)) return [];
+  const changed = mergePatch(configMap.data ?? {}, data) as StringMap;
+  const patch = {
+    ...metadataPatch(configMap, { annotations }),
+    ...(Object.keys(changed).length > 0 && { data: changed }),
+  };
+  return patching(CONFIG_MAPS, configMap, patch);
+}
+
+/** Whether the variables are those that the roster in the same ConfigMap calls for. */
+export function isRosterIntact(goal: Goal, { configMap, roster }: Live): boolean {
+  const wanted = roster && dataOf(goal, roster);
+  return [CLUSTER_VARIABLE, STATE_VARIABLE].every((key) => wanted && configMap?.data?.[key] === wanted[key]);
+}

@@ -1,0 +1,253 @@
+// Whether a change of members may start.
+
+import { labelOf } from "../../core/common-fields";
+import type { Goal } from "../../core/goal";
+import { tokenOn, whyNotWritable } from "../../core/ownership";
+import { type Finding, info, refusal, warning } from "../../core/plan";
+import { type Claim, type ClaimSpec, CONFIG_MAPS, namesOf } from "../../kube/objects";
+import { formatBytes } from "../../util/quantity";
+import { listed, quoted } from "../../util/wording";
+import { isBound, requestOf } from "../../volumes/claims";
+import type { EtcdView } from "../admin/calls";
+import type { Backend, Decisions, Rights } from "./backend";
+import { isHealthy, roughly } from "./health";
+import type { Live } from "./live";
+import { explainLostQuorum, isRejoining } from "./loss";
+import { keepsVolume } from "./membership";
+import { brokenMembers, ordinalOf, type RosterKeeper, seatAt, strayMembers } from "./roster";
+import { quotaFor } from "./settings";
+
+export interface Work {
+  /** The claims that move to new volumes. */
+  moved: Claim[];
+  asked: ClaimSpec;
+}
+
+/** Whether the members have to change, which needs more rights than any other operation. */
+function changesMembers(keeper: RosterKeeper, goal: Goal, live: Live, moved: readonly Claim[]): boolean {
+  const isBusy = Boolean(live.roster?.joining || live.roster?.moving);
+  // A program that brings a member back by hand is left to it.
+  const broken = isRejoining(goal.values) ? [] : brokenMembers(goal, live);
+  return isBusy || moved.length + broken.length > 0 || live.members.length !== keeper.wantedSize(goal.values);
+}
+
+export function planMembers(
+  { keeper }: Backend,
+  goal: Goal,
+  live: Live,
+  work: Work,
+  rights: Rights | undefined,
+): Pick<Decisions, "seals" | "membership"> & { findings: Finding[] } {
+  if (!keeper || !rights) return { findings: [] };
+  const { label, owner, intent } = goal;
+  const { configMap } = live;
+  const taken = configMap && whyNotWritable(labelOf(CONFIG_MAPS, configMap.metadata), configMap, owner);
+  if (changesMembers(keeper, goal, live, work.moved)) {
+    const repaired = intent === "create" ? [] : brokenMembers(goal, live).map(({ member }) => member.name);
+    const membership = { moved: work.moved.map(({ metadata }) => metadata.uid ?? ""), repaired };
+    const findings = [...(taken ? [refusal(taken)] : []), ...reviewMembership(keeper, goal, live, work, rights)];
+    return { seals: "forced", membership, findings };
+  }
+  if (rights.keepsConfigMaps && !taken)
+    return { seals: isRejoining(goal.values) ? undefined : "allowed", findings: [] };
+  const why = taken
+    ? `the ConfigMap ${configMap.metadata.name} is somebody else's`
+    : "the credentials may not write configmaps";
+  const unsealed = warning(
+    `${label} is not sealed, because ${why}. If most of its members lose their volumes, they form a second, empty etcd.`,
+  );
+  return { findings: rights.writes && !live.primary && live.claims.length === 0 ? [unsealed] : [] };
+}
+
+export function checkStrays({ label }: Goal, live: Live): Finding[] {
+  const strays = strayMembers(live);
+  if (strays.length === 0) return [];
+  return [
+    refusal(
+      `${label}: ${listed(strays)} answers for a second etcd, with another cluster id, and clients of the Service may reach either. Save what you need from it, delete its claim and its pod, and run \`pulumi up --refresh\`.`,
+    ),
+  ];
+}
+
+function reviewMembership(keeper: RosterKeeper, goal: Goal, live: Live, work: Work, rights: Rights): Finding[] {
+  const { label, values } = goal;
+  const wanted = keeper.wantedSize(values);
+  const size = live.members.length;
+  const broken = brokenMembers(goal, live);
+  if (broken.length > size / 2 && broken.some(({ cause }) => cause === "lost its volume")) {
+    return [
+      refusal(
+        explainLostQuorum(
+          label,
+          broken.map(({ member }) => member.name),
+        ),
+      ),
+    ];
+  }
+  const target = wanted === 1 && work.moved.length > 0 ? 2 : wanted;
+  const repairs = broken.filter(({ member }) => ordinalOf(member.name) < target);
+  const newSeats = Array.from({ length: Math.max(target - size, 0) }, (_, i) => seatAt(keeper, goal, live, size + i));
+  const leftOver = newSeats.flatMap(({ claim }) => claim ?? []);
+  const replaced = [
+    ...(live.roster?.moving ? [] : repairs.flatMap(({ member }) => member.claim ?? [])),
+    ...leftOver.filter(tokenOn),
+  ];
+  const kept = replaced.filter((claim) => keepsVolume(goal, claim) && !work.moved.includes(claim));
+  const joins = repairs.length + newSeats.length + work.moved.length > 0;
+  return [
+    ...checkRecorded(
+      goal,
+      repairs.map(({ member, cause }) => ({ ...member, cause })),
+      leftOver,
+    ),
+    ...checkRights(goal, rights, namesOf(kept)),
+    ...(joins ? checkEmptyVolumes(goal, work.asked) : []),
+    ...(live.primary ? checkHealth(goal, live, target, rights) : []),
+    ...checkRoom(goal, live, work),
+    ...(size > wanted && goal.applied?.values.replicas === wanted && !goal.applied.incomplete
+      ? [
+          warning(
+            `${label} has ${size} members, left by a run that did not finish. This update takes it back to ${wanted}.`,
+          ),
+        ]
+      : []),
+    ...(size === 1 && target > 1 && live.etcd?.leader?.version.startsWith("3.3.")
+      ? [
+          warning(
+            `${label}: etcd 3.3 has no learners, so writes pause from when the second member is added until it has started.`,
+          ),
+        ]
+      : []),
+    ...(goal.intent === "create" ? [] : repairs).map(({ member, cause }) =>
+      warning(
+        `${label}: ${member.name} ${cause}. It joins again on an empty claim, and gets the data from the others.`,
+      ),
+    ),
+    ...(work.moved.length > 0
+      ? [
+          info(
+            `${label} moves to new volumes, one member at a time. The claims ${listed(namesOf(work.moved))} are replaced, and no data is lost.`,
+          ),
+        ]
+      : []),
+    ...kept.map(({ metadata, spec }) =>
+      warning(
+        `${label}: the claim ${metadata.name} holds a removed member's data, and is replaced. Its volume ${spec.volumeName} is set to Retain first, and stays until you delete it.`,
+      ),
+    ),
+  ];
+}
+
+/** The report says which claims are replaced, and it knows only what state has recorded. */
+function checkRecorded(
+  { label, applied, intent }: Goal,
+  repairs: readonly { name: string; claimName?: string; cause: string }[],
+  leftOver: readonly Claim[],
+): Finding[] {
+  const refresh =
+    intent === "create" ? "Declare the number of members that it has first." : "Run `pulumi up --refresh`.";
+  const known = [...(applied?.surplusClaims ?? []), ...(applied?.repairs ?? [])];
+  return [
+    // A create cannot repair. It fails once it has started, and the update that follows can.
+    ...repairs
+      .filter(({ claimName = "" }) => intent !== "create" && !known.includes(claimName) && !applied?.moving)
+      .map(({ name, cause }) => refusal(`${label}: ${name} ${cause}. Run \`pulumi up --refresh\`, which repairs it.`)),
+    ...leftOver
+      .filter((claim) => tokenOn(claim) && !known.includes(claim.metadata.name))
+      .map(({ metadata }) =>
+        refusal(
+          `${label} has to replace the claim ${metadata.name} of a removed member, which state does not know of. ${refresh}`,
+        ),
+      ),
+    ...leftOver
+      .filter((claim) => !tokenOn(claim) && isBound(claim))
+      .map(({ metadata }) =>
+        refusal(
+          `${label} needs the name of the claim ${metadata.name} for a new member, but did not make that claim. Save what you need from it, and delete it.`,
+        ),
+      ),
+  ];
+}
+
+function checkRights({ label, target }: Goal, rights: Rights, keptClaims: readonly string[]): Finding[] {
+  if (!rights.writes)
+    return [
+      warning(
+        `${label}: the health of its members was not checked, because these credentials are read-only. The update checks it before it changes anything.`,
+      ),
+    ];
+  const cannot = `${label} cannot change its members: the credentials lack`;
+  const where = `in the namespace ${quoted(target.namespace ?? "")}. Add that to their role.`;
+  const findings: Finding[] = [];
+  if (!rights.forwardsPorts) findings.push(refusal(`${cannot} "get" and "create" on "pods/portforward" ${where}`));
+  if (!rights.keepsConfigMaps)
+    findings.push(refusal(`${cannot} "get", "create", "patch" and "delete" on "configmaps" ${where}`));
+  if (keptClaims.length > 0 && !rights.keepsVolumes) {
+    findings.push(
+      refusal(
+        `${cannot} "get" and "patch" on "persistentvolumes", which it needs to keep the volume of ${listed(keptClaims)}. Add that to their role, or delete that claim yourself.`,
+      ),
+    );
+  }
+  return findings;
+}
+
+function checkEmptyVolumes({ label }: Goal, asked: ClaimSpec): Finding[] {
+  const filling = (["dataSource", "dataSourceRef", "volumeName"] as const).filter((key) => asked[key] !== undefined);
+  if (filling.length === 0) return [];
+  return [
+    refusal(
+      `${label}: a member joins on an empty volume of its own, which ${listed(filling)} rules out. Remove that from dataVolumeClaimTemplate. The claims that exist keep their data.`,
+    ),
+  ];
+}
+
+/** Work that has begun is not refused, because finishing it is what makes the cluster healthy. */
+function checkHealth(goal: Goal, live: Live, target: number, rights: Rights): Finding[] {
+  const { etcd, roster } = live;
+  if (!etcd || !rights.forwardsPorts || roster?.joining || roster?.moving) return [];
+  const cannot = `${goal.label} cannot change its members`;
+  if (!etcd.leader) {
+    return [
+      refusal(
+        `${cannot}, because ${whyNoLeader(etcd)}. Nothing was changed. Run \`kube-storage doctor\`, get a majority of the members running, and run again.`,
+      ),
+    ];
+  }
+  const unknown = (etcd.peers ?? []).filter(({ name }) => name !== `${goal.target.name}-${ordinalOf(name)}`);
+  if (unknown.length > 0) {
+    return [
+      refusal(
+        `${cannot}, because etcd has a member that is none of its pods: ${listed(unknown.map(({ url }) => url))}. Remove that with \`etcdctl member remove\`.`,
+      ),
+    ];
+  }
+  const broken = brokenMembers(goal, live).map(({ member }) => member);
+  const unhealthy = live.members
+    .slice(0, target)
+    .filter((member) => !broken.includes(member) && !isHealthy(etcd, member.name));
+  if (unhealthy.length === 0) return [];
+  return [
+    refusal(
+      `${cannot} while ${listed(unhealthy.map(({ name }) => name))} is unhealthy. Run \`kube-storage doctor\`, and mend that first.`,
+    ),
+  ];
+}
+
+function whyNoLeader({ statuses, peers = [] }: EtcdView): string {
+  if (statuses.length === 0) return "no member answers through the API server's port-forward";
+  const followed = peers.find(({ id }) => statuses.every((status) => status.leader === id && status.id !== id));
+  return followed ? `its leader, ${followed.name}, does not answer` : "etcd has no quorum";
+}
+
+/** A new member gets the whole database file, and a defragmentation later needs room for a second copy. */
+function checkRoom({ label, target }: Goal, { etcd }: Live, { moved, asked }: Work): Finding[] {
+  const volume = requestOf(asked);
+  const largest = BigInt(Math.max(0, ...(etcd?.statuses ?? []).map(({ dbSize }) => Number(dbSize))));
+  if (!moved.some(({ spec }) => requestOf(spec) > volume) || volume === 0n || largest < quotaFor(volume)) return [];
+  return [
+    refusal(
+      `${label} cannot move to volumes of ${formatBytes(volume)}: its database has ${roughly(largest)}, and they have room for ${roughly(quotaFor(volume))}, with the write-ahead log and a defragmentation. Choose a larger size, or run \`kube-storage defrag ${target.namespace}/${target.name}\` first.`,
+    ),
+  ];
+}

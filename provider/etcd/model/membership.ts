@@ -1,0 +1,252 @@
+// The next step in changing etcd's members. Scaling, a repair and a move to new volumes are all the same two things:
+// taking one member out, and letting one join on an empty volume.
+
+import type { Goal } from "../../core/goal";
+import { tokenOn } from "../../core/ownership";
+import { deleting, fail, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../../core/step";
+import { CLAIMS, type Claim, PODS, VOLUMES } from "../../kube/objects";
+import { listed } from "../../util/wording";
+import {
+  addingMember,
+  type EtcdView,
+  movingLeadership,
+  type Peer,
+  promotingMember,
+  removingMember,
+} from "../admin/calls";
+import { healthyVoters, isHealthy, quorumOf } from "./health";
+import { hasConsent } from "./impact";
+import { isRunning, type Live } from "./live";
+import { HOLDS_DATA_MARK, holdsData } from "./loss";
+import {
+  brokenMembers,
+  currentRoster,
+  type Joining,
+  ordinalOf,
+  type Roster,
+  type RosterKeeper,
+  type Seat,
+  seatAt,
+} from "./roster";
+
+/** What the plan has allowed. */
+export interface MembershipPlan {
+  /** The UIDs of the claims that move to new volumes. */
+  moved: string[];
+  /** The names of the broken members that are repaired. */
+  repaired: string[];
+}
+
+interface Scene {
+  keeper: RosterKeeper;
+  goal: Goal;
+  live: Live;
+  plan: MembershipPlan;
+  etcd: EtcdView;
+  roster: Roster;
+  /** How many members there are to be. A single member cannot be replaced in place, so for its move there are two. */
+  target: number;
+}
+
+const NO_QUORUM = wait("waiting for etcd's quorum");
+
+function doing(status: string, writes: readonly Write[]): Next | undefined {
+  const step = firstOf(writes);
+  return step && { ...step, status };
+}
+
+function isMoved({ moved }: MembershipPlan, claim: Claim | undefined): boolean {
+  return moved.includes(claim?.metadata.uid ?? "");
+}
+
+/** Undefined when the members are the wanted ones, on the wanted volumes. */
+export function nextMembershipStep(
+  keeper: RosterKeeper,
+  goal: Goal,
+  live: Live,
+  plan: MembershipPlan,
+): Next | undefined {
+  const roster = currentRoster(live);
+  const wanted = keeper.wantedSize(goal.values);
+  const moving = live.members.filter(({ claim }) => isMoved(plan, claim));
+  const broken = brokenMembers(goal, live).map(({ member }) => member.name);
+  if (!roster.joining && !roster.moving && roster.size === wanted && moving.length + broken.length === 0)
+    return undefined;
+  if (roster.bootstraps) return wait("waiting for the first members to start");
+  if (!live.etcd?.peers) return wait("waiting for etcd to answer");
+
+  const target = wanted === 1 && isMoved(plan, live.members[0]?.claim) ? 2 : wanted;
+  const scene: Scene = { keeper, goal, live, plan, etcd: live.etcd, roster, target };
+  const { joining, size } = roster;
+  // While an invitation stands, any empty member that etcd still lists could start under its old id. So they go first.
+  const dead = live.etcd.peers.find(
+    ({ name }) => name !== joining?.name && (broken.includes(name) || ordinalOf(name) >= size),
+  );
+  if (dead) return remove(scene, dead);
+  if (joining) return continueJoining(scene, joining);
+  const repaired = broken.map(ordinalOf).find((ordinal) => ordinal < target);
+  if (repaired !== undefined) return beginJoining(scene, repaired);
+  if (size < target) return beginJoining(scene, size);
+  if (size > target) return shrink(scene);
+  // The leader moves last, so that the leadership changes hands only once.
+  const next = moving.findLast(({ pod }) => pod !== live.etcd?.leader?.pod) ?? moving[0];
+  return next ? beginJoining(scene, ordinalOf(next.name)) : endMove(scene);
+}
+
+function record({ keeper, goal, live, roster }: Scene, status: string, changes: Partial<Roster>): Next {
+  return doing(status, keeper.writing(goal, live, { ...roster, ...changes })) ?? wait(status);
+}
+
+function seatOf({ keeper, goal, live }: Scene, ordinal: number): Seat {
+  return seatAt(keeper, goal, live, ordinal);
+}
+
+function peerOf({ etcd }: Scene, name: string): Peer | undefined {
+  return etcd.peers?.find((peer) => peer.name === name);
+}
+
+/** Waits unless every voter that is to stay is healthy, apart from the one named. */
+function awaitOthers({ etcd, target }: Scene, name: string): Next | undefined {
+  const staying = (etcd.peers ?? []).filter(
+    (peer) => !peer.isLearner && peer.name !== name && ordinalOf(peer.name) < target,
+  );
+  const unhealthy = staying.filter((peer) => !isHealthy(etcd, peer.name)).map((peer) => peer.name);
+  return unhealthy.length > 0 ? wait(`waiting for ${listed(unhealthy)} to be healthy`) : undefined;
+}
+
+/** A voter goes only if the healthy ones among the others are a quorum on their own. */
+function remove(scene: Scene, peer: Peer): Next {
+  const { etcd, plan, live } = scene;
+  const { leader, peers = [] } = etcd;
+  if (!leader) return NO_QUORUM;
+  const remaining = healthyVoters(etcd).filter(({ id }) => id !== peer.id);
+  const voters = peers.filter(({ id, isLearner }) => !isLearner && id !== peer.id);
+  if (remaining.length < quorumOf(voters.length)) return wait(`waiting for a quorum that can do without ${peer.name}`);
+  const unready = isHealthy(etcd, peer.name) ? awaitOthers(scene, peer.name) : undefined;
+  if (unready) return unready;
+  const stays = (name: string): boolean =>
+    ordinalOf(name) < scene.target && !isMoved(plan, live.members[ordinalOf(name)]?.claim);
+  const heir = remaining.find(({ pod }) => stays(pod.metadata.name)) ?? remaining[0];
+  return leader.id === peer.id && heir
+    ? {
+        action: "write",
+        write: movingLeadership(leader, heir),
+        status: `moving the leadership to ${heir.pod.metadata.name}`,
+      }
+    : { action: "write", write: removingMember(leader, peer), status: `removing ${peer.name} from etcd` };
+}
+
+/** The smaller size makes the StatefulSet stop the pod. Its claim is then a surplus one. */
+function shrink(scene: Scene): Next {
+  const { name, ordinal } = seatOf(scene, scene.roster.size - 1);
+  const peer = peerOf(scene, name);
+  if (peer) return remove(scene, peer);
+  return scene.etcd.leader ? record(scene, `stopping ${name}`, { size: ordinal }) : NO_QUORUM;
+}
+
+/** Whether a claim that has to make room holds data that the user has not agreed to lose. */
+export function keepsVolume({ applied, values }: Goal, claim: Claim): boolean {
+  const hadData = holdsData(claim) || applied?.claims?.[claim.metadata.name] === claim.metadata.uid;
+  return hadData && !hasConsent(applied, values);
+}
+
+function beginJoining(scene: Scene, ordinal: number): Next {
+  const { goal, etcd, roster } = scene;
+  const { name, claim } = seatOf(scene, ordinal);
+  if (!etcd.leader) return NO_QUORUM;
+  const isMember = ordinal < roster.size;
+  // A claim that somebody has made for a new member, and that nothing has used, is as good as one of ours.
+  const former = claim && (isMember || tokenOn(claim)) ? claim : undefined;
+  const joining: Joining = {
+    name,
+    formerId: peerOf(scene, name)?.id,
+    formerClaim: former?.metadata.uid,
+    keepsVolume: former && !(isMember && roster.moving) && keepsVolume(goal, former),
+  };
+  return awaitOthers(scene, name) ?? record(scene, `preparing ${name} to join`, { joining });
+}
+
+function continueJoining(scene: Scene, joining: Joining): Next {
+  const { etcd, plan, roster, target } = scene;
+  const seat = seatOf(scene, ordinalOf(joining.name));
+  const { name, claim, ordinal } = seat;
+  const peer = peerOf(scene, name);
+  const isNewVoter = peer && !peer.isLearner && peer.id !== joining.formerId;
+  // An edit since the join began can make it unwanted. But etcd 3.3 adds voters, and may need this one for its quorum.
+  if (ordinal >= target && !isNewVoter)
+    return peer ? remove(scene, peer) : record(scene, `giving up ${name}`, { joining: undefined });
+  if (claim && isMoved(plan, claim) && claim.metadata.uid !== joining.formerClaim && etcd.leader)
+    return beginJoining(scene, ordinal);
+
+  if (peer && peer.id === joining.formerId) return remove(scene, peer);
+  if (claim && claim.metadata.uid === joining.formerClaim)
+    return etcd.leader ? dropClaim(scene, seat, claim, joining) : NO_QUORUM;
+  if (!peer) {
+    if (!etcd.leader) return NO_QUORUM;
+    const hasLearners = etcd.statuses.every(({ version }) => !version.startsWith("3.3."));
+    const write = addingMember(etcd.leader, seat.peerUrl, hasLearners);
+    return awaitOthers(scene, name) ?? { action: "write", write, status: `adding ${name} to etcd` };
+  }
+  const invitation = (etcd.peers ?? [])
+    .map((one) => `${one.name}=${one.url}`)
+    .sort()
+    .join(",");
+  if (joining.invitation !== invitation && !peer.hasStarted) {
+    const isHelper =
+      ordinal === 1 && target === 2 && scene.keeper.wantedSize(scene.goal.values) === 1 && roster.size === 1;
+    return record(scene, `starting ${name}`, {
+      size: Math.max(roster.size, ordinal + 1),
+      hasHelper: roster.hasHelper || isHelper || undefined,
+      joining: { ...joining, invitation, waitingPod: seat.pod?.metadata.uid },
+    });
+  }
+  return finishJoining(scene, seat, peer, joining);
+}
+
+/** The member has left etcd by now, and the others hold the quorum, so its claim holds nothing that they lack. */
+function dropClaim({ goal, live }: Scene, { pod }: Seat, claim: Claim, joining: Joining): Next {
+  const { name, deletionTimestamp } = claim.metadata;
+  if (joining.keepsVolume && claim.spec.volumeName && !deletionTimestamp) {
+    if (live.formerVolume === "forbidden") {
+      return fail(
+        `${goal.label} has to keep the volume of ${name}, which needs the permissions "get" and "patch" on "persistentvolumes". Add them, and run again.`,
+      );
+    }
+    const retain = { spec: { persistentVolumeReclaimPolicy: "Retain" } };
+    const volume = live.formerVolume?.spec.persistentVolumeReclaimPolicy === "Retain" ? undefined : live.formerVolume;
+    const step = volume && doing(`keeping the volume of ${name}`, patching(VOLUMES, volume, retain));
+    if (step) return step;
+  }
+  // A pod that has no node does not hold the claim, and is the one that will use the new claim.
+  const writes = [...deleting(CLAIMS, claim), ...(pod?.spec.nodeName ? deleting(PODS, pod) : [])];
+  return doing(`replacing the claim ${name}`, writes) ?? waitUntilGone(CLAIMS, claim);
+}
+
+function finishJoining(scene: Scene, { name, pod, claim }: Seat, peer: Peer, joining: Joining): Next {
+  const { etcd } = scene;
+  const hasExited = pod?.status?.containerStatuses?.some(
+    ({ state, lastState }) => state?.terminated ?? lastState?.terminated,
+  );
+  const backsOff = pod && pod.metadata.uid === joining.waitingPod && hasExited && !isRunning(pod) && !peer.hasStarted;
+  const restart = backsOff ? doing(`starting ${name}`, deleting(PODS, pod)) : undefined;
+  if (restart) return restart;
+  if (!peer.hasStarted || !claim) return wait(`waiting for ${name} to start`);
+  if (!etcd.leader) return NO_QUORUM;
+  if (peer.isLearner) {
+    // etcd refuses this until the learner has caught up. A learner that has stopped since must not get a vote.
+    const answers = etcd.statuses.some(({ id, leader }) => id === peer.id && leader === etcd.leader?.id);
+    const status = `waiting for ${name} to catch up`;
+    return answers ? { action: "write", write: promotingMember(etcd.leader, peer), status } : wait(status);
+  }
+  if (!isHealthy(etcd, name)) return wait(`waiting for ${name} to be healthy`);
+  const mark = holdsData(claim)
+    ? []
+    : patching(CLAIMS, claim, { metadata: { annotations: { [HOLDS_DATA_MARK]: "true" } } });
+  return firstOf(mark) ?? record(scene, `${name} has joined`, { joining: undefined });
+}
+
+function endMove(scene: Scene): Next {
+  const { claim } = seatOf(scene, 1);
+  const helpers = scene.roster.hasHelper && scene.roster.size === 1 && claim ? deleting(CLAIMS, claim) : [];
+  return firstOf(helpers) ?? record(scene, "has moved to its new volumes", { moving: undefined, hasHelper: undefined });
+}
