@@ -9,6 +9,7 @@ const COMMANDS = new Map<string, () => Command>([
   ["import", () => require("./import/command") as Command],
   ["report", () => require("./report/command") as Command],
   ["doctor", () => require("./doctor/command") as Command],
+  ["defrag", () => require("./defrag/command") as Command],
 ]);
 
 const HELP = `Usage: kube-storage COMMAND [OPTIONS]
@@ -17,6 +18,7 @@ Commands:
   import   Print a TypeScript module that adopts existing StorageClasses
   report   Turn "pulumi preview --json" into a pull request comment
   doctor   Explain storage trouble in a cluster
+  defrag   Give an etcd's unused space back, and clear its NOSPACE alarm
 
 Options:
   -h, --help   Show this help, or a command's
@@ -42,7 +44,7 @@ export async function dispatch([name, ...args]: readonly string[], host: Host): 
   try {
     if (name === "--version") return print(`${version()}\n`);
     if (name === "--help" || name === "-h" || name === "help") return print(HELP);
-    if (name === undefined) throw new UsageError("Name a command: import, report or doctor.");
+    if (name === undefined) throw new UsageError("Name a command: import, report, doctor or defrag.");
     if (!load) throw new UsageError(`There is no command ${quoted(name)}.${suggestion(name, [...COMMANDS.keys()])}`);
     const command = load();
     return args.includes("--help") || args.includes("-h") ? print(command.help) : await command.run(args, host);

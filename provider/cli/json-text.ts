@@ -1,4 +1,3 @@
-import type { Json } from "../util/json";
 import { lineAt, MAX_DEPTH, tooDeep } from "./input";
 
 export interface JsonSplit {
@@ -39,13 +38,4 @@ function closingQuote(text: string, opening: number): number {
     if (backslashes % 2 === 0) return at;
   }
   return text.length;
-}
-
-/** Undefined for what is not JSON. The parser's own message quotes the input, which may hold secrets. */
-export function parseJson(text: string): Json | undefined {
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return undefined;
-  }
 }

@@ -2,7 +2,7 @@ import { listed } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, say } from "../command";
 import { examine, problemsIn } from "./examine";
-import { takeSnapshot } from "./snapshot";
+import { PORT_FORWARD, takeSnapshot } from "./snapshot";
 import { renderText } from "./text";
 
 export const help = `Usage: kube-storage doctor [OPTIONS]
@@ -26,9 +26,13 @@ const OPTIONS = { namespace: { type: "string", short: "n" }, json: { type: "bool
 export async function run(args: string[], host: Host): Promise<number> {
   const { values: flags } = parseOptions(args, OPTIONS, 0);
   const examination = examine(await takeSnapshot(await connect(flags, host), flags.namespace));
-  if (examination.unreadable.length > 0) {
-    const resources = listed(examination.unreadable, "or");
+  const unlisted = examination.unreadable.filter((resource) => resource !== PORT_FORWARD);
+  if (unlisted.length > 0) {
+    const resources = listed(unlisted, "or");
     say(host, "warning", `The credentials may not list ${resources}, so the checks that need them were skipped.`);
+  }
+  if (examination.unreadable.includes(PORT_FORWARD)) {
+    say(host, "warning", `The credentials may not use ${PORT_FORWARD}, so etcd's alarms were not checked.`);
   }
   host.stdout.write(flags.json ? `${JSON.stringify(examination, null, 2)}\n` : renderText(examination));
   return problemsIn(examination).length > 0 ? EXIT.found : EXIT.ok;

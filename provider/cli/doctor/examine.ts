@@ -1,3 +1,4 @@
+import { alarmFindings, quorumFindings } from "./alarms";
 import { defaultClassFindings } from "./classes";
 import { type Finding, SEVERITIES } from "./finding";
 import { pendingFindings } from "./pending";
@@ -21,7 +22,7 @@ export interface Examination {
   findings: Finding[];
   lockservers: Lockserver[];
   claimsChecked: number;
-  /** The resources that the credentials may not list. The checks that need them were skipped. */
+  /** The resources that the credentials may not use. The checks that need them were skipped. */
   unreadable: string[];
 }
 
@@ -29,6 +30,8 @@ export function examine(snapshot: Snapshot): Examination {
   const vitess = vitessWorkloads(snapshot);
   const workloads = [...statefulSetWorkloads(snapshot), ...vitess, ...etcdClusterWorkloads(snapshot)];
   const findings = [
+    ...quorumFindings(snapshot),
+    ...alarmFindings(snapshot),
     ...pendingFindings(snapshot),
     ...zoneFindings(snapshot),
     ...undersizedFindings(workloads, snapshot),

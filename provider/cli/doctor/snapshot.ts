@@ -24,6 +24,7 @@ import {
   type Volume,
 } from "../../kube/objects";
 import { quoted } from "../../util/wording";
+import { type AskedEtcd, askEtcds } from "./alarms";
 
 /** What the checks look at. A map is by `namespace/name`. What is undefined could not be read. */
 export interface Snapshot {
@@ -37,9 +38,12 @@ export interface Snapshot {
   vitessLockservers?: SpecObject[];
   vitessClusters?: SpecObject[];
   etcdClusters?: SpecObject[];
-  /** The resources that the credentials may not list. */
+  etcds?: AskedEtcd[];
+  /** The resources that the credentials may not use. */
   unreadable: string[];
 }
+
+export const PORT_FORWARD = "pods/portforward";
 
 const NAMESPACES: ApiType = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
 
@@ -70,6 +74,8 @@ export async function takeSnapshot(api: Api, namespace: string | undefined): Pro
     listCustom(ETCD_CLUSTERS),
   ]);
   const [vitessLockservers, vitessClusters, etcdClusters] = custom;
+  const etcds = await askEtcds(api, { statefulSets, vitessLockservers, etcdClusters });
+  if (etcds.some(({ view }) => !view)) unreadable.push(PORT_FORWARD);
   return {
     claims: byId(claims),
     classes: classes && byId(classes),
@@ -81,6 +87,7 @@ export async function takeSnapshot(api: Api, namespace: string | undefined): Pro
     vitessLockservers,
     vitessClusters,
     etcdClusters,
+    etcds,
     unreadable: unreadable.sort(),
   };
 }

@@ -27,6 +27,10 @@ export function ownerOf({ ownerReferences }: Metadata): { kind: string; name: st
   return ownerReferences?.find(({ controller }) => controller);
 }
 
+export function isOurStatefulSet({ metadata }: { metadata: Metadata }): boolean {
+  return metadata.labels?.["app.kubernetes.io/managed-by"] === "pulumi-kube-storage";
+}
+
 export function statefulSetWorkloads(snapshot: Snapshot): Workload[] {
   // An EtcdCluster's StatefulSet keeps the size that it was made with, so the EtcdCluster is the one to ask.
   const isCovered = ({ metadata }: StatefulSet): boolean =>
@@ -39,9 +43,8 @@ export function statefulSetWorkloads(snapshot: Snapshot): Workload[] {
         const stem = `${template.metadata.name}-${metadata.name}`;
         const claims = numberedClaims(stem, first, spec.replicas ?? 1, metadata, snapshot);
         const asked = template.spec.resources?.requests?.storage ?? "0";
-        const isOurs = metadata.labels?.["app.kubernetes.io/managed-by"] === "pulumi-kube-storage";
         const ours = { role: "EtcdLockserver", grows: PULUMI_GROWS };
-        return { kind: "StatefulSet", metadata, asked, claims, ...(isOurs && ours) };
+        return { kind: "StatefulSet", metadata, asked, claims, ...(isOurStatefulSet({ metadata }) && ours) };
       }),
     );
 }

@@ -1,9 +1,9 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isObject, type JsonObject } from "../../util/json";
+import { isObject, type JsonObject, parseJson } from "../../util/json";
 import type { Host } from "../command";
 import { fileError, readText, Unreadable } from "../input";
-import { parseJson, splitJson } from "../json-text";
+import { splitJson } from "../json-text";
 import type { Found } from "./found";
 import type { Reading } from "./manifests";
 import type { Tracked } from "./terraform-state";

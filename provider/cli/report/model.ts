@@ -37,6 +37,8 @@ export interface ResourceChange extends Subject {
   destructive: boolean;
   dataLoss: boolean;
   dataLossKind?: DataLoss;
+  /** Claims that are deleted and made anew while the other members hold the data. */
+  replacedClaims?: string[];
   fields: FieldChange[];
   /** Causes and consequences that belong to no one field. */
   notes: string[];

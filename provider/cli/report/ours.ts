@@ -22,7 +22,7 @@ export function ours(definition: ResourceDefinition, planned: Planned, update: U
   });
   if (action === "delete") return ofDelete(planned, impact, update);
 
-  const { notes, dataLoss: dataLossKind } = impact;
+  const { notes, dataLoss: dataLossKind, replacedClaims } = impact;
   const [before, after] = [valuesOf(table, step.oldState), valuesOf(table, step.newState)];
   const hidden = hiddenPaths(step);
   if (!step.oldState) {
@@ -36,7 +36,7 @@ export function ours(definition: ResourceDefinition, planned: Planned, update: U
   );
   const unfinished = incompleteOf(step.oldState);
   const work = unfinished ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`] : [];
-  return { action, fields, notes: [...work, ...notes], dataLossKind };
+  return { action, fields, notes: [...work, ...notes], dataLossKind, replacedClaims };
 }
 
 /** While its name or its cluster is unknown, the preview cannot look for the object. */

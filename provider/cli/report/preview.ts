@@ -1,9 +1,9 @@
 // The document that `pulumi preview --json` prints. Every top-level key is left out when it is empty.
 
 import { z } from "zod";
-import { isObject, type JsonObject } from "../../util/json";
+import { isObject, type JsonObject, parseJson } from "../../util/json";
 import { Unreadable } from "../input";
-import { parseJson, splitJson } from "../json-text";
+import { splitJson } from "../json-text";
 
 const properties = z.custom<JsonObject>(isObject).nullish();
 const keys = z.array(z.string()).nullish();

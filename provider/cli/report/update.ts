@@ -15,7 +15,7 @@ export interface Planned {
   isPendingDelete?: boolean;
 }
 
-export type Meaning = Pick<ResourceChange, "action" | "fields" | "notes" | "dataLossKind">;
+export type Meaning = Pick<ResourceChange, "action" | "fields" | "notes" | "dataLossKind" | "replacedClaims">;
 
 export interface Update {
   /** The state that each resource has now, by URN, as far as the preview shows it. */
