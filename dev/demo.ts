@@ -26,6 +26,12 @@ const STEPS: [title: string, ...commands: string[][]][] = [
   ["Nothing is left to do", nothingLeft],
   ["Grow the volumes: an update, so claims and pods keep their UIDs", change("size=40Gi"), showMembers],
   ["Nothing is left to do", nothingLeft],
+  [
+    "Move to smaller volumes: an update, in which each member in turn gets a new claim",
+    change("size=10Gi"),
+    showMembers,
+  ],
+  ["Nothing is left to do", nothingLeft],
 ];
 
 void withQuickstart(async (sandbox) => {

@@ -13,6 +13,7 @@ export interface CustomObject extends k8s.KubernetesObject {
 
 export interface Kinds {
   ConfigMap: k8s.V1ConfigMap;
+  NetworkPolicy: k8s.V1NetworkPolicy;
   Event: k8s.CoreV1Event;
   Namespace: k8s.V1Namespace;
   Node: k8s.V1Node;
@@ -45,6 +46,7 @@ export type Kind = keyof Kinds;
 const API_VERSIONS: Record<string, Kind[]> = {
   "apps/v1": ["StatefulSet"],
   "policy/v1": ["PodDisruptionBudget"],
+  "networking.k8s.io/v1": ["NetworkPolicy"],
   "storage.k8s.io/v1": ["StorageClass"],
   "scheduling.k8s.io/v1": ["PriorityClass"],
   "rbac.authorization.k8s.io/v1": ["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"],

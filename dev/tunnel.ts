@@ -47,8 +47,9 @@ export class Tunnel extends Duplex {
 
   override _read(): void {}
 
-  override _write(chunk: Buffer, _encoding: string, done: (error?: Error) => void): void {
-    this.socket.send(Buffer.concat([Buffer.of(DATA), chunk]), done);
+  override _write(chunk: Buffer, _encoding: string, done: () => void): void {
+    this.socket.send(Buffer.concat([Buffer.of(DATA), chunk]));
+    done();
   }
 
   override _final(done: () => void): void {

@@ -6,6 +6,7 @@ import { Kube } from "../kube";
 import { startSandbox } from "../sandbox";
 import { commandTable } from "./commands";
 import { openTofuTool } from "./opentofu";
+import { pauseTable } from "./pauses";
 import { pulumiTool } from "./pulumi";
 import { speedTable } from "./speed";
 import { truthTable } from "./truth";
@@ -15,7 +16,7 @@ async function main(): Promise<void> {
     options: {
       sizes: { type: "string", default: "1,50,500" },
       runs: { type: "string", default: "3" },
-      tables: { type: "string", default: "fields,speed,commands" },
+      tables: { type: "string", default: "fields,speed,pauses,commands" },
     },
   });
   const sizes = values.sizes.split(",").map(Number);
@@ -32,6 +33,7 @@ async function main(): Promise<void> {
     const tables = {
       fields: () => truthTable(kube, [ours, peer]),
       speed: () => speedTable(kube, [ours, floor, peer], sizes, runs),
+      pauses: () => pauseTable(sandbox, kube, runs),
       // Last, since it leaves its classes in the cluster.
       commands: () => commandTable(sandbox, kube, runs),
     };

@@ -5,20 +5,21 @@ import { root } from "../sandbox/root";
 import { type Command, run } from "./measure";
 import type { Action, Tool } from "./tool";
 
-/** Plain JavaScript, so that no compiler is measured. Each defines `StorageClass`. */
+/** Plain JavaScript, so that no compiler is measured. Each defines `Resource`. */
 const PROGRAMS = {
-  "kube-storage": 'const { StorageClass } = require("pulumi-kube-storage");',
+  "kube-storage": 'const { StorageClass: Resource } = require("pulumi-kube-storage");',
+  lockserver: 'const { EtcdLockserver: Resource } = require("pulumi-kube-storage");',
   floor: `const { dynamic } = require("@pulumi/pulumi");
 const provider = {
   create: async (inputs) => ({ id: inputs.metadata.name, outs: inputs }),
   update: async (_id, _olds, news) => ({ outs: news }),
 };
-class StorageClass extends dynamic.Resource {
+class Resource extends dynamic.Resource {
   constructor(name, args) { super(provider, name, { ...args }); }
 }`,
 };
 
-const DECLARE = 'for (const [name, args] of Object.entries(require("./classes.json"))) new StorageClass(name, args);';
+const DECLARE = 'for (const [name, args] of Object.entries(require("./resources.json"))) new Resource(name, args);';
 
 const ARGUMENTS: Record<Action, string[]> = {
   apply: ["up", "--yes"],
@@ -28,6 +29,7 @@ const ARGUMENTS: Record<Action, string[]> = {
 };
 
 export interface PulumiTool extends Tool {
+  declare(resources: object): void;
   previewJson(): Promise<string>;
 }
 
@@ -52,7 +54,7 @@ export async function pulumiTool(sandbox: SandboxInfo, name: keyof typeof PROGRA
   const previewJson = (): Promise<string> => run(pulumi("preview", "--refresh", "--json"));
   return {
     name,
-    declare: (classes) => writeFileSync(join(cwd, "classes.json"), JSON.stringify(classes)),
+    declare: (resources: object) => writeFileSync(join(cwd, "resources.json"), JSON.stringify(resources)),
     command: (action) => pulumi(...ARGUMENTS[action]),
     previewJson,
     async plan() {

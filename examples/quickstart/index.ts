@@ -18,7 +18,9 @@ class Topology extends pulumi.ComponentResource {
       storageClassName: storageClass.name,
       resources: { requests: { storage: args.size } },
     };
-    const lockserver = new EtcdLockserver(name, { replicas: 3, dataVolumeClaimTemplate }, { parent: this });
+    const resources = { requests: { cpu: "100m", memory: "256Mi" } };
+    const settings = { replicas: 3 as const, dataVolumeClaimTemplate, resources, allowVolumeMigration: true };
+    const lockserver = new EtcdLockserver(name, settings, { parent: this });
 
     this.className = storageClass.name;
     this.address = lockserver.address;

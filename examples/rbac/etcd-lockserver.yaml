@@ -21,3 +21,15 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, delete]
+  # The roster, which seals the cluster and records a change of members.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, create, patch, delete]
+  # To ask etcd about its members and alarms, and to change them. It gives access to all of etcd's data.
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
+  # Only for createNetworkPolicy.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, create, patch, delete]

@@ -1,0 +1,20 @@
+# What `kube-storage defrag` needs, and what lets `doctor` and a refresh see etcd's alarms.
+# A port-forward gives access to all of etcd's data, so this role is not read-only.
+# Bind it with a RoleBinding in the etcd's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-storage-etcd-admin
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
+  - apiGroups: [planetscale.com]
+    resources: [etcdlockservers]
+    verbs: [get]
+  - apiGroups: [operator.etcd.io]
+    resources: [etcdclusters]
+    verbs: [get]
