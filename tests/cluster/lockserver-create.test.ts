@@ -153,7 +153,7 @@ scenario("another stack's lockserver is taken only by force, with its data", { r
   const before = await lockserver.identity();
   const other = new Driver();
   expect(await failure(other, "preview", program({ adopt: true }))).toMatch(/is managed by the stack/);
-  expect(await failure(other, "preview", program({ adopt: "force", replicas: 3 }))).toMatch(/replicas/);
+  expect((await other.preview(program({ adopt: "force", replicas: 3 }))).warnings()).toMatch("replicas (1 to 3)");
   await step(other, program({ adopt: "force" }), { topo: "create" }, async () => {
     expect((await stack.destroy()).warnings()).toMatch(/has taken it over/);
     expect(await lockserver.identity()).toEqual(before);

@@ -15,7 +15,8 @@ afterAll(() => sandbox.stop());
 
 function lockserver(storageClassName?: string | null) {
   const dataVolumeClaimTemplate = { storageClassName, resources: { requests: { storage: "10Gi" } } };
-  return { type: "EtcdLockserver", args: { dataVolumeClaimTemplate, waitForReady: false } };
+  const resources = { requests: { cpu: "10m" } };
+  return { type: "EtcdLockserver", args: { dataVolumeClaimTemplate, resources, waitForReady: false } };
 }
 
 test("a null class is the cluster's default, as an omitted one is, and an empty one is not", async () => {

@@ -1,8 +1,9 @@
 import { podAddress } from "../../dev/node/network";
 import { eventually, kube } from "../support/cluster";
-import { Etcd, readyPod } from "../support/etcd";
+import { Etcd } from "../support/etcd";
 import { expectEmptyPlan, failure } from "../support/lifecycle";
 import { type Scene, scenario, uidsOf } from "../support/lockserver";
+import { useFormat1Role } from "../support/roles";
 
 const single = { replicas: 1 };
 
@@ -75,7 +76,7 @@ scenario("a claim that is smaller than asked is drift, and grows", single, async
   expect(await lockserver.etcd.get("key")).toBe("value");
 });
 
-scenario("a member that lost its volume is named, and the runbook brings it back", {}, async (scene) => {
+scenario("a member that is not sealed can still be brought back by hand", {}, async (scene) => {
   const { lockserver, stack, program } = scene;
   const { etcd, namespace } = lockserver;
   const member = () => kube.get("Pod", "topo-1", namespace) as Promise<any>;
@@ -83,18 +84,19 @@ scenario("a member that lost its volume is named, and the runbook brings it back
     eventually(async () =>
       expect((await member()).status.containerStatuses[0].lastState.terminated).toMatchObject(ending),
     );
-  await stack.up(program());
+  await useFormat1Role(stack, namespace);
+  expect((await stack.up(program())).warnings()).toMatch("is not sealed");
   await etcd.put("key", "value");
   await lockserver.loseVolume(1);
   await exitsWith({ message: expect.stringMatching(/already been bootstrapped/) });
 
-  expect((await stack.refresh()).warnings()).toMatch(/topo-1 lost its volume.*member remove/);
-  expect(await failure(stack, "up")).toMatch(/topo-1 lost its volume/);
+  expect((await stack.refresh()).warnings()).toMatch(/topo-1 lost its volume/);
+  expect(await failure(stack, "up")).toMatch('lack "get" and "create" on "pods/portforward"');
 
   const lost = (await etcd.members()).find(({ name }) => name === "topo-1");
   await eventually(() => etcd.ctl("member", "remove", String(lost?.id)));
   // Its next restart writes the removed identity to the new volume, and then ends in good order. That is why the
-  // runbook empties it once more.
+  // manual empties it once more.
   await exitsWith({ exitCode: 0 });
 
   const rejoining = stack.up(program({ extraFlags: { "initial-cluster-state": "existing" } }), { mayFail: true });
@@ -112,11 +114,14 @@ scenario("a member that lost its volume is named, and the runbook brings it back
   await expectEmptyPlan(stack);
 });
 
-scenario("an etcd that lost every volume is not reported as repaired, though it is Ready", single, async (scene) => {
+scenario("an etcd that lost every volume is not reported as repaired", single, async (scene) => {
   const { lockserver, stack, program } = scene;
   await stack.up(program());
   await lockserver.loseVolume(0);
-  await readyPod("topo-0", lockserver.namespace);
+  await eventually(async () => {
+    const [pod] = await lockserver.pods();
+    expect(pod.status.containerStatuses[0].lastState.terminated.message).toMatch("couldn't find local name");
+  });
   for (const refresh of [true, false, true]) {
     expect(await failure(stack, "up", undefined, { refresh })).toMatch(/lost all of its volumes.*--replace/);
   }
@@ -141,3 +146,11 @@ scenario(
     await lockserver.expectReady();
   },
 );
+
+scenario("a loss is noticed after a create that did not wait", { ...single, waitForReady: false }, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  await stack.up(program());
+  await lockserver.etcd.put("key", "value");
+  await lockserver.loseVolume(0);
+  expect(await failure(stack, "up", undefined, { refresh: true })).toMatch("lost all of its volumes");
+});

@@ -2,6 +2,7 @@ import { eventually, kube, unique } from "../support/cluster";
 import { isReady } from "../support/etcd";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { scenario, within } from "../support/lockserver";
+import { expectMembers } from "../support/members";
 
 const image = (tag: string) => ({ image: `quay.io/coreos/etcd:${tag}` });
 const imagesOf = (pods: any[]) => pods.map((pod) => pod.spec.containers[0].image.split(":")[1]);
@@ -159,12 +160,15 @@ scenario("the default image is the one recorded at creation", { replicas: 1 }, a
   });
 });
 
-scenario("a change of replicas is refused, and is never a replace", { replicas: 1 }, async (scene) => {
+scenario("a change of replicas keeps the data, even under --replace", { replicas: 1 }, async (scene) => {
   const { lockserver, stack, program } = scene;
   await stack.up(program({ volumeRetention: "Delete" }));
+  await lockserver.etcd.put("key", "value");
   const before = await lockserver.identity();
   const scaled = program({ volumeRetention: "Delete", replicas: 3 });
-  expect(await failure(stack, "preview", scaled)).toMatch(/replicas \(1 to 3\) cannot be changed/);
-  expect(await failure(stack, "up", scaled, { replace: ["topo"] })).toMatch(/replicas/);
-  expect(await lockserver.identity()).toEqual(before);
+  expect((await stack.preview(scaled)).changes).toEqual({ topo: "update" });
+  await stack.up(scaled, { replace: ["topo"] });
+  await expectMembers(lockserver, 3);
+  expect(await lockserver.etcd.get("key")).toBe("value");
+  expect((await lockserver.identity()).claims[0]).toBe(before.claims[0]);
 });

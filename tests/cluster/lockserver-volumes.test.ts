@@ -131,7 +131,7 @@ scenario("kept claims that do not match are grown or refused", single, async ({ 
   for (const change of [{ size: "5Gi" }, { storageClassName: await createFolderClass() }]) {
     expect(await failure(stack, "preview", program(change))).toMatch(/cannot use the volumes that exist/);
   }
-  expect(await failure(stack, "preview", program({ replicas: 3 }))).toMatch(/Set replicas: 1/);
+  expect((await stack.preview(program({ replicas: 3 }))).changes).toEqual({ topo: "create" });
   expect(await failure(stack, "preview", program({ image: "etcd:v3.5.21" }))).toMatch(/downgrade/);
   expect(await failure(new Driver(), "preview", program())).toMatch(/data-topo-0.*is managed by the stack/);
 

@@ -62,7 +62,7 @@ export class Memory {
       const [was, is] = [before, after].map((objects) => viewOf(this.subject, one, objects));
       const left = was.claims.filter((claim) => is.claims.some(({ metadata }) => metadata.uid === claim.metadata.uid));
       const isMounted = (claim: any) => was.pods.some((pod) => claim.metadata.name.endsWith(pod.metadata.name));
-      const isSurplus = (claim: any) => this.subject.type === "EtcdCluster" && was.pods.length > 0 && !isMounted(claim);
+      const isSurplus = (claim: any) => !!this.subject.members && was.pods.length > 0 && !isMounted(claim);
       if (was.claims.some((claim) => !left.includes(claim) && !isSurplus(claim))) {
         facts.lost = left.every(isSurplus) ? "all" : "some";
       }
@@ -124,6 +124,6 @@ export class Memory {
     Object.assign(facts, { mayDelete: deletesVolumes(draft), mustDelete: deletesVolumes(draft), theirs: undefined });
     if (action) Object.assign(facts, { hasKilledReplace: false, isTakenByKilledRun: false });
     if (action) Object.assign(facts, { isUnrecorded: false, hasData: draft.values.waitForReady !== false });
-    if (facts.lost === "all") facts.lost = undefined;
+    if (facts.lost === "all" || (action && this.subject.managesMembers)) facts.lost = undefined;
   }
 }

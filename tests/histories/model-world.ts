@@ -36,6 +36,11 @@ export async function modelWorld({ latencyMs }: History): Promise<World> {
     setAlarm(isOn) {
       cluster.node.hasAlarm = isOn;
     },
+    etcds: {
+      on: (claims) => cluster.node.etcdsOn(claims),
+      takeLostQuorums: () => cluster.node.lostQuorums.splice(0),
+      removeMember: (pod) => cluster.node.removeMember(pod),
+    },
     wrongCluster: { KUBECONFIG: "elsewhere" },
   };
 }

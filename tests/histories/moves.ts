@@ -26,6 +26,7 @@ const ETCD_DRIFT = [
   "delete claim",
   "delete claims",
   "delete namespace",
+  "remove member",
 ] as const;
 export type Drift = (typeof DRIFT | typeof CLASS_DRIFT | typeof ETCD_DRIFT)[number];
 
@@ -139,7 +140,7 @@ function trouble({ type, core, fields }: Subject): fc.Arbitrary<Change[]> {
 }
 
 function commands({ isModel }: Scope): fc.Arbitrary<Command> {
-  const write = weighted([3, fc.nat(1)], [2, fc.nat(4)], [1, fc.nat(9)]);
+  const write = weighted([3, fc.nat(1)], [2, fc.nat(4)], [1, fc.nat(9)], [1, fc.nat(30)]);
   const kill = weighted<Kill | undefined>([3, fc.constant(undefined)], [2, fc.record({ write, lands: fc.boolean() })]);
   const refresh = sometimes(35);
   return weighted<Command>(

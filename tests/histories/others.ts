@@ -98,6 +98,8 @@ export class Others {
           claim,
           pods.find((pod) => claim?.metadata.name.endsWith(pod.metadata.name)),
         );
+      case "remove member":
+        return !!this.subject.managesMembers && pods.length > 0 && !!this.world.etcds?.removeMember(pick(pods));
       case "delete claims":
         return claims.length > 0 && remove(...claims, ...pods);
       case "delete namespace":

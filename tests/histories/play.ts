@@ -17,6 +17,7 @@ import {
   Violation,
 } from "./promise";
 import { QuorumWatch } from "./quorum";
+import { viewOf } from "./reading";
 import { Recovery } from "./recovery";
 import { SUBJECTS, type Subject } from "./subjects";
 import { Tripwire, type World } from "./world";
@@ -65,8 +66,7 @@ export class Play {
     }
     if (ending === "none") return;
     if (this.others.faults.size > 0) await this.change({ move: "lift" });
-    // Nothing repairs a member that has lost its volume, so only a destroy has to work then.
-    const canRecover = ending === "up" && this.memory.of(this.name).lost !== "some";
+    const canRecover = ending === "up" && !this.lacksMember(this.name);
     await this.recover(canRecover ? this.draft : { ...this.draft, removed: true });
   }
 
@@ -88,6 +88,11 @@ export class Play {
       this.objects = await world.settle();
       memory.noteDrift("mending", objectNameOf(draft), before, this.objects);
     }
+  }
+
+  /** Under an operator nothing repairs a member that has lost its volume, so only a destroy has to work then. */
+  private lacksMember(name: string) {
+    return !this.subject.managesMembers && this.memory.of(name).lost === "some";
   }
 
   private get name() {
@@ -217,14 +222,21 @@ export class Play {
       .map((name) => stack.state(name)?.id.split("/").at(-1))
       .find(Boolean);
     const isBroken = !draft.removed && breakingPaths(subject, draft).length > 0;
-    const mayTimeOut = isBroken || this.others.faults.size > 0 || memory.of(objectNameOf(draft)).lost === "some";
+    const mayTimeOut = isBroken || this.others.faults.size > 0 || this.lacksMember(objectNameOf(draft));
     const timeout = mayTimeOut ? world.timeouts.short : world.timeouts.long;
 
     const line = [verb, refresh && "--refresh", forced && "--replace", ...flags].filter(Boolean).join(" ");
     this.trace.push(line);
     const { preview, report, shown } = await this.preview(draft, timeout, given);
     const program = programOf(subject, draft, timeout);
+    const claimsOf = (objects: any[]) => viewOf(subject, objectNameOf(draft), objects).claims;
+    const etcdsBefore = world.etcds?.on(claimsOf(before)) ?? [];
+    if (subject.managesMembers) {
+      const { pods } = viewOf(subject, objectNameOf(draft), before);
+      this.quorum.staying = pods.slice(0, draft.values.replicas ?? 3).map(({ metadata }) => metadata.name);
+    }
     this.quorum.take();
+    world.etcds?.takeLostQuorums();
     const { result, messages, writes, wasKilled } = await this.execute(
       (options) =>
         verb === "up" ? stack.up(program, { ...options, ...given, flags }) : stack.destroy({ ...options, refresh }),
@@ -265,6 +277,8 @@ export class Play {
       before,
       after,
       quorumBreaches: this.quorum.take(),
+      lostQuorums: world.etcds?.takeLostQuorums() ?? [],
+      losesEtcd: etcdsBefore.some((etcd) => !world.etcds?.on(claimsOf(after)).includes(etcd)),
     };
     checkSecrets({ ...shown, "a message": messages, "the state": stack.stateText() });
     checkUpdate(update, memory);

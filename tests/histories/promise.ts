@@ -41,6 +41,9 @@ export interface Update {
   /** A bad value or a fault in the cluster keeps members from starting, or claims from growing. */
   mayTimeOut: boolean;
   quorumBreaches: string[];
+  /** Only the model knows these two: the steps that cost a quorum, and whether no voter has the data any more. */
+  lostQuorums: string[];
+  losesEtcd: boolean;
   before: any[];
   after: any[];
 }
@@ -63,8 +66,11 @@ export function checkUpdate(update: Update, memory: Memory) {
 function checkClaims(update: Update, memory: Memory) {
   const { draft, report, action, before, after, result } = update;
   const name = objectNameOf(draft);
-  const deleted = before.filter((object) => isClaim(object) && isGone(object, after));
+  const replaced = report.resources.flatMap(({ replacedClaims = [] }) => replacedClaims);
+  const deleted = before.filter((one) => isClaim(one) && isGone(one, after) && !replaced.includes(one.metadata.name));
   const isCounted = report.labels.includes("data-loss") && report.resources.some(announcesDeletion);
+  const isAllCounted = report.resources.some(({ notes }) => /all of etcd's data|data is gone/.test(notes.join()));
+  rule("data goes only as reported", [update.losesEtcd && !isAllCounted && "no voter has the data any more"]);
   rule(
     "data goes only as reported",
     deleted.map((claim) => !isCounted && `${labelOf(claim)} was deleted`),
@@ -135,7 +141,7 @@ function checkOthers({ draft, before, after }: Update, memory: Memory) {
   );
 }
 
-function checkRestarts({ report, before, after, refresh, quorumBreaches }: Update, memory: Memory) {
+function checkRestarts({ report, before, after, refresh, quorumBreaches, lostQuorums }: Update, memory: Memory) {
   const has = (...effects: string[]) =>
     report.resources.some(({ fields }) => fields.some(({ effect }) => effects.includes(effect ?? "")));
   const stops =
@@ -143,15 +149,16 @@ function checkRestarts({ report, before, after, refresh, quorumBreaches }: Updat
     report.resources.some(({ action, dataLoss }) => action === "delete" || (action === "replace" && dataLoss));
   if (stops) return;
   rule("one voter at a time", quorumBreaches);
+  rule("no step costs the quorum", lostQuorums);
   // An update also mends the drift that it finds, which a plan without a refresh could not show.
   if (memory.isStale && !refresh) return;
   const said = report.resources
     .flatMap(({ notes, fields }) => [...notes, ...fields.map(({ path }) => path)])
     .join("\n");
-  // An adoption lists its differences in a message, and `size` removes members.
+  // An adoption lists its differences in a message, and `size` and `replicas` remove members.
   const isPlanned =
     has("roll") ||
-    /restart|work to finish|^size$/m.test(said) ||
+    /restart|work to finish|claims are replaced|^(size|replicas)$/m.test(said) ||
     report.resources.some(({ action }) => action === "adopt" || action === "create");
   const restarted = before.filter((object) => object.kind === "Pod" && isReady(object) && isGone(object, after));
   rule(

@@ -50,9 +50,9 @@ function agrees(field: Field, wanted: any, live: any, strays: ReadonlySet<string
 export function differences(subject: Subject, draft: Draft, objects: any[], strays: ReadonlySet<string>): string[] {
   const whole = viewOf(subject, objectNameOf(draft), objects);
   if (!whole.primary) return [`there is no ${subject.kind} ${whole.name}`];
-  // The claim of a member that an EtcdCluster has removed may stay.
+  // The claim of a member that was removed may stay.
   const isMounted = (claim: any) => whole.pods.some((pod) => claim.metadata.name.endsWith(pod.metadata.name));
-  const view = subject.type === "EtcdCluster" ? { ...whole, claims: whole.claims.filter(isMounted) } : whole;
+  const view = subject.members ? { ...whole, claims: whole.claims.filter(isMounted) } : whole;
   const waits = draft.values.waitForReady !== false;
   const found = subject.fields.flatMap((field) => {
     const wanted = plain(draft.values[field.path]) ?? field.fallback;

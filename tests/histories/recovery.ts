@@ -46,6 +46,8 @@ export class Recovery {
       pattern.test(errors) && taken.size < taken.add(canonical([draft, pattern.source])).size;
     const adopt = !draft.values.adopt && says(/adopt: true/) ? true : says(/adopt: "force"/) ? "force" : undefined;
     if (adopt) return this.edit("adopt", { adopt });
+    if (says(/delete the remaining claims and pods/))
+      return { name: "give up the quorum", deletes: [...claims, ...pods] };
     if (says(/--replace/)) {
       this.replace = true;
       return { name: "--replace" };

@@ -50,6 +50,8 @@ export interface Subject {
   patches: object[];
   /** The field that sets the number of members. */
   members?: string;
+  /** It changes etcd's membership itself, and so repairs a member. */
+  managesMembers?: boolean;
   /** A label by which the pods' controller knows them. */
   podLabel?: string;
 }
@@ -190,6 +192,19 @@ function lockserverFields(repository: string, versions: string[]): Field[] {
       "annotations",
       inPods(({ metadata }) => metadata.annotations),
     ),
+    items("extraVolumes", { name: "extra", emptyDir: {} }, ({ spec }) => spec.volumes),
+    items("initContainers", { name: "extra-init", image: "busybox" }, ({ spec }) => spec.initContainers),
+    items("sidecarContainers", { name: "extra-sidecar", image: "busybox" }, ({ spec }) => spec.containers),
+    field(
+      "extraVolumeMounts",
+      [null, [{ name: "data", mountPath: "/extra" }]],
+      inPods((pod) => etcdOf(pod).volumeMounts.slice(1)),
+    ),
+    ...["client", "peer"].map((role) =>
+      tags(`${role}Service.annotations`, (view) =>
+        [serviceOf(view, role)].flatMap((service) => (service ? [service.metadata.annotations] : [])),
+      ),
+    ),
     field("createPDB", [null, false], ({ others }) => [others.some(({ kind }) => kind === "PodDisruptionBudget")], {
       fallback: true,
     }),
@@ -266,10 +281,43 @@ export const SUBJECTS: Record<string, Subject> = {
     type: "EtcdLockserver",
     kind: "StatefulSet",
     base: LOCKSERVER_BASE,
-    core: LOCKSERVER_CORE,
+    core: [...LOCKSERVER_CORE, "replicas", "allowVolumeMigration", `${CLAIM}.storageClassName`],
     fields: [
       ...lockserverFields("gcr.io/etcd-development/etcd", ["v3.6.14", "v3.6.15", "v3.4.37"]),
-      field("replicas", [1, 3], ({ pods, claims }) => [pods.length, claims.length]),
+      field("replicas", [1, 3], ({ pods, claims }) => [pods.length, claims.length], { modelValues: [5] }),
+      field("allowVolumeMigration", [true, null], nowhere),
+      field(
+        "serviceAccountName",
+        [null],
+        inPods(({ spec }) => spec.serviceAccountName),
+        { modelValues: ["etcd"], mayBeFilled: true },
+      ),
+      field(
+        "podSecurityContext",
+        [null, { runAsUser: 1000 }],
+        inPods(({ spec }) => spec.securityContext),
+        { mayBeFilled: true },
+      ),
+      field("securityContext", [null, { runAsUser: 1000 }], inEtcd("securityContext"), { mayBeFilled: true }),
+      field(
+        "topologySpreadConstraints",
+        [null, [{ maxSkew: 1, topologyKey: "rack", whenUnsatisfiable: "ScheduleAnyway" }]],
+        inPods(({ spec }) => spec.topologySpreadConstraints),
+      ),
+      field(
+        "metricsPort",
+        [null, 2381],
+        inPods((pod) => etcdOf(pod).ports[2]?.containerPort),
+      ),
+      tags("claimAnnotations", ({ claims }) => claims.map(({ metadata }) => metadata.annotations)),
+      field(
+        "createNetworkPolicy",
+        [null, true],
+        ({ others }) => [others.some(({ kind }) => kind === "NetworkPolicy")],
+        {
+          fallback: false,
+        },
+      ),
       nodeSelector("nodeSelector"),
       field(
         "priorityClassName",
@@ -277,12 +325,14 @@ export const SUBJECTS: Record<string, Subject> = {
         inPods(({ spec }) => spec.priorityClassName),
       ),
     ],
-    leftOut: LOCKSERVER_LEFT_OUT,
+    // The last one is refused without a policy.
+    leftOut: [...LOCKSERVER_LEFT_OUT, "allowedClients"],
     patches: [
       { spec: { template: { spec: { tolerations: [{ key: "drifted", operator: "Exists" }] } } } },
       { spec: { replicas: 0 } },
     ],
     members: "replicas",
+    managesMembers: true,
     podLabel: "app.kubernetes.io/name",
   },
 
@@ -294,21 +344,10 @@ export const SUBJECTS: Record<string, Subject> = {
     fields: [
       ...lockserverFields("quay.io/coreos/etcd", ["v3.5.17", "v3.5.21", "v3.3.27"]),
       field("resources.claims", [null, [{ name: "gpu" }]], inPrimary("spec.resources.claims")),
-      items("extraVolumes", { name: "extra", emptyDir: {} }, ({ spec }) => spec.volumes),
-      items("initContainers", { name: "extra-init", image: "busybox" }, ({ spec }) => spec.initContainers),
-      items("sidecarContainers", { name: "extra-sidecar", image: "busybox" }, ({ spec }) => spec.containers),
-      field(
-        "extraVolumeMounts",
-        [null, [{ name: "data", mountPath: "/extra" }]],
-        inPods((pod) => etcdOf(pod).volumeMounts.slice(1)),
-      ),
       field("zone", [null, "a"], inPrimary("spec.zone")),
-      ...["client", "peer"].flatMap((role) => [
-        tags(`${role}Service.annotations`, (view) =>
-          [serviceOf(view, role)].flatMap((service) => (service ? [service.metadata.annotations] : [])),
-        ),
+      ...["client", "peer"].map((role) =>
         field(`${role}Service.clusterIP`, [null, "None"], inPrimary(`spec.${role}Service.clusterIP`)),
-      ]),
+      ),
     ],
     // The last two need members in other clusters.
     leftOut: [...LOCKSERVER_LEFT_OUT, "advertisePeerURLs", "localMemberIndex"],

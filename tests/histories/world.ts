@@ -1,8 +1,9 @@
 // Where a history runs: a cluster, a stack, and a way to kill the provider.
-import type { Transport } from "../../provider/kube/transport";
+import type { Request, Transport } from "../../provider/kube/transport";
 import type { Platform } from "../../provider/pulumi/host/session";
 import type { Result, Runner, RunOptions } from "../support/description";
 import type { DriverRunOptions } from "../support/driver";
+import { asRequest } from "../support/pod-request";
 import type { Kill } from "./moves";
 
 /** The client of everybody but the provider. */
@@ -32,6 +33,12 @@ export interface World {
   close(): Promise<void>;
   /** Only the model has these. */
   setAlarm?(isOn: boolean): void;
+  etcds?: {
+    /** Which etcd's data is on each of these claims that a voter uses. */
+    on(claims: any[]): object[];
+    takeLostQuorums(): string[];
+    removeMember(pod: any): boolean;
+  };
   wrongCluster?: RunOptions["env"];
 }
 
@@ -70,22 +77,20 @@ export function interruptible({ clock, connect }: Platform): { platform: Platfor
   let current = new Tripwire();
   const guard = (transport: Transport, tripwire: Tripwire): Transport => {
     let requests = 0;
-    const send: Transport["send"] = async (request, ...rest) => {
-      const { method, path, body } = request;
+    const pass = async <T>({ method, path, body }: Request, deliver: () => Promise<T>): Promise<T> => {
       if (++requests > MAX_REQUESTS) throw new Error("The provider is in an endless loop.");
-      const verdict = tripwire.verdict(
-        method,
-        path,
-        method !== "GET" && !path.includes("dryRun") && !(body as any)?.dryRun,
-      );
-      if (verdict === "forward") return transport.send(request, ...rest);
-      if (verdict === "hold-after") await transport.send(request, ...rest);
+      const isWrite = method !== "GET" && !path.includes("dryRun") && !(body as any)?.dryRun;
+      const verdict = tripwire.verdict(method, path, isWrite);
+      if (verdict === "forward") return deliver();
+      if (verdict === "hold-after") await deliver().catch(() => {});
       tripwire.fire();
       return new Promise(() => {});
     };
+    const send: Transport["send"] = (request, ...rest) => pass(request, () => transport.send(request, ...rest));
+    const postToPod: Transport["postToPod"] = (request) => pass(asRequest(request), () => transport.postToPod(request));
     const { address, fingerprint, fingerprints, route, namespace, isInline, requestTimeoutMs } = transport;
     const login: Transport["login"] = (refused) => transport.login(refused);
-    return { address, fingerprint, fingerprints, route, namespace, isInline, requestTimeoutMs, login, send };
+    return { address, fingerprint, fingerprints, route, namespace, isInline, requestTimeoutMs, login, send, postToPod };
   };
   return {
     platform: { clock, connect: async (choice, env) => guard(await connect(choice, env), current) },
@@ -108,4 +113,5 @@ export const KINDS = [
   "Service",
   "PodDisruptionBudget",
   "ConfigMap",
+  "NetworkPolicy",
 ] as const;

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { dispatch } from "../../provider/cli/dispatch";
 // The commands load on first use, which jest forbids once any concurrent test of a file has ended.
+import "../../provider/cli/defrag/command";
 import "../../provider/cli/doctor/command";
 import "../../provider/cli/import/command";
 import "../../provider/cli/report/command";

@@ -29,8 +29,22 @@ export function isWrite({ method, path, body }: Request) {
   return method !== "GET" && !/dryRun|accessreviews/.test(path) && !(body && "dryRun" in body && body.dryRun);
 }
 
+type Chooser = (write: Request) => boolean;
+
 /** An `up` whose provider dies just after the server has carried out the first write that `isLast` chooses. */
-export async function kill(stack: Driver, program: Program, isLast: (write: Request) => boolean, options?: RunOptions) {
+export async function kill(stack: Driver, program: Program, isLast: Chooser, options?: RunOptions) {
+  expect((await upUntil(stack, program, isLast, options)).errors()).toMatch("The provider was killed.");
+}
+
+/** Kills an `up` after its nth write, and says whether it made that many. If not, it has to succeed. */
+export async function killAfter(stack: Driver, program: Program, nth: number, options?: RunOptions) {
+  let writes = 0;
+  const result = await upUntil(stack, program, () => ++writes === nth, options);
+  expect(result.errors()).toMatch(writes < nth ? /^$/ : "The provider was killed.");
+  return writes === nth;
+}
+
+async function upUntil(stack: Driver, program: Program, isLast: Chooser, options?: RunOptions) {
   const never = new Promise<never>(() => {});
   let isDead = false;
   let die: (error: Error) => void;
@@ -48,8 +62,8 @@ export async function kill(stack: Driver, program: Program, isLast: (write: Requ
     },
   });
   const result = await driver.up(program, { ...options, killed, mayFail: true });
-  expect(result.errors()).toMatch("The provider was killed.");
   stack.entries = driver.entries;
+  return result;
 }
 
 /** Chooses a write by its method, and by the path of the object that it creates, changes or deletes. */

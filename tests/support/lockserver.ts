@@ -6,6 +6,9 @@ import { createFolderClass, Etcd, isReady, watchMembers } from "./etcd";
 
 const RESTRICTED = { "pod-security.kubernetes.io/enforce": "restricted" };
 
+/** Without requests, every plan has a warning. */
+const REQUESTS = { requests: { cpu: "10m" } };
+
 export const uidsOf = (objects: any[]) => objects.map((object) => object?.metadata.uid);
 
 export interface Settings {
@@ -41,7 +44,8 @@ export class Lockserver {
   }
 
   declare(changes: Settings = {}, options: object = {}): Declaration {
-    const { size = "10Gi", storageClassName, volume, metadata, ...args } = { ...this.settings, ...changes };
+    const settings: Settings = { resources: REQUESTS, ...this.settings, ...changes };
+    const { size = "10Gi", storageClassName, volume, metadata, ...args } = settings;
     return {
       type: "EtcdLockserver",
       args: {
@@ -86,6 +90,8 @@ export class Lockserver {
   /** `Kind/name` of everything in the namespace that a lockserver makes. */
   async inventory() {
     const names = (await this.budget()) ? [`PodDisruptionBudget/${this.name}`] : [];
+    if (await kube.find("ConfigMap", `${this.name}-roster`, this.namespace))
+      names.push(`ConfigMap/${this.name}-roster`);
     for (const kind of ["StatefulSet", "Service", "Pod", "PersistentVolumeClaim"] as const) {
       names.push(...(await kube.list(kind, this.namespace)).map(({ metadata }) => `${kind}/${metadata?.name}`));
     }

@@ -5,6 +5,7 @@ import type { Platform } from "../../provider/pulumi/host/session";
 import { systemClock } from "../../provider/util/clock";
 import { sandbox } from "./cluster";
 import { Driver } from "./driver";
+import { asRequest } from "./pod-request";
 
 /** Gets each request, and the function that really sends it. */
 export type Relay = (request: Request, send: (timeoutMs?: number) => Promise<Response>) => Promise<Response>;
@@ -19,6 +20,11 @@ export function relayed(stack: Driver, { relay, aheadMs = () => 0 }: { relay?: R
       if (relay)
         connection.send = (request, login, usualMs) =>
           relay(request, (timeoutMs = usualMs) => send(request, login, timeoutMs));
+      const post = connection.postToPod.bind(connection);
+      if (relay) {
+        connection.postToPod = (request) =>
+          relay(asRequest(request), async () => ({ ...(await post(request)), warnings: [] }));
+      }
       return connection;
     },
   };

@@ -43,6 +43,11 @@ export class ModelCluster {
         this.advance(latencyMs);
         return respond(this.server, request);
       },
+      postToPod: async (request) => {
+        this.advance(latencyMs);
+        this.idleAt = request.path.includes("/member/") && !request.path.endsWith("list") ? -1 : this.idleAt;
+        return this.node.post(request);
+      },
     };
   }
 

@@ -12,6 +12,7 @@ const SERVED = [
   "Event",
   "LimitRange",
   "Namespace",
+  "NetworkPolicy",
   "Node",
   "PersistentVolume",
   "PersistentVolumeClaim",

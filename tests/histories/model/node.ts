@@ -1,29 +1,29 @@
-// The scheduler, the kubelet, and as much of etcd as decides whether a member starts and turns Ready.
+// The scheduler and the kubelet, which start etcd's members as their flags and their volumes allow.
+import type { PodRequest } from "../../../provider/kube/transport";
 import type { ApiServer } from "./api-server";
 import { claimNamesOf } from "./controllers";
-import { remembered } from "./json";
+import { Etcd, type Member } from "./etcd";
 
-const etcdOf = (spec: any) => spec.containers.find(({ name }) => name === "etcd");
+const containerOf = (spec: any) => spec.containers.find(({ name }) => name === "etcd");
 export const isRunning = (pod: any) =>
   !!pod?.status?.containerStatuses?.every(({ state }) => state?.running) && !pod.metadata.deletionTimestamp;
 
-/** The names of all members of a pod's etcd. The etcd-io operator passes them in another way, which gives none. */
-export const membersOf = remembered((spec): string[] => {
-  const flag = etcdOf(spec)?.args?.find((argument) => argument.startsWith("--initial-cluster="));
-  return (
-    flag
-      ?.slice("--initial-cluster=".length)
-      .split(",")
-      .map((member) => member.split("=")[0]) ?? []
-  );
-});
+/** What is on a volume. */
+interface Identity {
+  etcd: Etcd;
+  member: Member;
+}
 
 export class Node {
   /** A NOSPACE alarm, under which members vote but fail a probe that does not exclude it. */
   hasAlarm = false;
-  /** The data on each volume: the members that its etcd has seen in the quorum. */
-  private readonly data = new Map<string, Set<string>>();
+  /** Each time that an etcd of several voters has lost its quorum. */
+  readonly lostQuorums: string[] = [];
+  private readonly data = new Map<string, Identity>();
   private readonly stopping = new Set<string>();
+  private readonly serving = new Set<Etcd>();
+  /** The etcd that each list of peers has founded last. */
+  private readonly founded = new Map<string, Etcd>();
 
   constructor(private readonly server: ApiServer) {}
 
@@ -34,11 +34,62 @@ export class Node {
 
   run() {
     const { server } = this;
+    this.count();
     for (const pod of server.list("Pod")) {
       if (pod.metadata.deletionTimestamp) this.stop(pod);
       else if (!pod.spec.nodeName) this.schedule(pod);
       else if (!isRunning(pod)) this.start(pod);
       else this.probe(pod);
+    }
+  }
+
+  /** The etcds whose data is on these claims. */
+  etcdsOn(claims: any[]) {
+    return claims.flatMap(({ spec }) => {
+      const { etcd, member } = this.data.get(spec.volumeName) ?? {};
+      return member?.hasStarted && etcd.voters.includes(member) ? [etcd] : [];
+    });
+  }
+
+  /** As somebody with etcdctl would. It says whether etcd had a quorum and that member. */
+  removeMember(pod: any) {
+    this.count();
+    const { etcd, member } = this.data.get(this.volumeOf(pod)) ?? {};
+    if (!etcd?.members.includes(member) || etcd.running.size < 3 || !etcd.hasQuorum) return false;
+    etcd.members = etcd.members.filter((other) => other !== member);
+    return true;
+  }
+
+  post({ pod: { name, namespace }, path, body }: PodRequest) {
+    this.count();
+    const pod = this.server.find("Pod", name, namespace);
+    const { etcd, member } = (isRunning(pod) && this.data.get(this.volumeOf(pod))) || {};
+    if (!etcd?.running.has(member)) return { status: 502, text: "" };
+    const version = /:v(3\.\d+\.\d+)/.exec(containerOf(pod.spec).image)?.[1] ?? "3.6.0";
+    try {
+      return { status: 200, text: JSON.stringify(etcd.answer(member, version, path, body)) };
+    } catch (error: any) {
+      return { status: 500, text: JSON.stringify({ message: error.message }) };
+    } finally {
+      this.count(`${path} on ${name}`);
+    }
+  }
+
+  /** Tells each etcd which of its members run. */
+  private count(cause = "a pod that stopped") {
+    const etcds = new Set([...this.data.values()].map(({ etcd }) => etcd));
+    for (const etcd of etcds) etcd.running.clear();
+    for (const pod of this.server.list("Pod").filter(isRunning)) {
+      const { etcd, member } = this.data.get(this.volumeOf(pod)) ?? {};
+      if (etcd?.members.includes(member)) etcd.running.add(member);
+    }
+    for (const etcd of etcds) {
+      if (etcd.hasQuorum) {
+        this.serving.add(etcd);
+        for (const member of etcd.running) member.hasStarted = true;
+      } else if (this.serving.delete(etcd) && etcd.voters.length > 1) {
+        this.lostQuorums.push(`${cause} left ${etcd.running.size} of ${etcd.voters.length} voters`);
+      }
     }
   }
 
@@ -55,12 +106,6 @@ export class Node {
     return this.claimsOf(pod)[0]?.spec.volumeName ?? pod.metadata.uid;
   }
 
-  private runningPeersOf(pod: any) {
-    return membersOf(pod.spec)
-      .map((name) => this.server.find("Pod", name, pod.metadata.namespace))
-      .filter(isRunning);
-  }
-
   private schedule(pod: any) {
     if (this.claimsOf(pod).every((claim) => claim?.status.phase === "Bound" && !claim.metadata.deletionTimestamp)) {
       this.server.update(pod, { spec: { nodeName: "node" } });
@@ -68,31 +113,79 @@ export class Node {
   }
 
   private start(pod: any) {
+    const flags = this.flagsOf(pod);
+    const hasService = this.server.find("Service", pod.spec.subdomain, pod.metadata.namespace);
+    if (containerOf(pod.spec).image.includes("missing")) return this.wait(pod, "ImagePullBackOff");
+    if (!flags) return this.wait(pod, "CreateContainerConfigError");
+    const exit = hasService ? this.identify(pod, flags) : "no such host";
+    if (exit) return this.wait(pod, "CrashLoopBackOff", exit);
+    this.report(pod, { running: { startedAt: this.server.timestamp } }, false);
+  }
+
+  /** Undefined if a variable comes from a ConfigMap that is missing. */
+  private flagsOf({ metadata, spec }: any): Record<string, string> | undefined {
+    const { args = [], env = [] } = containerOf(spec);
+    const variables = {};
+    for (const { name, valueFrom } of env.filter((variable) => variable.valueFrom?.configMapKeyRef)) {
+      const { name: source, key } = valueFrom.configMapKeyRef;
+      variables[name] = this.server.find("ConfigMap", source, metadata.namespace)?.data?.[key];
+      if (variables[name] === undefined) return undefined;
+    }
+    const expanded = args.map((flag) => flag.replace(/\$\((\w+)\)/g, (whole, name) => variables[name] ?? whole));
+    return Object.fromEntries(expanded.map((flag) => /^--([^=]*)=?(.*)/.exec(flag).slice(1)));
+  }
+
+  /** Gives an empty volume its identity, or says why etcd exits. */
+  private identify(pod: any, flags: Record<string, string>): string | undefined {
     const { name, namespace } = pod.metadata;
-    const isEmpty = !this.data.has(this.volumeOf(pod));
-    const isRemembered = this.runningPeersOf(pod).some((peer) => this.data.get(this.volumeOf(peer))?.has(name));
-    if (etcdOf(pod.spec).image.includes("missing"))
-      this.report(pod, { waiting: { reason: "ImagePullBackOff" } }, false);
-    else if ((isEmpty && isRemembered) || !this.server.find("Service", pod.spec.subdomain, namespace)) {
-      this.report(pod, { waiting: { reason: "CrashLoopBackOff" } }, false);
-    } else this.report(pod, { running: { startedAt: this.server.timestamp } }, false);
+    const list = flags["initial-cluster"];
+    // The etcd-io operator passes its members in another way, and they have no probe.
+    if (!list) return undefined;
+    const known = this.data.get(this.volumeOf(pod));
+    if (known) return known.etcd.members.includes(known.member) ? undefined : "the member has been permanently removed";
+    const peers = Object.fromEntries(list.split(",").map((peer) => peer.split("=")));
+    if (!peers[name]) return `couldn't find local name "${name}" in the initial cluster configuration`;
+
+    const others = Object.keys(peers).map((peer) => this.server.find("Pod", peer, namespace));
+    const seen = others.filter(isRunning).flatMap((peer) => this.data.get(this.volumeOf(peer))?.etcd ?? []);
+    if (seen.some((etcd) => etcd.named(name)?.hasStarted)) return "member has already been bootstrapped";
+    const urlsOf = ({ members }: Etcd) => members.map(({ url }) => url).sort();
+    const etcd =
+      flags["initial-cluster-state"] === "existing"
+        ? seen.find((one) => urlsOf(one).join() === Object.values(peers).sort().join())
+        : this.found(list, peers, name);
+    if (!etcd) return "error validating peerURLs: member count is unequal";
+    this.data.set(this.volumeOf(pod), { etcd, member: etcd.named(name) });
+    return undefined;
+  }
+
+  private found(list: string, peers: Record<string, string>, name: string) {
+    const last = this.founded.get(list);
+    const volumes = this.server.list("PersistentVolumeClaim").map(({ spec }) => spec.volumeName);
+    const isThere = volumes.some((volume) => this.data.get(volume)?.etcd === last);
+    if (!last || !isThere || last.named(name)?.hasStarted !== false) this.founded.set(list, new Etcd(peers));
+    return this.founded.get(list);
   }
 
   private probe(pod: any) {
-    const { readinessProbe } = etcdOf(pod.spec);
-    const peers = this.runningPeersOf(pod).map(({ metadata }) => metadata.name);
-    const hasQuorum = peers.length > membersOf(pod.spec).length / 2;
-    const volume = this.volumeOf(pod);
-    if (hasQuorum) this.data.set(volume, new Set([...(this.data.get(volume) ?? []), ...peers]));
+    const { readinessProbe } = containerOf(pod.spec);
+    const { etcd, member } = this.data.get(this.volumeOf(pod)) ?? {};
+    if (etcd && !etcd.members.includes(member)) return this.start(pod);
     const isAlarmed = this.hasAlarm && !readinessProbe?.httpGet?.path.includes("exclude=NOSPACE");
     const [{ state, ready }] = pod.status.containerStatuses;
-    const passes = !readinessProbe || (hasQuorum && !isAlarmed);
+    const passes = !readinessProbe || (!!etcd?.hasQuorum && !isAlarmed);
     if (ready !== passes) this.report(pod, state, passes);
   }
 
-  private report(pod: any, state: any, ready: boolean) {
-    const hasCrashed = state.waiting?.reason === "CrashLoopBackOff";
-    const history = { restartCount: hasCrashed ? 1 : 0, lastState: hasCrashed ? { terminated: { exitCode: 1 } } : {} };
+  private wait(pod: any, reason: string, exit?: string) {
+    this.report(pod, { waiting: { reason } }, false, exit);
+  }
+
+  private report(pod: any, state: any, ready: boolean, exit?: string) {
+    const history = {
+      restartCount: exit ? 1 : 0,
+      lastState: exit ? { terminated: { exitCode: 1, message: exit } } : {},
+    };
     const containerStatuses = pod.spec.containers.map(({ name, image }) => ({
       name,
       image,
@@ -104,7 +197,7 @@ export class Node {
     const status = ready ? "True" : "False";
     const unchanged = pod.status.conditions?.find((condition) => condition.status === status);
     const conditions = [unchanged ?? { type: "Ready", status, lastTransitionTime: this.server.timestamp }];
-    const phase = state.running || hasCrashed ? "Running" : "Pending";
+    const phase = state.running || exit ? "Running" : "Pending";
     this.server.update(pod, { status: { phase, containerStatuses, conditions } });
   }
 }

@@ -1,0 +1,83 @@
+// As much of etcd as its membership needs: who may start, who votes, and what its gateway answers.
+
+export interface Member {
+  id: string;
+  name: string;
+  url: string;
+  isLearner: boolean;
+  /** It has been part of a quorum, so the others know it. */
+  hasStarted: boolean;
+}
+
+/** One etcd and its data. Every member sees a change at once. */
+export class Etcd {
+  members: Member[] = [];
+  readonly running = new Set<Member>();
+  private chosen?: Member;
+  private added = 0;
+
+  /** As in etcd, it follows from the first peers, so a second etcd may have the same one. */
+  private readonly id: string;
+
+  constructor(peers: Record<string, string>) {
+    this.id = String(Object.keys(peers).length);
+    for (const url of Object.values(peers)) this.add(url, false);
+  }
+
+  get voters() {
+    return this.members.filter(({ isLearner }) => !isLearner);
+  }
+
+  get hasQuorum() {
+    return this.voters.filter((voter) => this.running.has(voter)).length > this.voters.length / 2;
+  }
+
+  get leader() {
+    const candidates = this.hasQuorum ? this.voters.filter((voter) => this.running.has(voter)) : [];
+    if (!candidates.includes(this.chosen)) this.chosen = candidates[0];
+    return this.chosen;
+  }
+
+  named(name: string) {
+    return this.members.find((member) => member.name === name);
+  }
+
+  /** What the gateway of a running member answers. It throws etcd's own errors. */
+  answer(self: Member, version: string, path: string, body: any): object {
+    const header = { cluster_id: this.id, member_id: self.id, revision: "1" };
+    const call = path.split("/").slice(2).join("/");
+    const { leader } = this;
+    if (call === "maintenance/status") return { header, version, dbSize: "20480", leader: leader?.id };
+    if (self.isLearner) throw new Error("rpc not supported for learner");
+    if (call === "cluster/member/list") return { header, members: this.members.map(describe) };
+    if (!leader) throw new Error("request timed out");
+    if (call === "maintenance/alarm") return { header };
+    if (call === "cluster/member/add")
+      return { header, member: describe(this.admit(body.peerURLs[0], body.isLearner)) };
+    const member = this.members.find(({ id }) => id === (body.ID ?? body.targetID));
+    if (!member) throw new Error("member not found");
+    if (call === "cluster/member/remove") this.members = this.members.filter((other) => other !== member);
+    else if (!this.running.has(member)) throw new Error("that member is not in sync with the leader");
+    else if (call === "cluster/member/promote") member.isLearner = false;
+    else if (call === "maintenance/transfer-leadership" && self === leader && !member.isLearner) this.chosen = member;
+    else throw new Error(`The model does not know the call ${path}.`);
+    return { header };
+  }
+
+  private admit(url: string, isLearner = false) {
+    if (this.voters.some((voter) => !this.running.has(voter))) throw new Error("unhealthy cluster");
+    if (this.members.some((member) => member.url === url)) throw new Error("Peer URLs already exists");
+    if (isLearner && this.voters.length < this.members.length) throw new Error("too many learner members in cluster");
+    return this.add(url, isLearner);
+  }
+
+  private add(url: string, isLearner: boolean) {
+    const member = { id: String(++this.added), name: /\/\/([^.:]+)/.exec(url)[1], url, isLearner, hasStarted: false };
+    this.members.push(member);
+    return member;
+  }
+}
+
+function describe({ id, name, url, isLearner, hasStarted }: Member) {
+  return { ID: id, peerURLs: [url], ...(isLearner && { isLearner }), ...(hasStarted && { name, clientURLs: [url] }) };
+}
