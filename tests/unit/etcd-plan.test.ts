@@ -142,3 +142,9 @@ test.each<[string, any, any, boolean, string | undefined]>([
   const changes = changesBetween(definition.table, applied.values, wanted);
   expect(definition.impact({ applied, wanted, changes, replaces }).dataLoss).toBe(dataLoss);
 });
+
+test("an upgrade to 3.7 warns of the log entries that 3.5 may have left", () => {
+  const scene = new Scene({ image: "etcd:v3.6.14" });
+  expect(scene.says("warning", scene.goal("update", { image: "etcd:v3.7.1" }))).toMatch(/3\.5 wrote.*snapshot-count/);
+  expect(scene.says("warning", scene.goal("update", { image: "etcd:v3.6.15" }))).not.toMatch("snapshot-count");
+});

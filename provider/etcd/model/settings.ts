@@ -50,7 +50,13 @@ export function checkImage({ label, values }: Goal, image: string, current: read
     ];
   }
   const problem = upgradeProblem(running, wanted);
-  return problem ? [refusal(`image: ${problem}`)] : [];
+  if (problem) return [refusal(`image: ${problem}`)];
+  if (wanted.minor !== 7 || !running.some(({ minor }) => minor === 6)) return [];
+  return [
+    warning(
+      `${label}: etcd 3.7 crashes on log entries that 3.5 wrote. If this etcd has ever run 3.5, first apply extraFlags["snapshot-count"] = "10" on 3.6 and make some writes, so that each member takes a snapshot.`,
+    ),
+  ];
 }
 
 /** Whether a compaction retention is a time, such as "1h30m", and not a plain number. */
