@@ -5,7 +5,7 @@
 import { createHash } from "node:crypto";
 import { readJsonMark } from "../core/declaration";
 import type { Goal } from "../core/goal";
-import { isAdoption, MARK_PREFIX, ownershipOf, tokenOn, withMarks } from "../core/ownership";
+import { MARK_PREFIX, ownershipOf, tokenOn, whyNotWritable, withMarks } from "../core/ownership";
 import { deleting, metadataPatch, patching, type Write } from "../core/step";
 import type { KubeObject } from "../kube/objects";
 import { equal, filterEntries, type StringMap } from "../util/json";
@@ -17,8 +17,10 @@ export function noteName({ target }: Goal): string {
   return `kube-storage-swap-${createHash("sha256").update(target.name).digest("hex").slice(0, 16)}`;
 }
 
-function ownNote({ owner }: Goal, { note }: LiveClass): KubeObject | undefined {
-  return note && !isAdoption(ownershipOf(note, owner)) ? note : undefined;
+/** A resource that may adopt the class may adopt its note. */
+function ownNote({ owner, intent }: Goal, { note }: LiveClass): KubeObject | undefined {
+  const mayAdopt = intent === "create" && owner.adopt;
+  return note && !whyNotWritable("", note, { ...owner, adopt: mayAdopt }) ? note : undefined;
 }
 
 /** Whether the class was made by a swap that was killed before it could take its note away, and so is in no state. */

@@ -65,5 +65,5 @@ export function describeChanges(changes: readonly Change[]): string {
 }
 
 export function explainRefused(change: Change): string {
-  return `${describeChange(change)} cannot be changed. ${change.field.consequence} If it was changed outside Pulumi, declare what it has. If it has never run, remove it from the program, run \`pulumi up\`, and declare it again.`;
+  return `${describeChange(change)} cannot be changed. ${change.field.consequence} If it was changed outside Pulumi, declare what it has. If it has never run, remove it from the program, run \`pulumi up\`, delete the object if it is still there, and declare it again.`;
 }

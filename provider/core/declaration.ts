@@ -17,6 +17,15 @@ export function withPrimaryMarks(annotations: StringMap | undefined, goal: Goal)
   return withMarks(isEmpty ? others : { ...others, [DECLARATION_MARK]: JSON.stringify({ keys, secrets }) }, goal.owner);
 }
 
+/** The annotation that adds secrets to an object's record, ahead of writes that put them on other objects. */
+export function announcing(object: Marked, { keys }: Goal, paths: readonly string[]): StringMap | undefined {
+  const recorded = secretsOn(object);
+  const added = paths.filter((path) => !recorded.includes(path));
+  return added.length > 0
+    ? { [DECLARATION_MARK]: JSON.stringify({ keys, secrets: [...recorded, ...added] }) }
+    : undefined;
+}
+
 /** The paths of the object's values that are secrets, whoever wrote them. */
 export function secretsOn(object: Marked | undefined): string[] {
   return stringsIn(member(recordOn(object), "secrets"));

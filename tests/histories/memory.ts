@@ -99,6 +99,8 @@ export class Memory {
         is.claims.some(({ metadata }) => metadata.uid === claim.metadata.uid),
       );
       if (!result.ok) known.mustDelete = false;
+      // A refresh has dropped the resource whose swap was killed, so no delete comes for its note.
+      if (known.hasKilledReplace && one !== name && !nameInState) known.isUnrecorded = true;
       // A delete that is killed between two claims leaves a member without its volume.
       const isPartial = wasKilled && survives && is.claims.length < was.claims.length && is.pods.length === 0;
       if (isPartial || (!survives && known.lost === "some")) known.lost = isPartial ? "some" : undefined;

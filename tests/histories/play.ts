@@ -78,12 +78,12 @@ export class Play {
       const { draft, replace } = recovery;
       const result = await this.update(draft, { refresh: true, replace }, draft.removed ? "destroy" : "up");
       if (result.ok) return;
-      const before = this.objects;
-      const step = recovery.follow(result.errors(), before);
+      const step = recovery.follow(result.errors(), this.objects);
       if (!step) throw new Violation("a failure is no trap", `no step is left after: ${result.errors()}`);
       this.note(`recovery: ${step.name}`, `${step.name} ${step.detail ?? ""}`);
       if (step.startsOver) await this.update({ ...draft, removed: true }, {}, "destroy");
       if (!step.deletes) continue;
+      const before = this.objects;
       for (const { kind, metadata } of step.deletes) await world.kube.delete(kind, metadata.name, metadata.namespace);
       this.objects = await world.settle();
       memory.noteDrift("mending", objectNameOf(draft), before, this.objects);

@@ -169,7 +169,9 @@ function checkRestarts({ report, before, after, refresh, quorumBreaches, lostQuo
 
 function checkPlan({ preview, report, result, writes }: Update) {
   const [planned, done] = [preview.changes, result.changes];
-  const isUnplanned = Object.keys(result.ok ? { ...planned, ...done } : done).some(
+  // A member that had only just started at the preview may have run long enough by the update.
+  const isTimed = report.resources.some(({ notes }) => /to keep running/.test(notes.join()));
+  const isUnplanned = Object.keys(result.ok && !isTimed ? { ...planned, ...done } : done).some(
     (name) => planned[name] !== done[name],
   );
   rule("an update does what was planned", [
@@ -196,11 +198,14 @@ function checkFailure(update: Update, memory: Memory) {
 
   const isUndone =
     memory.applied && isSame(memory.applied, draft) && !memory.isDisturbed && !mayTimeOut && !memory.hasLostAnything;
-  rule("what was applied is never refused", [isUndone && !preview.ok && preview.errors()]);
+  // `--replace` hides the state, so it cannot tell a claim that others have grown from a size that was lowered.
+  const isBlind = update.forced && /asks for "\d+Gi", but the claim/.test(preview.errors());
+  rule("what was applied is never refused", [isUndone && !isBlind && !preview.ok && preview.errors()]);
 
   // A preview only warns of what the same program might put right, and of volumes that are lost.
   const wasWarned =
-    /fails before writing|`pulumi up` fails/.test(preview.warnings()) || (memory.hasLostAnything && !draft.removed);
+    /fails before writing|`pulumi up` fails|only checked once the operator/.test(preview.warnings()) ||
+    (memory.hasLostAnything && !draft.removed);
   const isExcused = wasWarned || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
   rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
 }

@@ -52,7 +52,8 @@ export class Recovery {
       this.replace = true;
       return { name: "--replace" };
     }
-    if (!pods.some(isRunning) && says(/If it has never run/)) return { name: "start over", startsOver: true };
+    if (!pods.some(isRunning) && says(/If it has never run/))
+      return { name: "start over", startsOver: true, deletes: primary ? [primary] : [] };
     const version = /version \("(v[\d.]+)" to/.exec(errors)?.[1];
     if (version && says(/declare what it has/)) return this.edit("declare the live values", { version });
     if (primary?.kind === "StorageClass" && says(/Declare the live values/)) {

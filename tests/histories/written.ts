@@ -1,3 +1,4 @@
+import { secret } from "../support/description";
 import type { History } from "./moves";
 
 /** A few drawn histories may have no timeout and no kill, so the slow worlds start with this one. */
@@ -19,3 +20,47 @@ export const FAILED_CONSENT: History = {
   ending: "none",
   latencyMs: 0,
 };
+
+const edit = (path: string, value: unknown) => ({ move: "edit" as const, path, value });
+const killedAfter = (write: number) => ({ move: "up" as const, kill: { write, lands: true } });
+const history = (type: string, start: History["start"], ...rounds: History["rounds"]): History => ({
+  type,
+  start,
+  applied: true,
+  rounds,
+  ending: "destroy",
+  latencyMs: 0,
+});
+
+/** Cases that are too rare for the quick share to draw. */
+export const RARE: History[] = [
+  // A secret reaches a Service or a claim before the StatefulSet.
+  ...["clientService.annotations", "claimAnnotations"].flatMap((path) =>
+    [0, 1].map((write) =>
+      history("EtcdLockserver", [edit("replicas", 1), edit(path, { tier: "gold" })], {
+        changes: [edit(path, { tier: secret("hunter1") })],
+        command: killedAfter(write),
+      }),
+    ),
+  ),
+  // An adoption takes over a budget that it does not want.
+  history("EtcdLockserver", [edit("replicas", 1)], {
+    changes: [{ move: "rename", with: "adopt" }, edit("createPDB", false)],
+    command: { move: "up" },
+  }),
+  // An adoption follows a swap that was killed with others' labels in its note.
+  history(
+    "StorageClass",
+    [],
+    {
+      changes: [{ move: "drift", what: "their label", which: 0 }, edit("parameters", { type: "ssd" })],
+      command: killedAfter(1),
+    },
+    { changes: [{ move: "rename", with: "adopt" }], command: { move: "up" } },
+  ),
+  // A member that somebody else has added is removed again.
+  history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
+    changes: [{ move: "drift", what: "patch", which: 0 }],
+    command: { move: "up", refresh: true },
+  }),
+];

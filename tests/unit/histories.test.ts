@@ -2,6 +2,7 @@ import { definitionOf } from "../../provider/resources";
 import { modelWorld } from "../histories/model-world";
 import { expectPromiseToHold, SEARCH_TIMEOUT_MS } from "../histories/search";
 import { SUBJECTS } from "../histories/subjects";
+import { RARE } from "../histories/written";
 
 test(
   "the promise holds in histories against the model",
@@ -10,6 +11,7 @@ test(
       name: "model",
       open: modelWorld,
       isModel: true,
+      written: RARE,
       count: 200,
       maxRounds: 6,
       atOnce: 1,

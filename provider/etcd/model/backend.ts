@@ -97,6 +97,8 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
 
   /** Annotations to keep on a claim. A null removes one. `hasRolled` means that the members run the wanted settings. */
   records?(goal: Goal, live: Live<Primary>, claim: Claim, hasRolled: boolean): Record<string, string | null>;
+  /** The write that has to come before any other. */
+  announce?(goal: Goal, live: Live<Primary>): Write[];
   /** The writes that come before the primary object's. */
   prepare?(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Write[];
   /** The next step towards a primary object that has the wanted values. */

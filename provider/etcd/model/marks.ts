@@ -82,6 +82,12 @@ export function ownSurplus({ owner, intent }: Goal, { primary, surplusClaims }: 
   );
 }
 
+/** The claims that a controller made for members that state has, and that the program does not. */
+export function unmarkedSurplus(backend: Backend, { applied }: Goal, { surplusClaims }: Live): Claim[] {
+  const names = applied ? backend.layout(applied.values).members.map(({ claim }) => claim) : [];
+  return surplusClaims.filter((claim) => !tokenOn(claim) && names.includes(claim.metadata.name));
+}
+
 export function replacementOn({ metadata }: KubeObject): string | undefined {
   return metadata.annotations?.[REPLACEMENT_MARK];
 }

@@ -94,6 +94,10 @@ function reviewMembership(keeper: RosterKeeper, goal: Goal, live: Live, work: Wo
   ];
   const kept = replaced.filter((claim) => keepsVolume(goal, claim) && !work.moved.includes(claim));
   const joins = repairs.length + newSeats.length + work.moved.length > 0;
+  const outlook =
+    goal.intent === "create"
+      ? "A create cannot repair it, so `pulumi up` fails. Then run `pulumi up --refresh`, which can."
+      : "It joins again on an empty claim, and gets the data from the others.";
   return [
     ...checkRecorded(
       goal,
@@ -118,11 +122,7 @@ function reviewMembership(keeper: RosterKeeper, goal: Goal, live: Live, work: Wo
           ),
         ]
       : []),
-    ...(goal.intent === "create" ? [] : repairs).map(({ member, cause }) =>
-      warning(
-        `${label}: ${member.name} ${cause}. It joins again on an empty claim, and gets the data from the others.`,
-      ),
-    ),
+    ...repairs.map(({ member, cause }) => warning(`${label}: ${member.name} ${cause}. ${outlook}`)),
     ...(work.moved.length > 0
       ? [
           info(

@@ -11,7 +11,7 @@ import { clearSpaceAlarm, handOver, isHealthy } from "./health";
 import { surplusToDelete } from "./impact";
 import { isRunning, type Live, ownedObjects, podsOf } from "./live";
 import { explainLoss, findLoss, isRejoining } from "./loss";
-import { endingReplacement, marking, ownSurplus, whyNotOurs } from "./marks";
+import { endingReplacement, marking, ownSurplus, unmarkedSurplus, whyNotOurs } from "./marks";
 import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
 import { outstanding, readiness } from "./progress";
@@ -59,9 +59,13 @@ function write<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live
   const decided = plan as Decisions<P>;
   const inPlace = [...lowering(claims, asked), ...changingAttributes(claimPaths, goal, claims)];
   const before = [
+    ...(backend.announce?.(goal, live) ?? []),
     // The claims come first: a predecessor's delete that meets one foreign token leaves everything alone.
-    ...marking(backend, goal, [...live.claims, ...ownSurplus(goal, live)], (claim) =>
-      backend.records?.(goal, live, claim, false),
+    ...marking(
+      backend,
+      goal,
+      [...live.claims, ...ownSurplus(goal, live), ...unmarkedSurplus(backend, goal, live)],
+      (claim) => backend.records?.(goal, live, claim, false),
     ),
     ...(backend.prepare?.(goal, live, decided) ?? []),
     // A controller that grows the claims would raise a lowered request again, until it sees the new size.

@@ -1,3 +1,4 @@
+import { announcing } from "../../../core/declaration";
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { tokenOn, withMarks } from "../../../core/ownership";
@@ -53,6 +54,7 @@ export const statefulSetBackend: Backend<StatefulSet> = {
   review,
   rehearsals,
   records: recordsOf,
+  announce,
   prepare,
   writePrimary,
   status,
@@ -114,6 +116,13 @@ function creatingClaims(goal: Goal, live: Seen): Write[] {
   return live.members.flatMap(({ name, claimName = "", claim }) =>
     !claim && isDue(name) ? creatingClaim(goal, live, claimName) : [],
   );
+}
+
+/** The Services and the claims are written before the StatefulSet, whose record says which values are secret. */
+function announce(goal: Goal, { primary }: Seen): Write[] {
+  const elsewhere = goal.secrets.filter((path) => /^(clientService|peerService|claimAnnotations)\b/.test(path));
+  const annotations = primary && !goal.written && announcing(primary, goal, elsewhere);
+  return annotations ? patching(STATEFUL_SETS, primary, { metadata: { annotations } }) : [];
 }
 
 function prepare(goal: Goal, live: Seen, decided: Decided): Write[] {
