@@ -1,4 +1,15 @@
+/** These would take `npm test` past a quarter of an hour, so `npm run test:slow` has them. Plain `jest` runs both. */
+const SLOW = [
+  "cluster/(after-a-failure|growth-limits|lockserver-roll|lockserver-seal|operators-absent|planned-is-sent)",
+  "cluster/(vitess-lockserver|who-owns-it)",
+  "engine/(lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
+  "unit/histories-of-members",
+].join("|");
+const isSlow = `/tests/(${SLOW})\\.test\\.ts$`;
+const LEFT_OUT = { quick: [isSlow], slow: [`^(?!.*${isSlow})`] };
+
 const shared = {
+  testPathIgnorePatterns: LEFT_OUT[process.env.KUBE_STORAGE_SUITE] ?? [],
   testEnvironment: "node",
   // Pulumi's SDK keeps state on globals, and touches it after a test file has ended.
   testEnvironmentOptions: { globalsCleanup: "off" },

@@ -28,7 +28,7 @@ const SEQUELS: Record<string, Round> = {
   destroying: { changes: [], command: { move: "destroy" } },
 };
 
-/** `npm test` gives each write one of the three sequels. */
+/** Unless all are asked for, each write gets one of the three sequels. */
 const STRIDE = process.env.KUBE_STORAGE_ALL_SEQUELS ? 1 : 3;
 
 async function play(
