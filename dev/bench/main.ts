@@ -33,7 +33,7 @@ async function main(): Promise<void> {
     const tables = {
       fields: () => truthTable(kube, [ours, peer]),
       speed: () => speedTable(kube, [ours, floor, peer], sizes, runs),
-      pauses: () => pauseTable(sandbox, kube, runs),
+      pauses: () => pauseTable(runs),
       // Last, since it leaves its classes in the cluster.
       commands: () => commandTable(sandbox, kube, runs),
     };

@@ -1,10 +1,10 @@
 // The longest pause in a client's writes while `pulumi up` changes the members of an EtcdLockserver.
 
 import { EtcdClients } from "../etcd-clients";
-import type { Kube } from "../kube";
+import { Kube } from "../kube";
 import { markdownTable } from "../markdown";
 import { PROVISIONER } from "../node/volumes";
-import type { SandboxInfo } from "../sandbox";
+import { type SandboxInfo, startSandbox } from "../sandbox";
 import { median, run } from "./measure";
 import { pulumiTool } from "./pulumi";
 
@@ -39,7 +39,19 @@ async function loseVolume(kube: Kube, namespace: string): Promise<void> {
   await kube.delete("Pod", "topo-1", namespace);
 }
 
-export async function pauseTable(sandbox: SandboxInfo, kube: Kube, runs: number): Promise<string> {
+/** It has a sandbox of its own, since a node would take processor time from the other tables. */
+export async function pauseTable(runs: number): Promise<string> {
+  const sandbox = await startSandbox({ node: true });
+  const kube = new Kube(sandbox.kubeconfig);
+  try {
+    return await measurePauses(sandbox, kube, runs);
+  } finally {
+    kube.close();
+    await sandbox.stop();
+  }
+}
+
+async function measurePauses(sandbox: SandboxInfo, kube: Kube, runs: number): Promise<string> {
   for (const name of ["pauses-a", "pauses-b"]) {
     await kube.create("StorageClass", { metadata: { name }, provisioner: PROVISIONER });
   }
