@@ -74,3 +74,9 @@ export function waitUntilGone({ kind }: ApiType, { metadata }: KubeObject): Next
     `the ${kind} ${metadata.name} is being deleted${finalizers && `, and waits for the finalizer ${finalizers}`}`,
   );
 }
+
+/** The first of the writes, with a status to show meanwhile. */
+export function doing(status: string, writes: readonly Write[]): Next | undefined {
+  const step = firstOf(writes);
+  return step && { ...step, status };
+}

@@ -1,7 +1,7 @@
 // What etcd's own answers mean: who votes, and whether it takes writes.
 
 import type { Goal } from "../../core/goal";
-import { firstOf, type Next } from "../../core/step";
+import { doing, type Next } from "../../core/step";
 import type { Pod } from "../../kube/objects";
 import { bytesOf, formatBytes } from "../../util/quantity";
 import { listed } from "../../util/wording";
@@ -83,8 +83,8 @@ export function clearSpaceAlarm({ etcd, members }: Live): Next | undefined {
   const leader = etcd?.leader;
   if (!leader || etcd.statuses.length < members.length) return undefined;
   if (etcd.statuses.some(({ pod, dbSize }) => dbSize >= quotaOf(pod))) return undefined;
-  const step = firstOf(etcd.alarms.filter(({ type }) => type === "NOSPACE").map((alarm) => disarming(leader, alarm)));
-  return step && { ...step, status: "clearing its NOSPACE alarm" };
+  const writes = etcd.alarms.filter(({ type }) => type === "NOSPACE").map((alarm) => disarming(leader, alarm));
+  return doing("clearing its NOSPACE alarm", writes);
 }
 
 /**

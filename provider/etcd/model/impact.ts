@@ -32,7 +32,7 @@ export function deleteTakesClaims({ values, deleteMayBeReplace }: Applied): bool
   return consents(values) && !deleteMayBeReplace;
 }
 
-function claimNamesOf(backend: Backend, values: Values): string[] {
+export function claimNamesOf(backend: Backend, values: Values): string[] {
   return backend.layout(values).members.flatMap(({ claim }) => claim ?? []);
 }
 

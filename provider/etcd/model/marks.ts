@@ -9,7 +9,7 @@ import { CLAIMS, type Claim, type KubeObject } from "../../kube/objects";
 import { applyMergePatch, covers, type StringMap } from "../../util/json";
 import { isBound } from "../../volumes/claims";
 import type { Backend } from "./backend";
-import { mayDiscard } from "./impact";
+import { claimNamesOf, mayDiscard } from "./impact";
 import { type Live, ownedObjects } from "./live";
 
 export function resume(goal: Goal, live: Live): Goal {
@@ -84,7 +84,7 @@ export function ownSurplus({ owner, intent }: Goal, { primary, surplusClaims }: 
 
 /** The claims that a controller made for members that state has, and that the program does not. */
 export function unmarkedSurplus(backend: Backend, { applied }: Goal, { surplusClaims }: Live): Claim[] {
-  const names = applied ? backend.layout(applied.values).members.map(({ claim }) => claim) : [];
+  const names = applied ? claimNamesOf(backend, applied.values) : [];
   return surplusClaims.filter((claim) => !tokenOn(claim) && names.includes(claim.metadata.name));
 }
 

@@ -3,7 +3,7 @@
 
 import type { Goal } from "../../core/goal";
 import { tokenOn } from "../../core/ownership";
-import { deleting, fail, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../../core/step";
+import { deleting, doing, fail, firstOf, type Next, patching, wait, waitUntilGone } from "../../core/step";
 import { CLAIMS, type Claim, PODS, VOLUMES } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import {
@@ -49,11 +49,6 @@ interface Scene {
 }
 
 const NO_QUORUM = wait("waiting for etcd's quorum");
-
-function doing(status: string, writes: readonly Write[]): Next | undefined {
-  const step = firstOf(writes);
-  return step && { ...step, status };
-}
 
 function isMoved({ moved }: MembershipPlan, claim: Claim | undefined): boolean {
   return moved.includes(claim?.metadata.uid ?? "");
