@@ -1,6 +1,7 @@
 // What the loop can be told to do, as plain data.
 
 import type { ApiType, KubeObject } from "../kube/objects";
+import type { PodTls } from "../kube/transport";
 import { equal, type JsonObject, mergePatch, type StringMap } from "../util/json";
 import { listed } from "../util/wording";
 import type { Finding } from "./plan";
@@ -25,7 +26,7 @@ export type Write = {
   /** Deletes and creates under one name, and puts the original back if the create fails. */
   | { verb: "swap"; live: KubeObject; object: KubeObject }
   /** Posts JSON to a port of a pod. If that fails, the loop asks for the next step again until its time is up. */
-  | { verb: "post"; live: KubeObject; port: number; path: string; body: JsonObject; timeoutMs?: number }
+  | { verb: "post"; live: KubeObject; port: number; path: string; body: JsonObject; timeoutMs?: number; tls?: PodTls }
 );
 
 /** With `hold`, the loop acts only once it has been given the same `state` for that long. */

@@ -33,6 +33,9 @@ export type StatefulSet = Omit<Stored<k8s.V1StatefulSet>, "spec"> & {
 };
 export type KubeEvent = Stored<k8s.CoreV1Event>;
 export type ConfigMap = Stored<k8s.V1ConfigMap>;
+export type Secret = Stored<k8s.V1Secret>;
+export type Job = With<Stored<k8s.V1Job>, "spec">;
+export type CronJob = With<Stored<k8s.V1CronJob>, "spec">;
 export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
 
 /** Services, disruption budgets, nodes and custom resources, whose specs are read by path. */
@@ -43,7 +46,7 @@ export interface ApiType<T extends KubeObject = KubeObject> {
   apiVersion: string;
   kind: string;
   plural: string;
-  /** Defined by a CRD, which may not be installed. */
+  /** A cluster may lack it, as it does a kind whose CRD is not installed. */
   custom?: boolean;
   readonly shape?: T;
 }
@@ -69,6 +72,10 @@ export const EVENTS = apiType<KubeEvent>("v1", "Event");
 export const NAMESPACES = apiType<KubeObject>("v1", "Namespace");
 export const QUOTAS = apiType<ResourceQuota>("v1", "ResourceQuota");
 export const CONFIG_MAPS = apiType<ConfigMap>("v1", "ConfigMap");
+export const SECRETS = apiType<Secret>("v1", "Secret");
+export const JOBS = apiType<Job>("batch/v1", "Job");
+/** Kubernetes 1.20 lacks it. */
+export const CRON_JOBS: ApiType<CronJob> = { ...apiType<CronJob>("batch/v1", "CronJob"), custom: true };
 export const NETWORK_POLICIES = apiType<SpecObject>("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
 export const SERVICES = apiType<SpecObject>("v1", "Service");
 export const STATEFUL_SETS = apiType<StatefulSet>("apps/v1", "StatefulSet");

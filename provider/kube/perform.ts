@@ -24,6 +24,7 @@ export async function perform(api: Api, write: Write): Promise<KubeObject | unde
         port: write.port,
         path: write.path,
         body: write.body,
+        tls: write.tls,
         timeoutMs: write.timeoutMs ?? POST_TIMEOUT_MS,
       });
       return undefined;

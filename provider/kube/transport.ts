@@ -13,12 +13,22 @@ export interface Response {
   warnings: string[];
 }
 
+/** How to speak TLS inside a tunnel. All three are in PEM. */
+export interface PodTls {
+  ca: string;
+  cert: string;
+  key: string;
+  /** The name that the pod's certificate has to hold. */
+  servername: string;
+}
+
 export interface PodRequest {
   pod: { namespace: string; name: string; uid: string };
   port: number;
   path: string;
   body: object;
   timeoutMs: number;
+  tls?: PodTls;
 }
 
 export type Login = Promise<RequestOptions>;

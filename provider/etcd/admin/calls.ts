@@ -58,6 +58,10 @@ export function promotingMember(leader: MemberStatus, { id }: Peer): Write {
   return call(leader, "/cluster/member/promote", { ID: id });
 }
 
+export function updatingMember(leader: MemberStatus, { id }: Peer, url: string): Write {
+  return call(leader, "/cluster/member/update", { ID: id, peerURLs: [url] });
+}
+
 export function removingMember(leader: MemberStatus, { id }: Peer): Write {
   return call(leader, "/cluster/member/remove", { ID: id });
 }

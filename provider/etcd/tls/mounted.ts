@@ -1,0 +1,49 @@
+// How a pod, or a pod template, shows which TLS it runs. The names here are a stored format.
+
+import { MARK_PREFIX } from "../../core/ownership";
+import type { PodTemplate } from "../../kube/objects";
+import { etcdContainerOf } from "../model/settings";
+
+/** Peers cannot share a port between two schemes, as clients do. */
+export const SECURE_PEER_PORT = 2382;
+/** A kubelet has no client certificate, so under TLS it probes the plain port of the metrics. */
+export const HEALTH_PORT = 2381;
+
+export const SERVER_VOLUME = "tls-server";
+export const PEER_VOLUME = "tls-peer";
+export const TRUST_VOLUME = "tls-trust";
+/** etcd reads its CAs only when it starts. So they stand in the pod template, where a change restarts the members. */
+export const CLIENT_TRUST_MARK = `${MARK_PREFIX}client-trust`;
+export const PEER_TRUST_MARK = `${MARK_PREFIX}peer-trust`;
+
+/** The names of the Secrets that a member presents, and the CAs that it trusts on each port, in PEM. */
+export interface Certificates {
+  server: string;
+  peer: string;
+  clientTrust: string;
+  peerTrust: string;
+}
+
+export interface TlsSettings extends Certificates {
+  /** Whether the member also speaks plain HTTP. It does with its peers only while TLS is turned on or off. */
+  plainPeers: boolean;
+  plainClients: boolean;
+}
+
+/** Undefined for a pod without our TLS. */
+export function tlsOf(pod: PodTemplate): TlsSettings | undefined {
+  const { [CLIENT_TRUST_MARK]: clientTrust, [PEER_TRUST_MARK]: peerTrust = "" } = pod.metadata?.annotations ?? {};
+  if (clientTrust === undefined) return undefined;
+  const secretIn = (volume: string): string =>
+    pod.spec.volumes?.find(({ name }) => name === volume)?.secret?.secretName ?? "";
+  const isPlain = (flag: string): boolean =>
+    etcdContainerOf(pod)?.args?.some((word) => word.startsWith(`--${flag}=`) && word.includes("http://")) ?? false;
+  return {
+    server: secretIn(SERVER_VOLUME),
+    peer: secretIn(PEER_VOLUME),
+    clientTrust,
+    peerTrust,
+    plainPeers: isPlain("listen-peer-urls"),
+    plainClients: isPlain("listen-client-urls"),
+  };
+}
