@@ -18,10 +18,11 @@ export const FIELD_MANAGER = "pulumi-kube-storage";
 export class Connection implements Transport {
   readonly fingerprints: readonly string[];
   readonly requestTimeoutMs: number;
+  readonly userAgent = FIELD_MANAGER;
   private readonly server: URL;
   private readonly ca: Buffer | undefined;
   private readonly proxy: URL | undefined;
-  private readonly forwarder = new PortForwarder(this, FIELD_MANAGER);
+  private readonly forwarder = new PortForwarder(this);
   private currentLogin?: Login;
   private loginExpiresAt = Infinity;
 
@@ -112,12 +113,17 @@ export class Connection implements Transport {
     return this.forwarder.post(request);
   }
 
+  /** Like `postToPod`, for an answer that is too large to hold. */
+  streamFromPod(request: PodRequest): AsyncIterable<Buffer> {
+    return this.forwarder.stream(request);
+  }
+
   send({ method, path, body }: Request, login: RequestOptions, timeoutMs: number): Promise<Response> {
     const payload = body && JSON.stringify(body);
     const headers = {
       ...login.headers,
       Accept: "application/json",
-      "User-Agent": FIELD_MANAGER,
+      "User-Agent": this.userAgent,
       ...(payload && {
         "Content-Type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
         "Content-Length": Buffer.byteLength(payload),

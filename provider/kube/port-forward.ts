@@ -1,62 +1,67 @@
-// HTTP to a pod's port, through the API server's port-forward. It uses the kubelet's WebSocket protocol, in which each
-// message starts with the number of its channel, and each channel's first message only repeats the port.
+// HTTP to a pod's port, plain or over TLS, through the API server's port-forward.
+import { createHash } from "node:crypto";
 import { Agent, type ClientRequest, type ClientRequestArgs, type IncomingMessage, request as send } from "node:http";
-import type { RequestOptions } from "node:https";
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { ClientOptions, WebSocket } from "ws";
+import { connect, createSecureContext } from "node:tls";
 import { messageOf } from "../core/fault";
-import { member, parseJson } from "../util/json";
 import { quoted } from "../util/wording";
 import { Forbidden, PodUnreachable } from "./errors";
-import type { PodRequest, Transport } from "./transport";
+import { type Cluster, PodSocket } from "./pod-socket";
+import type { PodRequest, PodTls } from "./transport";
 
-const PROTOCOL = "v4.channel.k8s.io";
 const DATA_CHANNEL = 0;
 const IDLE_MS = 3000;
 
-type Target = Pick<PodRequest, "pod" | "port">;
-type Cluster = Pick<Transport, "address" | "login">;
+type Target = Pick<PodRequest, "pod" | "port" | "tls">;
 
-/** Keeps one tunnel for each pod UID and port. Node's agent lets the requests take turns on it. */
+/** Keeps one tunnel for each pod UID, port and TLS identity. Node's agent lets the requests take turns on it. */
 export class PortForwarder extends Agent {
-  constructor(
-    private readonly cluster: Cluster,
-    private readonly userAgent: string,
-  ) {
+  constructor(private readonly cluster: Cluster) {
     super({ keepAlive: true, maxSockets: 1 });
   }
 
   /** The timeout covers the login, the opening of the tunnel and the wait for a turn. */
-  async post({ pod, port, path, body, timeoutMs }: PodRequest): Promise<{ status: number; text: string }> {
-    const headers = { Host: `localhost:${port}`, "Content-Type": "application/json" };
-    const options = { agent: this, method: "POST", host: pod.uid, port, path, headers, target: { pod, port } };
-    const request = send(options);
-    let timer: NodeJS.Timeout | undefined;
+  async post(call: PodRequest): Promise<{ status: number; text: string }> {
+    const { request, response } = this.start(call);
+    const answer = response.then(async (body) => ({ status: body.statusCode ?? 0, text: await text(body) }));
+    return within(answer, call, request);
+  }
+
+  /** Gives the answer as fast as it is read. The timeout starts anew with each wait for more. */
+  async *stream(call: PodRequest): AsyncGenerator<Buffer> {
+    const { request, response } = this.start(call);
     try {
-      return await new Promise((resolve, reject) => {
-        // Tunnels never keep the process alive. This timer does, for as long as the request runs.
-        timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-        request.on("error", reject).on("response", (response) => {
-          text(response).then((text) => resolve({ status: response.statusCode ?? 0, text }), reject);
-        });
-        request.end(JSON.stringify(body));
-      });
-    } catch (error) {
-      request.destroy();
-      if (error instanceof Forbidden) throw error;
-      const isCut = (error as NodeJS.ErrnoException).code === "ECONNRESET";
-      const cause = isCut ? "the connection closed before the answer came" : messageOf(error).replace(/\.$/, "");
-      throw new PodUnreachable(
-        `Could not reach port ${port} of Pod ${quoted(`${pod.namespace}/${pod.name}`)} through the API server's port-forward: ${cause}.`,
-      );
+      const chunks = (await within(response, call, request))[Symbol.asyncIterator]();
+      for (;;) {
+        const { done, value } = await within(chunks.next(), call, request);
+        if (done) return;
+        yield value;
+      }
     } finally {
-      clearTimeout(timer);
+      request.destroy();
     }
   }
 
+  private start({ pod, port, tls, path, body }: PodRequest): {
+    request: ClientRequest;
+    response: Promise<IncomingMessage>;
+  } {
+    const headers = { Host: `${tls?.servername ?? "localhost"}:${port}`, "Content-Type": "application/json" };
+    // The agent tells its sockets apart by host and port.
+    const host = createHash("sha256")
+      .update(JSON.stringify([pod.uid, tls]))
+      .digest("hex");
+    const options = { agent: this, method: "POST", host, port, path, headers, target: { pod, port, tls } };
+    const request = send(options);
+    const response = new Promise<IncomingMessage>((resolve, reject) => {
+      request.on("error", reject).on("response", resolve).end(JSON.stringify(body));
+    });
+    return { request, response };
+  }
+
   override createConnection(options: ClientRequestArgs): Tunnel {
-    return new Tunnel(this.cluster, (options as { target: Target }).target, this.userAgent);
+    return new Tunnel(this.cluster, (options as { target: Target }).target);
   }
 
   override keepSocketAlive(tunnel: Tunnel): boolean {
@@ -70,72 +75,86 @@ export class PortForwarder extends Agent {
   }
 }
 
-/** One TCP connection to a pod's port. What is written waits until the API server has agreed to the upgrade. */
+/** Waits for a part of the answer. A failure or a timeout ends the request. */
+async function within<T>(part: Promise<T>, { pod, port, timeoutMs }: PodRequest, request: ClientRequest): Promise<T> {
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    return await new Promise((resolve, reject) => {
+      // Tunnels never keep the process alive. This timer does, for as long as the request runs.
+      timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
+      part.then(resolve, reject);
+    });
+  } catch (error) {
+    request.destroy();
+    if (error instanceof Forbidden) throw error;
+    const isCut = (error as NodeJS.ErrnoException).code === "ECONNRESET";
+    const cause = isCut ? "the connection closed before the answer came" : messageOf(error).trim().replace(/\.$/, "");
+    throw new PodUnreachable(
+      `Could not reach port ${port} of Pod ${quoted(`${pod.namespace}/${pod.name}`)} through the API server's port-forward: ${cause}.`,
+    );
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** One TCP connection to a pod's port. */
+class PortSocket extends PodSocket {
+  private readonly started = new Set<number | undefined>();
+
+  constructor(cluster: Cluster, { pod, port }: Target) {
+    super(cluster, { pod, subresource: "portforward", query: { ports: String(port) } });
+  }
+
+  /** Each channel's first message starts by repeating the port. */
+  protected receive(channel: number | undefined, message: Buffer): void {
+    const payload = message.subarray(this.started.has(channel) ? 0 : 2);
+    this.started.add(channel);
+    if (payload.length === 0) return;
+    if (channel === DATA_CHANNEL) this.deliver(payload);
+    else this.destroy(new Error(`the node answered: ${payload.toString().trim()}`));
+  }
+}
+
+function secure(socket: Duplex, { servername, ...certificates }: PodTls): Duplex {
+  // etcd trusts every certificate that it is given. Without this flag, OpenSSL also wants the root above it.
+  const secureContext = createSecureContext({ ...certificates, allowPartialTrustChain: true });
+  return connect({ socket, servername, secureContext, rejectUnauthorized: true });
+}
+
+/** What the agent takes for a socket. */
 class Tunnel extends Duplex {
   idleTimer?: NodeJS.Timeout;
-  private socket?: WebSocket;
-  private readonly opened: Promise<void>;
+  private readonly socket: PortSocket;
+  private readonly stream: Duplex;
 
-  constructor(
-    private readonly cluster: Cluster,
-    private readonly target: Target,
-    private readonly userAgent: string,
-  ) {
+  constructor(cluster: Cluster, target: Target) {
     super({ allowHalfOpen: false });
     // A request hears of an error through its own listener. Between requests, closing is enough.
     this.on("error", () => {});
-    this.opened = this.open().catch((error: Error) => void this.destroy(error));
-  }
-
-  private async open(): Promise<void> {
-    const login = this.cluster.login();
-    let refusal = await this.upgrade(await login);
-    if (refusal?.status === 401) refusal = await this.upgrade(await this.cluster.login(login));
-    if (refusal) throw explain(refusal, this.target);
-  }
-
-  private async upgrade(login: RequestOptions): Promise<Refused | undefined> {
-    const { WebSocket } = await import("ws");
-    if (this.destroyed) return undefined;
-    const { pod, port } = this.target;
-    const path = ["namespaces", pod.namespace, "pods", pod.name].map(encodeURIComponent).join("/");
-    const options = { ...login, headers: { ...login.headers, "User-Agent": this.userAgent }, perMessageDeflate: false };
-    const url = `${this.cluster.address}/api/v1/${path}/portforward?ports=${port}`;
-    const socket = new WebSocket(url, PROTOCOL, options as ClientOptions);
-    this.socket = socket;
-    socket.once("upgrade", (response) => response.socket.unref()).once("open", () => this.receive(socket));
-    const response = await new Promise<IncomingMessage | undefined>((resolve, reject) => {
-      socket.on("error", reject).once("open", () => resolve(undefined));
-      socket.once("unexpected-response", (_request, response) => resolve(response));
-    });
-    if (!response) return undefined;
-    return { status: response.statusCode ?? 0, body: await text(response).finally(() => socket.terminate()) };
-  }
-
-  private receive(socket: WebSocket): void {
-    const started = new Set<number | undefined>();
-    socket.on("close", () => this.push(null));
-    socket.on("message", (message: Buffer) => {
-      const channel = message[0];
-      const payload = message.subarray(started.has(channel) ? 1 : 3);
-      started.add(channel);
-      if (payload.length === 0) return;
-      if (channel === DATA_CHANNEL) this.push(payload);
-      else this.destroy(new Error(`the node answered: ${payload.toString().trim()}`));
-    });
+    const fail = (error: Error): void => void this.destroy(error);
+    this.socket = new PortSocket(cluster, target).on("error", fail);
+    this.stream = this.socket;
+    try {
+      if (target.tls) this.stream = secure(this.socket, target.tls).on("error", fail);
+    } catch (error) {
+      // The agent has yet to hand this tunnel to its request.
+      setImmediate(fail, new Error(`the client certificate or its key cannot be used (${messageOf(error)})`));
+      this.socket.destroy();
+    }
+    this.stream.on("data", (data: Buffer) => this.push(data) || this.stream.pause()).on("end", () => this.push(null));
   }
 
   /** The agent calls this on a socket that it uses again. */
   ref(): void {}
 
-  override _read(): void {}
+  override _read(): void {
+    this.stream.resume();
+  }
 
   /** It does not wait for the flush. Node loses the next answer if one ends before its request has finished. */
   override _write(chunk: Buffer, _encoding: string, done: () => void): void {
-    void this.opened.then(() => {
-      if (!this.destroyed) this.socket?.send(Buffer.concat([Buffer.of(DATA_CHANNEL), chunk]));
-      done();
-    });
+    this.stream.write(chunk);
+    done();
   }
 
   /** The protocol cannot close one direction alone. */
@@ -146,30 +165,8 @@ class Tunnel extends Duplex {
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     clearTimeout(this.idleTimer);
-    this.socket?.terminate();
+    this.stream.destroy();
+    this.socket.destroy();
     done(error);
   }
-}
-
-interface Refused {
-  status: number;
-  body: string;
-}
-
-function explain({ status, body }: Refused, { pod }: Target): Error {
-  if (status === 401) return new Error("the cluster refused the credentials (401)");
-  const message = statusMessage(body);
-  // A proxy or a kubelet may answer 403 too, and no role would mend that.
-  if (message === undefined) return new Error(`the node or a proxy on the way answered HTTP ${status}`);
-  if (status !== 403) return new Error(`the API server answered ${status}: ${message}`);
-  return new Forbidden(
-    `Not allowed to forward a port of Pod ${quoted(`${pod.namespace}/${pod.name}`)}: the credentials need the permissions "get" and "create" on "pods/portforward" (API group core) in the namespace ${quoted(pod.namespace)}. Add them to their role.`,
-    403,
-  );
-}
-
-/** The message, if the body is the API server's own Status. */
-function statusMessage(body: string): string | undefined {
-  const answer = parseJson(body);
-  return member(answer, "kind") === "Status" ? String(member(answer, "message")) : undefined;
 }

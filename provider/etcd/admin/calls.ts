@@ -2,13 +2,13 @@
 // The gateway writes 64-bit ids as decimal text, and they must stay text.
 
 import type { Write } from "../../core/step";
-import { PODS, type Pod } from "../../kube/objects";
+import { PODS } from "../../kube/objects";
 import type { JsonObject } from "../../util/json";
 import { CLIENT_PORT } from "../fields";
+import type { Contact } from "./identity";
 
 /** What a member says about itself. */
-export interface MemberStatus {
-  pod: Pod;
+export interface MemberStatus extends Contact {
   /** Where its gateway is served: `/v3`, or `/v3beta` on 3.3. */
   prefix: string;
   id: string;
@@ -46,8 +46,8 @@ export interface EtcdView {
   alarms: Alarm[];
 }
 
-function call({ pod, prefix }: MemberStatus, path: string, body: JsonObject, timeoutMs?: number): Write {
-  return { verb: "post", type: PODS, live: pod, port: CLIENT_PORT, path: prefix + path, body, timeoutMs };
+function call({ pod, tls, prefix }: MemberStatus, path: string, body: JsonObject, timeoutMs?: number): Write {
+  return { verb: "post", type: PODS, live: pod, port: CLIENT_PORT, path: prefix + path, body, timeoutMs, tls };
 }
 
 export function addingMember(leader: MemberStatus, url: string, asLearner: boolean): Write {

@@ -8,34 +8,39 @@ import { getAt } from "../../util/path";
 import { CLIENT_PORT } from "../fields";
 import { isReady, isRunning } from "../model/live";
 import type { Alarm, EtcdView, MemberStatus, Peer } from "./calls";
+import { type Contact, contactsOf } from "./identity";
 
 /** A Ready member is expected to answer, so it gets the time that a slow route or an election takes. */
 const TIMEOUT_MS = { ready: 15_000, other: 3000 };
 
-type Reader = Pick<Api, "postToPod">;
+type Reader = Pick<Api, "get" | "postToPod">;
 
-/** Undefined if the credentials may not forward ports. A member that does not answer just has no status. */
+/**
+ * Undefined if the credentials may not forward ports, or may not read the Secret that TLS needs. A member that does
+ * not answer just has no status.
+ */
 export async function observeEtcd(api: Reader, pods: readonly Pod[]): Promise<EtcdView | undefined> {
   try {
-    const view = await look(api, pods);
+    const contacts = await contactsOf(api, pods.filter(isRunning));
+    const view = await look(api, contacts);
     // A read through the log waits for an election to end, after which the view is another one.
     const witness = view.leader ? undefined : view.statuses.find(({ pod }) => isReady(pod));
-    return witness && (await alarmsOf(api, witness)) ? await look(api, pods) : view;
+    return witness && (await alarmsOf(api, witness)) ? await look(api, contacts) : view;
   } catch (error) {
     if (error instanceof Forbidden) return undefined;
     throw error;
   }
 }
 
-async function look(api: Reader, pods: readonly Pod[]): Promise<EtcdView> {
-  const answers = await Promise.all(pods.filter(isRunning).map((pod) => statusOf(api, pod)));
+async function look(api: Reader, contacts: readonly Contact[]): Promise<EtcdView> {
+  const answers = await Promise.all(contacts.map((contact) => statusOf(api, contact)));
   const statuses = answers.filter((status) => status !== undefined);
   const followers = ({ id }: MemberStatus): number => statuses.filter(({ leader }) => leader === id).length;
   const [claimant] = statuses.filter(({ id, leader }) => id === leader).sort((a, b) => followers(b) - followers(a));
   // Alarms are read through the log, so an answer proves the quorum. It also brings the member list up to date.
   const alarms = claimant && (await alarmsOf(api, claimant));
   const source = claimant ?? statuses[0];
-  const list = source && (await ask(api, source.pod, `${source.prefix}/cluster/member/list`));
+  const list = source && (await ask(api, source, `${source.prefix}/cluster/member/list`));
   return {
     statuses,
     leader: alarms && list ? claimant : undefined,
@@ -44,28 +49,33 @@ async function look(api: Reader, pods: readonly Pod[]): Promise<EtcdView> {
   };
 }
 
-function alarmsOf(api: Reader, { pod, prefix }: MemberStatus): Promise<JsonObject | undefined> {
-  return ask(api, pod, `${prefix}/maintenance/alarm`, { action: "GET" });
+function alarmsOf(api: Reader, status: MemberStatus): Promise<JsonObject | undefined> {
+  return ask(api, status, `${status.prefix}/maintenance/alarm`, { action: "GET" });
 }
 
-async function ask(api: Reader, pod: Pod, path: string, body: JsonObject = {}): Promise<JsonObject | undefined> {
+async function ask(
+  api: Reader,
+  { pod, tls }: Contact,
+  path: string,
+  body: JsonObject = {},
+): Promise<JsonObject | undefined> {
   const timeoutMs = isReady(pod) ? TIMEOUT_MS.ready : TIMEOUT_MS.other;
   try {
-    return await api.postToPod(pod, { port: CLIENT_PORT, path, body, timeoutMs });
+    return await api.postToPod(pod, { port: CLIENT_PORT, path, body, timeoutMs, tls });
   } catch (error) {
     if (error instanceof PodUnreachable) return undefined;
     throw error;
   }
 }
 
-async function statusOf(api: Reader, pod: Pod): Promise<MemberStatus | undefined> {
-  const isOld = pod.spec.containers.some(({ name, image }) => name === "etcd" && /:v?3\.3\./.test(image ?? ""));
+async function statusOf(api: Reader, contact: Contact): Promise<MemberStatus | undefined> {
+  const isOld = contact.pod.spec.containers.some(({ name, image }) => name === "etcd" && /:v?3\.3\./.test(image ?? ""));
   // 3.4 serves both, and an image's tag need not tell its version.
   for (const prefix of isOld ? ["/v3beta", "/v3"] : ["/v3", "/v3beta"]) {
-    const status = await ask(api, pod, `${prefix}/maintenance/status`);
+    const status = await ask(api, contact, `${prefix}/maintenance/status`);
     if (!status) continue;
     return {
-      pod,
+      ...contact,
       prefix,
       id: String(getAt(status, "header.member_id")),
       clusterId: String(getAt(status, "header.cluster_id")),

@@ -1,0 +1,73 @@
+// When the last scheduled snapshot succeeded, and whether the next one is overdue.
+
+import type { CronJob, Job } from "../../kube/objects";
+import { quoted } from "../../util/wording";
+import { type Notice, timestamp } from "../model/notice";
+
+const SNAPSHOT_VOLUME = "snapshots";
+const RUN_LIMIT_MS = 3_600_000;
+
+interface Success {
+  at: number;
+  /** Absent once the Job has been deleted. */
+  job?: Job;
+}
+
+/** `jobs` may hold others than the CronJob's own. `now` is in epoch milliseconds. */
+export function backupTroubles(cronJob: CronJob, jobs: readonly Job[], now: number): Notice[] {
+  const success = lastSuccess(cronJob, jobs);
+  return [success ? lastSnapshot(success) : noSnapshot(), ...overdue(cronJob, success, now)];
+}
+
+function lastSuccess({ metadata, status }: CronJob, jobs: readonly Job[]): Success | undefined {
+  const completed = jobs
+    .filter((job) => job.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid))
+    .filter((job) => job.status?.conditions?.some(({ type, status }) => type === "Complete" && status === "True"))
+    .map((job) => ({ at: Date.parse(job.status?.completionTime ?? ""), job }));
+  // The sort is stable, so a Job wins over the CronJob's record of it.
+  const successes = [...completed, { at: Date.parse(status?.lastSuccessfulTime ?? "") }];
+  return successes.filter(({ at }) => !Number.isNaN(at)).sort((a, b) => b.at - a.at)[0];
+}
+
+function lastSnapshot({ at, job }: Success): Notice {
+  const volume = job?.spec.template.spec?.volumes?.find(({ name }) => name === SNAPSHOT_VOLUME);
+  const claim = volume?.persistentVolumeClaim?.claimName;
+  const file = job && claim ? `, as ${quoted(`${job.metadata.name}.db`)} on the claim ${quoted(claim)}` : "";
+  const problem = `saved its last snapshot at ${timestamp(at)}${file}`;
+  return { severity: "info", code: "snapshot-saved", problem, fix: "Nothing needs to be done." };
+}
+
+function noSnapshot(): Notice {
+  const fix = "Wait for the schedule, or save one now with `kube-storage snapshot`.";
+  return { severity: "info", code: "snapshot-none", problem: "has not saved a scheduled snapshot yet", fix };
+}
+
+function overdue({ metadata, spec, status }: CronJob, success: Success | undefined, now: number): Notice[] {
+  const { name, namespace, creationTimestamp = "" } = metadata;
+  const warning = (cause: string, fix: string): Notice[] => [
+    { severity: "warning", code: "snapshot-overdue", problem: `is overdue for a snapshot, because ${cause}`, fix },
+  ];
+  if (spec.suspend) {
+    const resume = `kubectl patch cronjob ${name} -n ${namespace} -p '{"spec":{"suspend":false}}'`;
+    return warning(`the CronJob ${quoted(name)} is suspended`, `Resume it with \`${resume}\`.`);
+  }
+  const fix = `Read why with \`kubectl describe cronjob ${name} -n ${namespace}\`, and in the logs of its last Job.`;
+  const since = success?.at ?? Date.parse(creationTimestamp);
+  const scheduled = Date.parse(status?.lastScheduleTime ?? "");
+  if (now - scheduled > RUN_LIMIT_MS && !(success && success.at >= scheduled)) {
+    return warning(`the one that was scheduled for ${timestamp(scheduled)} has not succeeded`, fix);
+  }
+  const [first, second] = timesAfter(spec, since);
+  if (first === undefined || second === undefined || second > now) return [];
+  return warning(`those that were due at ${timestamp(first)} and ${timestamp(second)} have not succeeded`, fix);
+}
+
+/** The next two times of the schedule. There are none where the library cannot read it, as with `@every 1h`. */
+function timesAfter({ schedule, timeZone = "UTC" }: CronJob["spec"], start: number): number[] {
+  const { Cron } = require("croner") as typeof import("croner");
+  try {
+    return new Cron(schedule, { timezone: timeZone }).nextRuns(2, new Date(start)).map(Number);
+  } catch {
+    return [];
+  }
+}
