@@ -1,4 +1,4 @@
-# What `kube-storage doctor` needs for all of its checks. Read-only.
+# What `kube-storage doctor` needs. Read-only. For etcd's alarms and certificates, add etcd-admin.yaml.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,6 +17,9 @@ rules:
     verbs: [list]
   - apiGroups: [apps]
     resources: [statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
     verbs: [list]
   - apiGroups: [planetscale.com]
     resources: [etcdlockservers, vitessclusters]

@@ -1,4 +1,4 @@
-# What `kube-storage defrag` needs, and what lets `doctor` and a refresh see etcd's alarms.
+# What `kube-storage defrag` and `snapshot` need, and what lets `doctor` and a refresh see etcd's alarms.
 # A port-forward gives access to all of etcd's data, so this role is not read-only.
 # Bind it with a RoleBinding in the etcd's namespace.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -12,6 +12,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/portforward]
     verbs: [get, create]
+  # Only for an etcd with TLS. It opens every Secret of the namespace, unless you add resourceNames.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
   - apiGroups: [planetscale.com]
     resources: [etcdlockservers]
     verbs: [get]

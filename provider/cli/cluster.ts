@@ -13,9 +13,13 @@ export interface ClusterFlags {
   context?: string;
 }
 
-export async function connect({ kubeconfig, context }: ClusterFlags, host: Host): Promise<Api> {
+export async function connect(flags: ClusterFlags, host: Host): Promise<Api> {
+  return new Api(await openConnection(flags, host));
+}
+
+export async function openConnection({ kubeconfig, context }: ClusterFlags, host: Host): Promise<Connection> {
   try {
-    return new Api(await Connection.open({ kubeconfig, context }, host.env));
+    return await Connection.open({ kubeconfig, context }, host.env);
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
     // The advice is worded for a Pulumi program.

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal } from "../core/fault";
-import { quoted, suggestion } from "../util/wording";
+import { listed, quoted, suggestion } from "../util/wording";
 import { type Command, EXIT, type Host, say, UsageError } from "./command";
 
 // Each command loads its code, and its libraries, only when it runs.
@@ -10,15 +10,19 @@ const COMMANDS = new Map<string, () => Command>([
   ["report", () => require("./report/command") as Command],
   ["doctor", () => require("./doctor/command") as Command],
   ["defrag", () => require("./defrag/command") as Command],
+  ["snapshot", () => require("./snapshot/command") as Command],
+  ["upload", () => require("./upload/command") as Command],
 ]);
 
 const HELP = `Usage: kube-storage COMMAND [OPTIONS]
 
 Commands:
-  import   Print a TypeScript module that adopts existing StorageClasses
-  report   Turn "pulumi preview --json" into a pull request comment
-  doctor   Explain storage trouble in a cluster
-  defrag   Give an etcd's unused space back, and clear its NOSPACE alarm
+  import     Print a TypeScript module that adopts existing StorageClasses
+  report     Turn "pulumi preview --json" into a pull request comment
+  doctor     Explain storage trouble in a cluster
+  defrag     Give an etcd's unused space back, and clear its NOSPACE alarm
+  snapshot   Save a snapshot of an etcd to a local file
+  upload     Copy a snapshot from a local file to a claim, for restoreFrom
 
 Options:
   -h, --help   Show this help, or a command's
@@ -44,7 +48,7 @@ export async function dispatch([name, ...args]: readonly string[], host: Host): 
   try {
     if (name === "--version") return print(`${version()}\n`);
     if (name === "--help" || name === "-h" || name === "help") return print(HELP);
-    if (name === undefined) throw new UsageError("Name a command: import, report, doctor or defrag.");
+    if (name === undefined) throw new UsageError(`Name a command: ${listed([...COMMANDS.keys()], "or")}.`);
     if (!load) throw new UsageError(`There is no command ${quoted(name)}.${suggestion(name, [...COMMANDS.keys()])}`);
     const command = load();
     return args.includes("--help") || args.includes("-h") ? print(command.help) : await command.run(args, host);

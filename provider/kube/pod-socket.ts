@@ -92,6 +92,14 @@ export abstract class PodSocket extends Duplex {
   }
 }
 
+/** The timer also keeps the process alive for as long as the wait lasts. */
+export function withTimeout<T>(answer: Promise<T>, timeoutMs: number): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
+    void answer.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
 interface Refused {
   status: number;
   body: string;

@@ -7,7 +7,7 @@ import { connect, createSecureContext } from "node:tls";
 import { messageOf } from "../core/fault";
 import { quoted } from "../util/wording";
 import { Forbidden, PodUnreachable } from "./errors";
-import { type Cluster, PodSocket } from "./pod-socket";
+import { type Cluster, PodSocket, withTimeout } from "./pod-socket";
 import type { PodRequest, PodTls } from "./transport";
 
 const DATA_CHANNEL = 0;
@@ -77,13 +77,8 @@ export class PortForwarder extends Agent {
 
 /** Waits for a part of the answer. A failure or a timeout ends the request. */
 async function within<T>(part: Promise<T>, { pod, port, timeoutMs }: PodRequest, request: ClientRequest): Promise<T> {
-  let timer: NodeJS.Timeout | undefined;
   try {
-    return await new Promise((resolve, reject) => {
-      // Tunnels never keep the process alive. This timer does, for as long as the request runs.
-      timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-      part.then(resolve, reject);
-    });
+    return await withTimeout(part, timeoutMs);
   } catch (error) {
     request.destroy();
     if (error instanceof Forbidden) throw error;
@@ -92,8 +87,6 @@ async function within<T>(part: Promise<T>, { pod, port, timeoutMs }: PodRequest,
     throw new PodUnreachable(
       `Could not reach port ${port} of Pod ${quoted(`${pod.namespace}/${pod.name}`)} through the API server's port-forward: ${cause}.`,
     );
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -8,6 +8,8 @@ import "../../provider/cli/defrag/command";
 import "../../provider/cli/doctor/command";
 import "../../provider/cli/import/command";
 import "../../provider/cli/report/command";
+import "../../provider/cli/snapshot/command";
+import "../../provider/cli/upload/command";
 
 export const fixture = (path: string) => join(__dirname, "../fixtures", path);
 

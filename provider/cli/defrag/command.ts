@@ -1,10 +1,9 @@
 import { idOf } from "../../core/common-fields";
-import { Refusal } from "../../core/fault";
-import { findEtcds } from "../../etcd/admin/find";
 import { systemClock } from "../../util/clock";
 import { listed, quoted } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
-import { EXIT, type Host, parseOptions, printable, UsageError } from "../command";
+import { EXIT, type Host, parseOptions, printable } from "../command";
+import { ETCD, parseTarget, requireEtcds } from "../target";
 import { Defragmentation } from "./defragmentation";
 
 export const help = `Usage: kube-storage defrag NAMESPACE/NAME [OPTIONS]
@@ -22,21 +21,14 @@ Exit codes:
   64   Bad command line
 `;
 
-const LABEL = "[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?";
-const ID = new RegExp(`^(${LABEL})/(${LABEL})$`);
-
 export async function run(args: string[], host: Host): Promise<number> {
   const { values: flags, positionals } = parseOptions(args, CLUSTER_OPTIONS, 1);
-  const [, namespace, name] = ID.exec(positionals[0] ?? "") ?? [];
-  if (!namespace || !name) throw new UsageError('Name the etcd as NAMESPACE/NAME, such as "vitess/topo".');
-  const target = { namespace, name };
+  const target = parseTarget(positionals[0], ETCD);
   const id = quoted(idOf(target));
   const api = await connect(flags, host);
-  const [etcd, ...namesakes] = await findEtcds(api, target);
-  if (!etcd) throw new Refusal(`No etcd named ${id} has pods. Check the name and --context.`);
-  for (const { type, pods } of [etcd, ...namesakes]) {
-    if (namesakes.length > 0)
-      host.stdout.write(`${type} ${id}, with ${listed(pods.map((pod) => pod.metadata.name))}:\n`);
+  const etcds = await requireEtcds(api, target);
+  for (const { type, pods } of etcds) {
+    if (etcds.length > 1) host.stdout.write(`${type} ${id}, with ${listed(pods.map((pod) => pod.metadata.name))}:\n`);
     const print = (line: string): unknown => host.stdout.write(`${printable(line)}\n`);
     await new Defragmentation({ api, clock: systemClock, label: `${type} ${id}`, pods, print }).run();
   }

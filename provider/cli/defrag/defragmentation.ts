@@ -18,6 +18,7 @@ import type { Pod } from "../../kube/objects";
 import { perform } from "../../kube/perform";
 import type { Clock } from "../../util/clock";
 import { listed } from "../../util/wording";
+import { mayNotAsk } from "../target";
 
 const RECOVERY_MS = 60_000;
 const POLL_MS = 250;
@@ -88,11 +89,7 @@ export class Defragmentation {
     const { api, clock, label, pods } = this.subject;
     for (const deadline = clock.now() + patienceMs; ; await clock.sleep(POLL_MS)) {
       const etcd = await observeEtcd(api, pods);
-      if (!etcd) {
-        throw new Refusal(
-          `The credentials lack "get" and "create" on "pods/portforward" in the namespace of ${label}. Add that to their role.`,
-        );
-      }
+      if (!etcd) throw mayNotAsk(label, pods);
       const { leader, peers = [] } = etcd;
       const healthy = healthyVoters(etcd);
       const missing = peers.filter(({ id }) => !healthy.some((status) => status.id === id)).map(({ name }) => name);

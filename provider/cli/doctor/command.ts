@@ -1,3 +1,4 @@
+import { SECRETS } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, say } from "../command";
@@ -23,16 +24,25 @@ Exit codes:
 
 const OPTIONS = { namespace: { type: "string", short: "n" }, json: { type: "boolean" }, ...CLUSTER_OPTIONS } as const;
 
+/** What to say of a missing right that is not `list`. */
+const UNLISTED = new Map([
+  [PORT_FORWARD, `The credentials may not use ${PORT_FORWARD}, so etcd's alarms were not checked.`],
+  [
+    SECRETS.plural,
+    "The credentials may not get secrets, so the certificates and alarms of an etcd with TLS were not checked.",
+  ],
+]);
+
 export async function run(args: string[], host: Host): Promise<number> {
   const { values: flags } = parseOptions(args, OPTIONS, 0);
   const examination = examine(await takeSnapshot(await connect(flags, host), flags.namespace));
-  const unlisted = examination.unreadable.filter((resource) => resource !== PORT_FORWARD);
-  if (unlisted.length > 0) {
-    const resources = listed(unlisted, "or");
+  const lists = examination.unreadable.filter((resource) => !UNLISTED.has(resource));
+  if (lists.length > 0) {
+    const resources = listed(lists, "or");
     say(host, "warning", `The credentials may not list ${resources}, so the checks that need them were skipped.`);
   }
-  if (examination.unreadable.includes(PORT_FORWARD)) {
-    say(host, "warning", `The credentials may not use ${PORT_FORWARD}, so etcd's alarms were not checked.`);
+  for (const [resource, warning] of UNLISTED) {
+    if (examination.unreadable.includes(resource)) say(host, "warning", warning);
   }
   host.stdout.write(flags.json ? `${JSON.stringify(examination, null, 2)}\n` : renderText(examination));
   return problemsIn(examination).length > 0 ? EXIT.found : EXIT.ok;

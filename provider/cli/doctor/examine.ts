@@ -2,6 +2,7 @@ import { alarmFindings, quorumFindings } from "./alarms";
 import { defaultClassFindings } from "./classes";
 import { type Finding, SEVERITIES } from "./finding";
 import { pendingFindings } from "./pending";
+import { safeguardFindings } from "./safeguards";
 import { capacityOf, requestOf, resizeFindings, undersizedFindings } from "./sizes";
 import type { Snapshot } from "./snapshot";
 import { defaultSizeFindings, vitessWorkloads } from "./vitess";
@@ -32,6 +33,7 @@ export function examine(snapshot: Snapshot): Examination {
   const findings = [
     ...quorumFindings(snapshot),
     ...alarmFindings(snapshot),
+    ...safeguardFindings(snapshot),
     ...pendingFindings(snapshot),
     ...zoneFindings(snapshot),
     ...undersizedFindings(workloads, snapshot),

@@ -1,3 +1,4 @@
+import type { Notice } from "../../etcd/model/notice";
 import type { Metadata } from "../../kube/objects";
 
 export const SEVERITIES = ["error", "warning", "info"] as const;
@@ -18,4 +19,9 @@ export type Diagnosis = Omit<Finding, "object">;
 export function about(kind: string, { namespace, name }: Metadata, diagnosis: Diagnosis): Finding {
   const { severity, code, problem, fix } = diagnosis;
   return { severity, code, object: { kind, namespace, name }, problem, fix };
+}
+
+export function aboutEtcd(kind: string, metadata: Metadata, { severity, code, problem, fix }: Notice): Finding {
+  const diagnosis = { severity, code: `etcd-${code}`, problem: `Its etcd ${problem}.`, fix: fix.replaceAll("`", '"') };
+  return about(kind, metadata, diagnosis);
 }

@@ -1,6 +1,6 @@
 import { idOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
-import type { Api, ListOptions } from "../../kube/api";
+import type { Api } from "../../kube/api";
 import { Forbidden, ifPermitted } from "../../kube/errors";
 import {
   type ApiType,
@@ -13,6 +13,7 @@ import {
   NODES,
   PODS,
   type Pod,
+  SECRETS,
   type SpecObject,
   STATEFUL_SETS,
   STORAGE_CLASSES,
@@ -25,9 +26,13 @@ import {
 } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { type AskedEtcd, askEtcds } from "./alarms";
+import { type Lister, readSafeguards, type Safeguards } from "./safeguards";
+import { isOurStatefulSet } from "./workloads";
 
 /** What the checks look at. A map is by `namespace/name`. What is undefined could not be read. */
 export interface Snapshot {
+  /** In epoch milliseconds. */
+  at: number;
   claims: Map<string, Claim>;
   classes?: Map<string, StorageClassObject>;
   volumes?: Map<string, Volume>;
@@ -39,6 +44,7 @@ export interface Snapshot {
   vitessClusters?: SpecObject[];
   etcdClusters?: SpecObject[];
   etcds?: AskedEtcd[];
+  safeguards?: Safeguards[];
   /** The resources that the credentials may not use. */
   unreadable: string[];
 }
@@ -55,7 +61,7 @@ export async function takeSnapshot(api: Api, namespace: string | undefined): Pro
   if (namespace && claims.length === 0) await requireNamespace(api, namespace);
 
   const unreadable: string[] = [];
-  const list = async <T extends KubeObject>(type: ApiType<T>, options?: ListOptions): Promise<T[] | undefined> => {
+  const list: Lister = async (type, options) => {
     const items = await ifPermitted(api.list(type, options));
     if (!items) unreadable.push(type.plural);
     return items;
@@ -74,9 +80,18 @@ export async function takeSnapshot(api: Api, namespace: string | undefined): Pro
     listCustom(ETCD_CLUSTERS),
   ]);
   const [vitessLockservers, vitessClusters, etcdClusters] = custom;
-  const etcds = await askEtcds(api, { statefulSets, vitessLockservers, etcdClusters });
-  if (etcds.some(({ view }) => !view)) unreadable.push(PORT_FORWARD);
+  const ours = statefulSets?.filter(isOurStatefulSet) ?? [];
+  const primaries = new Map<ApiType, KubeObject[] | undefined>([
+    [STATEFUL_SETS, ours],
+    [VITESS_LOCKSERVERS, vitessLockservers],
+    [ETCD_CLUSTERS, etcdClusters],
+  ]);
+  const [etcds, safeguards] = await Promise.all([askEtcds(api, primaries), readSafeguards(api, list, ours, namespace)]);
+  const lacksSecrets = safeguards.some(({ secrets }) => !secrets);
+  if (lacksSecrets) unreadable.push(SECRETS.plural);
+  if (etcds.some(({ view, needsSecret }) => !view && !(needsSecret && lacksSecrets))) unreadable.push(PORT_FORWARD);
   return {
+    at: Date.now(),
     claims: byId(claims),
     classes: classes && byId(classes),
     volumes: volumes && byId(volumes),
@@ -88,6 +103,7 @@ export async function takeSnapshot(api: Api, namespace: string | undefined): Pro
     vitessClusters,
     etcdClusters,
     etcds,
+    safeguards,
     unreadable: unreadable.sort(),
   };
 }

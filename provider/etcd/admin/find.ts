@@ -9,7 +9,12 @@ import { vitessBackend } from "../backends/vitess/backend";
 import type { Backend } from "../model/backend";
 import { selectorFor } from "../observe";
 
-const BACKENDS: readonly Backend[] = [statefulSetBackend, vitessBackend, etcdOperatorBackend];
+export const BACKENDS: readonly Backend[] = [statefulSetBackend, vitessBackend, etcdOperatorBackend];
+
+export interface FoundEtcd {
+  type: string;
+  pods: Pod[];
+}
 
 export function listMembers(api: Api, backend: Backend, { name, namespace }: ObjectName): Promise<Pod[]> {
   const labelSelector = selectorFor(backend.layout({ metadata: { name, namespace } }));
@@ -17,7 +22,7 @@ export function listMembers(api: Api, backend: Backend, { name, namespace }: Obj
 }
 
 /** The pods of each kind of etcd that has this name. */
-export async function findEtcds(api: Api, target: ObjectName): Promise<{ type: string; pods: Pod[] }[]> {
+export async function findEtcds(api: Api, target: ObjectName): Promise<FoundEtcd[]> {
   const found = BACKENDS.map(async (backend) => {
     const { primaryType, table } = backend;
     // The etcd-io operator's only label is one that any application may have.

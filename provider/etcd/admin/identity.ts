@@ -12,6 +12,10 @@ export interface Contact {
   tls?: PodTls;
 }
 
+export function servesOnlyTls(pod: Pod): boolean {
+  return tlsOf(pod)?.plainClients === false;
+}
+
 /**
  * We present the member's own server certificate. etcd's gateway does so too, which is why it is fit for a client, and
  * the member trusts it at every stage of a change of CA. A pod whose Secret gives no certificate and key is left out.
@@ -20,7 +24,7 @@ export async function contactsOf(api: Pick<Api, "get">, pods: readonly Pod[]): P
   const secrets = new Map<string, Promise<Secret | undefined>>();
   const contacts = pods.map(async (pod): Promise<Contact[]> => {
     const settings = tlsOf(pod);
-    if (!settings || settings.plainClients) return [{ pod }];
+    if (!settings || !servesOnlyTls(pod)) return [{ pod }];
     const { server: name, clientTrust: ca } = settings;
     const { namespace } = pod.metadata;
     if (name && !secrets.has(name)) secrets.set(name, api.get(SECRETS, { namespace, name }));

@@ -48,8 +48,8 @@ function overdue({ metadata, spec, status }: CronJob, success: Success | undefin
     { severity: "warning", code: "snapshot-overdue", problem: `is overdue for a snapshot, because ${cause}`, fix },
   ];
   if (spec.suspend) {
-    const resume = `kubectl patch cronjob ${name} -n ${namespace} -p '{"spec":{"suspend":false}}'`;
-    return warning(`the CronJob ${quoted(name)} is suspended`, `Resume it with \`${resume}\`.`);
+    const resume = `Set spec.suspend to false with \`kubectl edit cronjob ${name} -n ${namespace}\`.`;
+    return warning(`the CronJob ${quoted(name)} is suspended`, resume);
   }
   const fix = `Read why with \`kubectl describe cronjob ${name} -n ${namespace}\`, and in the logs of its last Job.`;
   const since = success?.at ?? Date.parse(creationTimestamp);

@@ -1,0 +1,91 @@
+// The certificates and the scheduled snapshots of this package's own lockservers.
+
+import { idOf } from "../../core/common-fields";
+import { tokenOn } from "../../core/ownership";
+import type { Notice } from "../../etcd/model/notice";
+import { backupTroubles } from "../../etcd/snapshots/status";
+import { certificateTroubles } from "../../etcd/tls/expiry";
+import { tlsOf } from "../../etcd/tls/mounted";
+import type { Api, ListOptions } from "../../kube/api";
+import { ifPermitted } from "../../kube/errors";
+import {
+  type ApiType,
+  CRON_JOBS,
+  type CronJob,
+  JOBS,
+  type Job,
+  type KubeObject,
+  namesOf,
+  SECRETS,
+  type Secret,
+  STATEFUL_SETS,
+  type StatefulSet,
+} from "../../kube/objects";
+import { quoted } from "../../util/wording";
+import { aboutEtcd, type Finding } from "./finding";
+import type { Snapshot } from "./snapshot";
+
+const BACKUPS = "app.kubernetes.io/name=etcd-snapshot,app.kubernetes.io/managed-by=pulumi-kube-storage";
+
+export interface Safeguards {
+  statefulSet: StatefulSet;
+  /** Undefined if the credentials may not read them. */
+  secrets?: Secret[];
+  cronJob?: CronJob;
+  jobs: Job[];
+}
+
+/** Undefined if the credentials may not list the kind. */
+export type Lister = <T extends KubeObject>(type: ApiType<T>, options?: ListOptions) => Promise<T[] | undefined>;
+
+/** It asks only for what there is a use for, so that no right is missed without need. */
+export async function readSafeguards(
+  api: Api,
+  list: Lister,
+  statefulSets: readonly StatefulSet[],
+  namespace: string | undefined,
+): Promise<Safeguards[]> {
+  const options = { namespace, labelSelector: BACKUPS };
+  const cronJobs = statefulSets.length > 0 && (await api.serves(CRON_JOBS)) ? await list(CRON_JOBS, options) : [];
+  const jobs = (cronJobs?.length && (await list(JOBS, options))) || [];
+  const read = async (statefulSet: StatefulSet): Promise<Safeguards> => ({
+    statefulSet,
+    secrets: await ifPermitted(readSecrets(api, statefulSet)),
+    cronJob: cronJobs?.find(({ metadata }) => idOf(metadata) === `${idOf(statefulSet.metadata)}-backup`),
+    jobs,
+  });
+  return Promise.all(statefulSets.map(read));
+}
+
+function mountedSecrets({ spec }: StatefulSet): string[] {
+  const tls = tlsOf(spec.template);
+  return tls ? [...new Set([tls.server, tls.peer])].filter(Boolean) : [];
+}
+
+/** No pod names the client's Secret, so it can be found only where we issue it. */
+async function readSecrets(api: Api, statefulSet: StatefulSet): Promise<Secret[]> {
+  const { name, namespace } = statefulSet.metadata;
+  const get = async (name: string): Promise<Secret | []> => (await api.get(SECRETS, { namespace, name })) ?? [];
+  const mounted = (await Promise.all(mountedSecrets(statefulSet).map(get))).flat();
+  return mounted.some(tokenOn) ? mounted.concat(await get(`${name}-client-tls`)) : mounted;
+}
+
+export function safeguardFindings({ safeguards = [], at }: Snapshot): Finding[] {
+  return safeguards.flatMap(({ statefulSet, secrets, cronJob, jobs }) => {
+    const missing = secrets ? mountedSecrets(statefulSet).filter((name) => !namesOf(secrets).includes(name)) : [];
+    return [
+      ...missing.map(missingSecret),
+      ...certificateTroubles(statefulSet.spec.template, secrets ?? [], at),
+      ...(cronJob ? backupTroubles(cronJob, jobs, at) : []),
+    ].map((notice) => aboutEtcd(STATEFUL_SETS.kind, statefulSet.metadata, notice));
+  });
+}
+
+function missingSecret(name: string): Notice {
+  return {
+    severity: "error",
+    code: "secret-missing",
+    problem: `mounts the Secret ${quoted(name)}, which does not exist, so a new pod cannot start`,
+    fix: "Run `pulumi up --refresh` or, if the Secret is your own, create it again.",
+  };
+}

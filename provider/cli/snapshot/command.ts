@@ -1,0 +1,103 @@
+import { idOf } from "../../core/common-fields";
+import { Refusal } from "../../core/fault";
+import type { MemberStatus } from "../../etcd/admin/calls";
+import { BACKENDS, type FoundEtcd } from "../../etcd/admin/find";
+import { observeEtcd } from "../../etcd/admin/observe";
+import { SnapshotCheck, snapshotSource, streamSnapshot } from "../../etcd/admin/snapshot";
+import { roughly } from "../../etcd/model/health";
+import { Api } from "../../kube/api";
+import type { Connection } from "../../kube/connection";
+import { PodUnreachable } from "../../kube/errors";
+import { listed, quoted } from "../../util/wording";
+import { CLUSTER_HELP, CLUSTER_OPTIONS, openConnection } from "../cluster";
+import { choice, EXIT, type Host, parseOptions, printable, say, UsageError } from "../command";
+import { progressOf } from "../progress";
+import { ETCD, mayNotAsk, parseTarget, requireEtcds } from "../target";
+import { writeWhole } from "./output";
+
+const KINDS = BACKENDS.map(({ table }) => table.type);
+
+export const help = `Usage: kube-storage snapshot NAMESPACE/NAME --output FILE [OPTIONS]
+
+Saves a snapshot of an etcd to a local file, and checks its hash. FILE is written,
+or replaced, only once the whole snapshot has arrived.
+
+Options:
+  -o, --output FILE      Where to save it
+  --kind KIND            For etcds that share a name: ${listed(KINDS, "or")}
+${CLUSTER_HELP}
+
+Exit codes:
+  0    Saved
+  1    Failure, and FILE is as it was
+  64   Bad command line
+`;
+
+const OPTIONS = { output: { type: "string", short: "o" }, kind: { type: "string" }, ...CLUSTER_OPTIONS } as const;
+
+export async function run(args: string[], host: Host): Promise<number> {
+  const { values: flags, positionals } = parseOptions(args, OPTIONS, 1);
+  const target = parseTarget(positionals[0], ETCD);
+  const kind = flags.kind && choice("--kind", flags.kind, KINDS);
+  if (!flags.output || flags.output === "-") throw new UsageError("Name the file to write with --output.");
+  const connection = await openConnection(flags, host);
+  const api = new Api(connection);
+  const id = quoted(idOf(target));
+  const etcd = pick(await requireEtcds(api, target), kind, id);
+  const label = `${etcd.type} ${id}`;
+  const source = await chooseSource(api, etcd, label, host);
+
+  const check = new SnapshotCheck();
+  await writeWhole(flags.output, download(connection, source, check, host)).catch((error: unknown) => {
+    if (!(error instanceof PodUnreachable)) throw error;
+    throw new Refusal(`The snapshot of ${label} was not saved. ${error.message} Run the command again.`);
+  });
+  const size = roughly(BigInt(check.size));
+  const saved = `Saved ${size} from ${source.pod.metadata.name}, at revision ${source.revision} or later, to ${flags.output}.`;
+  host.stdout.write(`${printable(saved)}\n`);
+  return EXIT.ok;
+}
+
+function pick(found: readonly FoundEtcd[], kind: string | undefined, id: string): FoundEtcd {
+  const [etcd, namesake] = found.filter(({ type }) => !kind || type === kind);
+  if (etcd && !namesake) return etcd;
+  const choices = found.map(({ type }) => `--kind ${type}`);
+  const trouble = etcd ? `Several etcds are named ${id}` : `No ${kind} named ${id} has pods`;
+  throw new Refusal(`${trouble}. Give ${listed(choices, "or")}.`);
+}
+
+async function chooseSource(api: Api, { pods }: FoundEtcd, label: string, host: Host): Promise<MemberStatus> {
+  const view = await observeEtcd(api, pods);
+  if (!view) throw mayNotAsk(label, pods);
+  const source = snapshotSource(view);
+  if (!source) throw new Refusal(`No voter of ${label} answers, so nothing was saved. Run \`kube-storage doctor\`.`);
+  const { name } = source.pod.metadata;
+  if (!view.leader) {
+    const risk = "It may lack the last writes that etcd acknowledged.";
+    const why = "which has the highest revision of the voters that answer";
+    say(host, "warning", `${label} has no quorum. The snapshot comes from ${name}, ${why}. ${risk}`);
+  }
+  if (view.alarms.some(({ memberId, type }) => memberId === source.id && type === "CORRUPT")) {
+    say(host, "warning", `${name} has a CORRUPT alarm, so its data may be wrong. Keep your earlier snapshots.`);
+  }
+  return source;
+}
+
+/** Ends with an error unless the snapshot is whole. */
+async function* download(
+  connection: Connection,
+  source: MemberStatus,
+  check: SnapshotCheck,
+  host: Host,
+): AsyncGenerator<Buffer> {
+  const progress = progressOf(host, "Received");
+  for await (const { data, remaining } of streamSnapshot(connection, source)) {
+    check.update(data);
+    if (remaining > 0) progress(check.size, check.size + remaining);
+    yield data;
+  }
+  if (check.isWhole) return;
+  throw new PodUnreachable(
+    `What ${source.pod.metadata.name} sent does not match its hash, so it is cut short or damaged.`,
+  );
+}

@@ -1,0 +1,44 @@
+// The NAMESPACE/NAME that a command acts on.
+
+import { idOf, type ObjectName } from "../core/common-fields";
+import { Refusal } from "../core/fault";
+import { dnsLabel, type Rule } from "../core/names";
+import { type FoundEtcd, findEtcds } from "../etcd/admin/find";
+import { servesOnlyTls } from "../etcd/admin/identity";
+import type { Api } from "../kube/api";
+import type { Pod } from "../kube/objects";
+import { quoted } from "../util/wording";
+import { UsageError } from "./command";
+
+interface Subject {
+  noun: string;
+  example: string;
+  rule: Rule;
+}
+
+export const ETCD: Subject = { noun: "etcd", example: "vitess/topo", rule: dnsLabel };
+
+export function parseTarget(text: string | undefined, { noun, example, rule }: Subject): Required<ObjectName> {
+  const usage = `Name the ${noun} as NAMESPACE/NAME, such as ${quoted(example)}.`;
+  const [namespace, name, ...rest] = (text ?? "").split("/");
+  if (!namespace || !name || rest.length > 0) throw new UsageError(usage);
+  const [ofNamespace, ofName] = [dnsLabel(namespace), rule(name)];
+  if (ofNamespace) throw new UsageError(`${usage} The namespace ${ofNamespace}`);
+  if (ofName) throw new UsageError(`${usage} The name ${ofName}`);
+  return { namespace, name };
+}
+
+/** Etcds of different kinds may share a name. */
+export async function requireEtcds(api: Api, target: ObjectName): Promise<[FoundEtcd, ...FoundEtcd[]]> {
+  const [etcd, ...namesakes] = await findEtcds(api, target);
+  if (!etcd) throw new Refusal(`No etcd named ${quoted(idOf(target))} has pods. Check the name and --context.`);
+  return [etcd, ...namesakes];
+}
+
+/** Why `observeEtcd` gave no view. */
+export function mayNotAsk(label: string, pods: readonly Pod[]): Refusal {
+  const secrets = pods.some(servesOnlyTls) ? ', or "get" on "secrets",' : "";
+  return new Refusal(
+    `The credentials lack "get" and "create" on "pods/portforward"${secrets} in the namespace of ${label}. Add that to their role.`,
+  );
+}

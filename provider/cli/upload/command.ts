@@ -1,0 +1,103 @@
+import { createReadStream, statSync } from "node:fs";
+import { basename } from "node:path";
+import { labelOf } from "../../core/common-fields";
+import { Refusal } from "../../core/fault";
+import { dnsSubdomain } from "../../core/names";
+import { SnapshotCheck } from "../../etcd/admin/snapshot";
+import { Api } from "../../kube/api";
+import { CLAIMS } from "../../kube/objects";
+import { systemClock } from "../../util/clock";
+import { quoted } from "../../util/wording";
+import { CLUSTER_HELP, CLUSTER_OPTIONS, openConnection } from "../cluster";
+import { EXIT, type Host, parseOptions, say, UsageError } from "../command";
+import { fileError, Unreadable } from "../input";
+import { parseTarget } from "../target";
+import { claimFor, type Upload } from "./manifests";
+import { Transfer } from "./transfer";
+
+const IMAGE = "busybox:1.37";
+
+export const help = `Usage: kube-storage upload NAMESPACE/CLAIM --input FILE [OPTIONS]
+
+Copies an etcd snapshot from a local file to a claim, and prints the restoreFrom that
+seeds an EtcdLockserver with it. It creates the claim if that is missing, and never
+overwrites a file on it.
+
+Options:
+  -i, --input FILE       The snapshot
+  --name NAME.db         Its name on the claim. Default: the name of FILE
+  --image IMAGE          For the pod that writes it. Default: ${IMAGE}
+  --storage-class NAME   For a claim that is created. Default: the cluster's default
+${CLUSTER_HELP}
+
+Exit codes:
+  0    Uploaded
+  1    Failure
+  64   Bad command line
+`;
+
+const OPTIONS = {
+  input: { type: "string", short: "i" },
+  name: { type: "string" },
+  image: { type: "string" },
+  "storage-class": { type: "string" },
+  ...CLUSTER_OPTIONS,
+} as const;
+
+const CLAIM = { noun: "claim", example: "vitess/snapshots", rule: dnsSubdomain };
+const FILE_NAME = /^[A-Za-z0-9][-\w.]{0,254}$/;
+
+export async function run(args: string[], host: Host): Promise<number> {
+  const { values: flags, positionals } = parseOptions(args, OPTIONS, 1);
+  const claim = parseTarget(positionals[0], CLAIM);
+  const { input, image = IMAGE, "storage-class": storageClassName } = flags;
+  if (!input || input === "-") throw new UsageError("Name the snapshot's file with --input.");
+  const file = flags.name ?? basename(input);
+  if (!FILE_NAME.test(file)) {
+    throw new UsageError(
+      `${quoted(file)} cannot be the name on the claim. Give --name at most 255 letters, digits, "-", "_" and ".", starting with a letter or digit.`,
+    );
+  }
+  const { size, sha256 } = await checkSnapshot(input);
+  const upload = { claim, input, size, sha256, file, image, storageClassName };
+  const connection = await openConnection(flags, host);
+  await provideClaim(new Api(connection), upload, host);
+  await new Transfer(connection, upload, host, systemClock).run();
+  host.stderr.write(`Uploaded ${file}. Give this to an EtcdLockserver in the namespace ${quoted(claim.namespace)}:\n`);
+  host.stdout.write(`restoreFrom: { claimName: ${quoted(claim.name)}, file: ${quoted(file)} }\n`);
+  return EXIT.ok;
+}
+
+async function checkSnapshot(path: string): Promise<SnapshotCheck> {
+  const check = new SnapshotCheck();
+  try {
+    // It is read twice, which a pipe does not allow.
+    if (!statSync(path).isFile()) throw new Unreadable("is not a regular file.");
+    for await (const chunk of createReadStream(path)) check.update(chunk as Buffer);
+    if (check.isWhole) return check;
+    throw new Unreadable(
+      "does not match the hash that ends an etcd snapshot, so it is cut short, damaged or another kind of file. Give a file from `kube-storage snapshot` or `etcdctl snapshot save`.",
+    );
+  } catch (error) {
+    throw new Refusal(fileError(error).in(path));
+  }
+}
+
+async function provideClaim(api: Api, upload: Upload, host: Host): Promise<void> {
+  const label = labelOf(CLAIMS, upload.claim);
+  const present = await api.get(CLAIMS, upload.claim);
+  if (!present) {
+    const { spec } = await api.create(CLAIMS, claimFor(upload));
+    host.stderr.write(`Created ${label} of ${spec.resources?.requests?.storage}. It stays until you delete it.\n`);
+    if (spec.storageClassName) return;
+    say(
+      host,
+      "warning",
+      "The cluster has no default StorageClass, so the claim waits for a volume that is made by hand. To choose a class, delete the claim and give --storage-class.",
+    );
+  } else if (present.metadata.deletionTimestamp) {
+    throw new Refusal(`${label} is being deleted. Name another claim.`);
+  } else if (upload.storageClassName && upload.storageClassName !== present.spec.storageClassName) {
+    say(host, "warning", `${label} exists and keeps its own class, so --storage-class has no effect.`);
+  }
+}

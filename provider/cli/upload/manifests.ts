@@ -1,0 +1,98 @@
+// The claim that a snapshot is uploaded to, and the pod that writes it there.
+
+import { randomBytes } from "node:crypto";
+import type { ObjectName } from "../../core/common-fields";
+import type { Claim, Pod } from "../../kube/objects";
+
+export const CONTAINER = "upload";
+export const EXIT_EXISTS = 3;
+export const EXIT_MISMATCH = 4;
+
+const USER = 65532;
+const FOLDER = "/snapshots";
+const GIBIBYTE = 2 ** 30;
+/** A file system keeps some of a volume for itself. */
+const HEADROOM = 1.25;
+/** It ends a pod whose command was killed before it could attach. */
+const DEADLINE_SECONDS = 24 * 3600;
+const LABELS = { "app.kubernetes.io/name": "etcd-snapshot-upload" };
+
+// A shell runs a trap only between commands, so `head` runs in the background. There it needs its input named.
+// `mv -n` succeeds even where it moves nothing.
+const SCRIPT = `set -eu
+size=$1 sum=$2 file=./$3 partial=./$4
+[ ! -e "$file" ] || exit ${EXIT_EXISTS}
+trap 'rm -f "$partial"' EXIT
+trap 'exit 143' TERM
+umask 027
+exec 3<&0
+head -c "$size" <&3 >"$partial" &
+wait $!
+echo "$sum  $partial" | sha256sum -c >/dev/null || exit ${EXIT_MISMATCH}
+sync "$partial"
+mv -n "$partial" "$file" || [ -e "$file" ]
+[ ! -e "$partial" ] || exit ${EXIT_EXISTS}
+sync .
+`;
+
+export interface Upload {
+  claim: Required<ObjectName>;
+  /** The local file. */
+  input: string;
+  size: number;
+  sha256: string;
+  /** Its name on the claim. */
+  file: string;
+  image: string;
+  storageClassName?: string;
+}
+
+export function claimFor({ claim, size, storageClassName }: Upload): Claim {
+  const storage = `${Math.ceil((size * HEADROOM) / GIBIBYTE)}Gi`;
+  return {
+    metadata: { ...claim, labels: LABELS },
+    spec: { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage } } },
+  };
+}
+
+/** It passes the `restricted` level of Pod Security. */
+export function podFor({ claim, size, sha256, file, image }: Upload): Pod {
+  const name = `kube-storage-upload-${randomBytes(4).toString("hex")}`;
+  return {
+    metadata: { name, namespace: claim.namespace, labels: LABELS },
+    spec: {
+      restartPolicy: "Never",
+      activeDeadlineSeconds: DEADLINE_SECONDS,
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      securityContext: {
+        runAsNonRoot: true,
+        runAsUser: USER,
+        runAsGroup: USER,
+        fsGroup: USER,
+        seccompProfile: { type: "RuntimeDefault" },
+      },
+      volumes: [{ name: "snapshots", persistentVolumeClaim: { claimName: claim.name } }],
+      containers: [
+        {
+          name: CONTAINER,
+          image,
+          command: ["sh", "-c", SCRIPT, CONTAINER, String(size), sha256, file, `.${name}.partial`],
+          workingDir: FOLDER,
+          stdin: true,
+          // A lost connection then ends the input, and the script removes what it has written.
+          stdinOnce: true,
+          terminationMessagePolicy: "FallbackToLogsOnError",
+          volumeMounts: [{ name: "snapshots", mountPath: FOLDER }],
+          // A namespace with a quota admits no pod without these.
+          resources: { requests: { cpu: "10m", memory: "64Mi" }, limits: { cpu: "1", memory: "256Mi" } },
+          securityContext: {
+            allowPrivilegeEscalation: false,
+            readOnlyRootFilesystem: true,
+            capabilities: { drop: ["ALL"] },
+          },
+        },
+      ],
+    },
+  };
+}

@@ -1,0 +1,147 @@
+// Runs the pod that takes the file, feeds it, and deletes it.
+
+import { createReadStream } from "node:fs";
+import { labelOf } from "../../core/common-fields";
+import { messageOf, Refusal } from "../../core/fault";
+import { Api } from "../../kube/api";
+import { Attachment } from "../../kube/attach";
+import type { Connection } from "../../kube/connection";
+import { PodUnreachable } from "../../kube/errors";
+import { CLAIMS, PODS, type Pod } from "../../kube/objects";
+import type { Clock } from "../../util/clock";
+import { quoted } from "../../util/wording";
+import { withCleanUp } from "../clean-up";
+import { type Host, say } from "../command";
+import { schedulerMessage } from "../doctor/snapshot";
+import { fileError } from "../input";
+import { progressOf } from "../progress";
+import { CONTAINER, EXIT_EXISTS, EXIT_MISMATCH, podFor, type Upload } from "./manifests";
+
+const POLL_MS = 500;
+/** For the pod to start, for it to check the file, and for it to show why it took no more. */
+const PATIENCE_MS = { start: 5 * 60_000, finish: 15 * 60_000, explain: 15_000 };
+const IMAGE_FAILURES = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+
+type State = NonNullable<NonNullable<NonNullable<Pod["status"]>["containerStatuses"]>[number]["state"]>;
+type Ending = NonNullable<State["terminated"]>;
+
+function stateOf(pod: Pod): State {
+  return pod.status?.containerStatuses?.find(({ name }) => name === CONTAINER)?.state ?? {};
+}
+
+export class Transfer {
+  private readonly api: Api;
+  private readonly pod: Pod;
+  private readonly label: string;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly upload: Upload,
+    private readonly host: Host,
+    private readonly clock: Clock,
+  ) {
+    this.api = new Api(connection, { clock });
+    this.pod = podFor(upload);
+    this.label = labelOf(PODS, this.pod.metadata);
+  }
+
+  async run(): Promise<void> {
+    const created = this.api.create(PODS, this.pod);
+    const work = async (): Promise<void> => {
+      const { uid = "" } = (await created).metadata;
+      this.judge((await this.awaitStart()).terminated ?? (await this.feed(uid)));
+    };
+    // A create that failed may have landed all the same.
+    const remove = (): Promise<void> => this.remove();
+    await withCleanUp(work, () => created.then(remove, remove));
+  }
+
+  private async awaitStart(): Promise<State> {
+    this.host.stderr.write(`Waiting for ${this.label} to start.\n`);
+    const hasFailed = ({ waiting }: State): boolean => IMAGE_FAILURES.includes(waiting?.reason ?? "");
+    const pod = await this.watch(
+      PATIENCE_MS.start,
+      (state) => !!(state.running ?? state.terminated) || hasFailed(state),
+    );
+    const state = stateOf(pod);
+    if (state.running ?? state.terminated) return state;
+    const cause = schedulerMessage(pod) ?? state.waiting?.message ?? state.waiting?.reason ?? "it is still Pending";
+    const fix = hasFailed(state)
+      ? "Give --image an image with busybox's tools that the cluster can pull."
+      : `Run \`kube-storage doctor -n ${this.upload.claim.namespace}\`, and check that no pod on another node has the claim.`;
+    throw new Refusal(`${this.label} did not start: ${cause.replace(/\.$/, "")}. ${fix}`);
+  }
+
+  private async feed(uid: string): Promise<Ending> {
+    const { name } = this.pod.metadata;
+    const stdin = new Attachment(this.connection, { namespace: this.upload.claim.namespace, name, uid }, CONTAINER);
+    try {
+      const failure = await this.send(stdin);
+      if (failure) stdin.destroy();
+      const patienceMs = failure ? PATIENCE_MS.explain : PATIENCE_MS.finish;
+      const { terminated } = stateOf(await this.watch(patienceMs, (state) => !!state.terminated));
+      // A pod that gave up closes the connection, and then its own reason is the better one.
+      if (terminated && !(failure && terminated.exitCode === EXIT_MISMATCH)) return terminated;
+      throw new Refusal(`${failure?.message ?? `${this.label} did not finish in time.`} Run the command again.`);
+    } finally {
+      stdin.destroy();
+    }
+  }
+
+  /** Gives the error if the connection fails. */
+  private async send(stdin: Attachment): Promise<PodUnreachable | undefined> {
+    const { input, size } = this.upload;
+    const progress = progressOf(this.host, "Sent");
+    let sent = 0;
+    try {
+      for await (const chunk of createReadStream(input, { end: size - 1 }) as AsyncIterable<Buffer>) {
+        await stdin.send(chunk);
+        sent += chunk.length;
+        progress(sent, size);
+      }
+    } catch (error) {
+      if (error instanceof PodUnreachable) return error;
+      throw error instanceof Refusal ? error : new Refusal(fileError(error).in(input));
+    }
+    if (sent < size) throw new Refusal(`${quoted(input)} changed during the upload. Run the command again.`);
+    return undefined;
+  }
+
+  private judge({ exitCode, message, reason }: Ending): void {
+    if (exitCode === 0) return;
+    const claim = labelOf(CLAIMS, this.upload.claim);
+    if (exitCode === EXIT_EXISTS) {
+      throw new Refusal(`${claim} already has ${quoted(this.upload.file)}, which stays as it is. Give another --name.`);
+    }
+    if (exitCode === EXIT_MISMATCH) {
+      throw new Refusal(`What reached ${claim} differed from the file, and was removed. Run the command again.`);
+    }
+    const cause = (message?.trim() || reason || "no message").replace(/\.$/, "");
+    throw new Refusal(
+      `${this.label} failed with the exit code ${exitCode}: ${cause}. Check that ${claim} has room and can be written to.`,
+    );
+  }
+
+  /** Gives the pod once its container is as wanted, or as it is when the time is up. */
+  private async watch(patienceMs: number, isWanted: (state: State) => boolean): Promise<Pod> {
+    const { api, clock, label } = this;
+    for (const deadline = clock.now() + patienceMs; ; await clock.sleep(POLL_MS)) {
+      const pod = await api.get(PODS, this.pod.metadata);
+      if (!pod) throw new Refusal(`${label} was deleted before the upload was confirmed. Run the command again.`);
+      if (isWanted(stateOf(pod)) || clock.now() >= deadline) return pod;
+      if (pod.status?.phase === "Failed") {
+        const cause = (pod.status.message ?? "no message").replace(/\.$/, "");
+        throw new Refusal(`${label} was stopped: ${cause}. Run the command again.`);
+      }
+    }
+  }
+
+  /** The name is random, so the delete needs no precondition. */
+  private async remove(): Promise<void> {
+    const { name, namespace } = this.pod.metadata;
+    await this.api.delete(PODS, this.pod).catch((error: unknown) => {
+      const command = `kubectl delete pod ${name} -n ${namespace} --ignore-not-found`;
+      say(this.host, "warning", `${messageOf(error)} Run \`${command}\`.`);
+    });
+  }
+}

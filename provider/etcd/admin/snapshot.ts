@@ -1,0 +1,77 @@
+// A member's database as etcd streams it, and the hash that ends it.
+
+import { createHash } from "node:crypto";
+import type { Connection } from "../../kube/connection";
+import { PodUnreachable } from "../../kube/errors";
+import { isObject, member, parseJson } from "../../util/json";
+import { getAt } from "../../util/path";
+import { CLIENT_PORT } from "../fields";
+import type { EtcdView, MemberStatus } from "./calls";
+
+const HASH_BYTES = 32;
+
+/** The leader. Without a quorum, it is the voter that has got the furthest. */
+export function snapshotSource({ leader, statuses, peers = [] }: EtcdView): MemberStatus | undefined {
+  const voters = statuses.filter(({ id }) => !peers.some((peer) => peer.id === id && peer.isLearner));
+  return leader ?? voters.sort((a, b) => Number(BigInt(b.revision) - BigInt(a.revision)))[0];
+}
+
+/** The gateway sends one line of JSON for each part. */
+export async function* streamSnapshot(
+  connection: Connection,
+  { pod, tls, prefix }: MemberStatus,
+): AsyncGenerator<{ data: Buffer; remaining: number }> {
+  const { name, namespace = "", uid = "" } = pod.metadata;
+  const chunks = connection.streamFromPod({
+    pod: { name, namespace, uid },
+    port: CLIENT_PORT,
+    path: `${prefix}/maintenance/snapshot`,
+    body: {},
+    timeoutMs: connection.requestTimeoutMs,
+    tls,
+  });
+  for await (const line of linesOf(chunks)) {
+    const answer = parseJson(line);
+    const result = member(answer, "result");
+    if (!isObject(result)) {
+      const reason = getAt(answer, "error.message") ?? member(answer, "message") ?? member(answer, "error");
+      throw new PodUnreachable(`${name} answered: ${reason ?? "something other than a snapshot"}.`);
+    }
+    yield { data: Buffer.from(String(result.blob ?? ""), "base64"), remaining: Number(result.remaining_bytes ?? 0) };
+  }
+}
+
+/** `readline` would read a thousand lines ahead of a slow disk. */
+async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
+  let rest = "";
+  for await (const chunk of chunks) {
+    const lines = chunk.toString().split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? "";
+    yield* lines;
+  }
+  if (rest) yield rest;
+}
+
+/** Follows a snapshot's bytes. The last 32 of a whole one are the SHA-256 of the others. */
+export class SnapshotCheck {
+  size = 0;
+  private readonly hash = createHash("sha256");
+  private tail = Buffer.alloc(0);
+
+  update(data: Buffer): void {
+    const pending = Buffer.concat([this.tail, data]);
+    this.hash.update(pending.subarray(0, -HASH_BYTES));
+    this.tail = pending.subarray(-HASH_BYTES);
+    this.size += data.length;
+  }
+
+  get isWhole(): boolean {
+    return this.size > HASH_BYTES && this.hash.copy().digest().equals(this.tail);
+  }
+
+  /** Of the whole file, as `sha256sum` prints it. */
+  get sha256(): string {
+    return this.hash.copy().update(this.tail).digest("hex");
+  }
+}

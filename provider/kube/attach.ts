@@ -1,0 +1,46 @@
+// A running container's standard input, through the API server's attach.
+
+import { messageOf } from "../core/fault";
+import { member, parseJson } from "../util/json";
+import { quoted } from "../util/wording";
+import type { Connection } from "./connection";
+import { Forbidden, PodUnreachable } from "./errors";
+import { type Endpoint, PodSocket, withTimeout } from "./pod-socket";
+
+const STATUS_CHANNEL = 3;
+
+/** The protocol cannot end the input alone, and closing may drop what is on its way. So close it after the container. */
+export class Attachment extends PodSocket {
+  constructor(
+    private readonly connection: Connection,
+    private readonly pod: Endpoint["pod"],
+    container: string,
+  ) {
+    // A runtime keeps the session for as long as the container's output is open.
+    const query = { container, stdin: "true", stdout: "true", stderr: "true" };
+    super(connection, { pod, subresource: "attach", query });
+    // `send` reports the error.
+    this.on("error", () => {});
+    this.on("end", () => this.destroy(new Error("the connection closed"))).resume();
+  }
+
+  /** Returns when the network has taken the data. */
+  async send(data: Buffer): Promise<void> {
+    try {
+      await withTimeout(new Promise((resolve) => this.write(data, resolve)), this.connection.requestTimeoutMs);
+      if (this.errored) throw this.errored;
+    } catch (error) {
+      if (error instanceof Forbidden) throw error;
+      const { namespace, name } = this.pod;
+      throw new PodUnreachable(
+        `Could not write to Pod ${quoted(`${namespace}/${name}`)} through the API server's attach: ${messageOf(error).replace(/\.$/, "")}.`,
+      );
+    }
+  }
+
+  protected receive(channel: number | undefined, payload: Buffer): void {
+    const status = channel === STATUS_CHANNEL ? parseJson(payload.toString()) : undefined;
+    if (member(status, "status") === "Failure")
+      this.destroy(new Error(`the node answered: ${member(status, "message")}`));
+  }
+}
