@@ -25,6 +25,8 @@ export interface Kinds {
   Service: k8s.V1Service;
   ServiceAccount: k8s.V1ServiceAccount;
   StatefulSet: k8s.V1StatefulSet;
+  Job: k8s.V1Job;
+  CronJob: k8s.V1CronJob;
   PodDisruptionBudget: k8s.V1PodDisruptionBudget;
   StorageClass: k8s.V1StorageClass;
   PriorityClass: k8s.V1PriorityClass;
@@ -45,6 +47,7 @@ export type Kind = keyof Kinds;
 
 const API_VERSIONS: Record<string, Kind[]> = {
   "apps/v1": ["StatefulSet"],
+  "batch/v1": ["Job", "CronJob"],
   "policy/v1": ["PodDisruptionBudget"],
   "networking.k8s.io/v1": ["NetworkPolicy"],
   "storage.k8s.io/v1": ["StorageClass"],

@@ -8,6 +8,18 @@ export const PROTOCOL = "v4.channel.k8s.io";
 const DATA = 0;
 const ERROR = 1;
 
+/** Completes an upgrade. `use` runs before any message can arrive. */
+export function acceptChannels<T>(
+  incoming: IncomingMessage,
+  socket: Duplex,
+  use: (accepted: WebSocket) => T,
+): Promise<T> {
+  const server = new WebSocketServer({ noServer: true, handleProtocols: (all) => all.has(PROTOCOL) && PROTOCOL });
+  return new Promise((resolve) =>
+    server.handleUpgrade(incoming, socket, Buffer.alloc(0), (accepted) => resolve(use(accepted))),
+  );
+}
+
 /** One end of a tunnel, as a stream of its data channel. What comes on the error channel is the event "failure". */
 export class Tunnel extends Duplex {
   /** The kubelet starts each channel with the port, so the client's end passes the number of bytes to skip. */
@@ -24,20 +36,17 @@ export class Tunnel extends Duplex {
       const payload = message.subarray(1 + (skip[channel] ?? 0));
       skip[channel] = 0;
       if (payload.length === 0) return;
-      if (channel === DATA) this.push(payload);
-      else this.emit("failure", payload.toString());
+      if (channel !== DATA) this.emit("failure", payload.toString());
+      else if (!this.push(payload)) socket.pause();
     });
   }
 
   /** Answers an upgrade as a kubelet does. */
-  static accept(incoming: IncomingMessage, socket: Duplex, port: number): Promise<Tunnel> {
-    const server = new WebSocketServer({ noServer: true, handleProtocols: (all) => all.has(PROTOCOL) && PROTOCOL });
-    return new Promise((resolve) =>
-      server.handleUpgrade(incoming, socket, Buffer.alloc(0), (accepted) => {
-        for (const channel of [DATA, ERROR]) accepted.send(Buffer.of(channel, port & 0xff, port >> 8));
-        resolve(new Tunnel(accepted));
-      }),
-    );
+  static async accept(incoming: IncomingMessage, socket: Duplex, port: number): Promise<Tunnel> {
+    return acceptChannels(incoming, socket, (accepted) => {
+      for (const channel of [DATA, ERROR]) accepted.send(Buffer.of(channel, port & 0xff, port >> 8));
+      return new Tunnel(accepted);
+    });
   }
 
   fail(message: string): void {
@@ -45,11 +54,12 @@ export class Tunnel extends Duplex {
     this.socket.close();
   }
 
-  override _read(): void {}
+  override _read(): void {
+    this.socket.resume();
+  }
 
   override _write(chunk: Buffer, _encoding: string, done: () => void): void {
-    this.socket.send(Buffer.concat([Buffer.of(DATA), chunk]));
-    done();
+    this.socket.send(Buffer.concat([Buffer.of(DATA), chunk]), () => done());
   }
 
   override _final(done: () => void): void {

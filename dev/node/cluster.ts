@@ -27,6 +27,9 @@ export class Cluster {
   readonly claims: Cache<"PersistentVolumeClaim">;
   readonly volumes: Cache<"PersistentVolume">;
   readonly classes: Cache<"StorageClass">;
+  readonly services: Cache<"Service">;
+  readonly secrets: Cache<"Secret">;
+  readonly configMaps: Cache<"ConfigMap">;
   private readonly reported = new Set<string>();
 
   constructor(
@@ -37,10 +40,14 @@ export class Cluster {
     this.claims = new Cache(kube, "PersistentVolumeClaim", onChange);
     this.volumes = new Cache(kube, "PersistentVolume", onChange);
     this.classes = new Cache(kube, "StorageClass", onChange);
+    this.services = new Cache(kube, "Service", onChange);
+    this.secrets = new Cache(kube, "Secret", onChange);
+    this.configMaps = new Cache(kube, "ConfigMap", onChange);
   }
 
   async start(): Promise<void> {
-    await Promise.all([this.pods, this.claims, this.volumes, this.classes].map((cache) => cache.start()));
+    const { pods, claims, volumes, classes, services, secrets, configMaps } = this;
+    await Promise.all([pods, claims, volumes, classes, services, secrets, configMaps].map((cache) => cache.start()));
   }
 
   /** Records a Warning event, once for each object and text. */

@@ -34,7 +34,7 @@ async function readSource(kube: Kube, pod: Pod, source: Source): Promise<string 
   return value;
 }
 
-function readField(pod: Pod, path: string): string {
+export function readField(pod: Pod, path: string): string {
   const keys = /^(metadata)\.(labels|annotations)\['(.*)'\]$/.exec(path)?.slice(1) ?? path.split(".");
   return String(keys.reduce<unknown>((value, key) => (value as Record<string, unknown> | undefined)?.[key], pod) ?? "");
 }

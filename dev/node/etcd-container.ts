@@ -1,13 +1,17 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Container, Pod } from "./cluster";
 import { type Environment, environmentOf } from "./environment";
+import { FileSet } from "./files";
+import { isShell } from "./images";
 import { type Launch, type Machine, scratchFolder, toLaunch } from "./launch";
 import { type Probe, type ProbeTarget, runProbe } from "./probe";
 import { type ContainerStatus, waitingStatus } from "./status";
+
+type Terminated = NonNullable<NonNullable<ContainerStatus["state"]>["terminated"]>;
 
 /** With the value "fail", the pod's readiness probe fails while its etcd serves, as under a NOSPACE alarm. */
 export const READINESS = "sandbox.example.com/readiness";
@@ -20,24 +24,34 @@ const backOffMs = (failures: number): number => Math.min(500 * 2 ** failures, 50
 
 const pause = (ms: number, signal: AbortSignal): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
 
-/** Keeps one container running as a real etcd process, and probes it. */
+/** Runs one container as a real process, restarts it as its policy says, and probes it. */
 export class EtcdContainer {
   status: ContainerStatus;
+  /** The process, while it runs. */
+  process?: ChildProcess;
+  private resolver?: { files: FileSet; hosts: Map<string, string> };
 
   constructor(
     private readonly machine: Machine,
     private readonly pod: Pod,
-    private readonly container: Container,
+    readonly container: Container,
     private readonly onChange: () => void,
   ) {
-    this.status = waitingStatus(container, "ContainerCreating");
+    this.status = waitingStatus(container, pod.spec?.initContainers?.length ? "PodInitializing" : "ContainerCreating");
   }
 
-  /** Resolves once `stop` has fired and the process has ended. */
-  async run(stop: AbortSignal): Promise<void> {
+  /** Resolves once the process has ended for good, or `stop` has fired and the process has ended. */
+  async run(restartPolicy: string, stop: AbortSignal): Promise<void> {
     for (let failures = 0; !stop.aborted; failures++) {
       try {
-        await this.runOnce(await environmentOf(this.machine.cluster.kube, this.pod, this.container), stop);
+        const environment = await environmentOf(this.machine.cluster.kube, this.pod, this.container);
+        const terminated = await this.runOnce(environment, stop);
+        if (stop.aborted) return this.update({ ready: false });
+        if (restartPolicy === "Never" || (restartPolicy === "OnFailure" && terminated.exitCode === 0)) {
+          return this.update({ ready: false, started: false, state: { terminated } });
+        }
+        this.status = { ...this.status, lastState: { terminated } };
+        this.wait("CrashLoopBackOff", "BackOff", `Back-off restarting failed container ${this.container.name}`);
       } catch (error) {
         this.wait("CreateContainerConfigError", "Failed", (error as Error).message);
       }
@@ -45,19 +59,41 @@ export class EtcdContainer {
     }
   }
 
-  private async runOnce(environment: Environment, stop: AbortSignal): Promise<void> {
+  /** Brings the running process's hosts file up to date. A name stays when its pod goes, as its address does. */
+  publishHosts(): void {
+    if (!this.resolver) return;
+    const { files, hosts } = this.resolver;
+    const { network } = this.machine;
+    for (const [name, address] of network.hostsAround(this.pod)) hosts.set(name, address);
+    files.write({
+      hosts: Buffer.from([...hosts].map(([name, address]) => `${address} ${name}\n`).join("")),
+      "nsswitch.conf": Buffer.from("hosts: files\n"),
+      // Older Go asks DNS about an unknown name under .local all the same. That query must stay in the sandbox.
+      "resolv.conf": Buffer.from(`nameserver ${network.nodeAddress}\n`),
+    });
+  }
+
+  private async runOnce(environment: Environment, stop: AbortSignal): Promise<Terminated> {
     const { machine, pod, container } = this;
-    const launch = (command: string[]): Promise<Launch> => toLaunch(machine, pod, container, environment, command);
+    const root = scratchFolder(machine, pod, container);
+    const resolver = { files: new FileSet(join(root, "etc")), hosts: new Map<string, string>() };
+    const launch = async (command: string[]): Promise<Launch> => {
+      const launched = await toLaunch(machine, pod, container, environment, command);
+      for (const [name, address] of launched.hosts) resolver.hosts.set(name, address);
+      this.publishHosts();
+      return launched;
+    };
     const target = { container, address: machine.network.addressOf(pod), toLaunch: launch };
     const startedAt = new Date();
     if (this.status.lastState) this.status = { ...this.status, restartCount: this.status.restartCount + 1 };
-    rmSync(scratchFolder(machine, pod), { recursive: true, force: true });
+    rmSync(root, { recursive: true, force: true });
+    if (!isShell(container)) this.resolver = resolver;
     const ending = await launch([...(container.command ?? []), ...(container.args ?? [])])
       .then((command) => this.supervise(command, target, stop))
       .catch((error: Error) => ({ exitCode: 128, reason: "StartError", message: error.message }));
-    if (stop.aborted) return this.update({ ready: false });
-    this.status = { ...this.status, lastState: { terminated: { ...ending, startedAt, finishedAt: new Date() } } };
-    this.wait("CrashLoopBackOff", "BackOff", `Back-off restarting failed container ${container.name}`);
+    this.resolver = undefined;
+    this.process = undefined;
+    return { ...ending, startedAt, finishedAt: new Date() };
   }
 
   private async supervise(
@@ -69,7 +105,19 @@ export class EtcdContainer {
     const unhealthy = new AbortController();
     const exited = new AbortController();
     stop.throwIfAborted();
-    const child = spawn(file, args, { env, cwd, stdio: ["ignore", "pipe", "pipe"] });
+    // A shell leads a process group, so that its children end with it as they do in a container.
+    const detached = isShell(this.container);
+    const child = spawn(file, args, { env, cwd, detached });
+    const kill = (signal: NodeJS.Signals): void => {
+      try {
+        if (detached && child.pid) process.kill(-child.pid, signal);
+        else child.kill(signal);
+      } catch {} // The group is already empty.
+    };
+    child.on("exit", () => kill("SIGKILL"));
+    child.stdin.on("error", () => {});
+    if (!this.container.stdin) child.stdin.end();
+    this.process = child;
     let tail = "";
     for (const stream of [child.stdout, child.stderr]) {
       stream.on("data", (chunk: Buffer) => {
@@ -78,8 +126,8 @@ export class EtcdContainer {
       });
     }
     const terminate = (): void => {
-      child.kill("SIGTERM");
-      setTimeout(() => child.kill("SIGKILL"), GRACE_MS).unref();
+      kill("SIGTERM");
+      setTimeout(() => exited.signal.aborted || kill("SIGKILL"), GRACE_MS).unref();
     };
     for (const signal of [stop, unhealthy.signal])
       signal.addEventListener("abort", terminate, { signal: exited.signal });

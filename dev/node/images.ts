@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { basename, dirname } from "node:path";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import type { Container } from "./cluster";
 
 const minorOf = (text: string): number => Number(/(?:: ?|:v)3\.(\d+)/.exec(text)?.[1] ?? 99);
@@ -8,24 +9,55 @@ export function isPullable({ image = "" }: Container): boolean {
   return !image.includes("missing");
 }
 
-export function isEtcd({ image = "", command }: Container): boolean {
-  return basename(command?.[0] ?? "") === "etcd" || /(^|\/)etcd([:@]|$)/.test(image);
+export const ETCD_PROGRAMS = ["etcd", "etcdctl", "etcdutl"];
+
+export function isShell({ image = "", command = [], args = [] }: Container): boolean {
+  const [program = "", flag] = [...command, ...args];
+  return /(^|\/)busybox([:@]|$)/.test(image) && basename(program) === "sh" && flag === "-c";
+}
+
+export function isRunnable(container: Container): boolean {
+  const { image = "", command } = container;
+  return ETCD_PROGRAMS.includes(basename(command?.[0] ?? "")) || /(^|\/)etcd([:@]|$)/.test(image) || isShell(container);
+}
+
+interface Release {
+  folder: string;
+  minor: number;
 }
 
 /** The etcd releases on this machine, which stand in for every etcd image. */
 export class Images {
-  private readonly releases: { folder: string; minor: number }[];
+  private readonly releases: Release[];
 
-  constructor(binaries: string[]) {
+  constructor(
+    binaries: string[],
+    private readonly folder: string,
+  ) {
     this.releases = binaries.map((binary) => ({
       folder: dirname(binary),
       minor: minorOf(execFileSync(binary, ["--version"], { encoding: "utf8", env: {} })),
     }));
   }
 
-  /** The folder with the etcd and etcdctl whose version is nearest to the image's. */
-  folderFor({ image = "" }: Container): string {
-    const distance = ({ minor }: { minor: number }): number => Math.abs(minor - minorOf(image));
-    return this.releases.reduce((best, release) => (distance(release) < distance(best) ? release : best)).folder;
+  /** The release whose version is nearest to the image's. */
+  releaseFor({ image = "" }: Container): Release {
+    const distance = ({ minor }: Release): number => Math.abs(minor - minorOf(image));
+    return this.releases.reduce((best, release) => (distance(release) < distance(best) ? release : best));
+  }
+
+  /** A copy of the static Go program that reads its resolver's files from `etc` in its working directory. */
+  copyOf(release: Release, program: string): string {
+    const folder = join(this.folder, `3.${release.minor}`);
+    const copy = join(folder, program);
+    if (existsSync(copy)) return copy;
+    const bytes = readFileSync(join(release.folder, program));
+    for (const name of ["hosts", "resolv.conf", "nsswitch.conf"]) {
+      const path = `/etc/${name}`;
+      for (let at = bytes.indexOf(path); at >= 0; at = bytes.indexOf(path, at)) bytes.write(`etc//${name}`, at);
+    }
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(copy, bytes, { mode: 0o755 });
+    return copy;
   }
 }

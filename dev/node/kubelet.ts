@@ -1,22 +1,12 @@
-import { rm } from "node:fs/promises";
 import { NODE_NAME, type Pod } from "./cluster";
-import { EtcdContainer } from "./etcd-container";
-import { isEtcd, isPullable } from "./images";
-import { type Machine, podFolder } from "./launch";
-import { type ContainerStatus, runningStatus, summarise, waitingStatus } from "./status";
-
-interface Worker {
-  pod: Pod;
-  containers: { status: ContainerStatus }[];
-  stop: AbortController;
-  ended: Promise<unknown>;
-  reported?: string;
-}
+import type { EtcdContainer } from "./etcd-container";
+import type { Machine } from "./launch";
+import { PodWorker } from "./pod-worker";
 
 /** Runs the pods that are bound to the node, reports their status, and finishes their deletion. */
 export class Kubelet {
   /** By address, because a pod must wait for its predecessor of the same name to let go of it. */
-  private readonly workers = new Map<string, Worker>();
+  private readonly workers = new Map<string, PodWorker>();
   private isStopped = false;
 
   constructor(
@@ -38,16 +28,17 @@ export class Kubelet {
     const { name = "", namespace, uid, deletionTimestamp } = pod.metadata ?? {};
     const address = this.machine.network.addressOf(pod);
     if (deletionTimestamp && !this.workers.has(address)) {
+      // A Job waits for the last word on its pod.
+      const isUnfinished = pod.spec.restartPolicy !== "Always" && !/Succeeded|Failed/.test(pod.status?.phase ?? "");
+      if (isUnfinished) await kube.patchStatus("Pod", pod, { phase: "Failed" });
       return kube.delete("Pod", name, namespace, { gracePeriodSeconds: 0, preconditions: { uid } });
     }
     const worker = this.workers.get(address) ?? this.start(pod, address);
-    if (worker.pod.metadata?.uid !== uid) return;
+    if (worker.pod.metadata?.uid === uid) await worker.sync(pod);
+  }
 
-    const statuses = worker.containers.map(({ status }) => status);
-    if (worker.reported === JSON.stringify(statuses)) return;
-    worker.pod.status = summarise(statuses, worker.pod.status ?? {});
-    await kube.patchStatus("Pod", pod, worker.pod.status);
-    worker.reported = JSON.stringify(statuses);
+  containerOf(pod: Pod, name: string): EtcdContainer | undefined {
+    return this.workers.get(this.machine.network.addressOf(pod))?.processes.find((one) => one.container.name === name);
   }
 
   async stop(): Promise<void> {
@@ -56,31 +47,13 @@ export class Kubelet {
     await Promise.all([...this.workers.values()].map(({ ended }) => ended));
   }
 
-  private start(scheduled: Pod, podIP: string): Worker {
-    const { machine } = this;
-    const startTime = new Date();
-    const status = { podIP, podIPs: [{ ip: podIP }], hostIP: machine.network.nodeAddress, startTime };
-    const pod = { ...scheduled, status };
-    const stop = new AbortController();
-    const work: Promise<unknown>[] = [new Promise((resolve) => stop.signal.addEventListener("abort", resolve))];
-    const containers = (pod.spec?.containers ?? []).map((container) => {
-      if (!isPullable(container)) {
-        const message = `Failed to pull image "${container.image}": not found`;
-        work.push(machine.cluster.warn("Pod", pod, "Failed", message));
-        return { status: waitingStatus(container, "ImagePullBackOff", `Back-off pulling image "${container.image}"`) };
-      }
-      if (!isEtcd(container)) return { status: runningStatus(container, startTime) };
-      const etcd = new EtcdContainer(machine, pod, container, this.onChange);
-      work.push(etcd.run(stop.signal));
-      return etcd;
-    });
-    const ended = Promise.allSettled(work).then(async () => {
-      await rm(podFolder(machine, pod), { recursive: true, force: true });
-      this.workers.delete(podIP);
+  private start(pod: Pod, address: string): PodWorker {
+    const worker = new PodWorker(this.machine, pod, this.onChange);
+    this.workers.set(address, worker);
+    void worker.ended.then(() => {
+      this.workers.delete(address);
       this.onChange();
     });
-    const worker = { pod, containers, stop, ended };
-    this.workers.set(podIP, worker);
     return worker;
   }
 }

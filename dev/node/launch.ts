@@ -1,10 +1,10 @@
 // Turns a command as written for a container into one for this machine.
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { basename, join, normalize } from "node:path";
 import type { Cluster, Container, Pod } from "./cluster";
 import { type Environment, expand } from "./environment";
-import type { Images } from "./images";
-import type { Network } from "./network";
+import { ETCD_PROGRAMS, type Images, isShell } from "./images";
+import type { Host, Network } from "./network";
 import type { Volumes } from "./volumes";
 
 export interface Machine {
@@ -20,6 +20,8 @@ export interface Launch {
   args: string[];
   env: Environment;
   cwd: string;
+  /** The hosts that the command names. */
+  hosts: Host[];
 }
 
 /** Each program's own defaults for addresses. Left alone, they would mean this machine's localhost, not the pod's. */
@@ -38,8 +40,8 @@ export function podFolder(machine: Machine, pod: Pod): string {
 }
 
 /** The container's own file system, which a restart empties. */
-export function scratchFolder(machine: Machine, pod: Pod): string {
-  return join(podFolder(machine, pod), "root");
+export function scratchFolder(machine: Machine, pod: Pod, container: Container): string {
+  return join(podFolder(machine, pod), "roots", container.name);
 }
 
 export async function toLaunch(
@@ -49,29 +51,53 @@ export async function toLaunch(
   environment: Environment,
   command: string[],
 ): Promise<Launch> {
-  // The etcd images have no entrypoint and no shell.
-  const [first = "etcd", ...written] = command.map((word) => expand(word, environment));
-  const program = basename(first);
-  const defaults = ADDRESS_DEFAULTS[program];
-  if (!defaults) throw new Error(`exec: "${first}": executable file not found in $PATH`);
-
-  const cwd = scratchFolder(machine, pod);
+  const [first = "etcd", ...words] = command.map((word) => expand(word, environment));
   const mounts = mountsOf(machine, pod, container, environment);
-  for (const [, folder] of mounts) mkdirSync(folder, { recursive: true });
-  const translate = (text: string): Promise<string> => machine.network.mapHosts(mapPath(text, mounts), pod);
+  for (const [, folder] of mounts) if (!existsSync(folder)) mkdirSync(folder, { recursive: true });
+  if (isShell(container) && basename(first) === "sh") {
+    const cwd = mapPath(container.workingDir ?? "/", mounts);
+    mkdirSync(cwd, { recursive: true });
+    const args = [...words.slice(0, 2), ...words.slice(2).map((word) => mapPath(word, mounts))];
+    return { file: "/bin/sh", args, env: { ...environment, PATH: process.env.PATH ?? "" }, cwd, hosts: [] };
+  }
+  // The etcd images have no entrypoint and no shell.
+  if (!ETCD_PROGRAMS.includes(basename(first))) throw new Error(`exec: "${first}": executable file not found in $PATH`);
 
+  const release = machine.images.releaseFor(container);
+  const lacksEtcdutl = basename(first) === "etcdutl" && release.minor < 5;
+  const program = lacksEtcdutl ? "etcdctl" : basename(first);
+  const written = lacksEtcdutl ? words.filter((word) => !/^--(bump-revision=|mark-compacted)/.test(word)) : words;
+  const settings: Environment = { ...environment, ...(lacksEtcdutl && { ETCDCTL_API: "3" }) };
   const prefix = `${program.toUpperCase()}_`;
-  const settings = { ...environment };
-  for (const [flag, value] of Object.entries(defaults)) {
+  for (const [flag, value] of Object.entries(defaultsOf(program, release.minor))) {
     const isFlagged = written.some((word) => word.replace(/^-+/, "").split("=")[0] === flag);
     if (!isFlagged) settings[prefix + flag.toUpperCase().replaceAll("-", "_")] ??= value;
   }
+
+  const hosts: Host[] = [];
+  const translate = async (text: string): Promise<string> => {
+    const local = machine.network.localise(mapPath(text, mounts), pod);
+    hosts.push(...(await machine.network.hostsIn(local, pod)));
+    return local;
+  };
   const env: Environment = {};
   for (const [name, value] of Object.entries(settings)) {
     env[name] = name.startsWith(prefix) ? await translate(value) : value;
   }
   const args = await Promise.all(written.map(translate));
-  return { file: join(machine.images.folderFor(container), program), args, env, cwd };
+  return {
+    file: machine.images.copyOf(release, program),
+    args,
+    env,
+    cwd: scratchFolder(machine, pod, container),
+    hosts,
+  };
+}
+
+function defaultsOf(program: string, minor: number): Environment {
+  // Every connection comes from 127.0.0.1, which no peer's certificate names.
+  const skip = `${minor < 6 ? "experimental-" : ""}peer-skip-client-san-verification`;
+  return { ...ADDRESS_DEFAULTS[program], ...(program === "etcd" && { [skip]: "true" }) };
 }
 
 type Mount = [path: string, folder: string];
@@ -82,10 +108,10 @@ function mountsOf(machine: Machine, pod: Pod, container: Container, environment:
     const below = normalize(`/${subPathExpr ? expand(subPathExpr, environment) : subPath}`);
     return [mountPath.replace(/\/$/, ""), join(volumeFolder(machine, pod, name), below)];
   });
-  return [...mounts.sort(([a], [b]) => b.length - a.length), ["", scratchFolder(machine, pod)]];
+  return [...mounts.sort(([a], [b]) => b.length - a.length), ["", scratchFolder(machine, pod, container)]];
 }
 
-function volumeFolder(machine: Machine, pod: Pod, name: string): string {
+export function volumeFolder(machine: Machine, pod: Pod, name: string): string {
   const claimName = pod.spec?.volumes?.find((volume) => volume.name === name)?.persistentVolumeClaim?.claimName;
   if (!claimName) return join(podFolder(machine, pod), "volumes", name);
   const { claims, volumes } = machine.cluster;

@@ -8,8 +8,8 @@ import { Cluster, NODE_LABELS, NODE_NAME } from "./cluster";
 import { Images } from "./images";
 import { Kubelet } from "./kubelet";
 import { Network } from "./network";
-import { servePortForward } from "./port-forward";
 import { schedule } from "./scheduler";
+import { serveStreams } from "./streams";
 import { Volumes } from "./volumes";
 
 const BATCH_MS = 15;
@@ -50,12 +50,15 @@ async function main(): Promise<void> {
   let wake = (): void => {};
   const kube = new Kube(kubeconfig);
   const cluster = new Cluster(kube, () => wake());
-  const network = await Network.reserve(kube);
+  const network = await Network.reserve(cluster);
   const volumes = new Volumes(cluster, join(folder, "disk"));
-  const images = new Images(etcd.map((path) => resolve(path)));
+  const images = new Images(
+    etcd.map((path) => resolve(path)),
+    join(folder, "images"),
+  );
   const kubelet = new Kubelet({ cluster, network, volumes, images, folder }, () => wake());
   onShutdown(() => kubelet.stop());
-  const port = await servePortForward(cluster, network);
+  const port = await serveStreams(cluster, network, kubelet);
   await Promise.all([register(kube, network.nodeAddress, port), cluster.start()]);
   console.log("ready");
 

@@ -1,11 +1,15 @@
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import type { Kube } from "../kube";
-import { hasLabels, NODE_NAME, type Pod } from "./cluster";
+import type { Kinds, Kube } from "../kube";
+import { type Cluster, hasLabels, NODE_NAME, type Pod } from "./cluster";
+
+export type Host = [name: string, address: string];
+type Service = Kinds["Service"];
 
 const NODE_PORT = 10255;
 const BLOCKS = 200;
+const ORDINALS = 10;
 const OWN_HOSTS = ["0.0.0.0", "127.0.0.1", "localhost", "[::]", "[::1]"];
 /** The host of a URL, or of a bare `host:port`. */
 const HOST = /(?<=:\/\/)(\[[^\]]*\]|[^:/,]+)|(?<=^|[=,])[\w.-]+(?=:\d+(,|$))/g;
@@ -13,19 +17,17 @@ const HOST = /(?<=:\/\/)(\[[^\]]*\]|[^:/,]+)|(?<=^|[=,])[\w.-]+(?=:\d+(,|$))/g;
 /** Gives each pod name an address in a block 127.N.0.0/16 that no other sandbox on this machine uses. */
 export class Network {
   private readonly addresses = new Map<string, string>();
-  /** The host name that each `address:port` was last written as. */
-  private readonly names = new Map<string, string>();
 
   private constructor(
-    private readonly kube: Kube,
+    private readonly cluster: Cluster,
     private readonly prefix: string,
   ) {}
 
   /** Listening on a block's first address reserves the block. The listener also answers `podAddress`. */
-  static async reserve(kube: Kube): Promise<Network> {
+  static async reserve(cluster: Cluster): Promise<Network> {
     const first = randomInt(BLOCKS);
     for (let step = 0; step < BLOCKS; step++) {
-      const network = new Network(kube, `127.${20 + ((first + step) % BLOCKS)}.`);
+      const network = new Network(cluster, `127.${20 + ((first + step) % BLOCKS)}.`);
       const server = createServer((request, response) => response.end(network.allocate(request.url ?? "")));
       try {
         await once(server.listen(NODE_PORT, network.nodeAddress), "listening");
@@ -45,41 +47,73 @@ export class Network {
     return this.allocate(`/${pod.metadata?.namespace}/${hostnameOf(pod)}`);
   }
 
-  /** Replaces each host in `text` by its address as `pod` sees it. Throws for a host that the cluster does not have. */
-  async mapHosts(text: string, pod: Pod): Promise<string> {
-    const resolved = new Map<string, string>();
-    for (const { 0: host, index } of text.matchAll(HOST)) {
-      const address = await this.resolve(host, pod);
-      resolved.set(host, address);
-      const port = /^:\d+/.exec(text.slice(index + host.length));
-      if (port && host !== address && !OWN_HOSTS.includes(host)) this.names.set(address + port[0], host);
-    }
-    return text.replace(HOST, (host) => resolved.get(host) ?? host);
+  /** Points `text`'s loopback and wildcard hosts at the pod's own address. */
+  localise(text: string, pod: Pod): string {
+    return text.replace(HOST, (host) => (OWN_HOSTS.includes(host) ? this.addressOf(pod) : host));
   }
 
-  /** Undoes `mapHosts` for the URLs in `text`. */
-  restoreHosts(text: string): string {
-    return text.replace(/(?<=:\/\/)([\d.]+)(:\d+)/g, (both, address, port) => (this.names.get(both) ?? address) + port);
+  /** The address of each host name in `text`, as `pod` sees it. Throws for a host that the cluster does not have. */
+  async hostsIn(text: string, pod: Pod): Promise<Host[]> {
+    const known = [...this.addresses.values()];
+    const names = [...text.matchAll(HOST)].map(([host]) => host).filter((host) => !known.includes(host));
+    return Promise.all(names.map(async (name): Promise<Host> => [name, await this.resolve(name, pod)]));
+  }
+
+  /** Every name that the Services of the pod's namespace give. */
+  hostsAround(pod: Pod): Host[] {
+    const namespace = pod.metadata?.namespace;
+    const spellings = (name: string, address: string): Host[] =>
+      ["", `.${namespace}`, `.${namespace}.svc`, `.${namespace}.svc.cluster.local`].map((end) => [name + end, address]);
+    const services = this.cluster.services.all().filter(({ metadata }) => metadata?.namespace === namespace);
+    return services.flatMap((service) => {
+      const subdomain = service.metadata?.name ?? "";
+      const members = this.podsOf(service).filter(({ spec }) => spec?.subdomain === subdomain);
+      const hostnames = new Set(
+        service.spec?.clusterIP === "None" ? members.map(hostnameOf).flatMap(withSiblings) : [],
+      );
+      return [
+        ...spellings(subdomain, this.addressBehind(service)),
+        ...[...hostnames].flatMap((host) => spellings(`${host}.${subdomain}`, this.allocate(`/${namespace}/${host}`))),
+      ];
+    });
   }
 
   private async resolve(host: string, pod: Pod): Promise<string> {
-    if (OWN_HOSTS.includes(host) || host === hostnameOf(pod)) return this.addressOf(pod);
-    if ([...this.addresses.values()].includes(host)) return host;
+    if (host === hostnameOf(pod)) return this.addressOf(pod);
+    const { kube } = this.cluster;
     const own = pod.metadata?.namespace;
     const labels = host.replace(/\.svc(\.cluster\.local\.?)?$/, "").split(".");
     const [first = "", second, third] = labels;
     if (second && labels.length <= 3) {
       const namespace = third ?? own;
-      const spec = (await this.kube.find("Service", second, namespace))?.spec;
+      const spec = (await kube.find("Service", second, namespace))?.spec;
       const isSelf = first === hostnameOf(pod) && namespace === own;
       const isPublished =
         !isSelf || (pod.spec?.subdomain === second && hasLabels(pod.metadata?.labels, spec?.selector));
       if (spec?.clusterIP === "None" && isPublished) return this.allocate(`/${namespace}/${first}`);
     }
-    if (labels.length <= 2 && (await this.kube.find("Service", first, second ?? own))) {
-      return this.allocate(`/${second ?? own}/services/${first}`);
-    }
+    const service = labels.length <= 2 && (await kube.find("Service", first, second ?? own));
+    if (service) return this.addressBehind(service);
     throw new Error(`lookup ${host}: no such host`);
+  }
+
+  private podsOf({ metadata, spec }: Service): Pod[] {
+    if (!spec?.selector) return [];
+    return this.cluster.pods
+      .all()
+      .filter(
+        (pod) => pod.metadata?.namespace === metadata?.namespace && hasLabels(pod.metadata?.labels, spec.selector),
+      );
+  }
+
+  /** One Ready pod of the Service, or else an address where nothing listens. */
+  private addressBehind(service: Service): string {
+    const ready = this.podsOf(service).find(
+      ({ metadata, status }) =>
+        !metadata?.deletionTimestamp &&
+        status?.conditions?.some((one) => one.type === "Ready" && one.status === "True"),
+    );
+    return ready ? this.addressOf(ready) : this.allocate("/nowhere");
   }
 
   private allocate(key: string): string {
@@ -92,6 +126,11 @@ export class Network {
 
 function hostnameOf(pod: Pod): string {
   return pod.spec?.hostname ?? pod.metadata?.name ?? "";
+}
+
+/** A member is added before its pod exists, and Go reads the hosts file again only after five seconds. */
+function withSiblings(hostname: string): string[] {
+  return [hostname, ...Array.from({ length: ORDINALS }, (_, ordinal) => hostname.replace(/-\d+$/, `-${ordinal}`))];
 }
 
 /** Asks the running node which address a pod of this name has, or will have once it exists. */

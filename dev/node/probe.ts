@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { get, type IncomingMessage } from "node:http";
+import { get as getSecurely } from "node:https";
 import { connect } from "node:net";
 import { promisify } from "node:util";
 import type { Container } from "./cluster";
@@ -29,12 +30,11 @@ async function attempt({ httpGet, tcpSocket, exec }: Probe, target: ProbeTarget,
   const written = (httpGet ?? tcpSocket)?.port;
   const port = target.container.ports?.find(({ name }) => name === written)?.containerPort ?? Number(written);
   if (httpGet) {
-    if (httpGet.scheme === "HTTPS") throw new Error("the stand-in node runs no HTTPS probes");
+    // A kubelet does not check the certificate either.
+    const options = { host, port, path: httpGet.path, signal, agent: false, rejectUnauthorized: false };
+    const send = httpGet.scheme === "HTTPS" ? getSecurely : get;
     const { statusCode = 0 } = await new Promise<IncomingMessage>((resolve, reject) => {
-      get({ host, port, path: httpGet.path, signal, agent: false }, (response) => resolve(response.resume())).on(
-        "error",
-        reject,
-      );
+      send(options, (response) => resolve(response.resume())).on("error", reject);
     });
     if (statusCode >= 400) throw new Error(`HTTP probe failed with statuscode: ${statusCode}`);
   } else if (tcpSocket) {

@@ -16,8 +16,25 @@ export function waitingStatus(container: Container, reason: string, message?: st
   };
 }
 
+export function completedStatus(container: Container, at: Date): ContainerStatus {
+  const terminated = { exitCode: 0, reason: "Completed", startedAt: at, finishedAt: at };
+  return { ...runningStatus(container, at), started: false, state: { terminated } };
+}
+
+/** A container's state is `terminated` only once it will not be restarted. */
+function phaseOf(init: ContainerStatus[], main: ContainerStatus[]): string {
+  const hasFailed = ({ state }: ContainerStatus): boolean => Boolean(state?.terminated?.exitCode);
+  if (init.some(hasFailed)) return "Failed";
+  if (main.every(({ state }) => state?.terminated)) return main.some(hasFailed) ? "Failed" : "Succeeded";
+  return main.every(({ state, lastState }) => !state?.waiting || lastState?.terminated) ? "Running" : "Pending";
+}
+
 /** The pod's phase and conditions, which follow from its containers. */
-export function summarise(containerStatuses: ContainerStatus[], previous: PodStatus): PodStatus {
+export function summarise(
+  initContainerStatuses: ContainerStatus[],
+  containerStatuses: ContainerStatus[],
+  previous: PodStatus,
+): PodStatus {
   const condition = (type: string, holds: boolean): NonNullable<PodStatus["conditions"]>[number] => {
     const status = holds ? "True" : "False";
     const unchanged = previous.conditions?.find((old) => old.type === type && old.status === status);
@@ -26,14 +43,17 @@ export function summarise(containerStatuses: ContainerStatus[], previous: PodSta
     );
   };
   const isReady = containerStatuses.every(({ ready }) => ready);
-  const hasRun = containerStatuses.every(({ state, lastState }) => state?.running || lastState?.terminated);
   return {
     ...previous,
-    phase: hasRun ? "Running" : "Pending",
+    phase: phaseOf(initContainerStatuses, containerStatuses),
+    initContainerStatuses,
     containerStatuses,
     conditions: [
       condition("PodScheduled", true),
-      condition("Initialized", true),
+      condition(
+        "Initialized",
+        initContainerStatuses.every(({ ready }) => ready),
+      ),
       condition("ContainersReady", isReady),
       condition("Ready", isReady),
     ],

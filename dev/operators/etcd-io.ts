@@ -2,7 +2,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type { Kinds, Kube } from "../kube";
-import { podAddress } from "../node/network";
 import { Controller } from "./controller";
 import { type Cluster, type ClusterSpec, memberNames, serviceFor, stateFor, statefulSetFor } from "./etcd-io-objects";
 
@@ -77,7 +76,7 @@ class Pass {
     await this.etcdctl("endpoint", "health");
     if (replicas < cluster.spec.size) {
       const joining = `${name}-${replicas}`;
-      const peerUrl = `http://${await podAddress(kube, joining, namespace)}:2380`;
+      const peerUrl = `http://${joining}.${name}.${namespace}.svc.cluster.local:2380`;
       await this.etcdctl("member", "add", joining, "--learner", `--peer-urls=${peerUrl}`);
       return this.rewrite(replicas + 1);
     }

@@ -14,6 +14,9 @@ const CONTROLLERS = [
   "namespace",
   "disruption",
   "resourcequota",
+  "job",
+  "cronjob",
+  "ttl-after-finished",
 ];
 
 function command(program: string, flags: Record<string, string | number | boolean>): string[] {

@@ -1,4 +1,3 @@
-import { podAddress } from "../../dev/node/network";
 import { eventually, kube } from "../support/cluster";
 import { Etcd } from "../support/etcd";
 import { expectEmptyPlan, failure } from "../support/lifecycle";
@@ -104,7 +103,7 @@ scenario("a member that is not sealed can still be brought back by hand", {}, as
     expect((await member()).spec.containers[0].args).toContain("--initial-cluster-state=existing"),
   );
   await lockserver.loseVolume(1);
-  const peerUrl = `http://${await podAddress(kube, "topo-1", namespace)}:2380`;
+  const peerUrl = `http://topo-1.topo-peer.${namespace}.svc:2380`;
   await eventually(() => etcd.ctl("member", "add", "topo-1", `--peer-urls=${peerUrl}`));
   expect((await rejoining).errors()).toBe("");
 

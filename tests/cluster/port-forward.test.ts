@@ -100,7 +100,7 @@ test.each([
   expect(added.member.peerURLs).toEqual([urlOf(two)]);
   await setPeers(two, `${one}=${urlOf(one)},${two}=${urlOf(two)}`);
   const second = await readyPod(two, namespace);
-  const peerUrl = `http://${second.status.podIP}:2380`;
+  const peerUrl = urlOf(two);
   const id = BigInt(added.member.ID).toString(16);
   await eventually(async () => expect(await etcdctl(first).members()).toContainEqual({ id, name: two, peerUrl }));
   const { members } = await post(second, `${api}/cluster/member/list`);
