@@ -23,6 +23,11 @@ function command(program: string, flags: Record<string, string | number | boolea
   return [program, ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)];
 }
 
+/** Kubernetes 1.20 deletes finished Jobs only behind a gate, which later releases do not know. */
+function gatesFor(kubernetes: string): Record<string, string> {
+  return /^1\.20\b/.test(kubernetes) ? { "feature-gates": "TTLAfterFinished=true" } : {};
+}
+
 export function etcdCommand({ tools, dir }: SandboxInfo, clientUrl: string, peerUrl: string): string[] {
   return command(tools.etcd, {
     "data-dir": join(dir, "etcd"),
@@ -63,10 +68,11 @@ export function apiServerCommand(sandbox: SandboxInfo, etcdUrl: string): string[
     ),
     // Kubernetes 1.20 refuses pods until their account has a token Secret, which nothing here makes.
     "disable-admission-plugins": "ServiceAccount",
+    ...gatesFor(sandbox.kubernetes),
   });
 }
 
-export function controllerManagerCommand({ tools, kubeconfig }: SandboxInfo): string[] {
+export function controllerManagerCommand({ tools, kubeconfig, kubernetes }: SandboxInfo): string[] {
   return command(tools.controllerManager, {
     kubeconfig,
     controllers: CONTROLLERS.join(","),
@@ -75,6 +81,7 @@ export function controllerManagerCommand({ tools, kubeconfig }: SandboxInfo): st
     "kube-api-qps": 200,
     "kube-api-burst": 400,
     "pvclaimbinder-sync-period": "2s",
+    ...gatesFor(kubernetes),
   });
 }
 
