@@ -12,6 +12,7 @@ const EFFECTS: Record<Effect, string> = {
   roll: "roll",
   grow: "grow",
   replace: "**replace**",
+  restore: "restore",
   discard: "**discard**",
   refuse: "**refused**",
   record: "state only",

@@ -12,5 +12,7 @@ export type {
 export * from "./etcd/backends/etcd-operator/resource";
 export * from "./etcd/backends/statefulset/resource";
 export * from "./etcd/backends/vitess/resource";
+export type { BackupArgs, RestoreArgs } from "./etcd/snapshots/args";
+export type { TlsArgs } from "./etcd/tls/args";
 export type { Cluster, ClusterArgs, CommonArgs, Metadata, MetadataArgs } from "./pulumi/program/args";
 export { faultsOf } from "./pulumi/program/mocks";

@@ -26,7 +26,8 @@ function changesOf(field: Field, before: Json | undefined, after: Json | undefin
   const change = (path: string, from: Json | undefined, to: Json | undefined): Change => {
     const unknown = hasUnknown(to);
     const shrinks = field.effect === "grow" && !unknown && (from === undefined || bytesOf(to) < bytesOf(from));
-    return { field, path, effect: shrinks ? "discard" : field.effect, before: from, after: to, unknown };
+    const effect = shrinks ? "discard" : field.effect === "restore" && to === undefined ? "record" : field.effect;
+    return { field, path, effect, before: from, after: to, unknown };
   };
   const byKey = field.shape.type.startsWith("map") && isObject(before ?? {}) && isObject(after ?? {});
   if (!byKey) return [change(field.path, before, after)];

@@ -17,6 +17,8 @@ export type Effect =
   | "replace"
   /** A replace that deletes data. Refused until `volumeRetention: "Delete"` has been applied. */
   | "discard"
+  /** A replace that puts a snapshot in the place of the data. Removing the value is a `record`. */
+  | "restore"
   | "refuse"
   /** Not in the cluster, but refresh or destroy needs it: an update of the state alone. */
   | "record"
@@ -50,6 +52,8 @@ export interface Field<Path extends string = string> {
   withoutDefaults?(value: Json): Json;
   /** The default is written by leaving the field out. */
   omitDefault?: boolean;
+  /** The cluster reaches a new value in stages, so what it holds meanwhile is never the work of a webhook. */
+  staged?: boolean;
   /** May hold secrets, so messages name its keys and never its values. */
   freeForm?: boolean;
 }
@@ -64,7 +68,7 @@ export interface FieldTable {
   /** Rules that span fields. Values may be unknown. */
   crossCheck?(values: Values): Fault[];
   /** Outputs that follow from the arguments. They are returned among the inputs, so a preview knows them. */
-  derived?: Record<string, (values: Values) => Json>;
+  derived?: Record<string, (values: Values) => Json | undefined>;
 }
 
 /** What a row may say beyond its path, shape and effect. */

@@ -23,6 +23,8 @@ export interface Facts {
   moving?: boolean;
   /** A digest of the pod settings as they were asked for and as admission changed them. */
   admitted?: string;
+  /** From this time on, an update is planned to renew certificates. */
+  renewAt?: string;
 }
 
 /** A resource in state: the last update that succeeded, corrected by any refresh since. */
@@ -42,6 +44,7 @@ export interface Observation extends Facts {
   incomplete?: string;
   /** For a refresh to show. */
   warnings?: string[];
+  notes?: string[];
 }
 
 export interface Goal {
@@ -72,6 +75,8 @@ export interface Goal {
   };
   /** The names of the writes that are tried only once, and have been. */
   tried?: string[];
+  /** The milestones of the writes that have succeeded in this operation. */
+  reached?: string[];
   /** The primary object as this operation has sent it, and as the server has stored it. */
   written?: { sent: KubeObject; stored: KubeObject };
 }

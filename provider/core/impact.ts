@@ -1,3 +1,4 @@
+import { isObject, member, UNKNOWN } from "../util/json";
 import type { Change } from "./changes";
 import type { Values } from "./field";
 import type { Applied } from "./goal";
@@ -38,6 +39,18 @@ export interface Impact {
 /** Whether the values allow data to be deleted. A retention that is secret or not known yet may. */
 export function consents(values: Values | undefined): boolean {
   return (values?.volumeRetention ?? "Retain") !== "Retain";
+}
+
+/** The same for the claim that holds the snapshots. */
+export function consentsForSnapshots(values: Values | undefined): boolean {
+  return values?.backup === UNKNOWN || (member(values?.backup, "volumeRetention") ?? "Retain") !== "Retain";
+}
+
+export function keepingSnapshots(values: Values): Values {
+  const { backup } = values;
+  return isObject(backup) && consentsForSnapshots(values)
+    ? { ...values, backup: { ...backup, volumeRetention: "Retain" } }
+    : values;
 }
 
 export function withoutConsent(values: Values): Values {

@@ -4,6 +4,7 @@ import type { ApiType, KubeObject } from "../kube/objects";
 import type { PodTls } from "../kube/transport";
 import { equal, type JsonObject, mergePatch, type StringMap } from "../util/json";
 import { listed } from "../util/wording";
+import type { CertificateOrder } from "../util/x509";
 import type { Finding } from "./plan";
 
 /** One write. With `live`, it is conditional on the object still being as it was read. */
@@ -19,6 +20,10 @@ export type Write = {
   asksAbout?: RegExp;
   /** It is tried once and may fail. `goal.tried` then holds this name. */
   once?: string;
+  /** Once it has succeeded, `goal.reached` holds this name. */
+  milestone?: string;
+  /** The object is a Secret, which gets a new key and this certificate when the write is sent. */
+  certificate?: CertificateOrder;
 } & (
   | { verb: "create"; object: KubeObject }
   | { verb: "patch"; live: KubeObject; patch: JsonObject }

@@ -3,6 +3,7 @@
 import type { ClusterReader } from "../core/definition";
 import { type Claim, type ClaimSpec, EVENTS, type KubeEvent, type KubeObject, type Pod } from "../kube/objects";
 import { belowCapacity, isBound, tooSmall } from "../volumes/claims";
+import { lastWords } from "./model/last-words";
 import { isReady, type Live } from "./model/live";
 
 const MAX_CAUSE_LENGTH = 400;
@@ -27,7 +28,9 @@ export async function findCauses(cluster: ClusterReader, live: Live, asked: Clai
     ]),
   );
   const own = primaryEvent ? [cluster.api.redact(`event ${primaryEvent.reason}: ${primaryEvent.message}`)] : [];
-  return [...causes.flat(), ...own];
+  const waiting = (live.related?.jobPods ?? []).filter(({ status }) => status?.phase === "Pending");
+  const ofJobs = await Promise.all(waiting.map((pod) => explained(pod, `pod ${pod.metadata.name}`, podState(pod))));
+  return [...ofJobs.flat(), ...causes.flat(), ...own];
 }
 
 function claimState(claim: Claim | undefined, asked: ClaimSpec): string | undefined {
@@ -53,10 +56,10 @@ function podState(pod: Pod | undefined): string | undefined {
   if (unscheduled) return `cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`;
   const details = (pod.status?.containerStatuses ?? []).flatMap(({ state, lastState }) => {
     const ended = state?.terminated ?? lastState?.terminated;
-    const lastWords = ended?.message?.trim().split("\n").at(-1);
+    const words = lastWords(ended);
     return [
       ...(state?.waiting ? [[state.waiting.reason, state.waiting.message].filter(Boolean).join(": ")] : []),
-      ...(ended ? [`exited with ${ended.exitCode}${lastWords ? `: ${lastWords}` : ""}`] : []),
+      ...(ended ? [`exited with ${ended.exitCode}${words ? `: ${words}` : ""}`] : []),
     ];
   });
   return `is not Ready (${details.join("; ") || pod.status?.phase})`;

@@ -32,6 +32,9 @@ export function etcdDefinition<Primary extends KubeObject>(
     explainWait: (cluster, { values }, live) => findCauses(cluster, live, askedSpec(backend.claimPaths, values)),
     explainAdmission: (goal, live) => explainAdmission(backend, goal, live),
     // State is about to record the failure, so the replacement is no longer one that state does not know of.
-    cleanUp: (goal, live) => (goal.intent === "delete" ? [] : endingReplacement(backend, goal, live)),
+    cleanUp: (goal, live) =>
+      goal.intent === "delete"
+        ? []
+        : [...endingReplacement(backend, goal, live), ...(backend.snapshots?.cleanUp(goal, live) ?? [])],
   };
 }

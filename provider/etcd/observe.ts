@@ -21,6 +21,7 @@ import { observeEtcd } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
 import { type Companion, type Live, type Member, podsOf } from "./model/live";
 import { isFounded } from "./model/roster";
+import { labelSelectorOf, observeRelated } from "./observe-related";
 
 export async function observe<Primary extends KubeObject>(
   backend: Backend<Primary>,
@@ -63,7 +64,7 @@ export async function observe<Primary extends KubeObject>(
   const members = await Promise.all(layout.members.map(observeMember));
   const unlabelled = wanted.members.slice(size).flatMap(({ claim }) => (claim && !named(labelled, claim) ? claim : []));
   const premade = await Promise.all(unlabelled.map((name) => api.get(CLAIMS, { ...target, name })));
-  const live: Live<Primary> = {
+  const own: Live<Primary> = {
     at: cluster.now(),
     configMap,
     isRosterHidden,
@@ -79,14 +80,14 @@ export async function observe<Primary extends KubeObject>(
     ],
     surplusPods: pods.filter((pod) => isSurplus(layout, pod, "pod")),
   };
+  const names = backend.related?.(goal, own);
+  const live = { ...own, related: names && (await observeRelated(cluster, target.namespace, names)) };
   if (goal.intent === "delete") return live;
   return { ...live, etcd: await askEtcd(cluster, goal, live), formerVolume: await observeFormerVolume(cluster, live) };
 }
 
 export function selectorFor({ labels }: Layout): string {
-  return Object.entries(labels)
-    .map((label) => label.join("="))
-    .join(",");
+  return labelSelectorOf(labels);
 }
 
 async function observeConfigMap(
@@ -105,7 +106,7 @@ async function observeConfigMap(
 
 /** Members that are starting for the first time have nothing to say yet. */
 async function askEtcd({ api, shared }: ClusterReader, { intent, target }: Goal, live: Live): Promise<Live["etcd"]> {
-  const access = shared(`portforward ${target.namespace}`, () => ({ isDenied: false }));
+  const access = shared(`portforward ${target.namespace}/${target.name}`, () => ({ isDenied: false }));
   if (access.isDenied || !live.primary || (intent === "create" && !isFounded(live))) return undefined;
   const view = await observeEtcd(api, podsOf(live));
   access.isDenied = !view;

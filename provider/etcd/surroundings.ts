@@ -2,7 +2,7 @@
 
 import type { ClusterReader } from "../core/definition";
 import type { Goal } from "../core/goal";
-import { type ApiType, CLAIMS, CONFIG_MAPS, PODS, VOLUMES } from "../kube/objects";
+import { type ApiType, CLAIMS, CONFIG_MAPS, CRON_JOBS, PODS, VOLUMES } from "../kube/objects";
 import { askedSpec, isBound, tooSmall } from "../volumes/claims";
 import { observeStorage } from "../volumes/surroundings";
 import type { Backend, Rights, Surroundings } from "./model/backend";
@@ -24,11 +24,13 @@ export async function observeSurroundings(
   const provisions = backend
     .layout(values)
     .members.some(({ claim }) => claim && (mayReplace || !bound.includes(claim)));
-  const needs = { namespace: target.namespace, provisions, grows: tooSmall(live.claims, asked).length > 0 };
+  const backsUp = values.backup !== undefined;
+  const needs = { namespace: target.namespace, provisions, grows: backsUp || tooSmall(live.claims, asked).length > 0 };
   const shared = backend.sharedClaim?.(values);
   return {
     storage: await observeStorage(cluster, asked, needs),
     isServed: live.primary !== undefined || !backend.primaryType.custom || (await api.serves(backend.primaryType)),
+    servesCronJobs: backsUp && !live.related?.cronJob ? await api.serves(CRON_JOBS) : undefined,
     sharedClaim: shared === undefined ? undefined : await api.get(CLAIMS, { ...target, name: shared }),
     rights:
       backend.keeper && (await cluster.shared(`rights ${target.namespace}`, () => askRights(backend, cluster, goal))),

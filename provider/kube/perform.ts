@@ -4,6 +4,8 @@ import { labelOf } from "../core/common-fields";
 import { messageOf, Refusal } from "../core/fault";
 import { tokenOn } from "../core/ownership";
 import type { Write } from "../core/step";
+import { applyMergePatch, type JsonObject } from "../util/json";
+import { issue } from "../util/x509";
 import type { Api } from "./api";
 import { ApiError, isConflict } from "./errors";
 import type { KubeObject } from "./objects";
@@ -11,7 +13,8 @@ import type { KubeObject } from "./objects";
 const POST_TIMEOUT_MS = 15_000;
 
 /** Gives the object as the server has stored it, where there is one. */
-export async function perform(api: Api, write: Write): Promise<KubeObject | undefined> {
+export async function perform(api: Api, planned: Write): Promise<KubeObject | undefined> {
+  const write = await withCertificate(planned);
   switch (write.verb) {
     case "create":
       return api.create(write.type, write.object);
@@ -35,7 +38,8 @@ export async function perform(api: Api, write: Write): Promise<KubeObject | unde
 }
 
 /** Has the server validate and admit a write. Gives the object as it would be stored, where the server says. */
-export async function dryRun(api: Api, write: Write): Promise<KubeObject | undefined> {
+export async function dryRun(api: Api, planned: Write): Promise<KubeObject | undefined> {
+  const write = await withCertificate(planned);
   const { type } = write;
   const options = { dryRun: true };
   try {
@@ -54,6 +58,16 @@ export async function dryRun(api: Api, write: Write): Promise<KubeObject | undef
     }
     return ignoreConflict(error);
   }
+}
+
+/** A key is made only here, so that the plan stays pure and never holds one that is new. */
+async function withCertificate(write: Write): Promise<Write> {
+  if (!write.certificate) return write;
+  const { cert, key } = await issue(write.certificate);
+  const data = { "tls.crt": btoa(cert), "tls.key": btoa(key) };
+  if (write.verb === "patch")
+    return { ...write, patch: { ...write.patch, data: { ...(write.patch.data as JsonObject), ...data } } };
+  return write.verb === "create" ? { ...write, object: applyMergePatch(write.object, { data }) as KubeObject } : write;
 }
 
 function ignoreConflict(error: unknown): undefined {

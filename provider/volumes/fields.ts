@@ -30,7 +30,7 @@ export function sizeField<Path extends string>(path: Path, within?: string): Fie
 
 const filesystemOnly: Rule = (mode) =>
   mode === "Filesystem" ? undefined : 'must be "Filesystem": etcd keeps its data in files.';
-const className: Shape = text((name) => (name === "" ? undefined : dnsSubdomain(name)), { keepEmpty: true });
+export const className: Shape = text((name) => (name === "" ? undefined : dnsSubdomain(name)), { keepEmpty: true });
 
 const attributesClass: Field<typeof ATTRIBUTES_CLASS> = {
   path: ATTRIBUTES_CLASS,

@@ -8,6 +8,8 @@ import { namesCredential, SECRET } from "../credential";
 import type { FieldChange } from "./model";
 import type { State, Step } from "./preview";
 
+const REPLACING: readonly string[] = ["replace", "discard", "restore"];
+
 export const NOT_KNOWN = "[unknown]";
 /** The key of the object in which Pulumi wraps a secret that it has not masked. */
 const SIGNATURE = "4dabf18193072939515e22adb298388d";
@@ -62,7 +64,7 @@ export function fieldChanges(
 ): FieldChange[] {
   const changes = changesIn(table, before, after, step);
   const reasons = step?.replaceReasons ?? [];
-  const replaces = ({ effect }: Change): boolean => effect === "replace" || effect === "discard";
+  const replaces = ({ effect }: Change): boolean => REPLACING.includes(effect);
   // Where no field of the table explains a reason, `replaceOnChanges` does.
   const explained = new Set(changes.filter(replaces).map(({ field }) => topLevelName(field)));
   return changes.flatMap((change) => {
@@ -98,7 +100,7 @@ function secretChanges(table: FieldTable, after: Values, step: Step, visible: re
 function fieldAt(table: FieldTable, path: Path, replaceReasons: readonly string[]): Field | undefined {
   const fields = table.fields.filter((field) => field.effect !== "none" && overlaps(path, field.path.split(".")));
   const replacing = replaceReasons.includes(String(path[0]));
-  return fields.find(({ effect }) => ["replace", "discard"].includes(effect) === replacing) ?? fields[0];
+  return fields.find(({ effect }) => REPLACING.includes(effect) === replacing) ?? fields[0];
 }
 
 /** The paths that the engine says differ, without the provider's own bookkeeping. */

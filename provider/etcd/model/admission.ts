@@ -2,7 +2,7 @@
 // of the wanted values then stands for them, or every plan would show the same difference.
 
 import { type Change, changesBetween, describeChanges, withEffect } from "../../core/changes";
-import type { Values } from "../../core/field";
+import type { Field, FieldTable, Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import type { KubeObject } from "../../kube/objects";
 import { digestOf } from "../../util/digest";
@@ -10,13 +10,22 @@ import { getAt, setAt } from "../../util/path";
 import type { Backend } from "./backend";
 import type { Live } from "./live";
 
+/** The fields that stand in the pod template as they were asked for. */
+export function podFields({ fields }: FieldTable): Field[] {
+  return withEffect(fields, "roll").filter(({ staged }) => !staged);
+}
+
+export function podChanges(table: FieldTable, before: Values, after: Values): Change[] {
+  return changesBetween({ ...table, fields: podFields(table) }, before, after);
+}
+
 function digestFor<P extends KubeObject>(backend: Backend<P>, { values }: Goal, primary: P): string {
-  const asked = withEffect(backend.table.fields, "roll").map(({ path }) => getAt(values, path) ?? null);
+  const asked = podFields(backend.table).map(({ path }) => getAt(values, path) ?? null);
   return digestOf([asked, backend.podSettings(primary)]);
 }
 
 function rollsBetween<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, primary: P): Change[] {
-  return withEffect(changesBetween(backend.table, goal.values, backend.read(goal, live, primary)), "roll");
+  return podChanges(backend.table, goal.values, backend.read(goal, live, primary));
 }
 
 /** The digest to keep in state, if the primary object is what the server made of the wanted pod settings. */
@@ -38,7 +47,7 @@ export function admittedDigest<P extends KubeObject>(
 /** `values`, with the pod settings of `source`. */
 export function withPodSettings({ table }: Backend, values: Values, source: Values): Values {
   const merged = structuredClone(values);
-  for (const { path } of withEffect(table.fields, "roll")) setAt(merged, path, getAt(source, path));
+  for (const { path } of podFields(table)) setAt(merged, path, getAt(source, path));
   return merged;
 }
 

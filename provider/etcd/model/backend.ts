@@ -1,11 +1,13 @@
 import type { FieldTable, Values } from "../../core/field";
-import type { Goal } from "../../core/goal";
+import type { Goal, Observation } from "../../core/goal";
 import type { Finding } from "../../core/plan";
 import type { Next, Write } from "../../core/step";
 import type { ApiType, Claim, ConfigMap, KubeObject, Pod } from "../../kube/objects";
 import type { Json, StringMap } from "../../util/json";
 import type { ClaimPaths } from "../../volumes/claims";
 import type { Storage } from "../../volumes/surroundings";
+import type { Restore } from "../snapshots/restore";
+import type { Fate } from "./data";
 import type { Live } from "./live";
 import type { MembershipPlan } from "./membership";
 import type { Roster, RosterKeeper } from "./roster";
@@ -19,6 +21,16 @@ export interface Layout {
   /** The name of the ConfigMap that holds the roster. */
   roster?: string;
   hasOperatorsStatefulSet?: boolean;
+}
+
+/** What to read for `Live.related`. */
+export interface RelatedNames {
+  /** Without them, no Secret is read. */
+  secretLabels?: StringMap;
+  secrets: string[];
+  cronJob: string;
+  jobLabels: StringMap;
+  claims: string[];
 }
 
 /** What the credentials may do beyond the role of the first release. */
@@ -38,6 +50,10 @@ export interface Decisions<Primary extends KubeObject = KubeObject> {
   seals?: "forced" | "allowed";
   /** Set if the members change. */
   membership?: MembershipPlan;
+  discards?: boolean;
+  restore?: Restore;
+  /** The name of the snapshot that is saved first. */
+  precaution?: string;
 }
 
 export interface Surroundings {
@@ -45,6 +61,7 @@ export interface Surroundings {
   storage: Storage;
   /** Whether the cluster has the primary object's kind. */
   isServed: boolean;
+  servesCronJobs?: boolean;
   sharedClaim?: Claim;
 }
 
@@ -79,10 +96,30 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
     recordedSize(primary: Primary | undefined, claims: readonly Claim[]): number | undefined;
   };
 
+  related?(goal: Goal, live: Live<Primary>): RelatedNames;
+  /** Set where the resource saves and restores snapshots. */
+  snapshots?: {
+    /** What becomes of the data, given what would without a restore. */
+    decide(goal: Goal, live: Live<Primary>, otherwise: Fate): Fate;
+    planPrecaution(
+      goal: Goal,
+      live: Live<Primary>,
+      decided: Decisions<Primary>,
+    ): { precaution?: string; findings: Finding[] };
+    /** The steps that come before anything is changed. */
+    safeguard(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Next | undefined;
+    /** The steps that fill the first claim, once the old data is gone. */
+    seed(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Next | undefined;
+    /** What to remove after a failure. */
+    cleanUp(goal: Goal, live: Live<Primary>): Write[];
+  };
+
   /** The live values, except those of the claims. */
   read(goal: Goal, live: Live<Primary>, primary: Primary): Values;
   /** What has drifted without showing in the values. */
   drift(goal: Goal, live: Live<Primary>, primary: Primary): string[];
+  /** What else a look at the objects tells state and the user. */
+  remarks?(goal: Goal, live: Live<Primary>): Pick<Observation, "renewAt" | "warnings" | "notes">;
   /** The part of the primary object from which the pods are made. */
   podSettings(primary: Primary): Json;
 
@@ -103,6 +140,10 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   prepare?(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Write[];
   /** The next step towards a primary object that has the wanted values. */
   writePrimary(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Next | undefined;
+  /** Whether the primary object has to go on from what this operation has sent. */
+  hasNextStage?(goal: Goal, live: Live<Primary>, sent: Primary): boolean;
+  /** The next step towards that stage. With `hasRolled`, it may be a wait. */
+  advance?(goal: Goal, live: Live<Primary>, hasRolled: boolean): Next | undefined;
   status(goal: Goal, live: Live<Primary>): Status;
   /** The step that restarts an outdated pod. The default deletes it. */
   restart?(goal: Goal, live: Live<Primary>, pod: Pod): Next | undefined;

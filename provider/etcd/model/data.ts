@@ -7,6 +7,7 @@ import type { Goal } from "../../core/goal";
 import { type Finding, refusal, warning } from "../../core/plan";
 import type { Claim } from "../../kube/objects";
 import { askedSpec, claimConflicts, requestOf } from "../../volumes/claims";
+import type { Restore } from "../snapshots/restore";
 import type { Backend, Surroundings } from "./backend";
 import { hasConsent, mayDiscard, mayMove } from "./impact";
 import type { Live } from "./live";
@@ -16,6 +17,7 @@ export interface Fate {
   discards?: boolean;
   /** The claims that move to new volumes. */
   moved?: Claim[];
+  restore?: Restore;
   findings?: Finding[];
 }
 

@@ -3,12 +3,15 @@
 import { changesBetween, movesObject, withEffect } from "../../core/changes";
 import type { FieldTable, Values } from "../../core/field";
 import type { Applied } from "../../core/goal";
-import { consents, type Edit, type Impact, withoutConsent } from "../../core/impact";
+import { consents, consentsForSnapshots, type Edit, type Impact, withoutConsent } from "../../core/impact";
 import { hasUnknown } from "../../util/json";
 import { count, listed } from "../../util/wording";
+import { whyClientsFail } from "../tls/impact";
 import type { Backend } from "./backend";
 
 const VOLUMES_GO = "Its volumes are deleted, with all of etcd's data.";
+
+const RESTORES = "Its volumes are deleted, and the snapshot takes the place of all of etcd's data.";
 
 const deletion = (note: string): Impact => ({ dataLoss: "deletion", notes: [note] });
 
@@ -26,6 +29,14 @@ export function mayMove(applied: Applied | undefined, wanted: Values): boolean {
 export function mayDiscard(table: FieldTable, applied: Applied | undefined, wanted: Values): boolean {
   if (!applied || !hasConsent(applied, wanted) || mayMove(applied, wanted)) return false;
   return withEffect(changesBetween(table, applied.values, wanted), "discard").length > 0;
+}
+
+export function mayRestore(table: FieldTable, applied: Applied | undefined, wanted: Values): boolean {
+  return applied !== undefined && withEffect(changesBetween(table, applied.values, wanted), "restore").length > 0;
+}
+
+export function deleteTakesSnapshots({ values, deleteMayBeReplace }: Applied): boolean {
+  return consentsForSnapshots(values) && !deleteMayBeReplace;
 }
 
 export function deleteTakesClaims({ values, deleteMayBeReplace }: Applied): boolean {
@@ -49,6 +60,29 @@ export function surplusToDelete(backend: Backend, applied: Applied | undefined, 
 }
 
 export function impactOf(backend: Backend, edit: Edit): Impact {
+  const { applied, wanted } = edit;
+  const impact = onData(backend, edit);
+  const adding = (note: string, dataLoss?: Impact["dataLoss"]): Impact => ({
+    ...impact,
+    dataLoss: dataLoss === "deletion" ? dataLoss : (impact.dataLoss ?? dataLoss),
+    notes: [...impact.notes, note],
+  });
+  if (!wanted) {
+    if (!applied?.values.backup) return impact;
+    return deleteTakesSnapshots(applied)
+      ? adding("Its snapshots are deleted.", "deletion")
+      : adding("Its snapshots are kept.");
+  }
+  if (!applied) return impact;
+  const forClients = whyClientsFail(applied.values, wanted);
+  const noted = forClients && edit.changes.some(({ path }) => path === "tls") ? adding(forClients) : impact;
+  if (!consentsForSnapshots(wanted) || consentsForSnapshots(applied.values)) return noted;
+  const note =
+    'backup.volumeRetention: "Delete" deletes nothing yet. From now on, it lets a destroy delete the snapshots.';
+  return { ...noted, dataLoss: noted.dataLoss ?? "consent", notes: [...noted.notes, note] };
+}
+
+function onData(backend: Backend, edit: Edit): Impact {
   const { applied, wanted, changes } = edit;
   if (!applied) return edit.adopts && consents(wanted) ? givesConsent() : { notes: [] };
   if (!wanted) return ofDelete(backend, applied);
@@ -64,7 +98,7 @@ export function impactOf(backend: Backend, edit: Edit): Impact {
   }
   const impact = ofChange(backend, applied, wanted, edit);
   const notes = [...impact.notes, ...describeMembers(backend, wanted, edit)];
-  const isGone = applied.lost || impact.notes.includes(VOLUMES_GO);
+  const isGone = applied.lost || impact.notes.includes(VOLUMES_GO) || impact.notes.includes(RESTORES);
   const replacedClaims = backend.keeper && !isGone ? claimsToReplace(backend, applied, wanted, edit) : [];
   if (replacedClaims.length === 0) return { ...impact, notes };
   const replaced = `These claims are replaced, one member at a time: ${listed(replacedClaims)}. That is no data loss, because the other members hold the data meanwhile.`;
@@ -102,6 +136,7 @@ function ofDelete(backend: Backend, applied: Applied): Impact {
 }
 
 function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes, replaces }: Edit): Impact {
+  if (withEffect(changes, "restore").length > 0 && !applied.lost) return deletion(RESTORES);
   if (hasConsent(applied, wanted) && !mayMove(applied, wanted)) {
     if (replaces && withEffect(changes, "discard").length > 0) return deletion(VOLUMES_GO);
     // A size that is not known yet plans an update, but can turn into a replace during `up`.
@@ -113,9 +148,11 @@ function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes,
     return deletion("If cluster now leads to another cluster, the volumes in the old one may be deleted.");
   }
   if (applied.lost) {
-    const outcome = replaces
-      ? "This replace accepts an empty etcd."
-      : "The update fails until that is confirmed with --replace.";
+    const replacing =
+      wanted.restoreFrom === undefined
+        ? "This replace accepts an empty etcd."
+        : "This replace restores it from a snapshot.";
+    const outcome = replaces ? replacing : "The update fails until that is confirmed with --replace.";
     return { dataLoss: "lost", notes: [`It has lost all of its volumes, so its data is gone. ${outcome}`] };
   }
   const isUndecided = hasUnknown(backend.table.derived?.claimNames?.(wanted));

@@ -1,4 +1,16 @@
-import type { ApiType, Claim, ConfigMap, KubeObject, Pod, SpecObject, StatefulSet, Volume } from "../../kube/objects";
+import type {
+  ApiType,
+  Claim,
+  ConfigMap,
+  CronJob,
+  Job,
+  KubeObject,
+  Pod,
+  Secret,
+  SpecObject,
+  StatefulSet,
+  Volume,
+} from "../../kube/objects";
 import type { EtcdView } from "../admin/calls";
 import type { Layout } from "./backend";
 import type { Roster } from "./roster";
@@ -22,6 +34,18 @@ export interface Companion {
   live?: SpecObject;
 }
 
+/** What TLS and snapshots bring with them. */
+export interface Related {
+  secrets: Secret[];
+  cronJob?: CronJob;
+  jobs: Job[];
+  jobPods: Pod[];
+  /** Those that hold snapshots. */
+  claims: Claim[];
+  /** The kinds that the credentials may not read. */
+  hidden: ApiType[];
+}
+
 /** One look at the cluster. */
 export interface Live<Primary extends KubeObject = KubeObject> {
   /** When it was taken, in epoch milliseconds. */
@@ -34,6 +58,7 @@ export interface Live<Primary extends KubeObject = KubeObject> {
   configMap?: ConfigMap;
   isRosterHidden?: boolean;
   roster?: Roster;
+  related?: Related;
   /** The volume of a claim that has to make room for a joining member, if it is to be kept. */
   formerVolume?: Volume | "forbidden";
   /** Undefined where it was not asked, or the credentials may not forward ports. */
@@ -49,11 +74,21 @@ export interface Live<Primary extends KubeObject = KubeObject> {
 
 /** The cluster as a discard leaves it. Services and the budget stay in it, since they may be somebody else's. */
 export function afterDiscard<Primary extends KubeObject>(
-  { at, companions, configMap, isRosterHidden }: Live<Primary>,
+  { at, companions, configMap, isRosterHidden, related }: Live<Primary>,
   layout: Layout,
 ): Live<Primary> {
   const members = layout.members.map(({ pod, claim }) => ({ name: pod, claimName: claim }));
-  return { at, companions, configMap, isRosterHidden, members, claims: [], surplusClaims: [], surplusPods: [] };
+  return {
+    at,
+    companions,
+    configMap,
+    isRosterHidden,
+    related,
+    members,
+    claims: [],
+    surplusClaims: [],
+    surplusPods: [],
+  };
 }
 
 export function ownedObjects({ primary, claims }: Live): KubeObject[] {

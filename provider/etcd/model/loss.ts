@@ -59,14 +59,17 @@ export function summariseLoss({ members, total }: Loss): string | undefined {
   return `${listed(members)} lost ${members.length === 1 ? "its volume" : "their volumes"}`;
 }
 
+const HOW_TO_RESTORE =
+  ', which an EtcdLockserver does with restoreFrom. See "Recovering from a disaster", docs/disaster-recovery.md.';
+
 export function explainLostQuorum(label: string, members: readonly string[]): string {
-  return `${label}: ${listed(members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise copy the database from a volume that still has it, delete the remaining claims and pods, and confirm an empty etcd with \`pulumi up --replace\` and this resource's URN. See "Without a quorum" in docs/etcd-members.md.`;
+  return `${label}: ${listed(members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise save what a running member has with \`kube-storage snapshot\`, delete the remaining claims and pods, and restore a snapshot${HOW_TO_RESTORE}`;
 }
 
 /** `size` is the number of members, and `runbook` says how one of them comes back. */
 export function explainLoss(label: string, loss: Loss, size: number, runbook: string): string {
   if (loss.total) {
-    return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Restore the data, or accept the empty etcd, and then confirm that with \`pulumi up --replace\` and this resource's URN.`;
+    return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Accept the empty etcd with \`pulumi up --replace\` and this resource's URN, or restore a snapshot${HOW_TO_RESTORE}`;
   }
   if (loss.members.length > size / 2) return explainLostQuorum(label, loss.members);
   return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${runbook}`;

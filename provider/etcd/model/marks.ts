@@ -9,7 +9,7 @@ import { CLAIMS, type Claim, type KubeObject } from "../../kube/objects";
 import { applyMergePatch, covers, type StringMap } from "../../util/json";
 import { isBound } from "../../volumes/claims";
 import type { Backend } from "./backend";
-import { claimNamesOf, mayDiscard } from "./impact";
+import { claimNamesOf, mayDiscard, mayRestore } from "./impact";
 import { type Live, ownedObjects } from "./live";
 
 export function resume(goal: Goal, live: Live): Goal {
@@ -20,7 +20,8 @@ export function resume(goal: Goal, live: Live): Goal {
   // A replace that was killed has made claims of its own, so those in state are history and no loss.
   const isSuccessor = (claim: Claim): boolean =>
     isUnrecorded(claim) && claim.metadata.uid !== applied?.claims?.[claim.metadata.name];
-  const startsOver = live.claims.some(isSuccessor) || (intent === "replace" && mayDiscard(goal.table, applied, values));
+  const discards = mayDiscard(goal.table, applied, values) || mayRestore(goal.table, applied, values);
+  const startsOver = live.claims.some(isSuccessor) || (intent === "replace" && discards);
   return {
     ...goal,
     owner: { ...owner, replacement },

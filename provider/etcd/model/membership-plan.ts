@@ -206,11 +206,13 @@ function checkEmptyVolumes({ label }: Goal, asked: ClaimSpec): Finding[] {
 function checkHealth(goal: Goal, live: Live, target: number, rights: Rights): Finding[] {
   const { etcd, roster } = live;
   if (!etcd || !rights.forwardsPorts || roster?.joining || roster?.moving) return [];
+  // The one member of a restore may not have started yet, and this update may be what it needs.
+  if (live.members.length === 1 && goal.values.restoreFrom !== undefined && !etcd.leader) return [];
   const cannot = `${goal.label} cannot change its members`;
   if (!etcd.leader) {
     return [
       refusal(
-        `${cannot}, because ${whyNoLeader(etcd)}. Nothing was changed. Run \`kube-storage doctor\`, get a majority of the members running, and run again.`,
+        `${cannot}, because ${whyNoLeader(etcd)}. Nothing was changed. Run \`kube-storage doctor\`, get a majority of the members running, and run again. If they cannot come back, restore a snapshot with restoreFrom.`,
       ),
     ];
   }

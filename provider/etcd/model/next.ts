@@ -5,6 +5,7 @@ import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../c
 import { CLAIMS, type KubeObject, PODS } from "../../kube/objects";
 import { askedSpec } from "../../volumes/claims";
 import { changingAttributes, growing, lowering } from "../../volumes/resize";
+import { RESTORING_MARK } from "../snapshots/restore-marks";
 import type { Backend, Decisions, Status } from "./backend";
 import { nextStepOfDelete, tearDown } from "./delete";
 import { clearSpaceAlarm, handOver, isHealthy } from "./health";
@@ -16,18 +17,22 @@ import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
 import { outstanding, readiness } from "./progress";
 import { nextRestart, rolloutMembers, STEADY_MS } from "./rollout";
-import { brokenMembers, ordinalOf } from "./roster";
+import { brokenMembers, hasData, ordinalOf } from "./roster";
 
 export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, plan: EtcdPlan): Next {
   if (goal.intent === "delete") return nextStepOfDelete(backend, goal, live);
   const notOurs = whyNotOurs(backend, goal, live);
   if (notOurs) return fail(notOurs);
   return (
+    backend.snapshots?.safeguard(goal, live, plan as Decisions<P>) ??
     discard(backend, goal, live, plan) ??
+    backend.snapshots?.seed(goal, live, plan as Decisions<P>) ??
     write(backend, goal, live, plan) ??
     stopAtLoss(backend, goal, live, plan) ??
     clearSpaceAlarm(live) ??
+    backend.advance?.(goal, live, false) ??
     changeMembers(backend, goal, live, plan) ??
+    backend.advance?.(goal, live, true) ??
     finish(backend, goal, live) ?? { action: "done", status: readiness(live) }
   );
 }
@@ -36,7 +41,7 @@ function discard<P extends KubeObject>(
   backend: Backend<P>,
   goal: Goal,
   live: Live<P>,
-  { discarded }: EtcdPlan,
+  { discarded, restore }: EtcdPlan,
 ): Next | undefined {
   if (!discarded || goal.written) return undefined;
   const isDoomed = ({ metadata }: KubeObject): boolean => discarded.includes(metadata.uid ?? "");
@@ -45,7 +50,9 @@ function discard<P extends KubeObject>(
   if (hasBegunAnew) return undefined;
   const claims = [...live.claims, ...live.surplusClaims].filter(isDoomed);
   const isStanding = ({ metadata }: KubeObject): boolean => !metadata.deletionTimestamp;
-  return firstOf(marking(backend, goal, claims.filter(isStanding))) ?? tearDown(backend, goal, live, claims);
+  // Only their pods prove that the claims are empty, and those are about to go.
+  const records = restore && !hasData(live) ? () => ({ [RESTORING_MARK]: "empty" }) : undefined;
+  return firstOf(marking(backend, goal, claims.filter(isStanding), records)) ?? tearDown(backend, goal, live, claims);
 }
 
 function write<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, plan: EtcdPlan): Next | undefined {
@@ -71,8 +78,9 @@ function write<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live
     // A controller that grows the claims would raise a lowered request again, until it sees the new size.
     ...(growsOwnClaims ? [] : [...growing(claims, asked), ...inPlace]),
   ];
-  // The primary object is written once. If it then differs, the read-back names the field.
-  const primaryStep = (): Next | undefined => (goal.written ? undefined : backend.writePrimary(goal, live, decided));
+  // The primary object is written once for each stage. If it then differs, the read-back names the field.
+  const isWritten = goal.written && !backend.hasNextStage?.(goal, live, goal.written.sent as P);
+  const primaryStep = (): Next | undefined => (isWritten ? undefined : backend.writePrimary(goal, live, decided));
   return firstOf(before) ?? primaryStep() ?? firstOf(inPlace);
 }
 

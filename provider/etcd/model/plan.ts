@@ -43,30 +43,49 @@ export function planEtcd<P extends KubeObject>(
   if (goal.intent === "delete") return planDelete(goal, live);
   const notOurs = backend.whyNotAdoptable?.(goal, live) ?? whyNotOurs(backend, goal, live);
   if (notOurs) return { findings: [refusal(notOurs)] };
-  const { discards = false, moved = [], findings: aboutData = [] } = decideOnData(backend, goal, live, around);
+  const fate = decideOnData(backend, goal, live, around);
+  const {
+    discards = false,
+    moved = [],
+    restore,
+    findings: aboutData = [],
+  } = backend.snapshots?.decide(goal, live, fate) ?? fate;
   if (isRefused(aboutData)) return { findings: aboutData };
 
-  const kept = discards ? afterDiscard(live, backend.layout(goal.values)) : live;
+  const layout = backend.layout(goal.values);
+  // A restored etcd starts with one member, which the others join.
+  const kept = discards
+    ? afterDiscard(live, restore ? { ...layout, members: layout.members.slice(0, 1) } : layout)
+    : live;
   const aboutLoss = discards ? [] : [...checkLoss(backend, goal, live), ...checkStrays(goal, live)];
   if (aboutLoss.some(({ severity }) => severity === "refusal" || severity === "obstacle"))
     return { findings: aboutLoss };
   const asked = askedSpec(backend.claimPaths, goal.values);
   const members = planMembers(backend, goal, kept, { moved, asked }, around.rights);
-  const decided: Decisions<P> = { primary: kept.primary, seals: members.seals, membership: members.membership };
+  const decided: Decisions<P> = {
+    primary: kept.primary,
+    seals: members.seals,
+    membership: members.membership,
+    discards,
+    restore,
+  };
+  const { precaution, findings: aboutSnapshot = [] } = backend.snapshots?.planPrecaution(goal, live, decided) ?? {};
   const staying = kept.claims.filter((claim) => !moved.includes(claim));
   const undecided = mayMove(goal.applied, goal.values)
     ? []
     : withEffect(editOf(goal), "discard", "grow").filter((change) => change.unknown);
-  const doomed = [
-    ...ownedObjects(live),
-    ...ownSurplus(goal, live),
-    ...live.surplusClaims.filter((claim) => !tokenOn(claim)),
-  ];
+  // A restore onto empty claims needs no consent, and so leaves those of removed members.
+  const surplus = hasConsent(goal.applied, goal.values)
+    ? [...ownSurplus(goal, live), ...live.surplusClaims.filter((claim) => !tokenOn(claim))]
+    : [];
+  const doomed = [...ownedObjects(live), ...surplus];
   return {
     ...decided,
+    precaution,
     findings: [
       ...explainMove(goal),
       ...aboutData,
+      ...aboutSnapshot,
       ...explainUndecided(goal, undecided),
       ...(kept.primary ? checkChanges(backend, goal, kept, kept.primary) : []),
       ...aboutLoss,

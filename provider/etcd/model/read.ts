@@ -11,6 +11,7 @@ import { equal, type StringMap } from "../../util/json";
 import { listed } from "../../util/wording";
 import { askedSpec, capacityOf, readClaims, requestOf } from "../../volumes/claims";
 import { explainLargerClaims } from "../../volumes/resize";
+import { isRestoring } from "../snapshots/restore-marks";
 import { admittedDigest, withPodSettings } from "./admission";
 import type { Backend } from "./backend";
 import { troublesOf } from "./health";
@@ -50,6 +51,7 @@ export function readEtcd<P extends KubeObject>(
   const doomed = namesOf(ownedObjects(live).filter(({ metadata }) => metadata.deletionTimestamp));
   const unfinished = [
     lost,
+    live.claims.some(isRestoring) && "its restore has not ended",
     ...broken.flatMap(({ member, cause }) => (lostNames.includes(member.name) ? [] : `${member.name} ${cause}`)),
     strays.length > 0 && "a member answers for a second etcd",
     moving && "its move to new volumes has not ended",
@@ -67,10 +69,14 @@ export function readEtcd<P extends KubeObject>(
   const isStranger = !primary || ownershipOf(primary, owner) === "unmarked";
   const observed = readFields(backend.table.fields, readClaims(backend.claimPaths, goal, settledClaims, values));
   const mayGoBack = backend.keeper && !loss.total && hasUnrecordedMove(goal, live, observed);
+  const { renewAt, warnings = [], notes } = backend.remarks?.(goal, live) ?? {};
+  const claims = goal.values.waitForReady === false ? withUnbound(loss.claims, live) : loss.claims;
   return {
     values: observed,
     uid: (isStranger ? owner.stored?.uid : primary.metadata.uid) ?? "",
-    claims: goal.values.waitForReady === false ? withUnbound(loss.claims, live) : loss.claims,
+    claims: live.claims.some(isRestoring) ? (applied?.claims ?? {}) : claims,
+    renewAt,
+    notes,
     surplusClaims: surplus.length > 0 ? surplus : undefined,
     lost: loss.total || undefined,
     repairs: repairs.length > 0 ? repairs.flatMap(({ claimName }) => claimName ?? []) : undefined,
@@ -80,6 +86,7 @@ export function readEtcd<P extends KubeObject>(
     warnings: [
       ...(lost ? [explainLoss(label, shown, live.members.length, backend.runbook)] : []),
       ...strays,
+      ...warnings,
       ...explainOpenGrowth(backend, goal, live),
       ...(live.etcd ? troublesOf(live.etcd, idOf(goal.target)) : []).map(
         ({ problem, fix }) => `${label} ${problem}. ${fix}`,

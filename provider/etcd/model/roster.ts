@@ -4,6 +4,7 @@ import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import type { Write } from "../../core/step";
 import type { Claim, Pod } from "../../kube/objects";
+import { isRestoring } from "../snapshots/restore-marks";
 import { isReady, type Live, type Member } from "./live";
 import { findLoss, holdsData } from "./loss";
 
@@ -39,7 +40,8 @@ export interface Joining {
 export interface RosterKeeper {
   wantedSize(values: Values): number;
   /** The member with this ordinal, whether or not it exists. */
-  memberAt(values: Values, ordinal: number): { pod: string; claim: string; peerUrl: string };
+  memberAt(values: Values, ordinal: number): { pod: string; claim: string };
+  peerUrl(goal: Goal, live: Live, pod: string): string;
   writing(goal: Goal, live: Live, roster: Roster): Write[];
 }
 
@@ -53,13 +55,13 @@ export interface Seat {
   claim?: Claim;
 }
 
-export function seatAt(keeper: RosterKeeper, { values }: Goal, live: Live, ordinal: number): Seat {
-  const { pod: name, claim: claimName, peerUrl } = keeper.memberAt(values, ordinal);
+export function seatAt(keeper: RosterKeeper, goal: Goal, live: Live, ordinal: number): Seat {
+  const { pod: name, claim: claimName } = keeper.memberAt(goal.values, ordinal);
   const { pod, claim } = live.members[ordinal] ?? {
     pod: live.surplusPods.find(({ metadata }) => metadata.name === name),
     claim: live.surplusClaims.find(({ metadata }) => metadata.name === claimName),
   };
-  return { ordinal, name, claimName, peerUrl, pod, claim };
+  return { ordinal, name, claimName, peerUrl: keeper.peerUrl(goal, live, name), pod, claim };
 }
 
 export function ordinalOf(name: string): number {
@@ -87,6 +89,16 @@ function startsEmpty(pod: Pod | undefined): boolean {
   // A member that runs may have exited like this before it was invited.
   const ended = container?.state?.waiting ? container.lastState?.terminated : container?.state?.terminated;
   return STARTED_EMPTY.test(ended?.message ?? "");
+}
+
+/** False only with proof: each claim is missing, has no volume yet, or its member has said that it found no data. */
+export function hasData({ members }: Live): boolean {
+  return members.some(({ claim, pod }) => {
+    if (!claim?.spec.volumeName || isRestoring(claim)) return false;
+    const container = pod?.status?.containerStatuses?.find(({ name }) => name === "etcd");
+    const ended = container?.state?.terminated ?? container?.lastState?.terminated;
+    return holdsData(claim) || isReady(pod) || !STARTED_EMPTY.test(ended?.message ?? "");
+  });
 }
 
 export interface Broken {

@@ -1,6 +1,6 @@
 // A Secret in cert-manager's layout.
 
-import { X509Certificate } from "node:crypto";
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { Secret } from "../../kube/objects";
 
 export const SECRET_KEYS = ["ca.crt", "tls.crt", "tls.key"] as const;
@@ -18,5 +18,41 @@ export function certificatesIn(pem: string): X509Certificate[] {
     );
   } catch {
     return [];
+  }
+}
+
+/** The certificates of several bundles as one, in a fixed order, so that equal trust is equal text. */
+export function bundleOf(...bundles: string[]): string {
+  const blocks = bundles.flatMap(certificatesIn).map((certificate) => certificate.toString());
+  return [...new Set(blocks)].sort().join("");
+}
+
+/** Whether the first certificate of a chain leads to one in the bundle. */
+export function isTrusted(chain: string, bundle: string): boolean {
+  const [leaf, ...intermediates] = certificatesIn(chain);
+  const roots = certificatesIn(bundle);
+  const leadsToRoot = (certificate: X509Certificate, others: readonly X509Certificate[]): boolean => {
+    const signed = (issuer: X509Certificate): boolean =>
+      certificate.issuer === issuer.subject && certificate.verify(issuer.publicKey);
+    const next = others.find(signed);
+    return (
+      roots.some(signed) ||
+      (next !== undefined &&
+        leadsToRoot(
+          next,
+          others.filter((other) => other !== next),
+        ))
+    );
+  };
+  return leaf !== undefined && leadsToRoot(leaf, intermediates);
+}
+
+export function hasMatchingKey(secret: Secret): boolean {
+  try {
+    return (
+      certificatesIn(pemIn(secret, "tls.crt"))[0]?.checkPrivateKey(createPrivateKey(pemIn(secret, "tls.key"))) ?? false
+    );
+  } catch {
+    return false;
   }
 }

@@ -5,7 +5,7 @@ import { declaredKeys } from "../../core/document";
 import { refuseAll } from "../../core/fault";
 import { topLevelName } from "../../core/field";
 import { isIgnored, keepIgnored } from "../../core/ignore";
-import { consents } from "../../core/impact";
+import { consents, consentsForSnapshots } from "../../core/impact";
 import type { Plan } from "../../core/plan";
 import { hasUnknown, type JsonObject } from "../../util/json";
 import { isLocated } from "./location";
@@ -35,7 +35,8 @@ export async function diff(
 
   const wanted = { values: keepIgnored(values, old.applied.values, context.ignoreChanges ?? []), context };
   const changes = changesBetween(table, old.applied.values, wanted.values);
-  if (changes.length === 0 && !old.applied.incomplete && !outputsAreStale(definition, old, wanted)) {
+  const isDue = Date.parse(old.applied.renewAt ?? "") <= session.platform.clock.now();
+  if (changes.length === 0 && !old.applied.incomplete && !isDue && !outputsAreStale(definition, old, wanted)) {
     return { changes: false };
   }
 
@@ -43,7 +44,7 @@ export async function diff(
   // Without a look at the cluster, any change that may discard the data is planned as if it does.
   const edit = { applied: old.applied, wanted: wanted.values, changes, replaces: true };
   const discards = (plan?.replaces ?? true) && definition.impact(edit).dataLoss === "deletion";
-  const replacing = withEffect(changes, "replace", ...(discards ? (["discard"] as const) : []));
+  const replacing = withEffect(changes, "replace", "restore", ...(discards ? (["discard"] as const) : []));
   // Left undefined, the engine shows the nested diff and honours `replaceOnChanges`, but it only sees the inputs.
   const engineSeesIt = declared ? declared.inputsDiffer : changes.length > 0;
   return {
@@ -67,7 +68,7 @@ async function planChange(
       .map(explainRefused),
   );
   if (!isLocated(definition, declared)) return undefined;
-  const intent = withEffect(changes, "replace", "discard").length > 0 ? "replace" : "update";
+  const intent = withEffect(changes, "replace", "discard", "restore").length > 0 ? "replace" : "update";
   const operation = await begin(definition, session, { values, context, intent, token: "plan", old });
   const plan = await reviewAhead(operation, sent.preview ?? false);
   if (moves) context.adopts = plan.adopts || undefined;
@@ -82,7 +83,8 @@ function outputsAreStale(
 ): boolean {
   if (waitsOnDelete && old.context.timeouts?.delete !== context.timeouts?.delete) return true;
   if (old.context.kubeCluster !== context.kubeCluster) return true;
-  if (consents(values) && old.context.replaceWith !== context.replaceWith) return true;
+  if ((consents(values) || consentsForSnapshots(values)) && old.context.replaceWith !== context.replaceWith)
+    return true;
   // A value that has become a secret stays readable in the outputs until they are written again.
   if (context.secrets?.some((path) => !old.context.secrets?.includes(path))) return true;
   const declared = declaredKeys(table, values);

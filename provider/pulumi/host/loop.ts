@@ -95,12 +95,13 @@ export class Loop {
     try {
       const stored = await submit(operation, write, () => perform(api, write));
       operation.goal = afterWrite(operation.goal, write, stored);
+      if (write.milestone) operation.goal.reached = [...(operation.goal.reached ?? []), write.milestone];
       this.hasTakenOver ||= operation.goal.written !== undefined;
       const changed = write.isPrimary && definition.explainAdmission?.(operation.goal, operation.live);
       if (changed) log.warn(changed);
       const repeats = (this.repeats.get(key) ?? 0) + 1;
-      // A change inside a pod is progress, after which the same writes may well be needed again.
-      if (write.verb === "post") this.repeats.clear();
+      // A change inside a pod or to the primary object is progress, after which the same writes may be needed again.
+      if (write.verb === "post" || write.isPrimary) this.repeats.clear();
       this.repeats.set(key, repeats);
       this.conflicts = 0;
     } catch (error) {

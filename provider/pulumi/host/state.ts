@@ -78,10 +78,21 @@ export function inputsOf(table: FieldTable, values: Values, context: Context, in
 
 export function outputsOf(
   table: FieldTable,
-  { values, incomplete, uid, claims, surplusClaims, lost, repairs, moving, admitted }: Observation,
+  { values, incomplete, uid, claims, surplusClaims, lost, repairs, moving, admitted, renewAt }: Observation,
   context: Context,
   record: Pick<Stored, "token" | "declared"> & ClusterIdentity,
 ): JsonObject {
-  const stored: Stored = { format: FORMAT, ...record, uid, claims, surplusClaims, lost, repairs, moving, admitted };
+  const stored: Stored = {
+    format: FORMAT,
+    ...record,
+    uid,
+    claims,
+    surplusClaims,
+    lost,
+    repairs,
+    moving,
+    admitted,
+    renewAt,
+  };
   return { ...inputsOf(table, values, context, incomplete), __state: toJson(stored) };
 }

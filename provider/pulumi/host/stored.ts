@@ -3,7 +3,7 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
-import { consents, withoutConsent } from "../../core/impact";
+import { consents, keepingSnapshots, withoutConsent } from "../../core/impact";
 import { hasUnknown } from "../../util/json";
 import { quoted } from "../../util/wording";
 import { Loop } from "./loop";
@@ -25,6 +25,7 @@ export async function refresh(
     const observed = definition.read(goal, live);
     if (!observed) return undefined;
     for (const warning of observed.warnings ?? []) log.warn(warning);
+    for (const note of observed.notes ?? []) log.info(note);
     const context = { ...old.context, secrets: secrets.length > 0 ? secrets : undefined };
     const record = { ...(await identify(operation, old.identity)), token: old.applied.token, declared: goal.keys };
     return {
@@ -39,8 +40,12 @@ export async function refresh(
 export async function remove(definition: ResourceDefinition, session: Session, stored: State): Promise<void> {
   const declared = [...session.declared.values()].filter(({ type }) => type === definition.table.type);
   const { applied } = stored;
-  const withholds = declared.some((other) => withholdsConsent(other, stored));
-  const old = withholds ? { ...stored, applied: { ...applied, values: withoutConsent(applied.values) } } : stored;
+  const replacing = declared.find(({ context, sent }) =>
+    [context.urn, ...(sent.aliases ?? [])].includes(stored.context.urn),
+  );
+  const allowed = replacing && withholdsConsent(replacing, stored) ? withoutConsent(applied.values) : applied.values;
+  // No replace takes the snapshots, from which its successor may have to be restored.
+  const old = { ...stored, applied: { ...applied, values: replacing ? keepingSnapshots(allowed) : allowed } };
   const id = idOf(objectName(applied.values));
   const namesakes = declared.filter(({ values }) => {
     const name = objectName(values);
@@ -62,8 +67,7 @@ export async function remove(definition: ResourceDefinition, session: Session, s
  * A forced replace skips `diff`, and with it the guards on a move. So its delete takes the data only if the program
  * still consents, and has itself given the resource another name or namespace.
  */
-function withholdsConsent({ context, sent, values, namesNamespace }: Declared, old: State): boolean {
-  if (![context.urn, ...(sent.aliases ?? [])].includes(old.context.urn)) return false;
+function withholdsConsent({ values, namesNamespace }: Declared, old: State): boolean {
   const [from, to] = [objectName(old.applied.values), objectName(values)];
   const wasMoved = from.name !== to.name || (namesNamespace && from.namespace !== to.namespace);
   return !consents(values) || !wasMoved;

@@ -8,7 +8,7 @@ import { declaredKeys } from "../../core/document";
 import { messageOf, Refusal } from "../../core/fault";
 import { isSent } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
-import { consents, withoutConsent } from "../../core/impact";
+import { consents, keepingSnapshots, withoutConsent } from "../../core/impact";
 import type { JsonObject } from "../../util/json";
 import { getAt, setAt } from "../../util/path";
 import { Loop } from "./loop";
@@ -105,7 +105,7 @@ function afterFailure({ definition, goal, live }: Operation, start: Pick<Operati
   return {
     ...(observed ?? goal.applied ?? { uid: "" }),
     admitted: goal.applied?.admitted,
-    values: keepsConsent ? values : withoutConsent(values),
+    values: keepingSnapshots(keepsConsent ? values : withoutConsent(values)),
     incomplete: observed?.incomplete ?? "the last operation did not finish",
   };
 }

@@ -3,16 +3,28 @@ import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { tokenOn, withMarks } from "../../../core/ownership";
 import { deleting, firstOf, metadataPatch, type Next, patching, type Write, wait } from "../../../core/step";
-import { CLAIMS, type Claim, CONFIG_MAPS, namesOf, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
+import { CLAIMS, CONFIG_MAPS, namesOf, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
+import { equal } from "../../../util/json";
 import { askedSpec, belowCapacity, sizeOf } from "../../../volumes/claims";
 import { TEMPLATE_PATHS } from "../../fields";
 import { admittedDigest } from "../../model/admission";
 import type { Backend, Decisions, Status } from "../../model/backend";
 import { isReady, type Live, podsOf } from "../../model/live";
 import { currentRoster, isFounded } from "../../model/roster";
+import { backupDrift, readBackup, writingBackupClaim, writingCronJob } from "../../snapshots/backup";
+import { SNAPSHOT_HOOKS } from "../../snapshots/hooks";
+import { creatingJob, ownJobs, removingJobs } from "../../snapshots/jobs";
+import { tryingPod } from "../../snapshots/restore";
+import { restoreJobName } from "../../snapshots/restore-marks";
+import { removingSecrets, unusedSecrets, writingSecrets } from "../../tls/issuing";
+import { tlsOf } from "../../tls/mounted";
+import { awaitPeers, switchPeer } from "../../tls/peers";
+import { advertisesTls } from "../../tls/pod";
+import { areSecretsHidden, readTls, tlsDrift } from "../../tls/review";
+import { currentTls, wantedTls } from "../../tls/stages";
 import { carriedTags, noting } from "./carried";
 import { companionDrift, ifOwn, readCompanions, removingCompanions, writingCompanions } from "./companions";
-import { ETCD_LOCKSERVER, layoutOf, memberAt, rosterName, selectorOf } from "./fields";
+import { ETCD_LOCKSERVER, layoutOf, memberAt, peerUrlOf, rosterName } from "./fields";
 import {
   freshPodTemplate,
   hasClaimTemplate,
@@ -23,7 +35,8 @@ import {
   renderStatefulSet,
 } from "./manifest";
 import { readsRoster } from "./pod-template";
-import { commonRecords, defaultsOf, readClaimAnnotations, recordedSize, recordsOf } from "./records";
+import { creatingClaim, defaultsOf, readClaimAnnotations, recordedSize, recordsOf } from "./records";
+import { relatedNames, remarksOn, removingRelated } from "./related";
 import { review } from "./review";
 import { isRosterIntact, readRoster, writingRoster } from "./roster";
 
@@ -40,6 +53,7 @@ export const statefulSetBackend: Backend<StatefulSet> = {
   keeper: {
     wantedSize: (values) => Number(values.replicas),
     memberAt,
+    peerUrl: (goal, live: Seen, pod) => peerUrlOf(goal.values, pod, advertisesTls(currentTls(live))),
     writing: writingRoster,
     read: readRoster,
     recordedSize,
@@ -58,12 +72,29 @@ export const statefulSetBackend: Backend<StatefulSet> = {
   prepare,
   writePrimary,
   status,
-  tidy: (goal, live) => noting(goal, live),
+  hasNextStage: (goal, live, sent) => !hasWantedTls(goal, live, sent),
+  advance: (goal, live, hasRolled) => (hasRolled ? awaitPeers(goal, live) : switchPeer(goal, live)),
+  related: relatedNames,
+  snapshots: SNAPSHOT_HOOKS,
+  remarks: remarksOn,
+  tidy: (goal, live) => [
+    ...noting(goal, live),
+    ...removingSecrets(unusedSecrets(goal, live)),
+    ...removingJobs(ownJobs(goal, live)),
+  ],
   removeRest(goal, live) {
     const roster = ifOwn(goal, live.configMap);
-    return firstOf([...removingCompanions(goal, live), ...(roster ? deleting(CONFIG_MAPS, roster) : [])]);
+    return firstOf([
+      ...removingRelated(goal, live),
+      ...removingCompanions(goal, live),
+      ...(roster ? deleting(CONFIG_MAPS, roster) : []),
+    ]);
   },
 };
+
+function hasWantedTls(goal: Goal, live: Seen, { spec }: StatefulSet): boolean {
+  return equal({ ...tlsOf(spec.template) }, { ...wantedTls(goal, live) });
+}
 
 function read(goal: Goal, live: Seen, primary: StatefulSet): Values {
   const size = live.members.length;
@@ -72,6 +103,9 @@ function read(goal: Goal, live: Seen, primary: StatefulSet): Values {
   const rest = {
     ...readCompanions(goal, live),
     replicas: isPassing ? goal.values.replicas : size,
+    tls: readTls(goal, { ...live, primary }),
+    backup: readBackup(goal, live),
+    restoreFrom: goal.values.restoreFrom,
     claimAnnotations: readClaimAnnotations(goal, live),
   };
   return readStatefulSet(goal, defaultsOf(goal, live), primary, rest);
@@ -94,21 +128,12 @@ function drift(goal: Goal, live: Seen, primary: StatefulSet): string[] {
       ? []
       : ["its StatefulSet has another claim template"]),
     ...companionDrift(goal, live),
+    ...tlsDrift(goal, live),
+    ...backupDrift(goal, live),
     ...(hasRoster
       ? []
       : [`the ConfigMap ${rosterName(goal.target.name)} ${live.configMap ? "was edited" : "is missing"}`]),
   ];
-}
-
-/** Claims are made here and not by the StatefulSet's controller, so that they carry their marks from the start. */
-function creatingClaim(goal: Goal, live: Seen, name: string): Write {
-  const { target, values, owner } = goal;
-  const annotations = withMarks(commonRecords(goal, live, false), owner);
-  const object: Claim = {
-    metadata: { ...target, name, labels: selectorOf(target.name), annotations },
-    spec: askedSpec(TEMPLATE_PATHS, values),
-  };
-  return { verb: "create", type: CLAIMS, object };
 }
 
 function creatingClaims(goal: Goal, live: Seen): Write[] {
@@ -133,7 +158,10 @@ function prepare(goal: Goal, live: Seen, decided: Decided): Write[] {
   const size = live.members.length;
   return [
     ...creatingClaims(goal, live),
+    ...(areSecretsHidden(live) ? [] : writingSecrets(goal, live)),
     ...writingCompanions(goal, live),
+    ...writingBackupClaim(goal, live),
+    ...writingCronJob(goal, live, primary?.spec.template),
     ...(needsRoster ? writingRoster(goal, live, { ...roster, moving: roster.moving || moves || undefined }) : []),
     ...(primary && primary.spec.replicas !== size
       ? patching(STATEFUL_SETS, primary, { spec: { replicas: size } })
@@ -150,7 +178,7 @@ function wantedStatefulSet(goal: Goal, live: Seen, { primary: former, seals }: D
   const base = live.primary ?? former;
   const render = (template: StatefulSet["spec"]["template"]): StatefulSet =>
     renderStatefulSet(goal, defaults.members, template, carried.own);
-  if (base && (seals !== "forced" || readsRoster(base.spec.template))) {
+  if (base && hasWantedTls(goal, live, base) && (seals !== "forced" || readsRoster(base.spec.template))) {
     if (hasWantedPods(goal, defaults, base) || isAdmitted(goal, live, base)) return render(base.spec.template);
   }
   // Pods without their StatefulSet are those of a growth that was killed, and have to match it again.
@@ -185,7 +213,14 @@ function rehearsals(goal: Goal, live: Seen, decided: Decided): Write[] {
   const joining = { ...creatingClaim(goal, live, memberAt(goal.values, 0).claim), asksAbout: /^(?!.*exceeded quota)/s };
   const claims = decided.membership ? [joining] : creatingClaims(goal, live).slice(0, 1);
   const others = prepare(goal, live, decided).filter(({ type }) => type !== CLAIMS && type !== STATEFUL_SETS);
-  return [...writingStatefulSet(goal, live, decided), ...anew, ...claims, ...others];
+  const backups = [
+    ...writingBackupClaim(goal, live).filter(({ verb }) => verb === "create"),
+    ...(primary ? [] : writingCronJob(goal, live, object.spec.template)),
+  ];
+  const jobs = decided.restore
+    ? [creatingJob(goal, restoreJobName(goal.target.name), tryingPod(goal, live, decided.restore))]
+    : [];
+  return [...writingStatefulSet(goal, live, decided), ...anew, ...claims, ...others, ...backups, ...jobs];
 }
 
 function writePrimary(goal: Goal, live: Seen, decided: Decided): Next | undefined {

@@ -5,17 +5,19 @@ import { mergeShared } from "../../../core/document";
 import type { Goal } from "../../../core/goal";
 import { isAdoption, type Owner, ownershipOf, tokenOn, whyNotWritable, withMarks } from "../../../core/ownership";
 import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
-import type { KubeObject, SpecObject } from "../../../kube/objects";
+import type { KubeObject, SpecObject, StatefulSet } from "../../../kube/objects";
 import { covers, equal, type Json, type JsonObject, member, mergePatch } from "../../../util/json";
 import { getAt, setAt } from "../../../util/path";
 import { CLIENT_PORT, PEER_PORT, SERVICE_ANNOTATIONS } from "../../fields";
 import type { Companion, Live } from "../../model/live";
 import { withoutPodDefaults } from "../../pod-defaults";
-import { selectorOf } from "./fields";
+import { SECURE_PEER_PORT } from "../../tls/mounted";
+import { currentTls } from "../../tls/stages";
+import { selectorOf, snapshotLabels } from "./fields";
 
 const POLICY = "createNetworkPolicy";
 
-function specOf({ target, values }: Goal, { toggle }: Companion): JsonObject {
+function specOf({ target, values }: Goal, live: Live<StatefulSet>, { toggle }: Companion): JsonObject {
   const selector = selectorOf(target.name);
   const port = (name: string, number: number): JsonObject => ({ name, port: number, targetPort: number });
   if (toggle === "createPDB") return { selector: { matchLabels: selector }, maxUnavailable: 1 };
@@ -27,6 +29,10 @@ function specOf({ target, values }: Goal, { toggle }: Companion): JsonObject {
       allow(CLIENT_PORT, values.allowedClients ?? [{ podSelector: {} }]),
       allow(PEER_PORT, [members]),
       ...(values.metricsPort === undefined ? [] : [allow(values.metricsPort)]),
+      ...(values.tls === undefined && !currentTls(live) ? [] : [allow(SECURE_PEER_PORT, [members])]),
+      ...(values.backup === undefined
+        ? []
+        : [allow(CLIENT_PORT, [{ podSelector: { matchLabels: snapshotLabels(target.name) } }])]),
     ];
     return { ...members, policyTypes: ["Ingress"], ingress };
   }
@@ -76,12 +82,12 @@ export function readCompanions(goal: Goal, { companions }: Live): JsonObject {
   return document;
 }
 
-export function companionDrift(goal: Goal, { companions }: Live): string[] {
-  return companions.flatMap((companion) => {
+export function companionDrift(goal: Goal, seen: Live<StatefulSet>): string[] {
+  return seen.companions.flatMap((companion) => {
     const subject = `the ${companion.type.kind} ${companion.name}`;
     if (!isWanted(goal, companion)) return ifOwn(goal, companion.live) ? [`${subject} still exists`] : [];
     if (!companion.live) return [`${subject} is missing`];
-    return matches(companion, companion.live, specOf(goal, companion)) ? [] : [`${subject} was edited`];
+    return matches(companion, companion.live, specOf(goal, seen, companion)) ? [] : [`${subject} was edited`];
   });
 }
 
@@ -96,7 +102,8 @@ export function takenCompanions(goal: Goal, { companions }: Live): string[] {
   });
 }
 
-export function writingCompanions(goal: Goal, { companions, primary }: Live): Write[] {
+export function writingCompanions(goal: Goal, seen: Live<StatefulSet>): Write[] {
+  const { companions, primary } = seen;
   const { target, values, keys } = goal;
   const owner = companionOwner(goal);
   return companions.flatMap((companion): Write[] => {
@@ -104,7 +111,7 @@ export function writingCompanions(goal: Goal, { companions, primary }: Live): Wr
     // What belongs to the lockserver that is being adopted goes too, or nobody would ever delete it.
     const isAdopted = live && primary && tokenOn(live) && tokenOn(live) === tokenOn(primary);
     if (!isWanted(goal, companion)) return isAdopted ? deleting(type, live) : removing(goal, companion);
-    const spec = specOf(goal, companion);
+    const spec = specOf(goal, seen, companion);
     const path = SERVICE_ANNOTATIONS[toggle];
     const annotations = withMarks(
       path ? mergeShared(path, live?.metadata.annotations, values, keys) : live?.metadata.annotations,

@@ -23,6 +23,10 @@ import {
 import type { Layout } from "../../model/backend";
 import { declaredSetting, QUOTA_FLAG } from "../../model/settings";
 import { withoutPodDefaults } from "../../pod-defaults";
+import { backupClaimName, SNAPSHOT_FIELDS, snapshotFaults } from "../../snapshots/fields";
+import { clientSecretName, TLS_FIELD, tlsFaults } from "../../tls/fields";
+import { SECURE_PEER_PORT } from "../../tls/mounted";
+import { TLS_VOLUMES } from "../../tls/pod";
 import type { EtcdLockserverArgs } from "./resource";
 
 /** A pod's revision label holds the name and 11 more characters. */
@@ -30,6 +34,9 @@ const MAX_NAME_LENGTH = 52;
 
 export const VOLUME = "data";
 export const MOUNT_PATH = "/var/lib/etcd";
+/** Below the mount point, which may hold lost+found and belongs to root. */
+export const DATA_DIR = `${MOUNT_PATH}/data`;
+export const MOST_MEMBERS = 7;
 export const POD_NAME = "POD_NAME";
 /** The variables that the pods read from the roster. */
 export const CLUSTER_VARIABLE = "KUBE_STORAGE_INITIAL_CLUSTER";
@@ -64,7 +71,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
     ...identityFields(MAX_NAME_LENGTH),
     {
       path: "replicas",
-      shape: oneOf(1, 3, 5, 7),
+      shape: oneOf(1, 3, 5, MOST_MEMBERS),
       default: 3,
       effect: "patch",
       consequence: "Members join or leave one at a time, while etcd serves.",
@@ -79,6 +86,8 @@ export const ETCD_LOCKSERVER: FieldTable = {
       withoutDefaults: withoutPodDefaults,
     }),
     rolling("metricsPort", metricsPort),
+    TLS_FIELD,
+    ...SNAPSHOT_FIELDS,
     serviceAnnotations("clientService.annotations"),
     serviceAnnotations("peerService.annotations"),
     {
@@ -112,10 +121,14 @@ export const ETCD_LOCKSERVER: FieldTable = {
     ...reserved(values),
     ...badQuota(values),
     ...clashes(values),
+    ...tlsFaults(values),
+    ...snapshotFaults(values),
   ],
-  derived: etcdOutputs("-client", (values) => layoutOf(values).members.flatMap(({ claim }) => claim ?? []), [
-    "replicas",
-  ]),
+  derived: {
+    ...etcdOutputs("-client", (values) => layoutOf(values).members.flatMap(({ claim }) => claim ?? []), ["replicas"]),
+    clientSecretName,
+    backupClaimName,
+  },
 };
 
 export function selectorOf(name: string): StringMap {
@@ -126,24 +139,33 @@ export function selectorOf(name: string): StringMap {
   };
 }
 
+/** They differ from the members', so that no Service sends clients to a Job's pod. */
+export function snapshotLabels(name: string): StringMap {
+  return { ...selectorOf(name), "app.kubernetes.io/name": "etcd-snapshot" };
+}
+
 export function rosterName(name: string): string {
   return `${name}-roster`;
 }
 
-export function urlOf(values: Values, pod: string, port: number): string {
+export function hostOf(values: Values, pod: string): string {
   const { name, namespace } = objectName(values);
-  return `http://${pod}.${name}-peer.${namespace}.svc:${port}`;
+  return `${pod}.${name}-peer.${namespace}.svc`;
 }
 
-export function memberAt(values: Values, ordinal: number): { pod: string; claim: string; peerUrl: string } {
+export function peerUrlOf(values: Values, pod: string, secure: boolean): string {
+  return secure ? `https://${hostOf(values, pod)}:${SECURE_PEER_PORT}` : `http://${hostOf(values, pod)}:${PEER_PORT}`;
+}
+
+export function memberAt(values: Values, ordinal: number): { pod: string; claim: string } {
   const pod = `${objectName(values).name}-${ordinal}`;
-  return { pod, claim: `${VOLUME}-${pod}`, peerUrl: urlOf(values, pod, PEER_PORT) };
+  return { pod, claim: `${VOLUME}-${pod}` };
 }
 
 /** The `--initial-cluster` with which the first members found the cluster. */
-export function foundingList(values: Values, size: number): string {
+export function foundingList(values: Values, size: number, secure: boolean): string {
   const members = Array.from({ length: size }, (_, ordinal) => memberAt(values, ordinal));
-  return members.map(({ pod, peerUrl }) => `${pod}=${peerUrl}`).join(",");
+  return members.map(({ pod }) => `${pod}=${peerUrlOf(values, pod, secure)}`).join(",");
 }
 
 export function layoutOf(values: Values): Layout {
@@ -181,7 +203,8 @@ function clashes(values: Values): Fault[] {
     ...using("sidecarContainers", "name", "etcd"),
     ...using("extraVolumes", "name", VOLUME),
     ...using("extraVolumeMounts", "mountPath", MOUNT_PATH),
-    ...using("extraVolumeMounts", "mountPath", `${MOUNT_PATH}/data`),
+    ...using("extraVolumeMounts", "mountPath", DATA_DIR),
+    ...(values.tls === undefined ? [] : TLS_VOLUMES).flatMap((name) => using("extraVolumes", "name", name)),
   ];
   if (
     values.metricsPort !== undefined &&

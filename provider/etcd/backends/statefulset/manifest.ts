@@ -1,16 +1,17 @@
 // Between the values and the StatefulSet.
 
-import { changesBetween, withEffect } from "../../../core/changes";
 import { withPrimaryMarks } from "../../../core/declaration";
 import { mergeShared, readDocument } from "../../../core/document";
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { readFields } from "../../../core/normalise";
+import { isMark } from "../../../core/ownership";
 import type { ClaimSpec, PodTemplate, StatefulSet } from "../../../kube/objects";
-import { covers, equal, type JsonObject, mergePatch } from "../../../util/json";
+import { covers, equal, filterEntries, type JsonObject, mergePatch } from "../../../util/json";
 import { askedSpec } from "../../../volumes/claims";
 import { CLAIM_FIELDS } from "../../../volumes/fields";
 import { TEMPLATE_PATHS } from "../../fields";
+import { podChanges } from "../../model/admission";
 import type { Tags } from "./carried";
 import { ETCD_LOCKSERVER, selectorOf, VOLUME } from "./fields";
 import { readPodTemplate, renderPodTemplate, skeletonOf } from "./pod-template";
@@ -49,13 +50,15 @@ export function freshPodTemplate(
 ): PodTemplate {
   const { metadata, spec } = renderPodTemplate(values, { ...defaults, readsRoster });
   const labels = { ...mergeShared("extraLabels", live.labels, values, keys), ...metadata?.labels };
-  return { metadata: { labels, annotations: mergeShared("annotations", live.annotations, values, keys) }, spec };
+  const others = filterEntries(live.annotations, (key) => !isMark(key));
+  const annotations = { ...mergeShared("annotations", others, values, keys), ...metadata?.annotations };
+  return { metadata: { labels, annotations }, spec };
 }
 
 /** Whether the template says all that is wanted. It then has to stay to the letter, or the members would restart. */
 export function hasWantedPods(goal: Goal, defaults: Defaults, live: StatefulSet): boolean {
-  const changes = changesBetween(ETCD_LOCKSERVER, readStatefulSet(goal, defaults, live), goal.values);
-  return withEffect(changes, "roll").length === 0 && keepsSkeleton(goal, defaults, live);
+  const changes = podChanges(ETCD_LOCKSERVER, readStatefulSet(goal, defaults, live), goal.values);
+  return changes.length === 0 && keepsSkeleton(goal, defaults, live);
 }
 
 export function patchBetween(live: StatefulSet, wanted: StatefulSet): JsonObject {

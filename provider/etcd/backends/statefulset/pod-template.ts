@@ -14,17 +14,21 @@ import {
   QUOTA_FLAG,
   RETENTION_FLAG,
 } from "../../model/settings";
+import { HEALTH_PORT, SECURE_PEER_PORT, tlsOf } from "../../tls/mounted";
+import { advertisesTls, TLS_VOLUMES, tlsAnnotations, tlsFlags, tlsMounts, tlsVolumes } from "../../tls/pod";
 import {
   CLUSTER_VARIABLE,
+  DATA_DIR,
   foundingList,
+  hostOf,
   METRICS_FLAG,
   MOUNT_PATH,
   OWN_VARIABLES,
   POD_NAME,
+  peerUrlOf,
   rosterName,
   STATE_VARIABLE,
   selectorOf,
-  urlOf,
   VOLUME,
 } from "./fields";
 import type { Defaults } from "./records";
@@ -58,25 +62,36 @@ export function readsRoster(template: { spec: PodSpec }): boolean {
   return etcdContainerOf(template)?.env?.some(({ name }) => name === CLUSTER_VARIABLE) ?? false;
 }
 
+/** The port that serves metrics and health alone. */
+function plainPortOf({ metricsPort }: Values, { tls }: Defaults): Json | undefined {
+  return metricsPort ?? (tls && HEALTH_PORT);
+}
+
+function isTlsVolume({ name }: JsonObject, { tls }: Defaults): boolean {
+  return tls !== undefined && TLS_VOLUMES.includes(String(name));
+}
+
 /** Only flags that etcd 3.3 to 3.7 all accept. A variable in `extraEnv` displaces its flag: etcd refuses both at once. */
 function builtInFlags(values: Values, defaults: Basis): StringMap {
   const { name, namespace } = objectName(values);
   const self = `$(${POD_NAME})`;
+  const secure = advertisesTls(defaults.tls);
+  const metricsPort = plainPortOf(values, defaults);
   const flags = {
     name: self,
-    // Below the mount point, which may hold lost+found and belongs to root.
-    "data-dir": `${MOUNT_PATH}/data`,
+    "data-dir": DATA_DIR,
     "listen-peer-urls": `http://0.0.0.0:${PEER_PORT}`,
     "listen-client-urls": `http://0.0.0.0:${CLIENT_PORT}`,
-    "advertise-client-urls": urlOf(values, self, CLIENT_PORT),
-    "initial-advertise-peer-urls": urlOf(values, self, PEER_PORT),
-    "initial-cluster": defaults.readsRoster ? `$(${CLUSTER_VARIABLE})` : foundingList(values, defaults.members),
+    "advertise-client-urls": `${secure ? "https" : "http"}://${hostOf(values, self)}:${CLIENT_PORT}`,
+    "initial-advertise-peer-urls": peerUrlOf(values, self, secure),
+    "initial-cluster": defaults.readsRoster ? `$(${CLUSTER_VARIABLE})` : foundingList(values, defaults.members, secure),
     "initial-cluster-state": defaults.readsRoster ? `$(${STATE_VARIABLE})` : "new",
     "initial-cluster-token": `${namespace}.${name}`,
     [QUOTA_FLAG]: defaults.quota,
     [MODE_FLAG]: isDuration(declaredSetting(values, RETENTION_FLAG)) ? "periodic" : "revision",
     [RETENTION_FLAG]: "1000",
-    ...(values.metricsPort !== undefined && { [METRICS_FLAG]: `http://0.0.0.0:${values.metricsPort}` }),
+    ...(metricsPort !== undefined && { [METRICS_FLAG]: `http://0.0.0.0:${metricsPort}` }),
+    ...(defaults.tls && tlsFlags(defaults.tls)),
   };
   return filterEntries(flags, (flag) => !envNames(values).includes(variableOf(flag)));
 }
@@ -99,7 +114,7 @@ function spreading(name: string): JsonObject {
 interface PodSetting {
   path: PathOf<EtcdLockserverArgs>;
   at: `${"container" | "spec" | "metadata"}.${string}`;
-  write?(values: Values, defaults: Basis): Json;
+  write?(values: Values, defaults: Basis): Json | undefined;
   /** Takes out of the live value what `write` adds to the `declared` one. */
   read?(live: Json | undefined, declared: Values, defaults: Basis): Json | undefined;
 }
@@ -142,7 +157,12 @@ const POD_SETTINGS: readonly PodSetting[] = [
     at: "metadata.labels",
     write: (values) => ({ ...(values.extraLabels as StringMap | undefined), ...selectorOf(objectName(values).name) }),
   },
-  { path: "annotations", at: "metadata.annotations" },
+  {
+    path: "annotations",
+    at: "metadata.annotations",
+    write: ({ annotations }, { tls }) =>
+      tls ? { ...(annotations as StringMap), ...tlsAnnotations(tls) } : annotations,
+  },
   {
     path: "affinity",
     at: "spec.affinity",
@@ -165,18 +185,34 @@ const POD_SETTINGS: readonly PodSetting[] = [
   { path: "topologySpreadConstraints", at: "spec.topologySpreadConstraints" },
   { path: "initContainers", at: "spec.initContainers" },
   { path: "sidecarContainers", at: "spec.sidecars" },
-  { path: "extraVolumes", at: "spec.volumes" },
+  {
+    path: "extraVolumes",
+    at: "spec.volumes",
+    write: ({ extraVolumes }, { tls }) => (tls ? [tlsVolumes(tls), extraVolumes ?? []].flat() : extraVolumes),
+    read: (live, _declared, defaults) =>
+      (live as JsonObject[] | undefined)?.filter((volume) => !isTlsVolume(volume, defaults)),
+  },
   {
     path: "extraVolumeMounts",
     at: "container.volumeMounts",
-    write: ({ extraVolumeMounts }) => [DATA_MOUNT, ...((extraVolumeMounts ?? []) as JsonObject[])],
-    read: (live) => (live as JsonObject[] | undefined)?.filter(({ mountPath }) => mountPath !== MOUNT_PATH),
+    write: ({ extraVolumeMounts }, { tls }) => [
+      DATA_MOUNT,
+      ...tlsMounts(tls),
+      ...((extraVolumeMounts ?? []) as JsonObject[]),
+    ],
+    read: (live, _declared, defaults) =>
+      (live as JsonObject[] | undefined)?.filter(
+        (mount) => mount.mountPath !== MOUNT_PATH && !isTlsVolume(mount, defaults),
+      ),
   },
   {
     path: "metricsPort",
     at: "container.ports",
-    write: ({ metricsPort }) =>
-      metricsPort === undefined ? PORTS : [...PORTS, { name: "metrics", containerPort: metricsPort }],
+    write: ({ metricsPort }, { tls }) => [
+      ...PORTS,
+      ...(tls ? [{ name: "peer-tls", containerPort: SECURE_PEER_PORT }] : []),
+      ...(metricsPort === undefined ? [] : [{ name: "metrics", containerPort: metricsPort }]),
+    ],
     read: (live) => (live as JsonObject[] | undefined)?.find(({ name }) => name === "metrics")?.containerPort,
   },
   replacing("podSecurityContext", "spec.securityContext", POD_SECURITY),
@@ -184,7 +220,8 @@ const POD_SETTINGS: readonly PodSetting[] = [
 ];
 
 /** The parts of the template that no argument shows. */
-function fixedParts(): JsonObject {
+function fixedParts(values: Values, defaults: Defaults): JsonObject {
+  const port = defaults.tls ? plainPortOf(values, defaults) : CLIENT_PORT;
   return {
     container: {
       name: "etcd",
@@ -192,14 +229,14 @@ function fixedParts(): JsonObject {
       command: ["/usr/local/bin/etcd"],
       // /readyz is too new. A full quota must leave members in the Service, through which it is cleared.
       readinessProbe: {
-        httpGet: { path: "/health?exclude=NOSPACE", port: CLIENT_PORT },
+        httpGet: { path: "/health?exclude=NOSPACE", port },
         periodSeconds: 5,
         timeoutSeconds: 5,
         failureThreshold: 3,
       },
       // /health also fails on an alarm or a lost quorum, and a restart mends neither.
       livenessProbe: {
-        tcpSocket: { port: CLIENT_PORT },
+        tcpSocket: { port },
         initialDelaySeconds: 30,
         periodSeconds: 10,
         failureThreshold: 6,
@@ -245,7 +282,7 @@ function readExtraFlags(args: Json | undefined, declared: Values, defaults: Basi
 }
 
 export function renderPodTemplate(values: Values, defaults: Basis): PodTemplate {
-  const parts = fixedParts();
+  const parts = fixedParts(values, defaults);
   for (const { path, at, write } of POD_SETTINGS)
     setAt(parts, at, write ? write(values, defaults) : getAt(values, path));
   const { sidecars = [], ...spec } = parts.spec as JsonObject;
@@ -260,7 +297,7 @@ export function readPodTemplate(template: PodTemplate, declared: Values, recorde
   const container = etcdContainerOf(template);
   const sidecars = template.spec.containers.filter((other) => other !== container);
   const parts = { metadata: template.metadata, spec: { ...template.spec, sidecars }, container };
-  const defaults = { ...recorded, readsRoster: readsRoster(template) };
+  const defaults = { ...recorded, readsRoster: readsRoster(template), tls: tlsOf(template) };
   const values: Values = {};
   for (const { path, at, read } of POD_SETTINGS) {
     setAt(values, path, read ? read(getAt(parts, at), declared, defaults) : getAt(parts, at));
@@ -281,7 +318,10 @@ export function skeletonOf(live: PodTemplate, read: Values, defaults: Defaults):
     ...(read.extraFlags as StringMap | undefined),
     ...(misreadsDuration(live, read) && { [MODE_FLAG]: "revision" }),
   };
-  const skeleton = renderPodTemplate({ ...read, extraFlags }, { ...defaults, readsRoster: readsRoster(live) });
+  const skeleton = renderPodTemplate(
+    { ...read, extraFlags },
+    { ...defaults, readsRoster: readsRoster(live), tls: tlsOf(live) },
+  );
   // The server spells quantities its own way, and the arguments that hold them are compared as fields.
   const containers = skeleton.spec.containers.map((one, i) =>
     i === 0 ? { ...one, resources: undefined } : { name: one.name },

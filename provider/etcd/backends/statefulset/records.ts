@@ -2,8 +2,9 @@
 // So neither a new release of this package nor a larger volume restarts a member.
 
 import type { Goal } from "../../../core/goal";
-import { MARK_PREFIX } from "../../../core/ownership";
-import type { Claim, StatefulSet } from "../../../kube/objects";
+import { MARK_PREFIX, withMarks } from "../../../core/ownership";
+import type { Write } from "../../../core/step";
+import { CLAIMS, type Claim, type StatefulSet } from "../../../kube/objects";
 import { keysOf, member, type StringMap } from "../../../util/json";
 import { bytesOf } from "../../../util/quantity";
 import { askedSpec, requestOf } from "../../../volumes/claims";
@@ -12,6 +13,11 @@ import type { Live } from "../../model/live";
 import { HOLDS_DATA_MARK } from "../../model/loss";
 import { hasProvedItsData, ordinalOf } from "../../model/roster";
 import { etcdContainerOf, quotaFor, runningImages } from "../../model/settings";
+import { RESTORED_MARK } from "../../snapshots/restore-marks";
+import { ownSecrets } from "../../tls/issuing";
+import type { TlsSettings } from "../../tls/mounted";
+import { TLS_RECORD, wantedTls } from "../../tls/stages";
+import { selectorOf } from "./fields";
 
 const DEFAULT_IMAGE = "gcr.io/etcd-development/etcd:v3.6.14";
 
@@ -24,6 +30,7 @@ export interface Defaults {
   image: string;
   quota: string;
   members: number;
+  tls?: TlsSettings;
 }
 
 function recorded(live: Live, key: string): string | undefined {
@@ -45,7 +52,8 @@ export function recordedSize(primary: StatefulSet | undefined, claims: readonly 
   return first?.[1] ?? list?.split(",").length;
 }
 
-export function defaultsOf({ values }: Goal, live: Live): Defaults {
+export function defaultsOf(goal: Goal, live: Live<StatefulSet>): Defaults {
+  const { values } = goal;
   const fits = quotaFor(requestOf(askedSpec(TEMPLATE_PATHS, values)));
   const quota = recorded(live, QUOTA_RECORD);
   // Only a move can make the volumes smaller than the quota was chosen for.
@@ -54,27 +62,59 @@ export function defaultsOf({ values }: Goal, live: Live): Defaults {
     image: recordedImage(live) ?? runningImages(live)[0] ?? DEFAULT_IMAGE,
     quota: quota === undefined || isTooLarge ? String(fits) : quota,
     members: live.members.length,
+    tls: wantedTls(goal, live),
   };
 }
 
+/** A restore keeps the image that the lockserver had, though the claims that recorded it may be gone. */
+export function imageToRestoreWith({ values }: Goal, live: Live<StatefulSet>): string {
+  const template = live.primary && etcdContainerOf(live.primary.spec.template)?.image;
+  return String(values.image ?? recordedImage(live) ?? template ?? DEFAULT_IMAGE);
+}
+
+export function firstMemberRecords(image: string): StringMap {
+  return { [MEMBERS_RECORD]: "1", [IMAGE_RECORD]: image };
+}
+
+/** Claims are made here and not by the StatefulSet's controller, so that they carry their marks from the start. */
+export function creatingClaim(goal: Goal, live: Live<StatefulSet>, name: string, records: StringMap = {}): Write {
+  const { target, values, owner } = goal;
+  const annotations = withMarks({ ...commonRecords(goal, live, false), ...records }, owner);
+  const object: Claim = {
+    metadata: { ...target, name, labels: selectorOf(target.name), annotations },
+    spec: askedSpec(TEMPLATE_PATHS, values),
+  };
+  return { verb: "create", type: CLAIMS, object };
+}
+
 /** What a new claim starts with. A declared image is recorded only once it has run, so removing a bad one goes back. */
-export function commonRecords(goal: Goal, live: Live, hasRolled: boolean): StringMap {
+function commonRecords(goal: Goal, live: Live<StatefulSet>, hasRolled: boolean): StringMap {
   const defaults = defaultsOf(goal, live);
   const declared = goal.values.image as string | undefined;
   const hasRun = hasRolled && (runningImages(live).includes(declared ?? "") || !recordedImage(live));
   const image = declared === undefined ? defaults.image : hasRun ? declared : recordedImage(live);
+  // The record stays while our Secrets do, so that the run after a kill looks for them.
+  const tls = defaults.tls ?? (ownSecrets(goal, live).length > 0 ? "off" : undefined);
+  const restored = goal.values.restoreFrom !== undefined && recorded(live, RESTORED_MARK);
   return {
     ...(goal.values.claimAnnotations as StringMap | undefined),
     [MEMBERS_RECORD]: String(defaults.members),
     [QUOTA_RECORD]: defaults.quota,
     ...(image && { [IMAGE_RECORD]: image }),
+    ...(tls && { [TLS_RECORD]: JSON.stringify(tls) }),
+    ...(restored && { [RESTORED_MARK]: restored }),
   };
 }
 
-export function recordsOf(goal: Goal, live: Live, claim: Claim, hasRolled: boolean): Record<string, string | null> {
+export function recordsOf(
+  goal: Goal,
+  live: Live<StatefulSet>,
+  claim: Claim,
+  hasRolled: boolean,
+): Record<string, string | null> {
   if (!live.claims.includes(claim)) return { [MEMBERS_RECORD]: String(live.members.length) };
   return {
-    ...Object.fromEntries((goal.keys.claimAnnotations ?? []).map((key) => [key, null])),
+    ...Object.fromEntries([...(goal.keys.claimAnnotations ?? []), TLS_RECORD, RESTORED_MARK].map((key) => [key, null])),
     ...commonRecords(goal, live, hasRolled),
     ...(hasProvedItsData(goal, live, claim) && { [HOLDS_DATA_MARK]: "true" }),
   };

@@ -3,9 +3,25 @@ import type { InputMap } from "../../../pulumi/program/args";
 import { registration } from "../../../pulumi/program/registration";
 import type { LockserverSpecArgs } from "../../args";
 import { LockserverResource } from "../../outputs";
+import type { BackupArgs, RestoreArgs } from "../../snapshots/args";
+import type { Backup, SnapshotFile } from "../../snapshots/fields";
+import type { TlsArgs } from "../../tls/args";
+import type { TlsValues } from "../../tls/fields";
 import { ETCD_LOCKSERVER } from "./fields";
 
 export interface EtcdLockserverArgs extends LockserverSpecArgs {
+  /**
+   * TLS for clients and peers, with client certificates required. `{}` has the certificates issued. Default: none.
+   * Changing it restarts the members one at a time, and keeps the quorum and the data.
+   */
+  tls?: Input<TlsArgs>;
+  /** Snapshots on a schedule, and before risky changes. Default: none. Changes are patched in place. */
+  backup?: Input<BackupArgs>;
+  /**
+   * A snapshot to start from, once. Default: none. Setting or changing it discards any data that the lockserver has,
+   * and needs the same consent. Removing it changes nothing.
+   */
+  restoreFrom?: Input<RestoreArgs>;
   /** 1, 3, 5 or 7 members. Default: 3. Changes are made in place, one member at a time, while etcd serves. */
   replicas?: Input<number>;
   /**
@@ -61,6 +77,13 @@ export interface EtcdLockserverArgs extends LockserverSpecArgs {
  * });
  */
 export class EtcdLockserver extends LockserverResource {
+  /** With `tls`, the Secret that holds a client's `ca.crt`, `tls.crt` and `tls.key`. */
+  declare readonly clientSecretName: Output<string | undefined>;
+  /** With `backup`, the claim that holds the snapshots. */
+  declare readonly backupClaimName: Output<string | undefined>;
+  declare readonly tls: Output<TlsValues | undefined>;
+  declare readonly backup: Output<Backup | undefined>;
+  declare readonly restoreFrom: Output<SnapshotFile | undefined>;
   declare readonly replicas: Output<number>;
   declare readonly nodeSelector: Output<Record<string, string> | undefined>;
   declare readonly priorityClassName: Output<string | undefined>;

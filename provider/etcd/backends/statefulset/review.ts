@@ -7,6 +7,7 @@ import { getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
 import { askedSpec, requestOf } from "../../../volumes/claims";
 import { TEMPLATE_PATHS } from "../../fields";
+import type { Surroundings } from "../../model/backend";
 import type { Live } from "../../model/live";
 import { isRejoining, JOIN_FLAG } from "../../model/loss";
 import {
@@ -19,12 +20,15 @@ import {
   RETENTION_FLAG,
   runningImages,
 } from "../../model/settings";
+import { reviewBackup } from "../../snapshots/backup";
+import { reviewTls } from "../../tls/review";
 import { takenCompanions } from "./companions";
 import { hasWantedPods, isLockserver } from "./manifest";
 import { misreadsDuration } from "./pod-template";
 import { defaultsOf, recordedImage } from "./records";
+import { checkJobRights } from "./related";
 
-export function review(goal: Goal, live: Live<StatefulSet>): Finding[] {
+export function review(goal: Goal, live: Live<StatefulSet>, around: Surroundings): Finding[] {
   const { label, values, target } = goal;
   const { primary } = live;
   if (primary && !isLockserver(primary)) {
@@ -64,6 +68,11 @@ export function review(goal: Goal, live: Live<StatefulSet>): Finding[] {
   const shrinks = values.allowVolumeMigration === true && bytesOf(defaults.quota) > quotaFor(volume);
   return [
     ...findings,
+    ...reviewTls(goal, live, around.rights),
+    ...(values.backup === undefined && values.restoreFrom === undefined
+      ? []
+      : checkJobRights(goal, live, around.rights)),
+    ...reviewBackup(goal, live, around),
     ...checkImage(goal, String(values.image ?? defaults.image), lastRun),
     ...checkQuota(
       goal,

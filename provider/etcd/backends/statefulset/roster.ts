@@ -5,19 +5,23 @@ import { objectName } from "../../../core/common-fields";
 import type { Goal } from "../../../core/goal";
 import { tokenOn, whyNotWritable, withMarks } from "../../../core/ownership";
 import { metadataPatch, patching, type Write } from "../../../core/step";
-import { CONFIG_MAPS, type ConfigMap } from "../../../kube/objects";
+import { CONFIG_MAPS, type ConfigMap, type StatefulSet } from "../../../kube/objects";
 import { isObject, mergePatch, parseJson, type StringMap } from "../../../util/json";
 import type { Live } from "../../model/live";
 import type { Roster } from "../../model/roster";
+import { advertisesTls } from "../../tls/pod";
+import { wantedTls } from "../../tls/stages";
 import { companionOwner } from "./companions";
 import { CLUSTER_VARIABLE, foundingList, rosterName, STATE_VARIABLE, selectorOf } from "./fields";
 
 /** A member that has data ignores the list. An empty one does not find itself in this one, and exits. */
 const NOBODY = "sealed=http://localhost:2380";
 
-function dataOf({ values }: Goal, roster: Roster): StringMap {
+function dataOf(goal: Goal, live: Live<StatefulSet>, roster: Roster): StringMap {
   return {
-    [CLUSTER_VARIABLE]: roster.bootstraps ? foundingList(values, roster.size) : (roster.joining?.invitation ?? NOBODY),
+    [CLUSTER_VARIABLE]: roster.bootstraps
+      ? foundingList(goal.values, roster.size, advertisesTls(wantedTls(goal, live)))
+      : (roster.joining?.invitation ?? NOBODY),
     [STATE_VARIABLE]: roster.bootstraps ? "new" : "existing",
     roster: JSON.stringify(roster, [
       "size",
@@ -39,9 +43,10 @@ export function readRoster(configMap: ConfigMap | undefined): Roster | undefined
   return isObject(roster) && Number.isInteger(roster.size) ? (roster as unknown as Roster) : undefined;
 }
 
-export function writingRoster(goal: Goal, { configMap }: Live, roster: Roster): Write[] {
+export function writingRoster(goal: Goal, live: Live<StatefulSet>, roster: Roster): Write[] {
+  const { configMap } = live;
   const owner = companionOwner(goal);
-  const data = dataOf(goal, roster);
+  const data = dataOf(goal, live, roster);
   const annotations = withMarks(configMap?.metadata.annotations, owner);
   if (!configMap) {
     const { name, namespace } = objectName(goal.values);
@@ -61,7 +66,8 @@ export function writingRoster(goal: Goal, { configMap }: Live, roster: Roster): 
 }
 
 /** Whether the variables are those that the roster in the same ConfigMap calls for. */
-export function isRosterIntact(goal: Goal, { configMap, roster }: Live): boolean {
-  const wanted = roster && dataOf(goal, roster);
+export function isRosterIntact(goal: Goal, live: Live<StatefulSet>): boolean {
+  const { configMap, roster } = live;
+  const wanted = roster && dataOf(goal, live, roster);
   return [CLUSTER_VARIABLE, STATE_VARIABLE].every((key) => wanted && configMap?.data?.[key] === wanted[key]);
 }

@@ -1,0 +1,13 @@
+import { member, parseJson } from "../../util/json";
+
+/** What etcd and its tools print when they give up, as opposed to the help text or the stack that may follow. */
+const COMPLAINT =
+  /^(Error|panic):|flag provided but not defined|invalid value|unknown flag|"level":"(fatal|panic)"|^[\d :.-]+ C \| /;
+
+/** The line that says why a container exited, from the end of its log. */
+export function lastWords(ended: { message?: string } | undefined): string | undefined {
+  const lines = ended?.message?.trim().split("\n") ?? [];
+  const line = lines.findLast((candidate) => COMPLAINT.test(candidate)) ?? lines.at(-1);
+  const entry = parseJson(line ?? "");
+  return [member(entry, "msg"), member(entry, "error")].filter(Boolean).join(": ") || line || undefined;
+}

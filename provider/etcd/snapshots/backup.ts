@@ -1,0 +1,215 @@
+// The CronJob that saves snapshots, and its claim.
+
+import { labelOf } from "../../core/common-fields";
+import type { Goal } from "../../core/goal";
+import { MARK_PREFIX, ownershipOf, tokenOn, whyNotWritable, withMarks } from "../../core/ownership";
+import { type Finding, info, obstacle, refusal } from "../../core/plan";
+import { deleting, metadataPatch, patching, type Write } from "../../core/step";
+import {
+  CLAIMS,
+  type Claim,
+  type ClaimSpec,
+  type Container,
+  CRON_JOBS,
+  type CronJob,
+  type PodTemplate,
+  type StatefulSet,
+} from "../../kube/objects";
+import { digestOf } from "../../util/digest";
+import { covers, type Json, type JsonObject, mergePatch, toJson } from "../../util/json";
+import { quoted } from "../../util/wording";
+import { tooSmall } from "../../volumes/claims";
+import { checkProvisioning } from "../../volumes/provisioning";
+import { checkExpansion, growing } from "../../volumes/resize";
+import { companionOwner, ifOwn } from "../backends/statefulset/companions";
+import { snapshotLabels } from "../backends/statefulset/fields";
+import { CLIENT_PORT } from "../fields";
+import type { Surroundings } from "../model/backend";
+import type { Live } from "../model/live";
+import { tlsOf } from "../tls/mounted";
+import { ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
+import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
+import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./jobs";
+
+type Seen = Live<StatefulSet>;
+
+const PRUNE_IMAGE = "busybox:1.37";
+/** A digest of the spec as it was sent, which the server's defaults and a webhook's changes do not disturb. */
+const SPEC_MARK = `${MARK_PREFIX}spec`;
+const LONGEST_SAVE_SECONDS = 3600;
+
+/** It runs only after a save has succeeded. The arguments are the lockserver's name, the new file and how many stay. */
+const PRUNE_SCRIPT = `set -e
+ls | grep -E "^$1-backup-[0-9]+\\.db$" | sort -r | sed "1,$3d" | while read -r file; do rm "$file"; done
+rm -f "$1"-backup-[0-9]*.db.part
+ln -sf "$2" "$1-latest.db"`;
+
+/** A pod that saves the snapshot `file` from `host`. etcdctl gives the file its name only once it is whole. */
+export function savingPod(goal: Goal, member: PodTemplate, host: string, file: string, then?: Container): PodTemplate {
+  const settings = tlsOf(member);
+  const tls = settings?.plainClients ? undefined : settings;
+  const endpoint = `--endpoints=${tls ? "https" : "http"}://${host}:${CLIENT_PORT}`;
+  const save = containerLike(member, {
+    name: "save",
+    command: ["/usr/local/bin/etcdctl"],
+    args: [endpoint, ...(tls ? ETCDCTL_TLS_FLAGS : []), "snapshot", "save", `${SNAPSHOTS}/${file}`],
+    env: [{ name: "ETCDCTL_API", value: "3" }, ...(then?.env ?? [])],
+    volumeMounts: [SNAPSHOTS_MOUNT, ...tlsMounts(tls)] as Container["volumeMounts"],
+  });
+  const containers = then ? { initContainers: [save], containers: [then] } : { containers: [save] };
+  const volumes = tlsVolumes(tls) as PodTemplate["spec"]["volumes"];
+  return podLike(goal, member, backupClaimName(goal.values) ?? "", { ...containers, volumes }, tlsAnnotations(tls));
+}
+
+function cronJobSpec(goal: Goal, backup: Backup, member: PodTemplate): CronJob["spec"] {
+  const { name, namespace } = goal.target;
+  const file = "$(JOB_NAME).db";
+  // etcd's image has no program that lists or deletes files.
+  const prune = containerLike(member, {
+    name: "prune",
+    image: backup.pruneImage ?? PRUNE_IMAGE,
+    command: ["sh", "-c", PRUNE_SCRIPT, "prune", name, file, String(backup.keep)],
+    workingDir: SNAPSHOTS,
+    env: [{ name: "JOB_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.labels['job-name']" } } }],
+    volumeMounts: [SNAPSHOTS_MOUNT],
+  });
+  const template = savingPod(goal, member, `${name}-client.${namespace}.svc`, file, prune);
+  return {
+    schedule: backup.schedule,
+    suspend: false,
+    concurrencyPolicy: "Forbid",
+    // Each Job has the name of its file, so `kubectl get jobs` lists the snapshots.
+    successfulJobsHistoryLimit: backup.keep,
+    failedJobsHistoryLimit: 1,
+    jobTemplate: {
+      metadata: { labels: snapshotLabels(name) },
+      spec: { backoffLimit: 2, activeDeadlineSeconds: LONGEST_SAVE_SECONDS, template },
+    },
+  };
+}
+
+/** What decides whether and where snapshots are saved. */
+function essentialsOf({ schedule, suspend, successfulJobsHistoryLimit, jobTemplate }: CronJob["spec"]): Json {
+  const { initContainers = [], containers = [], volumes = [] } = jobTemplate.spec?.template.spec ?? {};
+  const commands = [...initContainers, ...containers]
+    .filter(({ name }) => name === "save" || name === "prune")
+    .map(({ command, args }) => ({ command, args }));
+  const claim = volumes.find(({ name }) => name === SNAPSHOTS_MOUNT.name)?.persistentVolumeClaim?.claimName;
+  return toJson({ schedule, suspend, successfulJobsHistoryLimit, commands, claim });
+}
+
+/** `member` is the members' pod template, whose image and certificates the CronJob shares. */
+export function writingCronJob(goal: Goal, live: Live, member: PodTemplate | undefined): Write[] {
+  const { target, values } = goal;
+  const backup = askedBackup(values);
+  const cronJob = live.related?.cronJob;
+  if (values.backup === undefined) return removingCronJob(goal, live);
+  if (!backup || !member) return [];
+  const spec = cronJobSpec(goal, backup, member);
+  const digest = digestOf(toJson(spec));
+  const annotations = withMarks({ ...cronJob?.metadata.annotations, [SPEC_MARK]: digest }, companionOwner(goal));
+  if (!cronJob) {
+    const metadata = { ...target, name: backupName(target.name), labels: snapshotLabels(target.name), annotations };
+    return [{ verb: "create", type: CRON_JOBS, object: { metadata, spec } as CronJob }];
+  }
+  const isCurrent =
+    cronJob.metadata.annotations?.[SPEC_MARK] === digest && covers(essentialsOf(cronJob.spec), essentialsOf(spec));
+  const changed = isCurrent ? {} : (mergePatch(toJson(cronJob.spec), toJson(spec)) as JsonObject);
+  return patching(CRON_JOBS, cronJob, { ...metadataPatch(cronJob, { annotations }), spec: changed });
+}
+
+export function removingCronJob(goal: Goal, { related }: Live): Write[] {
+  const cronJob = ifOwn(goal, related?.cronJob);
+  return cronJob ? deleting(CRON_JOBS, cronJob) : [];
+}
+
+export function claimIn({ related }: Live, name: string | undefined): Claim | undefined {
+  return related?.claims.find(({ metadata }) => metadata.name === name);
+}
+
+function ownClaimSpec({ values }: Goal): ClaimSpec | undefined {
+  const template = askedBackup(values)?.volumeClaimTemplate;
+  return template && { accessModes: ["ReadWriteOnce"], ...template };
+}
+
+export function writingBackupClaim(goal: Goal, live: Live): Write[] {
+  const { target } = goal;
+  const spec = ownClaimSpec(goal);
+  if (!spec) return [];
+  const name = backupName(target.name);
+  const claim = claimIn(live, name);
+  const annotations = withMarks(claim?.metadata.annotations, companionOwner(goal));
+  if (claim) return [...patching(CLAIMS, claim, metadataPatch(claim, { annotations })), ...growing([claim], spec)];
+  const object: Claim = { metadata: { ...target, name, labels: snapshotLabels(target.name), annotations }, spec };
+  return [{ verb: "create", type: CLAIMS, object }];
+}
+
+/** The claim that the lockserver has made, if it is still its own. */
+export function ownBackupClaim(goal: Goal, live: Live): Claim | undefined {
+  const claim = ownClaimSpec(goal) && claimIn(live, backupName(goal.target.name));
+  return claim && tokenOn(claim) ? ifOwn(goal, claim) : undefined;
+}
+
+export function reviewBackup(goal: Goal, live: Live, { storage, servesCronJobs }: Surroundings): Finding[] {
+  const { label, values, applied } = goal;
+  const owner = companionOwner(goal);
+  const former = applied && backupClaimName(applied.values);
+  const name = backupClaimName(values);
+  const kept = former && former !== name ? [info(`${label} keeps its earlier snapshots in the claim ${former}.`)] : [];
+  if (!askedBackup(values) || !name) return values.backup === undefined ? kept : [];
+  if (servesCronJobs === false) return [refusal("backup: needs Kubernetes 1.21 or later, for its CronJob.")];
+  const { cronJob } = live.related ?? {};
+  const taken = cronJob && whyNotWritable(labelOf(CRON_JOBS, cronJob.metadata), cronJob, owner);
+  if (taken) return [refusal(taken)];
+  const claim = claimIn(live, name);
+  if (claim?.metadata.deletionTimestamp) {
+    return [
+      refusal(
+        `backup: the claim ${quoted(name)} is being deleted, with its snapshots. Copy what you need from it, and delete the Jobs that hold it.`,
+      ),
+    ];
+  }
+  const spec = ownClaimSpec(goal);
+  if (!spec)
+    return claim
+      ? kept
+      : [obstacle(`backup.claimName: there is no claim ${quoted(name)} in the lockserver's namespace.`)];
+  const forBackup = { ...goal, label: `The backup of ${label}` };
+  if (!claim) return [...kept, ...checkProvisioning(forBackup, spec, 1, storage)];
+  // The stack's own kept claim is there to be found again.
+  const notOurs =
+    ownershipOf(claim, owner) !== "sibling" && whyNotWritable(labelOf(CLAIMS, claim.metadata), claim, owner);
+  if (notOurs) return [refusal(`${notOurs} To use it as it is, give backup.claimName.`)];
+  if (!covers(claim.spec, { ...spec, resources: undefined })) {
+    return [
+      refusal(
+        `backup.volumeClaimTemplate: the claim ${quoted(name)} has another class or other access modes, which it cannot change. Declare what it has, or make a new claim and give backup.claimName.`,
+      ),
+    ];
+  }
+  return [...kept, ...checkExpansion(forBackup, [claim], spec, storage)];
+}
+
+/** The argument as the CronJob shows it. What it cannot show is in `backupDrift`. */
+export function readBackup({ values }: Goal, { related }: Live): Json | undefined {
+  const backup = askedBackup(values);
+  const spec = related?.cronJob?.spec;
+  return backup && spec ? toJson({ ...backup, schedule: spec.schedule }) : values.backup;
+}
+
+export function backupDrift(goal: Goal, live: Seen): string[] {
+  const { values, target } = goal;
+  const { cronJob, hidden = [] } = live.related ?? {};
+  const name = backupClaimName(values);
+  const claim = claimIn(live, name);
+  const spec = ownClaimSpec(goal);
+  const state = values.backup === undefined ? "still exists" : cronJob ? "was edited" : "is missing";
+  const differs = writingCronJob(goal, live, live.primary?.spec.template).some(
+    (write) => write.verb !== "patch" || JSON.stringify(write.patch.spec) !== "{}",
+  );
+  return [
+    ...(differs && !hidden.includes(CRON_JOBS) ? [`the CronJob ${backupName(target.name)} ${state}`] : []),
+    ...(name && !claim ? [`the claim ${name}, which held its snapshots, is missing`] : []),
+    ...(claim && spec && tooSmall([claim], spec).length > 0 ? [`the claim ${name} is too small`] : []),
+  ];
+}

@@ -1,0 +1,124 @@
+// The pods that save and restore snapshots, and the steps that run one of them to its end.
+
+import type { Goal } from "../../core/goal";
+import { isMark, tokenOn, withMarks } from "../../core/ownership";
+import { deleting, doing, fail, type Next, type Write, wait, waitUntilGone } from "../../core/step";
+import { type Container, JOBS, type Job, type PodSpec, type PodTemplate } from "../../kube/objects";
+import { filterEntries, type StringMap, toJson } from "../../util/json";
+import { companionOwner, ifOwn } from "../backends/statefulset/companions";
+import { snapshotLabels } from "../backends/statefulset/fields";
+import { lastWords } from "../model/last-words";
+import type { Live } from "../model/live";
+import { etcdContainerOf } from "../model/settings";
+
+export const SNAPSHOTS = "/snapshots";
+export const SNAPSHOTS_MOUNT = { name: "snapshots", mountPath: SNAPSHOTS };
+/** For a Job that a killed run has left. */
+const FORGET_AFTER_SECONDS = 24 * 3600;
+
+/** A container from etcd's image, with the limits and the security of a member's. */
+export function containerLike(member: PodTemplate, own: Container): Container {
+  const { image, imagePullPolicy, resources, securityContext } = etcdContainerOf(member) ?? {};
+  return {
+    image,
+    imagePullPolicy,
+    resources,
+    securityContext,
+    terminationMessagePolicy: "FallbackToLogsOnError",
+    ...own,
+  };
+}
+
+/** A pod that may run where a member may, with the claim that holds the snapshots. */
+export function podLike(
+  { target }: Goal,
+  member: PodTemplate,
+  claimName: string,
+  own: PodSpec,
+  annotations: StringMap = {},
+): PodTemplate {
+  const { securityContext, nodeSelector, tolerations, imagePullSecrets, serviceAccountName, priorityClassName } =
+    member.spec;
+  const nodeAffinity = member.spec.affinity?.nodeAffinity;
+  return toJson({
+    metadata: {
+      labels: snapshotLabels(target.name),
+      annotations: { ...filterEntries(member.metadata?.annotations, (key) => !isMark(key)), ...annotations },
+    },
+    spec: {
+      ...{ securityContext, nodeSelector, tolerations, imagePullSecrets, serviceAccountName, priorityClassName },
+      affinity: nodeAffinity && { nodeAffinity },
+      restartPolicy: "Never",
+      enableServiceLinks: false,
+      automountServiceAccountToken: false,
+      ...own,
+      volumes: [{ name: SNAPSHOTS_MOUNT.name, persistentVolumeClaim: { claimName } }, ...(own.volumes ?? [])],
+    },
+  }) as PodTemplate;
+}
+
+export function creatingJob(goal: Goal, name: string, template: PodTemplate): Write {
+  const { target } = goal;
+  const object: Job = {
+    metadata: {
+      ...target,
+      name,
+      labels: snapshotLabels(target.name),
+      annotations: withMarks({}, companionOwner(goal)),
+    },
+    spec: { backoffLimit: 0, ttlSecondsAfterFinished: FORGET_AFTER_SECONDS, template },
+  };
+  return { verb: "create", type: JOBS, object };
+}
+
+export function jobIn({ related }: Live, name: string): Job | undefined {
+  return related?.jobs.find(({ metadata }) => metadata.name === name);
+}
+
+export function hasEnded(job: Job | undefined, how: "Complete" | "Failed"): boolean {
+  return job?.status?.conditions?.some(({ type, status }) => type === how && status === "True") ?? false;
+}
+
+/** What its pod said, or else what Kubernetes says. */
+export function whyFailed({ related }: Live, job: Job): string {
+  const words = (related?.jobPods ?? [])
+    .filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === job.metadata.uid))
+    .flatMap(({ status }) => status?.containerStatuses ?? [])
+    .map(({ state }) => lastWords(state?.terminated))
+    .find(Boolean);
+  return (words ?? job.status?.conditions?.find(({ type }) => type === "Failed")?.message ?? "its Job failed").replace(
+    /\.$/,
+    "",
+  );
+}
+
+export interface Errand {
+  name: string;
+  status: string;
+  template(): PodTemplate;
+  explain(cause: string): string;
+}
+
+export function hasRun({ reached = [] }: Goal, name: string): boolean {
+  return reached.includes(`ran ${name}`);
+}
+
+/** Runs a Job within this operation. One that an earlier run has left says nothing about today, and makes room. */
+export function running(goal: Goal, live: Live, { name, status, template, explain }: Errand): Next | undefined {
+  if (hasRun(goal, name)) return undefined;
+  const job = jobIn(live, name);
+  if (!job) return doing(status, [{ ...creatingJob(goal, name, template()), milestone: `started ${name}` }]);
+  if (!goal.reached?.includes(`started ${name}`)) return doing(status, deleting(JOBS, job)) ?? waitUntilGone(JOBS, job);
+  if (hasEnded(job, "Failed")) return fail(explain(whyFailed(live, job)));
+  if (!hasEnded(job, "Complete")) return wait(status);
+  return doing(status, [{ verb: "delete", type: JOBS, live: job, milestone: `ran ${name}` }]);
+}
+
+/** The Jobs that an operation has made. Those of the CronJob have no marks, and go with it. */
+export function ownJobs(goal: Goal, { related }: Live): Job[] {
+  return (related?.jobs ?? []).filter((job) => tokenOn(job) && ifOwn(goal, job));
+}
+
+export function removingJobs(jobs: readonly Job[]): Write[] {
+  return jobs.flatMap((job) => deleting(JOBS, job));
+}

@@ -1,0 +1,96 @@
+// The snapshot that is taken before a change which cannot be undone.
+
+import type { Goal } from "../../core/goal";
+import { isMark } from "../../core/ownership";
+import { type Finding, info, refusal } from "../../core/plan";
+import { firstOf, type Next, wait } from "../../core/step";
+import type { Pod, PodTemplate, StatefulSet } from "../../kube/objects";
+import { filterEntries } from "../../util/json";
+import { writingCompanions } from "../backends/statefulset/companions";
+import { hostOf } from "../backends/statefulset/fields";
+import type { Decisions } from "../model/backend";
+import { isReady, isRunning, type Live, podsOf } from "../model/live";
+import { hasData } from "../model/roster";
+import { runningImages } from "../model/settings";
+import { versionOf } from "../model/versions";
+import { tlsOf } from "../tls/mounted";
+import { tlsAnnotations } from "../tls/pod";
+import { savingPod, writingBackupClaim } from "./backup";
+import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
+import { hasRun, running } from "./jobs";
+
+type Seen = Live<StatefulSet>;
+
+/**
+ * The name of the Job and of its file, if a snapshot is due. A change that has begun needs none. The name of a
+ * discard's is tied to the data, so that nothing overwrites the last copy of it.
+ */
+export function precautionFor(goal: Goal, live: Seen, decided: Decisions): string | undefined {
+  const { values, target } = goal;
+  const { primary, claims, roster } = live;
+  if (!askedBackup(values) || !primary || primary.metadata.deletionTimestamp || !hasData(live)) return undefined;
+  const before = (what: string): string => `${target.name}-before-${what}`;
+  if (decided.discards) {
+    const name = before(claims[0]?.metadata.uid?.slice(0, 8) ?? "discard");
+    return askedSnapshot(values)?.file === `${name}.db` ? `${name}b` : name;
+  }
+  // Once a member serves with the new version, the upgrade has begun.
+  const served = runningImages(live);
+  const wanted = versionOf(values.image as string | undefined);
+  const isOlder = (image: string): boolean => (versionOf(image)?.minor ?? 0) < (wanted?.minor ?? Infinity);
+  if (
+    values.image !== undefined &&
+    served.length > 0 &&
+    served.every((image) => image !== values.image && isOlder(image))
+  ) {
+    return before(wanted ? `3-${wanted.minor}` : "upgrade");
+  }
+  return decided.membership?.moved.length && !roster?.moving ? before("move") : undefined;
+}
+
+/** The leader has every write. Without a quorum, a member that still runs has the most that there is. */
+function sourceOf(live: Seen): Pod | undefined {
+  const answering = live.etcd?.statuses.toSorted((a, b) => Number(b.revision) - Number(a.revision))[0];
+  return live.etcd
+    ? (live.etcd.leader ?? answering)?.pod
+    : (podsOf(live).find(isReady) ?? podsOf(live).find(isRunning));
+}
+
+const WITHOUT = "To go on without a snapshot, remove backup for this update.";
+
+export function reviewPrecaution(goal: Goal, live: Seen, name: string | undefined): Finding[] {
+  if (!name) return [];
+  const { label, values } = goal;
+  if (!sourceOf(live))
+    return [refusal(`${label} takes a snapshot before this change, but no member answers. ${WITHOUT}`)];
+  return [info(`${label} first saves the snapshot ${name}.db to the claim ${backupClaimName(values)}.`)];
+}
+
+/** The template may be ahead of the pod, whose image and certificates count. The cluster adds annotations to a pod. */
+function templateOf(pod: Pod, { primary }: Seen): PodTemplate {
+  const annotations = {
+    ...filterEntries(primary?.spec.template.metadata?.annotations, (key) => !isMark(key)),
+    ...tlsAnnotations(tlsOf(pod)),
+  };
+  return { metadata: { annotations }, spec: pod.spec };
+}
+
+export function takePrecaution(goal: Goal, live: Seen, name: string | undefined): Next | undefined {
+  if (!name || hasRun(goal, name)) return undefined;
+  const source = sourceOf(live);
+  if (!source) return wait("waiting for a member to take a snapshot from");
+  const template = (): PodTemplate =>
+    savingPod(goal, templateOf(source, live), hostOf(goal.values, source.metadata.name), `${name}.db`);
+  const policy = writingCompanions(goal, live).filter(
+    ({ type, verb }) => type.kind === "NetworkPolicy" && verb === "patch",
+  );
+  return (
+    firstOf([...writingBackupClaim(goal, live), ...policy]) ??
+    running(goal, live, {
+      name,
+      status: `saving the snapshot ${name}.db`,
+      template,
+      explain: (cause) => `${goal.label} could not take a snapshot, so nothing was changed: ${cause}. ${WITHOUT}`,
+    })
+  );
+}

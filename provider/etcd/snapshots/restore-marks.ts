@@ -1,0 +1,27 @@
+// What the claims say about a restore. Each mark holds a digest of `restoreFrom`.
+
+import type { Values } from "../../core/field";
+import { MARK_PREFIX } from "../../core/ownership";
+import type { Claim } from "../../kube/objects";
+import { digestOf } from "../../util/digest";
+
+/** The claim is being filled, and holds nothing that the snapshot lacks. No member may start on it. */
+export const RESTORING_MARK = `${MARK_PREFIX}restoring`;
+/** The data has come from that snapshot, so a run that follows a killed one does not restore it again. */
+export const RESTORED_MARK = `${MARK_PREFIX}restored`;
+
+export function sourceDigest({ restoreFrom }: Values): string {
+  return digestOf(restoreFrom ?? null);
+}
+
+export function isRestoring({ metadata }: Claim): boolean {
+  return metadata.annotations?.[RESTORING_MARK] !== undefined;
+}
+
+export function hasMarkFor(values: Values, mark: string, { metadata }: Claim): boolean {
+  return metadata.annotations?.[mark] === sourceDigest(values);
+}
+
+export function restoreJobName(name: string): string {
+  return `${name}-restore`;
+}

@@ -1,0 +1,112 @@
+// Whether an operation restores a snapshot, and whether it may.
+
+import { withEffect } from "../../core/changes";
+import type { Goal } from "../../core/goal";
+import { consents } from "../../core/impact";
+import { type Finding, info, obstacle, refusal, warning } from "../../core/plan";
+import type { StatefulSet } from "../../kube/objects";
+import { keysOf } from "../../util/json";
+import { quoted } from "../../util/wording";
+import { askedSpec, claimConflicts, tooSmall } from "../../volumes/claims";
+import { imageToRestoreWith } from "../backends/statefulset/records";
+import { TEMPLATE_PATHS } from "../fields";
+import { editOf, type Fate } from "../model/data";
+import { hasConsent } from "../model/impact";
+import type { Live } from "../model/live";
+import { adopts } from "../model/marks";
+import { hasData } from "../model/roster";
+import { versionOf } from "../model/versions";
+import { claimIn } from "./backup";
+import { askedSnapshot } from "./fields";
+import { hasEnded, jobIn } from "./jobs";
+import { bumpsRevision, describeSnapshot } from "./restore";
+import { hasMarkFor, isRestoring, RESTORED_MARK, RESTORING_MARK, restoreJobName } from "./restore-marks";
+
+type Seen = Live<StatefulSet>;
+
+const refuse = (text: string): Fate => ({ findings: [refusal(text)] });
+
+/** `otherwise` is what becomes of the data without a restore. */
+export function decideOnRestore(goal: Goal, live: Seen, otherwise: Fate): Fate {
+  const { label, intent, values, applied, retainOnDelete } = goal;
+  const unfinished = live.claims.some(isRestoring) && !hasData(live);
+  if (values.restoreFrom === undefined) {
+    if (!unfinished) return otherwise;
+    if (intent === "create") return { discards: true };
+    return refuse(
+      `${label} is halfway through a restore, and has no data. Set restoreFrom again, or accept an empty etcd with \`pulumi up --replace\` and this resource's URN.`,
+    );
+  }
+  if (unfinished) return restoring(goal, live, canResume(goal, live));
+
+  const [edit] = withEffect(editOf(goal), "restore");
+  const isDone = live.claims.some((claim) => hasMarkFor(values, RESTORED_MARK, claim));
+  const isNew = intent === "create" || keysOf(applied?.claims).length === 0;
+  if (!isDone && !hasData(live) && (edit || isNew) && !adopts(goal, live)) return restoring(goal, live, false);
+  if (isDone || (!edit && intent !== "create")) {
+    return otherwise.discards
+      ? refuse(
+          `${label} would discard its data while restoreFrom still names an earlier snapshot. Remove restoreFrom to start empty, or name the snapshot to start from.`,
+        )
+      : otherwise;
+  }
+  if (!edit || adopts(goal, live)) {
+    return refuse(
+      `${label} finds claims that hold data, and a create never restores over them. Remove restoreFrom to start with that data, or delete the claims and their pods.`,
+    );
+  }
+  // No update can succeed after a total loss, so none can have applied the consent.
+  const isAllowed = (hasConsent(applied, values) || (applied?.lost && consents(values))) && !retainOnDelete;
+  if (edit.unknown) {
+    const outcome = isAllowed ? "all of its data is deleted" : "the update is refused";
+    return { findings: [warning(`${label}: restoreFrom is not known yet. If it names another snapshot, ${outcome}.`)] };
+  }
+  if (isAllowed) {
+    const fate = restoring(goal, live, false);
+    return {
+      ...fate,
+      findings: [warning(`${label} is replaced, and all of its data is deleted.`), ...(fate.findings ?? [])],
+    };
+  }
+  const consent = retainOnDelete
+    ? "remove retainOnDelete"
+    : `${applied?.lost ? 'set volumeRetention: "Delete"' : 'apply volumeRetention: "Delete" in an update of its own first'}, or delete the claims and their pods and run \`pulumi up --refresh\``;
+  return refuse(
+    `${label} has data, which restoreFrom would discard. Undo the change, or, to lose the data, ${consent}.`,
+  );
+}
+
+function canResume(goal: Goal, live: Seen): boolean {
+  const { values, target } = goal;
+  return (
+    live.claims.every((claim) => hasMarkFor(values, RESTORING_MARK, claim) && !claim.metadata.deletionTimestamp) &&
+    claimConflicts(TEMPLATE_PATHS, goal, live.claims).length === 0 &&
+    tooSmall(live.claims, askedSpec(TEMPLATE_PATHS, values)).length === 0 &&
+    // A Job that has failed or is stuck may lack a setting that the program has since been given.
+    hasEnded(jobIn(live, restoreJobName(target.name)), "Complete")
+  );
+}
+
+function restoring(goal: Goal, live: Seen, resumes: boolean): Fate {
+  const image = imageToRestoreWith(goal, live);
+  return { discards: !resumes, restore: { image, resumes }, findings: resumes ? [] : explain(goal, live, image) };
+}
+
+function explain({ label, values }: Goal, live: Seen, image: string): Finding[] {
+  const source = askedSnapshot(values);
+  if (!source) return [];
+  const claim = claimIn(live, source.claimName);
+  if (!claim || claim.metadata.deletionTimestamp) {
+    return [
+      obstacle(`restoreFrom.claimName: there is no claim ${quoted(source.claimName)} in the lockserver's namespace.`),
+    ];
+  }
+  const goesBack = `${label}: its revision goes back to the snapshot's, so restart every client that watches it. etcd 3.4.27, 3.5.10 and later avoid that.`;
+  return [
+    info(`${label} starts from ${describeSnapshot(source)}.`),
+    warning(
+      `${label}: what was written after that snapshot is not in it. Vitess may then disagree with its tablets, so check each shard's primary before it serves again.`,
+    ),
+    ...(bumpsRevision(versionOf(image)) ? [] : [warning(goesBack)]),
+  ];
+}

@@ -1,0 +1,42 @@
+// The peer URLs in etcd's member list, which have to follow the scheme that the members listen on.
+
+import type { Goal } from "../../core/goal";
+import { doing, type Next, wait } from "../../core/step";
+import type { StatefulSet } from "../../kube/objects";
+import { type Peer, updatingMember } from "../admin/calls";
+import { peerUrlOf } from "../backends/statefulset/fields";
+import { isReady, type Live } from "../model/live";
+import { tlsOf } from "./mounted";
+import { advertisesTls } from "./pod";
+import { allSpeakTls, currentTls, isSecure, stageOf } from "./stages";
+
+type Seen = Live<StatefulSet>;
+
+export function peersWithOtherScheme({ values }: Goal, { etcd, members }: Live): Peer[] {
+  const isMember = (peer: Peer): boolean => members.some(({ name }) => name === peer.name);
+  return (etcd?.peers ?? []).filter((peer) => isMember(peer) && isSecure(peer) !== (values.tls !== undefined));
+}
+
+/** The way back does not wait for health, since a URL that nobody can dial may be why a member is not Ready. */
+export function switchPeer(goal: Goal, live: Seen): Next | undefined {
+  const leader = live.etcd?.leader;
+  if (!leader || live.roster?.joining) return undefined;
+  const secure = goal.values.tls !== undefined;
+  const canSwitch = ({ name }: Peer): boolean => {
+    const pod = live.members.find((member) => member.name === name)?.pod;
+    if (secure) return allSpeakTls(live) && live.members.every((member) => isReady(member.pod));
+    return pod !== undefined && !advertisesTls(tlsOf(pod));
+  };
+  const peer = peersWithOtherScheme(goal, live).find(canSwitch);
+  return (
+    peer &&
+    doing(`changing the peer URL of ${peer.name}`, [
+      updatingMember(leader, peer, peerUrlOf(goal.values, peer.name, secure)),
+    ])
+  );
+}
+
+export function awaitPeers(goal: Goal, live: Seen): Next | undefined {
+  const isOpen = stageOf(currentTls(live)) === "both" || peersWithOtherScheme(goal, live).length > 0;
+  return isOpen ? wait("waiting for a healthy etcd, to change its peer URLs") : undefined;
+}

@@ -1,0 +1,192 @@
+// Whether the certificates will do, and what has drifted.
+
+import { labelOf } from "../../core/common-fields";
+import type { Values } from "../../core/field";
+import type { Goal } from "../../core/goal";
+import { tokenOn, whyNotWritable } from "../../core/ownership";
+import { type Finding, info, obstacle, refusal, warning } from "../../core/plan";
+import { namesOf, SECRETS, type Secret, type StatefulSet } from "../../kube/objects";
+import { equal, hasUnknown, type Json } from "../../util/json";
+import { listed, quoted } from "../../util/wording";
+import { companionOwner } from "../backends/statefulset/companions";
+import { hostOf, memberAt } from "../backends/statefulset/fields";
+import type { Rights } from "../model/backend";
+import type { Live } from "../model/live";
+import { askedTls, generationOf, issuedNames, ROLES, type SecretNames, secretNamesOf } from "./fields";
+import { whyClientsFail } from "./impact";
+import { dueSecrets, lostAuthority, ownSecretNames, unusedSecrets, writingSecrets } from "./issuing";
+import { peersWithOtherScheme } from "./peers";
+import { certificatesIn, hasMatchingKey, isTrusted, pemIn, SECRET_KEYS } from "./secret";
+import { currentTls, secretIn, stageOf, wantedTls } from "./stages";
+
+type Seen = Live<StatefulSet>;
+type Role = keyof SecretNames;
+
+const USAGES = { "server auth": "1.3.6.1.5.5.7.3.1", "client auth": "1.3.6.1.5.5.7.3.2" };
+
+export function areSecretsHidden({ related }: Live): boolean {
+  return related?.hidden.includes(SECRETS) ?? false;
+}
+
+export function reviewTls(goal: Goal, live: Seen, rights: Rights | undefined): Finding[] {
+  const { label, values, target } = goal;
+  const current = currentTls(live);
+  if (hasUnknown(values.tls) || (values.tls === undefined && !current)) return [];
+  const lacks = `${label} needs more rights for TLS: the credentials lack`;
+  const where = `in the namespace ${quoted(target.namespace ?? "")}. Add that to their role.`;
+  if (areSecretsHidden(live)) {
+    return rights?.writes
+      ? [refusal(`${lacks} "get" and "list" on "secrets" ${where}`)]
+      : [warning(`${label}: its certificates were not checked, because these credentials may not read Secrets.`)];
+  }
+  const switches = live.claims.length > 0 && stageOf(current) !== (values.tls === undefined ? "plain" : "tls");
+  if (switches && rights?.writes && !rights.forwardsPorts) {
+    return [refusal(`${lacks} "get" and "create" on "pods/portforward" ${where}`)];
+  }
+  const forClients =
+    goal.applied && !equal(goal.applied.values.tls, values.tls) && whyClientsFail(goal.applied.values, values);
+  return [
+    ...(forClients ? [warning(`${label}: ${forClients}`)] : []),
+    ...checkGiven(goal, live),
+    ...checkIssued(goal, live),
+    ...checkMounted(goal, live),
+  ];
+}
+
+function checkIssued(goal: Goal, live: Seen): Finding[] {
+  const { label } = goal;
+  const taken = ownSecretNames(goal, live).flatMap((name) => {
+    const secret = secretIn(live, name);
+    if (!secret) return [];
+    const subject = labelOf(SECRETS, secret.metadata);
+    if (tokenOn(secret)) return whyNotWritable(subject, secret, companionOwner(goal)) ?? [];
+    return `${label} needs the name of the ${subject}, which it did not make. Delete that, or name Secrets of your own in tls.`;
+  });
+  if (taken.length > 0) return taken.map(refusal);
+  const due = dueSecrets(goal, live);
+  const lost = explainLostAuthority(goal, live);
+  if (lost) return [due.length > 0 ? refusal(lost) : warning(lost)];
+  const renewed = due.filter((name) => secretIn(live, name));
+  if (renewed.length === 0) return [];
+  return [
+    info(
+      `${label} renews the certificates in ${listed(renewed)}. No member restarts for that. Clients have to load theirs again before the old one expires.`,
+    ),
+  ];
+}
+
+export function explainLostAuthority(goal: Goal, live: Seen): string | undefined {
+  const name = lostAuthority(goal, live);
+  const next = (generationOf(askedTls(goal.values)) ?? 1) + 1;
+  return (
+    name &&
+    `${goal.label} has lost the Secret ${name}, so its certificates cannot be renewed. Bring that Secret back, or set tls.caGeneration to ${next} for a new CA.`
+  );
+}
+
+/** A member that restarts with certificates that the others do not trust cannot rejoin them. */
+function checkMounted(goal: Goal, live: Seen): Finding[] {
+  const current = live.primary && live.members.length > 1 ? currentTls(live) : undefined;
+  if (!current) return [];
+  const { name } = goal.target;
+  const canReissue = (secret: string): boolean =>
+    ownSecretNames(goal, live).includes(secret) &&
+    secretIn(live, issuedNames(name, Number(/\d+$/.exec(secret)?.[0])).ca) !== undefined;
+  if (canReissue(current.peer) || isTrusted(pemIn(secretIn(live, current.peer), "tls.crt"), current.peerTrust))
+    return [];
+  return [
+    warning(
+      `${goal.label}: the Secret ${current.peer} is gone, or now comes from a CA that the running members do not trust. So they cannot restart one at a time. When the update waits for the first of them, delete the other pods. That pauses etcd and keeps its data.`,
+    ),
+  ];
+}
+
+/** The same update may still make or mend these Secrets, as it does through cert-manager. */
+function checkGiven(goal: Goal, live: Seen): Finding[] {
+  const asked = askedTls(goal.values);
+  if (!asked || generationOf(asked) !== undefined) return [];
+  const names = secretNamesOf(goal.target.name, asked);
+  const problems = ROLES.flatMap((role) => {
+    const secret = secretIn(live, names[role]);
+    const hosts = hostsFor(role, goal, live);
+    const problem = secret ? problemOf(secret, role, hosts, live.at) : "does not exist";
+    const needs = hosts.length > 0 ? ` Its certificate needs the names ${listed(hosts)}.` : "";
+    return problem ? `tls.${role}SecretName: the Secret ${quoted(names[role])} ${problem}.${needs}` : [];
+  });
+  const [server, client] = [secretIn(live, names.server), secretIn(live, names.client)];
+  if (problems.length === 0 && !isTrusted(pemIn(server, "tls.crt"), pemIn(client, "ca.crt"))) {
+    problems.push(
+      `tls.clientSecretName: the ca.crt of ${quoted(names.client)} does not trust the certificate in ${quoted(names.server)}, so clients could not use it. Add that CA to it.`,
+    );
+  }
+  return problems.map((text) => obstacle(text));
+}
+
+function hostsFor(role: Role, { values, target }: Goal, live: Seen): string[] {
+  // A single member moves with the help of a second one.
+  const size = Math.max(Number(values.replicas) || 0, live.members.length, values.allowVolumeMigration ? 2 : 1);
+  const members = Array.from({ length: size }, (_, ordinal) => hostOf(values, memberAt(values, ordinal).pod));
+  return { server: [`${target.name}-client.${target.namespace}.svc`, ...members], peer: members, client: [] }[role];
+}
+
+function problemOf(secret: Secret, role: Role, hosts: readonly string[], now: number): string | undefined {
+  const absent = SECRET_KEYS.filter((key) => !pemIn(secret, key));
+  if (absent.length > 0) return `lacks ${listed(absent)}`;
+  const [chain, trust] = [pemIn(secret, "tls.crt"), pemIn(secret, "ca.crt")];
+  const [certificate] = certificatesIn(chain);
+  if (!certificate) return "has a tls.crt that is no certificate in PEM";
+  if (!hasMatchingKey(secret)) return "has a tls.key that does not match its certificate, or needs a password";
+  const day = (time: string): string => new Date(time).toISOString().slice(0, 10);
+  if (Date.parse(certificate.validTo) <= now) return `has a certificate that expired on ${day(certificate.validTo)}`;
+  if (Date.parse(certificate.validFrom) > now + 300_000)
+    return `has a certificate that is valid only from ${day(certificate.validFrom)}`;
+  const valid = certificatesIn(trust).filter(({ validTo }) => Date.parse(validTo) > now);
+  if (!isTrusted(chain, valid.join(""))) return "has a ca.crt that has expired, or did not sign its certificate";
+  // etcd's own gateway dials the member with the server's certificate, so that one is a client's too.
+  const usages = role === "client" ? (["client auth"] as const) : (["server auth", "client auth"] as const);
+  const lacking = usages.filter((usage) => certificate.keyUsage?.includes(USAGES[usage]) === false);
+  if (lacking.length > 0) return `has a certificate that lacks the usage ${listed(lacking.map(quoted))}`;
+  // etcd finds a dialling peer's name by a reverse lookup, which ends in the cluster's domain.
+  const hasDomain = (host: string): boolean =>
+    certificate.subjectAltName?.includes(`DNS:*${host.slice(host.indexOf("."))}.`) ?? false;
+  const unnamed = hosts.filter(
+    (host) => !certificate.checkHost(host, { subject: "never", wildcards: role !== "peer" || hasDomain(host) }),
+  );
+  return unnamed.length > 0 ? `has a certificate that lacks ${listed(unnamed)}` : undefined;
+}
+
+/** The argument as the members run it. What it cannot show is in `tlsDrift`. */
+export function readTls({ values, target }: Goal, live: Seen): Json | undefined {
+  const current = currentTls(live);
+  if (!current) return undefined;
+  const generation = Number(/\d+$/.exec(current.server)?.[0]);
+  const isIssued = current.server === issuedNames(target.name, generation).server;
+  const found = isIssued
+    ? { caGeneration: generation > 1 ? generation : undefined }
+    : { serverSecretName: current.server, peerSecretName: current.peer };
+  const declared = (askedTls(values) ?? found) as Values;
+  const isAsDeclared = current.plainClients === (declared.allowPlainClients === true);
+  return isAsDeclared ? declared : { ...declared, allowPlainClients: current.plainClients };
+}
+
+export function tlsDrift(goal: Goal, live: Seen): string[] {
+  const current = currentTls(live);
+  const isHalfway =
+    stageOf(current) === "both" ||
+    !equal({ ...current }, { ...wantedTls(goal, live) }) ||
+    peersWithOtherScheme(goal, live).length > 0;
+  const halfway = isHalfway ? ["its members do not run the TLS that is asked for"] : [];
+  if (areSecretsHidden(live)) return halfway;
+  const due = dueSecrets(goal, live);
+  const edited = writingSecrets(goal, live).some((write) => "patch" in write && write.patch.data);
+  const unused = namesOf(unusedSecrets(goal, live));
+  return [
+    ...halfway,
+    ...(due.length > 0
+      ? [`the certificates in ${listed(due)} have to be issued`]
+      : edited
+        ? ["a Secret's ca.crt was edited"]
+        : []),
+    ...(unused.length > 0 ? [`${listed(unused)} is no longer needed`] : []),
+  ];
+}

@@ -1,0 +1,45 @@
+import { randomUUID } from "node:crypto";
+import { isIP } from "node:net";
+
+/** A certificate and its private key, both in PEM. */
+export interface KeyPair {
+  cert: string;
+  key: string;
+}
+
+export interface CertificateOrder {
+  commonName: string;
+  /** In epoch milliseconds. */
+  notBefore: number;
+  notAfter: number;
+  /** Without one, the certificate is a CA's own. */
+  issuer?: KeyPair;
+  /** Host names and addresses. With them, it serves as well as dials. */
+  hosts?: string[];
+}
+
+const ALT_NAME = { host: 2, address: 7 } as const;
+
+/** Makes a new key, and a certificate for it. */
+export async function issue({ commonName, notBefore, notAfter, issuer, hosts }: CertificateOrder): Promise<KeyPair> {
+  const { generate } = await import("selfsigned");
+  const altNames = hosts?.map((host) =>
+    isIP(host) ? { type: ALT_NAME.address, ip: host } : { type: ALT_NAME.host, value: host },
+  );
+  // Two CAs stand side by side while one replaces the other, and a verifier tells them apart by their subjects.
+  const subject = issuer ? commonName : `${commonName} ${randomUUID().slice(0, 8)}`;
+  const made = await generate([{ name: "commonName", value: subject }], {
+    keyType: "ec",
+    algorithm: "sha256",
+    notBeforeDate: new Date(notBefore),
+    notAfterDate: new Date(notAfter),
+    ca: issuer,
+    extensions: [
+      { name: "basicConstraints", cA: !issuer, critical: true },
+      { name: "keyUsage", digitalSignature: true, keyCertSign: !issuer, critical: true },
+      ...(issuer ? [{ name: "extKeyUsage", clientAuth: true, serverAuth: Boolean(hosts) } as const] : []),
+      ...(altNames ? [{ name: "subjectAltName", altNames } as const] : []),
+    ],
+  });
+  return { cert: `${made.cert.trim()}\n`, key: `${made.private.trim()}\n` };
+}
