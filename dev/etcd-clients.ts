@@ -1,6 +1,10 @@
 // Clients that use an etcd while its members change: one writes, one holds a lock, and one keeps asking for that lock.
 // They talk to the pods directly, so they share nothing with the provider.
 
+import { once } from "node:events";
+import { type IncomingMessage, request as plainRequest } from "node:http";
+import { type RequestOptions, request as secureRequest } from "node:https";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Cache } from "./cache";
 import type { Kube } from "./kube";
@@ -25,10 +29,17 @@ export interface Experience {
   lost: string[];
   /** Everybody who has had the lock, in order, and then its holder at the end. */
   holders: string[];
+  /** The errors of requests that failed over a certificate or the scheme, as opposed to a member that was stopping. */
+  refusals: string[];
   longestPauseMs: number;
 }
 
+export type Credentials = Pick<RequestOptions, "ca" | "cert" | "key" | "servername">;
+
+const REFUSED = /certificate|alert|wrong version|HTTPS server/i;
+
 export class EtcdClients {
+  private readonly refusals: string[] = [];
   private readonly pods: Cache<"Pod">;
   private readonly written: string[] = [];
   private readonly holders: string[] = [];
@@ -44,13 +55,15 @@ export class EtcdClients {
   private constructor(
     kube: Kube,
     private readonly namespace: string,
+    /** Without them the clients speak plain HTTP. They can be changed at any time. */
+    public credentials?: Credentials,
   ) {
     this.pods = new Cache(kube, "Pod");
   }
 
   /** For the one etcd in a namespace. It resolves once the lock is held. */
-  static async start(kube: Kube, namespace: string): Promise<EtcdClients> {
-    const clients = new EtcdClients(kube, namespace);
+  static async start(kube: Kube, namespace: string, credentials?: Credentials): Promise<EtcdClients> {
+    const clients = new EtcdClients(kube, namespace, credentials);
     await clients.pods.start();
     await clients.begin();
     return clients;
@@ -70,6 +83,7 @@ export class EtcdClients {
         acknowledged: this.written.length,
         lost: this.written.filter((key) => !stored.has(base64(key))),
         holders: [...this.holders, Buffer.from(lock.kvs?.[0]?.value ?? "", "base64").toString()],
+        refusals: this.refusals,
         longestPauseMs: this.longestPauseMs,
       };
     } finally {
@@ -109,7 +123,9 @@ export class EtcdClients {
 
   private repeat(pauseMs: number, work: () => Promise<unknown>): void {
     const loop = async (): Promise<void> => {
-      for (; !this.isStopped; await sleep(pauseMs)) await work().catch(() => undefined);
+      for (; !this.isStopped; await sleep(pauseMs)) {
+        await work().catch(({ message }: Error) => REFUSED.test(message) && this.refusals.push(message));
+      }
     };
     this.loops.push(loop());
   }
@@ -129,17 +145,22 @@ export class EtcdClients {
     const ready = this.pods
       .all()
       .filter(({ metadata }) => metadata?.namespace === this.namespace && !metadata.deletionTimestamp)
+      .filter(({ metadata }) => !metadata?.labels?.["job-name"])
       .filter((pod) => pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True"));
     const pod = ready[this.turn++ % ready.length];
     if (!pod) throw new Error(`No pod in ${this.namespace} is ready.`);
     const prefix = /:v?3\.3\./.test(pod.spec?.containers[0]?.image ?? "") ? "v3beta" : "v3";
-    const response = await fetch(`http://${pod.status?.podIP}:2379/${prefix}/${path}`, {
-      method: "POST",
-      body: JSON.stringify(body),
+    const { credentials } = this;
+    const options = { ...credentials, host: pod.status?.podIP, port: 2379, path: `/${prefix}/${path}`, method: "POST" };
+    const request = (credentials ? secureRequest : plainRequest)({
+      ...options,
       signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
     });
-    const text = await response.text();
-    if (!response.ok) throw new Error(text);
-    return JSON.parse(text) as Answer;
+    const [response] = (await once(request.on("error", () => {}).end(JSON.stringify(body)), "response")) as [
+      IncomingMessage,
+    ];
+    const answer = await text(response);
+    if (response.statusCode !== 200) throw new Error(answer);
+    return JSON.parse(answer) as Answer;
   }
 }

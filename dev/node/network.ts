@@ -79,7 +79,10 @@ export class Network {
   }
 
   private async resolve(host: string, pod: Pod): Promise<string> {
-    if (host === hostnameOf(pod)) return this.addressOf(pod);
+    const isAlias = pod.spec?.hostAliases?.some(
+      ({ ip, hostnames }) => OWN_HOSTS.includes(ip) && hostnames?.includes(host),
+    );
+    if (isAlias || host === hostnameOf(pod)) return this.addressOf(pod);
     const { kube } = this.cluster;
     const own = pod.metadata?.namespace;
     const labels = host.replace(/\.svc(\.cluster\.local\.?)?$/, "").split(".");

@@ -73,7 +73,7 @@ export class Lockserver {
   }
 
   pods(): Promise<any[]> {
-    return kube.list("Pod", this.namespace);
+    return kube.list("Pod", this.namespace, "!job-name");
   }
 
   claims(): Promise<any[]> {

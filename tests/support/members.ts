@@ -1,16 +1,20 @@
 // Changes of an EtcdLockserver's members, checked through clients that share nothing with the provider.
-import { EtcdClients } from "../../dev/etcd-clients";
+import { type Credentials, EtcdClients } from "../../dev/etcd-clients";
 import { eventually, kube } from "./cluster";
 import { isReady } from "./etcd";
 import type { Lockserver } from "./lockserver";
 
 /** Does the work while clients use the etcd, and expects that they lose neither a write nor the lock. */
-export async function whileServing<T>({ namespace }: Lockserver, work: () => Promise<T>) {
-  const clients = await EtcdClients.start(kube, namespace);
+export async function whileServing<T>(
+  { namespace }: Lockserver,
+  work: (clients: EtcdClients) => Promise<T>,
+  credentials?: Credentials,
+) {
+  const clients = await EtcdClients.start(kube, namespace, credentials);
   try {
-    const result = await work();
-    const { acknowledged, lost, holders } = await clients.stop();
-    expect({ lost, holders }).toEqual({ lost: [], holders: ["holder", "holder"] });
+    const result = await work(clients);
+    const { acknowledged, lost, holders, refusals } = await clients.stop();
+    expect({ lost, holders, refusals }).toEqual({ lost: [], holders: ["holder", "holder"], refusals: [] });
     expect(acknowledged).toBeGreaterThan(0);
     return result;
   } finally {

@@ -14,7 +14,7 @@ import {
   type StatefulSet,
 } from "../../kube/objects";
 import { quoted } from "../../util/wording";
-import { DATA_DIR, MOUNT_PATH, memberAt, peerUrlOf, VOLUME } from "../backends/statefulset/fields";
+import { DATA_DIR, hostOf, MOUNT_PATH, memberAt, peerUrlOf, VOLUME } from "../backends/statefulset/fields";
 import { renderPodTemplate } from "../backends/statefulset/pod-template";
 import { creatingClaim, defaultsOf, firstMemberRecords } from "../backends/statefulset/records";
 import type { Live } from "../model/live";
@@ -110,14 +110,22 @@ function seedingPod(goal: Goal, live: Seen, { image }: Restore, claim: Claim): P
   const { pod } = memberAt(values, 0);
   const url = peerUrlOf(values, pod, advertisesTls(currentTls(live)));
   const bump = bumpsRevision(versionOf(image)) ? [`--bump-revision=${bumpAt(live.at)}`, "--mark-compacted"] : [];
-  return unpackingPod(goal, live, image, { name: VOLUME, persistentVolumeClaim: { claimName: claim.metadata.name } }, [
-    `--name=${pod}`,
-    `--initial-cluster=${pod}=${url}`,
-    `--initial-advertise-peer-urls=${url}`,
-    // Another cluster id, so that a member of the old etcd that comes back cannot mix with this one.
-    `--initial-cluster-token=${claim.metadata.uid}`,
-    ...bump,
-  ]);
+  const { metadata, spec } = unpackingPod(
+    goal,
+    live,
+    image,
+    { name: VOLUME, persistentVolumeClaim: { claimName: claim.metadata.name } },
+    [
+      `--name=${pod}`,
+      `--initial-cluster=${pod}=${url}`,
+      `--initial-advertise-peer-urls=${url}`,
+      // Another cluster id, so that a member of the old etcd that comes back cannot mix with this one.
+      `--initial-cluster-token=${claim.metadata.uid}`,
+      ...bump,
+    ],
+  );
+  // Older releases look the member's name up, which does not exist yet.
+  return { metadata, spec: { ...spec, hostAliases: [{ ip: "127.0.0.1", hostnames: [hostOf(values, pod)] }] } };
 }
 
 /** Undefined once the first member's claim holds the snapshot's data. */

@@ -4,7 +4,7 @@ import { labelOf } from "../../core/common-fields";
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import { tokenOn, whyNotWritable } from "../../core/ownership";
-import { type Finding, info, obstacle, refusal, warning } from "../../core/plan";
+import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import { namesOf, SECRETS, type Secret, type StatefulSet } from "../../kube/objects";
 import { equal, hasUnknown, type Json } from "../../util/json";
 import { listed, quoted } from "../../util/wording";
@@ -69,7 +69,7 @@ function checkIssued(goal: Goal, live: Seen): Finding[] {
   const renewed = due.filter((name) => secretIn(live, name));
   if (renewed.length === 0) return [];
   return [
-    info(
+    warning(
       `${label} renews the certificates in ${listed(renewed)}. No member restarts for that. Clients have to load theirs again before the old one expires.`,
     ),
   ];

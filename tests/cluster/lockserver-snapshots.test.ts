@@ -1,0 +1,225 @@
+import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { eventually, kube, sandbox } from "../support/cluster";
+import { createFolderClass } from "../support/etcd";
+import { reportOf } from "../support/gate";
+import { killAfter } from "../support/interruptions";
+import { expectEmptyPlan, failure, step } from "../support/lifecycle";
+import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
+import { expectMembers } from "../support/members";
+import { relayed } from "../support/platform";
+import { credentialsIn, ctl } from "../support/tls";
+
+const patient = within("4m");
+const refresh = { refresh: true };
+const latest = { claimName: "topo-backup", file: "topo-latest.db" };
+
+/** The schedule does not fire during a test. */
+function backupOf({ className }: Scene, more: object = {}) {
+  const schedule = `0 0 1 ${((new Date().getUTCMonth() + 6) % 12) + 1} *`;
+  const volumeClaimTemplate = { storageClassName: className, resources: { requests: { storage: "1Gi" } } };
+  return { schedule, keep: 2, volumeClaimTemplate, ...more };
+}
+
+/** What `kubectl create job --from=cronjob/topo-backup` does. It gives how the Job has ended. */
+async function fire({ lockserver: { namespace } }: Scene, minute: number, edit = (_spec: any) => {}) {
+  const { metadata, spec }: any = await kube.get("CronJob", "topo-backup", namespace);
+  const name = `topo-backup-${minute}`;
+  const ownerReferences = [
+    { apiVersion: "batch/v1", kind: "CronJob", name: metadata.name, uid: metadata.uid, controller: true },
+  ];
+  edit(spec.jobTemplate.spec);
+  await kube.create("Job", {
+    metadata: { ...spec.jobTemplate.metadata, name, namespace, ownerReferences },
+    spec: spec.jobTemplate.spec,
+  });
+  return eventually(async () => {
+    const { status }: any = await kube.get("Job", name, namespace);
+    return status.conditions.find(({ type }) => type === "Complete" || type === "Failed").type;
+  });
+}
+
+async function folderOf({ lockserver }: Scene) {
+  const { spec } = await kube.get("PersistentVolumeClaim", "topo-backup", lockserver.namespace);
+  return join(sandbox.dir, "node/disk/volumes", spec.volumeName);
+}
+
+const filesOf = async (scene: Scene) => readdirSync(await folderOf(scene)).sort();
+const dataClaims = async ({ lockserver }: Scene) =>
+  uidsOf((await lockserver.claims()).filter(({ metadata }) => metadata.name.startsWith("data-")));
+
+scenario(
+  "the newest snapshots stay, a failed save replaces none, and the claim outlives a destroy",
+  { replicas: 1, volumeRetention: "Delete", createNetworkPolicy: true },
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    const backup = backupOf(scene);
+    await stack.up(program({}, patient));
+    const before = await lockserver.identity();
+    expect(await failure(stack, "preview", program({ backup: { ...backup, schedule: "hourly" } }))).toMatch(
+      "spec.schedule",
+    );
+    await step(stack, program({ backup }), { topo: "update" }, () => {});
+    expect((await lockserver.identity()).pods).toEqual(before.pods);
+
+    for (const minute of [101, 102, 103]) expect(await fire(scene, minute)).toBe("Complete");
+    const failing = await fire(scene, 104, (spec) => {
+      spec.backoffLimit = 0;
+      spec.template.spec.initContainers[0].args.unshift("--command-timeout=1ns");
+    });
+    expect(failing).toBe("Failed");
+    expect(await filesOf(scene)).toEqual(["topo-backup-102.db", "topo-backup-103.db", "topo-latest.db"]);
+    expect(readlinkSync(join(await folderOf(scene), "topo-latest.db"))).toBe("topo-backup-103.db");
+    expect((await stack.refresh()).output).toMatch(/saved its last snapshot at .*topo-backup-103.db/);
+    expect((await relayed(stack, { aheadMs: () => 800 * 24 * 3600_000 }).refresh()).warnings()).toMatch("is overdue");
+
+    await kube.patch("CronJob", "topo-backup", { spec: { suspend: true } }, lockserver.namespace);
+    await step(
+      stack,
+      program({ backup }),
+      { topo: "update" },
+      async () => expect((await kube.get("CronJob", "topo-backup", lockserver.namespace)).spec.suspend).toBe(false),
+      refresh,
+    );
+
+    await stack.destroy();
+    expect(await lockserver.inventory().then((all) => all.filter((one) => !one.startsWith("Pod/topo-backup")))).toEqual(
+      ["PersistentVolumeClaim/topo-backup"],
+    );
+    expect(await kube.find("CronJob", "topo-backup", lockserver.namespace)).toBeUndefined();
+
+    await stack.up(program({ volumeRetention: "Retain", backup: { ...backup, volumeRetention: "Delete" } }, patient));
+    expect((await reportOf(await stack.preview({}))).losesData).toBe(true);
+    await stack.destroy();
+    await eventually(async () => expect(await lockserver.inventory()).toEqual(["PersistentVolumeClaim/data-topo-0"]));
+  },
+);
+
+scenario(
+  "a snapshot comes before a minor upgrade, a move and a discard, which stop if it fails",
+  { replicas: 1, image: "quay.io/coreos/etcd:v3.3.15", volumeRetention: "Delete" },
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    const upgraded = { backup: backupOf(scene), image: "quay.io/coreos/etcd:v3.4.16" };
+    await stack.up(program({}, patient));
+    await step(stack, program(upgraded, patient), { topo: "update" }, () => {});
+    expect(await filesOf(scene)).toEqual(["topo-before-3-4.db"]);
+
+    const moved = { ...upgraded, storageClassName: await createFolderClass() };
+    const folder = await folderOf(scene);
+    const claims = await dataClaims(scene);
+    mkdirSync(join(folder, "topo-before-move.db.part/in-the-way"), { recursive: true });
+    const moving = program({ ...moved, allowVolumeMigration: true }, patient);
+    expect(await failure(stack, "up", moving)).toMatch(
+      /could not take a snapshot, so nothing was changed: .*directory/,
+    );
+    expect(await dataClaims(scene)).toEqual(claims);
+    rmSync(join(folder, "topo-before-move.db.part"), { recursive: true, force: true });
+    await step(stack, moving, { topo: "update" }, () => expectMembers(lockserver, 1));
+
+    await lockserver.etcd.put("key", "before the discard");
+    const [uid] = await dataClaims(scene);
+    const file = `topo-before-${uid.slice(0, 8)}.db`;
+    await step(stack, program({ ...moved, size: "5Gi" }, patient), { topo: "replace" }, () => {});
+    expect(await lockserver.etcd.get("key")).toBe("");
+    expect(await filesOf(scene)).toEqual(["topo-before-3-4.db", file, "topo-before-move.db"].sort());
+
+    await step(
+      stack,
+      program({ ...moved, size: "5Gi", restoreFrom: { ...latest, file } }, patient),
+      { topo: "replace" },
+      () => {},
+    );
+    expect(await lockserver.etcd.get("key")).toBe("before the discard");
+  },
+);
+
+scenario(
+  "after all volumes are lost, a restore over TLS brings back the last snapshot, once",
+  { tls: {} },
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    const backup = backupOf(scene);
+    await stack.up(program({ backup }, patient));
+    const issued = await credentialsIn(lockserver);
+    const etcd = (...args: string[]) => eventually(() => ctl(lockserver, issued, ...args));
+    const revision = async () => JSON.parse(await etcd("get", "none", "-w", "json")).header.revision;
+    for (const key of ["a", "b", "c"]) await etcd("put", `key/${key}`, key);
+    const saved = await etcd("get", "--prefix", "key/");
+    expect(await fire(scene, 1)).toBe("Complete");
+    await etcd("put", "key/late", "lost");
+    const reached = await revision();
+
+    await Promise.all([0, 1, 2].map((ordinal) => lockserver.loseVolume(ordinal)));
+    expect(await failure(stack, "up", program({ backup }), refresh)).toMatch(/lost all of its volumes.*restoreFrom/);
+    const restored = program({ backup, restoreFrom: latest }, patient);
+    await eventually(() => stack.preview(restored, refresh));
+    await step(stack, restored, { topo: "replace" }, () => lockserver.expectReady(), refresh);
+    expect(await etcd("get", "--prefix", "key/")).toBe(saved);
+    // Without a later release, a 3.6 image runs etcd 3.4.16, which cannot raise the revision.
+    if (process.env.KUBE_STORAGE_ETCDS) expect(await revision()).toBeGreaterThan(reached);
+
+    await etcd("put", "key/a", "newer");
+    await lockserver.loseVolume(0);
+    await step(
+      stack,
+      program({ backup, restoreFrom: latest, extraLabels: { rolled: "yes" } }, patient),
+      { topo: "update" },
+      () => {},
+      refresh,
+    );
+    const before = await lockserver.identity();
+    await step(stack, program({ backup, extraLabels: { rolled: "yes" } }), { topo: "update" }, () => {});
+    expect(await lockserver.identity()).toEqual(before);
+    expect(await etcd("get", "--print-value-only", "key/a")).toBe("newer");
+  },
+);
+
+scenario(
+  "a restore over data needs consent and a sound snapshot, and survives kills",
+  { replicas: 1 },
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    const backup = backupOf(scene);
+    await stack.up(program({ backup }, patient));
+    await lockserver.etcd.put("key", "saved");
+    expect(await fire(scene, 1)).toBe("Complete");
+    await lockserver.etcd.put("key", "later");
+    expect(await failure(stack, "preview", program({ backup, restoreFrom: latest }))).toMatch(
+      'apply volumeRetention: "Delete"',
+    );
+    const consenting = { volumeRetention: "Delete" };
+    await stack.up(program(consenting));
+
+    const folder = await folderOf(scene);
+    const sound = readFileSync(join(folder, "topo-latest.db"));
+    writeFileSync(join(folder, "truncated.db"), sound.subarray(0, 8192));
+    writeFileSync(join(folder, "corrupt.db"), Buffer.from(sound).fill(7, 9000, 9010));
+    const before = await lockserver.identity();
+    for (const [file, cause] of [
+      ["missing.db", "no such file"],
+      ["truncated.db", "hash"],
+      ["corrupt.db", "sha256"],
+    ]) {
+      const errors = await failure(stack, "up", program({ ...consenting, restoreFrom: { ...latest, file } }, patient));
+      expect(errors).toMatch(new RegExp(`truncated or corrupt: .*${cause}.*Nothing was deleted`));
+    }
+    expect(await lockserver.identity()).toEqual(before);
+
+    const restored = program({ ...consenting, replicas: 3, restoreFrom: latest }, patient);
+    expect((await reportOf(await stack.preview(restored))).losesData).toBe(true);
+    // A run checks the snapshot with two or three writes of its own, so it needs more than those to get anywhere.
+    let kills = 0;
+    while (await killAfter(stack, restored, 5 + (kills % 3))) kills++;
+    expect(kills).toBeGreaterThan(3);
+    await expectMembers(lockserver, 3);
+    expect(await lockserver.etcd.get("key")).toBe("saved");
+    await expectEmptyPlan(stack);
+
+    await lockserver.etcd.put("key", "kept");
+    await stack.up(program({ replicas: 3, restoreFrom: latest }));
+    await stack.destroy();
+    await stack.up(program({ replicas: 3, restoreFrom: latest }, patient));
+    expect(await lockserver.etcd.get("key")).toBe("kept");
+  },
+);
