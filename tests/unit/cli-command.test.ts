@@ -5,10 +5,13 @@ test("--version prints the package's version", async () => {
   expect(await cli(["--version"])).toEqual({ code: 0, stdout: `${version}\n`, stderr: "" });
 });
 
-test.each([[[]], [["import"]], [["report"]], [["doctor"]]])("%j --help gives usage and exit codes", async (command) => {
-  const result = await cli([...command, "--help"]);
-  expect(result).toEqual({ code: 0, stdout: expect.stringMatching(/^Usage: [\s\S]*Exit codes:/), stderr: "" });
-});
+test.each([[[]], [["import"]], [["report"]], [["doctor"]], [["snapshot"]], [["upload"]]])(
+  "%j --help gives usage and exit codes",
+  async (command) => {
+    const result = await cli([...command, "--help"]);
+    expect(result).toEqual({ code: 0, stdout: expect.stringMatching(/^Usage: [\s\S]*Exit codes:/), stderr: "" });
+  },
+);
 
 test.each([
   [[], /Name a command/],
@@ -22,6 +25,11 @@ test.each([
   [["report", "--fail-on", "replace,destroy"], /not "destroy"/],
   [["report", "--max-bytes", "10"], /4000 or more/],
   [["doctor", "vitess"], /Unexpected argument/],
+  [["snapshot", "vitess/topo"], /--output/],
+  [["snapshot", "Vitess/topo", "-o", "a.db"], /NAMESPACE\/NAME.*The namespace must be/],
+  [["upload", "vitess/saved.1"], /--input/],
+  [["upload", "vitess/saved", "-i", "a.db", "--name", "../a.db"], /cannot be the name on the claim/],
+  [["upload", "vitess/saved", "-i", "my $(file).db"], /Give --name/],
 ])("the command line %j is refused with a code of its own", async (args, message) => {
   expect(await cli(args)).toEqual({ code: 64, stdout: "", stderr: expect.stringMatching(message) });
 });
