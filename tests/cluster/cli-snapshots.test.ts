@@ -23,6 +23,11 @@ const MIB = 2 ** 20;
 const admin = { KUBECONFIG: sandbox.kubeconfig };
 const newFolder = () => mkdtempSync(join(sandbox.dir, "snapshots-"));
 const etcdctl = async (...args: string[]) => (await promisify(execFile)(ETCDCTL, args, { env: {} })).stdout;
+const SAVED = {
+  code: 0,
+  stdout: expect.stringMatching(/^Saved /),
+  stderr: expect.stringMatching(/^(Received .*\n)*$/),
+};
 const failure = (message: RegExp) => ({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
 
 /** A restore checks the file's hash. */
@@ -157,7 +162,7 @@ test.concurrent("the operators' etcds give snapshots too, and --kind chooses bet
     await write(await vitess.etcd(), "so that the revisions differ");
     for (const [kind, store] of Object.entries({ VitessLockserver: vitess, EtcdCluster: etcdIo })) {
       const revision = await write(await store.etcd(), kind);
-      expect((await cli([...args, "--kind", kind], "", admin)).code).toBe(0);
+      expect(await cli([...args, "--kind", kind], "", admin)).toEqual(SAVED);
       expect(await revisionIn(file)).toBe(revision);
     }
   } finally {

@@ -45,8 +45,8 @@ export async function* streamSnapshot(
 async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
   let rest = "";
   for await (const chunk of chunks) {
-    const lines = chunk.toString().split("\n");
-    lines[0] = rest + lines[0];
+    // etcd 3.3 puts nothing between two parts.
+    const lines = `${rest}${chunk}`.replaceAll("}{", "}\n{").split("\n");
     rest = lines.pop() ?? "";
     yield* lines;
   }
