@@ -4,14 +4,13 @@ import type { MemberStatus } from "../../etcd/admin/calls";
 import { BACKENDS, type FoundEtcd } from "../../etcd/admin/find";
 import { observeEtcd } from "../../etcd/admin/observe";
 import { SnapshotCheck, snapshotSource, streamSnapshot } from "../../etcd/admin/snapshot";
-import { roughly } from "../../etcd/model/health";
 import { Api } from "../../kube/api";
 import type { Connection } from "../../kube/connection";
 import { PodUnreachable } from "../../kube/errors";
 import { listed, quoted } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, openConnection } from "../cluster";
 import { choice, EXIT, type Host, parseOptions, printable, say, UsageError } from "../command";
-import { progressOf } from "../progress";
+import { inMebibytes, progressOf } from "../progress";
 import { ETCD, mayNotAsk, parseTarget, requireEtcds } from "../target";
 import { writeWhole } from "./output";
 
@@ -52,7 +51,7 @@ export async function run(args: string[], host: Host): Promise<number> {
     if (!(error instanceof PodUnreachable)) throw error;
     throw new Refusal(`The snapshot of ${label} was not saved. ${error.message} Run the command again.`);
   });
-  const size = roughly(BigInt(check.size));
+  const size = inMebibytes(check.size);
   const saved = `Saved ${size} from ${source.pod.metadata.name}, at revision ${source.revision} or later, to ${flags.output}.`;
   host.stdout.write(`${printable(saved)}\n`);
   return EXIT.ok;
