@@ -119,7 +119,7 @@ scenario(
 scenario("TLS goes on and off when each run is killed after its first write", {}, async (scene) => {
   const { lockserver, stack, program } = scene;
   await stack.up(program({}, patient));
-  await whileServing(lockserver, async () => {
+  await whileServing(lockserver, async (clients) => {
     for (const [tls, scheme] of [
       [{ allowPlainClients: true }, "https"],
       [undefined, "http"],
@@ -127,7 +127,9 @@ scenario("TLS goes on and off when each run is killed after its first write", {}
       let kills = 0;
       while (await killAfter(stack, program({ tls }, patient), 1)) kills++;
       expect(kills).toBeGreaterThan(15);
-      expect(await peerSchemes(scene, "plain")).toEqual([scheme, scheme, scheme]);
+      clients.credentials = tls && (await credentialsIn(lockserver));
+      expect(await peerSchemes(scene, clients.credentials ?? "plain")).toEqual([scheme, scheme, scheme]);
+      clients.credentials = undefined;
       await expectEmptyPlan(stack);
     }
   });

@@ -13,7 +13,8 @@ export interface Contact {
 }
 
 export function servesOnlyTls(pod: Pod): boolean {
-  return tlsOf(pod)?.plainClients === false;
+  // Where a member serves both schemes, an older etcd is reliable only over TLS.
+  return tlsOf(pod) !== undefined;
 }
 
 /**

@@ -37,6 +37,11 @@ export function upgradeProblem(running: readonly Version[], wanted: Version): st
   return undefined;
 }
 
+/** Whether a release has a feature, given the first patch release that has it in each older minor version. */
+export function hasFeature(version: Version | undefined, firstPatches: Record<number, number>): boolean {
+  return !version || version.patch >= (firstPatches[version.minor] ?? 0);
+}
+
 /** The flags with which this version does not start. */
 export function droppedFlags(flags: readonly string[], { minor }: Version): string[] {
   return flags.filter(

@@ -27,7 +27,7 @@ import { CLIENT_PORT } from "../fields";
 import type { Surroundings } from "../model/backend";
 import type { Live } from "../model/live";
 import { tlsOf } from "../tls/mounted";
-import { ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
+import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
 import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./jobs";
 
@@ -47,7 +47,7 @@ ln -sf "$2" "$1-latest.db"`;
 /** A pod that saves the snapshot `file` from `host`. etcdctl gives the file its name only once it is whole. */
 export function savingPod(goal: Goal, member: PodTemplate, host: string, file: string, then?: Container): PodTemplate {
   const settings = tlsOf(member);
-  const tls = settings?.plainClients ? undefined : settings;
+  const tls = advertisesTls(settings) ? settings : undefined;
   const endpoint = `--endpoints=${tls ? "https" : "http"}://${host}:${CLIENT_PORT}`;
   const save = containerLike(member, {
     name: "save",

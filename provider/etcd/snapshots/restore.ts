@@ -19,7 +19,7 @@ import { renderPodTemplate } from "../backends/statefulset/pod-template";
 import { creatingClaim, defaultsOf, firstMemberRecords } from "../backends/statefulset/records";
 import type { Live } from "../model/live";
 import { HOLDS_DATA_MARK } from "../model/loss";
-import { type Version, versionOf } from "../model/versions";
+import { hasFeature, type Version, versionOf } from "../model/versions";
 import { advertisesTls } from "../tls/pod";
 import { currentTls } from "../tls/stages";
 import { askedSnapshot, type SnapshotFile } from "./fields";
@@ -46,12 +46,10 @@ export interface Restore {
   resumes: boolean;
 }
 
-/** The first patch release of each minor version that can raise the revision. Later versions all can. */
-const BUMPS_FROM: Record<number, number> = { 3: Infinity, 4: 27, 5: 10 };
 const BUMP_EPOCH = Date.UTC(2026, 0, 1);
 
 export function bumpsRevision(version: Version | undefined): boolean {
-  return !version || version.patch >= (BUMPS_FROM[version.minor] ?? 0);
+  return hasFeature(version, { 3: Infinity, 4: 27, 5: 10 });
 }
 
 /** A billion, and one more for each millisecond, so that restoring the same snapshot again goes further still. */

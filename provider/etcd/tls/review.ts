@@ -12,6 +12,8 @@ import { companionOwner } from "../backends/statefulset/companions";
 import { hostOf, memberAt } from "../backends/statefulset/fields";
 import type { Rights } from "../model/backend";
 import type { Live } from "../model/live";
+import { runningImages } from "../model/settings";
+import { hasFeature, versionOf } from "../model/versions";
 import { askedTls, generationOf, issuedNames, ROLES, type SecretNames, secretNamesOf } from "./fields";
 import { whyClientsFail } from "./impact";
 import { dueSecrets, lostAuthority, ownSecretNames, unusedSecrets, writingSecrets } from "./issuing";
@@ -47,9 +49,21 @@ export function reviewTls(goal: Goal, live: Seen, rights: Rights | undefined): F
     goal.applied && !equal(goal.applied.values.tls, values.tls) && whyClientsFail(goal.applied.values, values);
   return [
     ...(forClients ? [warning(`${label}: ${forClients}`)] : []),
+    ...checkBothSchemes(goal, live),
     ...checkGiven(goal, live),
     ...checkIssued(goal, live),
     ...checkMounted(goal, live),
+  ];
+}
+
+function checkBothSchemes({ label, values }: Goal, live: Seen): Finding[] {
+  const images = values.image === undefined ? runningImages(live) : [String(values.image)];
+  const isSound = images.every((image) => hasFeature(versionOf(image), { 3: Infinity, 4: 25, 5: 8 }));
+  if (isSound || !askedTls(values)?.allowPlainClients) return [];
+  return [
+    warning(
+      `${label}: before 3.4.25 and 3.5.8, a member that serves both schemes may fail its plain clients. Upgrade etcd first, or switch the clients at once.`,
+    ),
   ];
 }
 
