@@ -4,7 +4,7 @@ import { idOf, type ObjectName } from "../core/common-fields";
 import { Refusal } from "../core/fault";
 import { dnsLabel, type Rule } from "../core/names";
 import { type FoundEtcd, findEtcds } from "../etcd/admin/find";
-import { servesOnlyTls } from "../etcd/admin/identity";
+import { servesTls } from "../etcd/admin/identity";
 import type { Api } from "../kube/api";
 import type { Pod } from "../kube/objects";
 import { quoted } from "../util/wording";
@@ -37,7 +37,7 @@ export async function requireEtcds(api: Api, target: ObjectName): Promise<[Found
 
 /** Why `observeEtcd` gave no view. */
 export function mayNotAsk(label: string, pods: readonly Pod[]): Refusal {
-  const secrets = pods.some(servesOnlyTls) ? ', or "get" on "secrets",' : "";
+  const secrets = pods.some(servesTls) ? ', or "get" on "secrets",' : "";
   return new Refusal(
     `The credentials lack "get" and "create" on "pods/portforward"${secrets} in the namespace of ${label}. Add that to their role.`,
   );

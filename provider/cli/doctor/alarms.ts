@@ -3,7 +3,7 @@
 import { idOf } from "../../core/common-fields";
 import type { EtcdView } from "../../etcd/admin/calls";
 import { BACKENDS, listMembers } from "../../etcd/admin/find";
-import { servesOnlyTls } from "../../etcd/admin/identity";
+import { servesTls } from "../../etcd/admin/identity";
 import { observeEtcd } from "../../etcd/admin/observe";
 import type { Backend } from "../../etcd/model/backend";
 import { troublesOf } from "../../etcd/model/health";
@@ -35,7 +35,7 @@ export async function askEtcds(
     const pods = (await ifPermitted(listMembers(api, backend, metadata))) ?? [];
     const unready = pods.filter((pod) => !isReady(pod));
     const down = unready.length >= pods.length / 2 ? namesOf(unready) : [];
-    const needsSecret = pods.some(servesOnlyTls);
+    const needsSecret = pods.some(servesTls);
     return { kind: backend.primaryType.kind, metadata, view: await observeEtcd(api, pods), needsSecret, down };
   };
   return Promise.all(

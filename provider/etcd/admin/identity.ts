@@ -12,7 +12,7 @@ export interface Contact {
   tls?: PodTls;
 }
 
-export function servesOnlyTls(pod: Pod): boolean {
+export function servesTls(pod: Pod): boolean {
   // Where a member serves both schemes, an older etcd is reliable only over TLS.
   return tlsOf(pod) !== undefined;
 }
@@ -25,7 +25,7 @@ export async function contactsOf(api: Pick<Api, "get">, pods: readonly Pod[]): P
   const secrets = new Map<string, Promise<Secret | undefined>>();
   const contacts = pods.map(async (pod): Promise<Contact[]> => {
     const settings = tlsOf(pod);
-    if (!settings || !servesOnlyTls(pod)) return [{ pod }];
+    if (!settings || !servesTls(pod)) return [{ pod }];
     const { server: name, clientTrust: ca } = settings;
     const { namespace } = pod.metadata;
     if (name && !secrets.has(name)) secrets.set(name, api.get(SECRETS, { namespace, name }));
