@@ -3,6 +3,7 @@ const SLOW = [
   "cluster/(after-a-failure|growth-limits|lockserver-roll|lockserver-seal|operators-absent|planned-is-sent)",
   "cluster/(vitess-lockserver|who-owns-it)",
   "engine/(lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
+  "engine/disaster-recovery",
   "unit/histories-of-members",
 ].join("|");
 const isSlow = `/tests/(${SLOW})\\.test\\.ts$`;

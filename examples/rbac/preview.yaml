@@ -1,4 +1,5 @@
 # What `pulumi preview` and `refresh` need for all four resources. Read-only.
+# It cannot read Secrets, so certificates are not checked.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -23,6 +24,12 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get]

@@ -1,4 +1,5 @@
-// Each role is enough for its job, with no other right. The roles are those of release 0.1.0, which users have bound.
+// Each role is enough for its job, with no other right. Where release 0.1.0 has a role, that one is tried, since
+// users have bound it.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
@@ -8,7 +9,9 @@ import { cli, declaredIn, fixture } from "../support/cli";
 import { createUser, grant, kube, unique } from "../support/cluster";
 import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
-import { expectEmptyPlan, step } from "../support/lifecycle";
+import { expectEmptyPlan, failure, step } from "../support/lifecycle";
+import { scenario } from "../support/lockserver";
+import { envWithRoles } from "../support/roles";
 import { createClass, expectLive, storageClass } from "../support/storage-class";
 
 const RELEASED = fixture("format-1/rbac");
@@ -89,6 +92,57 @@ test.concurrent.each([
     await site.remove();
   }
 });
+
+scenario(
+  "etcd-tls.yaml and etcd-snapshots.yaml add what TLS and snapshots need, and preview.yaml sees no false drift",
+  { replicas: 1, volumeRetention: "Delete", tls: {} },
+  async ({ lockserver: { namespace }, stack, program, className }) => {
+    const holding = async (...roles: string[]) => ({
+      env: await envWithRoles(namespace, ...roles.map((role) => `examples/rbac/${role}.yaml`)),
+    });
+    const namesOf = async (kind: "Secret" | "CronJob") =>
+      (await kube.list(kind, namespace))
+        .map(({ metadata }) => metadata?.name)
+        .filter((name) => name?.startsWith("topo"));
+    const volumeClaimTemplate = { storageClassName: className, resources: { requests: { storage: "1Gi" } } };
+    const backup = { schedule: "0 0 1 1 *", volumeClaimTemplate };
+    const first = program({ backup });
+
+    expect(await failure(stack, "up", first, await holding("etcd-lockserver", "etcd-snapshots"))).toMatch(
+      `lack "get" and "list" on "secrets" in the namespace "${namespace}"`,
+    );
+    expect(await failure(stack, "up", first, await holding("etcd-lockserver", "etcd-tls"))).toMatch(
+      /may not read "(cron)?jobs" and "(cron)?jobs" \(API group batch\)/,
+    );
+    expect(await kube.list("PersistentVolumeClaim", namespace)).toEqual([]);
+
+    const deployer = await holding("etcd-lockserver", "etcd-tls", "etcd-snapshots");
+    const reader = await holding("preview");
+    const change = async (action: string, settings: any, secrets: string[]) => {
+      const preview = await stack.preview(program(settings), { ...reader, refresh: true });
+      expect(preview.changes).toEqual({ topo: action });
+      expect(preview.warnings()).toMatch("its certificates were not checked");
+      expect(preview.warnings()).not.toMatch("its snapshots were not checked");
+      expect((await stack.up(program(settings), deployer)).changes).toEqual({ topo: action });
+      expect([await namesOf("Secret"), await namesOf("CronJob")]).toEqual([secrets, ["topo-backup"]]);
+      expect((await stack.refresh(reader)).drift).toEqual({});
+      await expectEmptyPlan(stack, reader);
+    };
+    const secretsOf = (ca: number) => [`topo-ca-${ca}`, "topo-client-tls", `topo-peer-${ca}`, `topo-server-${ca}`];
+    await change("create", { backup }, secretsOf(1));
+    const second = { backup: { ...backup, keep: 2 }, tls: { caGeneration: 2 } };
+    await change("update", second, secretsOf(2));
+
+    // A restore of the snapshot that a discard has saved runs every kind of Job.
+    const { metadata } = await kube.get("PersistentVolumeClaim", "data-topo-0", namespace);
+    await change("replace", { ...second, size: "9Gi" }, secretsOf(2));
+    const restoreFrom = { claimName: "topo-backup", file: `topo-before-${metadata?.uid?.slice(0, 8)}.db` };
+    await change("replace", { ...second, size: "9Gi", restoreFrom }, secretsOf(2));
+
+    await stack.destroy(deployer);
+    expect([await namesOf("Secret"), await namesOf("CronJob")]).toEqual([[], []]);
+  },
+);
 
 test.concurrent("import.yaml imports a class", async () => {
   const name = unique("class");
