@@ -326,7 +326,7 @@ export const SUBJECTS: Record<string, Subject> = {
       ),
     ],
     // The last one is refused without a policy.
-    leftOut: [...LOCKSERVER_LEFT_OUT, "allowedClients"],
+    leftOut: [...LOCKSERVER_LEFT_OUT, "tls", "backup", "restoreFrom", "allowedClients"],
     patches: [
       { spec: { template: { spec: { tolerations: [{ key: "drifted", operator: "Exists" }] } } } },
       { spec: { replicas: 0 } },

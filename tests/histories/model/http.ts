@@ -7,9 +7,11 @@ import { remembered, valueAt } from "./json";
 
 const SERVED = [
   "ConfigMap",
+  "CronJob",
   "EtcdCluster",
   "EtcdLockserver",
   "Event",
+  "Job",
   "LimitRange",
   "Namespace",
   "NetworkPolicy",
@@ -19,6 +21,7 @@ const SERVED = [
   "Pod",
   "PodDisruptionBudget",
   "ResourceQuota",
+  "Secret",
   "Service",
   "StatefulSet",
   "StorageClass",
