@@ -1,17 +1,19 @@
 import { Driver } from "../support/driver";
+import { addBelongings } from "./belongings";
 import { attempt } from "./model/admission";
 import { ModelCluster } from "./model/cluster";
 import type { History } from "./moves";
+import { Safeguards } from "./safeguards";
 import { interruptible, KINDS, type World } from "./world";
 
-export async function modelWorld({ latencyMs }: History): Promise<World> {
+export async function modelWorld({ type, latencyMs }: History): Promise<World> {
   const cluster = new ModelCluster("model", latencyMs);
   const { server, clock } = cluster;
   const { platform, run } = interruptible({
     clock,
     connect: async (_choice, env) => (env.KUBECONFIG ? new ModelCluster(env.KUBECONFIG) : cluster).transport,
   });
-  const objects = async () => KINDS.flatMap((kind) => server.list(kind));
+  const objects = async () => [...KINDS, "Secret", "Job", "CronJob"].flatMap((kind) => server.list(kind));
   return {
     id: "h",
     kube: {
@@ -41,6 +43,10 @@ export async function modelWorld({ latencyMs }: History): Promise<World> {
       takeLostQuorums: () => cluster.node.lostQuorums.splice(0),
       removeMember: (pod) => cluster.node.removeMember(pod),
     },
+    ...(type === "EtcdLockserver" && {
+      safeguards: new Safeguards(cluster, "h"),
+      addBelongings: () => addBelongings(cluster, "h"),
+    }),
     wrongCluster: { KUBECONFIG: "elsewhere" },
   };
 }

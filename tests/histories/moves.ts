@@ -1,6 +1,6 @@
 // A history as plain data, and how one is drawn.
 import fc from "fast-check";
-import { type Field, SUBJECTS, type Subject } from "./subjects";
+import { BACKUPS, type Field, SNAPSHOTS, SUBJECTS, type Subject, TLS } from "./subjects";
 
 export type Edit = { move: "edit"; path: string; value: unknown };
 
@@ -14,7 +14,9 @@ export type Change =
   | { move: "remove" }
   | { move: "drift"; what: Drift; which: number }
   | { move: "fault"; what: Fault }
-  | { move: "lift" };
+  | { move: "lift" }
+  /** Time passes until a certificate is due, or until the CronJob starts a Job. */
+  | { move: "wait"; until: "renewal" | "schedule" };
 
 const DRIFT = ["patch", "their label", "our label", "strip marks", "delete primary"] as const;
 const CLASS_DRIFT = ["make anew"] as const;
@@ -78,6 +80,34 @@ const someOf = <T>(items: readonly T[], count: number, seed: number) =>
   })[0];
 const edit = (path: string, value: unknown): Edit => ({ move: "edit", path, value });
 
+const editsTo = (path: string, values: unknown[]) => fc.constantFrom(...values.map((value) => edit(path, value)));
+const waiting = (until: "renewal" | "schedule") => fc.constant<Change>({ move: "wait", until });
+const perhaps = (...edits: fc.Arbitrary<Edit>[]) =>
+  fc.tuple(...edits.map((one) => fc.option(one, { freq: 2 }))).map((all) => all.filter(Boolean));
+
+const tls = editsTo("tls", [null, null, ...TLS]);
+const backup = editsTo("backup", [null, ...BACKUPS]);
+const restoreFrom = editsTo("restoreFrom", [null, ...SNAPSHOTS]);
+const totalLoss = fc.constant<Change>({ move: "drift", what: "delete claims", which: 0 });
+const risks = fc.constantFrom(
+  edit("image", "gcr.io/etcd-development/etcd:v3.7.0"),
+  edit("dataVolumeClaimTemplate.storageClassName", "$id-slow"),
+  edit("allowVolumeMigration", true),
+);
+
+/** An EtcdLockserver in the model may have one of these, from which half of its changes come. */
+const THEMES = [
+  { start: perhaps(tls), changes: weighted<Change>([5, tls], [1, waiting("renewal")]) },
+  {
+    start: perhaps(tls, backup, backup),
+    changes: weighted<Change>([3, backup], [3, risks], [2, waiting("schedule")], [1, tls]),
+  },
+  {
+    start: perhaps(tls, backup),
+    changes: weighted<Change>([6, restoreFrom], [2, totalLoss], [1, waiting("schedule")], [1, tls]),
+  },
+];
+
 /**
  * Each history keeps to a few fields and a few kinds of drift, which `seed` picks. Drawn from all of them, the moves
  * would seldom meet: a key has to be added before its removal can be missed.
@@ -85,7 +115,9 @@ const edit = (path: string, value: unknown): Edit => ({ move: "edit", path, valu
 export function histories(type: string, seed: number, scope: Scope): fc.Arbitrary<History> {
   const subject = SUBJECTS[type];
   const focus = someOf(subject.fields, 2, seed);
-  const changes = changesTo(subject, focus, seed, scope);
+  const [theme] = scope.isModel && type === "EtcdLockserver" ? someOf([...THEMES, undefined, undefined], 1, seed + 3) : [];
+  const usual = changesTo(subject, focus, seed, scope);
+  const changes = theme ? weighted([1, usual], [1, theme.changes]) : usual;
   const round = fc
     .tuple(fc.array(changes, { maxLength: 3, size: "max" }), trouble(subject), commands(scope))
     .map(([some, more, command]) => ({ changes: [...some, ...more], command }));
@@ -97,6 +129,7 @@ export function histories(type: string, seed: number, scope: Scope): fc.Arbitrar
       ? fc.constant([])
       : sometimes(60).map((deletes) => (deletes ? [edit("volumeRetention", "Delete")] : [])),
     fc.array(valuesOf(focus[0]), { maxLength: 1 }),
+    theme?.start ?? fc.constant([]),
   );
   return fc.record({
     type: fc.constant(type),

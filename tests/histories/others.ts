@@ -37,6 +37,7 @@ export class Others {
     await kube.create("Namespace", { metadata: { name: id } });
     await kube.create(CLAIM, { metadata: metadata(`data-${id}-one-backup-0`), spec });
     await kube.create("Service", { metadata: metadata(`${id}-one-metrics`), spec: { clusterIP: "None" } });
+    await this.world.addBelongings?.();
   }
 
   /** Says whether there was anything to do it to. */

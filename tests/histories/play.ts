@@ -113,6 +113,7 @@ export class Play {
     rule("the first program can be applied", [!result.ok && result.errors()]);
     this.objects = await this.world.settle();
     this.memory.noteUpdate({ draft, action: "create", result, before, after: this.objects } as Update);
+    this.world.safeguards?.noteFirst(draft);
   }
 
   private async change(change: Change) {
@@ -151,6 +152,16 @@ export class Play {
         // It is the one fault that changes how the resource's own objects look.
         if (change.what === "alarm") memory.noteDrift("alarm", this.name, objects, this.objects);
         return this.note(`fault: ${change.what}`);
+      case "wait": {
+        const { applied, isDisturbed, tried } = memory;
+        const isWell = !!applied && applied.values.waitForReady !== false && !isDisturbed && tried.length === 0;
+        const isDue =
+          change.until === "renewal"
+            ? world.safeguards?.age()
+            : world.safeguards?.fire(objectNameOf(applied ?? draft), isWell && others.faults.size === 0);
+        this.objects = await world.objects();
+        return isDue ? this.note(`wait for the ${change.until}`) : undefined;
+      }
       case "lift":
         if (others.faults.size === 0) return;
         await others.lift(objects);
@@ -231,6 +242,7 @@ export class Play {
     const program = programOf(subject, draft, timeout);
     const claimsOf = (objects: any[]) => viewOf(subject, objectNameOf(draft), objects).claims;
     const etcdsBefore = world.etcds?.on(claimsOf(before)) ?? [];
+    const inside = world.safeguards?.look(draft, before);
     if (subject.managesMembers) {
       const { pods } = viewOf(subject, objectNameOf(draft), before);
       this.quorum.staying = pods.slice(0, draft.values.replicas ?? 3).map(({ metadata }) => metadata.name);
@@ -279,9 +291,11 @@ export class Play {
       quorumBreaches: this.quorum.take(),
       lostQuorums: world.etcds?.takeLostQuorums() ?? [],
       losesEtcd: etcdsBefore.some((etcd) => !world.etcds?.on(claimsOf(after)).includes(etcd)),
+      inside,
     };
     checkSecrets({ ...shown, "a message": messages, "the state": stack.stateText() });
     checkUpdate(update, memory);
+    this.tally.push(...(world.safeguards?.check(update, memory) ?? []));
     const doomed = new Set(
       ["one", "two"]
         .map((suffix) => `${world.id}-${suffix}`)
@@ -290,6 +304,8 @@ export class Play {
     memory.noteUpdate(update);
     if (!result.ok) return result;
     checkSuccess(subject, update, memory, (name) => doomed.has(name ?? ""));
+    if (!draft.removed && !memory.isStale)
+      rule("the live objects equal the program", world.safeguards?.differences(draft, after) ?? []);
     if (!draft.removed) await this.checkEmptyPlan(update);
     return result;
   }

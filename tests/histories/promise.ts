@@ -5,8 +5,9 @@ import { type Draft, deletesVolumes, isSame, objectNameOf } from "./draft";
 import type { Memory } from "./memory";
 import { isReady } from "./model/controllers";
 import { canonical } from "./model/json";
-import { differences, isBystander, isClaim, labelOf, ownerNameOf, THEIR_LABEL, viewOf } from "./reading";
-import { CREDENTIAL, SECRET, type Subject } from "./subjects";
+import { differences, isBackupClaim, isBystander, isClaim, labelOf, ownerNameOf, THEIR_LABEL, viewOf } from "./reading";
+import type { Inside } from "./safeguards";
+import { CREDENTIAL, PRIVATE_KEY, SECRET, type Subject } from "./subjects";
 
 export class Violation extends Error {
   constructor(
@@ -44,6 +45,7 @@ export interface Update {
   /** Only the model knows these two: the steps that cost a quorum, and whether no voter has the data any more. */
   lostQuorums: string[];
   losesEtcd: boolean;
+  inside?: Inside;
   before: any[];
   after: any[];
 }
@@ -67,7 +69,14 @@ function checkClaims(update: Update, memory: Memory) {
   const { draft, report, action, before, after, result } = update;
   const name = objectNameOf(draft);
   const replaced = report.resources.flatMap(({ replacedClaims = [] }) => replacedClaims);
-  const deleted = before.filter((one) => isClaim(one) && isGone(one, after) && !replaced.includes(one.metadata.name));
+  // A restore makes its claims anew, also where no member has ever served from them.
+  const isEmpty = (claim: any) =>
+    ownerNameOf(claim) === name &&
+    [draft, ...memory.tried].some(({ values }) => values.restoreFrom) &&
+    update.inside?.filled.includes(claim.metadata.name) === false;
+  const deleted = before.filter(
+    (one) => isClaim(one) && isGone(one, after) && !replaced.includes(one.metadata.name) && !isEmpty(one),
+  );
   const isCounted = report.labels.includes("data-loss") && report.resources.some(announcesDeletion);
   const isAllCounted = report.resources.some(({ notes }) => /all of etcd's data|data is gone/.test(notes.join()));
   rule("data goes only as reported", [update.losesEtcd && !isAllCounted && "no voter has the data any more"]);
@@ -158,7 +167,7 @@ function checkRestarts({ report, before, after, refresh, quorumBreaches, lostQuo
   // An adoption lists its differences in a message, and `size` and `replicas` remove members.
   const isPlanned =
     has("roll") ||
-    /restart|work to finish|claims are replaced|^(size|replicas)$/m.test(said) ||
+    /(?<!No member )restart|work to finish|claims are replaced|^(size|replicas)$/m.test(said) ||
     report.resources.some(({ action }) => action === "adopt" || action === "create");
   const restarted = before.filter((object) => object.kind === "Pod" && isReady(object) && isGone(object, after));
   rule(
@@ -206,7 +215,9 @@ function checkFailure(update: Update, memory: Memory) {
   const wasWarned =
     /fails before writing|`pulumi up` fails|only checked once the operator/.test(preview.warnings()) ||
     (memory.hasLostAnything && !draft.removed);
-  const isExcused = wasWarned || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
+  // Only a pod can read a snapshot, and a preview starts none.
+  const isBadFile = update.inside?.namesBadFile && /cannot restore .* Nothing was deleted/.test(result.errors());
+  const isExcused = wasWarned || isBadFile || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
   rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
 }
 
@@ -223,7 +234,7 @@ export function checkSuccess(
   }
   const isLeft = (object: any) => {
     const owner = ownerNameOf(object);
-    if (isBystander(object) || (name && owner === name)) return false;
+    if (isBystander(object) || isBackupClaim(object) || (name && owner === name)) return false;
     // State never learns of a killed create, so nothing can delete its objects, or the note of its swap.
     if (owner ? memory.of(owner).isUnrecorded : memory.hasUnrecorded) return false;
     // A replace that was killed after its last write looks like one that ended, so a delete can only warn.
@@ -246,7 +257,7 @@ export function checkSuccess(
 
 export function checkSecrets(places: Record<string, string>) {
   for (const [place, text] of Object.entries(places)) {
-    const found = SECRET.exec(text) ?? (place === "the report" ? CREDENTIAL.exec(text) : null);
+    const found = SECRET.exec(text) ?? PRIVATE_KEY.exec(text) ?? (place === "the report" ? CREDENTIAL.exec(text) : null);
     rule("secrets stay secret", [
       !!found && `${place} has …${text.slice(Math.max(found.index - 80, 0), found.index + 20)}…`,
     ]);

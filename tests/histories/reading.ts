@@ -2,6 +2,7 @@
 import { bytesOf } from "../../dev/node/volumes";
 import { type Draft, objectNameOf } from "./draft";
 import { isReady } from "./model/controllers";
+import { isJobPod } from "./model/jobs";
 import { canonical } from "./model/json";
 import type { Field, Subject, View } from "./subjects";
 
@@ -9,7 +10,10 @@ export const BYSTANDER = "example.com/bystander";
 export const THEIR_LABEL = "example.com/theirs";
 
 export const isBystander = ({ metadata }: any) => !!metadata.labels?.[BYSTANDER];
-export const isClaim = ({ kind }: any) => kind === "PersistentVolumeClaim";
+export const isBackupClaim = ({ kind, metadata }: any) =>
+  kind === "PersistentVolumeClaim" && metadata.name.endsWith("-backup");
+/** A claim for a member's data. */
+export const isClaim = (object: any) => object.kind === "PersistentVolumeClaim" && !isBackupClaim(object);
 export const labelOf = ({ kind, metadata }: any) => `${kind} ${metadata.name}`;
 
 /** The `metadata.name` of the resource that an object is part of. A swap's note says it only in its marks, if at all. */
@@ -21,7 +25,7 @@ export function viewOf({ kind }: Subject, name: string, objects: any[]): View {
   return {
     name,
     primary: own.find((object) => object.kind === kind),
-    pods: own.filter((object) => object.kind === "Pod"),
+    pods: own.filter((object) => object.kind === "Pod" && !isJobPod(object)),
     claims: own.filter(isClaim),
     others: own.filter((object) => ![kind, "Pod"].includes(object.kind) && !isClaim(object)),
   };

@@ -46,6 +46,9 @@ export class Recovery {
       pattern.test(errors) && taken.size < taken.add(canonical([draft, pattern.source])).size;
     const adopt = !draft.values.adopt && says(/adopt: true/) ? true : says(/adopt: "force"/) ? "force" : undefined;
     if (adopt) return this.edit("adopt", { adopt });
+    if (says(/Remove restoreFrom|Name another file in restoreFrom|restoreFrom.claimName: there is no/))
+      return this.edit("remove restoreFrom", { restoreFrom: null });
+    if (says(/remove backup for this update/)) return this.edit("remove backup", { backup: null });
     if (says(/delete the remaining claims and pods/))
       return { name: "give up the quorum", deletes: [...claims, ...pods] };
     if (says(/--replace/)) {

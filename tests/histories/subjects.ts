@@ -1,11 +1,14 @@
 // The four resources: the values that a history gives each field, and how to read the field from the live objects.
 import { secret } from "../support/description";
+import { archived, ownSecrets } from "./belongings";
 import { valueAt } from "./model/json";
 
 /** These values are only ever declared as secrets. */
 export const SECRET = /hunter\d/;
 /** This one is declared in plain, inside a URL. */
 export const CREDENTIAL = /opensesame/;
+/** The head of a private key and the start of its body, in PEM and in base64 of that. */
+export const PRIVATE_KEY = /PRIVATE KEY|MIGHAgEAMBMG|UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW/;
 
 /** The live objects of one resource. */
 export interface View {
@@ -235,6 +238,31 @@ function items(path: string, item: any, read: (pod: any) => any[]): Field {
   return field(path, [null, [item]], inPods(declared));
 }
 
+export const TLS = [
+  {},
+  { allowPlainClients: true },
+  { caGeneration: 2 },
+  { caGeneration: 2, keepOldCa: true },
+  { caGeneration: 3 },
+  ownSecrets("a"),
+  ownSecrets("b"),
+  { ...ownSecrets("b"), keepOldCa: true },
+];
+const hourly = (storage: string) => ({
+  schedule: "0 * * * *",
+  volumeClaimTemplate: { storageClassName: "$id-fast", resources: { requests: { storage } } },
+});
+export const BACKUPS = [
+  hourly("1Gi"),
+  { ...hourly("1Gi"), volumeRetention: "Delete" },
+  { ...hourly("2Gi"), schedule: "30 2 * * *", keep: 3 },
+  { schedule: "0 * * * *", claimName: "$id-archive" },
+];
+export const SNAPSHOTS = [
+  ...["monday.db", "friday.db", "corrupt.db", "absent.db"].map(archived),
+  { claimName: "$id-one-backup", file: "$id-one-latest.db" },
+];
+
 const CLASS_PARAMETERS = [
   null,
   { type: "ssd" },
@@ -319,6 +347,10 @@ export const SUBJECTS: Record<string, Subject> = {
         },
       ),
       nodeSelector("nodeSelector"),
+      // `Safeguards` reads these three, from inside the model.
+      field("tls", [null], nowhere, { modelValues: TLS }),
+      field("backup", [null], nowhere, { modelValues: BACKUPS }),
+      field("restoreFrom", [null], nowhere, { modelValues: SNAPSHOTS }),
       field(
         "priorityClassName",
         [null, "system-cluster-critical"],
@@ -326,7 +358,7 @@ export const SUBJECTS: Record<string, Subject> = {
       ),
     ],
     // The last one is refused without a policy.
-    leftOut: [...LOCKSERVER_LEFT_OUT, "tls", "backup", "restoreFrom", "allowedClients"],
+    leftOut: [...LOCKSERVER_LEFT_OUT, "allowedClients"],
     patches: [
       { spec: { template: { spec: { tolerations: [{ key: "drifted", operator: "Exists" }] } } } },
       { spec: { replicas: 0 } },

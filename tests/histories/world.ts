@@ -5,6 +5,7 @@ import type { Result, Runner, RunOptions } from "../support/description";
 import type { DriverRunOptions } from "../support/driver";
 import { asRequest } from "../support/pod-request";
 import type { Kill } from "./moves";
+import type { Safeguards } from "./safeguards";
 
 /** The client of everybody but the provider. */
 export interface Client {
@@ -39,6 +40,8 @@ export interface World {
     takeLostQuorums(): string[];
     removeMember(pod: any): boolean;
   };
+  safeguards?: Safeguards;
+  addBelongings?(): Promise<void>;
   wrongCluster?: RunOptions["env"];
 }
 

@@ -62,6 +62,8 @@ const DEFAULTS: Record<string, (object: any) => void> = {
     defaultPodSpec(pod.spec);
     fill(pod, { status: { phase: "Pending" } });
   },
+  Job: ({ spec }) => defaultPodSpec(spec.template.spec),
+  CronJob: ({ spec }) => defaultPodSpec(spec.jobTemplate.spec.template.spec),
   StatefulSet(statefulSet) {
     const { spec } = statefulSet;
     fill(spec, {
@@ -100,6 +102,7 @@ const IMMUTABLE: Record<string, (object: any) => unknown> = {
   StatefulSet: ({ spec }) => [spec.selector, spec.serviceName, spec.podManagementPolicy, spec.volumeClaimTemplates],
   Service: ({ spec }) => spec.clusterIP,
   Pod: ({ spec }) => spec,
+  Job: ({ spec }) => spec.template,
   PersistentVolumeClaim: ({ spec, status }) =>
     status.phase === "Bound"
       ? { ...spec, resources: spec.resources.limits, volumeAttributesClassName: undefined }

@@ -82,7 +82,7 @@ export class ApiServer {
     const old = this.get(kind, name, namespace);
     requireUnchanged(old, options.preconditions);
     if (options.dryRun) return undefined;
-    const orphans = options.propagationPolicy === "Orphan";
+    const orphans = (options.propagationPolicy ?? (kind === "Job" ? "Orphan" : "Background")) === "Orphan";
     const finalizers = orphans ? [...new Set([...(old.metadata.finalizers ?? []), "orphan"])] : undefined;
     this.update(old, { metadata: { deletionTimestamp: old.metadata.deletionTimestamp ?? this.timestamp, finalizers } });
     return this.find(kind, name, namespace);

@@ -4,6 +4,7 @@ import type { Clock } from "../../../provider/util/clock";
 import { ApiServer } from "./api-server";
 import { collectGarbage, runStatefulSets, runVolumes } from "./controllers";
 import { respond } from "./http";
+import { runJobs } from "./jobs";
 import { Node } from "./node";
 import { runOperators } from "./operators";
 
@@ -74,6 +75,7 @@ export class ModelCluster {
       this.node.run();
       runVolumes(server);
       runStatefulSets(server);
+      runJobs(server);
       runOperators(server);
       collectGarbage(server);
     }

@@ -44,7 +44,7 @@ export function collectGarbage(server: ApiServer) {
     const staying = existing.filter(({ uid }) => !orphans(byUid.get(uid)));
     const isHomeless = namespace && !server.find("Namespace", namespace);
     if (isHomeless || (owners.length > 0 && existing.length === 0)) {
-      if (!deletionTimestamp) server.delete(object.kind, name, namespace);
+      if (!deletionTimestamp) server.delete(object.kind, name, namespace, { propagationPolicy: "Background" });
     } else if (staying.length < owners.length)
       server.update(object, { metadata: { ownerReferences: orNull(staying) } });
   }

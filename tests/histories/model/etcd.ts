@@ -1,5 +1,7 @@
 // As much of etcd as its membership needs: who may start, who votes, and what its gateway answers.
 
+import type { Process } from "./process";
+
 export interface Member {
   id: string;
   name: string;
@@ -12,15 +14,17 @@ export interface Member {
 /** One etcd and its data. Every member sees a change at once. */
 export class Etcd {
   members: Member[] = [];
-  readonly running = new Set<Member>();
+  readonly running = new Map<Member, Process>();
+  /** The claim and the file that it was restored from. */
+  source?: string;
   private chosen?: Member;
   private added = 0;
 
   /** As in etcd, it follows from the first peers, so a second etcd may have the same one. */
   private readonly id: string;
 
-  constructor(peers: Record<string, string>) {
-    this.id = String(Object.keys(peers).length);
+  constructor(peers: Record<string, string>, token = "") {
+    this.id = `${Object.keys(peers).length}${token.replace(/\D/g, "")}`;
     for (const url of Object.values(peers)) this.add(url, false);
   }
 
@@ -29,13 +33,28 @@ export class Etcd {
   }
 
   get hasQuorum() {
-    return this.voters.filter((voter) => this.running.has(voter)).length > this.voters.length / 2;
+    return this.voters.some((voter) => this.canLead(voter));
   }
 
   get leader() {
-    const candidates = this.hasQuorum ? this.voters.filter((voter) => this.running.has(voter)) : [];
-    if (!candidates.includes(this.chosen)) this.chosen = candidates[0];
+    if (!this.canLead(this.chosen)) this.chosen = this.voters.find((voter) => this.canLead(voter));
     return this.chosen;
+  }
+
+  /** Whether the member leads, or hears from the one that does. */
+  isInQuorum(member: Member) {
+    return this.talk(member, this.leader);
+  }
+
+  private canLead(member?: Member) {
+    const { voters } = this;
+    return voters.includes(member) && voters.filter((voter) => this.talk(member, voter)).length > voters.length / 2;
+  }
+
+  /** Each has to be able to dial the other. Real etcd limps on if only one can. */
+  private talk(one?: Member, other?: Member) {
+    const [a, b] = [this.running.get(one), this.running.get(other)];
+    return !!a && !!b && (a === b || (a.reaches(b, other.url) && b.reaches(a, one.url)));
   }
 
   named(name: string) {
@@ -46,7 +65,7 @@ export class Etcd {
   answer(self: Member, version: string, path: string, body: any): object {
     const header = { cluster_id: this.id, member_id: self.id, revision: "1" };
     const call = path.split("/").slice(2).join("/");
-    const { leader } = this;
+    const leader = this.isInQuorum(self) ? this.leader : undefined;
     if (call === "maintenance/status") return { header, version, dbSize: "20480", leader: leader?.id };
     if (self.isLearner) throw new Error("rpc not supported for learner");
     if (call === "cluster/member/list") return { header, members: this.members.map(describe) };
@@ -57,7 +76,8 @@ export class Etcd {
     const member = this.members.find(({ id }) => id === (body.ID ?? body.targetID));
     if (!member) throw new Error("member not found");
     if (call === "cluster/member/remove") this.members = this.members.filter((other) => other !== member);
-    else if (!this.running.has(member)) throw new Error("that member is not in sync with the leader");
+    else if (call === "cluster/member/update") member.url = body.peerURLs[0];
+    else if (!this.isInQuorum(member)) throw new Error("that member is not in sync with the leader");
     else if (call === "cluster/member/promote") member.isLearner = false;
     else if (call === "maintenance/transfer-leadership" && self === leader && !member.isLearner) this.chosen = member;
     else throw new Error(`The model does not know the call ${path}.`);
@@ -65,7 +85,7 @@ export class Etcd {
   }
 
   private admit(url: string, isLearner = false) {
-    if (this.voters.some((voter) => !this.running.has(voter))) throw new Error("unhealthy cluster");
+    if (this.voters.some((voter) => !this.isInQuorum(voter))) throw new Error("unhealthy cluster");
     if (this.members.some((member) => member.url === url)) throw new Error("Peer URLs already exists");
     if (isLearner && this.voters.length < this.members.length) throw new Error("too many learner members in cluster");
     return this.add(url, isLearner);

@@ -1,8 +1,12 @@
 // The scheduler and the kubelet, which start etcd's members as their flags and their volumes allow.
 import type { PodRequest } from "../../../provider/kube/transport";
 import type { ApiServer } from "./api-server";
-import { claimNamesOf } from "./controllers";
+import { claimNamesOf, isReady } from "./controllers";
 import { Etcd, type Member } from "./etcd";
+import { missingSecret } from "./files";
+import { isJobPod } from "./jobs";
+import { type Party, Process } from "./process";
+import { Tools } from "./tools";
 
 const containerOf = (spec: any) => spec.containers.find(({ name }) => name === "etcd");
 export const isRunning = (pod: any) =>
@@ -20,12 +24,21 @@ export class Node {
   /** Each time that an etcd of several voters has lost its quorum. */
   readonly lostQuorums: string[] = [];
   private readonly data = new Map<string, Identity>();
+  /** By the UID of their pods. */
+  private readonly processes = new Map<string, Process>();
   private readonly stopping = new Set<string>();
   private readonly serving = new Set<Etcd>();
   /** The etcd that each list of peers has founded last. */
   private readonly founded = new Map<string, Etcd>();
 
-  constructor(private readonly server: ApiServer) {}
+  readonly tools: Tools;
+
+  constructor(private readonly server: ApiServer) {
+    this.tools = new Tools(server, {
+      download: (namespace, url, caller) => this.download(namespace, url, caller),
+      fill: (volume, etcd, member) => !this.data.has(volume) && !!this.data.set(volume, { etcd, member }),
+    });
+  }
 
   /** Whether it has work left that no object shows. */
   get isBusy() {
@@ -38,6 +51,7 @@ export class Node {
     for (const pod of server.list("Pod")) {
       if (pod.metadata.deletionTimestamp) this.stop(pod);
       else if (!pod.spec.nodeName) this.schedule(pod);
+      else if (isJobPod(pod)) this.runToEnd(pod);
       else if (!isRunning(pod)) this.start(pod);
       else this.probe(pod);
     }
@@ -51,6 +65,15 @@ export class Node {
     });
   }
 
+  /** Whether a member has ever served from this claim. */
+  hasServed({ spec }: any) {
+    return !!this.data.get(spec.volumeName)?.member.hasStarted;
+  }
+
+  accepts(pod: any, url: string, caller?: Party) {
+    return isRunning(pod) && this.processes.get(pod.metadata.uid).clients.accepts(url, caller);
+  }
+
   /** As somebody with etcdctl would. It says whether etcd had a quorum and that member. */
   removeMember(pod: any) {
     this.count();
@@ -60,11 +83,12 @@ export class Node {
     return true;
   }
 
-  post({ pod: { name, namespace }, path, body }: PodRequest) {
+  post({ pod: { name, namespace }, port, path, body, tls }: PodRequest) {
     this.count();
     const pod = this.server.find("Pod", name, namespace);
     const { etcd, member } = (isRunning(pod) && this.data.get(this.volumeOf(pod))) || {};
-    if (!etcd?.running.has(member)) return { status: 502, text: "" };
+    const url = `${tls ? "https" : "http"}://${tls?.servername ?? name}:${port}`;
+    if (!etcd?.running.has(member) || !this.accepts(pod, url, tls)) return { status: 502, text: "" };
     const version = /:v(3\.\d+\.\d+)/.exec(containerOf(pod.spec).image)?.[1] ?? "3.6.0";
     try {
       return { status: 200, text: JSON.stringify(etcd.answer(member, version, path, body)) };
@@ -81,16 +105,43 @@ export class Node {
     for (const etcd of etcds) etcd.running.clear();
     for (const pod of this.server.list("Pod").filter(isRunning)) {
       const { etcd, member } = this.data.get(this.volumeOf(pod)) ?? {};
-      if (etcd?.members.includes(member)) etcd.running.add(member);
+      if (etcd?.members.includes(member)) etcd.running.set(member, this.processes.get(pod.metadata.uid));
     }
     for (const etcd of etcds) {
       if (etcd.hasQuorum) {
         this.serving.add(etcd);
-        for (const member of etcd.running) member.hasStarted = true;
+        for (const member of etcd.running.keys()) member.hasStarted ||= etcd.isInQuorum(member);
       } else if (this.serving.delete(etcd) && etcd.voters.length > 1) {
         this.lostQuorums.push(`${cause} left ${etcd.running.size} of ${etcd.voters.length} voters`);
       }
     }
+  }
+
+  /** The address is a member's own, or that of the Service for clients. */
+  private download(namespace: string, url: string, caller: Party) {
+    const [first, second] = new URL(url).hostname.split(".");
+    const service = this.server.find("Service", second === namespace ? first : second, namespace);
+    const isSelected = ({ metadata }: any) =>
+      Object.entries(service.spec.selector).every(([key, value]) => metadata.labels?.[key] === value);
+    const pod = (service ? this.server.list("Pod", namespace).filter(isSelected) : []).find((one) =>
+      second === namespace ? isReady(one) : one.metadata.name === first,
+    );
+    const { etcd, member } = (this.accepts(pod, url, caller) && this.data.get(this.volumeOf(pod))) || {};
+    if (!etcd || member.isLearner) return undefined;
+    const volumes = [...this.data].filter(([, one]) => one.etcd === etcd && etcd.members.includes(one.member));
+    return { etcd, image: containerOf(pod.spec).image, volumes: volumes.map(([volume]) => volume) };
+  }
+
+  private runToEnd(pod: any) {
+    const { initContainers = [], containers } = pod.spec;
+    const all = [...initContainers, ...containers];
+    if (pod.status.phase !== "Pending") return;
+    if (missingSecret(this.server, pod)) return this.wait(pod, "ContainerCreating");
+    if (all.some(({ image }) => image.includes("missing"))) return this.wait(pod, "ImagePullBackOff");
+    const message = all.reduce((failure, container) => failure ?? this.tools.run(pod, container), undefined);
+    const state = { terminated: { exitCode: message ? 1 : 0, message } };
+    const containerStatuses = containers.map(({ name }) => ({ name, state }));
+    this.server.update(pod, { status: { phase: message ? "Failed" : "Succeeded", containerStatuses } });
   }
 
   private stop(pod: any) {
@@ -115,8 +166,12 @@ export class Node {
   private start(pod: any) {
     const flags = this.flagsOf(pod);
     const hasService = this.server.find("Service", pod.spec.subdomain, pod.metadata.namespace);
+    if (missingSecret(this.server, pod)) return this.wait(pod, "ContainerCreating");
     if (containerOf(pod.spec).image.includes("missing")) return this.wait(pod, "ImagePullBackOff");
     if (!flags) return this.wait(pod, "CreateContainerConfigError");
+    const started = new Process(this.server, pod, containerOf(pod.spec), flags);
+    if (started.clients.lacksFiles || started.peers.lacksFiles) return this.wait(pod, "CrashLoopBackOff", "no PEM data");
+    this.processes.set(pod.metadata.uid, started);
     const exit = hasService ? this.identify(pod, flags) : "no such host";
     if (exit) return this.wait(pod, "CrashLoopBackOff", exit);
     this.report(pod, { running: { startedAt: this.server.timestamp } }, false);
@@ -147,11 +202,16 @@ export class Node {
     if (!peers[name]) return `couldn't find local name "${name}" in the initial cluster configuration`;
 
     const others = Object.keys(peers).map((peer) => this.server.find("Pod", peer, namespace));
-    const seen = others.filter(isRunning).flatMap((peer) => this.data.get(this.volumeOf(peer))?.etcd ?? []);
+    const isNew = flags["initial-cluster-state"] !== "existing";
+    if (isNew && flags["initial-advertise-peer-urls"]?.startsWith(peers[name].slice(0, 5)) === false)
+      return "--initial-cluster has another URL than --initial-advertise-peer-urls";
+    const processOf = ({ metadata }: any) => this.processes.get(metadata.uid);
+    const answers = (peer: any) => isRunning(peer) && processOf(pod).reaches(processOf(peer), peers[peer.metadata.name]);
+    const seen = others.filter(answers).flatMap((peer) => this.data.get(this.volumeOf(peer))?.etcd ?? []);
     if (seen.some((etcd) => etcd.named(name)?.hasStarted)) return "member has already been bootstrapped";
     const urlsOf = ({ members }: Etcd) => members.map(({ url }) => url).sort();
     const etcd =
-      flags["initial-cluster-state"] === "existing"
+      !isNew
         ? seen.find((one) => urlsOf(one).join() === Object.values(peers).sort().join())
         : this.found(list, peers, name);
     if (!etcd) return "error validating peerURLs: member count is unequal";
@@ -173,7 +233,7 @@ export class Node {
     if (etcd && !etcd.members.includes(member)) return this.start(pod);
     const isAlarmed = this.hasAlarm && !readinessProbe?.httpGet?.path.includes("exclude=NOSPACE");
     const [{ state, ready }] = pod.status.containerStatuses;
-    const passes = !readinessProbe || (!!etcd?.hasQuorum && !isAlarmed);
+    const passes = !readinessProbe || (!!etcd?.isInQuorum(member) && !isAlarmed);
     if (ready !== passes) this.report(pod, state, passes);
   }
 
