@@ -19,7 +19,7 @@ import {
 import { QuorumWatch } from "./quorum";
 import { viewOf } from "./reading";
 import { Recovery } from "./recovery";
-import { SUBJECTS, type Subject } from "./subjects";
+import { PRIVATE_KEY, SUBJECTS, type Subject } from "./subjects";
 import { Tripwire, type World } from "./world";
 
 type Up = Omit<Extract<Command, { move: "up" }>, "move">;
@@ -294,6 +294,9 @@ export class Play {
       inside,
     };
     checkSecrets({ ...shown, "a message": messages, "the state": stack.stateText() });
+    rule("secrets stay secret", [
+      PRIVATE_KEY.test(JSON.stringify(stack.state(draft.resource) ?? "")) && "the state's secret part has a private key",
+    ]);
     checkUpdate(update, memory);
     this.tally.push(...(world.safeguards?.check(update, memory) ?? []));
     const doomed = new Set(

@@ -201,7 +201,7 @@ function lockserverFields(repository: string, versions: string[]): Field[] {
     field(
       "extraVolumeMounts",
       [null, [{ name: "data", mountPath: "/extra" }]],
-      inPods((pod) => etcdOf(pod).volumeMounts.slice(1)),
+      inPods((pod) => etcdOf(pod).volumeMounts.slice(1).filter(({ name }) => !name.startsWith("tls-"))),
     ),
     ...["client", "peer"].map((role) =>
       tags(`${role}Service.annotations`, (view) =>
@@ -335,7 +335,7 @@ export const SUBJECTS: Record<string, Subject> = {
       field(
         "metricsPort",
         [null, 2381],
-        inPods((pod) => etcdOf(pod).ports[2]?.containerPort),
+        inPods((pod) => etcdOf(pod).ports.find(({ name }) => name === "metrics")?.containerPort),
       ),
       tags("claimAnnotations", ({ claims }) => claims.map(({ metadata }) => metadata.annotations)),
       field(
