@@ -312,7 +312,7 @@ export const SUBJECTS: Record<string, Subject> = {
     core: [...LOCKSERVER_CORE, "replicas", "allowVolumeMigration", `${CLAIM}.storageClassName`],
     fields: [
       ...lockserverFields("gcr.io/etcd-development/etcd", ["v3.6.14", "v3.6.15", "v3.4.37"]),
-      field("replicas", [1, 3], ({ pods, claims }) => [pods.length, claims.length], { modelValues: [5] }),
+      field("replicas", [1, 3], ({ pods, claims }) => [pods.length, claims.length], { modelValues: [5], fallback: 3 }),
       field("allowVolumeMigration", [true, null], nowhere),
       field(
         "serviceAccountName",
