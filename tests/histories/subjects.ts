@@ -1,11 +1,14 @@
 // The four resources: the values that a history gives each field, and how to read the field from the live objects.
 import { secret } from "../support/description";
+import { archived, ownSecrets } from "./belongings";
 import { valueAt } from "./model/json";
 
 /** These values are only ever declared as secrets. */
 export const SECRET = /hunter\d/;
 /** This one is declared in plain, inside a URL. */
 export const CREDENTIAL = /opensesame/;
+/** The head of a private key and the start of its body, in PEM and in base64 of that. */
+export const PRIVATE_KEY = /PRIVATE KEY|MIGHAgEAMBMG|UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW/;
 
 /** The live objects of one resource. */
 export interface View {
@@ -198,7 +201,7 @@ function lockserverFields(repository: string, versions: string[]): Field[] {
     field(
       "extraVolumeMounts",
       [null, [{ name: "data", mountPath: "/extra" }]],
-      inPods((pod) => etcdOf(pod).volumeMounts.slice(1)),
+      inPods((pod) => etcdOf(pod).volumeMounts.slice(1).filter(({ name }) => !name.startsWith("tls-"))),
     ),
     ...["client", "peer"].map((role) =>
       tags(`${role}Service.annotations`, (view) =>
@@ -234,6 +237,31 @@ function items(path: string, item: any, read: (pod: any) => any[]): Field {
   const declared = (pod: any) => named("extra", read(pod)).map(() => item);
   return field(path, [null, [item]], inPods(declared));
 }
+
+export const TLS = [
+  {},
+  { allowPlainClients: true },
+  { caGeneration: 2 },
+  { caGeneration: 2, keepOldCa: true },
+  { caGeneration: 3 },
+  ownSecrets("a"),
+  ownSecrets("b"),
+  { ...ownSecrets("b"), keepOldCa: true },
+];
+const hourly = (storage: string) => ({
+  schedule: "0 * * * *",
+  volumeClaimTemplate: { storageClassName: "$id-fast", resources: { requests: { storage } } },
+});
+export const BACKUPS = [
+  hourly("1Gi"),
+  { ...hourly("1Gi"), volumeRetention: "Delete" },
+  { ...hourly("2Gi"), schedule: "30 2 * * *", keep: 3 },
+  { schedule: "0 * * * *", claimName: "$id-archive" },
+];
+export const SNAPSHOTS = [
+  ...["monday.db", "friday.db", "corrupt.db", "absent.db"].map(archived),
+  { claimName: "$id-one-backup", file: "$id-one-latest.db" },
+];
 
 const CLASS_PARAMETERS = [
   null,
@@ -284,7 +312,7 @@ export const SUBJECTS: Record<string, Subject> = {
     core: [...LOCKSERVER_CORE, "replicas", "allowVolumeMigration", `${CLAIM}.storageClassName`],
     fields: [
       ...lockserverFields("gcr.io/etcd-development/etcd", ["v3.6.14", "v3.6.15", "v3.4.37"]),
-      field("replicas", [1, 3], ({ pods, claims }) => [pods.length, claims.length], { modelValues: [5] }),
+      field("replicas", [1, 3], ({ pods, claims }) => [pods.length, claims.length], { modelValues: [5], fallback: 3 }),
       field("allowVolumeMigration", [true, null], nowhere),
       field(
         "serviceAccountName",
@@ -307,7 +335,7 @@ export const SUBJECTS: Record<string, Subject> = {
       field(
         "metricsPort",
         [null, 2381],
-        inPods((pod) => etcdOf(pod).ports[2]?.containerPort),
+        inPods((pod) => etcdOf(pod).ports.find(({ name }) => name === "metrics")?.containerPort),
       ),
       tags("claimAnnotations", ({ claims }) => claims.map(({ metadata }) => metadata.annotations)),
       field(
@@ -319,6 +347,10 @@ export const SUBJECTS: Record<string, Subject> = {
         },
       ),
       nodeSelector("nodeSelector"),
+      // `Safeguards` reads these three, from inside the model.
+      field("tls", [null], nowhere, { modelValues: TLS }),
+      field("backup", [null], nowhere, { modelValues: BACKUPS }),
+      field("restoreFrom", [null], nowhere, { modelValues: SNAPSHOTS }),
       field(
         "priorityClassName",
         [null, "system-cluster-critical"],
