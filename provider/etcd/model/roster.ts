@@ -94,7 +94,9 @@ function startsEmpty(pod: Pod | undefined): boolean {
 /** False only with proof: each claim is missing, has no volume yet, or its member has said that it found no data. */
 export function hasData({ members }: Live): boolean {
   return members.some(({ claim, pod }) => {
-    if (!claim?.spec.volumeName || isRestoring(claim)) return false;
+    if (!claim || isRestoring(claim)) return false;
+    // A claim that is being brought back from a volume snapshot has no volume yet either.
+    if (!claim.spec.volumeName) return holdsData(claim) || Boolean(claim.spec.dataSource ?? claim.spec.dataSourceRef);
     const container = pod?.status?.containerStatuses?.find(({ name }) => name === "etcd");
     const ended = container?.state?.terminated ?? container?.lastState?.terminated;
     return holdsData(claim) || isReady(pod) || !STARTED_EMPTY.test(ended?.message ?? "");
