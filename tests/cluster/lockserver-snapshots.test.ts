@@ -208,9 +208,9 @@ scenario(
 
     const restored = program({ ...consenting, replicas: 3, restoreFrom: latest }, patient);
     expect((await reportOf(await stack.preview(restored))).losesData).toBe(true);
-    // A run checks the snapshot with two or three writes of its own, so it needs more than those to get anywhere.
-    let kills = 0;
-    while (await killAfter(stack, restored, 5 + (kills % 3))) kills++;
+    // Each run checks the snapshot and marks the objects anew, so it gets further only with more writes than the last.
+  let kills = 0;
+    while (await killAfter(stack, restored, 3 + 3 * kills)) kills++;
     expect(kills).toBeGreaterThan(3);
     await expectMembers(lockserver, 3);
     expect(await lockserver.etcd.get("key")).toBe("saved");
