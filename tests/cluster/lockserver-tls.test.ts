@@ -130,6 +130,7 @@ scenario("TLS goes on and off when each run is killed after its first write", {}
       clients.credentials = tls && (await credentialsIn(lockserver));
       expect(await peerSchemes(scene, clients.credentials ?? "plain")).toEqual([scheme, scheme, scheme]);
       clients.credentials = undefined;
+      expect((await stack.preview(program({ tls }, patient))).changes).toEqual({});
       await expectEmptyPlan(stack);
     }
   });
