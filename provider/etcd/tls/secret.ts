@@ -10,12 +10,19 @@ export function pemIn(secret: Secret | undefined, key: (typeof SECRET_KEYS)[numb
   return Buffer.from(secret?.data?.[key] ?? "", "base64").toString();
 }
 
+/** Each round of an operation asks about the same few certificates hundreds of times, and parsing one is slow. */
+const parsed = new Map<string, X509Certificate>();
+
+function parse(block: string): X509Certificate {
+  const certificate = parsed.get(block) ?? new X509Certificate(block);
+  parsed.set(block, certificate);
+  return certificate;
+}
+
 /** The certificates of a bundle or a chain. None if one of them is damaged. */
 export function certificatesIn(pem: string): X509Certificate[] {
   try {
-    return (pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g) ?? []).map(
-      (block) => new X509Certificate(block),
-    );
+    return (pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g) ?? []).map(parse);
   } catch {
     return [];
   }
