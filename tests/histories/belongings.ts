@@ -22,7 +22,11 @@ async function issueAll(id: string) {
     const issuer = await issue({ commonName: authority, ...life });
     for (const role of ROLES) {
       const { cert, key } = await issue({ commonName: role, ...life, issuer, hosts });
-      secrets[`${id}-${role}-${authority}`] = { "ca.crt": btoa(issuer.cert), "tls.crt": btoa(cert), "tls.key": btoa(key) };
+      secrets[`${id}-${role}-${authority}`] = {
+        "ca.crt": btoa(issuer.cert),
+        "tls.crt": btoa(cert),
+        "tls.key": btoa(key),
+      };
     }
   }
   return secrets;

@@ -115,7 +115,8 @@ const THEMES = [
 export function histories(type: string, seed: number, scope: Scope): fc.Arbitrary<History> {
   const subject = SUBJECTS[type];
   const focus = someOf(subject.fields, 2, seed);
-  const [theme] = scope.isModel && type === "EtcdLockserver" ? someOf([...THEMES, undefined, undefined], 1, seed + 3) : [];
+  const [theme] =
+    scope.isModel && type === "EtcdLockserver" ? someOf([...THEMES, undefined, undefined], 1, seed + 3) : [];
   const usual = changesTo(subject, focus, seed, scope);
   const changes = theme ? weighted([1, usual], [1, theme.changes]) : usual;
   const round = fc

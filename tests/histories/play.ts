@@ -295,7 +295,8 @@ export class Play {
     };
     checkSecrets({ ...shown, "a message": messages, "the state": stack.stateText() });
     rule("secrets stay secret", [
-      PRIVATE_KEY.test(JSON.stringify(stack.state(draft.resource) ?? "")) && "the state's secret part has a private key",
+      PRIVATE_KEY.test(JSON.stringify(stack.state(draft.resource) ?? "")) &&
+        "the state's secret part has a private key",
     ]);
     checkUpdate(update, memory);
     this.tally.push(...(world.safeguards?.check(update, memory) ?? []));

@@ -217,7 +217,8 @@ function checkFailure(update: Update, memory: Memory) {
     (memory.hasLostAnything && !draft.removed);
   // Only a pod can read a snapshot, and a preview starts none.
   const isBadFile = update.inside?.namesBadFile && /cannot restore .* Nothing was deleted/.test(result.errors());
-  const isExcused = wasWarned || isBadFile || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
+  const isExcused =
+    wasWarned || isBadFile || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
   rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
 }
 
@@ -257,7 +258,8 @@ export function checkSuccess(
 
 export function checkSecrets(places: Record<string, string>) {
   for (const [place, text] of Object.entries(places)) {
-    const found = SECRET.exec(text) ?? PRIVATE_KEY.exec(text) ?? (place === "the report" ? CREDENTIAL.exec(text) : null);
+    const found =
+      SECRET.exec(text) ?? PRIVATE_KEY.exec(text) ?? (place === "the report" ? CREDENTIAL.exec(text) : null);
     rule("secrets stay secret", [
       !!found && `${place} has …${text.slice(Math.max(found.index - 80, 0), found.index + 20)}…`,
     ]);

@@ -11,7 +11,7 @@ const consent = set("volumeRetention", "Delete");
 const restore = set("restoreFrom", archived("monday.db"));
 const totalLoss: Change = { move: "drift", what: "delete claims", which: 0 };
 const otherClass = set("dataVolumeClaimTemplate.storageClassName", "$id-slow");
-const HAS_NO_DATA = /halfway through a restore|has lost all of its volumes/;
+const HAS_NO_DATA = /halfway through a restore|lost all of its volumes/;
 
 export const COMMON: Record<string, Operation> = {
   "TLS on": { start: [], changes: [tls({})] },

@@ -209,7 +209,9 @@ export class Safeguards {
         cert: client["tls.crt"],
       });
     const servesPlain = !tls || !!tls.allowPlainClients;
-    const certificates = pods.map((pod) => pod.spec.volumes.find((one) => one.name === "tls-server")?.secret.secretName);
+    const certificates = pods.map(
+      (pod) => pod.spec.volumes.find((one) => one.name === "tls-server")?.secret.secretName,
+    );
     const wanted = tls ? (tls.serverSecretName ?? `${name}-server-${tls.caGeneration ?? 1}`) : undefined;
     const secrets = others.filter(({ kind }) => kind === "Secret");
     const mostSecrets = tls?.keepOldCa ? Infinity : tls && !tls.serverSecretName ? 4 : 0;

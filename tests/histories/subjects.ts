@@ -201,7 +201,11 @@ function lockserverFields(repository: string, versions: string[]): Field[] {
     field(
       "extraVolumeMounts",
       [null, [{ name: "data", mountPath: "/extra" }]],
-      inPods((pod) => etcdOf(pod).volumeMounts.slice(1).filter(({ name }) => !name.startsWith("tls-"))),
+      inPods((pod) =>
+        etcdOf(pod)
+          .volumeMounts.slice(1)
+          .filter(({ name }) => !name.startsWith("tls-")),
+      ),
     ),
     ...["client", "peer"].map((role) =>
       tags(`${role}Service.annotations`, (view) =>

@@ -2,8 +2,9 @@
 import type { ApiServer } from "./api-server";
 import { remembered } from "./json";
 
-export const textsOf = remembered(({ data = {} }): Record<string, string> =>
-  Object.fromEntries(Object.entries<string>(data).map(([key, value]) => [key, atob(value)])),
+export const textsOf = remembered(
+  ({ data = {} }): Record<string, string> =>
+    Object.fromEntries(Object.entries<string>(data).map(([key, value]) => [key, atob(value)])),
 );
 
 export function missingSecret(server: ApiServer, { metadata, spec }: any): string | undefined {

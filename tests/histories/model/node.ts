@@ -170,7 +170,8 @@ export class Node {
     if (containerOf(pod.spec).image.includes("missing")) return this.wait(pod, "ImagePullBackOff");
     if (!flags) return this.wait(pod, "CreateContainerConfigError");
     const started = new Process(this.server, pod, containerOf(pod.spec), flags);
-    if (started.clients.lacksFiles || started.peers.lacksFiles) return this.wait(pod, "CrashLoopBackOff", "no PEM data");
+    if (started.clients.lacksFiles || started.peers.lacksFiles)
+      return this.wait(pod, "CrashLoopBackOff", "no PEM data");
     this.processes.set(pod.metadata.uid, started);
     const exit = hasService ? this.identify(pod, flags) : "no such host";
     if (exit) return this.wait(pod, "CrashLoopBackOff", exit);
@@ -206,14 +207,14 @@ export class Node {
     if (isNew && flags["initial-advertise-peer-urls"]?.startsWith(peers[name].slice(0, 5)) === false)
       return "--initial-cluster has another URL than --initial-advertise-peer-urls";
     const processOf = ({ metadata }: any) => this.processes.get(metadata.uid);
-    const answers = (peer: any) => isRunning(peer) && processOf(pod).reaches(processOf(peer), peers[peer.metadata.name]);
+    const answers = (peer: any) =>
+      isRunning(peer) && processOf(pod).reaches(processOf(peer), peers[peer.metadata.name]);
     const seen = others.filter(answers).flatMap((peer) => this.data.get(this.volumeOf(peer))?.etcd ?? []);
     if (seen.some((etcd) => etcd.named(name)?.hasStarted)) return "member has already been bootstrapped";
     const urlsOf = ({ members }: Etcd) => members.map(({ url }) => url).sort();
-    const etcd =
-      !isNew
-        ? seen.find((one) => urlsOf(one).join() === Object.values(peers).sort().join())
-        : this.found(list, peers, name);
+    const etcd = !isNew
+      ? seen.find((one) => urlsOf(one).join() === Object.values(peers).sort().join())
+      : this.found(list, peers, name);
     if (!etcd) return "error validating peerURLs: member count is unequal";
     this.data.set(this.volumeOf(pod), { etcd, member: etcd.named(name) });
     return undefined;
