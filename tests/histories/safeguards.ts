@@ -34,6 +34,8 @@ export interface Inside {
 export class Safeguards {
   /** The names under which `backup.volumeRetention: "Delete"` was applied, or under which it made the claim. */
   private readonly consents = new Set<string>();
+  /** The etcds that were restored since the last update that succeeded. */
+  private recent: Etcd[] = [];
 
   constructor(
     private readonly cluster: ModelCluster,
@@ -96,7 +98,8 @@ export class Safeguards {
     const source = sourceOf(draft);
     const applied = nameInState === name && action !== "create" ? memory.applied : undefined;
     const isEdited = !!source && source !== sourceOf(applied);
-    const hasIt = inside.etcds.some((etcd) => etcd.source === source);
+    const hasIt = inside.etcds.some((etcd) => etcd.source === source && this.recent.includes(etcd));
+    this.recent = result.ok && action ? [] : [...this.recent, ...restores];
     if (restores.length > 0) {
       const { hasData, lost } = memory.of(name);
       rule("a restore happens once", [
@@ -118,7 +121,9 @@ export class Safeguards {
     }
     if (result.ok && action && isEdited && draft.values.waitForReady !== false) {
       const [etcd] = this.look(draft, after).etcds;
-      rule("the data is the snapshot's", [etcd?.source !== source && `it is from ${etcd?.source ?? "no snapshot"}`]);
+      rule("the data is the snapshot's", [
+ etcd?.source !== source && `it is from ${etcd?.source ?? "no snapshot"}`,
+ applied && !hasIt && restores.length === 0 && memory.tried.length === 0 && "nothing was restored"]);
     }
     return [...restores.map(() => "restored"), ...(/cannot restore/.test(result.errors()) ? ["bad snapshot"] : [])];
   }

@@ -1,4 +1,5 @@
 import { secret } from "../support/description";
+import { archived } from "./belongings";
 import type { History } from "./moves";
 
 /** A few drawn histories may have no timeout and no kill, so the slow worlds start with this one. */
@@ -57,6 +58,15 @@ export const RARE: History[] = [
       command: killedAfter(1),
     },
     { changes: [{ move: "rename", with: "adopt" }], command: { move: "up" } },
+  ),
+  // A snapshot that is corrupt costs nothing, and naming a good one a second time restores it again.
+  history(
+    "EtcdLockserver",
+    [edit("replicas", 1), edit("volumeRetention", "Delete"), edit("restoreFrom", archived("monday.db"))],
+    ...[archived("corrupt.db"), null, archived("monday.db")].map((value) => ({
+      changes: [edit("restoreFrom", value)],
+      command: { move: "up" as const },
+    })),
   ),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {

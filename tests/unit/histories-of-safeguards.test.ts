@@ -8,7 +8,7 @@ describe.each(Object.entries(OPERATIONS))("%s, killed after each write", (name, 
   test.each(SEQUEL_NAMES)(
     "%s ends well",
     async (sequel, index) => {
-      const { kills, tally } = await killAfterEachWrite(operation, [sequel, index], name === "a renewal" ? 3 : 9);
+      const { kills, tally } = await killAfterEachWrite(operation, [sequel, index], name === "a renewal" ? 3 : 24);
       expect(kills).toBeGreaterThan(0);
       expect(tally).toEqual(expect.arrayContaining(operation.shows ?? []));
     },
