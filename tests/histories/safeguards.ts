@@ -122,8 +122,9 @@ export class Safeguards {
     if (result.ok && action && isEdited && draft.values.waitForReady !== false) {
       const [etcd] = this.look(draft, after).etcds;
       rule("the data is the snapshot's", [
- etcd?.source !== source && `it is from ${etcd?.source ?? "no snapshot"}`,
- applied && !hasIt && restores.length === 0 && memory.tried.length === 0 && "nothing was restored"]);
+        etcd?.source !== source && `it is from ${etcd?.source ?? "no snapshot"}`,
+        applied && !hasIt && restores.length === 0 && memory.tried.length === 0 && "nothing was restored",
+      ]);
     }
     return [...restores.map(() => "restored"), ...(/cannot restore/.test(result.errors()) ? ["bad snapshot"] : [])];
   }
