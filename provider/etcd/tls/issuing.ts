@@ -168,6 +168,8 @@ export function unusedSecrets(goal: Goal, live: Seen): Secret[] {
   return ownSecrets(goal, live).filter(({ metadata }) => !needed.includes(metadata.name));
 }
 
+/** A CA goes last, because certificates that a kill leaves without it look like those of a CA that was lost. */
 export function removingSecrets(secrets: readonly Secret[]): Write[] {
-  return secrets.flatMap((secret) => deleting(SECRETS, secret));
+  const rank = ({ metadata }: Secret): number => Number(/-ca-\d+$/.test(metadata.name));
+  return secrets.toSorted((a, b) => rank(a) - rank(b)).flatMap((secret) => deleting(SECRETS, secret));
 }
