@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventually, kube, sandbox } from "../support/cluster";
+import { Driver } from "../support/driver";
 import { createFolderClass } from "../support/etcd";
 import { reportOf } from "../support/gate";
 import { killAfter } from "../support/interruptions";
@@ -209,12 +210,21 @@ scenario(
     const restored = program({ ...consenting, replicas: 3, restoreFrom: latest }, patient);
     expect((await reportOf(await stack.preview(restored))).losesData).toBe(true);
     // Each run checks the snapshot and marks the objects anew, so it gets further only with more writes than the last.
-  let kills = 0;
+    const beforeRestore = structuredClone(stack.entries);
+    let kills = 0;
     while (await killAfter(stack, restored, 3 + 3 * kills)) kills++;
     expect(kills).toBeGreaterThan(3);
     await expectMembers(lockserver, 3);
     expect(await lockserver.etcd.get("key")).toBe("saved");
     await expectEmptyPlan(stack);
+
+    const renamed = program({ ...consenting, replicas: 3, restoreFrom: latest, metadata: { name: "other" } });
+    expect(await failure(stack, "preview", renamed)).toMatch("restoreFrom still names the snapshot");
+    const undone = await new Driver({ project: stack.project, entries: beforeRestore }).preview(
+      program(consenting),
+      refresh,
+    );
+    expect((await reportOf(undone)).text).toMatch("a restore that was interrupted has already put its snapshot");
 
     await lockserver.etcd.put("key", "kept");
     await stack.up(program({ replicas: 3, restoreFrom: latest }));

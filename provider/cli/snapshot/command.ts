@@ -4,6 +4,7 @@ import type { MemberStatus } from "../../etcd/admin/calls";
 import { BACKENDS, type FoundEtcd } from "../../etcd/admin/find";
 import { observeEtcd } from "../../etcd/admin/observe";
 import { SnapshotCheck, snapshotSource, streamSnapshot } from "../../etcd/admin/snapshot";
+import { tlsOf } from "../../etcd/tls/mounted";
 import { Api } from "../../kube/api";
 import type { Connection } from "../../kube/connection";
 import { PodUnreachable } from "../../kube/errors";
@@ -69,7 +70,10 @@ async function chooseSource(api: Api, { pods }: FoundEtcd, label: string, host: 
   const view = await observeEtcd(api, pods);
   if (!view) throw mayNotAsk(label, pods);
   const source = snapshotSource(view);
-  if (!source) throw new Refusal(`No voter of ${label} answers, so nothing was saved. Run \`kube-storage doctor\`.`);
+  const secret = pods.map(tlsOf).find(Boolean)?.server;
+  const needs = secret ? ` Asking them takes the certificate in the Secret ${quoted(secret)}.` : "";
+  if (!source)
+    throw new Refusal(`No voter of ${label} answers, so nothing was saved.${needs} Run \`kube-storage doctor\`.`);
   const { name } = source.pod.metadata;
   if (!view.leader) {
     const risk = "It may lack the last writes that etcd acknowledged.";

@@ -53,6 +53,11 @@ export async function run(args: string[], host: Host): Promise<number> {
   const { input, image = IMAGE, "storage-class": storageClassName } = flags;
   if (!input || input === "-") throw new UsageError("Name the snapshot's file with --input.");
   const file = flags.name ?? basename(input);
+  if (/-(backup-\d+|latest)\.db$/.test(file)) {
+    throw new UsageError(
+      `A schedule of backups may delete a file named ${quoted(file)}. Give it another name with --name.`,
+    );
+  }
   if (!FILE_NAME.test(file)) {
     throw new UsageError(
       `${quoted(file)} cannot be the name on the claim. Give --name at most 255 letters, digits, "-", "_" and ".", starting with a letter or digit.`,

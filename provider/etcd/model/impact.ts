@@ -165,6 +165,9 @@ function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes,
   // The report cannot read a secret retention, so any change to one may be the consent.
   const changesRetention = changes.some(({ path }) => path === "volumeRetention");
   if (consents(wanted) && (!consents(applied.values) || changesRetention)) return givesConsent();
+  if (replaces && wanted.restoreFrom !== undefined) {
+    return { notes: ["It keeps its volumes. If they are gone, it starts from the snapshot in restoreFrom."] };
+  }
   return { notes: replaces && claimNamesOf(backend, wanted).length > 0 ? ["It keeps its volumes."] : [] };
 }
 

@@ -1,6 +1,7 @@
 // A claim that was deleted comes back empty under the same name, so only its UID tells that the data is gone.
 
 import type { Values } from "../../core/field";
+import type { Goal } from "../../core/goal";
 import { MARK_PREFIX } from "../../core/ownership";
 import type { Claim } from "../../kube/objects";
 import { type StringMap, member as valueAt } from "../../util/json";
@@ -67,7 +68,10 @@ export function explainLostQuorum(label: string, members: readonly string[]): st
 }
 
 /** `size` is the number of members, and `runbook` says how one of them comes back. */
-export function explainLoss(label: string, loss: Loss, size: number, runbook: string): string {
+export function explainLoss({ label, values }: Goal, loss: Loss, size: number, runbook: string): string {
+  if (loss.total && values.restoreFrom !== undefined) {
+    return `${label} ${summariseLoss(loss)}, so its data is gone. Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first.`;
+  }
   if (loss.total) {
     return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Accept the empty etcd with \`pulumi up --replace\` and this resource's URN, or restore a snapshot${HOW_TO_RESTORE}`;
   }

@@ -92,7 +92,7 @@ function withoutMoved<P extends KubeObject>(live: Live<P>, { membership }: EtcdP
 
 /** Waiting would not help a member that is broken, unless this operation or the user repairs it. */
 function stopAtLoss({ runbook, keeper }: Backend, goal: Goal, live: Live, { membership }: EtcdPlan): Next | undefined {
-  const { label, values, applied } = goal;
+  const { values, applied } = goal;
   const loss = findLoss(live.members, applied?.claims);
   const isSeenTo = (name: string): boolean =>
     membership?.repaired.includes(name) || ordinalOf(name) >= (keeper?.wantedSize(values) ?? 0);
@@ -100,7 +100,7 @@ function stopAtLoss({ runbook, keeper }: Backend, goal: Goal, live: Live, { memb
     ? brokenMembers(goal, live).flatMap(({ member: { name } }) => (isSeenTo(name) ? [] : name))
     : loss.members;
   if (!loss.total && (members.length === 0 || isRejoining(values))) return undefined;
-  return fail(explainLoss(label, loss.total ? loss : { ...loss, members }, live.members.length, runbook));
+  return fail(explainLoss(goal, loss.total ? loss : { ...loss, members }, live.members.length, runbook));
 }
 
 /**

@@ -165,7 +165,7 @@ function checkLoss({ runbook, keeper }: Backend, goal: Goal, live: Live): Findin
     ];
   }
   const loss = findLoss(live.members, applied?.claims);
-  const text = explainLoss(label, loss, live.members.length, runbook);
+  const text = explainLoss(goal, loss, live.members.length, runbook);
   // The report knows of a loss only from state. So until a refresh has recorded it, the preview must not pass.
   if (loss.total)
     return [applied?.lost ? { severity: "obstacle", text, outlook: "Until then, `pulumi up` fails." } : refusal(text)];

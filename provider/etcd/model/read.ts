@@ -84,7 +84,7 @@ export function readEtcd<P extends KubeObject>(
     admitted: primary && neededDigest(backend, goal, live, primary),
     incomplete: unfinished.filter(Boolean).join("; ") || undefined,
     warnings: [
-      ...(lost ? [explainLoss(label, shown, live.members.length, backend.runbook)] : []),
+      ...(lost ? [explainLoss(goal, shown, live.members.length, backend.runbook)] : []),
       ...strays,
       ...warnings,
       ...explainOpenGrowth(backend, goal, live),

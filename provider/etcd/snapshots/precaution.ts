@@ -2,7 +2,7 @@
 
 import type { Goal } from "../../core/goal";
 import { isMark } from "../../core/ownership";
-import { type Finding, info, refusal } from "../../core/plan";
+import { type Finding, refusal, warning } from "../../core/plan";
 import { firstOf, type Next, wait } from "../../core/step";
 import type { Pod, PodTemplate, StatefulSet } from "../../kube/objects";
 import { filterEntries } from "../../util/json";
@@ -63,7 +63,7 @@ export function reviewPrecaution(goal: Goal, live: Seen, name: string | undefine
   const { label, values } = goal;
   if (!sourceOf(live))
     return [refusal(`${label} takes a snapshot before this change, but no member answers. ${WITHOUT}`)];
-  return [info(`${label} first saves the snapshot ${name}.db to the claim ${backupClaimName(values)}.`)];
+  return [warning(`${label} first saves the snapshot ${name}.db to the claim ${backupClaimName(values)}.`)];
 }
 
 /** The template may be ahead of the pod, whose image and certificates count. The cluster adds annotations to a pod. */

@@ -3,9 +3,9 @@
 import { withEffect } from "../../core/changes";
 import type { Goal } from "../../core/goal";
 import { consents } from "../../core/impact";
-import { type Finding, info, obstacle, refusal, warning } from "../../core/plan";
-import type { StatefulSet } from "../../kube/objects";
-import { keysOf } from "../../util/json";
+import { type Finding, obstacle, refusal, warning } from "../../core/plan";
+import type { Claim, StatefulSet } from "../../kube/objects";
+import { equal, keysOf } from "../../util/json";
 import { quoted } from "../../util/wording";
 import { askedSpec, claimConflicts, tooSmall } from "../../volumes/claims";
 import { imageToRestoreWith } from "../backends/statefulset/records";
@@ -28,10 +28,12 @@ const refuse = (text: string): Fate => ({ findings: [refusal(text)] });
 
 /** `otherwise` is what becomes of the data without a restore. */
 export function decideOnRestore(goal: Goal, live: Seen, otherwise: Fate): Fate {
-  const { label, intent, values, applied, retainOnDelete } = goal;
+  const { label, intent, values, applied, movedFrom, retainOnDelete } = goal;
   const unfinished = live.claims.some(isRestoring) && !hasData(live);
   if (values.restoreFrom === undefined) {
-    if (!unfinished) return otherwise;
+    const unrecorded = explainUnrecordedRestore(goal, live);
+    if (!unfinished)
+      return unrecorded ? { ...otherwise, findings: [warning(unrecorded), ...(otherwise.findings ?? [])] } : otherwise;
     if (intent === "create") return { discards: true };
     return refuse(
       `${label} is halfway through a restore, and has no data. Set restoreFrom again, or accept an empty etcd with \`pulumi up --replace\` and this resource's URN.`,
@@ -39,6 +41,11 @@ export function decideOnRestore(goal: Goal, live: Seen, otherwise: Fate): Fate {
   }
   if (unfinished) return restoring(goal, live, canResume(goal, live));
 
+  if (movedFrom && equal(movedFrom.values.restoreFrom, values.restoreFrom)) {
+    return refuse(
+      `${label} is a new etcd, and restoreFrom still names the snapshot that the old one started from. Remove restoreFrom to start empty, or name the snapshot to start from.`,
+    );
+  }
   const [edit] = withEffect(editOf(goal), "restore");
   const isDone = live.claims.some((claim) => hasMarkFor(values, RESTORED_MARK, claim));
   const isNew = intent === "create" || keysOf(applied?.claims).length === 0;
@@ -76,6 +83,16 @@ export function decideOnRestore(goal: Goal, live: Seen, otherwise: Fate): Fate {
   );
 }
 
+/** A restore that was killed late has replaced the data, and undoing the edit does not bring that back. */
+export function explainUnrecordedRestore({ label, applied, intent }: Goal, { claims }: Live): string | undefined {
+  const isUnrecorded = (claim: Claim): boolean =>
+    claim.metadata.annotations?.[RESTORED_MARK] !== undefined &&
+    applied !== undefined &&
+    !hasMarkFor(applied.values, RESTORED_MARK, claim);
+  if (intent === "create" || !claims.some(isUnrecorded)) return undefined;
+  return `${label}: a restore that was interrupted has already put its snapshot in the place of the data, and undoing the edit does not bring that back. If backup was set, the earlier data is in the newest file whose name holds "-before-".`;
+}
+
 function canResume(goal: Goal, live: Seen): boolean {
   const { values, target } = goal;
   return (
@@ -89,7 +106,7 @@ function canResume(goal: Goal, live: Seen): boolean {
 
 function restoring(goal: Goal, live: Seen, resumes: boolean): Fate {
   const image = imageToRestoreWith(goal, live);
-  return { discards: !resumes, restore: { image, resumes }, findings: resumes ? [] : explain(goal, live, image) };
+  return { discards: !resumes, restore: { image, resumes }, findings: explain(goal, live, image) };
 }
 
 function explain({ label, values }: Goal, live: Seen, image: string): Finding[] {
@@ -103,9 +120,8 @@ function explain({ label, values }: Goal, live: Seen, image: string): Finding[] 
   }
   const goesBack = `${label}: its revision goes back to the snapshot's, so restart every client that watches it. etcd 3.4.27, 3.5.10 and later avoid that.`;
   return [
-    info(`${label} starts from ${describeSnapshot(source)}.`),
     warning(
-      `${label}: what was written after that snapshot is not in it. Vitess may then disagree with its tablets, so check each shard's primary before it serves again.`,
+      `${label} starts from ${describeSnapshot(source)}. What was written after that is not in it. Vitess may then disagree with its tablets, so check each shard's primary before it serves again.`,
     ),
     ...(bumpsRevision(versionOf(image)) ? [] : [warning(goesBack)]),
   ];

@@ -38,8 +38,13 @@ function lastSnapshot({ at, job }: Success): Notice {
 }
 
 function noSnapshot(): Notice {
-  const fix = "Wait for the schedule, or save one now with `kube-storage snapshot`.";
-  return { severity: "info", code: "snapshot-none", problem: "has not saved a scheduled snapshot yet", fix };
+  const fix = "Wait for the schedule, or start one with `kubectl create job --from=cronjob/NAME-backup`.";
+  return {
+    severity: "info",
+    code: "snapshot-none",
+    problem: "has saved no scheduled snapshot since its CronJob was made",
+    fix,
+  };
 }
 
 function overdue({ metadata, spec, status }: CronJob, success: Success | undefined, now: number): Notice[] {

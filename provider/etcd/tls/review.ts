@@ -19,7 +19,7 @@ import { whyClientsFail } from "./impact";
 import { dueSecrets, lostAuthority, ownSecretNames, unusedSecrets, writingSecrets } from "./issuing";
 import { peersWithOtherScheme } from "./peers";
 import { certificatesIn, hasMatchingKey, isTrusted, pemIn, SECRET_KEYS } from "./secret";
-import { currentTls, secretIn, stageOf, wantedTls } from "./stages";
+import { currentTls, issuedGeneration, secretIn, stageOf, wantedTls } from "./stages";
 
 type Seen = Live<StatefulSet>;
 type Role = keyof SecretNames;
@@ -80,6 +80,14 @@ function checkIssued(goal: Goal, live: Seen): Finding[] {
   const due = dueSecrets(goal, live);
   const lost = explainLostAuthority(goal, live);
   if (lost) return [due.length > 0 ? refusal(lost) : warning(lost)];
+  const generation = issuedGeneration(goal, live);
+  const isAsApplied =
+    generation !== undefined && generation === generationOf(goal.applied && askedTls(goal.applied.values));
+  if (isAsApplied && !secretIn(live, issuedNames(goal.target.name, generation).ca)) {
+    return [
+      warning(`${label} has lost its Secrets, and gets a new CA. Its clients fail until they load their Secret again.`),
+    ];
+  }
   const renewed = due.filter((name) => secretIn(live, name));
   if (renewed.length === 0) return [];
   return [

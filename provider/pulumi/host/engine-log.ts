@@ -2,12 +2,17 @@ import type { Sink } from "./session";
 
 const LOG_TIMEOUT_MS = 10_000;
 
+/** Undefined in a process that the engine has not started. */
+export function engineAddress(argv: readonly string[]): string | undefined {
+  return argv.findLast((argument) => /^(127\.0\.0\.1|localhost|\[::1\]):\d+$/.test(argument));
+}
+
 /**
  * Sends messages to the engine, which shows them on their resource and puts them into `preview --json`.
  * What a provider prints only becomes an info line on the stack, so that is the fallback.
  */
 export function engineSink(argv: readonly string[]): Sink {
-  const address = argv.findLast((argument) => /^(127\.0\.0\.1|localhost|\[::1\]):\d+$/.test(argument));
+  const address = engineAddress(argv);
   let send: Promise<Sink> | undefined;
   return async (message) => {
     try {

@@ -12,6 +12,7 @@ import type { Live } from "../../model/live";
 import { ownBackupClaim, removingCronJob } from "../../snapshots/backup";
 import { askedSnapshot, backupClaimName, backupName } from "../../snapshots/fields";
 import { ownJobs, removingJobs } from "../../snapshots/jobs";
+import { explainUnrecordedRestore } from "../../snapshots/restore-plan";
 import { backupTroubles } from "../../snapshots/status";
 import { certificateTroubles } from "../../tls/expiry";
 import { askedTls, issuedNames, secretNamesOf } from "../../tls/fields";
@@ -68,10 +69,14 @@ export function remarksOn(goal: Goal, live: Live<StatefulSet>): Pick<Observation
   const texts = (isInfo: boolean): string[] =>
     troubles
       .filter(({ severity }) => (severity === "info") === isInfo)
-      .map(({ problem, fix }) => `${goal.label} ${problem}. ${fix}`.trim());
+      .map(({ problem, fix }) => (isInfo ? `${goal.label} ${problem}.` : `${goal.label} ${problem}. ${fix}`));
   return {
     renewAt: areSecretsHidden(live) ? goal.applied?.renewAt : nextRenewal(goal, live),
-    warnings: [...texts(false), explainLostAuthority(goal, live) ?? []].flat(),
+    warnings: [
+      ...texts(false),
+      explainLostAuthority(goal, live) ?? [],
+      explainUnrecordedRestore(goal, live) ?? [],
+    ].flat(),
     notes: texts(true),
   };
 }
