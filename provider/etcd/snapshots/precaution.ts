@@ -10,6 +10,7 @@ import { writingCompanions } from "../backends/statefulset/companions";
 import { hostOf } from "../backends/statefulset/fields";
 import type { Decisions } from "../model/backend";
 import { isReady, isRunning, type Live, podsOf } from "../model/live";
+import { replacementOn } from "../model/marks";
 import { hasData } from "../model/roster";
 import { runningImages } from "../model/settings";
 import { versionOf } from "../model/versions";
@@ -28,7 +29,12 @@ type Seen = Live<StatefulSet>;
 export function precautionFor(goal: Goal, live: Seen, decided: Decisions): string | undefined {
   const { values, target } = goal;
   const { primary, claims, roster } = live;
-  if (!askedBackup(values) || !primary || primary.metadata.deletionTimestamp || !hasData(live)) return undefined;
+  const isStanding = primary !== undefined && !primary.metadata.deletionTimestamp;
+  // A discard marks the claims once it has saved its snapshot, and only then deletes the StatefulSet.
+  const hasBegun =
+    !isStanding &&
+    (!decided.discards || claims.some((claim) => replacementOn(claim) ?? claim.metadata.deletionTimestamp));
+  if (!askedBackup(values) || hasBegun || !hasData(live)) return undefined;
   const before = (what: string): string => `${target.name}-before-${what}`;
   if (decided.discards) {
     const name = before(claims[0]?.metadata.uid?.slice(0, 8) ?? "discard");
