@@ -14,6 +14,9 @@ const showMembers = [
   "custom-columns=KIND:.kind,NAME:.metadata.name,UID:.metadata.uid,PHASE:.status.phase,SIZE:.status.capacity.storage",
 ];
 
+const deployDatabase = ["kubectl", "apply", "--server-side", "-f", "examples/quickstart/database.yaml"];
+const showDatabase = [...showMembers, "-l", "app=database"];
+
 const STEPS: [title: string, ...commands: string[][]][] = [
   ["Create a component: a class, and an etcd of three members on it", up, showClass, showMembers],
   ["Turn expansion on: an update, so the UID stays", change("expansion=true"), showClass],
@@ -31,6 +34,14 @@ const STEPS: [title: string, ...commands: string[][]][] = [
     change("size=10Gi"),
     showMembers,
   ],
+  ["Nothing is left to do", nothingLeft],
+  [
+    "Somebody else deploys a database",
+    deployDatabase,
+    ["kubectl", "rollout", "status", "statefulset/database"],
+    showDatabase,
+  ],
+  ["Grow that StatefulSet's volumes: claims and pods keep their UIDs", change("databaseSize=50Gi"), showDatabase],
   ["Nothing is left to do", nothingLeft],
 ];
 

@@ -16,3 +16,4 @@ export type { BackupArgs, RestoreArgs } from "./etcd/snapshots/args";
 export type { TlsArgs } from "./etcd/tls/args";
 export type { Cluster, ClusterArgs, CommonArgs, Metadata, MetadataArgs } from "./pulumi/program/args";
 export { faultsOf } from "./pulumi/program/mocks";
+export * from "./volumes/statefulset/resource";

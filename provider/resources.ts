@@ -4,6 +4,7 @@ import { etcdOperatorBackend } from "./etcd/backends/etcd-operator/backend";
 import { statefulSetBackend } from "./etcd/backends/statefulset/backend";
 import { vitessBackend } from "./etcd/backends/vitess/backend";
 import { etcdDefinition } from "./etcd/definition";
+import { statefulSetVolumes } from "./volumes/statefulset/definition";
 
 /** Every resource. The runtime, the report and the reference pages all read this list. */
 export const RESOURCES: readonly ResourceDefinition[] = [
@@ -11,6 +12,7 @@ export const RESOURCES: readonly ResourceDefinition[] = [
   etcdDefinition(statefulSetBackend),
   etcdDefinition(vitessBackend),
   etcdDefinition(etcdOperatorBackend),
+  statefulSetVolumes,
 ];
 
 export function definitionOf(type: string): ResourceDefinition {

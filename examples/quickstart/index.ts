@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { EtcdLockserver, StorageClass, type StorageClassArgs } from "pulumi-kube-storage";
+import { EtcdLockserver, StatefulSetVolumes, StorageClass, type StorageClassArgs } from "pulumi-kube-storage";
 
 interface TopologyArgs {
   storageClass: StorageClassArgs;
@@ -41,6 +41,11 @@ const topology = new Topology("global", {
   },
   size: config.get("size") ?? "20Gi",
 });
+
+// The StatefulSet in database.yaml, which this program does not own.
+const databaseSize = config.get("databaseSize");
+if (databaseSize)
+  new StatefulSetVolumes("database", { statefulSet: { name: "database" }, storage: { data: databaseSize } });
 
 export const className: pulumi.Output<string> = topology.className;
 export const address: pulumi.Output<string> = topology.address;

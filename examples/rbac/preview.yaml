@@ -1,4 +1,4 @@
-# What `pulumi preview` and `refresh` need for all four resources. Read-only.
+# What `pulumi preview` and `refresh` need for every resource. Read-only.
 # It cannot read Secrets, so certificates are not checked.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -24,6 +24,9 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get]

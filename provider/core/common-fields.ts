@@ -47,6 +47,14 @@ export const METADATA_FIELDS: readonly Field<"metadata.labels" | "metadata.annot
   },
 ];
 
+export const CLUSTER_FIELD: Field<"cluster"> = {
+  path: "cluster",
+  shape: object({ kubeconfig, context: text() }),
+  effect: "record",
+  consequence: "Must still lead to the same cluster.",
+  freeForm: true,
+};
+
 export const CONTROL_FIELDS: readonly Field<"adopt" | "cluster">[] = [
   {
     path: "adopt",
@@ -54,13 +62,7 @@ export const CONTROL_FIELDS: readonly Field<"adopt" | "cluster">[] = [
     effect: "none",
     consequence: "Only matters when the object exists and this resource does not own it.",
   },
-  {
-    path: "cluster",
-    shape: object({ kubeconfig, context: text() }),
-    effect: "record",
-    consequence: "Must still lead to the same cluster.",
-    freeForm: true,
-  },
+  CLUSTER_FIELD,
 ];
 
 export interface ObjectName {
@@ -69,8 +71,9 @@ export interface ObjectName {
 }
 
 export function objectName(values: Values): ObjectName {
-  const namespace = getAt(values, "metadata.namespace");
-  return { name: String(getAt(values, "metadata.name")), ...(typeof namespace === "string" && { namespace }) };
+  const holder = values.statefulSet === undefined ? "metadata" : "statefulSet";
+  const namespace = getAt(values, `${holder}.namespace`);
+  return { name: String(getAt(values, `${holder}.name`)), ...(typeof namespace === "string" && { namespace }) };
 }
 
 /** The Pulumi id: `name`, or `namespace/name`. */

@@ -65,6 +65,8 @@ export type ResourceType = string;
 export interface FieldTable {
   type: ResourceType;
   fields: readonly Field[];
+  /** The argument that names the object, where that is somebody else's and `metadata` would mislead. */
+  namedBy?: "statefulSet";
   /** Rules that span fields. Values may be unknown. */
   crossCheck?(values: Values): Fault[];
   /** Outputs that follow from the arguments. They are returned among the inputs, so a preview knows them. */
@@ -82,6 +84,15 @@ export function isSent(field: Field): boolean {
 /** The argument that holds the field. */
 export function topLevelName({ path }: Field): string {
   return path.replace(/\..*/, "");
+}
+
+/** The argument that holds the object's name and namespace. */
+export function nameHolderOf({ namedBy }: FieldTable): string {
+  return namedBy ?? "metadata";
+}
+
+export function isNamePath(path: string): boolean {
+  return /^(metadata|statefulSet)\.(name|namespace)$/.test(path);
 }
 
 export function derivedOutputs(table: FieldTable): string[] {

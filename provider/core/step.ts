@@ -18,6 +18,8 @@ export type Write = {
   retryMs?: number;
   /** For a dry run that only asks one question: any other refusal says nothing. */
   asksAbout?: RegExp;
+  /** For a dry run: what is wrong with the object as the server would store it. */
+  vet?(stored: KubeObject): string | undefined;
   /** It is tried once and may fail. `goal.tried` then holds this name. */
   once?: string;
   /** Once it has succeeded, `goal.reached` holds this name. */
@@ -26,7 +28,7 @@ export type Write = {
   certificate?: CertificateOrder;
 } & (
   | { verb: "create"; object: KubeObject }
-  | { verb: "patch"; live: KubeObject; patch: JsonObject }
+  | { verb: "patch"; live: KubeObject; patch: JsonObject; subresource?: "status" }
   | { verb: "delete"; live: KubeObject; orphan?: boolean }
   /** Deletes and creates under one name, and puts the original back if the create fails. */
   | { verb: "swap"; live: KubeObject; object: KubeObject }

@@ -1,8 +1,8 @@
 // Why members are not ready, from claims, pods and events.
 
 import type { ClusterReader } from "../core/definition";
-import { type Claim, type ClaimSpec, EVENTS, type KubeEvent, type KubeObject, type Pod } from "../kube/objects";
-import { belowCapacity, isBound, tooSmall } from "../volumes/claims";
+import { type ClaimSpec, EVENTS, type KubeEvent, type KubeObject, type Pod } from "../kube/objects";
+import { claimState } from "../volumes/resize";
 import { lastWords } from "./model/last-words";
 import { isReady, type Live } from "./model/live";
 
@@ -31,21 +31,6 @@ export async function findCauses(cluster: ClusterReader, live: Live, asked: Clai
   const waiting = (live.related?.jobPods ?? []).filter(({ status }) => status?.phase === "Pending");
   const ofJobs = await Promise.all(waiting.map((pod) => explained(pod, `pod ${pod.metadata.name}`, podState(pod))));
   return [...ofJobs.flat(), ...causes.flat(), ...own];
-}
-
-function claimState(claim: Claim | undefined, asked: ClaimSpec): string | undefined {
-  if (!claim) return "does not exist";
-  const wanted = asked.resources?.requests?.storage;
-  if (tooSmall([claim], asked).length > 0) return `asks for ${claim.spec.resources?.requests?.storage}, not ${wanted}`;
-  if (!isBound(claim)) return `is ${claim.status?.phase ?? "Pending"}`;
-  if (belowCapacity([claim], asked).length === 0) return undefined;
-  const conditions = (claim.status?.conditions ?? []).map(({ type, message }) =>
-    type === "FileSystemResizePending"
-      ? `${type}: if the driver only resizes offline, delete the pods one at a time`
-      : [type, message].filter(Boolean).join(": "),
-  );
-  const steps = [...conditions, ...Object.values(claim.status?.allocatedResourceStatuses ?? {})];
-  return `has ${claim.status?.capacity?.storage} of ${wanted}${steps.length > 0 ? ` (${steps.join("; ")})` : ""}`;
 }
 
 function podState(pod: Pod | undefined): string | undefined {

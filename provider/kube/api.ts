@@ -27,6 +27,7 @@ export interface ListOptions {
 
 export interface WriteOptions {
   dryRun?: boolean;
+  subresource?: string;
 }
 
 type Verb = "get" | "list" | "create" | "patch" | "delete";
@@ -35,6 +36,7 @@ interface Call {
   verb: Verb;
   type: ApiType;
   target: Partial<ObjectName>;
+  subresource?: string;
   query?: Record<string, string | undefined>;
   body?: object;
 }
@@ -93,7 +95,14 @@ export class Api {
   ): Promise<T> {
     const { uid, resourceVersion } = live.metadata;
     const body = { ...patch, metadata: { ...(patch.metadata as JsonObject | undefined), uid, resourceVersion } };
-    const patched = await this.call({ verb: "patch", type, target: live.metadata, query: writeQuery(options), body });
+    const patched = await this.call({
+      verb: "patch",
+      type,
+      target: live.metadata,
+      subresource: options.subresource,
+      query: writeQuery(options),
+      body,
+    });
     if (!patched) throw new ApiError(`${labelOf(type, live.metadata)} was deleted while it was being changed.`, 409);
     return patched as T;
   }
@@ -181,7 +190,7 @@ export class Api {
       const group = groupOf(type) || "core";
       const where = target.namespace ? `in the namespace ${quoted(target.namespace)}` : "across the cluster";
       throw new Forbidden(
-        `Not allowed to ${action}: the credentials lack the permission "${verb}" on "${type.plural}" (API group ${group}) ${where}. Add it to their role.`,
+        `Not allowed to ${action}: the credentials lack the permission "${verb}" on "${[type.plural, call.subresource ?? []].flat().join("/")}" (API group ${group}) ${where}. Add it to their role.`,
         403,
       );
     }
@@ -189,10 +198,10 @@ export class Api {
   }
 
   /** Admission policies answer 403 too, but never to a read. */
-  private async lacksRight({ verb, type, target }: Call): Promise<boolean> {
+  private async lacksRight({ verb, type, target, subresource }: Call): Promise<boolean> {
     if (METHODS[verb] === "GET" || type === ACCESS_REVIEWS) return true;
     const name = verb === "create" ? undefined : target.name;
-    return !(await this.may(verb, type, { namespace: target.namespace, name }).catch(() => true));
+    return !(await this.may(verb, type, { namespace: target.namespace, name }, subresource).catch(() => true));
   }
 
   private failure(action: string, status: number, answer: JsonObject | undefined): Error {
@@ -218,9 +227,9 @@ function groupOf({ apiVersion }: ApiType): string {
   return apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
 }
 
-function pathOf({ verb, type, target, query = {} }: Call): string {
+function pathOf({ verb, type, target, subresource, query = {} }: Call): string {
   const scope = target.namespace ? ["namespaces", target.namespace] : [];
-  const name = verb !== "create" && target.name ? [target.name] : [];
+  const name = verb !== "create" && target.name ? [target.name, subresource ?? []].flat() : [];
   const search = new URLSearchParams(Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]));
   const rest = [...scope, type.plural, ...name].map(encodeURIComponent).join("/");
   return `/${groupOf(type) ? "apis" : "api"}/${type.apiVersion}/${rest}${search.size > 0 ? `?${search}` : ""}`;

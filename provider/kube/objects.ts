@@ -10,7 +10,7 @@ type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: 
 type With<T, Key extends keyof T> = T & Required<Pick<T, Key>>;
 
 export type Metadata = With<Omit<Wire<k8s.V1ObjectMeta>, "managedFields">, "name"> & {
-  managedFields?: { manager?: string }[];
+  managedFields?: { manager?: string; operation?: string; subresource?: string }[];
 };
 
 type Stored<T> = Omit<Wire<T>, "metadata"> & { metadata: Metadata };
@@ -31,6 +31,7 @@ export type StatefulSet = Omit<Stored<k8s.V1StatefulSet>, "spec"> & {
     volumeClaimTemplates?: Claim[];
   };
 };
+export type Revision = KubeObject & { revision: number; data?: JsonObject };
 export type KubeEvent = Stored<k8s.CoreV1Event>;
 export type ConfigMap = Stored<k8s.V1ConfigMap>;
 export type Secret = Stored<k8s.V1Secret>;
@@ -79,6 +80,7 @@ export const CRON_JOBS: ApiType<CronJob> = { ...apiType<CronJob>("batch/v1", "Cr
 export const NETWORK_POLICIES = apiType<SpecObject>("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
 export const SERVICES = apiType<SpecObject>("v1", "Service");
 export const STATEFUL_SETS = apiType<StatefulSet>("apps/v1", "StatefulSet");
+export const REVISIONS = apiType<Revision>("apps/v1", "ControllerRevision");
 export const BUDGETS = apiType<SpecObject>("policy/v1", "PodDisruptionBudget");
 /** For Kubernetes 1.20, which lacks `policy/v1`. */
 export const BETA_BUDGETS = apiType<SpecObject>("policy/v1beta1", "PodDisruptionBudget");

@@ -19,7 +19,7 @@ export async function perform(api: Api, planned: Write): Promise<KubeObject | un
     case "create":
       return api.create(write.type, write.object);
     case "patch":
-      return api.patch(write.type, write.live, write.patch);
+      return api.patch(write.type, write.live, write.patch, { subresource: write.subresource });
     case "swap":
       return swap(api, write);
     case "post":
@@ -45,10 +45,13 @@ export async function dryRun(api: Api, planned: Write): Promise<KubeObject | und
   try {
     // Under a name that is taken, a valid object gets as far as a conflict.
     const created = "object" in write ? await api.create(type, write.object, options).catch(ignoreConflict) : undefined;
+    const problem = created && write.vet?.(created);
+    if (problem) throw new Refusal(problem);
     if (write.verb === "create") return created;
     // A controller that updates the status in between must not spoil the answer.
     const live = { ...write.live, metadata: { ...write.live.metadata, resourceVersion: undefined } };
-    if (write.verb === "patch") return await api.patch(type, live, write.patch, options);
+    if (write.verb === "patch")
+      return await api.patch(type, live, write.patch, { ...options, subresource: write.subresource });
     if (write.verb !== "post") await api.delete(type, live, options);
     return undefined;
   } catch (error) {

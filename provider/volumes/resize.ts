@@ -115,3 +115,19 @@ export function explainLargerClaims({ label }: Goal, claims: readonly Claim[], a
     );
   });
 }
+
+/** What keeps a claim from having the asked size, as the end of a sentence about it. */
+export function claimState(claim: Claim | undefined, asked: ClaimSpec): string | undefined {
+  if (!claim) return "does not exist";
+  const wanted = asked.resources?.requests?.storage;
+  if (tooSmall([claim], asked).length > 0) return `asks for ${claim.spec.resources?.requests?.storage}, not ${wanted}`;
+  if (!isBound(claim)) return `is ${claim.status?.phase ?? "Pending"}`;
+  if (belowCapacity([claim], asked).length === 0) return undefined;
+  const conditions = (claim.status?.conditions ?? []).map(({ type, message }) =>
+    type === "FileSystemResizePending"
+      ? `${type}: if the driver only resizes offline, delete the pods one at a time`
+      : [type, message].filter(Boolean).join(": "),
+  );
+  const steps = [...conditions, ...Object.values(claim.status?.allocatedResourceStatuses ?? {})];
+  return `has ${claim.status?.capacity?.storage} of ${wanted}${steps.length > 0 ? ` (${steps.join("; ")})` : ""}`;
+}

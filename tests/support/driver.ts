@@ -319,7 +319,7 @@ class Run {
     const named = metadata === UNKNOWN ? UNKNOWN : { name, ...(args.metadata?.$secret ? reveal(metadata) : metadata) };
     return overTheWire({
       ...resolved,
-      metadata: args.metadata?.$secret ? wrap(named) : named,
+      metadata: definitionOf(type).table.namedBy ? metadata : args.metadata?.$secret ? wrap(named) : named,
       __context: {
         urn: this.driver.urn({ type, name }),
         stack: `organization/${this.driver.project}/test`,

@@ -2,7 +2,7 @@
 
 import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
-import type { FieldTable } from "../../core/field";
+import { type FieldTable, nameHolderOf } from "../../core/field";
 import { TYPE_PREFIX } from "../../pulumi/program/stub";
 import { RESOURCES } from "../../resources";
 import { isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
@@ -14,7 +14,10 @@ import { valuesOf } from "./values";
 
 const BY_TYPE = new Map(RESOURCES.map((definition) => [TYPE_PREFIX + definition.table.type, definition]));
 
-export const NAME_PATHS: readonly string[] = ["metadata.name", "metadata.namespace"];
+export const NAME_PATHS: readonly string[] = ["metadata", "statefulSet"].flatMap((holder) => [
+  `${holder}.name`,
+  `${holder}.namespace`,
+]);
 
 /** Undefined for other providers' resources. */
 export function definitionAt(urn: string): ResourceDefinition | undefined {
@@ -37,7 +40,7 @@ function objectId(table: FieldTable, state: State | null | undefined): string | 
   const values = valuesOf(named, state);
   const { name, namespace } = objectName(values);
   const isHidden = (part: string | undefined): boolean => part === SECRET || part === UNKNOWN;
-  if (getAt(values, "metadata.name") !== undefined && !isHidden(name) && !isHidden(namespace)) {
+  if (getAt(values, `${nameHolderOf(table)}.name`) !== undefined && !isHidden(name) && !isHidden(namespace)) {
     return idOf({ name, namespace });
   }
   const derived = namespace === undefined ? state?.inputs?.name : undefined;

@@ -2,7 +2,7 @@ import type { dynamic } from "@pulumi/pulumi";
 import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
 import { describeFault, type Fault, Refusal, refuseAll } from "../../core/fault";
-import { derivedOutputs, type FieldTable, type Values } from "../../core/field";
+import { derivedOutputs, type FieldTable, nameHolderOf, type Values } from "../../core/field";
 import { consents } from "../../core/impact";
 import { normalise } from "../../core/normalise";
 import { ownershipOf } from "../../core/ownership";
@@ -69,7 +69,7 @@ async function declare(
   const context = { ...storedPart(sent), adopts: old?.context.adopts };
   const located = await locate(definition, session, { values, context, args, sent, old });
   if (isLocated(definition, located)) requireSoleDeclaration(table, session, located);
-  const namesNamespace = Boolean(getAt(args, "metadata.namespace"));
+  const namesNamespace = Boolean(getAt(args, `${nameHolderOf(table)}.namespace`));
   const wasRetained = old?.context.retainOnDelete;
   const declared: Declared = { ...located, type: table.type, sent, namesNamespace, wasRetained, inputsDiffer: true };
   session.declared.set(sent.urn, declared);
@@ -83,12 +83,13 @@ function isSpared({ path, sparesApplied }: Fault, old: Values | undefined, value
 }
 
 /** Two resources for one object would take it from each other on every update. */
-function requireSoleDeclaration({ type }: FieldTable, session: Session, inputs: Inputs): void {
+function requireSoleDeclaration(table: FieldTable, session: Session, inputs: Inputs): void {
+  const { type } = table;
   const id = idOf(objectName(inputs.values));
   const holder = session.memo(`holder ${type} ${id} ${clusterKey(inputs)}`, () => inputs.context.urn);
   if (holder === inputs.context.urn) return;
   throw new Refusal(
-    `metadata.name: ${type} ${quoted(id)} is also declared by ${holder}. Give each resource its own name.`,
+    `${nameHolderOf(table)}.name: ${type} ${quoted(id)} is also declared by ${holder}. Give each resource its own name.`,
   );
 }
 

@@ -2,6 +2,7 @@
 
 import type { ResourceDefinition } from "../../core/definition";
 import { Refusal } from "../../core/fault";
+import { nameHolderOf } from "../../core/field";
 import { ownershipOf } from "../../core/ownership";
 import { hasUnknown, type JsonObject, UNKNOWN } from "../../util/json";
 import { getAt, setAt } from "../../util/path";
@@ -10,14 +11,12 @@ import { begin } from "./operation";
 import type { Session } from "./session";
 import type { Inputs } from "./state";
 
-const NAMESPACE = "metadata.namespace";
-
 /** Whether it is known which objects in which cluster are meant. */
 export function isLocated({ table }: ResourceDefinition, { values }: Inputs): boolean {
   const place = [
     values.cluster,
-    getAt(values, "metadata.name"),
-    getAt(values, NAMESPACE),
+    getAt(values, `${nameHolderOf(table)}.name`),
+    getAt(values, `${nameHolderOf(table)}.namespace`),
     table.derived?.claimNames?.(values),
   ];
   return !place.some(hasUnknown);
@@ -30,15 +29,17 @@ export async function locate(
   given: Inputs & { args: JsonObject; sent: SentContext; old?: Inputs },
 ): Promise<Inputs> {
   const { args, sent, old } = given;
-  const hasNamespace = getAt(given.values, NAMESPACE) !== undefined;
-  const needsNamespace = hasNamespace && args.metadata !== UNKNOWN && !getAt(args, NAMESPACE);
+  const holder = nameHolderOf(definition.table);
+  const path = `${holder}.namespace`;
+  const hasNamespace = getAt(given.values, path) !== undefined;
+  const needsNamespace = hasNamespace && args[holder] !== UNKNOWN && !getAt(args, path);
   const placed = (kubeCluster: string | undefined, namespace?: string): Inputs => {
     const values = structuredClone(given.values);
-    if (needsNamespace && namespace) setAt(values, NAMESPACE, namespace);
+    if (needsNamespace && namespace) setAt(values, path, namespace);
     return { values, context: { ...given.context, kubeCluster } };
   };
   const configured = sent.defaults?.cluster ?? sent.kubeCluster;
-  if (old) return placed(old.context.kubeCluster && configured, getAt(old.values, NAMESPACE) as string | undefined);
+  if (old) return placed(old.context.kubeCluster && configured, getAt(old.values, path) as string | undefined);
 
   const ofContext = async (): Promise<string | undefined> =>
     hasUnknown(given.values.cluster) ? UNKNOWN : (await session.connect(placed(configured))).namespace;

@@ -2,7 +2,7 @@
 
 import type { DeclaredKeys } from "../../core/document";
 import { Refusal } from "../../core/fault";
-import type { FieldTable, Values } from "../../core/field";
+import { type FieldTable, nameHolderOf, type Values } from "../../core/field";
 import type { Applied, Facts, Observation } from "../../core/goal";
 import { readFields } from "../../core/normalise";
 import { type JsonObject, toJson } from "../../util/json";
@@ -72,7 +72,7 @@ export function readState(table: FieldTable, storedOutputs: JsonObject): State {
 
 export function inputsOf(table: FieldTable, values: Values, context: Context, incomplete?: string): JsonObject {
   const derived = Object.entries(table.derived ?? {}).map(([output, derive]) => [output, derive(values)]);
-  const name = getAt(values, "metadata.name");
+  const name = getAt(values, `${nameHolderOf(table)}.name`);
   return toJson({ ...values, name, ...Object.fromEntries(derived), incomplete, __context: context });
 }
 

@@ -2,7 +2,7 @@
 
 import * as pulumi from "@pulumi/pulumi";
 import { describeFault } from "../../core/fault";
-import { derivedOutputs, type FieldTable, isSent } from "../../core/field";
+import { derivedOutputs, type FieldTable, isSent, nameHolderOf } from "../../core/field";
 import { normalise } from "../../core/normalise";
 import { filterEntries, isObject, type JsonObject } from "../../util/json";
 import { getAt } from "../../util/path";
@@ -46,11 +46,13 @@ async function check(table: FieldTable, inputs: pulumi.Inputs): Promise<{ values
   const given = filterEntries(inputs, (key) => !derivedOutputs(table).includes(key));
   const args = (await asProviderSees(given)) as JsonObject;
   // A mock has no kubeconfig, and so no context to take a namespace from.
-  const isNamespaced = table.fields.some((field) => field.path === "metadata.namespace" && isSent(field));
-  if (isNamespaced && isObject(args.metadata)) args.metadata.namespace ||= stackNamespace() ?? "default";
-  const name = getAt(args, "metadata.name");
+  const holder = nameHolderOf(table);
+  const naming = args[holder];
+  const isNamespaced = table.fields.some((field) => field.path === `${holder}.namespace` && isSent(field));
+  if (isNamespaced && isObject(naming)) naming.namespace ||= stackNamespace() ?? "default";
+  const name = getAt(args, `${holder}.name`);
   const { values, faults: found } = normalise(table, args);
   if (found.length > 0) return { values: { ...args, name }, faults: found.map(describeFault) };
   const derived = Object.entries(table.derived ?? {}).map(([output, derive]) => [output, derive(values)]);
-  return { values: { ...values, name: getAt(values, "metadata.name"), ...Object.fromEntries(derived) }, faults: [] };
+  return { values: { ...values, name: getAt(values, `${holder}.name`), ...Object.fromEntries(derived) }, faults: [] };
 }

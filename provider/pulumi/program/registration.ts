@@ -1,7 +1,7 @@
 // The program's side: what a constructor hands to the engine.
 
 import * as pulumi from "@pulumi/pulumi";
-import { derivedOutputs, type FieldTable, topLevelName } from "../../core/field";
+import { derivedOutputs, type FieldTable, nameHolderOf, topLevelName } from "../../core/field";
 import type { SentContext } from "../context";
 import { namedMetadata } from "./metadata";
 import { checkedInputs } from "./mocks";
@@ -24,10 +24,19 @@ export function registration(
   options: pulumi.CustomResourceOptions = {},
 ): Registration {
   // Transformations see the default name, so that they can build on it.
-  const props = { ...args, metadata: namedMetadata(args.metadata, name, options.import) };
+  const props = { ...args, ...named(table, args, name, options) };
   const last = afterAllTransformations((transformed) => complete(table, transformed));
   const transformations = [last, ...(options.transformations ?? [])];
   return [TYPE_PREFIX + table.type, name, props, { ...options, transformations }];
+}
+
+function named(
+  table: FieldTable,
+  args: pulumi.Inputs,
+  name: string,
+  options: pulumi.CustomResourceOptions,
+): pulumi.Inputs {
+  return table.namedBy ? {} : { metadata: namedMetadata(args.metadata, name, options.import) };
 }
 
 /** Adds all that the provider needs to the arguments and options that the user's transformations have left. */
@@ -46,7 +55,7 @@ function complete(
   const inputs = {
     ...Object.fromEntries(outputs.map((output) => [output, undefined])),
     ...args,
-    metadata: namedMetadata(args.metadata, name, options.import),
+    ...named(table, args, name, options),
     adopt: options.import ? pulumi.output(args.adopt).apply((adopt) => adopt || true) : args.adopt,
     cluster: clusterInput(args.cluster),
   };
@@ -93,7 +102,10 @@ function unlessEmpty(list: string[]): string[] | undefined {
 function optionFaults(table: FieldTable, args: pulumi.Inputs, options: pulumi.CustomResourceOptions): string[] {
   const faults = derivedOutputs(table)
     .filter((key) => args[key] !== undefined)
-    .map((key) => `${key}: is an output, not an argument. ${key === "name" ? "Use metadata.name." : "Remove it."}`);
+    .map(
+      (key) =>
+        `${key}: is an output, not an argument. ${key === "name" ? `Use ${nameHolderOf(table)}.name.` : "Remove it."}`,
+    );
   // An output has members of its own, so it counts as a choice.
   const choosesCluster = args.cluster instanceof Promise || Object.values(args.cluster ?? {}).some(Boolean);
   if (!choosesCluster && kubernetesProvider(options)) {

@@ -1,0 +1,24 @@
+# What `pulumi up`, `refresh` and `destroy` need for a StatefulSetVolumes.
+# Bind it with a RoleBinding in the StatefulSet's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-storage-statefulset-volumes
+rules:
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, create, patch, delete]
+  # Only while a rollout is in progress, whose current revision is put back.
+  - apiGroups: [apps]
+    resources: [statefulsets/status]
+    verbs: [patch]
+  # The copy of the StatefulSet, which is kept while that is made anew.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, create, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]

@@ -1,0 +1,120 @@
+import type { ClusterReader, ResourceDefinition } from "../../core/definition";
+import type { Values } from "../../core/field";
+import type { Goal, Observation } from "../../core/goal";
+import type { Edit, Impact } from "../../core/impact";
+import { readFields } from "../../core/normalise";
+import { ifPermitted } from "../../kube/errors";
+import { CLAIMS, type ClaimSpec, PODS, REVISIONS, STATEFUL_SETS } from "../../kube/objects";
+import { isObject } from "../../util/json";
+import { requestOf, sizeOf, tooSmall } from "../claims";
+import { ATTRIBUTES_CLASS } from "../fields";
+import { claimState } from "../resize";
+import { observeStorage, type Storage } from "../surroundings";
+import { COPY_LABEL, savedIn } from "./copy";
+import { STATEFUL_SET_VOLUMES } from "./fields";
+import { controllerOf, isClaimOf, type Live, lacksAttributes, openGrowths, templateIn, volumesOf } from "./live";
+import { cleanUp, explainOpenGrowths, nextStep } from "./next";
+import { planVolumes } from "./plan";
+
+export const statefulSetVolumes: ResourceDefinition<Live, Storage> = {
+  table: STATEFUL_SET_VOLUMES,
+  primaryType: STATEFUL_SETS,
+  waitsOnDelete: false,
+  impact,
+  observe,
+  observeSurroundings(cluster, goal, live) {
+    const grows =
+      goal.intent !== "delete" && volumesOf(goal, live).some(({ bound, asked }) => tooSmall(bound, asked).length > 0);
+    return observeStorage(cluster, {}, { namespace: goal.target.namespace, provisions: false, grows });
+  },
+  plan: planVolumes,
+  next: nextStep,
+  read,
+  primary: ({ statefulSet }) => statefulSet,
+  objects: ({ statefulSet, copies }) => [statefulSet ?? [], copies].flat(),
+  explainWait: async ({ api }, goal, live) =>
+    openGrowths(goal, live).map(({ claim, asked }) =>
+      api.redact(`claim ${claim.metadata.name} ${claimState(claim, asked)}`),
+    ),
+  cleanUp,
+};
+
+/** It deletes no claim and no pod, whatever the edit. */
+function impact({ wanted, changes, applied }: Edit): Impact {
+  if (!wanted) return { notes: ["The StatefulSet and its volumes stay as they are."] };
+  const mayWrite =
+    !applied || applied.incomplete || changes.some(({ effect, after }) => effect === "patch" && after !== undefined);
+  return {
+    notes: mayWrite ? ["If its claim templates differ, the StatefulSet is made anew around its running pods."] : [],
+  };
+}
+
+async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<Live> {
+  const { name, namespace } = target;
+  const statefulSet = await api.get(STATEFUL_SETS, target);
+  // A preview's role may lack this right. An update that needs it is refused in its rehearsal.
+  const listed = await ifPermitted(api.list(REVISIONS, { namespace, labelSelector: `${COPY_LABEL}=${name}` }));
+  const copies = (listed ?? []).sort((a, b) => a.revision - b.revision);
+  const known = statefulSet ?? savedIn({ copies });
+  if (!known) return { at: now(), copies, claims: [], pods: [] };
+
+  const labelSelector = Object.entries(known.spec.selector?.matchLabels ?? {})
+    .map((label) => label.join("="))
+    .join();
+  const [claims, pods, revision] = await Promise.all([
+    // A claim that somebody made beforehand has the name but not the labels.
+    api.list(CLAIMS, { namespace }),
+    api.list(PODS, { namespace, labelSelector }),
+    statefulSet
+      ? undefined
+      : api.list(REVISIONS, { namespace, fieldSelector: `metadata.name=${known.status?.updateRevision}` }),
+  ]);
+  const templates = known.spec.volumeClaimTemplates ?? [];
+  return {
+    at: now(),
+    statefulSet,
+    copies,
+    // Any other delete takes the StatefulSet's revisions along.
+    wasOrphaned: revision?.some(({ metadata }) => !metadata.ownerReferences?.length),
+    claims: claims.filter((claim) => templates.some(({ metadata }) => isClaimOf(name, metadata.name, claim))),
+    pods,
+  };
+}
+
+/** The smallest claim or template gives each size, and a larger one is no drift. */
+function read(goal: Goal, live: Live): Observation {
+  const { statefulSet: set } = live;
+  const values: Values = structuredClone(goal.values);
+  const { storage, [ATTRIBUTES_CLASS]: attributes } = values;
+  const isStanding = set !== undefined && !set.metadata.deletionTimestamp;
+  const volumes = isStanding ? volumesOf(goal, live) : [];
+  for (const { template, asked, bound } of volumes) {
+    const own = set && !controllerOf(set) ? templateIn(set, template) : undefined;
+    const specs: ClaimSpec[] = [...bound, ...(own ? [own] : [])].map(({ spec }) => spec);
+    const [smallest] = specs
+      .filter((spec) => requestOf(spec) < requestOf(asked))
+      .sort((a, b) => Number(requestOf(a) - requestOf(b)));
+    if (smallest && isObject(storage)) storage[template] = sizeOf(smallest);
+    const other = specs.find((spec) => lacksAttributes(spec, asked));
+    if (other && isObject(attributes)) attributes[template] = other[ATTRIBUTES_CLASS];
+  }
+  const unfinished = [
+    ...(live.copies.length > 0
+      ? [live.wasOrphaned ? "its StatefulSet has to be put back" : "its StatefulSet has to be handed back"]
+      : []),
+    ...volumes.flatMap(({ template }) =>
+      templateIn(set, template) ? [] : `its StatefulSet has no claim template ${template}`,
+    ),
+    ...openGrowths(goal, live).flatMap(({ claim, asked, needsMount }) =>
+      isStanding && !needsMount && requestOf(claim.spec) >= requestOf(asked)
+        ? `${claim.metadata.name} is still growing`
+        : [],
+    ),
+  ];
+  return {
+    values: readFields(goal.table.fields, values),
+    uid: set?.metadata.uid ?? goal.applied?.uid ?? "",
+    incomplete: unfinished.join("; ") || undefined,
+    warnings: explainOpenGrowths(goal, live).map(({ text }) => text),
+  };
+}

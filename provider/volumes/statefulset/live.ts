@@ -1,0 +1,96 @@
+// One look at somebody else's StatefulSet, and how it compares with what is asked.
+
+import type { Goal } from "../../core/goal";
+import type { Claim, ClaimSpec, Pod, Revision, StatefulSet } from "../../kube/objects";
+import { hasUnknown, keysOf, member } from "../../util/json";
+import { belowCapacity, isBound, requestOf } from "../claims";
+import { ATTRIBUTES_CLASS } from "../fields";
+
+/** A kubelet resizes a mounted file system within a minute or two. One that takes longer waits for a restart. */
+const ONLINE_RESIZE_MS = 150_000;
+
+export interface Live {
+  at: number;
+  statefulSet?: StatefulSet;
+  /** The copies that we have saved of it, the newest last. */
+  copies: Revision[];
+  /** It is missing because we deleted it without its pods, and not because its owner has removed it. */
+  wasOrphaned?: boolean;
+  /** Those of all its templates and all ordinals, whether or not a pod uses them. */
+  claims: Claim[];
+  pods: Pod[];
+}
+
+/** One claim template that the program names. */
+export interface Volumes {
+  template: string;
+  /** Without the values that a preview does not know yet. */
+  asked: ClaimSpec;
+  claims: Claim[];
+  /** Those that Kubernetes lets change. */
+  bound: Claim[];
+}
+
+export function isClaimOf(set: string, template: string, { metadata: { name } }: Claim): boolean {
+  const stem = `${template}-${set}-`;
+  return name.startsWith(stem) && /^\d+$/.test(name.slice(stem.length));
+}
+
+export function volumesOf({ values, target }: Goal, live: Live): Volumes[] {
+  return keysOf(values.storage, values[ATTRIBUTES_CLASS]).map((template) => {
+    const [storage, attributes] = [values.storage, values[ATTRIBUTES_CLASS]]
+      .map((byTemplate) => member(byTemplate, template))
+      .map((value) => (hasUnknown(value) ? undefined : (value as string | undefined)));
+    const asked = { resources: storage ? { requests: { storage } } : undefined, [ATTRIBUTES_CLASS]: attributes };
+    const claims = live.claims.filter(
+      (claim) => isClaimOf(target.name, template, claim) && !claim.metadata.deletionTimestamp,
+    );
+    return { template, asked, claims, bound: claims.filter(isBound) };
+  });
+}
+
+export function templateIn(set: StatefulSet | undefined, name: string): Claim | undefined {
+  return set?.spec.volumeClaimTemplates?.find(({ metadata }) => metadata.name === name);
+}
+
+/** An operator would make the StatefulSet anew from its own settings, so only the claims can be changed. */
+export function controllerOf({ metadata }: StatefulSet): string | undefined {
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  return owner && `${owner.kind} ${owner.name}`;
+}
+
+export function lacksAttributes(spec: ClaimSpec, asked: ClaimSpec): boolean {
+  return asked[ATTRIBUTES_CLASS] !== undefined && spec[ATTRIBUTES_CLASS] !== asked[ATTRIBUTES_CLASS];
+}
+
+export function needsNewTemplates(goal: Goal, live: Live, set: StatefulSet): boolean {
+  const differs = ({ template, asked }: Volumes): boolean => {
+    const spec = templateIn(set, template)?.spec;
+    return spec !== undefined && (requestOf(spec) < requestOf(asked) || lacksAttributes(spec, asked));
+  };
+  return goal.intent !== "delete" && !controllerOf(set) && volumesOf(goal, live).some(differs);
+}
+
+export interface Growth {
+  claim: Claim;
+  asked: ClaimSpec;
+  /** It cannot reach its size until a pod mounts it anew, which is not ours to bring about. */
+  needsMount: boolean;
+}
+
+/** The claims whose volumes do not have their size yet. */
+export function openGrowths(goal: Goal, live: Live): Growth[] {
+  const isMounted = ({ metadata }: Claim): boolean =>
+    live.pods.some(
+      ({ spec, status }) =>
+        status?.phase === "Running" &&
+        spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === metadata.name),
+    );
+  return volumesOf(goal, live).flatMap(({ asked, bound }) =>
+    belowCapacity(bound, asked).map((claim) => {
+      const pending = claim.status?.conditions?.find(({ type }) => type === "FileSystemResizePending");
+      const waited = live.at - Date.parse(pending?.lastTransitionTime ?? "");
+      return { claim, asked, needsMount: !isMounted(claim) || waited >= ONLINE_RESIZE_MS };
+    }),
+  );
+}

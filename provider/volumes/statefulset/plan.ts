@@ -1,0 +1,147 @@
+// Whether the volumes may change, and what the user is told.
+
+import type { Goal } from "../../core/goal";
+import { tokenOn } from "../../core/ownership";
+import { type Finding, info, isRefused, type Plan, refusal, warning } from "../../core/plan";
+import { deleting, type Write } from "../../core/step";
+import { type KubeObject, namesOf, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { equal, member } from "../../util/json";
+import { childPath } from "../../util/path";
+import { bytesOf, formatBytes } from "../../util/quantity";
+import { count, listed, quoted, suggestion } from "../../util/wording";
+import { capacityOf, isBound, requestOf, sizeOf, tooSmall } from "../claims";
+import { ATTRIBUTES_CLASS } from "../fields";
+import { checkQuotas } from "../quota";
+import { checkExpansion, rehearsingGrowth } from "../resize";
+import type { Storage } from "../surroundings";
+import { copyOf, savedIn, saving } from "./copy";
+import { controllerOf, type Live, needsNewTemplates, templateIn, type Volumes, volumesOf } from "./live";
+import { changingInPlace } from "./next";
+import { restoringRevision, withNewTemplates } from "./recreate";
+
+export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
+  const { label, intent } = goal;
+  const saved = savedIn(live);
+  const set = live.statefulSet ?? (live.wasOrphaned ? saved : undefined);
+  const resumes = live.wasOrphaned
+    ? [warning(`${label}: an update was killed while it made the StatefulSet anew. It is put back.`)]
+    : [];
+  // Nothing may stand in the way of putting it back.
+  if (intent === "delete" || live.wasOrphaned) return { findings: resumes };
+  if (!set || (set.metadata.deletionTimestamp && !saved)) {
+    return {
+      findings: [
+        warning(`${label}: there is no such StatefulSet yet, so nothing grows. Give its owner the same sizes.`),
+      ],
+    };
+  }
+  const volumes = volumesOf(goal, live);
+  const recreates = needsNewTemplates(goal, live, set) && !set.metadata.deletionTimestamp;
+  const refusals = [...checkSet(goal, set, recreates), ...volumes.flatMap((one) => checkTemplate(goal, set, one))];
+  if (isRefused(refusals)) return { findings: refusals };
+
+  const small = volumes.flatMap(({ asked, bound }) => tooSmall(bound, asked).map(({ spec }) => ({ spec, asked })));
+  const grown = small.map(({ spec, asked }) => ({ ...spec, resources: asked.resources }));
+  const controller = controllerOf(set);
+  return {
+    findings: [
+      ...volumes.flatMap((one) => [
+        ...explainClaims(goal, one),
+        ...checkExpansion(goal, one.bound, one.asked, storage),
+      ]),
+      ...checkQuotas(
+        goal,
+        small.map(({ spec }) => spec),
+        grown,
+        storage.quotas,
+      ),
+      ...(controller
+        ? [
+            warning(
+              `${label}: the ${controller} controls the StatefulSet, so only its claims change. Give that the same sizes, or new replicas get small claims.`,
+            ),
+          ]
+        : []),
+      ...(recreates
+        ? [
+            info(
+              `${label} makes the StatefulSet anew around its pods, for its claim templates. No pod restarts for that.`,
+            ),
+          ]
+        : []),
+    ],
+    rehearsals: [
+      ...volumes.flatMap((one) => [...rehearsingGrowth(one.bound, one.asked, storage), ...changingInPlace(one)]),
+      ...(recreates ? rehearsingRecreation(goal, live, set) : []),
+    ],
+    rehearseFirst: true,
+  };
+}
+
+function checkSet({ label }: Goal, set: StatefulSet, recreates: boolean): Finding[] {
+  if (tokenOn(set)) return [refusal(`${label}: that StatefulSet belongs to an EtcdLockserver. Raise the size there.`)];
+  const finalizers = listed(set.metadata.finalizers ?? []);
+  if (!recreates || !finalizers) return [];
+  return [
+    refusal(
+      `${label} cannot make the StatefulSet anew while it has the finalizer ${finalizers}, which would hold up its delete. Remove that for this update.`,
+    ),
+  ];
+}
+
+function checkTemplate({ values, applied }: Goal, set: StatefulSet, { template, asked, bound }: Volumes): Finding[] {
+  const path = childPath(member(values.storage, template) === undefined ? ATTRIBUTES_CLASS : "storage", template);
+  const spec = templateIn(set, template)?.spec;
+  if (!spec) {
+    const names = namesOf(set.spec.volumeClaimTemplates ?? []);
+    const hint =
+      suggestion(template, names) || (names.length > 0 ? ` It has ${listed(names.map(quoted))}.` : " It has none.");
+    return [refusal(`${path}: the StatefulSet ${quoted(set.metadata.name)} has no such claim template.${hint}`)];
+  }
+  const [size, before] = [requestOf(asked), bytesOf(member(applied?.values.storage, template))];
+  // Only an edit is refused. Volumes that others have grown further, or a growth that is undone, are no fault.
+  if (size === 0n || size === before) return [];
+  // Lowering the size takes back a growth only if that has not happened.
+  const sizes = [requestOf(spec), ...(size < before ? bound.map(capacityOf) : [])];
+  const [least = 0n] = sizes.sort((a, b) => Number(b - a));
+  return size < least ? [refusal(`${path}: volumes cannot shrink. Declare ${formatBytes(least)} or more.`)] : [];
+}
+
+function explainClaims({ label }: Goal, { asked, claims }: Volumes): Finding[] {
+  const small = tooSmall(claims, asked);
+  const [bound, unbound] = [namesOf(small.filter(isBound)), namesOf(small.filter((claim) => !isBound(claim)))];
+  return [
+    ...(bound.length > 0
+      ? [info(`${label} grows ${count(bound.length, "claim")} to ${sizeOf(asked)}: ${listed(bound)}.`)]
+      : []),
+    ...(unbound.length > 0
+      ? [
+          warning(
+            `${label}: Kubernetes only resizes bound claims, and ${listed(unbound)} is not bound. Once it is, \`pulumi up --refresh\` grows it.`,
+          ),
+        ]
+      : []),
+  ];
+}
+
+/** Every kind of write that it takes, since a refusal after the delete would leave the pods without a StatefulSet. */
+function rehearsingRecreation(goal: Goal, live: Live, set: StatefulSet): Write[] {
+  const copy = copyOf(set, savedIn(live));
+  const object = withNewTemplates(goal, live, copy);
+  // The StatefulSet that it replaces still counts against a quota.
+  const asksAbout = /^(?!.*exceeded quota)/s;
+  const vet = (stored: KubeObject): string | undefined =>
+    equal((stored as StatefulSet).spec.template, set.spec.template)
+      ? undefined
+      : `${goal.label}: admission control would change the pod template of a new StatefulSet, which restarts the pods. Have its owner apply that change first.`;
+  // Only under a free name does the server say what it would store.
+  const trial = { ...object, metadata: { ...object.metadata, name: `${set.metadata.name.slice(0, 46)}-trial` } };
+  return [
+    saving(goal, live, copy),
+    { verb: "patch", type: STATEFUL_SETS, live: set, patch: {} },
+    ...restoringRevision(live, copy, set),
+    ...deleting(STATEFUL_SETS, set, true),
+    { verb: "create", type: STATEFUL_SETS, object, asksAbout },
+    { verb: "create", type: STATEFUL_SETS, object: trial, asksAbout: /^$/, vet },
+  ];
+}

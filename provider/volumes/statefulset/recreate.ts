@@ -1,0 +1,97 @@
+// Claim templates are immutable. So the StatefulSet is deleted without its pods, and made anew around them.
+
+import type { Goal } from "../../core/goal";
+import { deleting, doing, firstOf, type Next, patching, type Write, wait } from "../../core/step";
+import { CLAIMS, type Claim, REVISIONS, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { applyMergePatch, equal, toJson } from "../../util/json";
+import { requestOf } from "../claims";
+import { copyOf, hasOurWrites, restoredManagers, savedIn, saving } from "./copy";
+import { type Live, volumesOf } from "./live";
+
+/** How long the controller gets to overwrite the status with one from a stale cache. */
+const STALE_STATUS_MS = 500;
+
+/** The saved StatefulSet with the asked templates, none of which shrinks. */
+export function withNewTemplates(goal: Goal, live: Live, { metadata, spec }: StatefulSet): StatefulSet {
+  const volumes = goal.intent === "delete" ? [] : volumesOf(goal, live);
+  const volumeClaimTemplates = spec.volumeClaimTemplates?.map((template) => {
+    const { asked = {} } = volumes.find((one) => one.template === template.metadata.name) ?? {};
+    const resources = requestOf(asked) > requestOf(template.spec) ? asked.resources : undefined;
+    return applyMergePatch(template, toJson({ spec: { ...asked, resources } })) as Claim;
+  });
+  return {
+    metadata: { ...metadata, uid: undefined, managedFields: undefined },
+    spec: { ...spec, volumeClaimTemplates },
+  };
+}
+
+export function creating(goal: Goal, live: Live, saved: StatefulSet): Write {
+  return { verb: "create", type: STATEFUL_SETS, object: withNewTemplates(goal, live, saved), isPrimary: true };
+}
+
+function awaitController({ metadata, status }: StatefulSet): Next | undefined {
+  const hasSeenIt = status?.updateRevision && (status.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+  return hasSeenIt ? undefined : wait("waiting for the StatefulSet controller");
+}
+
+function settingPolicy(set: StatefulSet, whenDeleted: string | undefined): Write[] {
+  const current = set.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted;
+  return current === undefined || whenDeleted === undefined || current === whenDeleted
+    ? []
+    : patching(STATEFUL_SETS, set, { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted } } });
+}
+
+/**
+ * Orphaning alone does not protect claims that the StatefulSet owns: its controller may put a reference back after the
+ * garbage collector has removed it. So the controller is first told to retain them.
+ */
+export function nextStepOfDelete(goal: Goal, live: Live, set: StatefulSet): Next {
+  const saved = savedIn(live);
+  const copy = copyOf(set, saved);
+  const releasing = live.claims.flatMap((claim) => {
+    const { ownerReferences: owners = [] } = claim.metadata;
+    const others = owners.filter(({ uid }) => uid !== set.metadata.uid);
+    return others.length < owners.length ? patching(CLAIMS, claim, { metadata: { ownerReferences: others } }) : [];
+  });
+  const write = (equal(copy, saved) ? undefined : saving(goal, live, copy)) ??
+    settingPolicy(set, "Retain")[0] ??
+    releasing[0] ?? { verb: "delete", type: STATEFUL_SETS, live: set, orphan: true };
+  return awaitController(set) ?? { action: "write", write, status: "making the StatefulSet anew around its pods" };
+}
+
+/** Without it, a pod below a rollout's partition would come back with the new template. */
+export function restoringRevision({ pods }: Live, saved: StatefulSet, set: StatefulSet): Write[] {
+  const { currentRevision, updateRevision } = saved.status ?? {};
+  const isInUse = pods.some(({ metadata }) => metadata.labels?.["controller-revision-hash"] === currentRevision);
+  return currentRevision !== updateRevision && isInUse
+    ? [{ verb: "patch", type: STATEFUL_SETS, live: set, patch: { status: { currentRevision } }, subresource: "status" }]
+    : [];
+}
+
+export function restoringPolicy(saved: StatefulSet, set: StatefulSet): Write[] {
+  const isOursToUndo = saved.metadata.uid === set.metadata.uid && hasOurWrites(set) && !set.metadata.deletionTimestamp;
+  return isOursToUndo ? settingPolicy(set, saved.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted) : [];
+}
+
+/** Gives the StatefulSet back to its owner as it was, whether it has been made anew or that was called off. */
+export function handBack(live: Live, saved: StatefulSet, set: StatefulSet): Next | undefined {
+  const revision = saved.metadata.uid === set.metadata.uid ? [] : restoringRevision(live, saved, set);
+  const managers = restoredManagers(saved, set);
+  // The server ignores an empty list, and takes one empty entry for none.
+  const managedFields = managers.length > 0 ? managers : [{}];
+  const removal = firstOf(removingCopies(live));
+  const hold = revision.length > 0 ? { milliseconds: STALE_STATUS_MS, state: "revision" } : undefined;
+  return (
+    firstOf(restoringPolicy(saved, set)) ??
+    awaitController(set) ??
+    doing("handing the StatefulSet back", [
+      ...(set.status?.currentRevision === saved.status?.currentRevision ? [] : revision),
+      ...(hasOurWrites(set) ? patching(STATEFUL_SETS, set, { metadata: { managedFields } }) : []),
+    ]) ??
+    (removal && { ...removal, hold })
+  );
+}
+
+export function removingCopies({ copies }: Live): Write[] {
+  return copies.flatMap((copy) => deleting(REVISIONS, copy));
+}

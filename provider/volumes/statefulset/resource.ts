@@ -1,0 +1,49 @@
+import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
+import type { Cluster, CommonArgs, InputMap } from "../../pulumi/program/args";
+import { registration } from "../../pulumi/program/registration";
+import { STATEFUL_SET_VOLUMES } from "./fields";
+
+export interface StatefulSetNameArgs {
+  /** Required. Changing it turns to another StatefulSet, and leaves the earlier one as it is. */
+  name: Input<string>;
+  /**
+   * Default: the stack's `kubernetes:namespace`, then the context's namespace, then `"default"`. Changing it turns to
+   * another StatefulSet, and leaves the earlier one as it is.
+   */
+  namespace?: Input<string>;
+}
+
+export interface StatefulSetVolumesArgs extends Pick<CommonArgs, "cluster"> {
+  /** The StatefulSet, which something else owns. Required. Changing it leaves the earlier one as it is. */
+  statefulSet: Input<StatefulSetNameArgs>;
+  /**
+   * The size of each claim template's volumes, by the template's name. Required, unless only attributes classes are
+   * given. A change to a larger size grows the claims in place, and a smaller one is refused.
+   */
+  storage?: Input<Record<string, Input<string | number>>>;
+  /** A VolumeAttributesClass for each claim template, by its name. Default: none. Changes are patched in place. */
+  volumeAttributesClassName?: InputMap;
+}
+
+/**
+ * Grows the volumes of a StatefulSet that something else owns, such as a Helm chart. Its pods keep running, and its
+ * claim templates get the new sizes, so that the owner's next apply succeeds.
+ *
+ * @example
+ * const volumes = new StatefulSetVolumes("prometheus", {
+ *   statefulSet: { name: "prometheus", namespace: "monitoring" },
+ *   storage: { data: "50Gi" },
+ * });
+ */
+export class StatefulSetVolumes extends CustomResource {
+  /** The StatefulSet's name. */
+  declare readonly name: Output<string>;
+  declare readonly statefulSet: Output<{ name: string; namespace: string }>;
+  declare readonly storage: Output<Record<string, string> | undefined>;
+  declare readonly volumeAttributesClassName: Output<Record<string, string> | undefined>;
+  declare readonly cluster: Output<Cluster | undefined>;
+
+  constructor(name: string, args: StatefulSetVolumesArgs, options?: CustomResourceOptions) {
+    super(...registration(STATEFUL_SET_VOLUMES, name, args, options));
+  }
+}

@@ -1,0 +1,239 @@
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { installTools } from "../../dev/sandbox/conda";
+import { eventually, kube, sandbox, unique } from "../support/cluster";
+import { Driver } from "../support/driver";
+import { ForeignSet, run } from "../support/foreign-set";
+import { reportOf } from "../support/gate";
+import { killAfter, timeOut } from "../support/interruptions";
+import { failure, step } from "../support/lifecycle";
+import { relayed } from "../support/platform";
+import { envWithRoles } from "../support/roles";
+import { startWebhook } from "../support/webhook";
+
+const refresh = { refresh: true };
+const DELETING = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete", whenScaled: "Retain" } };
+
+function scenario(name: string, spec: object, body: (set: ForeignSet, stack: Driver) => Promise<void>, folder = {}) {
+  test.concurrent(name, async () => {
+    const set = await ForeignSet.prepare(spec, folder);
+    await body(set, new Driver()).finally(() => kube.delete("Namespace", set.namespace));
+  });
+}
+
+scenario(
+  "all claims and templates grow in mid-rollout, and the owner's next apply changes nothing",
+  { ...DELETING, ordinals: { start: 5 } },
+  async (set, stack) => {
+    const { namespace } = set;
+    await set.apply(set.manifest({ data: "1Gi", wal: "1Gi" }, { replicas: 3 }));
+    const canary = { updateStrategy: { rollingUpdate: { partition: 1 } } };
+    await set.apply(set.manifest({ data: "1Gi", wal: "1Gi" }, canary, "example.com/db:2"));
+    const images = async () => (await set.pods()).map(({ spec }) => spec.containers[0].image.at(-1));
+    await eventually(async () => expect(await images()).toEqual(["1", "2"]));
+    await set.settled();
+    await kube.patch(
+      "PersistentVolumeClaim",
+      "data-db-6",
+      { spec: { resources: { requests: { storage: "9Gi" } } } },
+      namespace,
+    );
+    const before = await set.identity();
+
+    Object.assign(stack.env, await envWithRoles(namespace, "examples/rbac/statefulset-volumes.yaml"));
+    const { preview } = await step(stack, set.program({ data: "5Gi", wal: "2048Mi" }), { volumes: "create" }, () =>
+      set.settled(),
+    );
+    expect(await set.identity()).toEqual(before);
+    expect(await set.templates()).toEqual(["5Gi", "2Gi"]);
+    await eventually(async () =>
+      expect(Object.values(await set.capacities())).toEqual(["5Gi", "9Gi", "5Gi", "2Gi", "2Gi", "2Gi"]),
+    );
+    expect(await reportOf(preview)).toMatchObject({
+      losesData: false,
+      text: expect.stringContaining(`${namespace}/db`),
+    });
+
+    const { metadata } = await set.get();
+    await set.apply(set.manifest({ data: "5Gi", wal: "2Gi" }, canary, "example.com/db:2"));
+    await stack.destroy();
+    expect((await set.get()).metadata).toMatchObject({ uid: metadata.uid, generation: metadata.generation });
+    expect(await set.identity()).toEqual(before);
+    await kube.delete("Pod", "db-5", namespace);
+    await eventually(async () =>
+      expect((await set.identity()).pods).toEqual([expect.not.stringMatching(before.pods[0]), before.pods[1]]),
+    );
+    expect(await images()).toEqual(["1", "2"]);
+  },
+);
+
+scenario("helm upgrade fails on a larger size, and succeeds once the volumes have grown", {}, async (set, stack) => {
+  const helm = join(await installTools(["kubernetes-helm"]), "helm");
+  const chart = mkdtempSync(join(sandbox.dir, "chart-"));
+  mkdirSync(join(chart, "templates"));
+  writeFileSync(join(chart, "Chart.yaml"), "apiVersion: v2\nname: db\nversion: 1.0.0\n");
+  writeFileSync(join(chart, "templates/db.yaml"), JSON.stringify(set.manifest({ data: "{{ .Values.size }}" })));
+  const upgrade = (size: string) =>
+    run(helm, "upgrade", "--install", "db", chart, "-n", set.namespace, `--set=size=${size}`);
+
+  const first = await step(stack, set.program({ data: "1Gi" }), { volumes: "create" }, () => {});
+  expect(first.up.warnings()).toMatch("there is no such StatefulSet yet");
+  await upgrade("1Gi");
+  await set.settled();
+  const before = await set.identity();
+  await expect(upgrade("2Gi")).rejects.toThrow(/forbidden|immutable/i);
+  await step(stack, set.program({ data: "2Gi" }), { volumes: "update" }, () => set.settled());
+  const { metadata } = await set.get();
+  await upgrade("2Gi");
+  expect((await set.get()).metadata).toMatchObject({ uid: metadata.uid, generation: metadata.generation });
+  expect(await set.identity()).toEqual(before);
+  expect(await set.capacities()).toEqual({ "data-db-0": "2Gi", "data-db-1": "2Gi" });
+});
+
+scenario("what cannot work is refused at preview, and nothing is changed", {}, async (set, stack) => {
+  await set.apply(set.manifest({ data: "2Gi" }));
+  const { uid } = (await set.get()).metadata;
+  const refusalOf = (storage: object) => failure(stack, "preview", set.program(storage));
+  expect(await refusalOf({ data: "1Gi" })).toBe("storage.data: volumes cannot shrink. Declare 2Gi or more.");
+  expect(await refusalOf({ date: "3Gi" })).toMatch('no such claim template. Did you mean "data"?');
+  expect(await refusalOf({})).toMatch("storage: is required");
+  await kube.patch("StatefulSet", "db", { metadata: { finalizers: ["example.com/hold"] } }, set.namespace);
+  expect(await refusalOf({ data: "3Gi" })).toMatch("has the finalizer example.com/hold");
+  await kube.patch("StatefulSet", "db", { metadata: { finalizers: null } }, set.namespace);
+  await kube.patch("StorageClass", set.className, { allowVolumeExpansion: false });
+  expect(await failure(stack, "up", set.program({ data: "3Gi" }))).toMatch("does not allow expansion");
+  expect([(await set.get()).metadata.uid, await set.capacities()]).toEqual([
+    uid,
+    { "data-db-0": "2Gi", "data-db-1": "2Gi" },
+  ]);
+});
+
+scenario(
+  "under a controller only the claims change, and a new replica's small claim is drift",
+  {},
+  async (set, stack) => {
+    const { namespace } = set;
+    const owner = await kube.create("ConfigMap", { metadata: { name: "operator", namespace } });
+    const manifest: any = set.manifest({ data: "1Gi" }, { replicas: 1 });
+    manifest.metadata.ownerReferences = [
+      { apiVersion: "v1", kind: "ConfigMap", name: "operator", uid: owner.metadata.uid, controller: true },
+    ];
+    await set.apply(manifest);
+    const { uid } = (await set.get()).metadata;
+    const gold = unique("gold");
+    const program = set.program({ data: "3Gi" }, { volumeAttributesClassName: { data: gold } });
+    expect((await step(stack, program, { volumes: "create" }, () => {})).preview.warnings()).toMatch(
+      "ConfigMap operator controls",
+    );
+    await set.apply({ ...manifest, spec: { ...manifest.spec, replicas: 2 } });
+    await step(stack, program, { volumes: "update" }, () => {}, refresh);
+    expect(await set.capacities()).toEqual({ "data-db-0": "3Gi", "data-db-1": "3Gi" });
+    expect((await set.claims()).map(({ spec }) => spec.volumeAttributesClassName)).toEqual([gold, gold]);
+    expect([(await set.get()).metadata.uid, await set.templates()]).toEqual([uid, ["1Gi"]]);
+  },
+);
+
+scenario(
+  "a driver that resizes offline gets no pod restarted, and the update says what is left",
+  { replicas: 1 },
+  async (set, stack) => {
+    await set.apply(set.manifest({ data: "1Gi" }));
+    const before = await set.identity();
+    const program: any = set.program({ data: "2Gi" });
+    const later = relayed(stack, { aheadMs: () => 200_000 });
+    expect((await later.up(program)).warnings()).toMatch("data-db-0 ends only when a pod mounts the volume anew");
+    await set.settled();
+    expect([await set.identity(), await set.templates()]).toEqual([before, ["2Gi"]]);
+    expect((await later.preview(program, refresh)).changes).toEqual({});
+  },
+  { parameters: { expansion: "offline" } },
+);
+
+scenario(
+  "a growth that stalls leaves the StatefulSet alone, and can be undone",
+  { replicas: 1 },
+  async (set, stack) => {
+    await set.apply(set.manifest({ data: "1Gi" }));
+    const { uid } = (await set.get()).metadata;
+    await stack.up(set.program({ data: "1Gi" }));
+    await timeOut(stack, set.program({ data: "2Gi" }), async () =>
+      expect((await set.claims())[0].status.conditions[0].type).toBe("Resizing"),
+    );
+    await step(stack, set.program({ data: "1Gi" }), { volumes: "update" }, () => {});
+    expect([(await set.get()).metadata.uid, await set.templates()]).toEqual([uid, ["1Gi"]]);
+  },
+  { parameters: { expansion: "stall" } },
+);
+
+for (const sequel of ["rerun", "undo", "destroy"]) {
+  scenario(
+    `a kill after each write, and then ${sequel}, loses neither the StatefulSet nor a claim that it owns`,
+    { ...DELETING, replicas: 1 },
+    async (set, stack) => {
+      await set.apply(set.manifest({ data: "1Gi" }));
+      const before = await set.identity();
+      let gaps = 0;
+      for (let nth = 1; ; nth++) {
+        const [size] = await set.templates();
+        await stack.up(set.program({ data: size }), refresh);
+        const grown = set.program({ data: `${nth + 1}Gi` });
+        if (!(await killAfter(stack, grown, nth))) break;
+        await eventually(async () =>
+          expect((await kube.find("StatefulSet", "db", set.namespace))?.metadata.deletionTimestamp).toBeUndefined(),
+        );
+        if (!(await kube.find("StatefulSet", "db", set.namespace))) gaps++;
+        if (sequel === "rerun") await stack.up(grown);
+        if (sequel === "undo") await stack.up(set.program({ data: size }), refresh);
+        if (sequel === "destroy") await stack.destroy();
+        await set.settled();
+        expect(await set.identity()).toEqual(before);
+        if (sequel === "rerun") expect(await set.templates()).toEqual([`${nth + 1}Gi`]);
+      }
+      expect(gaps).toBeGreaterThan(0);
+    },
+  );
+}
+
+scenario(
+  "a StatefulSet that its owner removes after a kill is not brought back",
+  { replicas: 1 },
+  async (set, stack) => {
+    await set.apply(set.manifest({ data: "1Gi" }));
+    expect(await killAfter(stack, set.program({ data: "2Gi" }), 2)).toBe(true);
+    expect((await set.identity()).revisions).toContain("db-kube-storage-copy-1");
+    await kube.delete("StatefulSet", "db", set.namespace);
+    await step(stack, set.program({ data: "2Gi" }), { volumes: "create" }, async () =>
+      expect(await kube.find("StatefulSet", "db", set.namespace)).toBeUndefined(),
+    );
+  },
+);
+
+scenario(
+  "a webhook that would change the pods stops it, and one that refuses late gets the old one back",
+  { replicas: 1 },
+  async (set, stack) => {
+    const webhook = await startWebhook(["statefulsets"]);
+    try {
+      const manifest: any = set.manifest({ data: "1Gi" });
+      await set.apply({ ...manifest, metadata: { ...manifest.metadata, labels: webhook.labels } });
+      const before = await set.identity();
+      const program = set.program({ data: "2Gi" });
+      const injected = [{ op: "add", path: "/spec/template/metadata/annotations", value: { injected: "yes" } }];
+      webhook.admit = ({ operation }) => (operation === "CREATE" ? injected : undefined);
+      expect(await failure(stack, "preview", program)).toMatch("would change the pod template");
+
+      const isLarge = (object: any) => object.spec.volumeClaimTemplates[0].spec.resources.requests.storage === "2Gi";
+      webhook.admit = ({ operation, dryRun, object }) =>
+        operation === "CREATE" && !dryRun && isLarge(object) ? "too large" : undefined;
+      expect(await failure(stack, "up", program)).toMatch("too large");
+      await set.settled();
+      expect(await set.templates()).toEqual(["1Gi"]);
+
+      webhook.admit = () => undefined;
+      await step(stack, program, { volumes: "update" }, () => set.settled());
+      expect([await set.identity(), await set.templates()]).toEqual([before, ["2Gi"]]);
+    } finally {
+      await webhook.stop();
+    }
+  },
+);
