@@ -75,11 +75,20 @@ export function marking(
   });
 }
 
+/** What belongs to an etcd that is being adopted comes with it, or nobody would ever delete it. */
+export function comesWithPrimary({ intent }: Goal, { primary }: Live, object: KubeObject): boolean {
+  return (
+    intent !== "delete" &&
+    primary !== undefined &&
+    tokenOn(object) !== undefined &&
+    tokenOn(object) === tokenOn(primary)
+  );
+}
+
 /** The claims of removed members that this resource has marked at some time, or that come with what it adopts. */
-export function ownSurplus({ owner, intent }: Goal, { primary, surplusClaims }: Live): Claim[] {
-  const adopted = intent !== "delete" && primary && tokenOn(primary);
-  return surplusClaims.filter(
-    (claim) => tokenOn(claim) && (tokenOn(claim) === adopted || !isAdoption(ownershipOf(claim, owner))),
+export function ownSurplus(goal: Goal, live: Live): Claim[] {
+  return live.surplusClaims.filter(
+    (claim) => comesWithPrimary(goal, live, claim) || (tokenOn(claim) && !isAdoption(ownershipOf(claim, goal.owner))),
   );
 }
 

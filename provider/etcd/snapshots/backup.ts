@@ -26,6 +26,7 @@ import { snapshotLabels } from "../backends/statefulset/fields";
 import { CLIENT_PORT } from "../fields";
 import type { Surroundings } from "../model/backend";
 import type { Live } from "../model/live";
+import { comesWithPrimary } from "../model/marks";
 import { tlsOf } from "../tls/mounted";
 import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
 import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
@@ -118,9 +119,9 @@ export function writingCronJob(goal: Goal, live: Live, member: PodTemplate | und
   return patching(CRON_JOBS, cronJob, { ...metadataPatch(cronJob, { annotations }), spec: changed });
 }
 
-export function removingCronJob(goal: Goal, { related }: Live): Write[] {
-  const cronJob = ifOwn(goal, related?.cronJob);
-  return cronJob ? deleting(CRON_JOBS, cronJob) : [];
+export function removingCronJob(goal: Goal, live: Live): Write[] {
+  const cronJob = live.related?.cronJob;
+  return cronJob && (ifOwn(goal, cronJob) || comesWithPrimary(goal, live, cronJob)) ? deleting(CRON_JOBS, cronJob) : [];
 }
 
 export function claimIn({ related }: Live, name: string | undefined): Claim | undefined {

@@ -8,6 +8,7 @@ import type { CertificateOrder } from "../../util/x509";
 import { companionOwner, ifOwn } from "../backends/statefulset/companions";
 import { hostOf, MOST_MEMBERS, memberAt, selectorOf } from "../backends/statefulset/fields";
 import { type Live, podsOf } from "../model/live";
+import { comesWithPrimary } from "../model/marks";
 import { askedTls, issuedNames, secretNamesOf } from "./fields";
 import { tlsOf } from "./mounted";
 import { certificatesIn, hasMatchingKey, isTrusted, pemIn } from "./secret";
@@ -153,7 +154,8 @@ export function writingSecrets(goal: Goal, live: Seen): Write[] {
       hosts,
     });
   });
-  return [...authorities, ...leaves];
+  const adopted = (live.related?.secrets ?? []).filter((secret) => comesWithPrimary(goal, live, secret));
+  return [...authorities, ...leaves, ...adopted.flatMap(({ metadata }) => writing(metadata.name))];
 }
 
 export function ownSecrets(goal: Goal, { related }: Live): Secret[] {

@@ -3,13 +3,14 @@
 import { labelOf } from "../../../core/common-fields";
 import { mergeShared } from "../../../core/document";
 import type { Goal } from "../../../core/goal";
-import { isAdoption, type Owner, ownershipOf, tokenOn, whyNotWritable, withMarks } from "../../../core/ownership";
+import { isAdoption, type Owner, ownershipOf, whyNotWritable, withMarks } from "../../../core/ownership";
 import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
 import type { KubeObject, SpecObject, StatefulSet } from "../../../kube/objects";
 import { covers, equal, type Json, type JsonObject, member, mergePatch } from "../../../util/json";
 import { getAt, setAt } from "../../../util/path";
 import { CLIENT_PORT, PEER_PORT, SERVICE_ANNOTATIONS } from "../../fields";
 import type { Companion, Live } from "../../model/live";
+import { comesWithPrimary } from "../../model/marks";
 import { withoutPodDefaults } from "../../pod-defaults";
 import { SECURE_PEER_PORT } from "../../tls/mounted";
 import { currentTls } from "../../tls/stages";
@@ -103,13 +104,12 @@ export function takenCompanions(goal: Goal, { companions }: Live): string[] {
 }
 
 export function writingCompanions(goal: Goal, seen: Live<StatefulSet>): Write[] {
-  const { companions, primary } = seen;
+  const { companions } = seen;
   const { target, values, keys } = goal;
   const owner = companionOwner(goal);
   return companions.flatMap((companion): Write[] => {
     const { toggle, type, name, live } = companion;
-    // What belongs to the lockserver that is being adopted goes too, or nobody would ever delete it.
-    const isAdopted = live && primary && tokenOn(live) && tokenOn(live) === tokenOn(primary);
+    const isAdopted = live && comesWithPrimary(goal, seen, live);
     if (!isWanted(goal, companion)) return isAdopted ? deleting(type, live) : removing(goal, companion);
     const spec = specOf(goal, seen, companion);
     const path = SERVICE_ANNOTATIONS[toggle];
