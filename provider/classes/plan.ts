@@ -27,7 +27,7 @@ export function planClass<T extends KubeObject, Surroundings>(
   const { label, owner } = goal;
   const { object } = live;
   if (goal.intent === "delete") {
-    if (!object || ownershipOf(object, owner) !== "ours") return { findings: [] };
+    if (!object || (ownershipOf(object, owner) !== "ours" && !isAbandoned(goal, live))) return { findings: [] };
     if (goal.successor?.awaitsCreate) return { findings: [refusal(successorFailed(label, goal.successor.urn))] };
     return { findings: kind.explain(goal, object, undefined, surroundings) };
   }

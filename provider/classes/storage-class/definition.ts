@@ -5,27 +5,35 @@ import { STORAGE_CLASSES } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { classDefinition } from "../definition";
 import { declaresDefault } from "./default-class";
+import { withExistingVolumes } from "./existing-volumes";
 import { STORAGE_CLASS } from "./fields";
 import { explain } from "./findings";
 import { patchClass, readClass, renderClass } from "./manifest";
 import { observeSurroundings } from "./surroundings";
+import { volumesImpact } from "./volume-findings";
 
-export const storageClass = classDefinition({
-  table: STORAGE_CLASS,
-  type: STORAGE_CLASSES,
-  inertFields: { provisioner: `${MARK_PREFIX}swap-note` },
-  read: readClass,
-  render: renderClass,
-  patch: patchClass,
-  impact,
-  observeSurroundings,
-  explain,
-});
+export const storageClass = withExistingVolumes(
+  classDefinition({
+    table: STORAGE_CLASS,
+    type: STORAGE_CLASSES,
+    inertFields: { provisioner: `${MARK_PREFIX}swap-note` },
+    read: readClass,
+    render: renderClass,
+    patch: patchClass,
+    impact,
+    observeSurroundings,
+    explain,
+  }),
+);
 
-/** No change to a class reaches the data on its volumes. */
-function impact({ applied, wanted, others = [] }: Edit): Impact {
-  if (wanted || !applied) return { notes: [] };
-  const notes = ["Its claims keep working but can no longer grow, and new claims that name it stay Pending."];
+function impact(edit: Edit): Impact {
+  const { applied, wanted, others = [] } = edit;
+  if (wanted || !applied) return volumesImpact(edit);
+  const notes = [
+    applied.values.refuseDeleteInUse === true
+      ? "It has refuseDeleteInUse, so the update fails if a claim still names it."
+      : "Its claims keep working but can no longer grow, and new claims that name it stay Pending.",
+  ];
   if (!declaresDefault(applied.values)) return { notes };
   const successor = others.find(declaresDefault);
   const outlook = successor

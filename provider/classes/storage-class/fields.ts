@@ -80,6 +80,19 @@ export const STORAGE_CLASS: FieldTable = {
       consequence: "Decides which class new claims get when they name none.",
       shared: true,
     },
+    {
+      path: "applyToExistingVolumes",
+      shape: boolean,
+      effect: "record",
+      consequence:
+        "While it is true, the volumes that the class has provisioned get its reclaim policy and mount options.",
+    },
+    {
+      path: "refuseDeleteInUse",
+      shape: boolean,
+      effect: "record",
+      consequence: "Once true has been applied, deleting or renaming the class fails while a claim names it.",
+    },
     ...CONTROL_FIELDS,
     { path: "metadata.namespace", shape: dropped, effect: "none", consequence: "A StorageClass has no namespace." },
     { path: "apiVersion", shape: oneOf("storage.k8s.io/v1"), effect: "none", consequence: CARRIED_OVER },

@@ -12,7 +12,9 @@ import type { Decision } from "../decision";
 import { declaresDefault, defaultClasses, marksDefault } from "./default-class";
 import { renderClass } from "./manifest";
 import { platformHold } from "./platform";
+import { explainRetirement } from "./retirement";
 import type { ClassSurroundings } from "./surroundings";
+import { reachesVolumes } from "./volume-changes";
 
 const UNLESS = "unless this update also changes that";
 const STAY_PENDING = "Claims that name no class will stay Pending.";
@@ -23,19 +25,22 @@ export function explain(
   decision: Decision | undefined,
   around: ClassSurroundings,
 ): Finding[] {
+  const retiring = explainRetirement(goal, around.retirement);
   if (goal.intent === "delete") {
     const wasLast = marksDefault(live?.metadata.annotations) && around.otherDefaults?.length === 0;
-    return wasLast ? [warning(`${goal.label} was the default, and no default class is left. ${STAY_PENDING}`)] : [];
+    const noneLeft = warning(`${goal.label} was the default, and no default class is left. ${STAY_PENDING}`);
+    return wasLast ? [...retiring, noneLeft] : retiring;
   }
-  return [
+  const texts = [
     ...explainRename(goal, around),
     ...(live && decision ? explainChange(goal, live, decision, around) : []),
     ...explainDefault(goal, live, decision?.action !== "patch", around),
-  ].map(warning);
+  ];
+  return [...retiring, ...texts.map(warning)];
 }
 
 function explainChange(
-  { label }: Goal,
+  { label, values }: Goal,
   live: StorageClassObject,
   { adopts, changes }: Decision,
   around: ClassSurroundings,
@@ -44,13 +49,14 @@ function explainChange(
   const immutable = withEffect(changes, "replace");
   if (immutable.length > 0) {
     const verb = immutable.every((change) => change.unknown) ? "may be" : "is";
-    const setting = immutable.every(({ path }) => path === "reclaimPolicy") ? "reclaim policy" : "settings";
-    texts.push(
-      `${label} ${verb} replaced, because Kubernetes cannot change ${describeChanges(immutable)} in place. ${volumesKeep(around, live.metadata.name, setting)}`,
-    );
+    const isPolicy = immutable.every(({ path }) => path === "reclaimPolicy");
+    const others = reachesVolumes(values) ? "provisioner and parameters" : "settings";
+    const kept = volumesKeep(around, live.metadata.name, isPolicy ? "reclaim policy" : others);
+    const replaced = `${label} ${verb} replaced, because Kubernetes cannot change ${describeChanges(immutable)} in place.`;
+    texts.push(isPolicy && reachesVolumes(values) ? replaced : `${replaced} ${kept}`);
   }
   const remounts = changes.find(({ path }) => path === "mountOptions");
-  if (remounts)
+  if (remounts && !reachesVolumes(values))
     texts.push(`${label}: ${remounts.field.consequence} ${volumesKeep(around, live.metadata.name, "mount options")}`);
   const hold = platformHold(live);
   if (hold && (adopts || changes.length > 0)) {

@@ -28,13 +28,19 @@ export interface StorageClassArgs extends CommonArgs {
   provisioner: Input<string>;
   /** For the provisioner. Default: none. Changing them replaces the class; existing volumes keep theirs. */
   parameters?: Input<Record<string, Input<string | number | boolean>> | undefined>;
-  /** `"Delete"` or `"Retain"`. Default: `"Delete"`. Changing it replaces the class; existing volumes keep theirs. */
+  /**
+   * `"Delete"` or `"Retain"`. Default: `"Delete"`. Changing it replaces the class. Existing volumes keep theirs,
+   * unless `applyToExistingVolumes` is set.
+   */
   reclaimPolicy?: Input<string | undefined>;
   /** `"Immediate"` or `"WaitForFirstConsumer"`. Default: `"Immediate"`. Changing it replaces the class. */
   volumeBindingMode?: Input<string | undefined>;
   /** Whether claims may grow. Default: `false`. Changes are patched in place and apply to existing claims too. */
   allowVolumeExpansion?: Input<boolean | undefined>;
-  /** Their order matters. Default: none. Changes are patched in place, and only new volumes get them. */
+  /**
+   * Their order matters. Default: none. Changes are patched in place. Only new volumes get them, unless
+   * `applyToExistingVolumes` is set.
+   */
   mountOptions?: Input<Input<string>[] | undefined>;
   /** Where volumes may be made: any one term must hold. Default: anywhere. Changes are patched in place. */
   allowedTopologies?: Input<Input<TopologyTermArgs>[] | undefined>;
@@ -43,6 +49,16 @@ export interface StorageClassArgs extends CommonArgs {
    * are patched in place, and unsetting it removes the annotation that it wrote.
    */
   isDefault?: Input<boolean | undefined>;
+  /**
+   * Gives `reclaimPolicy` and `mountOptions` to the volumes that the class has provisioned. Default: `false`. Changing
+   * it to `true` patches them in place, and changing it back leaves them as they are.
+   */
+  applyToExistingVolumes?: Input<boolean | undefined>;
+  /**
+   * Makes a delete or a rename fail while a claim names the class. Default: `false`, which only warns. Changing it
+   * updates the state alone, and counts from the next update on.
+   */
+  refuseDeleteInUse?: Input<boolean | undefined>;
   /** Accepted, so that a manifest can be pasted in. Default: none. Changing it is no diff. */
   apiVersion?: Input<"storage.k8s.io/v1" | undefined>;
   /** Accepted, so that a manifest can be pasted in. Default: none. Changing it is no diff. */
@@ -70,6 +86,8 @@ export class StorageClass extends CustomResource {
     { matchLabelExpressions: { key: string; values: string[] }[] }[] | undefined
   >;
   declare readonly isDefault: Output<boolean | undefined>;
+  declare readonly applyToExistingVolumes: Output<boolean | undefined>;
+  declare readonly refuseDeleteInUse: Output<boolean | undefined>;
   declare readonly adopt: Output<boolean | "force" | undefined>;
   declare readonly cluster: Output<Cluster | undefined>;
 

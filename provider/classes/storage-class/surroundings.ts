@@ -2,17 +2,19 @@ import { changesBetween, withEffect } from "../../core/changes";
 import { objectName } from "../../core/common-fields";
 import type { ClusterReader } from "../../core/definition";
 import type { Goal } from "../../core/goal";
-import { ifPermitted } from "../../kube/errors";
 import { type KubeObject, STORAGE_CLASSES, type StorageClassObject, VOLUMES, type Volume } from "../../kube/objects";
 import { catalog } from "../catalog";
 import { DEFAULT_ANNOTATION, declaresDefault, defaultClasses, marksDefault } from "./default-class";
 import { STORAGE_CLASS } from "./fields";
+import { everyOne } from "./lists";
 import { readClass } from "./manifest";
+import { observeRetirement, type Retirement } from "./retirement";
 
 /** Each part is undefined where the change does not need it, or the credentials may not read it. */
 export interface ClassSurroundings {
   now: string;
   volumes?: Volume[];
+  retirement?: Retirement;
   /** The other default classes, as they will be once the classes that were checked so far have been written. */
   otherDefaults?: KubeObject[];
   /** Whether the class that a rename leaves behind is a default. */
@@ -29,13 +31,12 @@ export async function observeSurroundings(
   const changes = live && goal.intent !== "delete" ? changesBetween(STORAGE_CLASS, readClass(goal, live), values) : [];
   const touchesVolumes =
     movedFrom || withEffect(changes, "replace").length > 0 || changes.some(({ path }) => path === "mountOptions");
-  const volumes = touchesVolumes
-    ? await cluster.shared("volumes", () => ifPermitted(cluster.api.list(VOLUMES)))
-    : undefined;
+  const volumes = touchesVolumes ? await everyOne(cluster, VOLUMES) : undefined;
+  const retirement = await observeRetirement(cluster, goal, live);
 
   const touchesDefault = movedFrom || declaresDefault(values) || marksDefault(live?.metadata.annotations);
   const classes = touchesDefault ? await catalog(cluster, STORAGE_CLASSES) : undefined;
-  if (!classes) return { now, volumes };
+  if (!classes) return { now, volumes, retirement };
   const defaults = new Map(defaultClasses([...classes.values()]).map(({ metadata }) => [metadata.name, metadata]));
   const formerIsDefault = movedFrom && defaults.has(objectName(movedFrom.values).name);
   for (const name of cluster.leaving(STORAGE_CLASS.type)) defaults.delete(name);
@@ -47,5 +48,11 @@ export async function observeSurroundings(
     else if (declared === false) defaults.delete(name);
   }
   defaults.delete(target.name);
-  return { now, volumes, formerIsDefault, otherDefaults: [...defaults.values()].map((metadata) => ({ metadata })) };
+  return {
+    now,
+    volumes,
+    retirement,
+    formerIsDefault,
+    otherDefaults: [...defaults.values()].map((metadata) => ({ metadata })),
+  };
 }

@@ -1,0 +1,175 @@
+// `applyToExistingVolumes`: once the class is written, its volumes are patched one by one and then listed again.
+
+import type { ClusterReader, ResourceDefinition } from "../../core/definition";
+import type { Goal, Observation } from "../../core/goal";
+import { obstacle, type Plan, warning } from "../../core/plan";
+import { doing, type Next, type Write, wait } from "../../core/step";
+import { CLAIMS, type Claim, type StorageClassObject, VOLUMES } from "../../kube/objects";
+import { hasUnknown } from "../../util/json";
+import { getAt } from "../../util/path";
+import { count } from "../../util/wording";
+import type { LiveClass } from "../kind";
+import { everyOne } from "./lists";
+import {
+  changeOf,
+  describeDrift,
+  isDue,
+  isProvisionedBy,
+  maySetDelete,
+  reachesVolumes,
+  type VolumeChange,
+  withMountOptions,
+  withPolicy,
+  wouldGetDelete,
+} from "./volume-changes";
+import { explainVolumes } from "./volume-findings";
+
+/** The status changes only this often, because each change is a message to the engine. */
+const STATUS_STEP = 100;
+
+export interface ExistingVolumes {
+  /** The class's volumes, as they were last listed. */
+  changes: VolumeChange[];
+  /** What the credentials may not list. */
+  unlisted?: string;
+  /** The patches that are left, led by one that has just been read. It is set once the class is written. */
+  queue?: VolumeChange[];
+}
+
+type Live = LiveClass<StorageClassObject> & { volumes?: ExistingVolumes };
+
+/** Each operation's last observation, so that a patch costs no new list. */
+const lastSeen = new WeakMap<ClusterReader, Live>();
+
+export function withExistingVolumes<Surroundings>(
+  base: ResourceDefinition<LiveClass<StorageClassObject>, Surroundings>,
+): ResourceDefinition<Live, Surroundings> {
+  async function observe(cluster: ClusterReader, goal: Goal, last: Live | undefined): Promise<Live> {
+    const before = last?.volumes;
+    if (before?.queue?.length) {
+      const queue = await advance(cluster, goal, before.queue);
+      if (queue.length > 0) return { ...last, volumes: { ...before, queue } };
+    }
+    const live = await base.observe(cluster, goal);
+    if (before?.queue?.length === 0) return { ...live, volumes: before };
+    const isWritten = last && goal.intent !== "refresh" && base.next(goal, live, { findings: [] }).action === "done";
+    return { ...live, volumes: await (isWritten ? listAnew(cluster, goal) : list(cluster, goal, false)) };
+  }
+
+  return {
+    ...base,
+    async observe(cluster, goal) {
+      if (!applies(goal) || !isKnown(goal)) return base.observe(cluster, goal);
+      const live = await observe(cluster, goal, lastSeen.get(cluster));
+      lastSeen.set(cluster, live);
+      return live;
+    },
+    plan: (goal, live, surroundings) => planVolumes(goal, live, base.plan(goal, live, surroundings)),
+    next(goal, live, plan) {
+      const next = base.next(goal, live, plan);
+      return (next.action === "done" && live.volumes && nextPatch(live.volumes)) || next;
+    },
+    read(goal, live) {
+      const observed = base.read(goal, live);
+      return observed && live.volumes ? withDrift(goal, observed, live.volumes) : observed;
+    },
+  };
+}
+
+function applies({ intent, values }: Goal): boolean {
+  return intent !== "delete" && reachesVolumes(values);
+}
+
+function isKnown({ values }: Goal): boolean {
+  const paths = ["applyToExistingVolumes", "provisioner", "reclaimPolicy", "mountOptions"];
+  return !paths.some((path) => hasUnknown(values[path]));
+}
+
+/** A refresh writes nothing, and has to see every difference. */
+function mayDelete(cluster: ClusterReader, { intent, applied, target, table }: Goal): boolean {
+  if (intent === "refresh") return true;
+  // Under `ignoreChanges` the goal has the live policy, but the report has judged the declared one.
+  const wanted = cluster.planned(table.type).find((values) => getAt(values, "metadata.name") === target.name);
+  return maySetDelete({ applied, wanted, replaces: intent !== "update" });
+}
+
+async function list(cluster: ClusterReader, goal: Goal, isFresh: boolean): Promise<ExistingVolumes> {
+  const { values } = goal;
+  const volumes = (await everyOne(cluster, VOLUMES, isFresh))?.filter((volume) => isProvisionedBy(values, volume));
+  if (!volumes) return { changes: [], unlisted: VOLUMES.plural };
+  const needsClaims = volumes.some((volume) => wouldGetDelete(values, volume));
+  const claims = needsClaims ? await everyOne(cluster, CLAIMS, isFresh) : [];
+  if (!claims) return { changes: [], unlisted: CLAIMS.plural };
+  const byUid = new Map<string | undefined, Claim>(claims.map((claim) => [claim.metadata.uid, claim]));
+  const allowed = mayDelete(cluster, goal);
+  return { changes: volumes.map((volume) => changeOf(values, volume, byUid.get(volume.spec.claimRef?.uid), allowed)) };
+}
+
+/** Each volume is patched once. If it then differs, the read-back says so. */
+async function listAnew(cluster: ClusterReader, goal: Goal): Promise<ExistingVolumes> {
+  const volumes = await list(cluster, goal, true);
+  const patched = new Set(goal.reached);
+  const due = volumes.changes.filter((change) => isDue(change) && !patched.has(change.volume.metadata.name));
+  const queue = await advance(cluster, goal, due);
+  return due.length > 0 && queue.length === 0 ? listAnew(cluster, goal) : { ...volumes, queue };
+}
+
+/** The list ages while thousands are patched, and a claim's deletion does not show on its volume. So both are read. */
+async function advance(cluster: ClusterReader, goal: Goal, queue: readonly VolumeChange[]): Promise<VolumeChange[]> {
+  const { values } = goal;
+  for (const [index, listed] of queue.entries()) {
+    const { name } = listed.volume.metadata;
+    const volume = goal.reached?.at(-1) === name ? undefined : await cluster.api.get(VOLUMES, { name });
+    if (!volume || !isProvisionedBy(values, volume)) continue;
+    const { name: claimName, namespace } = volume.spec.claimRef ?? {};
+    const needsClaim = claimName && wouldGetDelete(values, volume);
+    const claim = needsClaim ? await cluster.api.get(CLAIMS, { name: claimName, namespace }) : undefined;
+    const change = changeOf(values, volume, claim, mayDelete(cluster, goal));
+    if (isDue(change)) return [change, ...queue.slice(index + 1)];
+  }
+  return [];
+}
+
+function patchOf({ volume, spec }: VolumeChange): Write {
+  return { verb: "patch", type: VOLUMES, live: volume, patch: { spec }, milestone: volume.metadata.name };
+}
+
+function lacksRight({ label }: Goal, plural: string): string {
+  return `${label} has applyToExistingVolumes, but its volumes cannot be checked without the permission "list" on "${plural}" across the cluster. Add it to the credentials' role.`;
+}
+
+function planVolumes(goal: Goal, { volumes }: Live, plan: Plan): Plan {
+  if (!applies(goal)) return plan;
+  if (!volumes || volumes.unlisted) {
+    const finding = volumes?.unlisted
+      ? obstacle(lacksRight(goal, volumes.unlisted))
+      : warning(`${goal.label} may change its existing volumes. They can be counted once its arguments are known.`);
+    return { ...plan, findings: [...plan.findings, finding] };
+  }
+  const { changes } = volumes;
+  // One volume stands for all that get the same kind of patch.
+  const kinds = [withPolicy(changes, "Delete"), withPolicy(changes, "Retain"), withMountOptions(changes)];
+  const samples = [...new Set(kinds.flatMap((some) => some.slice(0, 1)))];
+  return {
+    ...plan,
+    findings: [...plan.findings, ...explainVolumes(goal, changes)],
+    rehearsals: [...(plan.rehearsals ?? []), ...samples.map(patchOf)],
+    rehearseFirst: plan.rehearseFirst || samples.length > 0,
+  };
+}
+
+function nextPatch({ queue }: ExistingVolumes): Next | undefined {
+  if (!queue) return wait("listing its volumes");
+  const left = queue.length > STATUS_STEP ? Math.ceil(queue.length / STATUS_STEP) * STATUS_STEP : STATUS_STEP;
+  return doing(`changing its volumes, with at most ${count(left, "volume")} left`, queue.slice(0, 1).map(patchOf));
+}
+
+function withDrift(goal: Goal, observed: Observation, { changes, unlisted, queue }: ExistingVolumes): Observation {
+  if (unlisted && goal.intent === "refresh") {
+    // Work that was left stays in state until it is seen to be done.
+    const incomplete = observed.incomplete ?? goal.applied?.incomplete;
+    return { ...observed, incomplete, warnings: [lacksRight(goal, unlisted)] };
+  }
+  const drift = unlisted ? `its ${unlisted} could not be listed` : describeDrift(queue?.length ? queue : changes);
+  return { ...observed, incomplete: [observed.incomplete, drift].filter(Boolean).join("; ") || undefined };
+}

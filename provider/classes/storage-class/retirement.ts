@@ -1,0 +1,77 @@
+// What deleting a class means for the claims that still name it.
+
+import { labelOf, objectName } from "../../core/common-fields";
+import type { ClusterReader } from "../../core/definition";
+import type { Goal } from "../../core/goal";
+import { isAdoption, ownershipOf, tokenOn } from "../../core/ownership";
+import { type Finding, obstacle, refusal, warning } from "../../core/plan";
+import { CLAIMS, type Claim, STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
+import { count } from "../../util/wording";
+import { lookUp } from "../catalog";
+import { everyOne } from "./lists";
+import { someOf } from "./volume-findings";
+
+/** Kubernetes still prefers it to `storageClassName`. */
+const BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
+
+export interface Retirement {
+  name: string;
+  refuses: boolean;
+  /** Undefined without the right to list them. */
+  claims?: Claim[];
+}
+
+/** Undefined unless the operation takes a class's name out of the cluster. */
+export async function observeRetirement(
+  cluster: ClusterReader,
+  goal: Goal,
+  live: StorageClassObject | undefined,
+): Promise<Retirement | undefined> {
+  const { intent, movedFrom, owner } = goal;
+  if (intent === "delete") {
+    if (!live || isAdoption(ownershipOf(live, owner)) || goal.successor?.isInSameCluster) return undefined;
+    return retirementOf(cluster, goal.target.name, goal.values.refuseDeleteInUse === true);
+  }
+  // A rename's own delete warns. Only its refusal has to come before the new class is made.
+  if (movedFrom?.values.refuseDeleteInUse !== true || goal.retainOnDelete) return undefined;
+  const { name } = objectName(movedFrom.values);
+  if (cluster.planned(goal.table.type).some((values) => objectName(values).name === name)) return undefined;
+  const former = await lookUp(cluster, STORAGE_CLASSES, name);
+  return former && tokenOn(former) === movedFrom.token ? retirementOf(cluster, name, true) : undefined;
+}
+
+async function retirementOf(cluster: ClusterReader, name: string, refuses: boolean): Promise<Retirement> {
+  const users = async (isFresh: boolean): Promise<Claim[] | undefined> =>
+    (await everyOne(cluster, CLAIMS, isFresh))?.filter(
+      ({ metadata, spec }) =>
+        !metadata.deletionTimestamp &&
+        (metadata.annotations?.[BETA_CLASS_ANNOTATION] ?? spec.storageClassName) === name,
+    );
+  // The shared list can only spare a warning. This run may have deleted the claims that it shows.
+  const isUnused = !refuses && !(await users(false))?.length;
+  return { name, refuses, claims: isUnused ? [] : await users(true) };
+}
+
+export function explainRetirement({ intent }: Goal, retirement: Retirement | undefined): Finding[] {
+  if (!retirement) return [];
+  const { name, refuses, claims } = retirement;
+  const label = labelOf(STORAGE_CLASSES, { name });
+  if (!claims) {
+    const text = `${label} has refuseDeleteInUse, but its claims cannot be checked without the permission "list" on "${CLAIMS.plural}" across the cluster. Add it to the credentials' role.`;
+    return refuses ? [obstacle(text)] : [];
+  }
+  if (claims.length === 0) return [];
+  const names = someOf(claims.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
+  const users = `${count(claims.length, "claim still names", "claims still name")} it (${names})`;
+  if (!refuses) {
+    return [
+      warning(
+        `${label} is deleted, but ${users}. A bound claim can no longer grow, and a Pending one gets no new volume.`,
+      ),
+    ];
+  }
+  const text = `${label} cannot be ${intent === "delete" ? "deleted" : "renamed"}, because it has refuseDeleteInUse and ${users}. Delete or move the claims first, or apply refuseDeleteInUse: false in an update of its own.`;
+  // The garbage collector may still be on its way to the claims of an owner that this run has deleted.
+  const mayPass = intent === "delete" && claims.every(({ metadata }) => metadata.ownerReferences?.length);
+  return [mayPass ? obstacle(text, true) : refusal(text)];
+}

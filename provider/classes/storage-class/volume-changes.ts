@@ -1,0 +1,100 @@
+// Which of a class's existing volumes differ from it, and which of them may be changed.
+
+import type { Values } from "../../core/field";
+import type { Edit } from "../../core/impact";
+import { tokenOn } from "../../core/ownership";
+import type { Claim, Volume } from "../../kube/objects";
+import { equal, type Json } from "../../util/json";
+import { getAt } from "../../util/path";
+import { count } from "../../util/wording";
+
+const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
+
+/** State keeps these words in `incomplete`, where they announce that the next update sets Delete. */
+const RETAINED = "Retain and not the class's Delete";
+
+export interface VolumeChange {
+  volume: Volume;
+  /** The patch to its spec. It is empty if the volume stays as it is. */
+  spec: { persistentVolumeReclaimPolicy?: Json; mountOptions?: Json };
+  /** Why it keeps Retain, although the class says Delete. */
+  keeps?: "unclaimed" | "etcd" | "unreported";
+}
+
+/** A flag that is secret or not known yet may be set. */
+export function reachesVolumes(values: Values | undefined): boolean {
+  return Boolean(values?.applyToExistingVolumes);
+}
+
+/** Whether an edit may turn volumes from Retain to Delete. The report and the update both ask here. */
+export function maySetDelete({ applied, wanted, replaces }: Omit<Edit, "changes">): boolean {
+  if (!reachesVolumes(wanted) || wanted?.reclaimPolicy === "Retain") return false;
+  // A create may find the volumes of an earlier class of this name, and a forced replace cannot see the state.
+  if (!applied || replaces) return true;
+  return applied.values.applyToExistingVolumes !== true || Boolean(applied.incomplete?.includes(RETAINED));
+}
+
+/** A static volume may name the class too, but only a provisioner writes the annotation. */
+export function isProvisionedBy(values: Values, { metadata, spec }: Volume): boolean {
+  return (
+    spec.storageClassName === getAt(values, "metadata.name") &&
+    metadata.annotations?.[PROVISIONED_BY] === values.provisioner
+  );
+}
+
+export function wouldGetDelete(values: Values, { spec }: Volume): boolean {
+  return values.reclaimPolicy === "Delete" && spec.persistentVolumeReclaimPolicy !== "Delete";
+}
+
+/** `claim` is the one that the volume names. It matters only to a volume that `wouldGetDelete`. */
+export function changeOf(values: Values, volume: Volume, claim: Claim | undefined, mayDelete: boolean): VolumeChange {
+  const { metadata, spec, status } = volume;
+  const isOver = metadata.deletionTimestamp || status?.phase === "Released" || status?.phase === "Failed";
+  const getsDelete = wouldGetDelete(values, volume);
+  if (getsDelete && (isOver || !holds(claim, volume))) return { volume, spec: {}, keeps: "unclaimed" };
+  if (isOver) return { volume, spec: {} };
+
+  // An etcd keeps a removed member's data by setting Retain and then deleting the claim. Delete must not come between.
+  const isEtcds = claim && tokenOn(claim) !== undefined;
+  const keeps = !getsDelete ? undefined : isEtcds ? "etcd" : mayDelete ? undefined : "unreported";
+  const changesPolicy = !keeps && spec.persistentVolumeReclaimPolicy !== values.reclaimPolicy;
+  const remounts = !equal(spec.mountOptions ?? [], values.mountOptions ?? []);
+  return {
+    volume,
+    keeps,
+    spec: {
+      ...(changesPolicy && { persistentVolumeReclaimPolicy: values.reclaimPolicy }),
+      ...(remounts && { mountOptions: values.mountOptions ?? null }),
+    },
+  };
+}
+
+/** Kubernetes releases a volume a moment after its claim has gone, so the phase alone would be late. */
+function holds(claim: Claim | undefined, { metadata, spec }: Volume): boolean {
+  if (!claim || claim.metadata.deletionTimestamp) return false;
+  return claim.metadata.uid === spec.claimRef?.uid && claim.spec.volumeName === metadata.name;
+}
+
+export function isDue({ spec }: VolumeChange): boolean {
+  return Object.keys(spec).length > 0;
+}
+
+export function withPolicy(changes: readonly VolumeChange[], policy: string): VolumeChange[] {
+  return changes.filter(({ spec }) => spec.persistentVolumeReclaimPolicy === policy);
+}
+
+export function withMountOptions(changes: readonly VolumeChange[]): VolumeChange[] {
+  return changes.filter(({ spec }) => spec.mountOptions !== undefined);
+}
+
+/** The differences as work that is left, for `incomplete`. */
+export function describeDrift(changes: readonly VolumeChange[]): string | undefined {
+  const have = ({ length }: readonly VolumeChange[], what: string): string[] =>
+    length > 0 ? [`${count(length, "existing volume has", "existing volumes have")} ${what}`] : [];
+  const parts = [
+    ...have(withPolicy(changes, "Delete"), RETAINED),
+    ...have(withPolicy(changes, "Retain"), "Delete and not the class's Retain"),
+    ...have(withMountOptions(changes), "other mount options than the class"),
+  ];
+  return parts.join("; ") || undefined;
+}
