@@ -1,5 +1,6 @@
 import { Driver } from "../support/driver";
 import { addBelongings } from "./belongings";
+import { addVolumes } from "./class-volumes";
 import { attempt } from "./model/admission";
 import { ModelCluster } from "./model/cluster";
 import type { History } from "./moves";
@@ -13,7 +14,8 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
     clock,
     connect: async (_choice, env) => (env.KUBECONFIG ? new ModelCluster(env.KUBECONFIG) : cluster).transport,
   });
-  const objects = async () => [...KINDS, "Secret", "Job", "CronJob"].flatMap((kind) => server.list(kind));
+  const kinds = [...KINDS, "Secret", "Job", "CronJob", ...(type === "StorageClass" ? ["PersistentVolume"] : [])];
+  const objects = async () => kinds.flatMap((kind) => server.list(kind));
   return {
     id: "h",
     kube: {
@@ -47,6 +49,7 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
       safeguards: new Safeguards(cluster, "h"),
       addBelongings: () => addBelongings(cluster, "h"),
     }),
+    ...(type === "StorageClass" && { addBelongings: () => addVolumes(cluster, "h") }),
     wrongCluster: { KUBECONFIG: "elsewhere" },
   };
 }

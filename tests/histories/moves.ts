@@ -19,7 +19,7 @@ export type Change =
   | { move: "wait"; until: "renewal" | "schedule" };
 
 const DRIFT = ["patch", "their label", "our label", "strip marks", "delete primary"] as const;
-const CLASS_DRIFT = ["make anew"] as const;
+const CLASS_DRIFT = ["make anew", "patch volume"] as const;
 const ETCD_DRIFT = [
   "delete Service",
   "delete pod",

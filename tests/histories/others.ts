@@ -1,5 +1,6 @@
 // What everybody but the provider does to the cluster.
 import { bytesOf, EXPANSION, PROVISIONER, requestOf } from "../../dev/node/volumes";
+import { volumesIn } from "./class-volumes";
 import type { Drift, Fault } from "./moves";
 import { BYSTANDER, THEIR_LABEL, viewOf } from "./reading";
 import type { Subject } from "./subjects";
@@ -83,6 +84,11 @@ export class Others {
           provisioner: "example.com/a",
           parameters: { made: "anew" },
         }));
+      case "patch volume": {
+        const volume = volumesIn(objects).find(({ spec }) => spec.storageClassName === name);
+        const policies = ["Retain", "Delete"].map((policy) => ({ persistentVolumeReclaimPolicy: policy }));
+        return patch(volume, { spec: pick([...policies, { mountOptions: ["drifted"] }]) });
+      }
       case "delete Service":
         return remove(pick(services));
       case "delete pod":

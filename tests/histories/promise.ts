@@ -1,6 +1,7 @@
 // The promise of docs/histories.md, as rules about one command. Each exemption stands beside its rule.
 import type { Report } from "../../provider/cli/report/model";
 import type { Result } from "../support/description";
+import { classBreaches, volumeDifferences } from "./class-volumes";
 import { type Draft, deletesVolumes, isSame, objectNameOf } from "./draft";
 import type { Memory } from "./memory";
 import { isReady } from "./model/controllers";
@@ -59,6 +60,7 @@ const isGone = (object: any, after: any[]) =>
 
 export function checkUpdate(update: Update, memory: Memory) {
   checkClaims(update, memory);
+  for (const [name, breaches] of Object.entries(classBreaches(update, memory))) rule(name, breaches);
   checkOthers(update, memory);
   checkRestarts(update, memory);
   checkPlan(update);
@@ -217,18 +219,20 @@ function checkFailure(update: Update, memory: Memory) {
     (memory.hasLostAnything && !draft.removed);
   // Only a pod can read a snapshot, and a preview starts none.
   const isBadFile = update.inside?.namesBadFile && /cannot restore .* Nothing was deleted/.test(result.errors());
+  // Pulumi does not ask a provider about a planned delete.
+  const isInUse = /cannot be deleted, because it has refuseDeleteInUse/.test(result.errors());
   const isExcused =
-    wasWarned || isBadFile || (mayTimeOut && timedOut(result)) || (memory.isStale && !refresh && !draft.removed);
+    isInUse ||
+    wasWarned ||
+    isBadFile ||
+    (mayTimeOut && timedOut(result)) ||
+    (memory.isStale && !refresh && !draft.removed);
   rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
 }
 
 /** After `memory` has learned of the update. `mustDelete` says for which names the claims had to go. */
-export function checkSuccess(
-  subject: Subject,
-  { draft, after, result }: Update,
-  memory: Memory,
-  mustDelete: (name?: string) => boolean,
-) {
+export function checkSuccess(subject: Subject, update: Update, memory: Memory, mustDelete: (name?: string) => boolean) {
+  const { draft, after, result } = update;
   const name = draft.removed ? undefined : objectNameOf(draft);
   for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted: another run of this stack/g)) {
     memory.of(taken).isTakenByKilledRun = memory.of(taken).hasKilledReplace;
@@ -250,6 +254,7 @@ export function checkSuccess(
   );
   if (!name || memory.isStale) return;
   rule("the live objects equal the program", differences(subject, draft, after, memory.strays));
+  rule("the live objects equal the program", volumeDifferences(update));
   const { primary } = viewOf(subject, name, after);
   rule("others' labels stay", [
     memory.of(name).hasTheirLabel && !primary.metadata.labels?.[THEIR_LABEL] && `${labelOf(primary)} lost one`,

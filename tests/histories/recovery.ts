@@ -1,5 +1,6 @@
 // A user who wants an update to succeed: they do what the error says, or else undo one more edit.
 import { secret } from "../support/description";
+import { claimsOfClass } from "./class-volumes";
 import { breakingPaths, type Draft, objectNameOf, withValues } from "./draft";
 import { canonical } from "./model/json";
 import { isRunning } from "./model/node";
@@ -51,6 +52,11 @@ export class Recovery {
     if (says(/remove backup for this update/)) return this.edit("remove backup", { backup: null });
     if (says(/delete the remaining claims and pods/))
       return { name: "give up the quorum", deletes: [...claims, ...pods] };
+    const inUse = claimsOfClass(
+      /"([^"]+)" cannot be \w+, because it has refuseDeleteInUse/.exec(errors)?.[1] ?? "",
+      objects,
+    );
+    if (inUse.length > 0) return { name: "delete the class's claims", deletes: inUse };
     if (says(/--replace/)) {
       this.replace = true;
       return { name: "--replace" };

@@ -282,7 +282,7 @@ export const SUBJECTS: Record<string, Subject> = {
     type: "StorageClass",
     kind: "StorageClass",
     base: { "metadata.name": "$id-one", provisioner: "example.com/a" },
-    core: ["parameters", "metadata.name"],
+    core: ["parameters", "metadata.name", "reclaimPolicy", "applyToExistingVolumes"],
     fields: [
       ...METADATA,
       inClass("provisioner", ["example.com/a", "example.com/b"]),
@@ -294,6 +294,9 @@ export const SUBJECTS: Record<string, Subject> = {
       }),
       inClass("mountOptions", [null, ["ro"], ["noatime", secret("pass=hunter6")]]),
       inClass("allowedTopologies", [null, ZONES]),
+      // class-volumes.ts has the rules for these two.
+      field("applyToExistingVolumes", [true, true, false, null], nowhere),
+      field("refuseDeleteInUse", [null, true], nowhere),
       // The cluster that the tests share must never have a default class.
       field(
         "isDefault",
