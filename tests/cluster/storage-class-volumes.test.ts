@@ -2,9 +2,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { FaultProxy } from "../../dev/proxy";
+import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
 import { buildReport } from "../../provider/cli/report/build";
 import { parsePreview } from "../../provider/cli/report/preview";
-import { createNamespace, createUser, eventually, kube, sandbox, unique } from "../support/cluster";
+import { createNamespace, createUser, kube, sandbox, scratchFile, unique } from "../support/cluster";
 import type { Result } from "../support/description";
 import { Driver } from "../support/driver";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
@@ -33,6 +34,7 @@ const applying = (args: any = {}, options?: any) => plain({ applyToExistingVolum
 const lossIn = ({ stdout }: Result) => buildReport(parsePreview(stdout), { failures: [] }).resources[0].dataLossKind;
 const volumeLists = () => proxy.requests.filter(({ path }) => path.endsWith("/persistentvolumes"));
 const isVolumePatch = ({ isWrite, path }: any) => isWrite && path.includes("/persistentvolumes/");
+const patchedVolumes = () => proxy.requests.filter((request) => isVolumePatch(request) && request.status === 200);
 const volumeOf = (id: string) => kube.get(VOLUME, `${name}-${id}`);
 const deleteClaim = (id: string) => kube.delete(CLAIM, `${name}-${id}`, namespace);
 const setPolicy = (id: string, persistentVolumeReclaimPolicy: string) =>
@@ -41,7 +43,8 @@ const setPolicy = (id: string, persistentVolumeReclaimPolicy: string) =>
 async function envWith(...roles: string[]) {
   const rulesOf = (role: string) =>
     parse(readFileSync(join(__dirname, `../../examples/rbac/${role}.yaml`), "utf8")).rules;
-  return { KUBECONFIG: (await createUser(roles.flatMap(rulesOf))).kubeconfig };
+  const { token } = await createUser(roles.flatMap(rulesOf));
+  return { KUBECONFIG: scratchFile(kubeconfigFor({ server: proxy.server, ca: sandbox.ca }, { token })) };
 }
 
 function createClaim(id: string, metadata = {}) {
@@ -111,10 +114,8 @@ describe("applyToExistingVolumes", () => {
       ...["leaving", "z-late"].map((id) => provision(id, "Retain", held)),
       provision("etcd", "Retain", { claim: { annotations: { "pulumi-kube-storage/token": "1" } } }),
     ]);
-    const hasPhase = (id: string, phase: string) =>
-      eventually(async () => expect((await volumeOf(id)).status.phase).toBe(phase));
     await Promise.all([deleteClaim("released"), deleteClaim("leaving")]);
-    await hasPhase("released", "Released");
+    await kube.patchStatus(VOLUME, await volumeOf("released"), { phase: "Released" });
     await stack.up(plain());
     // This claim is deleted after the last list, which leaves no trace on its volume.
     proxy.intercept = async (request) => void (isVolumePatch(request) && (await deleteClaim("z-late")));
@@ -168,7 +169,7 @@ describe("applyToExistingVolumes", () => {
 
     const killed = new Promise<never>((_, kill) => {
       proxy.intercept = (request) => {
-        if (!isVolumePatch(request) || proxy.requests.filter(isVolumePatch).length < 3) return "forward";
+        if (!isVolumePatch(request) || patchedVolumes().length < 2) return "forward";
         kill(new Error("The provider was killed."));
         return "hold";
       };
@@ -177,7 +178,7 @@ describe("applyToExistingVolumes", () => {
     proxy.reset();
     await stack.up(program);
     expect(volumeLists()).toHaveLength(3);
-    expect(proxy.requests.filter((request) => isVolumePatch(request) && request.status === 200)).toHaveLength(10);
+    expect(patchedVolumes()).toHaveLength(10);
     await volumesAre(Object.fromEntries(ids.map((id) => [id, "Retain noatime"])))();
     await expectEmptyPlan(stack);
   });
