@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { FaultProxy } from "../../dev/proxy";
+import { FaultProxy, statusAnswer } from "../../dev/proxy";
 import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
 import { buildReport } from "../../provider/cli/report/build";
 import { parsePreview } from "../../provider/cli/report/preview";
@@ -171,7 +171,7 @@ describe("applyToExistingVolumes", () => {
       proxy.intercept = (request) => {
         if (!isVolumePatch(request) || patchedVolumes().length < 2) return "forward";
         kill(new Error("The provider was killed."));
-        return "hold";
+        return statusAnswer(400, "BadRequest");
       };
     });
     expect((await stack.up(program, { killed, mayFail: true })).errors()).toMatch("killed");
