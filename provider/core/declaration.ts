@@ -2,7 +2,7 @@
 // declared and which values are secret, in the same write that sets them.
 
 import { filterEntries, isObject, type Json, keysOf, member, parseJson, type StringMap, stringsIn } from "../util/json";
-import { declaredKeys } from "./document";
+import { type DeclaredKeys, declaredKeys } from "./document";
 import type { Goal } from "./goal";
 import { isAdoption, MARK_PREFIX, type Marked, ownershipOf, withMarks } from "./ownership";
 
@@ -33,10 +33,15 @@ export function secretsOn(object: Marked | undefined): string[] {
 
 /** The goal, with the keys that an earlier run of the same resource declared. */
 export function withRecordedKeys(goal: Goal, primary: Marked | undefined): Goal {
-  const recorded = member(recordOn(primary), "keys");
-  if (!primary || !isObject(recorded) || isAdoption(ownershipOf(primary, goal.owner))) return goal;
-  const keys = Object.fromEntries(keysOf(recorded).map((path) => [path, stringsIn(recorded[path])]));
-  return { ...goal, keys: declaredKeys(goal.table, {}, goal.keys, keys) };
+  if (!primary || isAdoption(ownershipOf(primary, goal.owner))) return goal;
+  return { ...goal, keys: declaredKeys(goal.table, {}, goal.keys, recordedKeys(primary)) };
+}
+
+export function recordedKeys(object: Marked): DeclaredKeys {
+  const recorded = member(recordOn(object), "keys");
+  return isObject(recorded)
+    ? Object.fromEntries(keysOf(recorded).map((path) => [path, stringsIn(recorded[path])]))
+    : {};
 }
 
 function recordOn(object: Marked | undefined): Json | undefined {

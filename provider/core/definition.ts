@@ -2,6 +2,7 @@
 
 import type { Api } from "../kube/api";
 import type { ApiType, KubeObject } from "../kube/objects";
+import type { Json } from "../util/json";
 import type { FieldTable, Values } from "./field";
 import type { Goal, Observation } from "./goal";
 import type { Edit, Impact } from "./impact";
@@ -20,6 +21,8 @@ export interface ClusterReader {
   planned(type: string): Values[];
   /** The names of the objects of one type that this run deletes or renames. */
   leaving(type: string): string[];
+  /** What the table's `foresee` has said in the program. It may lack later resources, so it only steers warnings. */
+  foresight?: Json;
 }
 
 /**

@@ -69,8 +69,16 @@ export interface FieldTable {
   namedBy?: "statefulSet";
   /** Rules that span fields. Values may be unknown. */
   crossCheck?(values: Values): Fault[];
+  /** Runs in the program, and sums up for one resource what the others of its type declare. */
+  foresee?(args: Values, peers: readonly Peer[]): Json | undefined;
   /** Outputs that follow from the arguments. They are returned among the inputs, so a preview knows them. */
   derived?: Record<string, (values: Values) => Json | undefined>;
+}
+
+/** Another resource of the same type. Its arguments are as given, and an output among them counts as unknown. */
+export interface Peer {
+  args: Values;
+  isInSameCluster: boolean;
 }
 
 /** What a row may say beyond its path, shape and effect. */

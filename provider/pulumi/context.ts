@@ -1,5 +1,7 @@
 // What the dynamic host does not tell a provider, and the constructor therefore sends as the input `__context`.
 
+import type { Json } from "../util/json";
+
 /** The part that is kept in state. Every later release has to read it. */
 export interface Context {
   urn: string;
@@ -22,6 +24,8 @@ export interface Context {
 /** The context as the constructor sends it. `check` takes these parts out, so they never reach state. */
 export interface SentContext extends Context {
   preview?: boolean;
+  /** What the table's `foresee` makes of the program's other resources. */
+  foresight?: Json;
   /** What is wrong with the resource options. */
   faults?: string[];
   /** The URNs that the resource had before, from its own aliases and those of its parents. */

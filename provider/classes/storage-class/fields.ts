@@ -6,6 +6,7 @@ import { boolean, limited, list, object, oneOf, type Shape, set, stringMap, text
 import { member, UNKNOWN } from "../../util/json";
 import { childPath, getAt } from "../../util/path";
 import { DEFAULT_ANNOTATIONS } from "./default-class";
+import { foreseeDefaults } from "./foresight";
 import type { StorageClassArgs } from "./resource";
 
 const requirement = object({ key: text(qualifiedName), values: set(text(undefined, { keepEmpty: true })) }, [
@@ -43,7 +44,7 @@ export const STORAGE_CLASS: FieldTable = {
       shape: oneOf("Delete", "Retain"),
       default: "Delete",
       effect: "replace",
-      consequence: "Existing volumes keep their old reclaim policy.",
+      consequence: "Existing volumes keep their old reclaim policy, unless applyToExistingVolumes is set.",
     },
     {
       path: "volumeBindingMode",
@@ -64,7 +65,7 @@ export const STORAGE_CLASS: FieldTable = {
       path: "mountOptions",
       shape: list(text(undefined, { keepEmpty: true })),
       effect: "patch",
-      consequence: "Only new volumes get the new mount options.",
+      consequence: "Only new volumes get the new mount options, unless applyToExistingVolumes is set.",
       freeForm: true,
     },
     {
@@ -99,6 +100,7 @@ export const STORAGE_CLASS: FieldTable = {
     { path: "kind", shape: oneOf("StorageClass"), effect: "none", consequence: CARRIED_OVER },
   ] satisfies Field<PathOf<StorageClassArgs>>[],
   crossCheck: contradictedDefault,
+  foresee: foreseeDefaults,
 };
 
 function contradictedDefault(values: Values): Fault[] {

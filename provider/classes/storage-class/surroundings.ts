@@ -6,6 +6,7 @@ import { type KubeObject, STORAGE_CLASSES, type StorageClassObject, VOLUMES, typ
 import { catalog } from "../catalog";
 import { DEFAULT_ANNOTATION, declaresDefault, defaultClasses, marksDefault } from "./default-class";
 import { STORAGE_CLASS } from "./fields";
+import { promotedIn, stopsBeingDefault } from "./foresight";
 import { everyOne } from "./lists";
 import { readClass } from "./manifest";
 import { observeRetirement, type Retirement } from "./retirement";
@@ -15,7 +16,7 @@ export interface ClassSurroundings {
   now: string;
   volumes?: Volume[];
   retirement?: Retirement;
-  /** The other default classes, as they will be once the classes that were checked so far have been written. */
+  /** The other default classes, as they will be after this update, as far as that is known by now. */
   otherDefaults?: KubeObject[];
   /** Whether the class that a rename leaves behind is a default. */
   formerIsDefault?: boolean;
@@ -40,7 +41,13 @@ export async function observeSurroundings(
   const defaults = new Map(defaultClasses([...classes.values()]).map(({ metadata }) => [metadata.name, metadata]));
   const formerIsDefault = movedFrom && defaults.has(objectName(movedFrom.values).name);
   for (const name of cluster.leaving(STORAGE_CLASS.type)) defaults.delete(name);
-  for (const planned of cluster.planned(STORAGE_CLASS.type)) {
+  for (const other of defaultClasses([...classes.values()])) {
+    if (stopsBeingDefault(cluster.foresight, other, goal.owner)) defaults.delete(other.metadata.name);
+  }
+  // Of two new defaults, the later one warns, because only it knows which is the newer.
+  const successors = declaresDefault(values) ? [] : promotedIn(cluster.foresight);
+  const toCome = successors.map((name) => ({ metadata: { name }, isDefault: true }));
+  for (const planned of [...toCome, ...cluster.planned(STORAGE_CLASS.type)]) {
     const { name } = objectName(planned);
     const creationTimestamp = classes.get(name)?.metadata.creationTimestamp ?? now;
     const declared = declaresDefault(planned);

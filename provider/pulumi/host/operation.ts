@@ -145,6 +145,7 @@ async function connect(definition: ResourceDefinition, session: Session, request
     shared,
     wasWritten: ({ kind }, name) => names(`written ${kind}`).has(name),
     leaving: (type) => [...names(`leaving ${type}`)],
+    foresight: session.declared.get(request.context.urn)?.sent.foresight,
     planned: (type) =>
       [...session.declared.values()]
         .filter((other) => other.type === type && clusterKey(other) === key)

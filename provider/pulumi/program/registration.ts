@@ -2,10 +2,12 @@
 
 import * as pulumi from "@pulumi/pulumi";
 import { derivedOutputs, type FieldTable, nameHolderOf, topLevelName } from "../../core/field";
+import type { Json } from "../../util/json";
 import type { SentContext } from "../context";
 import { namedMetadata } from "./metadata";
 import { checkedInputs } from "./mocks";
 import { engineOptions, kubernetesProvider, optionsContext } from "./options";
+import { joinPeers } from "./peers";
 import { isMocked, urnOfResource } from "./sdk";
 import { secretPaths } from "./secrets";
 import { autonamingDeletesFirst, clusterInput, stackDefaults, stackName } from "./stack-settings";
@@ -63,7 +65,7 @@ function complete(
   return {
     props: {
       ...(isMocked() ? checkedInputs(table, resource, inputs, faults) : inputs),
-      __context: contextFor(transformed, faults),
+      __context: contextFor(transformed, faults, joinPeers(table, { ...inputs, cluster: args.cluster })),
       __provider: stubFor(table.type),
     },
     opts: { ...engineOptions(options), transforms: transformsFor(options) },
@@ -73,6 +75,7 @@ function complete(
 async function contextFor(
   { type, name, props: args, opts: options }: pulumi.ResourceTransformationArgs,
   faults: string[],
+  foresee: () => Json | undefined,
 ): Promise<SentContext> {
   const settled = {
     stack: stackName(),
@@ -92,7 +95,14 @@ async function contextFor(
   const aliases = await formerUrns(urn, await aliasUrns(options.aliases, parts), options.parent);
   // By now the parents' transforms are registered, and so are those of the stack that came after the constructor.
   await transformsFollowed();
-  return { ...settled, urn, defaults, secrets: unlessEmpty(secrets), aliases: unlessEmpty(aliases) };
+  return {
+    ...settled,
+    urn,
+    defaults,
+    secrets: unlessEmpty(secrets),
+    aliases: unlessEmpty(aliases),
+    foresight: foresee(),
+  };
 }
 
 function unlessEmpty(list: string[]): string[] | undefined {
