@@ -29,6 +29,8 @@ export interface Kinds {
   CronJob: k8s.V1CronJob;
   PodDisruptionBudget: k8s.V1PodDisruptionBudget;
   StorageClass: k8s.V1StorageClass;
+  VolumeAttributesClass: k8s.V1VolumeAttributesClass;
+  VolumeSnapshotClass: CustomObject;
   PriorityClass: k8s.V1PriorityClass;
   Role: k8s.V1Role;
   RoleBinding: k8s.V1RoleBinding;
@@ -50,7 +52,8 @@ const API_VERSIONS: Record<string, Kind[]> = {
   "batch/v1": ["Job", "CronJob"],
   "policy/v1": ["PodDisruptionBudget"],
   "networking.k8s.io/v1": ["NetworkPolicy"],
-  "storage.k8s.io/v1": ["StorageClass"],
+  "storage.k8s.io/v1": ["StorageClass", "VolumeAttributesClass"],
+  "snapshot.storage.k8s.io/v1": ["VolumeSnapshotClass"],
   "scheduling.k8s.io/v1": ["PriorityClass"],
   "rbac.authorization.k8s.io/v1": ["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"],
   "admissionregistration.k8s.io/v1": [

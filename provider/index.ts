@@ -1,4 +1,7 @@
+export type { ClassMetadataArgs } from "./classes/args";
 export * from "./classes/storage-class/resource";
+export * from "./classes/volume-attributes-class/resource";
+export * from "./classes/volume-snapshot-class/resource";
 export type {
   ClaimResourcesArgs,
   ClaimTemplateArgs,

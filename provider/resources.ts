@@ -1,4 +1,6 @@
 import { storageClass } from "./classes/storage-class/definition";
+import { volumeAttributesClass } from "./classes/volume-attributes-class/definition";
+import { volumeSnapshotClass } from "./classes/volume-snapshot-class/definition";
 import type { ResourceDefinition } from "./core/definition";
 import { etcdOperatorBackend } from "./etcd/backends/etcd-operator/backend";
 import { statefulSetBackend } from "./etcd/backends/statefulset/backend";
@@ -9,6 +11,8 @@ import { statefulSetVolumes } from "./volumes/statefulset/definition";
 /** Every resource. The runtime, the report and the reference pages all read this list. */
 export const RESOURCES: readonly ResourceDefinition[] = [
   storageClass,
+  volumeAttributesClass,
+  volumeSnapshotClass,
   etcdDefinition(statefulSetBackend),
   etcdDefinition(vitessBackend),
   etcdDefinition(etcdOperatorBackend),

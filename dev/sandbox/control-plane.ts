@@ -19,6 +19,12 @@ const CONTROLLERS = [
   "ttl-after-finished",
 ];
 
+/** A controller manager refuses the name of a controller that it does not have. */
+function controllersOf(kubernetes: string): string[] {
+  const minor = Number(kubernetes.split(".")[1]);
+  return minor >= 34 ? [...CONTROLLERS, "volumeattributesclass-protection-controller"] : CONTROLLERS;
+}
+
 function command(program: string, flags: Record<string, string | number | boolean>): string[] {
   return [program, ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)];
 }
@@ -75,7 +81,7 @@ export function apiServerCommand(sandbox: SandboxInfo, etcdUrl: string): string[
 export function controllerManagerCommand({ tools, kubeconfig, kubernetes }: SandboxInfo): string[] {
   return command(tools.controllerManager, {
     kubeconfig,
-    controllers: CONTROLLERS.join(","),
+    controllers: controllersOf(kubernetes).join(","),
     "secure-port": 0,
     "leader-elect": false,
     "kube-api-qps": 200,

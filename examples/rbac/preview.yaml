@@ -7,13 +7,16 @@ metadata:
   name: kube-storage-preview
 rules:
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [storageclasses, volumeattributesclasses]
+    verbs: [get, list]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotclasses]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, persistentvolumes]
     verbs: [list]
   - apiGroups: [""]
     resources: [services, configmaps]

@@ -1,4 +1,5 @@
 import type { ClusterReader } from "../core/definition";
+import type { ListOptions } from "../kube/api";
 import { ifPermitted } from "../kube/errors";
 import type { ApiType, KubeObject } from "../kube/objects";
 
@@ -7,7 +8,7 @@ type Catalog<T> = Map<string, T>;
 /** Long enough for hundreds of classes to share a list, and short enough for a slow update to see the present. */
 const MAX_AGE_MS = 15_000;
 
-/** The cluster's classes of one kind, from a list that the run shares. Undefined without the right to list them. */
+/** The cluster's classes of one kind, from a list that the run shares. Undefined if they cannot be listed. */
 export function catalog<T extends KubeObject>(
   cluster: ClusterReader,
   type: ApiType<T>,
@@ -17,11 +18,25 @@ export function catalog<T extends KubeObject>(
   }));
   if (!cache.classes || cluster.now() - cache.at > MAX_AGE_MS) {
     cache.at = cluster.now();
-    cache.classes = ifPermitted(cluster.api.list(type)).then(
+    cache.classes = ifPermitted(listIfServed(cluster.api, type)).then(
       (classes) => classes && new Map(classes.map((item) => [item.metadata.name, item])),
     );
   }
   return cache.classes;
+}
+
+/** Undefined where the cluster lacks the kind. Discovery is asked only once the list has failed. */
+export async function listIfServed<T extends KubeObject>(
+  api: ClusterReader["api"],
+  type: ApiType<T>,
+  options?: ListOptions,
+): Promise<T[] | undefined> {
+  try {
+    return await api.list(type, options);
+  } catch (error) {
+    if (type.custom && !(await api.serves(type).catch(() => true))) return undefined;
+    throw error;
+  }
 }
 
 /** One class, from the shared list unless this run has written to it. Writes are conditional, so a stale one is safe. */

@@ -1,7 +1,7 @@
 import { type Change, changesBetween, describeChanges, withEffect } from "../core/changes";
 import type { Goal } from "../core/goal";
 import { isAdoption, ownershipOf, tokenOn, whyNotWritable } from "../core/ownership";
-import type { KubeObject } from "../kube/objects";
+import { type KubeObject, STORAGE_CLASSES } from "../kube/objects";
 import { listed } from "../util/wording";
 import type { ClassKind } from "./kind";
 
@@ -30,8 +30,9 @@ export function decide<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, liv
   const immutable = withEffect(changes, "replace").filter((change) => !change.unknown);
   const differences = describeChanges(immutable);
   if (immutable.length > 0 && intent === "create" && owner.adopt) {
+    const option = kind.type.kind === STORAGE_CLASSES.kind ? "" : `--kind ${kind.type.kind} `;
     return {
-      refusal: `${label} cannot be adopted, because these immutable fields differ, from the cluster to the program: ${differences}. Declare the live values, which \`kube-storage import ${live.metadata.name}\` prints, and change them in a later update.`,
+      refusal: `${label} cannot be adopted, because these immutable fields differ, from the cluster to the program: ${differences}. Declare the live values, which \`kube-storage import ${option}${live.metadata.name}\` prints, and change them in a later update.`,
     };
   }
   // Somebody else's class is replaced only once a refresh has put its values into state, where the plan shows them.
@@ -48,9 +49,11 @@ export function decide<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, liv
       refusal: `${label} has retainOnDelete, but changing ${differences} deletes it to make room for its replacement. Remove retainOnDelete, or give the new class another name.`,
     };
   }
-  if (finalizers) {
+  // Kubernetes removes its own protection from a class that is not in use, and the kind looks for users.
+  const lasting = listed(live.metadata.finalizers?.filter((name) => name !== kind.type.protection) ?? []);
+  if (lasting) {
     return {
-      refusal: `${label} cannot be replaced while it has the finalizer ${finalizers}, which would hold up its replacement. Remove the finalizer, or give the new class another name.`,
+      refusal: `${label} cannot be replaced while it has the finalizer ${lasting}, which would hold up its replacement. Remove the finalizer, or give the new class another name.`,
     };
   }
   return { action: "swap", adopts, changes };

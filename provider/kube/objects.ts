@@ -18,6 +18,8 @@ type Stored<T> = Omit<Wire<T>, "metadata"> & { metadata: Metadata };
 export type KubeObject = { apiVersion?: string; kind?: string; metadata: Metadata };
 export type OwnerReference = Wire<k8s.V1OwnerReference>;
 export type StorageClassObject = Stored<k8s.V1StorageClass>;
+export type AttributesClassObject = Stored<k8s.V1VolumeAttributesClass>;
+export type SnapshotClassObject = KubeObject & { driver: string; deletionPolicy: string };
 export type ClaimSpec = Wire<k8s.V1PersistentVolumeClaimSpec>;
 export type Claim = With<Stored<k8s.V1PersistentVolumeClaim>, "spec">;
 export type Volume = With<Stored<k8s.V1PersistentVolume>, "spec">;
@@ -49,6 +51,8 @@ export interface ApiType<T extends KubeObject = KubeObject> {
   plural: string;
   /** A cluster may lack it, as it does a kind whose CRD is not installed. */
   custom?: boolean;
+  /** A finalizer that every object gets, and that a controller removes after a delete once nothing uses the object. */
+  protection?: string;
   readonly shape?: T;
 }
 
@@ -65,6 +69,15 @@ function customType(apiVersion: string, kind: string): ApiType<SpecObject> {
 }
 
 export const STORAGE_CLASSES = apiType<StorageClassObject>("storage.k8s.io/v1", "StorageClass", "storageclasses");
+export const ATTRIBUTES_CLASSES: ApiType<AttributesClassObject> = {
+  ...apiType<AttributesClassObject>("storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses"),
+  custom: true,
+  protection: "kubernetes.io/vac-protection",
+};
+export const SNAPSHOT_CLASSES: ApiType<SnapshotClassObject> = {
+  ...apiType<SnapshotClassObject>("snapshot.storage.k8s.io/v1", "VolumeSnapshotClass", "volumesnapshotclasses"),
+  custom: true,
+};
 export const CLAIMS = apiType<Claim>("v1", "PersistentVolumeClaim");
 export const VOLUMES = apiType<Volume>("v1", "PersistentVolume");
 export const PODS = apiType<Pod>("v1", "Pod");

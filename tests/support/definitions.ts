@@ -1,4 +1,4 @@
-// The operators' CRDs: the real ones if KUBE_STORAGE_CRDS names their folder, or else small ones of our own.
+// The CRDs of the operators and of the snapshot class: the real ones if KUBE_STORAGE_CRDS names their folder, or else small ones of our own.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,7 +7,7 @@ import { ignoreStatus, type Kube } from "../../dev/kube";
 
 const folder = process.env.KUBE_STORAGE_CRDS || join(__dirname, "../fixtures/crds");
 
-export function definitionOf(kind: "EtcdLockserver" | "EtcdCluster") {
+export function definitionOf(kind: "EtcdLockserver" | "EtcdCluster" | "VolumeSnapshotClass") {
   const texts = readdirSync(folder)
     .filter((name) => name.endsWith(".yaml"))
     .map((name) => readFileSync(join(folder, name), "utf8"));

@@ -1,0 +1,65 @@
+// Between the values and the Kubernetes object. `isDefault` is the one field that is not stored under its own name.
+
+import { objectName } from "../core/common-fields";
+import { withPrimaryMarks } from "../core/declaration";
+import { mergeShared, patchDocument, readDocument, renderDocument } from "../core/document";
+import type { FieldTable } from "../core/field";
+import type { Goal } from "../core/goal";
+import { metadataPatch } from "../core/step";
+import type { KubeObject } from "../kube/objects";
+import { equal, filterEntries, type StringMap } from "../util/json";
+import { DefaultMarks } from "./default-marks";
+import type { ClassKind, Tags } from "./kind";
+
+export function classManifest<T extends KubeObject>(
+  table: FieldTable,
+  marks = new DefaultMarks([]),
+): Pick<ClassKind<T>, "read" | "render" | "patch"> {
+  return {
+    read(goal, live: KubeObject) {
+      const { values, keys } = goal;
+      const all = live.metadata.annotations ?? {};
+      if (values.isDefault === undefined && equal(withDefaultMarked(marks, all, goal), all)) {
+        return readDocument(table, live, values, keys);
+      }
+      // An annotation that the program used to declare now counts as `isDefault`, and not as a leftover.
+      const annotations = filterEntries(all, (key) => !marks.undeclaredBy(values).includes(key));
+      const document = { ...live, metadata: { ...live.metadata, annotations }, isDefault: marks.areOn(all) };
+      return readDocument(table, document, values, keys);
+    },
+    render(goal, live = {}) {
+      const { isDefault: _annotated, ...fields } = renderDocument(table, goal.values);
+      return { ...fields, metadata: { ...objectName(goal.values), ...wantedTags(marks, goal, live) } } as T;
+    },
+    patch(goal, live: KubeObject) {
+      const { isDefault: _annotated, ...patch } = patchDocument(table, live, goal.values, goal.keys);
+      return { ...patch, ...metadataPatch(live, wantedTags(marks, goal, live.metadata)) };
+    },
+  };
+}
+
+function wantedTags(marks: DefaultMarks, goal: Goal, live: Tags): Required<Tags> {
+  const { values, keys } = goal;
+  const annotations = mergeShared("metadata.annotations", live.annotations, values, keys);
+  return {
+    labels: mergeShared("metadata.labels", live.labels, values, keys),
+    annotations: withPrimaryMarks(withDefaultMarked(marks, annotations, goal), goal),
+  };
+}
+
+function withDefaultMarked(marks: DefaultMarks, annotations: StringMap, { values, applied, keys }: Goal): StringMap {
+  const undeclared = marks.undeclaredBy(values);
+  if (values.isDefault === undefined) {
+    // An `isDefault` that has been removed takes its annotation with it, unless somebody has changed that since.
+    const was = applied?.values.isDefault;
+    const isLeftover = (key: string): boolean =>
+      keys.isDefault !== undefined &&
+      undeclared.includes(key) &&
+      (was === undefined || annotations[key] === String(was));
+    return filterEntries(annotations, (key) => !isLeftover(key));
+  }
+  const [written] = marks.keys;
+  if (!written || marks.areOn(annotations) === values.isDefault) return annotations;
+  const others = filterEntries(annotations, (key) => !undeclared.includes(key));
+  return { [written]: String(values.isDefault), ...others };
+}

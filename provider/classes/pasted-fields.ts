@@ -1,0 +1,15 @@
+import type { Field } from "../core/field";
+import { oneOf, type Shape } from "../core/shape";
+import type { ApiType } from "../kube/objects";
+
+const dropped: Shape = { type: "ignored", read: () => undefined };
+const CARRIED_OVER = "Accepted, so that a manifest can be pasted in.";
+
+/** What a class's manifest may hold beside its settings. */
+export function pastedFields({ apiVersion, kind }: ApiType): Field<"metadata.namespace" | "apiVersion" | "kind">[] {
+  return [
+    { path: "metadata.namespace", shape: dropped, effect: "none", consequence: `A ${kind} has no namespace.` },
+    { path: "apiVersion", shape: oneOf(apiVersion), effect: "none", consequence: CARRIED_OVER },
+    { path: "kind", shape: oneOf(kind), effect: "none", consequence: CARRIED_OVER },
+  ];
+}

@@ -1,0 +1,90 @@
+// A class in use outlives its delete as Terminating, so nothing that deletes one may start.
+
+import { changesBetween, describeChanges, withEffect } from "../../core/changes";
+import { objectName } from "../../core/common-fields";
+import type { ClusterReader } from "../../core/definition";
+import type { Values } from "../../core/field";
+import type { Goal } from "../../core/goal";
+import { type Finding, obstacle, refusal, warning } from "../../core/plan";
+import { count, listed, quoted } from "../../util/wording";
+import type { Decision } from "../decision";
+import { type User, usersOf } from "./users";
+
+const MAX_NAMED = 3;
+const NEEDS_RIGHT = "needs the right to list persistentvolumeclaims and persistentvolumes across the cluster";
+
+/** Each part is undefined where the change does not need it, or the credentials may not read it. */
+export interface AttributesSurroundings {
+  users?: User[];
+  /** Those of the class that a rename leaves behind. */
+  formerUsers?: User[];
+}
+
+/** `present` holds the values of the live class, if there is one. */
+export async function observeUsers(
+  cluster: ClusterReader,
+  goal: Goal,
+  present: Values | undefined,
+): Promise<AttributesSurroundings> {
+  const { table, values, target, movedFrom, retainOnDelete } = goal;
+  const mayGo = present && (deletes(goal) || withEffect(changesBetween(table, present, values), "replace").length > 0);
+  return {
+    users: mayGo ? await usersOf(cluster, target.name) : undefined,
+    formerUsers: movedFrom && !retainOnDelete ? await usersOf(cluster, objectName(movedFrom.values).name) : undefined,
+  };
+}
+
+export function explain(
+  goal: Goal,
+  decision: Decision | undefined,
+  { users, formerUsers }: AttributesSurroundings,
+): Finding[] {
+  if (goal.intent === "delete") return deletes(goal) ? explainDelete(goal, users) : [];
+  return [...explainRename(goal, formerUsers), ...(decision ? explainReplace(goal, decision, users) : [])];
+}
+
+/** A class that the program still declares under another resource stays. */
+function deletes({ intent, successor }: Goal): boolean {
+  return intent === "delete" && !successor?.isInSameCluster;
+}
+
+function explainDelete({ label }: Goal, users: User[] | undefined): Finding[] {
+  if (!users) return [refusal(`${label} was not deleted: seeing whether it is in use ${NEEDS_RIGHT}. Add that right.`)];
+  if (users.length === 0) return [];
+  const text = `${label} cannot be deleted, because it is in use by ${named(users)}. Give the claims another volumeAttributesClassName or delete them and their volumes, then run again.`;
+  const areLeaving = users.every(({ isLeaving }) => isLeaving);
+  return [obstacle(text, areLeaving)];
+}
+
+function explainReplace({ label }: Goal, { action, changes }: Decision, users: User[] | undefined): Finding[] {
+  const immutable = withEffect(changes, "replace");
+  if (immutable.length === 0) return [];
+  const cause = `Kubernetes cannot change ${describeChanges(immutable)} in place`;
+  if (!users) {
+    const text = `${label} can be replaced only while it is not in use, and seeing that ${NEEDS_RIGHT}.`;
+    return [{ severity: "obstacle", text, outlook: "Without it, the update fails before writing anything." }];
+  }
+  const isSure = action === "swap";
+  if (users.length === 0) {
+    return [warning(`${label} ${isSure ? "is" : "may be"} replaced, because ${cause}. No claim or volume uses it.`)];
+  }
+  const text = `${label} cannot be replaced, because it is in use by ${named(users)}, and ${cause}. Declare a class under another name, and give that name to the claims.`;
+  return [isSure ? refusal(text) : warning(`${text} The update goes on only if the value turns out to be the same.`)];
+}
+
+/** This is only a warning, because the same program may move the claims before the old class is deleted. */
+function explainRename({ label, movedFrom, retainOnDelete }: Goal, users: User[] | undefined): Finding[] {
+  if (!movedFrom || retainOnDelete || users?.length === 0) return [];
+  const former = quoted(objectName(movedFrom.values).name);
+  const use = users ? `is in use by ${named(users)}` : `may be in use; seeing that ${NEEDS_RIGHT}`;
+  return [
+    warning(
+      `${label} replaces ${former}, which ${use}. Unless its claims have changed to another class by the end of this update, deleting ${former} fails and it stays as it is.`,
+    ),
+  ];
+}
+
+function named(users: readonly User[]): string {
+  const more = users.length - MAX_NAMED;
+  return listed([...users.slice(0, MAX_NAMED).map(({ label }) => label), ...(more > 0 ? [count(more, "other")] : [])]);
+}

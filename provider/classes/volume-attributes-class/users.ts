@@ -1,0 +1,44 @@
+// The claims and volumes for which Kubernetes keeps an attributes class.
+
+import { idOf } from "../../core/common-fields";
+import type { ClusterReader } from "../../core/definition";
+import { ifPermitted } from "../../kube/errors";
+import { CLAIMS, type Claim, VOLUMES, type Volume } from "../../kube/objects";
+import { quoted } from "../../util/wording";
+
+export interface User {
+  /** Such as `the claim "default/data"`. */
+  label: string;
+  /** It is being deleted or is changing to another class, so it stops using this one by itself. */
+  isLeaving: boolean;
+}
+
+/** Undefined without the right to list both. The lists are never shared, because a delete rests on them. */
+export async function usersOf({ api }: ClusterReader, name: string): Promise<User[] | undefined> {
+  const [claims, volumes] = await Promise.all([ifPermitted(api.list(CLAIMS)), ifPermitted(api.list(VOLUMES))]);
+  if (!claims || !volumes) return undefined;
+  const using = claims.filter((claim) => classesOf(claim).includes(name));
+  const bound = new Set(using.map(({ spec }) => spec.volumeName));
+  return [
+    ...using.map(({ metadata, spec }) => ({
+      label: `the claim ${quoted(idOf(metadata))}`,
+      isLeaving: Boolean(metadata.deletionTimestamp) || spec.volumeAttributesClassName !== name,
+    })),
+    ...volumes
+      .filter(({ metadata, spec }) => spec.volumeAttributesClassName === name && !bound.has(metadata.name))
+      .map((volume) => ({ label: `the volume ${quoted(volume.metadata.name)}`, isLeaving: isDoomed(volume) })),
+  ];
+}
+
+function classesOf({ spec, status }: Claim): (string | undefined)[] {
+  return [
+    spec.volumeAttributesClassName,
+    status?.currentVolumeAttributesClassName,
+    status?.modifyVolumeStatus?.targetVolumeAttributesClassName,
+  ];
+}
+
+/** A volume is still Bound for a moment after its claim has gone. */
+function isDoomed({ metadata, spec }: Volume): boolean {
+  return Boolean(metadata.deletionTimestamp || (spec.claimRef && spec.persistentVolumeReclaimPolicy === "Delete"));
+}
