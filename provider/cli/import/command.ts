@@ -1,15 +1,19 @@
+import { listIfServed } from "../../classes/catalog";
+import { needsApi } from "../../classes/optional-api";
 import { isInlineKubeconfig } from "../../core/cluster-choice";
+import { labelOf } from "../../core/common-fields";
 import { isMark } from "../../core/ownership";
 import { Unreachable } from "../../kube/errors";
 import { STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
-import { equal, keysOf } from "../../util/json";
+import { equal, keysOf, member } from "../../util/json";
 import { childPath } from "../../util/path";
-import { count, quoted, suggestion } from "../../util/wording";
+import { count, listed, quoted, suggestion } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, type ClusterFlags, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, say, shellWord, UsageError } from "../command";
 import { namesCredential } from "../credential";
 import { readFiles } from "./files";
 import { type Found, foundIn, type Tell } from "./found";
+import { type ImportedKind, kindsNamed, STORAGE_KIND } from "./kinds";
 import { writeModule } from "./module";
 import { releaseSteps, resolveTracked } from "./terraform";
 
@@ -21,6 +25,8 @@ It reads the cluster, unless --file is given. It never writes to the cluster.
 Options:
   -f, --file PATH        Manifests, or Terraform or OpenTofu state. A file, a folder,
                          or - for standard input. Repeatable
+      --kind KIND        StorageClass, which is the default, VolumeAttributesClass,
+                         VolumeSnapshotClass or all. Repeatable
   -l, --selector LABELS  Only the cluster's classes with these labels, as for kubectl
 ${CLUSTER_HELP}
 
@@ -32,6 +38,7 @@ Exit codes:
 
 const OPTIONS = {
   file: { type: "string", short: "f", multiple: true },
+  kind: { type: "string", multiple: true },
   selector: { type: "string", short: "l" },
   ...CLUSTER_OPTIONS,
 } as const;
@@ -42,6 +49,7 @@ const STATE_ONLY =
 interface Request {
   host: Host;
   flags: ClusterFlags;
+  kinds: readonly ImportedKind[];
   tell: Tell;
   isWanted(name: string): boolean;
 }
@@ -55,6 +63,11 @@ interface Gathered {
 export async function run(args: string[], host: Host): Promise<number> {
   const { values: flags, positionals } = parseOptions(args, OPTIONS, Infinity);
   if (flags.file && flags.selector) throw new UsageError("--selector is for the cluster. With --file, give names.");
+  const kinds = flags.kind ? kindsNamed(flags.kind) : [STORAGE_KIND];
+  const sought = listed(
+    kinds.map(({ type }) => type.kind),
+    "or",
+  );
   let failed = false;
   const tell: Tell = (severity, message) => {
     failed ||= severity === "error";
@@ -63,31 +76,44 @@ export async function run(args: string[], host: Host): Promise<number> {
   const wanted = new Set(positionals);
   const seen = new Set<string>();
   const isWanted = (name: string): boolean => seen.add(name) && (wanted.size === 0 || wanted.has(name));
-  const request = { host, flags, tell, isWanted };
+  const request = { host, flags, kinds, tell, isWanted };
   const gathered = flags.file ? await fromFiles(flags.file, request) : await fromCluster(flags.selector, request);
 
   for (const name of positionals.filter((name) => !seen.has(name))) {
     const hint = /[/\\]|\.(ya?ml|json|tfstate)$/.test(name)
       ? " To read a file, use --file."
       : suggestion(name, [...seen]);
-    tell("error", `There is no StorageClass ${quoted(name)} in ${flags.file ? "the input" : "the cluster"}.${hint}`);
+    tell("error", `There is no ${sought} ${quoted(name)} in ${flags.file ? "the input" : "the cluster"}.${hint}`);
   }
   const classes = withoutRepeats(gathered.classes, tell);
   if (classes.length > 0) print({ ...gathered, classes }, request);
-  else if (!failed) tell("error", `Found no StorageClass in ${flags.file ? "the input" : "the cluster"}.`);
+  else if (!failed) tell("error", `Found no ${sought} in ${flags.file ? "the input" : "the cluster"}.`);
   return failed ? EXIT.failed : EXIT.ok;
 }
 
-async function fromCluster(labelSelector: string | undefined, { flags, host, isWanted }: Request): Promise<Gathered> {
-  const objects = await (await connect(flags, host)).list(STORAGE_CLASSES, { labelSelector });
-  // During a replace the provider keeps a note in a StorageClass of its own, which is not to be imported.
-  const chosen = objects.filter(({ metadata, provisioner }) => !isMark(provisioner) && isWanted(metadata.name));
-  return { classes: chosen.map((object) => foundIn("the cluster", object)) };
+async function fromCluster(labelSelector: string | undefined, request: Request): Promise<Gathered> {
+  const { flags, host, kinds, tell, isWanted } = request;
+  const api = await connect(flags, host);
+  const classes: Found[][] = [];
+  for (const kind of kinds) {
+    const objects = await listIfServed(api, kind.type, { labelSelector });
+    // A cluster without the API has no such class, so a module of several kinds is whole without it.
+    if (!objects)
+      tell(kinds.length > 1 ? "note" : "error", `${kind.type.kind} ${needsApi(kind.type, kind.remedy ?? "")}`);
+    // During a replace the provider keeps a note in a class of its own, which is not to be imported.
+    const chosen = (objects ?? []).filter(
+      (object) => !isMark(String(member(object, kind.driverField))) && isWanted(object.metadata.name),
+    );
+    classes.push(chosen.map((object) => foundIn("the cluster", object, kind)));
+  }
+  return { classes: classes.flat() };
 }
 
 async function fromFiles(paths: string[], request: Request): Promise<Gathered> {
   const { classes, tracked } = await readFiles(paths, request.host, request);
-  const chosen = tracked.filter(({ object }) => request.isWanted(object.metadata.name));
+  const chosen = tracked.filter(
+    ({ object }) => request.kinds.includes(STORAGE_KIND) && request.isWanted(object.metadata.name),
+  );
   if (chosen.length === 0) return { classes };
   const cluster = await classesIfReachable(request);
   const resolved = resolveTracked(chosen, cluster, request.tell);
@@ -111,31 +137,30 @@ async function classesIfReachable({ flags, host, tell }: Request): Promise<Stora
 }
 
 function withoutRepeats(classes: Found[], tell: Tell): Found[] {
-  const byName = new Map<string, Found>();
+  const byLabel = new Map<string, Found>();
   for (const found of classes) {
-    const first = byName.get(found.name);
-    if (!first) byName.set(found.name, found);
+    const label = labelOf(found.kind.type, found);
+    const first = byLabel.get(label);
+    if (!first) byLabel.set(label, found);
     else if (!equal(first.values, found.values)) {
-      const problem = `StorageClass ${quoted(found.name)} is also in ${first.origin}, with other settings`;
+      const problem = `${label} is also in ${first.origin}, with other settings`;
       tell("error", `${found.origin}: ${problem}. The module has that one. Import only one of them.`);
     }
   }
-  return [...byName.values()];
+  return [...byLabel.values()];
 }
 
 function print({ classes, caveat, nextSteps }: Gathered, { host, flags, tell }: Request): void {
   const { code, secrets } = writeModule(classes, caveat);
   host.stdout.write(code);
-  for (const { name, managers, values, secrets: hidden } of classes) {
-    for (const { advice } of managers) tell("warning", `StorageClass ${quoted(name)}: ${advice}`);
+  for (const { kind, name, managers, values, secrets: hidden } of classes) {
+    const label = labelOf(kind.type, { name });
+    for (const { advice } of managers) tell("warning", `${label}: ${advice}`);
     const paths = keysOf(values.parameters)
       .filter(namesCredential)
       .map((key) => childPath("parameters", key));
     for (const path of paths.filter((path) => !hidden?.has(path))) {
-      tell(
-        "warning",
-        `StorageClass ${quoted(name)}: ${path} looks like a credential. Move it to secret configuration.`,
-      );
+      tell("warning", `${label}: ${path} looks like a credential. Move it to secret configuration.`);
     }
   }
   for (const { key, name, path } of secrets) {

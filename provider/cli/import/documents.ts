@@ -110,7 +110,7 @@ function parse(text: string, firstLine: number): (Document | Unreadable)[] {
     // `json` lets the last of two equal keys win, as it does in kubectl.
     const options: LoadOptions & { maxDepth: number } = { schema: SCHEMA, json: true, listener, maxDepth: MAX_DEPTH };
     return loadAll(text, null, options).map((value) =>
-      typeof value === "string" && value.includes("StorageClass")
+      typeof value === "string" && /StorageClass|kind:\s*Volume(Attributes|Snapshot)Class/.test(value)
         ? invalid("it is one piece of text, without keys", text, firstLine)
         : { value: value as Json, locate: (at) => locate(value, at) },
     );

@@ -1,13 +1,14 @@
-import { STORAGE_CLASS } from "../../classes/storage-class/fields";
-import { type FieldTable, isSent, type Values } from "../../core/field";
+import type { FieldTable, Values } from "../../core/field";
 import { type Normalised, normalise } from "../../core/normalise";
-import type { StorageClassObject } from "../../kube/objects";
+import type { KubeObject, StorageClassObject } from "../../kube/objects";
 import { filterEntries, type JsonObject, type StringMap } from "../../util/json";
 import type { Severity } from "../command";
+import { type ImportedKind, STORAGE_KIND } from "./kinds";
 import { isBookkeeping, type Manager, managersOf } from "./managers";
 
 /** A class that is ready to be written as code. */
 export interface Found {
+  kind: ImportedKind;
   name: string;
   values: Values;
   managers: Manager[];
@@ -19,11 +20,7 @@ export interface Found {
 
 export type Tell = (severity: Severity, message: string) => void;
 
-/** The fields that a StorageClass object has. A manifest must not be able to set `cluster` or `adopt`. */
-export const OBJECT_TABLE: FieldTable = {
-  type: "StorageClass",
-  fields: STORAGE_CLASS.fields.filter((field) => isSent(field) && field.path !== "isDefault"),
-};
+export const OBJECT_TABLE: FieldTable = STORAGE_KIND.table;
 
 const SERVER_METADATA: readonly string[] = [
   "clusterName",
@@ -42,7 +39,7 @@ const SERVER_METADATA: readonly string[] = [
 ];
 
 /** The arguments that an object stands for, without what the server and other tools wrote on it. */
-export function readObject(object: StorageClassObject): Normalised {
+export function readObject(object: KubeObject, { table } = STORAGE_KIND): Normalised {
   const metadata: JsonObject = filterEntries(object.metadata, (key) => !SERVER_METADATA.includes(key));
   const fromCluster = Boolean(object.metadata.uid);
   for (const name of ["labels", "annotations"] as const) {
@@ -50,9 +47,21 @@ export function readObject(object: StorageClassObject): Normalised {
     if (typeof map !== "object" || Array.isArray(map)) continue;
     metadata[name] = filterEntries(map, (key) => !isBookkeeping(key, fromCluster));
   }
-  return normalise(OBJECT_TABLE, { ...object, apiVersion: null, kind: null, metadata });
+  return normalise(table, { ...object, apiVersion: null, kind: null, metadata });
 }
 
-export function foundIn(origin: string, object: StorageClassObject, values = readObject(object).values): Found {
-  return { name: String(object.metadata.name), values, managers: managersOf(object), origin };
+export function foundIn(
+  origin: string,
+  object: KubeObject,
+  kind = STORAGE_KIND,
+  values = readObject(object, kind).values,
+): Found {
+  // The managers go by the metadata alone, which every kind has.
+  return {
+    kind,
+    name: String(object.metadata.name),
+    values,
+    managers: managersOf(object as StorageClassObject),
+    origin,
+  };
 }

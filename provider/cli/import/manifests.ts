@@ -1,17 +1,18 @@
 import { describeFault, type Fault } from "../../core/fault";
-import type { StorageClassObject } from "../../kube/objects";
+import type { KubeObject } from "../../kube/objects";
 import { filterEntries, isObject, type Json, type JsonObject, keysOf, member } from "../../util/json";
 import { childPath, getAt, type Path, parsePath, setAt } from "../../util/path";
 import { listed, quoted, suggestion } from "../../util/wording";
 import { placeOf, Unreadable } from "../input";
 import { type Document, readDocuments, type Spot } from "./documents";
 import { type Found, foundIn, readObject, type Tell } from "./found";
+import { type ImportedKind, STORAGE_KIND } from "./kinds";
 
-const API_VERSIONS: readonly string[] = ["storage.k8s.io/v1", "storage.k8s.io/v1beta1"];
 const TEXT_COLLECTIONS: readonly string[] = ["metadata.labels", "metadata.annotations", "parameters", "mountOptions"];
 
 export interface Reading {
   file: string;
+  kinds: readonly ImportedKind[];
   tell: Tell;
   /** A class that was not asked for is skipped, and its faults are not reported. */
   isWanted(name: string): boolean;
@@ -27,7 +28,12 @@ export function readManifests(text: string, reading: Reading): Found[] {
   const found: Found[] = [];
   for (const document of readDocuments(text)) {
     if (document instanceof Unreadable) reading.tell("error", document.in(reading.file));
-    else for (const manifest of manifestsIn(document, document.value, [], {})) found.push(...read(manifest, reading));
+    else {
+      for (const manifest of manifestsIn(document, document.value, [], {})) {
+        const kind = reading.kinds.find((one) => means(one, manifest.object));
+        if (kind) found.push(...read(kind, manifest, reading));
+      }
+    }
   }
   return found;
 }
@@ -38,37 +44,46 @@ function manifestsIn(document: Document, value: Json | undefined, path: Path, im
   const object = { ...implied, ...value };
   if (Array.isArray(object.items)) {
     // The API server leaves the kind off the items of a typed list.
-    const itemType = object.kind === "StorageClassList" ? { apiVersion: object.apiVersion, kind: "StorageClass" } : {};
+    const kind = /^(\w+Class)List$/.exec(typeof object.kind === "string" ? object.kind : "")?.[1];
+    const itemType = kind ? { apiVersion: object.apiVersion, kind } : {};
     return manifestsIn(document, object.items, [...path, "items"], itemType);
   }
-  return meansClass(object) ? [{ object, locate: (at) => document.locate([...path, ...parsePath(at)]) }] : [];
+  return [{ object, locate: (at) => document.locate([...path, ...parsePath(at)]) }];
 }
 
-/** Whether the object is meant as a class. One whose kind is misspelt or missing counts, so that it gets reported. */
-function meansClass({ apiVersion, kind, provisioner, metadata }: JsonObject): boolean {
-  if (kind === "StorageClass")
-    return !/^(?!storage\.k8s\.io\/)[^/]+\.[^/]+\//.test(String(apiVersion)) || !!provisioner;
-  if (typeof kind === "string") return !!provisioner && suggestion(kind, ["StorageClass"]) !== "";
-  return typeof provisioner === "string" && isObject(metadata);
+/** Whether the object is meant as such a class. One whose kind is misspelt or missing counts, so that it gets reported. */
+function means(imported: ImportedKind, object: JsonObject): boolean {
+  const { apiVersion, kind, metadata } = object;
+  const { type, driverField } = imported;
+  const driver = object[driverField];
+  if (kind === type.kind) {
+    const group = /^[^/]+\.[^/]+\//.exec(String(apiVersion))?.[0];
+    return !group || type.apiVersion.startsWith(group) || !!driver;
+  }
+  if (typeof kind !== "string") return typeof driver === "string" && isObject(metadata);
+  // VolumeGroupSnapshotClass is a kind of its own, with the fields of a snapshot class.
+  const mayBeMisspelt = imported === STORAGE_KIND || String(apiVersion).split("/")[0] === type.apiVersion.split("/")[0];
+  return !!driver && mayBeMisspelt && suggestion(kind, [type.kind]) !== "";
 }
 
-function read(manifest: Manifest, { file, tell, isWanted }: Reading): Found[] {
+function read(kind: ImportedKind, manifest: Manifest, { file, tell, isWanted }: Reading): Found[] {
   const name = getAt(manifest.object, "metadata.name") ?? "";
   if (!isWanted(String(name))) return [];
   const about = (path: string): string =>
-    `${placeOf(file, manifest.locate(path).line)}: StorageClass${name === "" ? "" : ` ${quoted(String(name))}`}`;
+    `${placeOf(file, manifest.locate(path).line)}: ${kind.type.kind}${name === "" ? "" : ` ${quoted(String(name))}`}`;
   const object = asSent(manifest, (path, message) => tell("warning", `${about(path)}: ${path} ${message}`));
-  const { values, faults } = readObject(object);
-  const all = [...typeFaults(manifest.object), ...faults.map(inManifestTerms)];
+  const { values, faults } = readObject(object, kind);
+  const all = [...typeFaults(kind, manifest.object), ...faults.map(inManifestTerms)];
   for (const fault of all) tell("error", `${about(fault.path)}: ${describeFault(fault)}`);
-  return all.length > 0 ? [] : [foundIn(placeOf(file, manifest.locate("").line), object, values)];
+  return all.length > 0 ? [] : [foundIn(placeOf(file, manifest.locate("").line), object, kind, values)];
 }
 
-function typeFaults({ apiVersion, kind }: JsonObject): Fault[] {
+function typeFaults({ type, olderVersions }: ImportedKind, { apiVersion, kind }: JsonObject): Fault[] {
+  const versions = [type.apiVersion, ...olderVersions];
   const faults: Fault[] = [];
-  if (kind !== "StorageClass") faults.push({ path: "kind", message: 'must be "StorageClass".' });
-  if (!API_VERSIONS.includes(apiVersion as string)) {
-    faults.push({ path: "apiVersion", message: `must be ${listed(API_VERSIONS.map(quoted), "or")}.` });
+  if (kind !== type.kind) faults.push({ path: "kind", message: `must be ${quoted(type.kind)}.` });
+  if (!versions.includes(apiVersion as string)) {
+    faults.push({ path: "apiVersion", message: `must be ${listed(versions.map(quoted), "or")}.` });
   }
   return faults;
 }
@@ -79,7 +94,7 @@ function inManifestTerms(fault: Fault): Fault {
 }
 
 /** Gives the object as the API server would hold it. In a map or list of strings, a null becomes an empty string. */
-function asSent({ object, locate }: Manifest, warn: (path: string, message: string) => void): StorageClassObject {
+function asSent({ object, locate }: Manifest, warn: (path: string, message: string) => void): KubeObject {
   const asText = (value: Json | undefined, path: string): Json => {
     if (value === null && /^(parameters|metadata\.labels)/.test(path)) {
       warn(path, 'has no value. It is read as "", as by "kubectl create"; "kubectl apply" leaves the key out.');
@@ -106,5 +121,5 @@ function asSent({ object, locate }: Manifest, warn: (path: string, message: stri
       setAt(sent, path, Object.fromEntries(entries) as JsonObject);
     } else if (value !== undefined && value !== null) setAt(sent, path, asText(value, path));
   }
-  return sent as StorageClassObject;
+  return sent as KubeObject;
 }
