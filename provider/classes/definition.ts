@@ -6,7 +6,7 @@ import type { KubeObject } from "../kube/objects";
 import { lookUp } from "./catalog";
 import type { ClassKind, LiveClass } from "./kind";
 import { nextStep, planClass } from "./plan";
-import { noteName, removingNote } from "./swap-note";
+import { noteName, removingNote, unfinishedSwap } from "./swap-note";
 
 export function classDefinition<T extends KubeObject, Surroundings>(
   kind: ClassKind<T, Surroundings>,
@@ -20,7 +20,7 @@ export function classDefinition<T extends KubeObject, Surroundings>(
     observeSurroundings: (cluster, goal, { object }) => kind.observeSurroundings(cluster, goal, object),
     plan: (goal, live, surroundings) => planClass(kind, goal, live, surroundings),
     next: (goal, live) => nextStep(kind, goal, live),
-    read: (goal, { object }) => object && read(kind, goal, object),
+    read: (goal, live) => (live.object ? read(kind, goal, live.object) : unfinishedSwap(goal, live)),
     primary: ({ object }) => object,
     objects: ({ object }) => (object ? [object] : []),
     // The note is only needed while the class is missing.
@@ -37,7 +37,7 @@ async function observe<T extends KubeObject>(
   const shared = await lookUp(cluster, type, target.name);
   // The shared list can be stale, so confirm a missing class with a GET. A create meets a conflict instead.
   const object = shared || intent === "create" ? shared : await cluster.api.get(type, target);
-  const note = intent === "refresh" ? undefined : await ifPermitted(lookUp(cluster, type, noteName(goal)));
+  const note = intent === "refresh" && object ? undefined : await ifPermitted(lookUp(cluster, type, noteName(goal)));
   return { object, note };
 }
 

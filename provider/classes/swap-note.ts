@@ -4,7 +4,7 @@
 
 import { createHash } from "node:crypto";
 import { readJsonMark } from "../core/declaration";
-import type { Goal } from "../core/goal";
+import type { Goal, Observation } from "../core/goal";
 import { MARK_PREFIX, ownershipOf, tokenOn, whyNotWritable, withMarks } from "../core/ownership";
 import { deleting, metadataPatch, patching, type Write } from "../core/step";
 import type { KubeObject } from "../kube/objects";
@@ -28,6 +28,13 @@ export function isAbandoned(goal: Goal, live: LiveClass): boolean {
   const [object, note] = [live.object, ownNote(goal, live)];
   if (!object || !note || goal.successor) return false;
   return ownershipOf(object, goal.owner) === "unrecorded" && tokenOn(note) === tokenOn(object);
+}
+
+/** A refresh keeps a missing class in state while its note exists, or no delete would come for the note. */
+export function unfinishedSwap(goal: Goal, live: LiveClass): Observation | undefined {
+  const { intent, applied } = goal;
+  if (intent !== "refresh" || !applied || !ownNote(goal, live)) return undefined;
+  return { values: applied.values, uid: applied.uid, incomplete: "is missing, because its replacement did not finish" };
 }
 
 /** What a killed swap was carrying. */
