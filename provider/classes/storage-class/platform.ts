@@ -1,7 +1,7 @@
 import type { StringMap } from "../../util/json";
 
 interface Labelled {
-  metadata: { labels?: StringMap; annotations?: StringMap };
+  metadata: { labels?: StringMap; annotations?: StringMap; managedFields?: { manager?: string }[] };
 }
 
 export interface PlatformHold {
@@ -12,7 +12,8 @@ export interface PlatformHold {
 }
 
 /** Whether the cluster's platform also manages a class. */
-export function platformHold({ metadata: { labels = {}, annotations = {} } }: Labelled): PlatformHold | undefined {
+export function platformHold({ metadata }: Labelled): PlatformHold | undefined {
+  const { labels = {}, annotations = {} } = metadata;
   const mode = labels["addonmanager.kubernetes.io/mode"];
   const reverts = "reverts edits to it, so they will not last";
   if (mode === "Reconcile") return { sign: "addonmanager.kubernetes.io/mode: Reconcile", behaviour: reverts };
@@ -28,5 +29,14 @@ export function platformHold({ metadata: { labels = {}, annotations = {} } }: La
       behaviour: "applies it again at each start, so edits will not last",
     };
   }
-  return undefined;
+  const sign = signOfEks(metadata);
+  return sign ? { sign, behaviour: "can overwrite or delete it when EKS updates or removes its add-on" } : undefined;
+}
+
+function signOfEks({ labels = {}, managedFields }: Labelled["metadata"]): string | undefined {
+  if (labels["app.kubernetes.io/managed-by"]?.toString().toLowerCase() === "eks")
+    return "app.kubernetes.io/managed-by: EKS";
+  if (labels["eks.amazonaws.com/component"] !== undefined) return "eks.amazonaws.com/component";
+  const hasWritten = Array.isArray(managedFields) && managedFields.some((entry) => entry?.manager === "eks");
+  return hasWritten ? "the field manager eks" : undefined;
 }

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import type { StorageClassObject } from "../../kube/objects";
-import { isObject, type Json, type JsonObject, keysOf, member, toJson } from "../../util/json";
+import { isObject, type Json, type JsonObject, keysOf, member, stringsIn, toJson } from "../../util/json";
 import { childPath, getAt } from "../../util/path";
+import type { Severity } from "../command";
 import { Unreadable } from "../input";
+import { readDocuments } from "./documents";
 
 /** A class as Terraform or OpenTofu recorded it. */
 export interface Tracked {
@@ -12,6 +14,8 @@ export interface Tracked {
   object: StorageClassObject;
   /** Paths of the values that the state marks as sensitive. */
   secrets(object: StorageClassObject): Set<string>;
+  /** Why the class cannot be read. `object` then has only a name, which is empty if that is not known either. */
+  unread?: { severity: Severity; reason: string };
 }
 
 interface Instance {
@@ -118,17 +122,77 @@ function pathsOfTrue(mask: Json | undefined): string[][] {
   return mask === true ? [[]] : keysOf(mask).flatMap((key) => pathsOfTrue(member(mask, key)).map((p) => [key, ...p]));
 }
 
-function track({ address, type, attributes, sensitive }: Instance): Tracked[] {
-  const isManifest = type === "kubernetes_manifest";
-  if (!isManifest && !/^kubernetes_storage_class(_v1)?$/.test(type)) return [];
-  const object = isManifest ? manifestOf(attributes) : classOf(attributes);
-  if (object?.kind !== "StorageClass") return [];
-  if (typeof getAt(object, "metadata.name") !== "string") throw new Unreadable(`records no name for ${address}.`);
-  const marked = isManifest
-    ? sensitive.filter(([first]) => first === "manifest" || first === "object").map((path) => path.slice(1))
-    : sensitive.map(([first = "", ...rest]) => [first === "mount_options" ? "mountOptions" : first, ...rest]);
+/** What a resource records of its object. */
+interface Recorded {
+  object: JsonObject | undefined;
+  /** The paths into the object that are sensitive. */
+  marked: string[][];
+}
+
+const READERS: Record<string, (instance: Instance) => Recorded> = {
+  kubernetes_storage_class: readTyped,
+  kubernetes_storage_class_v1: readTyped,
+  kubernetes_manifest: ({ attributes, sensitive }) => ({
+    // After `terraform import`, only `object` is set.
+    object: unwrapped(attributes.manifest) ?? unwrapped(attributes.object),
+    marked: sensitive.filter(([first]) => first === "manifest" || first === "object").map((path) => path.slice(1)),
+  }),
+  // Its provider marks every `yaml_body` as sensitive, and shows all of it in a plan except `sensitive_fields`.
+  kubectl_manifest: ({ attributes }) => ({
+    object: objectIn(attributes.yaml_body),
+    marked: stringsIn(attributes.sensitive_fields ?? []).map((path) => path.split(".")),
+  }),
+  kustomization_resource: ({ attributes, sensitive }) => ({
+    object: objectIn(attributes.manifest),
+    marked: sensitive.some(([first]) => first === "manifest") ? [[]] : [],
+  }),
+};
+
+function readTyped({ attributes, sensitive }: Instance): Recorded {
+  const marked = sensitive.map(([first = "", ...rest]) => [
+    first === "mount_options" ? "mountOptions" : first,
+    ...rest,
+  ]);
+  return { object: classOf(attributes), marked };
+}
+
+function track(instance: Instance): Tracked[] {
+  const { address, type, attributes } = instance;
   const block = address.replace(/\[("(?:[^"\\]|\\.)*"|\d+)\]/g, "");
-  return [{ address, block, object: object as StorageClassObject, secrets: (live) => secretPaths(live, marked) }];
+  const unread = (severity: Severity, reason: string, name = ""): Tracked[] => {
+    const object = { metadata: { name }, provisioner: "" };
+    return [{ address, block, object, secrets: () => new Set(), unread: { severity, reason } }];
+  };
+  const reader = Object.hasOwn(READERS, type) ? READERS[type] : undefined;
+  if (!reader) return holdsClass(attributes) ? unread("warning", `${type} is not a type that can be read`) : [];
+  const { object, marked } = reader(instance);
+  if (object && object.kind !== "StorageClass" && !Array.isArray(object.items)) return [];
+  if (object?.kind === "StorageClass" && typeof getAt(object, "metadata.name") === "string") {
+    return [{ address, block, object: object as StorageClassObject, secrets: (live) => secretPaths(live, marked) }];
+  }
+  if (object?.kind === "StorageClass") return unread("error", "the state records no name for it");
+  // A kustomization_resource's id is `group/kind/namespace/name`.
+  const [, kind = attributes.kind, , name = attributes.name] =
+    type === "kustomization_resource" ? String(attributes.id).split("/") : [];
+  if (kind !== "StorageClass" && !holdsClass(attributes)) return [];
+  const known = kind === "StorageClass" && typeof name === "string" ? name : undefined;
+  return unread("error", "its manifest is not one object in valid YAML or JSON", known);
+}
+
+/** Whether some attribute has a class's manifest as its text. */
+function holdsClass(attributes: JsonObject): boolean {
+  return stringsIn(attributes).some(
+    (text) => /\bkind"?:\s*["']?StorageClass\b/.test(text) && /\bprovisioner\b/.test(text),
+  );
+}
+
+/** The one object in a manifest. A parser's message can quote the text, so none is passed on. */
+function objectIn(text: Json | undefined): JsonObject | undefined {
+  // Most manifests are of other kinds, and some are huge.
+  if (typeof text !== "string" || !text.includes("StorageClass")) return undefined;
+  const values = [...readDocuments(text)].map((one) => (one instanceof Unreadable ? "unreadable" : one.value));
+  const [value, ...more] = values.filter((one) => one !== null && one !== undefined);
+  return isObject(value) && more.length === 0 ? value : undefined;
 }
 
 function secretPaths(object: JsonObject, marked: string[][]): Set<string> {
@@ -143,7 +207,7 @@ function secretPaths(object: JsonObject, marked: string[][]): Set<string> {
 }
 
 /** A state file wraps an attribute of dynamic type as `{ value, type }`. */
-function manifestOf({ manifest }: JsonObject): JsonObject | undefined {
+function unwrapped(manifest: Json | undefined): JsonObject | undefined {
   const value = member(manifest, "kind") === undefined ? member(manifest, "value") : manifest;
   return isObject(value) ? value : undefined;
 }

@@ -10,7 +10,14 @@ import type { Tracked } from "./terraform-state";
 /** The state gives the names and the cluster gives the values. Without a cluster, the state has to give both. */
 export function resolveTracked(tracked: Tracked[], cluster: StorageClassObject[] | undefined, tell: Tell): Found[] {
   const byName = new Map(cluster?.map((object) => [object.metadata.name, object]));
-  return tracked.flatMap(({ address, object: recorded, secrets }) => {
+  return tracked.flatMap(({ address, object: recorded, secrets, unread }) => {
+    if (unread) {
+      const { name } = recorded.metadata;
+      const which = name ? `the StorageClass ${quoted(name)}` : "a StorageClass";
+      const cure = `Import it from the cluster: kube-storage import ${name ? shellWord(name) : "NAME"}`;
+      tell(unread.severity, `${address} holds ${which}, which is left out: ${unread.reason}. ${cure}`);
+      return [];
+    }
     const about = `${address}: StorageClass ${quoted(recorded.metadata.name)}`;
     const object = cluster ? byName.get(recorded.metadata.name) : recorded;
     if (!object) {
