@@ -12,6 +12,8 @@ export interface Edit {
   changes: readonly Change[];
   /** Whether the engine replaces the resource. */
   replaces: boolean;
+  /** Whether the update also has work to finish that no change shows. */
+  unfinished?: boolean;
   /** Whether a create takes over an object that exists. */
   adopts?: boolean;
   /** Whether the engine skips the delete of what was applied. */
@@ -32,6 +34,8 @@ export interface Impact {
   dataLoss?: DataLoss;
   /** Claims that are deleted and made anew while other members hold their data, which is no loss. */
   replacedClaims?: string[];
+  /** By a field's path, what this change means, in place of the field's own `consequence`. Null says nothing. */
+  consequences?: Record<string, string | null>;
   /** Sentences for a reviewer. */
   notes: string[];
 }

@@ -52,7 +52,11 @@ export function oneOf(...options: (string | number | boolean)[]): Shape {
   return simple(listed(spelt, "or"), (value, fault) => {
     if (value === "") return undefined;
     const match = options.find((option) => typeof value !== "object" && String(option) === String(value));
-    return match ?? fault(`must be ${listed(spelt, "or")}.${suggestion(String(value), options.map(String))}`);
+    // Only a word can be misspelt.
+    const words = options.filter((option) => typeof option === "string");
+    return (
+      match ?? fault(`must be ${listed(spelt, "or")}.${typeof value === "string" ? suggestion(value, words) : ""}`)
+    );
   });
 }
 
@@ -173,6 +177,21 @@ export function refined(shape: Shape, refine: (value: Json, fault: (message: str
     read(value, path, faults) {
       const read = shape.read(value, path, faults);
       return read === undefined ? undefined : refine(read, (message) => faults.push({ path, message }));
+    },
+  };
+}
+
+/** Adds to a shape's faults what `reason` says of the value. */
+export function explained(shape: Shape, reason: (value: Json) => string | undefined): Shape {
+  return {
+    type: shape.type,
+    read(value, path, faults) {
+      const own: Fault[] = [];
+      const read = shape.read(value, path, own);
+      faults.push(
+        ...own.map((fault) => ({ ...fault, message: [fault.message, reason(value) ?? []].flat().join(" ") })),
+      );
+      return read;
     },
   };
 }

@@ -4,6 +4,7 @@ import { askedSpec } from "../volumes/claims";
 import { findCauses } from "./causes";
 import { explainAdmission } from "./model/admission";
 import type { Backend, Surroundings } from "./model/backend";
+import { consequencesOf } from "./model/consequences";
 import { impactOf } from "./model/impact";
 import { type Live, ownedObjects } from "./model/live";
 import { endingReplacement, resume } from "./model/marks";
@@ -20,7 +21,7 @@ export function etcdDefinition<Primary extends KubeObject>(
     table: backend.table,
     primaryType: backend.primaryType,
     waitsOnDelete: true,
-    impact: (edit) => impactOf(backend, edit),
+    impact: (edit) => ({ ...impactOf(backend, edit), consequences: consequencesOf(backend, edit) }),
     observe: (cluster, goal) => observe(backend, cluster, goal),
     resume,
     observeSurroundings: (cluster, goal, live) => observeSurroundings(backend, cluster, goal, live),

@@ -17,6 +17,7 @@ import {
   STATEFUL_SETS,
   VOLUMES,
 } from "../kube/objects";
+import { withLastWords } from "./admin/log";
 import { observeEtcd } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
 import { type Companion, type Live, type Member, podsOf } from "./model/live";
@@ -53,7 +54,9 @@ export async function observe<Primary extends KubeObject>(
     const claim = claimName
       ? (named(labelled, claimName) ?? (await api.get(CLAIMS, { ...target, name: claimName })))
       : undefined;
-    const pod = named(pods, name);
+    const listed = named(pods, name);
+    const pod =
+      listed && goal.intent !== "delete" && goal.intent !== "refresh" ? (await withLastWords(api, listed)).pod : listed;
     if (pod || !claim || !tokenOn(claim)) return { name, claimName, pod, claim };
     // The read-only role may list pods, and may not get one.
     const [namesake] = await api.list(PODS, { namespace: target.namespace, fieldSelector: `metadata.name=${name}` });

@@ -6,7 +6,7 @@ import { redact } from "../util/redact";
 import { quoted } from "../util/wording";
 import { FIELD_MANAGER } from "./connection";
 import { ApiError, Forbidden, PodUnreachable, Unreachable } from "./errors";
-import { ACCESS_REVIEWS, type ApiType, type KubeObject } from "./objects";
+import { ACCESS_REVIEWS, type ApiType, type KubeObject, PODS } from "./objects";
 import { sendWithRetries } from "./retry";
 import type { PodRequest, Request, Transport } from "./transport";
 
@@ -164,6 +164,16 @@ export class Api {
     );
   }
 
+  /** The end of a container's log. It only adds detail, so it is asked for once, and is undefined if that fails. */
+  async readLog(
+    { metadata }: KubeObject,
+    query: { container: string; tailLines: string; previous?: string },
+  ): Promise<{ text: string } | "forbidden" | undefined> {
+    const path = pathOf({ verb: "get", type: PODS, target: metadata, subresource: "log", query });
+    const response = await sendWithRetries(this.connection, { method: "GET", path }, 0).catch(() => undefined);
+    return response?.status === 200 ? response : response?.status === 403 ? "forbidden" : undefined;
+  }
+
   /** For text from the cluster, such as an event, that goes into a message. */
   redact(text: string): string {
     return redact(text, this.options.hidden ?? []);
@@ -231,7 +241,9 @@ function pathOf({ verb, type, target, subresource, query = {} }: Call): string {
   const scope = target.namespace ? ["namespaces", target.namespace] : [];
   const name = verb !== "create" && target.name ? [target.name, subresource ?? []].flat() : [];
   const search = new URLSearchParams(Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]));
-  const rest = [...scope, type.plural, ...name].map(encodeURIComponent).join("/");
+  const rest = [...scope, type.plural, ...name, ...(subresource ? [subresource] : [])]
+    .map(encodeURIComponent)
+    .join("/");
   return `/${groupOf(type) ? "apis" : "api"}/${type.apiVersion}/${rest}${search.size > 0 ? `?${search}` : ""}`;
 }
 

@@ -2,6 +2,17 @@ export function count(amount: number, noun: string, plural = `${noun}s`): string
   return `${amount} ${amount === 1 ? noun : plural}`;
 }
 
+const NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
+
+/** A small number as a word, for a sentence in which digits would pass for a value. */
+export function inWords(amount: number): string {
+  return NUMBERS[amount] ?? String(amount);
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 export function quoted(text: string): string {
   return JSON.stringify(text);
 }

@@ -85,6 +85,8 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   growsOwnClaims: boolean;
   /** How to bring back a member that lost its volume. */
   runbook: string;
+  /** What to do about settings that etcd rejects, where an update cannot change them. */
+  mendSettings?: string;
   layout(values: Values): Layout;
   /** The name of a claim that all members share. It is the user's, and is never grown or deleted. */
   sharedClaim?(values: Values): string | undefined;

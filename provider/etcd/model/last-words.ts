@@ -2,7 +2,7 @@ import { member, parseJson } from "../../util/json";
 
 /** What etcd and its tools print when they give up, as opposed to the help text or the stack that may follow. */
 const COMPLAINT =
-  /^(Error|panic):|flag provided but not defined|invalid value|unknown flag|"level":"(fatal|panic)"|^[\d :.-]+ C \| /;
+  /^(Error|panic):|flag provided but not defined|invalid (boolean )?value|unknown flag|bad flag syntax|flag needs an argument|"level":"(fatal|panic)"|^[\d :.-]+ C \| /;
 
 /** The line that says why a container exited, from the end of its log. */
 export function lastWords(ended: { message?: string } | undefined): string | undefined {

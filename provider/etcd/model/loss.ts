@@ -60,21 +60,23 @@ export function summariseLoss({ members, total }: Loss): string | undefined {
   return `${listed(members)} lost ${members.length === 1 ? "its volume" : "their volumes"}`;
 }
 
-const HOW_TO_RESTORE =
-  ', which an EtcdLockserver does with restoreFrom. See "Recovering from a disaster", docs/disaster-recovery.md.';
+const RECOVERY = 'See "Recovering from a disaster", docs/disaster-recovery.md.';
+const RESTORE_HERE = `restore a snapshot with restoreFrom. ${RECOVERY}`;
+const RESTORE_ELSEWHERE = `restore a snapshot into a new EtcdLockserver and point the clients at that, since the operator cannot restore one. ${RECOVERY}`;
 
-export function explainLostQuorum(label: string, members: readonly string[]): string {
-  return `${label}: ${listed(members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise save what a running member has with \`kube-storage snapshot\`, delete the remaining claims and pods, and restore a snapshot${HOW_TO_RESTORE}`;
+export function explainLostQuorum(label: string, members: readonly string[], restore = RESTORE_HERE): string {
+  return `${label}: ${listed(members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise save what a running member has with \`kube-storage snapshot\`, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`;
 }
 
 /** `size` is the number of members, and `runbook` says how one of them comes back. */
-export function explainLoss({ label, values }: Goal, loss: Loss, size: number, runbook: string): string {
+export function explainLoss({ table, label, values }: Goal, loss: Loss, size: number, runbook: string): string {
+  const restore = table.fields.some(({ effect }) => effect === "restore") ? RESTORE_HERE : RESTORE_ELSEWHERE;
   if (loss.total && values.restoreFrom !== undefined) {
     return `${label} ${summariseLoss(loss)}, so its data is gone. Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first.`;
   }
   if (loss.total) {
-    return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Accept the empty etcd with \`pulumi up --replace\` and this resource's URN, or restore a snapshot${HOW_TO_RESTORE}`;
+    return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Accept the empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}`;
   }
-  if (loss.members.length > size / 2) return explainLostQuorum(label, loss.members);
+  if (loss.members.length > size / 2) return explainLostQuorum(label, loss.members, restore);
   return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${runbook}`;
 }

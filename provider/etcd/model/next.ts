@@ -7,6 +7,7 @@ import { askedSpec } from "../../volumes/claims";
 import { changingAttributes, growing, lowering } from "../../volumes/resize";
 import { RESTORING_MARK } from "../snapshots/restore-marks";
 import type { Backend, Decisions, Status } from "./backend";
+import { certainCrash } from "./crash";
 import { nextStepOfDelete, tearDown } from "./delete";
 import { clearSpaceAlarm, handOver, isHealthy } from "./health";
 import { surplusToDelete } from "./impact";
@@ -19,6 +20,8 @@ import { outstanding, readiness } from "./progress";
 import { nextRestart, rolloutMembers, STEADY_MS } from "./rollout";
 import { brokenMembers, hasData, ordinalOf } from "./roster";
 
+const MEND_SETTINGS = "It stays in the stack. Correct the flag or the variable, and `pulumi up` goes on from here.";
+
 export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, plan: EtcdPlan): Next {
   if (goal.intent === "delete") return nextStepOfDelete(backend, goal, live);
   const notOurs = whyNotOurs(backend, goal, live);
@@ -30,9 +33,14 @@ export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, 
     write(backend, goal, live, plan) ??
     stopAtLoss(backend, goal, live, plan) ??
     clearSpaceAlarm(live) ??
-    backend.advance?.(goal, live, false) ??
-    changeMembers(backend, goal, live, plan) ??
-    backend.advance?.(goal, live, true) ??
+    unlessInVain(
+      backend,
+      goal,
+      live,
+      backend.advance?.(goal, live, false) ??
+        changeMembers(backend, goal, live, plan) ??
+        backend.advance?.(goal, live, true),
+    ) ??
     finish(backend, goal, live) ?? { action: "done", status: readiness(live) }
   );
 }
@@ -101,6 +109,25 @@ function stopAtLoss({ runbook, keeper }: Backend, goal: Goal, live: Live, { memb
     : loss.members;
   if (!loss.total && (members.length === 0 || isRejoining(values))) return undefined;
   return fail(explainLoss(goal, loss.total ? loss : { ...loss, members }, live.members.length, runbook));
+}
+
+/** A wait becomes a failure once a pod that has the wanted settings can never start. */
+function unlessInVain<P extends KubeObject>(
+  backend: Backend<P>,
+  goal: Goal,
+  live: Live<P>,
+  step: Next | undefined,
+): Next | undefined {
+  if (step?.action !== "wait") return step;
+  const { outdated } = backend.status(goal, live);
+  // Until the controller has seen the new settings, any pod may be about to be replaced.
+  if (!outdated || (goal.values.waitForReady === false && outdated.length === 0)) return step;
+  const [cause] = live.members.flatMap(({ name, pod, lostLabels }) => {
+    const words = pod && !lostLabels && !outdated.includes(pod) && certainCrash(pod);
+    return words ? [`etcd in the pod ${name} rejects its settings, and says: ${words}`] : [];
+  });
+  if (!cause) return step;
+  return fail(`${goal.label} cannot become ready: ${cause}\n${backend.mendSettings ?? MEND_SETTINGS}`);
 }
 
 /**

@@ -21,7 +21,10 @@ export const etcdOperatorBackend: Backend<SpecObject> = {
   primaryType: ETCD_CLUSTERS,
   claimPaths: CLAIM_PATHS,
   growsOwnClaims: false,
-  runbook: "On a healthy member, run `etcdctl member remove` and then `etcdctl member add` for it, and delete its pod.",
+  runbook:
+    'Stop the operator first, or it answers the removal of a member by stopping the last pod. Then remove the member from etcd, add it again, and delete its claim and its pod, as "An EtcdCluster member lost its volume" in docs/troubleshooting.md describes.',
+  mendSettings:
+    "The operator ignores edits to etcdOptions, so remove the resource from the program, run `pulumi up`, and declare it again with the right ones.",
   layout: layoutOf,
   sharedClaim: sharedClaimOf,
   read: readEtcdCluster,
@@ -121,10 +124,12 @@ function status(goal: Goal, live: Live<SpecObject>): Status {
   if (!statefulSet) return awaitingOperator(operator, goal);
   const { replicas } = statefulSet.spec;
   const { size, waitForReady } = goal.values;
+  // No edit reaches a pod, so none is ever outdated.
+  const outdated: Pod[] = [];
   if (replicas !== size || live.surplusPods.length > 0)
-    return { waitingFor: `the operator to go from ${replicas} to ${size} members` };
+    return { outdated, waitingFor: `the operator to go from ${replicas} to ${size} members` };
   const fresh = waitForReady === false ? [] : podsOf(live).filter((pod) => hasJustStarted(pod, live.at));
-  return fresh.length > 0 ? { waitingFor: `${listed(namesOf(fresh))} to keep running` } : {};
+  return fresh.length > 0 ? { outdated, waitingFor: `${listed(namesOf(fresh))} to keep running` } : { outdated };
 }
 
 /** A node whose clock is far off gets no extra wait, rather than an endless one. */

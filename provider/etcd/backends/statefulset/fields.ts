@@ -2,10 +2,11 @@ import { objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
 import type { Field, FieldTable, PathOf, Values } from "../../../core/field";
 import { dnsSubdomain } from "../../../core/names";
-import { boolean, integer, list, oneOf, refined, type Shape, structure, text } from "../../../core/shape";
+import { boolean, explained, integer, list, oneOf, refined, type Shape, structure, text } from "../../../core/shape";
 import { keysOf, member, type StringMap, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
+import { capitalised, inWords } from "../../../util/wording";
 import {
   CLIENT_PORT,
   etcdOutputs,
@@ -65,13 +66,20 @@ const metricsPort = refined(integer(1), (port, fault) => {
   return port;
 });
 
+const replicas = explained(oneOf(1, 3, 5, MOST_MEMBERS), (value) => {
+  const size = Number(value);
+  if (size > MOST_MEMBERS) return "More members only make each write slower.";
+  if (size <= 0 || size % 2 !== 0) return undefined;
+  return `${capitalised(inWords(size))} members tolerate no more failures than ${inWords(size - 1)}.`;
+});
+
 export const ETCD_LOCKSERVER: FieldTable = {
   type: "EtcdLockserver",
   fields: [
     ...identityFields(MAX_NAME_LENGTH),
     {
       path: "replicas",
-      shape: oneOf(1, 3, 5, MOST_MEMBERS),
+      shape: replicas,
       default: 3,
       effect: "patch",
       consequence: "Members join or leave one at a time, while etcd serves.",

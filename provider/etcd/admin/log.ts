@@ -1,0 +1,29 @@
+// The operators' pods leave no termination message, so the last words of their etcd are in the log alone.
+
+import type { Api } from "../../kube/api";
+import type { Pod } from "../../kube/objects";
+import { crashOf, etcdStatusOf } from "../model/crash";
+
+export const POD_LOG = "pods/log";
+
+/** As much as the kubelet puts into a termination message. */
+const LINES = "80";
+
+export interface Heard {
+  /** A copy, whose termination message has the end of the log and none of the values that `api` hides. */
+  pod: Pod;
+  /** The credentials may not read the log. */
+  isForbidden?: boolean;
+}
+
+export async function withLastWords(api: Pick<Api, "readLog" | "redact">, live: Pod): Promise<Heard> {
+  if (!crashOf(live)) return { pod: live };
+  const pod = structuredClone(live);
+  const { state, lastState } = etcdStatusOf(pod) ?? {};
+  const ended = state?.terminated ?? lastState?.terminated;
+  if (!ended) return { pod };
+  const query = { container: "etcd", tailLines: LINES, previous: state?.running && "true" };
+  const log = ended.message ? { text: ended.message } : await api.readLog(pod, query);
+  if (typeof log === "object") ended.message = api.redact(log.text);
+  return { pod, isForbidden: log === "forbidden" };
+}

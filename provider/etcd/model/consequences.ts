@@ -1,0 +1,107 @@
+// What each changed field means in the edit at hand. A field's own sentence has to cover every edit, for the manual.
+
+import { type Change, movesObject, withEffect } from "../../core/changes";
+import type { Values } from "../../core/field";
+import type { Applied } from "../../core/goal";
+import type { Edit, Impact } from "../../core/impact";
+import { capitalised, inWords } from "../../util/wording";
+import type { Backend } from "./backend";
+import { claimNamesOf, hasConsent, mayMove } from "./impact";
+
+interface Situation {
+  backend: Backend;
+  edit: Edit;
+  applied: Applied;
+  wanted: Values;
+  /** Another etcd takes this one's place, so nothing is changed on the members that run. */
+  startsAnew: boolean;
+  /** The data goes to new volumes. */
+  moves: boolean;
+}
+
+export function consequencesOf(backend: Backend, edit: Edit): Impact["consequences"] {
+  const { applied, wanted, changes, replaces } = edit;
+  if (!applied || !wanted) return undefined;
+  const outgrowsClaims = withEffect(changes, "discard").length > 0;
+  const discards = outgrowsClaims && hasConsent(applied, wanted) && !mayMove(applied, wanted);
+  const restores = withEffect(changes, "restore").length > 0;
+  const startsAnew = replaces && (movesObject(changes) || discards || restores || Boolean(applied.lost));
+  const moves = !startsAnew && mayMove(applied, wanted) && (outgrowsClaims || applied.moving === true);
+  const situation = { backend, edit, applied, wanted, startsAnew, moves };
+  const entries = changes.flatMap((change) => {
+    const sentence = consequenceOf(change, situation);
+    return sentence === undefined ? [] : [[change.field.path, sentence] as const];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Undefined where the field's own sentence is right, and null where there is nothing to say. */
+function consequenceOf(change: Change, situation: Situation): string | null | undefined {
+  const { field, effect } = change;
+  if (effect === "replace") return ofNewName(situation);
+  if (effect === "discard") return ofUnsuitedClaims(change, situation);
+  if (effect === "restore") return "The snapshot takes the place of all data, once.";
+  if (effect === "record") return field.effect === "restore" ? "The data stays as it is." : undefined;
+  if (situation.startsAnew) return null;
+  if (effect === "grow") return ofGrowth(change, situation);
+  if (effect === "roll") return ofRoll(situation);
+  return effect === "patch" && !change.unknown ? ofPatch(change, situation) : undefined;
+}
+
+function ofNewName({ edit, wanted }: Situation): string {
+  if (edit.adopts) return "It takes over the etcd that has the new name. No data is copied.";
+  const start = wanted.restoreFrom === undefined ? "empty" : "from the snapshot in restoreFrom";
+  return `No data is copied: the new etcd starts ${start}, unless claims of its name have been kept.`;
+}
+
+function ofUnsuitedClaims({ field, before, after }: Change, situation: Situation): string | null | undefined {
+  const { edit, applied, wanted, moves } = situation;
+  const shrinks = field.effect === "grow" && before !== undefined && after !== undefined;
+  const cannot = shrinks ? "A claim cannot shrink" : "A claim cannot change this";
+  if (moves) return `${cannot}, so the data moves to new volumes.`;
+  // The claims are left behind, are gone or suit the new value already. Otherwise the preview has failed.
+  const discards = edit.replaces && hasConsent(applied, wanted) && !mayMove(applied, wanted);
+  if (!discards || movesObject(edit.changes) || applied.lost) return null;
+  if (field.effect !== "grow") return undefined;
+  return shrinks ? `${cannot}, so its data is lost.` : "Members cannot gain or lose their claims, so the data is lost.";
+}
+
+function ofGrowth({ before, after, unknown }: Change, situation: Situation): string {
+  const { backend, edit, applied, wanted, moves } = situation;
+  if (backend.sharedClaim?.(wanted)) return "The claim that the members share is yours, and does not grow.";
+  if (unknown) {
+    const otherwise = hasConsent(applied, wanted) ? "loses the data" : "is refused";
+    return `A larger size grows the claims in place, and a smaller one ${mayMove(applied, wanted) ? "moves the data to new volumes" : otherwise}.`;
+  }
+  if (moves) return `The new volumes have ${after}.`;
+  const staying = claimNamesOf(backend, wanted);
+  const amount = claimNamesOf(backend, applied.values).filter((name) => staying.includes(name)).length;
+  const claims =
+    amount === 1 ? "One claim grows" : `${amount === 0 ? "The" : capitalised(inWords(amount))} claims grow`;
+  const mayRestart =
+    edit.unfinished ||
+    withEffect(edit.changes, "roll").length > 0 ||
+    staying.length !== claimNamesOf(backend, applied.values).length;
+  return `${claims} from ${before} to ${after}${mayRestart ? "" : ", and no member restarts"}.`;
+}
+
+function ofRoll({ backend, applied, wanted }: Situation): string | undefined {
+  if ([applied.values, wanted].some((values) => backend.layout(values).members.length !== 1)) return undefined;
+  // Under an operator, one member here is part of an etcd that spans clusters.
+  return backend.keeper ? "Its only member restarts, and etcd does not serve meanwhile." : "Its member restarts.";
+}
+
+function ofPatch({ field, before, after }: Change, { backend, applied, wanted }: Situation): string | null | undefined {
+  if (field.path === "backup") {
+    if (after === undefined) return "Deletes the CronJob. The snapshots stay.";
+    return before === undefined ? "Creates the CronJob." : "The snapshots that have been saved are not moved.";
+  }
+  const companion = backend.layout(wanted).companions.find(({ toggle }) => toggle === field.path);
+  if (companion && typeof after === "boolean") {
+    return after ? `Creates the ${companion.kind}.` : before ? `Deletes the ${companion.kind}.` : null;
+  }
+  if (field.path !== "replicas" && field.path !== "size") return undefined;
+  const more = backend.layout(wanted).members.length - backend.layout(applied.values).members.length;
+  const [members, verb] = [Math.abs(more), more > 0 ? "join" : "leave"];
+  return members === 1 ? `One member ${verb}s.` : `${capitalised(inWords(members))} members ${verb}, one at a time.`;
+}
