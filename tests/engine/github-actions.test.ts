@@ -4,18 +4,19 @@ import { delimiter, join } from "node:path";
 import { parse } from "yaml";
 import { installTools } from "../../dev/sandbox/conda";
 import { root } from "../../dev/sandbox/root";
-import { withFolder } from "../support/cli";
+import { fixture, withFolder } from "../support/cli";
 
-const file = join(root, "examples/github-actions/preview.yml");
+const fileOf = (job: string) => join(root, `examples/github-actions/${job}.yml`);
 
-test("the workflow passes actionlint, and its scripts pass shellcheck", async () => {
+test.each(["preview", "drift"])("the %s workflow passes actionlint, and its scripts pass shellcheck", async (job) => {
+  const file = fileOf(job);
   const bin = await installTools(["actionlint", "shellcheck"]);
   const lint = spawnSync(join(bin, "actionlint"), ["-shellcheck", join(bin, "shellcheck"), file], { encoding: "utf8" });
   expect([lint.stdout + lint.stderr, lint.status]).toEqual(["", 0]);
 });
 
 // GitHub cannot run here, so `pulumi`, `npx` and `gh` are stand-ins. The scripts and the report are the real ones.
-function runWorkflow(pulumi: string, existingComments: string) {
+function runWorkflow(pulumi: string, existingComments: string, job = "preview") {
   const programs = {
     pulumi,
     npx: `shift 3; exec "${process.execPath}" "${root}/dist/cli/main.js" "$@"`,
@@ -26,9 +27,9 @@ function runWorkflow(pulumi: string, existingComments: string) {
     for (const name of Object.keys(files)) chmodSync(join(folder, name), 0o755);
     const read = (name: string) =>
       existsSync(join(folder, name)) ? readFileSync(join(folder, name), "utf8").trim() : "";
-    const workflow = parse(readFileSync(file, "utf8"));
+    const workflow = parse(readFileSync(fileOf(job), "utf8"));
     const expand = (value: string) => read(/steps\.(\w+)\.outputs\.code/.exec(value)?.[1] ?? "none").slice(5) || "7";
-    const steps = workflow.jobs.preview.steps.filter(({ name }) => name);
+    const steps = workflow.jobs[job].steps.filter(({ name }) => name);
     const failed = steps.find(({ id = "unused", env, run }) => {
       const own = Object.fromEntries(Object.entries<string>(env).map(([key, value]) => [key, expand(value)]));
       const runner = {
@@ -54,4 +55,16 @@ test.each([
   ["a failed preview is posted and fails", "exit 255", "41", ["### Preview failed for `prod`", PATCH, "Gate"]],
 ])("in the workflow, %s", async (_what, pulumi, comments, expected) => {
   expect(await runWorkflow(pulumi, comments)).toEqual(expected);
+});
+
+const refreshed = { steps: [{ op: "refresh", urn: "urn:pulumi:prod::shop::pulumi:pulumi:Stack::shop-prod" }] };
+
+test.each(
+  [
+    ["passes without drift", `echo '${JSON.stringify({ ...refreshed, changeSummary: { same: 1 } })}'`, "No drift"],
+    ["fails on drift", `cat '${fixture("previews/refresh-only.json")}'`, "Drift", "Report"],
+    ["fails when the refresh does", "exit 255", "Preview failed", "Report"],
+  ].map(([what, pulumi, verdict, failed]) => ({ what, pulumi, verdict, failed })),
+)("the nightly workflow $what", async ({ pulumi, verdict, failed }) => {
+  expect(await runWorkflow(pulumi, "", "drift")).toEqual([`### ${verdict} for \`prod\``, "", failed]);
 });

@@ -5,7 +5,7 @@ import { withoutCredentials } from "./masking";
 import { ACTIONS, DATA_LOSS_KINDS, GATES, type Message, type Report } from "./model";
 import { type Preview, parseUrn } from "./preview";
 import { resourceChanges } from "./resources";
-import { type History, historiesOf } from "./steps";
+import { type History, historiesOf, isRefreshOnly } from "./steps";
 
 export interface Circumstances {
   id?: string;
@@ -37,6 +37,7 @@ export function buildReport(preview: Preview, { id: givenId, commit, failures }:
     id,
     marker: markerFor(id),
     commit,
+    ...(isRefreshOnly(histories) && errors.length === 0 && { refreshOnly: true }),
     counts: Object.fromEntries(counts) as Report["counts"],
     labels: [status, ...trips, ...kinds.map((kind) => `data-loss:${kind}`)],
     errors,

@@ -6,18 +6,19 @@ import { buildReport, type Circumstances } from "./build";
 import { DEFAULT_MAX_BYTES, MIN_MAX_BYTES, renderMarkdown } from "./markdown";
 import { GATES, type Report } from "./model";
 import { outlineOf } from "./outline";
-import { type Preview, parsePreview } from "./preview";
-import { showsPendingDeletes } from "./steps";
+import { type Preview, parsePreview, withoutPreamble } from "./preview";
+import { hasLookedForDrift, showsPendingDeletes } from "./steps";
 import { renderText } from "./text";
 
 export const help = `Usage: kube-storage report [PREVIEW.json] [OPTIONS]
 
-Turns the output of "pulumi preview --json" into a pull request comment.
+Turns the output of "pulumi preview --json" into a pull request comment,
+and that of "pulumi refresh --preview-only --json" into a drift report.
 Without a file, or with -, it reads standard input.
 
 Options:
   --format FORMAT        markdown (the default), text or json
-  --fail-on LIST         Exit with 3 on any of: replace, delete, data-loss
+  --fail-on LIST         Exit with 3 on any of: replace, delete, data-loss, drift
   --detailed-exitcode    Exit with 2 when there are changes
   --pulumi-exit-code N   Pulumi's own exit code. Any but 0 makes it a failed preview
   --id TEXT              Keys the comment's marker. Default: project/stack
@@ -28,7 +29,7 @@ Exit codes:
   0    The preview succeeded
   1    The preview failed, was cut off or could not be read. The report says so
   2    There are changes, with --detailed-exitcode
-  3    There is a change that --fail-on names
+  3    There is a change or drift that --fail-on names
   64   Bad command line
 `;
 
@@ -44,6 +45,12 @@ const OPTIONS = {
 
 const MAX_LABEL_BYTES = 200;
 
+const PREAMBLE =
+  "The text before the JSON, such as a policy pack prints, is left out. Policy violations show only in Pulumi's exit code, so pass --pulumi-exit-code.";
+
+const NO_REFRESH =
+  'The preview has no refresh, so it cannot show drift. Give the output of "pulumi refresh --preview-only --json", or add --refresh and --show-sames.';
+
 const FORMATS = {
   markdown: (report: Report, maxBytes: number): string => renderMarkdown(outlineOf(report), report.marker, maxBytes),
   text: (report: Report): string => renderText(outlineOf(report)),
@@ -55,7 +62,7 @@ export async function run(args: string[], host: Host): Promise<number> {
   const format = choice("--format", flags.format, ["markdown", "text", "json"]);
   const gates = (flags["fail-on"] ?? [])
     .flatMap((list) => list.split(","))
-    .map((g) => choice("--fail-on", g.trim(), GATES));
+    .map((g) => choice("--fail-on", g.trim(), [...GATES, "drift"]));
   const maxBytes = wholeNumber("--max-bytes", flags["max-bytes"], MIN_MAX_BYTES);
   const pulumiCode = wholeNumber("--pulumi-exit-code", flags["pulumi-exit-code"], 0);
   if ([flags.id, flags.commit].some((label) => Buffer.byteLength(label ?? "") > MAX_LABEL_BYTES)) {
@@ -67,6 +74,9 @@ export async function run(args: string[], host: Host): Promise<number> {
 
   const { preview, failures } = await read(positionals[0] ?? "-", host);
   if (pulumiCode !== 0) failures.push(`Pulumi exited with code ${pulumiCode}. See its log.`);
+  // A gate that has seen nothing must not pass.
+  if (gates.includes("drift") && preview.changeSummary && !hasLookedForDrift(preview.steps ?? []))
+    failures.push(NO_REFRESH);
   const report = reportOf(preview, { id: flags.id, commit: flags.commit, failures });
   host.stdout.write(FORMATS[format](report, maxBytes));
 
@@ -74,12 +84,16 @@ export async function run(args: string[], host: Host): Promise<number> {
     say(host, "error", failures[0] ?? "The preview failed. The report has the errors.");
     return EXIT.failed;
   }
-  if (gates.some((gate) => gate !== "replace") && !showsPendingDeletes(preview.steps ?? [])) {
+  if (gates.some((gate) => gate === "delete" || gate === "data-loss") && !showsPendingDeletes(preview.steps ?? [])) {
     say(host, "warning", "Pulumi lists a pending delete only under --show-replacement-steps. Make sure to pass it.");
   }
-  const tripped = gates.filter((gate) => report.labels.includes(gate));
+  const tripped = gates.filter((gate) => (gate === "drift" ? report.drift.length > 0 : report.labels.includes(gate)));
   if (tripped.length > 0) {
-    say(host, "error", `The preview has changes that --fail-on forbids: ${listed(tripped)}.`);
+    say(
+      host,
+      "error",
+      `The preview has ${tripped.includes("drift") ? "what" : "changes that"} --fail-on forbids: ${listed(tripped)}.`,
+    );
     return EXIT.forbidden;
   }
   return flags["detailed-exitcode"] && report.status === "changes" ? EXIT.found : EXIT.ok;
@@ -88,7 +102,11 @@ export async function run(args: string[], host: Host): Promise<number> {
 /** Unreadable input still gets a report, so that it replaces the comment of an earlier, better run. */
 async function read(path: string, host: Host): Promise<{ preview: Preview; failures: string[] }> {
   try {
-    return { preview: parsePreview(await readText(path, host)), failures: [] };
+    const text = await readText(path, host);
+    const document = withoutPreamble(text);
+    const preview = parsePreview(document);
+    if (document.length < text.length) say(host, "note", PREAMBLE);
+    return { preview, failures: [] };
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     return { preview: {}, failures: [error.in(path)] };

@@ -64,6 +64,8 @@ export interface Report {
   id: string;
   marker: string;
   commit?: string;
+  /** Set if the input comes from `pulumi refresh`, so that it says nothing of the program. */
+  refreshOnly?: true;
   counts: Record<Action, number>;
   /** The status, each gate that the preview would trip, and `data-loss:KIND` for each kind of data loss. */
   labels: string[];

@@ -15,14 +15,16 @@ import { fieldChanges, hiddenPaths, incompleteOf, valuesOf } from "./values";
 export function ours(definition: ResourceDefinition, planned: Planned, update: Update): Meaning {
   const { table } = definition;
   const { step, action } = planned;
+  const unfinished = incompleteOf(step.oldState);
   const impact = definition.impact({
     ...editOf(table, step, action === "replace"),
+    unfinished: unfinished !== undefined,
     adopts: adopts(planned) || mayAdopt(step),
     others: update.wanted.get(table.type),
   });
   if (action === "delete") return ofDelete(planned, impact, update);
 
-  const { notes, dataLoss: dataLossKind, replacedClaims } = impact;
+  const { notes, dataLoss: dataLossKind, replacedClaims, consequences } = impact;
   const [before, after] = [valuesOf(table, step.oldState), valuesOf(table, step.newState)];
   const hidden = hiddenPaths(step);
   if (!step.oldState) {
@@ -30,11 +32,13 @@ export function ours(definition: ResourceDefinition, planned: Planned, update: U
     const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
     return { action: adopts(planned) ? "adopt" : action, fields, notes, dataLossKind };
   }
-  // Where the live object already suits such a change, it is an update and its consequence does not follow.
-  const fields = fieldChanges(table, before, after, hidden, step).map((field) =>
-    field.forcesReplace && action !== "replace" ? { ...field, forcesReplace: false, consequence: undefined } : field,
+  // Where such a change is an update after all, the field's own sentence, which is about the replace, does not follow.
+  const told = Object.values(consequences ?? {});
+  const fields = fieldChanges(table, before, after, hidden, step, consequences).map((field) =>
+    field.forcesReplace && action !== "replace"
+      ? { ...field, forcesReplace: false, consequence: told.find((one) => one === field.consequence) ?? undefined }
+      : field,
   );
-  const unfinished = incompleteOf(step.oldState);
   const work = unfinished ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`] : [];
   return { action, fields, notes: [...work, ...notes], dataLossKind, replacedClaims };
 }

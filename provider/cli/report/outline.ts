@@ -70,17 +70,19 @@ export function outlineOf(report: Report): Outline {
   };
 }
 
-function verdictOf({ status, labels }: Report): string {
+function verdictOf({ status, labels, refreshOnly, drift }: Report): string {
+  if (refreshOnly && status === "no-changes") return drift.length > 0 ? "Drift" : "No drift";
   if (status !== "changes") return status === "failed" ? "Preview failed" : "No changes";
   const kinds = DATA_LOSS_KINDS.filter((kind) => labels.includes(`data-loss:${kind}`));
   if (kinds.length > 0) return `Changes that ${listed(kinds.map((kind) => DATA_LOSS_WORDS[kind].verdict))}`;
   return labels.includes("replace") || labels.includes("delete") ? "Destructive changes" : "Changes";
 }
 
-function summaryOf({ status, counts, drift, warnings }: Report): string {
+function summaryOf({ status, counts, drift, warnings, refreshOnly }: Report): string {
   const verb = (action: Action): string => (action === "other" ? "other" : `to ${action}`);
   const planned = ACTIONS.filter((action) => counts[action] > 0).map((action) => `${counts[action]} ${verb(action)}`);
-  const nothing = status === "no-changes" ? "Nothing to do." : "";
+  const calm = !refreshOnly ? "Nothing to do." : drift.length > 0 ? "" : "The refresh found no difference.";
+  const nothing = status === "no-changes" ? calm : "";
   return [
     status === "failed" ? "The plan is incomplete, so do not rely on it." : nothing,
     planned.length > 0 ? `${status === "failed" ? "So far: " : ""}${planned.join(", ")}.` : "",

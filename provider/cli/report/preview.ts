@@ -47,6 +47,18 @@ export type Preview = z.infer<typeof PREVIEW>;
 
 const RIGHT_INPUT = 'Give the standard output of "pulumi preview --json".';
 
+/** How the document starts, whichever of its keys is the first. */
+const OPENING = /\{\s*"(config|steps|diagnostics|duration|changeSummary)"\s*:/;
+
+/** Pulumi passes on what a policy pack prints, ahead of its own document. This gives the text from that document on. */
+export function withoutPreamble(text: string): string {
+  const start = text.search(OPENING);
+  if (start <= 0 || text.slice(0, start).trim() === "") return text;
+  // What only looks like the start, inside other JSON, is not the last thing in the text.
+  const { parts, rest } = splitJson(text.slice(start));
+  return parts.length === 0 || (parts.length === 1 && rest === "") ? text.slice(start) : text;
+}
+
 export function parsePreview(text: string): Preview {
   if (text.trim() === "") throw new Unreadable("is empty, so Pulumi stopped before the preview. See its log.");
   const { parts, rest } = splitJson(text);
@@ -56,7 +68,10 @@ export function parsePreview(text: string): Preview {
   }
   if (parts.length === 0 && rest.startsWith("{")) throw new Unreadable("is cut off. Run the preview again.");
   if (!isObject(document) || parts.length > 1 || rest !== "") {
-    throw new Unreadable(`is not one JSON object. ${RIGHT_INPUT}`);
+    const cure = OPENING.test(text)
+      ? "Something else, such as a policy pack or redirected standard error, has printed into it. Keep only the preview."
+      : RIGHT_INPUT;
+    throw new Unreadable(`is not one JSON object. ${cure}`);
   }
   if ("result" in document || "summary" in document) {
     throw new Unreadable(`comes from --output json, which has no properties. ${RIGHT_INPUT}`);

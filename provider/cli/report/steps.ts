@@ -125,3 +125,13 @@ function actionsOf(steps: readonly Step[]): { step: Step; action?: Action }[] {
 export function losesProtection({ oldState, newState }: Step): boolean {
   return !!oldState?.protect && !!newState && !newState.protect;
 }
+
+/** Whether the preview has read the cluster, or is of a new stack, which has nothing to read. */
+export function hasLookedForDrift(steps: readonly Step[]): boolean {
+  return steps.some(({ op, urn }) => op === "refresh" || (op === "create" && isRootStack(urn)));
+}
+
+/** Whether the steps are those of `pulumi refresh`, which plans nothing. */
+export function isRefreshOnly(histories: readonly History[]): boolean {
+  return histories.length > 0 && histories.every(({ step }) => !step);
+}

@@ -2,6 +2,7 @@
 
 import { type Change, changesBetween } from "../../core/changes";
 import { type Field, type FieldTable, topLevelName, type Values } from "../../core/field";
+import type { Impact } from "../../core/impact";
 import { equal, isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
 import { childPath, type Path, parsePath, setAt } from "../../util/path";
 import { namesCredential, SECRET } from "../credential";
@@ -61,6 +62,7 @@ export function fieldChanges(
   after: Values,
   hidden: readonly Path[],
   step?: Step,
+  consequences: Impact["consequences"] = {},
 ): FieldChange[] {
   const changes = changesIn(table, before, after, step);
   const reasons = step?.replaceReasons ?? [];
@@ -77,7 +79,10 @@ export function fieldChanges(
       const hide = isHidden || field.path === "cluster" || [from, to].some(holdsSecret) || isCredential(path);
       const show = (value: Json | undefined): Json | undefined =>
         hide && value !== undefined ? SECRET : withUnknownsNamed(value);
-      return { path, effect, before: show(from), after: show(to), forcesReplace, consequence: field.consequence };
+      // A sentence on this very change can give its values away.
+      const told = consequences[field.path];
+      const consequence = told === undefined ? field.consequence : hide ? undefined : (told ?? undefined);
+      return { path, effect, before: show(from), after: show(to), forcesReplace, consequence };
     });
   });
 }
