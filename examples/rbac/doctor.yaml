@@ -8,6 +8,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes, nodes, pods, events]
     verbs: [list]
+  # For the last words of an etcd that an operator runs. This opens every pod's log, and may be left out.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
   # To tell a misspelt --namespace from an empty one.
   - apiGroups: [""]
     resources: [namespaces]

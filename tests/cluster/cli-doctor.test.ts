@@ -1,10 +1,12 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { Kube } from "../../dev/kube";
 import { FaultProxy } from "../../dev/proxy";
 import { type Sandbox, startSandbox } from "../../dev/sandbox";
-import { cli } from "../support/cli";
+import { selectorOf } from "../../provider/etcd/backends/statefulset/fields";
+import { cli, fixture } from "../support/cli";
 import { createUser, eventually, unique } from "../support/cluster";
 
 // A cluster of its own, without controllers: the tests set each status as a controller would, and it stays so.
@@ -207,6 +209,53 @@ test("claims smaller than their StatefulSet asks are found by value, with what s
   expect(found.halfway.fix).toContain("restart the pod");
 });
 
+const wordsOf = (command: string) =>
+  execFileSync("sh", ["-c", `printf '%s\\0' ${command}`], { encoding: "utf8" })
+    .split("\0")
+    .slice(0, -1);
+
+test("a claim that stays Terminating is named with the pod or the finalizer that holds it", async () => {
+  await boundClaim("held", "1Gi");
+  await claim("backed-up", {}, { finalizers: ["example.com/backup"] });
+  const { spec }: any = await kube.get("PersistentVolumeClaim", "held", namespace);
+  await kube.patch("PersistentVolume", spec.volumeName, { spec: { persistentVolumeReclaimPolicy: "Delete" } });
+  await pod("user", ["held"], { nodeName: "north-a" });
+  await kube.patchStatus("Pod", await kube.get("Pod", "user", namespace), { phase: "Succeeded" });
+  await pod("unplaced", ["held"]);
+  for (const name of ["held", "backed-up"]) await kube.delete("PersistentVolumeClaim", name, namespace);
+
+  expect(await codes()).toEqual({ held: "claim-terminating", "backed-up": "claim-terminating" });
+  const found = await findings();
+  expect(found.held.problem).toContain('while the pod "user" uses it');
+  expect(found.held.fix).toMatch(/data goes with it.*patch pv .*Retain.*\n.*kubectl -n \S+ delete pod user$/);
+  expect(found["backed-up"].problem).toContain('"example.com/backup"');
+});
+
+test("a pod whose claim does not exist is named, with the Released volume that keeps its data", async () => {
+  const name = unique("kept");
+  const volume = await kube.create("PersistentVolume", {
+    metadata: { name },
+    spec: {
+      accessModes: ["ReadWriteOnce"],
+      capacity: { storage: "1Gi" },
+      csi: { driver: "disk.example.com", volumeHandle: name },
+      claimRef: { namespace, name: "data-db-0", uid: "gone" },
+    },
+  });
+  await kube.patchStatus("PersistentVolume", volume, { phase: "Released" });
+  expect(await findings()).toMatchObject({ [name]: { code: "volume-released", severity: "info" } });
+  expect((await examine("-n", "default")).findings.filter(({ object }) => object)).toEqual([]);
+
+  await pod("db-0", ["data-db-0"]);
+  await pod("typo", ["dta"]);
+  expect(await findings()).toMatchObject({
+    [name]: { severity: "warning" },
+    "db-0": { code: "claim-missing", fix: expect.stringContaining(name) },
+    typo: { code: "claim-missing", problem: expect.stringContaining('"dta"'), fix: expect.stringMatching(/claimName/) },
+  });
+  expect(wordsOf((await findings())[name].fix.split("run: ")[1]).slice(0, 4)).toEqual(["kubectl", "patch", "pv", name]);
+});
+
 test("it only reads, skips what it may not read, and refuses a namespace that does not exist", async () => {
   await claim("waiting", { storageClassName: "eager" });
   const proxy = await FaultProxy.start(cluster);
@@ -285,6 +334,34 @@ describe("with the operators' resources", () => {
     expect(stdout).toContain(
       `(cell "zone1" of the VitessCluster "example") asks for 20Gi\n    ${cell.name}-3: requests 20Gi`,
     );
+  });
+
+  test("a member in a crash loop is named with etcd's last words, from its log if that may be read", async () => {
+    await statefulSet("ours", "1Gi", { labels: { "app.kubernetes.io/managed-by": "pulumi-kube-storage" } });
+    await kube.create("EtcdCluster", { metadata: meta("store"), spec: { size: 1, version: "v3.5.21" } });
+    const crashing = async (name: string, labels: object, message?: string) => {
+      const containers = [{ name: "etcd", image: "etcd" }];
+      const created = await kube.create("Pod", { metadata: meta(name, { labels }), spec: { containers } });
+      const states = { state: { waiting: {} }, lastState: { terminated: { exitCode: 2, message } } };
+      const containerStatuses = [{ ...containers[0], imageID: "", ready: false, restartCount: 4, ...states }];
+      await kube.patchStatus("Pod", created, { phase: "Running", containerStatuses });
+    };
+    await crashing("ours-0", selectorOf("ours"), "panic: tocommit(9) is out of range [lastIndex(0)]\n\ngoroutine 1");
+    await crashing("store-0", { app: "store", controller: "store" });
+    const crashes = ({ findings }) => findings.filter(({ code }) => code === "etcd-crash-loop");
+
+    // This cluster has no kubelet, so the proxy answers for it.
+    const proxy = await FaultProxy.start(cluster);
+    const log = { status: 200, body: "flag provided but not defined: -nope\nUsage:\n" };
+    proxy.intercept = ({ path }) => (path.endsWith("/pods/store-0/log") ? log : "forward");
+    expect(crashes(await examine("--kubeconfig", proxy.kubeconfig).finally(() => proxy.stop()))).toMatchObject([
+      { problem: expect.stringMatching(/"ours".*4 restarts.*tocommit/), fix: expect.stringMatching(/up --refresh/) },
+      { problem: expect.stringMatching(/"store".*not defined: -nope$/), fix: expect.stringMatching(/etcdOptions/) },
+    ]);
+
+    const { rules } = parse(readFileSync(fixture("format-1/rbac/doctor.yaml"), "utf8"));
+    const released = await examine("--kubeconfig", (await createUser(rules, cluster)).kubeconfig);
+    expect([crashes(released).length, released.unreadable]).toEqual([2, expect.arrayContaining(["pods/log"])]);
   });
 
   test("an unsized cell is named, and an external lockserver or a chosen 1Gi is not", async () => {

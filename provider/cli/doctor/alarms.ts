@@ -4,20 +4,25 @@ import { idOf } from "../../core/common-fields";
 import type { EtcdView } from "../../etcd/admin/calls";
 import { BACKENDS, listMembers } from "../../etcd/admin/find";
 import { servesTls } from "../../etcd/admin/identity";
+import { withLastWords } from "../../etcd/admin/log";
 import { observeEtcd } from "../../etcd/admin/observe";
 import type { Backend } from "../../etcd/model/backend";
 import { troublesOf } from "../../etcd/model/health";
 import { isReady } from "../../etcd/model/live";
 import type { Api } from "../../kube/api";
 import { ifPermitted } from "../../kube/errors";
-import { type ApiType, type KubeObject, type Metadata, namesOf } from "../../kube/objects";
+import { type ApiType, type KubeObject, type Metadata, namesOf, type Pod } from "../../kube/objects";
 import { listed } from "../../util/wording";
-import { about, aboutEtcd, type Finding } from "./finding";
+import { about, aboutEtcd, type Finding, kubectl } from "./finding";
 import type { Snapshot } from "./snapshot";
 
 export interface AskedEtcd {
   kind: string;
+  backend: Backend;
   metadata: Metadata;
+  pods: Pod[];
+  /** The last words of a member are in a log that the credentials may not read. */
+  lacksLog: boolean;
   /** Undefined if the credentials may not ask. */
   view?: EtcdView;
   /** Asking also takes the right to read a Secret. */
@@ -32,11 +37,15 @@ export async function askEtcds(
   primaries: ReadonlyMap<ApiType, readonly KubeObject[] | undefined>,
 ): Promise<AskedEtcd[]> {
   const ask = async (backend: Backend, { metadata }: KubeObject): Promise<AskedEtcd> => {
-    const pods = (await ifPermitted(listMembers(api, backend, metadata))) ?? [];
+    const members = (await ifPermitted(listMembers(api, backend, metadata))) ?? [];
+    const heard = await Promise.all(members.map((pod) => withLastWords(api, pod)));
+    const pods = heard.map(({ pod }) => pod);
+    const lacksLog = heard.some(({ isForbidden }) => isForbidden);
     const unready = pods.filter((pod) => !isReady(pod));
     const down = unready.length >= pods.length / 2 ? namesOf(unready) : [];
     const needsSecret = pods.some(servesTls);
-    return { kind: backend.primaryType.kind, metadata, view: await observeEtcd(api, pods), needsSecret, down };
+    const view = await observeEtcd(api, pods);
+    return { kind: backend.primaryType.kind, backend, metadata, pods, lacksLog, view, needsSecret, down };
   };
   return Promise.all(
     BACKENDS.flatMap((backend) => (primaries.get(backend.primaryType) ?? []).map((object) => ask(backend, object))),
@@ -54,7 +63,7 @@ export function quorumFindings({ etcds = [], pendingPods = [] }: Snapshot): Find
         severity: "error",
         code: "etcd-no-quorum",
         problem: `Its etcd has no quorum. Not Ready: ${listed(down)}.`,
-        fix: 'Read why with "kubectl describe pod". If they have lost their volumes, see "Recovering from a disaster", docs/disaster-recovery.md.',
+        fix: `If they have lost their volumes, see "Recovering from a disaster", docs/disaster-recovery.md. Read why they are down: ${kubectl("-n", metadata.namespace ?? "", "describe", "pod", ...down)}`,
       }),
     );
 }

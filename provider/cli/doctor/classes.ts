@@ -1,32 +1,33 @@
 import { DEFAULT_ANNOTATION, defaultClasses } from "../../classes/storage-class/default-class";
+import { namesOf } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
-import type { Finding } from "./finding";
+import { type Finding, kubectl } from "./finding";
 import type { Snapshot } from "./snapshot";
 
 const MAX_LISTED = 10;
 
 export function defaultClassFindings({ classes }: Snapshot): Finding[] {
   if (!classes) return [];
-  const names = defaultClasses([...classes.values()]).map(({ metadata }) => quoted(metadata.name));
+  const defaults = namesOf(defaultClasses([...classes.values()]));
+  const names = defaults.map(quoted);
   if (names.length === 1) return [];
   const finding =
     names.length === 0
       ? {
           code: "no-default-class",
           problem: "The cluster has no default StorageClass, so claims that name no class stay Pending.",
-          fix: `${markDefault(true)} ${classesThereAre(classes)}`,
+          fix: `${classesThereAre(classes)} Set isDefault: true on one class, or run: ${markDefault(["NAME"], true)}`,
         }
       : {
           code: "several-default-classes",
           problem: `The cluster has ${names.length} default StorageClasses: ${listed(names)}. The newest wins, which is ${names[0]}; before Kubernetes 1.26, claims that name no class are refused.`,
-          fix: markDefault(false),
+          fix: `Set isDefault: false on all but one. Or, to keep ${names[0]}, run: ${markDefault(defaults.slice(1), false)}`,
         };
   return [{ severity: "warning", ...finding }];
 }
 
-function markDefault(isDefault: boolean): string {
-  const which = isDefault ? "one class" : "all but one";
-  return `Set isDefault: ${isDefault} on ${which}, or run: kubectl annotate --overwrite storageclass NAME ${DEFAULT_ANNOTATION}=${isDefault}.`;
+function markDefault(names: readonly string[], isDefault: boolean): string {
+  return kubectl("annotate", "--overwrite", "storageclass", ...names, `${DEFAULT_ANNOTATION}=${isDefault}`);
 }
 
 export function classesThereAre(classes: ReadonlyMap<string, unknown>): string {

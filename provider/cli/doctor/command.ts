@@ -1,3 +1,4 @@
+import { POD_LOG } from "../../etcd/admin/log";
 import { SECRETS } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
@@ -27,6 +28,7 @@ const OPTIONS = { namespace: { type: "string", short: "n" }, json: { type: "bool
 /** What to say of a missing right that is not `list`. */
 const UNLISTED = new Map([
   [PORT_FORWARD, `The credentials may not use ${PORT_FORWARD}, so etcd's alarms were not checked.`],
+  [POD_LOG, `The credentials may not get ${POD_LOG}, so the last words of an operator's etcd were not read.`],
   [
     SECRETS.plural,
     "The credentials may not get secrets, so the certificates and alarms of an etcd with TLS were not checked.",

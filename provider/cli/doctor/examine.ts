@@ -1,5 +1,7 @@
 import { alarmFindings, quorumFindings } from "./alarms";
 import { defaultClassFindings } from "./classes";
+import { crashFindings } from "./crashes";
+import { missingClaimFindings, releasedFindings, terminatingFindings } from "./deleted";
 import { type Finding, SEVERITIES } from "./finding";
 import { pendingFindings } from "./pending";
 import { safeguardFindings } from "./safeguards";
@@ -32,9 +34,13 @@ export function examine(snapshot: Snapshot): Examination {
   const workloads = [...statefulSetWorkloads(snapshot), ...vitess, ...etcdClusterWorkloads(snapshot)];
   const findings = [
     ...quorumFindings(snapshot),
+    ...crashFindings(snapshot),
     ...alarmFindings(snapshot),
     ...safeguardFindings(snapshot),
     ...pendingFindings(snapshot),
+    ...missingClaimFindings(snapshot),
+    ...terminatingFindings(snapshot),
+    ...releasedFindings(snapshot),
     ...zoneFindings(snapshot),
     ...undersizedFindings(workloads, snapshot),
     ...resizeFindings(snapshot),

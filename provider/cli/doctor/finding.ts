@@ -1,5 +1,6 @@
 import type { Notice } from "../../etcd/model/notice";
 import type { Metadata } from "../../kube/objects";
+import { shellWord } from "../command";
 
 export const SEVERITIES = ["error", "warning", "info"] as const;
 
@@ -19,6 +20,11 @@ export type Diagnosis = Omit<Finding, "object">;
 export function about(kind: string, { namespace, name }: Metadata, diagnosis: Diagnosis): Finding {
   const { severity, code, problem, fix } = diagnosis;
   return { severity, code, object: { kind, namespace, name }, problem, fix };
+}
+
+/** A command that the user may paste, whatever the names in it hold. */
+export function kubectl(...words: string[]): string {
+  return ["kubectl", ...words].map(shellWord).join(" ");
 }
 
 export function aboutEtcd(kind: string, metadata: Metadata, { severity, code, problem, fix }: Notice): Finding {

@@ -2,8 +2,7 @@ import type { Claim } from "../../kube/objects";
 import { bytesOf } from "../../util/quantity";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import { shellWord } from "../command";
-import { about, type Finding } from "./finding";
+import { about, type Finding, kubectl } from "./finding";
 import { classNameOf, type Snapshot } from "./snapshot";
 import type { Workload } from "./workloads";
 
@@ -43,11 +42,12 @@ function obstacle(claim: Claim, { classes }: Snapshot): string | undefined {
     : `First create the class ${quoted(name)} again, with allowVolumeExpansion: true.`;
 }
 
-function howToGrow({ metadata, asked, grows }: Workload, claims: readonly Claim[]): string {
+function howToGrow({ kind, metadata, asked, grows }: Workload, claims: readonly Claim[]): string {
   if (grows) return grows;
   const patch = JSON.stringify({ spec: { resources: { requests: { storage: asked } } } });
   const words = ["-n", metadata.namespace ?? "", "patch", "pvc", ...claims.map((claim) => claim.metadata.name)];
-  return `Nothing resizes existing claims, so run: kubectl ${[...words, "-p", patch].map(shellWord).join(" ")}`;
+  const declare = kind === "StatefulSet" ? "declare a StatefulSetVolumes (docs/statefulset-volumes.md), or " : "";
+  return `Nothing resizes existing claims by itself, so ${declare}run: ${kubectl(...words, "-p", patch)}`;
 }
 
 /** Claims whose volumes have not caught up with their own request. */

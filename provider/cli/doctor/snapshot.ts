@@ -1,5 +1,6 @@
 import { idOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
+import { POD_LOG } from "../../etcd/admin/log";
 import type { Api } from "../../kube/api";
 import { Forbidden, ifPermitted } from "../../kube/errors";
 import {
@@ -33,11 +34,15 @@ import { isOurStatefulSet } from "./workloads";
 export interface Snapshot {
   /** In epoch milliseconds. */
   at: number;
+  /** Undefined for all namespaces. */
+  namespace?: string;
   claims: Map<string, Claim>;
   classes?: Map<string, StorageClassObject>;
   volumes?: Map<string, Volume>;
   nodes?: SpecObject[];
   pendingPods?: Pod[];
+  /** The pods that have a node, which is what holds a claim. They are read only if a claim is being deleted. */
+  holdingPods?: Pod[];
   claimWarnings?: KubeEvent[];
   statefulSets?: StatefulSet[];
   vitessLockservers?: SpecObject[];
@@ -80,6 +85,9 @@ export async function takeSnapshot(api: Api, namespace: string | undefined): Pro
     listCustom(ETCD_CLUSTERS),
   ]);
   const [vitessLockservers, vitessClusters, etcdClusters] = custom;
+  const isDeleting = claims.some(({ metadata }) => metadata.deletionTimestamp);
+  const holdingPods =
+    pendingPods && isDeleting ? await list(PODS, { namespace, fieldSelector: "spec.nodeName!=" }) : undefined;
   const ours = statefulSets?.filter(isOurStatefulSet) ?? [];
   const primaries = new Map<ApiType, KubeObject[] | undefined>([
     [STATEFUL_SETS, ours],
@@ -90,8 +98,11 @@ export async function takeSnapshot(api: Api, namespace: string | undefined): Pro
   const lacksSecrets = safeguards.some(({ secrets }) => !secrets);
   if (lacksSecrets) unreadable.push(SECRETS.plural);
   if (etcds.some(({ view, needsSecret }) => !view && !(needsSecret && lacksSecrets))) unreadable.push(PORT_FORWARD);
+  if (etcds.some(({ lacksLog }) => lacksLog)) unreadable.push(POD_LOG);
   return {
     at: Date.now(),
+    namespace,
+    holdingPods,
     claims: byId(claims),
     classes: classes && byId(classes),
     volumes: volumes && byId(volumes),

@@ -31,7 +31,10 @@ function findingText(group: readonly Finding[]): string {
   const heads = group.map(
     ({ severity, object }) => `${severity}: ${object ? `${object.kind} ${idOf(object)}` : "cluster"}`,
   );
-  const body = [group[0]?.problem, `Fix: ${group[0]?.fix}`].map((text) => `  ${text?.replaceAll("\n", " ")}`);
+  // A command ends its line, so a fix can have several.
+  const body = [group[0]?.problem.replaceAll("\n", " "), ...`Fix: ${group[0]?.fix}`.split("\n")].map(
+    (text) => `  ${text}`,
+  );
   return [...heads, ...body].join("\n");
 }
 

@@ -1,0 +1,46 @@
+// Members whose etcd keeps exiting.
+
+import { type Crash, crashOf, etcdStatusOf, rejectsSettings } from "../../etcd/model/crash";
+import type { Pod } from "../../kube/objects";
+import { count, quoted } from "../../util/wording";
+import { maskCredentials } from "../credential";
+import type { AskedEtcd } from "./alarms";
+import { about, type Finding, kubectl } from "./finding";
+import type { Snapshot } from "./snapshot";
+
+/** What an empty member says in a cluster that knows it, sealed or not. */
+const LOST_DATA =
+  /couldn't find local name|already been bootstrapped|permanently removed|tocommit\(\d+\) is out of range/;
+
+const MAX_WORDS = 400;
+
+export function crashFindings({ etcds = [] }: Snapshot): Finding[] {
+  return etcds.flatMap((etcd) =>
+    etcd.pods.flatMap((pod) => {
+      const crash = crashOf(pod);
+      const { state, restartCount = 0 } = etcdStatusOf(pod) ?? {};
+      // One that runs may have got over its exit, and be unready for another reason.
+      if (!crash || state?.running) return [];
+      const exit = `${crash.exitCode}${crash.reason === "OOMKilled" ? ", out of memory" : ""}`;
+      const words = crash.words ? ` Its last words: ${maskCredentials(crash.words).slice(0, MAX_WORDS)}` : "";
+      return about("Pod", pod.metadata, {
+        severity: "error",
+        code: "etcd-crash-loop",
+        problem: `This member of the ${etcd.kind} ${quoted(etcd.metadata.name)} keeps exiting (code ${exit}; ${count(restartCount, "restart")}).${words}`,
+        fix: fixOf(crash, pod, etcd).replaceAll("`", '"'),
+      });
+    }),
+  );
+}
+
+function fixOf(crash: Crash, { metadata }: Pod, { backend }: AskedEtcd): string {
+  const words = crash.words ?? "";
+  if (crash.reason === "OOMKilled") return "Raise its memory limit.";
+  if (rejectsSettings(crash))
+    return backend.mendSettings ?? "Correct that flag or variable where the etcd is declared.";
+  if (/no space left on device/.test(words)) return "Its volume is full. Declare a larger size.";
+  if (LOST_DATA.test(words)) {
+    return `Unless an update is adding it right now, it has lost its data or its place in etcd. ${backend.runbook}`;
+  }
+  return `Mend what its log names: ${kubectl("-n", metadata.namespace ?? "", "logs", metadata.name, "-c", "etcd")}`;
+}

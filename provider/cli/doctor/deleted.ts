@@ -1,0 +1,139 @@
+// Claims that are being deleted or are gone, and the volumes that they have left.
+
+import { idOf } from "../../core/common-fields";
+import type { Claim, Pod, Volume } from "../../kube/objects";
+import { listed, quoted } from "../../util/wording";
+import { isBound } from "../../volumes/claims";
+import type { AskedEtcd } from "./alarms";
+import { about, type Diagnosis, type Finding, kubectl } from "./finding";
+import { claimsOfPod, type Snapshot } from "./snapshot";
+import { ownerOf } from "./workloads";
+
+const PROTECTION = "kubernetes.io/pvc-protection";
+
+export function terminatingFindings({ claims, volumes, holdingPods }: Snapshot): Finding[] {
+  const holders = new Map<string, Pod[]>();
+  for (const pod of holdingPods ?? []) {
+    for (const id of new Set(claimsOfPod(pod))) holders.get(id)?.push(pod) ?? holders.set(id, [pod]);
+  }
+  return [...claims]
+    .filter(([, claim]) => claim.metadata.deletionTimestamp)
+    .map(([id, claim]) => {
+      const pods = holdingPods && (holders.get(id) ?? []);
+      const { problem, fix } = whatHolds(claim, pods);
+      const keep = howToKeep(volumes?.get(claim.spec.volumeName ?? ""));
+      const diagnosis = { code: "claim-terminating", problem, fix: `${keep}${fix}` };
+      return about("PersistentVolumeClaim", claim.metadata, { severity: "warning", ...diagnosis });
+    });
+}
+
+function whatHolds({ metadata }: Claim, pods: readonly Pod[] | undefined): Pick<Diagnosis, "problem" | "fix"> {
+  const { name, namespace = "", finalizers = [] } = metadata;
+  const names = pods?.map((pod) => pod.metadata.name) ?? [];
+  if (pods?.length) {
+    const [which, uses] = names.length === 1 ? ["pod", "uses"] : ["pods", "use"];
+    const problem = `It was deleted, and stays Terminating while the ${which} ${listed(names.map(quoted))} ${uses} it.`;
+    return pods.every((pod) => pod.metadata.deletionTimestamp)
+      ? {
+          problem,
+          fix: `The ${which} must finish terminating. If that lasts, check the node and the finalizers: ${kubectl("-n", namespace, "describe", "pod", ...names)}`,
+        }
+      : {
+          problem,
+          fix: `The deletion cannot be undone. To finish it, run: ${kubectl("-n", namespace, "delete", "pod", ...names)}`,
+        };
+  }
+  const others = finalizers.filter((finalizer) => finalizer !== PROTECTION);
+  if (others.length > 0) {
+    return {
+      problem: `It was deleted, and stays Terminating until the finalizer ${listed(others.map(quoted))} is removed.`,
+      fix: "Check that the controller which set the finalizer runs, and read its log.",
+    };
+  }
+  return {
+    problem: `It was deleted, and is still Terminating${pods ? ", although no pod uses it" : ""}.`,
+    fix: pods
+      ? "If this lasts more than a minute, check that kube-controller-manager runs."
+      : `Find the pod that uses it: ${kubectl("-n", namespace, "describe", "pvc", name)}`,
+  };
+}
+
+function howToKeep(volume: Volume | undefined): string {
+  if (volume?.spec.persistentVolumeReclaimPolicy !== "Delete") return "";
+  const retain = patching(volume, { persistentVolumeReclaimPolicy: "Retain" });
+  return `Its data goes with it, unless you first run: ${retain}\n`;
+}
+
+export function missingClaimFindings({ claims, pendingPods = [], volumes, etcds = [] }: Snapshot): Finding[] {
+  const released = new Map(releasedIn(volumes).map((volume) => [idOf(formerClaimOf(volume)), volume]));
+  return pendingPods
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .flatMap((pod) =>
+      // Kubernetes itself makes the claim of an ephemeral volume, after the pod.
+      (pod.spec.volumes ?? []).flatMap(({ persistentVolumeClaim }) => {
+        const claim = { name: persistentVolumeClaim?.claimName ?? "", namespace: pod.metadata.namespace };
+        if (!persistentVolumeClaim || claims.has(idOf(claim))) return [];
+        const volume = released.get(idOf(claim));
+        const kept = volume
+          ? `Its data is still on the volume ${quoted(volume.metadata.name)}, so see to that first. `
+          : "";
+        return about("Pod", pod.metadata, {
+          severity: "error",
+          code: "claim-missing",
+          problem: `It cannot start, because its claim ${quoted(claim.name)} does not exist.`,
+          fix: `${kept}${howToGetClaim(pod, claim.name, etcds)}`,
+        });
+      }),
+    );
+}
+
+function howToGetClaim({ metadata }: Pod, claim: string, etcds: readonly AskedEtcd[]): string {
+  const etcd = etcds.find(({ pods }) => pods.some((pod) => pod.metadata.uid === metadata.uid));
+  if (etcd && claim.endsWith(metadata.name))
+    return `This member has lost its volume. ${etcd.backend.runbook.replaceAll("`", '"')}`;
+  if (ownerOf(metadata)?.kind === "StatefulSet" && claim.endsWith(`-${metadata.name}`)) {
+    return `Its StatefulSet makes the claim together with a new pod, so run: ${kubectl("-n", metadata.namespace ?? "", "delete", "pod", metadata.name)}`;
+  }
+  return "Create the claim in the pod's namespace, or correct claimName in the workload.";
+}
+
+/** Kept data is no trouble in itself, only where something is waiting for it. */
+export function releasedFindings({ namespace, claims, volumes, pendingPods = [], etcds = [] }: Snapshot): Finding[] {
+  const awaited = new Set(pendingPods.flatMap(claimsOfPod));
+  const memberOf = new Map(etcds.flatMap((etcd) => etcd.pods.flatMap(claimsOfPod).map((id) => [id, etcd] as const)));
+  return releasedIn(volumes)
+    .filter((volume) => !namespace || formerClaimOf(volume).namespace === namespace)
+    .map((volume) => {
+      const id = idOf(formerClaimOf(volume));
+      const [claim, etcd] = [claims.get(id), memberOf.get(id)];
+      const whose = etcd ? `, of a member of the ${etcd.kind} ${quoted(etcd.metadata.name)}` : "";
+      const isReplaced = claim !== undefined && isBound(claim);
+      const { storageClassName = "", capacity } = volume.spec;
+      const like = `with the class ${quoted(storageClassName)} and at most ${capacity?.storage}`;
+      const reserve = (name?: string): string =>
+        patching(volume, { claimRef: { name, uid: null, resourceVersion: null } });
+      return about("PersistentVolume", volume.metadata, {
+        severity: awaited.has(id) && !isReplaced ? "warning" : "info",
+        code: "volume-released",
+        problem: `It is Released, and keeps the data of the deleted claim ${quoted(id)}${whose}. ${isReplaced ? "A new claim of that name has another volume." : "A new claim of that name does not get it by itself."}`,
+        fix: isReplaced
+          ? `Delete it and its disk once the data is not needed. To read the data, make a claim named "recovered" in that namespace, ${like}, after running: ${reserve("recovered")}`
+          : `To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}`,
+      });
+    });
+}
+
+function releasedIn(volumes: Snapshot["volumes"]): Volume[] {
+  return [...(volumes?.values() ?? [])].filter(
+    ({ metadata, spec, status }) =>
+      status?.phase === "Released" && spec.persistentVolumeReclaimPolicy === "Retain" && !metadata.deletionTimestamp,
+  );
+}
+
+function formerClaimOf({ spec }: Volume): { name: string; namespace?: string } {
+  return { name: spec.claimRef?.name ?? "", namespace: spec.claimRef?.namespace };
+}
+
+function patching({ metadata }: Volume, spec: object): string {
+  return kubectl("patch", "pv", metadata.name, "--type=merge", "-p", JSON.stringify({ spec }));
+}
