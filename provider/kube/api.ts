@@ -241,9 +241,7 @@ function pathOf({ verb, type, target, subresource, query = {} }: Call): string {
   const scope = target.namespace ? ["namespaces", target.namespace] : [];
   const name = verb !== "create" && target.name ? [target.name, subresource ?? []].flat() : [];
   const search = new URLSearchParams(Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]));
-  const rest = [...scope, type.plural, ...name, ...(subresource ? [subresource] : [])]
-    .map(encodeURIComponent)
-    .join("/");
+  const rest = [...scope, type.plural, ...name].map(encodeURIComponent).join("/");
   return `/${groupOf(type) ? "apis" : "api"}/${type.apiVersion}/${rest}${search.size > 0 ? `?${search}` : ""}`;
 }
 

@@ -59,6 +59,12 @@ test.concurrent("the advice for an EtcdCluster member that lost its volume bring
     const etcd = await store.etcd();
     await etcd.put("key", "value");
     await empty();
+    // It has no probe, so it is Ready for a moment at each start. By now its starts are seconds apart.
+    await eventually(async () => {
+      const { status }: any = await kube.get("Pod", lost, namespace);
+      const [{ state, restartCount }] = status.containerStatuses;
+      expect([state.waiting?.reason, restartCount >= 3]).toEqual(["CrashLoopBackOff", true]);
+    });
     expect(await failure(stack, "up", program, { refresh: true })).toMatch(/lost its volume.*Stop the operator first/);
 
     await operator.stop();

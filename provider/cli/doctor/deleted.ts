@@ -23,7 +23,9 @@ export function terminatingFindings({ claims, volumes, holdingPods }: Snapshot):
       const { problem, fix } = whatHolds(claim, pods);
       const keep = howToKeep(volumes?.get(claim.spec.volumeName ?? ""));
       const diagnosis = { code: "claim-terminating", problem, fix: `${keep}${fix}` };
-      return about("PersistentVolumeClaim", claim.metadata, { severity: "warning", ...diagnosis });
+      // A claim that nothing holds is gone in a moment.
+      const isHeld = pods?.length !== 0 || claim.metadata.finalizers?.some((finalizer) => finalizer !== PROTECTION);
+      return about("PersistentVolumeClaim", claim.metadata, { severity: isHeld ? "warning" : "info", ...diagnosis });
     });
 }
 
