@@ -1,5 +1,5 @@
 import { labelOf, type ObjectName } from "../core/common-fields";
-import type { Clock } from "../util/clock";
+import { type Clock, systemClock } from "../util/clock";
 import { isObject, type Json, type JsonObject, member, parseJson } from "../util/json";
 import { getAt } from "../util/path";
 import { redact } from "../util/redact";
@@ -49,6 +49,8 @@ const METHODS: Record<Verb, Request["method"]> = {
   delete: "DELETE",
 };
 const PAGE_SIZE = "500";
+const FIRST_POLL_MS = 20;
+const LEAST_PATIENCE_MS = 2000;
 
 /** Kubernetes verbs over plain JSON, for one operation. Every write to an existing object is conditional. */
 export class Api {
@@ -60,6 +62,24 @@ export class Api {
   /** Undefined only when the API server itself says that this object, or its whole kind, does not exist. */
   async get<T extends KubeObject>(type: ApiType<T>, target: ObjectName): Promise<T | undefined> {
     return (await this.call({ verb: "get", type, target })) as T | undefined;
+  }
+
+  /** Reads an object again for as long as `goesOn` holds of it and there is time, and gives the last reading. */
+  async getWhile(
+    type: ApiType,
+    target: ObjectName,
+    goesOn: (object: KubeObject) => boolean,
+    patienceMs: number,
+  ): Promise<KubeObject | undefined> {
+    const { clock = systemClock } = this.options;
+    const start = clock.now();
+    // An operation that is out of time still has to clean up.
+    const end = Math.max(Math.min(start + patienceMs, this.deadline), start + LEAST_PATIENCE_MS);
+    for (;;) {
+      const object = await this.get(type, target);
+      if (!object || !goesOn(object) || clock.now() >= end) return object;
+      await clock.sleep(FIRST_POLL_MS + (clock.now() - start) / 8);
+    }
   }
 
   async list<T extends KubeObject>(type: ApiType<T>, { namespace, ...selectors }: ListOptions = {}): Promise<T[]> {

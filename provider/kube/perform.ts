@@ -1,7 +1,7 @@
 // Carries out the writes that a plan asks for.
 
 import { labelOf } from "../core/common-fields";
-import { messageOf, Refusal } from "../core/fault";
+import { Refusal } from "../core/fault";
 import { tokenOn } from "../core/ownership";
 import type { Write } from "../core/step";
 import { applyMergePatch, type JsonObject } from "../util/json";
@@ -9,6 +9,7 @@ import { issue } from "../util/x509";
 import type { Api } from "./api";
 import { ApiError, isConflict } from "./errors";
 import type { KubeObject } from "./objects";
+import { awaitRelease, putBack } from "./protection";
 
 const POST_TIMEOUT_MS = 15_000;
 
@@ -33,6 +34,7 @@ export async function perform(api: Api, planned: Write): Promise<KubeObject | un
       return undefined;
     case "delete":
       await api.delete(write.type, write.live, { orphan: write.orphan });
+      await awaitRelease(api, write.type, write.live);
       return undefined;
   }
 }
@@ -79,8 +81,8 @@ function ignoreConflict(error: unknown): undefined {
 }
 
 async function swap(api: Api, { type, live, object }: Extract<Write, { verb: "swap" }>): Promise<KubeObject> {
-  const label = labelOf(type, live.metadata);
   await api.delete(type, live);
+  await awaitRelease(api, type, live);
   try {
     return await api.create(type, object);
   } catch (error) {
@@ -88,14 +90,6 @@ async function swap(api: Api, { type, live, object }: Extract<Write, { verb: "sw
     const present = await api.get(type, live.metadata).catch(() => undefined);
     if (present && tokenOn(present) === tokenOn(object)) return present;
     if (present) throw error;
-    const { name, labels, annotations, ownerReferences } = live.metadata;
-    const original = { ...live, metadata: { name, labels, annotations, ownerReferences } };
-    await api.create(type, original).catch((failure: unknown) => {
-      if (isConflict(failure)) throw failure;
-      throw new Refusal(
-        `${messageOf(error)} The original could not be put back, so ${label} is missing. Run \`pulumi up\` again.`,
-      );
-    });
-    throw new Refusal(`${messageOf(error)} The original ${label} was put back.`);
+    throw await putBack(api, type, live, error);
   }
 }

@@ -1,0 +1,46 @@
+// Deleting an object that a finalizer protects while it is in use.
+
+import { labelOf } from "../core/common-fields";
+import { messageOf, Refusal } from "../core/fault";
+import type { Api } from "./api";
+import { isConflict } from "./errors";
+import type { ApiType, KubeObject } from "./objects";
+
+/** Long enough for kube-controller-manager to elect another leader. */
+const PATIENCE_MS = 30_000;
+
+/**
+ * Waits for Kubernetes to release an object that has just been deleted. A delete cannot be taken back, so one that it
+ * holds on to is let go and made again as it was, and its users keep what they had.
+ */
+export async function awaitRelease(api: Api, type: ApiType, live: KubeObject): Promise<void> {
+  const { protection } = type;
+  if (!protection) return;
+  const isHeld = ({ metadata }: KubeObject): boolean =>
+    metadata.uid === live.metadata.uid && (metadata.finalizers ?? []).includes(protection);
+  const held = await api.getWhile(type, live.metadata, isHeld, PATIENCE_MS);
+  // With another finalizer beside it, the object would stay all the same.
+  if (!held || !isHeld(held) || held.metadata.finalizers?.length !== 1) return;
+  await api.patch(type, held, { metadata: { finalizers: null } });
+  throw await putBack(
+    api,
+    type,
+    live,
+    `Kubernetes did not remove the finalizer ${protection} from ${labelOf(type, live.metadata)}. Either something has just begun to use it, or kube-controller-manager is not running. Run again once that is resolved.`,
+  );
+}
+
+/** Makes a deleted object again, and gives the error to fail with. */
+export async function putBack(api: Api, type: ApiType, live: KubeObject, cause: unknown): Promise<Refusal> {
+  const label = labelOf(type, live.metadata);
+  const { name, labels, annotations, ownerReferences } = live.metadata;
+  try {
+    await api.create(type, { ...live, metadata: { name, labels, annotations, ownerReferences } });
+    return new Refusal(`${messageOf(cause)} The original ${label} was put back.`);
+  } catch (failure) {
+    if (isConflict(failure)) throw failure;
+    return new Refusal(
+      `${messageOf(cause)} The original could not be put back, so ${label} is missing. Run \`pulumi up\` again.`,
+    );
+  }
+}
