@@ -1,4 +1,5 @@
 // What a user who had watched the whole history would know. The promise is judged by this, and never by the state.
+import { isClass } from "./class-kinds";
 import { type Draft, deletesVolumes, objectNameOf } from "./draft";
 import type { Drift } from "./moves";
 import type { Update } from "./promise";
@@ -105,10 +106,11 @@ export class Memory {
       const isPartial = wasKilled && survives && is.claims.length < was.claims.length && is.pods.length === 0;
       if (isPartial || (!survives && known.lost === "some")) known.lost = isPartial ? "some" : undefined;
       if (!survives && was.claims.length > 0) known.hasData = false;
-      const isKept =
-        one === name && !draft.removed && (action === "update" || !action || this.subject.type === "StorageClass");
+      const isKept = one === name && !draft.removed && (action === "update" || !action || isClass(this.subject.type));
       if (!isKept && is.primary?.metadata.uid !== was.primary?.metadata.uid) known.hasTheirLabel = false;
       if (result.ok && (one !== name || draft.removed)) {
+        // A delete also takes the note in which a killed swap has kept their label.
+        if (!is.primary) known.hasTheirLabel = false;
         Object.assign(known, {
           mayDelete: false,
           mustDelete: false,

@@ -1,5 +1,6 @@
 import { Driver } from "../support/driver";
 import { addBelongings } from "./belongings";
+import { CLASS_SUBJECTS } from "./class-subjects";
 import { addVolumes } from "./class-volumes";
 import { attempt } from "./model/admission";
 import { ModelCluster } from "./model/cluster";
@@ -14,7 +15,14 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
     clock,
     connect: async (_choice, env) => (env.KUBECONFIG ? new ModelCluster(env.KUBECONFIG) : cluster).transport,
   });
-  const kinds = [...KINDS, "Secret", "Job", "CronJob", ...(type === "StorageClass" ? ["PersistentVolume"] : [])];
+  const kinds = [
+    ...KINDS,
+    ...Object.keys(CLASS_SUBJECTS),
+    "Secret",
+    "Job",
+    "CronJob",
+    ...(type === "StorageClass" ? ["PersistentVolume"] : []),
+  ];
   const objects = async () => kinds.flatMap((kind) => server.list(kind));
   return {
     id: "h",

@@ -1,6 +1,9 @@
 // A history as plain data, and how one is drawn.
+
 import fc from "fast-check";
-import { BACKUPS, type Field, SNAPSHOTS, SUBJECTS, type Subject, TLS } from "./subjects";
+import { isClass } from "./class-kinds";
+import { subjectOf } from "./class-subjects";
+import { BACKUPS, type Field, SNAPSHOTS, type Subject, TLS } from "./subjects";
 
 export type Edit = { move: "edit"; path: string; value: unknown };
 
@@ -113,7 +116,7 @@ const THEMES = [
  * would seldom meet: a key has to be added before its removal can be missed.
  */
 export function histories(type: string, seed: number, scope: Scope): fc.Arbitrary<History> {
-  const subject = SUBJECTS[type];
+  const subject = subjectOf(type);
   const focus = someOf(subject.fields, 2, seed);
   const [theme] =
     scope.isModel && type === "EtcdLockserver" ? someOf([...THEMES, undefined, undefined], 1, seed + 3) : [];
@@ -126,7 +129,7 @@ export function histories(type: string, seed: number, scope: Scope): fc.Arbitrar
   const members = weighted([scope.isModel ? 1 : 5, fc.constant(1)], [1, fc.constant(3)]);
   const start = fc.tuple(
     subject.members ? members.map((count) => [edit(subject.members, count)]) : fc.constant([]),
-    type === "StorageClass"
+    isClass(type)
       ? fc.constant([])
       : sometimes(60).map((deletes) => (deletes ? [edit("volumeRetention", "Delete")] : [])),
     fc.array(valuesOf(focus[0]), { maxLength: 1 }),
@@ -143,7 +146,7 @@ export function histories(type: string, seed: number, scope: Scope): fc.Arbitrar
 }
 
 function changesTo(subject: Subject, focus: Field[], seed: number, { isModel }: Scope): fc.Arbitrary<Change> {
-  const isEtcd = subject.type !== "StorageClass";
+  const isEtcd = !isClass(subject.type);
   const editsOf = ({ path, values, modelValues = [], breaking = [] }: Field) =>
     fc.constantFrom(...[...values, ...breaking, ...(isModel ? modelValues : [])].map((value) => edit(path, value)));
   const core = subject.core.flatMap((path) => subject.fields.filter((field) => field.path === path));
@@ -163,7 +166,7 @@ function changesTo(subject: Subject, focus: Field[], seed: number, { isModel }: 
 
 /** Changes after which an update times out. They would be too rare by chance. */
 function trouble({ type, core, fields }: Subject): fc.Arbitrary<Change[]> {
-  if (type === "StorageClass") return fc.constant([]);
+  if (isClass(type)) return fc.constant([]);
   const { path, breaking } = fields.find((field) => field.breaking);
   const stalled = (size: string): Change[] => [{ move: "fault", what: "stalled growth" }, edit(core[0], size)];
   return weighted<Change[]>(

@@ -1,5 +1,7 @@
 // What everybody but the provider does to the cluster.
+
 import { bytesOf, EXPANSION, PROVISIONER, requestOf } from "../../dev/node/volumes";
+import { CLASS_KINDS } from "./class-kinds";
 import { volumesIn } from "./class-volumes";
 import type { Drift, Fault } from "./moves";
 import { BYSTANDER, THEIR_LABEL, viewOf } from "./reading";
@@ -79,9 +81,11 @@ export class Others {
         return remove(primary);
       case "make anew":
         await remove(primary);
-        return !!(await kube.create("StorageClass", {
+        // A finalizer holds an attributes class for a moment.
+        await this.world.settle();
+        return !!(await kube.create(this.subject.kind as "StorageClass", {
           metadata: { name },
-          provisioner: "example.com/a",
+          ...CLASS_KINDS[this.subject.kind].required,
           parameters: { made: "anew" },
         }));
       case "patch volume": {

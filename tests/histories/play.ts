@@ -1,7 +1,9 @@
 // Plays one history in one world, and checks the promise after every command.
+
 import { buildReport } from "../../provider/cli/report/build";
 import { parsePreview } from "../../provider/cli/report/preview";
 import type { Result, RunOptions } from "../support/description";
+import { subjectOf } from "./class-subjects";
 import { breakingPaths, type Draft, objectNameOf, programOf, renamed, withId, withValues } from "./draft";
 import { Memory } from "./memory";
 import type { Change, Command, History, Kill } from "./moves";
@@ -19,7 +21,7 @@ import {
 import { QuorumWatch } from "./quorum";
 import { viewOf } from "./reading";
 import { Recovery } from "./recovery";
-import { PRIVATE_KEY, SUBJECTS, type Subject } from "./subjects";
+import { PRIVATE_KEY, type Subject } from "./subjects";
 import { Tripwire, type World } from "./world";
 
 type Up = Omit<Extract<Command, { move: "up" }>, "move">;
@@ -42,7 +44,7 @@ export class Play {
     private readonly world: World,
     private readonly history: History,
   ) {
-    this.subject = SUBJECTS[history.type];
+    this.subject = subjectOf(history.type);
     this.memory = new Memory(this.subject);
     this.others = new Others(world, this.subject);
     const values = {

@@ -1,6 +1,8 @@
 // The promise of docs/histories.md, as rules about one command. Each exemption stands beside its rule.
+
 import type { Report } from "../../provider/cli/report/model";
 import type { Result } from "../support/description";
+import { isClass } from "./class-kinds";
 import { classBreaches, volumeDifferences } from "./class-volumes";
 import { type Draft, deletesVolumes, isSame, objectNameOf } from "./draft";
 import type { Memory } from "./memory";
@@ -245,7 +247,7 @@ export function checkSuccess(subject: Subject, update: Update, memory: Memory, m
     // A replace that was killed after its last write looks like one that ended, so a delete can only warn.
     if (memory.of(owner).isTakenByKilledRun) return false;
     if (memory.of(owner).theirs === object.metadata.uid) return false;
-    if (!owner) return object.kind === "StorageClass" && (draft.removed || !memory.isStale);
+    if (!owner) return isClass(object.kind) && (draft.removed || !memory.isStale);
     return !isClaim(object) || mustDelete(owner);
   };
   rule(

@@ -1,5 +1,7 @@
 // A reading of the live objects that owes nothing to the provider's.
+
 import { bytesOf } from "../../dev/node/volumes";
+import { isClass } from "./class-kinds";
 import { type Draft, objectNameOf } from "./draft";
 import { isReady } from "./model/controllers";
 import { isJobPod } from "./model/jobs";
@@ -65,7 +67,7 @@ export function differences(subject: Subject, draft: Draft, objects: any[], stra
     const wrong = lives.filter((live) => !agrees(field, wanted, live, strays));
     return wrong.length > 0 ? [`${field.path} is ${JSON.stringify(wrong[0])} and not ${JSON.stringify(wanted)}`] : [];
   });
-  if (subject.type === "StorageClass" || !waits) return found;
+  if (isClass(subject.type) || !waits) return found;
   const size = bytesOf(draft.values[subject.core[0]]);
   return [
     ...found,

@@ -1,5 +1,7 @@
 // A user who wants an update to succeed: they do what the error says, or else undo one more edit.
+
 import { secret } from "../support/description";
+import { CLASS_KINDS, isClass } from "./class-kinds";
 import { claimsOfClass } from "./class-volumes";
 import { breakingPaths, type Draft, objectNameOf, withValues } from "./draft";
 import { canonical } from "./model/json";
@@ -15,8 +17,6 @@ interface Step {
   /** The resource is destroyed before the next update. */
   startsOver?: boolean;
 }
-
-const IMMUTABLE = ["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"];
 
 export class Recovery {
   /** The next update to try. */
@@ -65,10 +65,13 @@ export class Recovery {
       return { name: "start over", startsOver: true, deletes: primary ? [primary] : [] };
     const version = /version \("(v[\d.]+)" to/.exec(errors)?.[1];
     if (version && says(/declare what it has/)) return this.edit("declare the live values", { version });
-    if (primary?.kind === "StorageClass" && says(/Declare the live values/)) {
+    if (isClass(primary?.kind) && says(/Declare the live values/)) {
       const declared = (key: string) =>
         SECRET.test(canonical(primary[key] ?? "")) ? secret(primary[key]) : (primary[key] ?? null);
-      return this.edit("declare the live values", Object.fromEntries(IMMUTABLE.map((key) => [key, declared(key)])));
+      return this.edit(
+        "declare the live values",
+        Object.fromEntries(CLASS_KINDS[primary.kind].immutable.map((key) => [key, declared(key)])),
+      );
     }
     const size = /asks for "\d+Gi", but the claim "[^"]+" has "(\d+Gi)"/.exec(errors)?.[1];
     if (size && says(/Declare what (they have|it has)/))

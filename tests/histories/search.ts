@@ -20,6 +20,10 @@ export interface Search extends Scope {
   maxShrinks: number;
   /** Played before those that are drawn. */
   written?: History[];
+  /** The resources to draw histories of, if not those of `SUBJECTS`. */
+  types?: string[];
+  /** The words that the tally must have, if not all outcomes of `up`. */
+  shows?: string[];
 }
 
 interface Failure {
@@ -71,7 +75,7 @@ export async function searchHistories(search: Search) {
   const replayed: History | undefined = env.KUBE_STORAGE_REPLAY && JSON.parse(env.KUBE_STORAGE_REPLAY);
   const written = replayed ? [replayed] : (search.written ?? []);
   const total = written.length + (replayed ? 0 : Number(env[variable] ?? search.count));
-  const types = Object.keys(SUBJECTS);
+  const types = search.types ?? Object.keys(SUBJECTS);
   const tally = new Map<string, number>();
   const failures = new Map<string, { count: number; smallest: Failure }>();
   const start = Date.now();
@@ -118,5 +122,7 @@ function explain({ name }: Search, { message, history, trace }: Failure) {
 export async function expectPromiseToHold(search: Search) {
   const { tally, isReplay } = await searchHistories(search);
   if (!isReplay)
-    expect([...tally.keys()]).toEqual(expect.arrayContaining(["up killed", "up timed out", "up succeeded"]));
+    expect([...tally.keys()]).toEqual(
+      expect.arrayContaining(search.shows ?? ["up killed", "up timed out", "up succeeded"]),
+    );
 }

@@ -16,6 +16,7 @@ export class Status extends Error {
 }
 
 export const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";
+export const ATTRIBUTES_PROTECTION = "kubernetes.io/vac-protection";
 
 function fill(object: any, defaults: object) {
   if (object) for (const [key, value] of Object.entries(defaults)) object[key] ??= value;
@@ -99,6 +100,7 @@ const IMMUTABLE: Record<string, (object: any) => unknown> = {
     object.reclaimPolicy,
     object.volumeBindingMode,
   ],
+  VolumeAttributesClass: (object) => [object.driverName, object.parameters],
   StatefulSet: ({ spec }) => [spec.selector, spec.serviceName, spec.podManagementPolicy, spec.volumeClaimTemplates],
   Service: ({ spec }) => spec.clusterIP,
   Pod: ({ spec }) => spec,
@@ -119,6 +121,7 @@ export function admit(server: ApiServer, object: any, old?: any) {
   if (old && fixed && canonical(fixed(object)) !== canonical(fixed(old))) {
     throw invalid(object, "spec: Forbidden: this part of it is immutable after creation");
   }
+  if (object.kind === "VolumeAttributesClass" && !old) object.metadata.finalizers = [ATTRIBUTES_PROTECTION];
   if (object.kind === "PersistentVolumeClaim") admitClaim(server, object, old);
 }
 

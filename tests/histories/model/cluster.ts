@@ -2,7 +2,7 @@
 import type { Transport } from "../../../provider/kube/transport";
 import type { Clock } from "../../../provider/util/clock";
 import { ApiServer } from "./api-server";
-import { collectGarbage, runStatefulSets, runVolumes } from "./controllers";
+import { collectGarbage, releaseAttributesClasses, runStatefulSets, runVolumes } from "./controllers";
 import { respond } from "./http";
 import { runJobs } from "./jobs";
 import { Node } from "./node";
@@ -77,6 +77,7 @@ export class ModelCluster {
       runStatefulSets(server);
       runJobs(server);
       runOperators(server);
+      releaseAttributesClasses(server);
       collectGarbage(server);
     }
     server.now = end;

@@ -1,7 +1,7 @@
 // Kubernetes' own controllers. Each call is one round, which takes at most one step for each object.
 import { createHash } from "node:crypto";
 import { bytesOf, EXPANSION, PROVISIONER, requestOf } from "../../../dev/node/volumes";
-import { attempt, CLAIM_PROTECTION, storageUsed } from "./admission";
+import { ATTRIBUTES_PROTECTION, attempt, CLAIM_PROTECTION, storageUsed } from "./admission";
 import type { ApiServer } from "./api-server";
 import { canonical, remembered } from "./json";
 
@@ -49,6 +49,15 @@ export function collectGarbage(server: ApiServer) {
       server.update(object, { metadata: { ownerReferences: orNull(staying) } });
   }
   for (const object of objects.filter(orphans)) dropFinalizer(server, object, "orphan");
+}
+
+export function releaseAttributesClasses(server: ApiServer) {
+  const isUsed = (name: string) =>
+    server.list("PersistentVolumeClaim").some(({ spec }) => spec.volumeAttributesClassName === name);
+  for (const object of server.list("VolumeAttributesClass")) {
+    const { name, deletionTimestamp } = object.metadata;
+    if (deletionTimestamp && !isUsed(name)) dropFinalizer(server, object, ATTRIBUTES_PROTECTION);
+  }
 }
 
 const revisionOf = remembered((template) => digest(canonical(template)));

@@ -25,6 +25,8 @@ const SERVED = [
   "Service",
   "StatefulSet",
   "StorageClass",
+  "VolumeAttributesClass",
+  "VolumeSnapshotClass",
 ].map((kind) => ({
   kind,
   version: apiVersionOf(kind as Kind),

@@ -1,0 +1,49 @@
+import { definitionOf } from "../../provider/resources";
+import { CLASS_SUBJECTS } from "../histories/class-subjects";
+import { modelWorld } from "../histories/model-world";
+import type { History } from "../histories/moves";
+import { expectPromiseToHold, SEARCH_TIMEOUT_MS } from "../histories/search";
+
+const DESTROYED_AFTER_KILLED_SWAP: History = {
+  type: "VolumeAttributesClass",
+  start: [],
+  applied: true,
+  rounds: [
+    {
+      changes: [
+        { move: "edit", path: "parameters", value: { type: "ssd" } },
+        { move: "drift", what: "their label", which: 0 },
+      ],
+      command: { move: "up", kill: { write: 1, lands: true } },
+    },
+    { changes: [], command: { move: "destroy", refresh: true } },
+  ],
+  ending: "none",
+  latencyMs: 0,
+};
+
+test(
+  "the promise holds in histories of attributes classes and snapshot classes against the model",
+  () =>
+    expectPromiseToHold({
+      name: "model",
+      open: modelWorld,
+      isModel: true,
+      types: Object.keys(CLASS_SUBJECTS),
+      shows: ["up killed", "up succeeded"],
+      written: [DESTROYED_AFTER_KILLED_SWAP],
+      count: 150,
+      maxRounds: 6,
+      atOnce: 1,
+      maxShrinks: 400,
+    }),
+  SEARCH_TIMEOUT_MS,
+);
+
+test.each(Object.values(CLASS_SUBJECTS))(
+  "histories edit every field of $type that is not listed as left out",
+  ({ type, fields, leftOut }) => {
+    const paths = definitionOf(type).table.fields.map(({ path }) => path);
+    expect([...fields.map(({ path }) => path), ...leftOut].sort()).toEqual(paths.sort());
+  },
+);
