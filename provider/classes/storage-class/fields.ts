@@ -1,11 +1,10 @@
 import { CONTROL_FIELDS, METADATA_FIELDS, nameField } from "../../core/common-fields";
-import type { Fault } from "../../core/fault";
-import type { Field, FieldTable, PathOf, Values } from "../../core/field";
+import type { Field, FieldTable, PathOf } from "../../core/field";
 import { dnsSubdomain, qualifiedName, qualifiedNameInAnyCase } from "../../core/names";
-import { boolean, limited, list, object, oneOf, type Shape, set, stringMap, text } from "../../core/shape";
-import { member, UNKNOWN } from "../../util/json";
-import { childPath, getAt } from "../../util/path";
-import { DEFAULT_ANNOTATIONS } from "./default-class";
+import { boolean, limited, list, object, oneOf, set, stringMap, text } from "../../core/shape";
+import { STORAGE_CLASSES } from "../../kube/objects";
+import { pastedFields } from "../pasted-fields";
+import { DEFAULT_MARKS } from "./default-class";
 import { foreseeDefaults } from "./foresight";
 import type { StorageClassArgs } from "./resource";
 
@@ -14,8 +13,6 @@ const requirement = object({ key: text(qualifiedName), values: set(text(undefine
   "values",
 ]);
 const term = object({ matchLabelExpressions: set(requirement, "key") });
-const dropped: Shape = { type: "ignored", read: () => undefined };
-const CARRIED_OVER = "Accepted, so that a manifest can be pasted in.";
 
 export const STORAGE_CLASS: FieldTable = {
   type: "StorageClass",
@@ -95,21 +92,8 @@ export const STORAGE_CLASS: FieldTable = {
       consequence: "Once true has been applied, deleting or renaming the class fails while a claim names it.",
     },
     ...CONTROL_FIELDS,
-    { path: "metadata.namespace", shape: dropped, effect: "none", consequence: "A StorageClass has no namespace." },
-    { path: "apiVersion", shape: oneOf("storage.k8s.io/v1"), effect: "none", consequence: CARRIED_OVER },
-    { path: "kind", shape: oneOf("StorageClass"), effect: "none", consequence: CARRIED_OVER },
+    ...pastedFields(STORAGE_CLASSES),
   ] satisfies Field<PathOf<StorageClassArgs>>[],
-  crossCheck: contradictedDefault,
+  crossCheck: (values) => DEFAULT_MARKS.contradictionsIn(values),
   foresee: foreseeDefaults,
 };
-
-function contradictedDefault(values: Values): Fault[] {
-  if (typeof values.isDefault !== "boolean") return [];
-  return DEFAULT_ANNOTATIONS.filter((key) => {
-    const declared = member(getAt(values, "metadata.annotations"), key);
-    return declared !== undefined && declared !== UNKNOWN && (declared === "true") !== values.isDefault;
-  }).map((key) => ({
-    path: childPath("metadata.annotations", key),
-    message: "is at odds with isDefault. Remove the annotation: isDefault manages it.",
-  }));
-}

@@ -6,11 +6,11 @@ import type { Peer, Values } from "../../core/field";
 import { type Owner, ownershipOf } from "../../core/ownership";
 import type { KubeObject } from "../../kube/objects";
 import { type Json, member, stringsIn, UNKNOWN } from "../../util/json";
-import { DEFAULT_ANNOTATIONS, declaresDefault } from "./default-class";
+import { DEFAULT_MARKS, declaresDefault } from "./default-class";
 
 function mayBeDefault(args: Values): boolean {
   const annotations = args.metadata === UNKNOWN ? UNKNOWN : member(args.metadata, "annotations");
-  const signs = [args.isDefault, ...DEFAULT_ANNOTATIONS.map((key) => member(annotations, key))];
+  const signs = [args.isDefault, ...DEFAULT_MARKS.keys.map((key) => member(annotations, key))];
   return annotations === UNKNOWN || signs.some((sign) => sign === UNKNOWN || String(sign) === "true");
 }
 
@@ -38,5 +38,5 @@ export function stopsBeingDefault(foresight: Json | undefined, live: KubeObject,
   const possible = member(foresight, "possible");
   if (!Array.isArray(possible) || possible.includes(name) || ownershipOf(live, owner) !== "sibling") return false;
   const keys = recordedKeys(live);
-  return Boolean(keys.isDefault) || DEFAULT_ANNOTATIONS.some((key) => keys["metadata.annotations"]?.includes(key));
+  return Boolean(keys.isDefault) || DEFAULT_MARKS.keys.some((key) => keys["metadata.annotations"]?.includes(key));
 }

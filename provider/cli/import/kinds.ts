@@ -1,7 +1,7 @@
 // The kinds of class that can be imported.
 
-import { DefaultMarks } from "../../classes/default-marks";
-import { DEFAULT_ANNOTATIONS } from "../../classes/storage-class/default-class";
+import type { DefaultMarks } from "../../classes/default-marks";
+import { DEFAULT_MARKS } from "../../classes/storage-class/default-class";
 import { STORAGE_CLASS } from "../../classes/storage-class/fields";
 import { ATTRIBUTES_CLASS, ATTRIBUTES_REMEDY } from "../../classes/volume-attributes-class/fields";
 import { SNAPSHOT_CLASS, SNAPSHOT_DEFAULT, SNAPSHOT_REMEDY } from "../../classes/volume-snapshot-class/fields";
@@ -35,7 +35,7 @@ export const STORAGE_KIND: ImportedKind = {
   table: objectTable(STORAGE_CLASS),
   driverField: "provisioner",
   olderVersions: ["storage.k8s.io/v1beta1"],
-  defaultMarks: new DefaultMarks(DEFAULT_ANNOTATIONS),
+  defaultMarks: DEFAULT_MARKS,
 };
 
 const KINDS: readonly ImportedKind[] = [
