@@ -10,7 +10,7 @@ type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: 
 type With<T, Key extends keyof T> = T & Required<Pick<T, Key>>;
 
 export type Metadata = With<Omit<Wire<k8s.V1ObjectMeta>, "managedFields">, "name"> & {
-  managedFields?: { manager?: string; operation?: string; subresource?: string }[];
+  managedFields?: { manager?: string; operation?: string; subresource?: string; fieldsV1?: JsonObject }[];
 };
 
 type Stored<T> = Omit<Wire<T>, "metadata"> & { metadata: Metadata };

@@ -1,6 +1,6 @@
 // Drawn histories of a StatefulSetVolumes on the real API server. The model has no StatefulSets but our own.
 import fc from "fast-check";
-import { eventually, kube } from "../support/cluster";
+import { kube } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { ForeignSet } from "../support/foreign-set";
 import { killAfter } from "../support/interruptions";
@@ -36,14 +36,9 @@ test.concurrent.each(histories)(
     const edits = [{ data: 1, wal: 1 }];
     const program = () =>
       set.program(Object.fromEntries(Object.entries(edits.at(-1)).map(([name, size]) => [name, `${size}Gi`])));
-    const standing = () =>
-      eventually(async () => {
-        const found = await kube.find("StatefulSet", "db", set.namespace);
-        expect(found?.metadata.deletionTimestamp).toBeUndefined();
-        return found;
-      });
     const scale = async (replicas: number) => {
-      if (!(await standing())) return;
+      const found = await kube.find("StatefulSet", "db", set.namespace);
+      if (!found || found.metadata.deletionTimestamp) return;
       await kube.patch("StatefulSet", "db", { spec: { replicas } }, set.namespace);
       await set.settled();
     };

@@ -5,7 +5,7 @@ import { eventually, kube, sandbox, unique } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { ForeignSet, run } from "../support/foreign-set";
 import { reportOf } from "../support/gate";
-import { killAfter, timeOut } from "../support/interruptions";
+import { kill, killAfter, timeOut, writeOf } from "../support/interruptions";
 import { failure, step } from "../support/lifecycle";
 import { relayed } from "../support/platform";
 import { envWithRoles } from "../support/roles";
@@ -178,9 +178,6 @@ for (const sequel of ["rerun", "undo", "destroy"]) {
         await stack.up(set.program({ data: size }), refresh);
         const grown = set.program({ data: `${nth + 1}Gi` });
         if (!(await killAfter(stack, grown, nth))) break;
-        await eventually(async () =>
-          expect((await kube.find("StatefulSet", "db", set.namespace))?.metadata.deletionTimestamp).toBeUndefined(),
-        );
         if (!(await kube.find("StatefulSet", "db", set.namespace))) gaps++;
         if (sequel === "rerun") await stack.up(grown);
         if (sequel === "undo") await stack.up(set.program({ data: size }), refresh);
@@ -235,5 +232,25 @@ scenario(
     } finally {
       await webhook.stop();
     }
+  },
+);
+
+scenario(
+  "what the owner changes after a kill, or while the StatefulSet goes, is kept",
+  { ...DELETING, replicas: 1 },
+  async (set, stack) => {
+    const path = `/apis/apps/v1/namespaces/${set.namespace}/statefulsets/db`;
+    await set.apply(set.manifest({ data: "1Gi" }));
+    const program = set.program({ data: "2Gi" });
+    await kill(stack, program, writeOf("PATCH", path));
+    expect((await stack.preview(program)).warnings()).toMatch("It gets its whenDeleted: Delete back");
+    const persistentVolumeClaimRetentionPolicy = { whenDeleted: "Retain", whenScaled: "Delete" };
+    await set.apply(set.manifest({ data: "1Gi" }, { persistentVolumeClaimRetentionPolicy }));
+
+    await kill(stack, program, writeOf("DELETE", path));
+    await kube.patch("StatefulSet", "db", { spec: { replicas: 2 } }, set.namespace);
+    await step(stack, program, { volumes: "create" }, () => set.settled());
+    expect((await set.get()).spec).toMatchObject({ replicas: 2, persistentVolumeClaimRetentionPolicy });
+    expect(await set.capacities()).toEqual({ "data-db-0": "2Gi", "data-db-1": "2Gi" });
   },
 );

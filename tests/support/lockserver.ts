@@ -1,4 +1,7 @@
 // An EtcdLockserver as a test declares it, and as the cluster shows it.
+// The provider loads these on first use, which jest forbids once any concurrent test of a file has ended.
+import "croner";
+import "selfsigned";
 import { createNamespace, eventually, kube } from "./cluster";
 import type { Declaration, Program } from "./description";
 import { Driver } from "./driver";

@@ -160,8 +160,9 @@ function planVolumes(goal: Goal, { volumes }: Live, plan: Plan): Plan {
 
 function nextPatch({ queue }: ExistingVolumes): Next | undefined {
   if (!queue) return wait("listing its volumes");
-  const left = queue.length > STATUS_STEP ? Math.ceil(queue.length / STATUS_STEP) * STATUS_STEP : STATUS_STEP;
-  return doing(`changing its volumes, with at most ${count(left, "volume")} left`, queue.slice(0, 1).map(patchOf));
+  const left = queue.length > STATUS_STEP ? Math.ceil(queue.length / STATUS_STEP) * STATUS_STEP : 0;
+  const status = left > 0 ? `changing its volumes, with at most ${count(left, "volume")} left` : "changing its volumes";
+  return doing(status, queue.slice(0, 1).map(patchOf));
 }
 
 function withDrift(goal: Goal, observed: Observation, { changes, unlisted, queue }: ExistingVolumes): Observation {

@@ -6,11 +6,15 @@ import { MARK_PREFIX, withMarks } from "../../core/ownership";
 import type { Write } from "../../core/step";
 import { FIELD_MANAGER } from "../../kube/connection";
 import { type Metadata, REVISIONS, type Revision, type StatefulSet } from "../../kube/objects";
-import { toJson } from "../../util/json";
+import { applyMergePatch, toJson } from "../../util/json";
+import { getAt } from "../../util/path";
 import type { Live } from "./live";
 
 /** The label on a copy, whose value is the StatefulSet's name. The copy's form is a stored format. */
 export const COPY_LABEL = `${MARK_PREFIX}copy-of`;
+
+/** It holds the deleted StatefulSet until its last state is in the copy, since others can write to it until it is gone. */
+export const COPY_FINALIZER = `${MARK_PREFIX}copy`;
 
 type Managers = NonNullable<Metadata["managedFields"]>;
 
@@ -22,30 +26,41 @@ export function hasOurWrites({ metadata }: StatefulSet): boolean {
   return metadata.managedFields?.some(({ manager }) => manager === FIELD_MANAGER) ?? false;
 }
 
-/** The field managers without us. Our writes have taken fields from the saved ones, unless those have applied since. */
+/** The field managers without us. Our writes have taken fields from the saved ones, which may have gained others since. */
 export function restoredManagers(saved: StatefulSet, live: StatefulSet): Managers {
-  const keyOf = ({ manager, operation, subresource }: Managers[number]): string =>
-    [manager, operation, subresource].join();
-  const others = (live.metadata.managedFields ?? []).filter(({ manager }) => manager !== FIELD_MANAGER);
-  // On the same object, an entry may be an old one that we have taken a field from.
-  const isNewer = (entry: Managers[number]): boolean =>
-    entry.subresource === "status" || (entry.operation === "Apply" && saved.metadata.uid !== live.metadata.uid);
-  const entries = [...others, ...(saved.metadata.managedFields ?? []), ...others.filter(isNewer)];
-  return [...new Map(entries.map((entry) => [keyOf(entry), entry])).values()];
+  const entries = new Map<string, Managers[number]>();
+  for (const entry of [...(saved.metadata.managedFields ?? []), ...(live.metadata.managedFields ?? [])]) {
+    const key = [entry.manager, entry.operation, entry.subresource].join();
+    if (entry.manager !== FIELD_MANAGER) entries.set(key, applyMergePatch(entries.get(key), entry) as Managers[number]);
+  }
+  return [...entries.values()];
+}
+
+/** Whether `whenDeleted: Retain` is our doing alone. Once its owner has asked for that too, it has to stay. */
+export function retainsForUs(saved: StatefulSet | undefined, live: StatefulSet): boolean {
+  const managers = (live.metadata.managedFields ?? []).filter(({ fieldsV1 }) =>
+    getAt(fieldsV1, "f:spec.f:persistentVolumeClaimRetentionPolicy.f:whenDeleted"),
+  );
+  return (
+    saved?.metadata.uid === live.metadata.uid &&
+    saved?.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete" &&
+    live.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Retain" &&
+    managers.length > 0 &&
+    managers.every(({ manager }) => manager === FIELD_MANAGER)
+  );
 }
 
 /** What a new StatefulSet needs of the live one, without what we have changed in that since the last copy. */
 export function copyOf(live: StatefulSet, saved: StatefulSet | undefined): StatefulSet {
   const { name, namespace, uid, labels, annotations, ownerReferences } = live.metadata;
-  const original = saved && hasOurWrites(live) ? saved : undefined;
-  const managers = original ? restoredManagers(original, live) : (live.metadata.managedFields ?? []);
+  const managers = restoredManagers(saved && hasOurWrites(live) ? saved : live, live);
   // The controller's entry changes with every status, and it makes a new one.
   const managedFields = managers.filter(({ subresource }) => subresource !== "status");
-  const { persistentVolumeClaimRetentionPolicy } = (original ?? live).spec;
+  const undone = retainsForUs(saved, live) ? { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } } : {};
   const { currentRevision, updateRevision } = live.status ?? {};
   return toJson({
     metadata: { name, namespace, uid, labels, annotations, ownerReferences, managedFields },
-    spec: { ...live.spec, persistentVolumeClaimRetentionPolicy },
+    spec: applyMergePatch(live.spec, undone),
     status: { currentRevision, updateRevision },
   }) as StatefulSet;
 }

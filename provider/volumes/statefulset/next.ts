@@ -2,23 +2,25 @@
 
 import type { Goal } from "../../core/goal";
 import { type Finding, warning } from "../../core/plan";
-import { doing, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../../core/step";
-import { CLAIMS, namesOf, STATEFUL_SETS } from "../../kube/objects";
+import { doing, firstOf, type Next, patching, type Write, wait } from "../../core/step";
+import { CLAIMS, namesOf } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import { ATTRIBUTES_CLASS } from "../fields";
 import { growing, lowering } from "../resize";
 import { savedIn } from "./copy";
 import { type Live, lacksAttributes, needsNewTemplates, openGrowths, type Volumes, volumesOf } from "./live";
-import { creating, handBack, nextStepOfDelete, removingCopies, restoringPolicy } from "./recreate";
+import { creating, finishDelete, handBack, lettingGo, nextStepOfDelete, removingCopies } from "./recreate";
 
 export function nextStep(goal: Goal, live: Live): Next {
   const { statefulSet: set } = live;
   const saved = savedIn(live);
   if (!set) {
-    const writes = saved && live.wasOrphaned ? [creating(goal, live, saved)] : removingCopies(live);
+    // Whoever has removed the pods too does not want a destroy to start them again.
+    const isAbandoned = goal.intent === "delete" && live.pods.length === 0 && saved?.spec.replicas !== 0;
+    const writes = saved && live.wasOrphaned && !isAbandoned ? [creating(goal, live, saved)] : removingCopies(live);
     return firstOf(writes) ?? { action: "done" };
   }
-  if (set.metadata.deletionTimestamp) return saved ? waitUntilGone(STATEFUL_SETS, set) : { action: "done" };
+  if (set.metadata.deletionTimestamp) return saved ? finishDelete(goal, live, set) : { action: "done" };
   // It is made anew once. If it then differs, the read-back names the field.
   const isDue = !goal.written && needsNewTemplates(goal, live, set);
   const isUnderWay = isDue && saved?.metadata.uid === set.metadata.uid;
@@ -59,6 +61,6 @@ export function explainOpenGrowths(goal: Goal, live: Live): Finding[] {
 export function cleanUp(goal: Goal, live: Live): Write[] {
   const saved = savedIn(live);
   if (!saved) return [];
-  if (live.statefulSet) return restoringPolicy(saved, live.statefulSet);
+  if (live.statefulSet) return live.statefulSet.metadata.deletionTimestamp ? [] : lettingGo(saved, live.statefulSet);
   return live.wasOrphaned ? [creating({ ...goal, intent: "delete" }, live, saved)] : [];
 }

@@ -14,18 +14,16 @@ import { ATTRIBUTES_CLASS } from "../fields";
 import { checkQuotas } from "../quota";
 import { checkExpansion, rehearsingGrowth } from "../resize";
 import type { Storage } from "../surroundings";
-import { copyOf, savedIn, saving } from "./copy";
+import { copyOf, retainsForUs, savedIn, saving } from "./copy";
 import { controllerOf, type Live, needsNewTemplates, templateIn, type Volumes, volumesOf } from "./live";
 import { changingInPlace } from "./next";
-import { restoringRevision, withNewTemplates } from "./recreate";
+import { othersFinalizers, restoringRevision, withNewTemplates } from "./recreate";
 
 export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
   const { label, intent } = goal;
   const saved = savedIn(live);
   const set = live.statefulSet ?? (live.wasOrphaned ? saved : undefined);
-  const resumes = live.wasOrphaned
-    ? [warning(`${label}: an update was killed while it made the StatefulSet anew. It is put back.`)]
-    : [];
+  const resumes = explainResumption(goal, live);
   // Nothing may stand in the way of putting it back.
   if (intent === "delete" || live.wasOrphaned) return { findings: resumes };
   if (!set || (set.metadata.deletionTimestamp && !saved)) {
@@ -45,6 +43,7 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
   const controller = controllerOf(set);
   return {
     findings: [
+      ...resumes,
       ...volumes.flatMap((one) => [
         ...explainClaims(goal, one),
         ...checkExpansion(goal, one.bound, one.asked, storage),
@@ -78,9 +77,23 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
   };
 }
 
+function explainResumption({ label }: Goal, live: Live): Finding[] {
+  const saved = savedIn(live);
+  const { statefulSet: set, wasOrphaned } = live;
+  if (!saved || (!set && !wasOrphaned)) return [];
+  const outcome = set
+    ? "That is finished or called off."
+    : "It is put back, even if its release has been uninstalled since.";
+  const deletesClaims = set
+    ? retainsForUs(saved, set)
+    : saved.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete";
+  const policy = deletesClaims ? " It gets its whenDeleted: Delete back." : "";
+  return [warning(`${label}: an earlier update stopped while it made the StatefulSet anew. ${outcome}${policy}`)];
+}
+
 function checkSet({ label }: Goal, set: StatefulSet, recreates: boolean): Finding[] {
   if (tokenOn(set)) return [refusal(`${label}: that StatefulSet belongs to an EtcdLockserver. Raise the size there.`)];
-  const finalizers = listed(set.metadata.finalizers ?? []);
+  const finalizers = listed(othersFinalizers(set));
   if (!recreates || !finalizers) return [];
   return [
     refusal(

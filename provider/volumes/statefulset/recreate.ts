@@ -1,11 +1,11 @@
 // Claim templates are immutable. So the StatefulSet is deleted without its pods, and made anew around them.
 
 import type { Goal } from "../../core/goal";
-import { deleting, doing, firstOf, type Next, patching, type Write, wait } from "../../core/step";
+import { deleting, doing, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../../core/step";
 import { CLAIMS, type Claim, REVISIONS, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
-import { applyMergePatch, equal, toJson } from "../../util/json";
+import { applyMergePatch, equal, type JsonObject, toJson } from "../../util/json";
 import { requestOf } from "../claims";
-import { copyOf, hasOurWrites, restoredManagers, savedIn, saving } from "./copy";
+import { COPY_FINALIZER, copyOf, hasOurWrites, restoredManagers, retainsForUs, savedIn, saving } from "./copy";
 import { type Live, volumesOf } from "./live";
 
 /** How long the controller gets to overwrite the status with one from a stale cache. */
@@ -34,11 +34,44 @@ function awaitController({ metadata, status }: StatefulSet): Next | undefined {
   return hasSeenIt ? undefined : wait("waiting for the StatefulSet controller");
 }
 
-function settingPolicy(set: StatefulSet, whenDeleted: string | undefined): Write[] {
-  const current = set.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted;
-  return current === undefined || whenDeleted === undefined || current === whenDeleted
-    ? []
-    : patching(STATEFUL_SETS, set, { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted } } });
+function isHeld({ metadata }: StatefulSet): boolean {
+  return metadata.finalizers?.includes(COPY_FINALIZER) ?? false;
+}
+
+export function othersFinalizers({ metadata }: StatefulSet): string[] {
+  return (metadata.finalizers ?? []).filter((name) => name !== COPY_FINALIZER);
+}
+
+function whenDeleted(policy: "Retain" | "Delete"): JsonObject {
+  return { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: policy } } };
+}
+
+function holding(set: StatefulSet): Write[] {
+  return patching(STATEFUL_SETS, set, {
+    ...(!isHeld(set) && { metadata: { finalizers: [...othersFinalizers(set), COPY_FINALIZER] } }),
+    ...(set.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete" && whenDeleted("Retain")),
+  });
+}
+
+/** Undoes `holding`. */
+export function lettingGo(saved: StatefulSet | undefined, set: StatefulSet): Write[] {
+  return patching(STATEFUL_SETS, set, {
+    ...(isHeld(set) && { metadata: { finalizers: othersFinalizers(set) } }),
+    ...(retainsForUs(saved, set) && !set.metadata.deletionTimestamp && whenDeleted("Delete")),
+  });
+}
+
+function updatingCopy(goal: Goal, live: Live, set: StatefulSet): Write[] {
+  const saved = savedIn(live);
+  const copy = copyOf(set, saved);
+  return equal(copy, saved) ? [] : [saving(goal, live, copy)];
+}
+
+/** The last write is conditional, so the StatefulSet goes exactly as the copy has it. */
+export function finishDelete(goal: Goal, live: Live, set: StatefulSet): Next {
+  const isLast = isHeld(set) && othersFinalizers(set).length === 0;
+  const writes = isLast ? [...updatingCopy(goal, live, set), ...lettingGo(undefined, set)] : [];
+  return firstOf(writes) ?? waitUntilGone(STATEFUL_SETS, set);
 }
 
 /**
@@ -46,16 +79,13 @@ function settingPolicy(set: StatefulSet, whenDeleted: string | undefined): Write
  * garbage collector has removed it. So the controller is first told to retain them.
  */
 export function nextStepOfDelete(goal: Goal, live: Live, set: StatefulSet): Next {
-  const saved = savedIn(live);
-  const copy = copyOf(set, saved);
   const releasing = live.claims.flatMap((claim) => {
     const { ownerReferences: owners = [] } = claim.metadata;
     const others = owners.filter(({ uid }) => uid !== set.metadata.uid);
     return others.length < owners.length ? patching(CLAIMS, claim, { metadata: { ownerReferences: others } }) : [];
   });
-  const write = (equal(copy, saved) ? undefined : saving(goal, live, copy)) ??
-    settingPolicy(set, "Retain")[0] ??
-    releasing[0] ?? { verb: "delete", type: STATEFUL_SETS, live: set, orphan: true };
+  const orphaning: Write = { verb: "delete", type: STATEFUL_SETS, live: set, orphan: true };
+  const [write = orphaning] = [...updatingCopy(goal, live, set), ...holding(set), ...releasing];
   return awaitController(set) ?? { action: "write", write, status: "making the StatefulSet anew around its pods" };
 }
 
@@ -68,11 +98,6 @@ export function restoringRevision({ pods }: Live, saved: StatefulSet, set: State
     : [];
 }
 
-export function restoringPolicy(saved: StatefulSet, set: StatefulSet): Write[] {
-  const isOursToUndo = saved.metadata.uid === set.metadata.uid && hasOurWrites(set) && !set.metadata.deletionTimestamp;
-  return isOursToUndo ? settingPolicy(set, saved.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted) : [];
-}
-
 /** Gives the StatefulSet back to its owner as it was, whether it has been made anew or that was called off. */
 export function handBack(live: Live, saved: StatefulSet, set: StatefulSet): Next | undefined {
   const revision = saved.metadata.uid === set.metadata.uid ? [] : restoringRevision(live, saved, set);
@@ -82,7 +107,7 @@ export function handBack(live: Live, saved: StatefulSet, set: StatefulSet): Next
   const removal = firstOf(removingCopies(live));
   const hold = revision.length > 0 ? { milliseconds: STALE_STATUS_MS, state: "revision" } : undefined;
   return (
-    firstOf(restoringPolicy(saved, set)) ??
+    firstOf(lettingGo(saved, set)) ??
     awaitController(set) ??
     doing("handing the StatefulSet back", [
       ...(set.status?.currentRevision === saved.status?.currentRevision ? [] : revision),
