@@ -2,16 +2,20 @@
 
 import type { ClusterReader } from "../core/definition";
 import { ifPermitted } from "../kube/errors";
-import { type ApiType, CLAIMS, CRON_JOBS, JOBS, type KubeObject, namesOf, PODS, SECRETS } from "../kube/objects";
+import {
+  type ApiType,
+  CLAIMS,
+  CRON_JOBS,
+  JOBS,
+  type KubeObject,
+  labelSelectorOf,
+  namesOf,
+  PODS,
+  SECRETS,
+} from "../kube/objects";
 import type { StringMap } from "../util/json";
 import type { RelatedNames } from "./model/backend";
 import type { Related } from "./model/live";
-
-export function labelSelectorOf(labels: StringMap): string {
-  return Object.entries(labels)
-    .map((label) => label.join("="))
-    .join(",");
-}
 
 export async function observeRelated(
   { api, shared }: ClusterReader,

@@ -10,6 +10,7 @@ import {
   type Claim,
   CONFIG_MAPS,
   type KubeObject,
+  labelSelectorOf,
   NETWORK_POLICIES,
   PODS,
   type Pod,
@@ -22,7 +23,7 @@ import { observeEtcd } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
 import { type Companion, type Live, type Member, podsOf } from "./model/live";
 import { isFounded } from "./model/roster";
-import { labelSelectorOf, observeRelated } from "./observe-related";
+import { observeRelated } from "./observe-related";
 
 export async function observe<Primary extends KubeObject>(
   backend: Backend<Primary>,

@@ -1,7 +1,7 @@
 // Kubernetes objects as they are on the wire, and where each kind is served.
 
 import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import type { Json, JsonObject } from "../util/json";
+import type { Json, JsonObject, StringMap } from "../util/json";
 
 /** The library's models are classes that hold dates. On the wire they are plain JSON, with times as text. */
 type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
@@ -104,4 +104,10 @@ export const ETCD_CLUSTERS = customType("operator.etcd.io/v1alpha1", "EtcdCluste
 
 export function namesOf(objects: readonly KubeObject[]): string[] {
   return objects.map(({ metadata }) => metadata.name);
+}
+
+export function labelSelectorOf(labels: StringMap = {}): string {
+  return Object.entries(labels)
+    .map((label) => label.join("="))
+    .join(",");
 }

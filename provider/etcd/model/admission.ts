@@ -11,7 +11,7 @@ import type { Backend } from "./backend";
 import type { Live } from "./live";
 
 /** The fields that stand in the pod template as they were asked for. */
-export function podFields({ fields }: FieldTable): Field[] {
+function podFields({ fields }: FieldTable): Field[] {
   return withEffect(fields, "roll").filter(({ staged }) => !staged);
 }
 

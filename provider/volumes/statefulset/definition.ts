@@ -4,7 +4,7 @@ import type { Goal, Observation } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
 import { readFields } from "../../core/normalise";
 import { ifPermitted } from "../../kube/errors";
-import { CLAIMS, type ClaimSpec, PODS, REVISIONS, STATEFUL_SETS } from "../../kube/objects";
+import { CLAIMS, type ClaimSpec, labelSelectorOf, PODS, REVISIONS, STATEFUL_SETS } from "../../kube/objects";
 import { isObject } from "../../util/json";
 import { requestOf, sizeOf, tooSmall } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
@@ -58,9 +58,7 @@ async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<L
   const known = statefulSet ?? savedIn({ copies });
   if (!known) return { at: now(), copies, claims: [], pods: [] };
 
-  const labelSelector = Object.entries(known.spec.selector?.matchLabels ?? {})
-    .map((label) => label.join("="))
-    .join();
+  const labelSelector = labelSelectorOf(known.spec.selector?.matchLabels);
   const [claims, pods, revision] = await Promise.all([
     // A claim that somebody made beforehand has the name but not the labels.
     api.list(CLAIMS, { namespace }),
