@@ -3,7 +3,7 @@ import { startEtcdOperator } from "../../dev/operators/etcd-io";
 import { cli } from "../support/cli";
 import { createNamespace, eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
-import { createFolderClass, ETCDCTL } from "../support/etcd";
+import { createFolderClass, ETCDCTL, readyPod } from "../support/etcd";
 import { failure } from "../support/lifecycle";
 import { scenario } from "../support/lockserver";
 import { EtcdIo } from "../support/operators";
@@ -73,7 +73,8 @@ test.concurrent("the advice for an EtcdCluster member that lost its volume bring
     await eventually(() => etcd.ctl("member", "remove", id));
     await eventually(() => etcd.ctl("member", "add", lost, `--peer-urls=${peerUrl}`));
     await empty();
-    await eventually(async () => expect(await (await store.etcd(1)).get("key")).toBe("value"));
+    await readyPod(lost, namespace);
+    expect(await (await store.etcd(1)).get("key")).toBe("value");
     operator = await start();
     await stack.up(program, { refresh: true });
     expect(stack.outputs("store").incomplete).toBeUndefined();

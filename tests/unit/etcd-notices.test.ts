@@ -46,7 +46,7 @@ const jobs: any[] = [
   job("d", "09:00", "ours", "Failed"),
 ];
 const saved = /^info: saved its last snapshot at 2026-01-01T08:01:00Z, as "b.db" on the claim "saved"/;
-const none = /^info: has not saved/;
+const none = /^info: has saved no scheduled snapshot/;
 
 test.each<[string, object, object, unknown[], string, RegExp[]]>([
   ["none yet", {}, {}, [], "07:59", [none]],
