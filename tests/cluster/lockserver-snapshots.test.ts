@@ -11,6 +11,9 @@ import { expectMembers } from "../support/members";
 import { relayed } from "../support/platform";
 import { credentialsIn, ctl } from "../support/tls";
 
+// Each scenario has several updates that restart or replace every member, and they all share the machine.
+jest.setTimeout(600_000);
+
 const patient = within("4m");
 const refresh = { refresh: true };
 const latest = { claimName: "topo-backup", file: "topo-latest.db" };

@@ -10,6 +10,9 @@ import { whileServing } from "../support/members";
 import { relayed } from "../support/platform";
 import { credentialsIn, ctl, expectNoKey, secretData, secretNames } from "../support/tls";
 
+// Each scenario has several updates that restart or replace every member, and they all share the machine.
+jest.setTimeout(600_000);
+
 const patient = within("4m");
 const DAY_MS = 24 * 3600_000;
 
