@@ -1,8 +1,9 @@
 import { CONTROL_FIELDS, METADATA_FIELDS, nameField } from "../../core/common-fields";
 import type { Field, FieldTable, PathOf } from "../../core/field";
 import { dnsSubdomain, qualifiedName, qualifiedNameInAnyCase } from "../../core/names";
-import { boolean, limited, list, object, oneOf, set, stringMap, text } from "../../core/shape";
+import { boolean, list, object, oneOf, set, text } from "../../core/shape";
 import { STORAGE_CLASSES } from "../../kube/objects";
+import { parameters } from "../parameters";
 import { pastedFields } from "../pasted-fields";
 import { DEFAULT_MARKS } from "./default-class";
 import { foreseeDefaults } from "./foresight";
@@ -28,10 +29,7 @@ export const STORAGE_CLASS: FieldTable = {
     },
     {
       path: "parameters",
-      shape: limited(
-        stringMap((key) => (key === "" ? "must not be empty." : undefined)),
-        { kibibytes: 256, entries: 512 },
-      ),
+      shape: parameters,
       effect: "replace",
       consequence: "Existing volumes keep the parameters that they were made with.",
       freeForm: true,

@@ -1,8 +1,9 @@
 import { CONTROL_FIELDS, METADATA_FIELDS, nameField } from "../../core/common-fields";
 import type { Field, FieldTable, PathOf } from "../../core/field";
 import { dnsSubdomain, qualifiedNameInAnyCase } from "../../core/names";
-import { limited, stringMap, text } from "../../core/shape";
+import { text } from "../../core/shape";
 import { ATTRIBUTES_CLASSES } from "../../kube/objects";
+import { parameters } from "../parameters";
 import { pastedFields } from "../pasted-fields";
 import type { VolumeAttributesClassArgs } from "./resource";
 
@@ -25,10 +26,7 @@ export const ATTRIBUTES_CLASS: FieldTable = {
     },
     {
       path: "parameters",
-      shape: limited(
-        stringMap((key) => (key === "" ? "must not be empty." : undefined)),
-        { kibibytes: 256, entries: 512 },
-      ),
+      shape: parameters,
       effect: "replace",
       consequence: ONLY_UNUSED,
       required: { fix: "Give at least one, such as { iops: 4000 }." },

@@ -15,7 +15,7 @@ import {
 } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { DATA_DIR, hostOf, MOUNT_PATH, memberAt, peerUrlOf, VOLUME } from "../backends/statefulset/fields";
-import { renderPodTemplate } from "../backends/statefulset/pod-template";
+import { literalArgument, renderPodTemplate } from "../backends/statefulset/pod-template";
 import { creatingClaim, defaultsOf, firstMemberRecords } from "../backends/statefulset/records";
 import type { Live } from "../model/live";
 import { HOLDS_DATA_MARK } from "../model/loss";
@@ -76,8 +76,7 @@ function unpackingPod(
     name: "restore",
     image,
     command: [`/usr/local/bin/${tool}`],
-    // Kubernetes expands $(NAME) in arguments, and reads $$ as a plain $.
-    args: ["snapshot", "restore", `${SNAPSHOTS}/${file.split("$").join("$$")}`, `--data-dir=${DATA_DIR}`, ...flags],
+    args: ["snapshot", "restore", `${SNAPSHOTS}/${literalArgument(file)}`, `--data-dir=${DATA_DIR}`, ...flags],
     env: [{ name: "ETCDCTL_API", value: "3" }],
     volumeMounts: [
       { ...SNAPSHOTS_MOUNT, readOnly: true },

@@ -251,11 +251,15 @@ function fixedParts(values: Values, defaults: Defaults): JsonObject {
   };
 }
 
+/** Kubernetes expands $(NAME) in arguments, and reads $$ as a plain $. */
+export function literalArgument(text: string): string {
+  return text.split("$").join("$$");
+}
+
 function renderArguments(values: Values, defaults: Basis): string[] {
-  // Kubernetes expands $(NAME) in arguments, and reads $$ as a plain $.
   const extra = Object.entries((values.extraFlags ?? {}) as StringMap).map(([flag, value]) => [
     flag,
-    value.split("$").join("$$"),
+    literalArgument(value),
   ]);
   return Object.entries({ ...builtInFlags(values, defaults), ...Object.fromEntries(extra) }).map(
     ([flag, value]) => `--${flag}=${value}`,
