@@ -3,12 +3,15 @@
 import { availableParallelism, cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { Kube } from "../kube";
+import { KUBERNETES_PLUGIN } from "../kubernetes-plugin";
 import { startSandbox } from "../sandbox";
 import { commandTable } from "./commands";
+import { lockserverTable } from "./lockserver";
+import { run } from "./measure";
 import { openTofuTool } from "./opentofu";
-import { pauseTable } from "./pauses";
 import { pulumiTool } from "./pulumi";
-import { speedTable } from "./speed";
+import { speedTables } from "./speed";
+import type { Tool } from "./tool";
 import { truthTable } from "./truth";
 
 async function main(): Promise<void> {
@@ -16,7 +19,7 @@ async function main(): Promise<void> {
     options: {
       sizes: { type: "string", default: "1,50,500" },
       runs: { type: "string", default: "3" },
-      tables: { type: "string", default: "fields,speed,pauses,commands" },
+      tables: { type: "string", default: "fields,speed,lockserver,commands" },
     },
   });
   const sizes = values.sizes.split(",").map(Number);
@@ -24,24 +27,30 @@ async function main(): Promise<void> {
   if (![runs, ...sizes].every((number) => Number.isInteger(number) && number > 0)) {
     throw new Error("--runs and --sizes take whole numbers above zero, such as --runs 3 --sizes 1,50.");
   }
+  // "pauses" is the name that the lockserver's table was released under.
+  const chosen = values.tables.replace("pauses", "lockserver").split(",");
   const sandbox = await startSandbox();
   const kube = new Kube(sandbox.kubeconfig);
   try {
-    const ours = await pulumiTool(sandbox, "kube-storage");
-    const floor = await pulumiTool(sandbox, "floor");
-    const peer = await openTofuTool(sandbox);
+    const compared = async (): Promise<Tool[]> => [
+      ...(KUBERNETES_PLUGIN ? [await pulumiTool(sandbox, "pulumi-kubernetes")] : []),
+      await openTofuTool(sandbox),
+    ];
+    const ours = (): Promise<Tool> => pulumiTool(sandbox, "kube-storage");
     const tables = {
-      fields: () => truthTable(kube, [ours, peer]),
-      speed: () => speedTable(kube, [ours, floor, peer], sizes, runs),
-      pauses: () => pauseTable(runs),
+      fields: async () => truthTable(kube, [await ours(), ...(await compared())]),
+      speed: async () =>
+        speedTables(kube, [await ours(), await pulumiTool(sandbox, "floor"), ...(await compared())], sizes, runs),
+      lockserver: () => lockserverTable(runs),
       // Last, since it leaves its classes in the cluster.
       commands: () => commandTable(sandbox, kube, runs),
     };
+    const engine = await run({ argv: [sandbox.tools.pulumi, "version"], cwd: sandbox.dir, env: sandbox.env });
     console.log(
-      `${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}, Kubernetes ${sandbox.kubernetes}`,
+      `${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}, Kubernetes ${sandbox.kubernetes}, Pulumi ${engine.trim()}`,
     );
     for (const [name, table] of Object.entries(tables)) {
-      if (values.tables.split(",").includes(name)) console.log(`\n${await table()}`);
+      if (chosen.includes(name)) console.log(`\n${await table()}`);
     }
   } finally {
     kube.close();

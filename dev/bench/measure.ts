@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import type { Kube } from "../kube";
+import { type Usage, watchUsage } from "./processes";
 
 export interface Command {
   argv: string[];
@@ -10,16 +10,12 @@ export interface Command {
   env: NodeJS.ProcessEnv;
 }
 
-export interface Measurement {
+export interface Measurement extends Usage {
   seconds: number;
   requests: number;
-  /** The provider process's peak resident memory. Zero where there is no /proc. */
-  megabytes: number;
 }
 
-const SAMPLE_MS = 100;
-const PROVIDER = /provider-host|dynamic-provider|terraform-provider-kubernetes/;
-/** All that either tool asks about. The API server's own requests are for other resources. */
+/** All that the tools ask about. The API server's own requests are for other resources. */
 const COUNTED = /^apiserver_request_total\{.*resource="(storageclasses|persistentvolumes|selfsubjectaccessreviews)"/;
 
 export async function run(
@@ -35,16 +31,25 @@ export async function run(
 
 export async function measure(kube: Kube, command: Command): Promise<Measurement> {
   const before = await requestsServed(kube);
-  let megabytes = 0;
-  let sampler: NodeJS.Timeout | undefined;
+  let stopWatching: (() => Usage) | undefined;
+  let usage: Usage | undefined;
   const start = performance.now();
   await run(command, (pid) => {
-    sampler = setInterval(() => {
-      megabytes = Math.max(megabytes, ...descendants(String(pid)).map(providerPeak));
-    }, SAMPLE_MS);
-  }).finally(() => clearInterval(sampler));
+    stopWatching = watchUsage(pid);
+  }).finally(() => {
+    usage = stopWatching?.();
+  });
   const seconds = (performance.now() - start) / 1000;
-  return { seconds, requests: (await requestsServed(kube)) - before, megabytes };
+  return { ...(usage as Usage), seconds, requests: (await requestsServed(kube)) - before };
+}
+
+/** The median, with the lowest and the highest figure in brackets. */
+export function withSpread(numbers: readonly number[]): string {
+  const digits = median(numbers) < 10 ? 2 : 1;
+  const [middle, low, high] = [median(numbers), Math.min(...numbers), Math.max(...numbers)].map((n) =>
+    n.toFixed(digits),
+  );
+  return numbers.length > 1 ? `${middle} (${low}–${high})` : String(middle);
 }
 
 export function median(numbers: readonly number[]): number {
@@ -58,28 +63,4 @@ async function requestsServed(kube: Kube): Promise<number> {
   const lines = (await text(await kube.open("GET", "/metrics"))).split("\n");
   const counted = lines.filter((line) => COUNTED.test(line) && !line.includes('verb="WATCH"'));
   return counted.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
-}
-
-/** A process may end between any two reads. */
-function orNothing<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
-function descendants(pid: string): string[] {
-  const threads = orNothing(() => readdirSync(`/proc/${pid}/task`)) ?? [];
-  const children = threads.flatMap(
-    (id) => orNothing(() => readFileSync(`/proc/${pid}/task/${id}/children`, "utf8").match(/\d+/g)) ?? [],
-  );
-  return children.flatMap((child) => [child, ...descendants(child)]);
-}
-
-function providerPeak(pid: string): number {
-  if (!PROVIDER.test(orNothing(() => readFileSync(`/proc/${pid}/cmdline`, "utf8")) ?? "")) return 0;
-  return (
-    Number(/VmHWM:\s*(\d+)/.exec(orNothing(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "")?.[1] ?? 0) / 1024
-  );
 }

@@ -1,5 +1,6 @@
-import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { installedVersion, installKubernetesPlugin } from "../kubernetes-plugin";
 import type { SandboxInfo } from "../sandbox";
 import { root } from "../sandbox/root";
 import { type Command, run } from "./measure";
@@ -9,6 +10,7 @@ import type { Action, Tool } from "./tool";
 const PROGRAMS = {
   "kube-storage": 'const { StorageClass: Resource } = require("pulumi-kube-storage");',
   lockserver: 'const { EtcdLockserver: Resource } = require("pulumi-kube-storage");',
+  "pulumi-kubernetes": 'const Resource = require("@pulumi/kubernetes").storage.v1.StorageClass;',
   floor: `const { dynamic } = require("@pulumi/pulumi");
 const provider = {
   create: async (inputs) => ({ id: inputs.metadata.name, outs: inputs }),
@@ -18,6 +20,8 @@ class Resource extends dynamic.Resource {
   constructor(name, args) { super(provider, name, { ...args }); }
 }`,
 };
+
+type ProgramName = keyof typeof PROGRAMS;
 
 const DECLARE = 'for (const [name, args] of Object.entries(require("./resources.json"))) new Resource(name, args);';
 
@@ -33,17 +37,29 @@ export interface PulumiTool extends Tool {
   previewJson(): Promise<string>;
 }
 
-export async function pulumiTool(sandbox: SandboxInfo, name: keyof typeof PROGRAMS): Promise<PulumiTool> {
+/** Each project has only its own packages, as a user's would. The engine reads all of `node_modules` in each run. */
+async function install(sandbox: SandboxInfo, name: ProgramName, cwd: string): Promise<void> {
+  const npm = (...args: string[]): Promise<string> => run({ argv: ["npm", ...args], cwd, env: sandbox.env });
+  const pinned = (library: string): string => `${library}@${installedVersion(library)}`;
+  const packages = [pinned("@pulumi/pulumi")];
+  if (name === "pulumi-kubernetes") {
+    installKubernetesPlugin(sandbox);
+    packages.push(pinned("@pulumi/kubernetes"));
+  } else if (name !== "floor") {
+    packages.push(`./${(await npm("pack", root, "--silent", "--ignore-scripts")).trim()}`);
+  }
+  await npm("install", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund", ...packages);
+}
+
+export async function pulumiTool(sandbox: SandboxInfo, name: ProgramName): Promise<PulumiTool> {
   const cwd = mkdtempSync(join(sandbox.dir, "bench-"));
-  mkdirSync(join(cwd, "node_modules"));
-  symlinkSync(root, join(cwd, "node_modules/pulumi-kube-storage"));
-  symlinkSync(join(root, "node_modules/@pulumi"), join(cwd, "node_modules/@pulumi"));
   writeFileSync(
     join(cwd, "Pulumi.yaml"),
     JSON.stringify({ name: "bench", runtime: { name: "nodejs", options: { typescript: false } } }),
   );
   writeFileSync(join(cwd, "package.json"), JSON.stringify({ name: "bench", main: "index.js" }));
   writeFileSync(join(cwd, "index.js"), `${PROGRAMS[name]}\n${DECLARE}\n`);
+  await install(sandbox, name, cwd);
   const env = { ...sandbox.env, PULUMI_BACKEND_URL: `file://${cwd}` };
   const pulumi = (...args: string[]): Command => ({
     argv: [sandbox.tools.pulumi, "--non-interactive", ...args],

@@ -1,36 +1,38 @@
+// Times each tool through the life of a stack of classes.
+
 import type { Kube } from "../kube";
 import { markdownTable } from "../markdown";
-import { type Measurement, measure, median } from "./measure";
+import { type Measurement, measure, median, withSpread } from "./measure";
+import { ROLES } from "./processes";
 import type { Action, Classes, Tool } from "./tool";
 
 interface Step {
   title: string;
   action: Action;
   expansion: boolean;
-  /** The most seconds that meet the target, given the floor's. */
-  target(floor: number): number;
+  /** The most that this package may take, as a multiple of the floor's wall time. */
+  target: number;
+  repeats: number;
 }
 
-/** Previews are cheap to repeat, and their target is closer to the floor than one sample's noise. */
-const PREVIEWS_PER_RUN = 3;
+/** The samples of one step at one size, by tool. The first tool is this package, and the second is the floor. */
+interface Result {
+  size: number;
+  step: Step;
+  byTool: Measurement[][];
+}
 
-const writeTarget = (floor: number): number => Math.max(floor + 0.7, floor * 1.1);
-
+// Previews are cheap to repeat, and their target is closer to the floor than one sample's noise.
 const STEPS: Step[] = [
-  { title: "create", action: "apply", expansion: false, target: writeTarget },
-  { title: "preview", action: "preview", expansion: false, target: (floor) => floor * 1.05 },
-  {
-    title: "preview, refresh",
-    action: "refresh",
-    expansion: false,
-    target: (floor) => Math.max(floor + 0.7, floor * 1.15),
-  },
-  { title: "update", action: "apply", expansion: true, target: writeTarget },
-  { title: "destroy", action: "destroy", expansion: true, target: writeTarget },
+  { title: "create", action: "apply", expansion: false, target: 1.1, repeats: 1 },
+  { title: "preview", action: "preview", expansion: false, target: 1.05, repeats: 2 },
+  { title: "preview, refresh", action: "refresh", expansion: false, target: 1.15, repeats: 2 },
+  { title: "update", action: "apply", expansion: true, target: 1.1, repeats: 1 },
+  { title: "destroy", action: "destroy", expansion: true, target: 1.1, repeats: 1 },
 ];
 
-export function sampleClasses(size: number, allowVolumeExpansion: boolean): Classes {
-  const names = Array.from({ length: size }, (_, i) => `class-${i}`);
+export function sampleClasses(size: number, allowVolumeExpansion: boolean, prefix = "class"): Classes {
+  const names = Array.from({ length: size }, (_, i) => `${prefix}-${i}`);
   const fields = {
     provisioner: "ebs.csi.aws.com",
     parameters: { type: "gp3", encrypted: "true" },
@@ -39,47 +41,64 @@ export function sampleClasses(size: number, allowVolumeExpansion: boolean): Clas
   return Object.fromEntries(names.map((name) => [name, { metadata: { name, labels: { tier: "fast" } }, ...fields }]));
 }
 
-/** The tools take turns within each run, so that a change in the machine's load meets them all. */
-export async function speedTable(
-  kube: Kube,
-  tools: [ours: Tool, floor: Tool, peer: Tool],
-  sizes: number[],
-  runs: number,
-): Promise<string> {
-  const rows: string[][] = [];
-  for (const size of sizes) {
-    const samples = STEPS.map(() => tools.map((): Measurement[] => []));
-    for (let run = 1; run <= runs; run++) {
-      for (const [t, tool] of tools.entries()) {
-        process.stderr.write(`${size} classes, run ${run} of ${runs}: ${tool.name}\n`);
-        for (const [s, step] of STEPS.entries()) {
-          tool.declare(sampleClasses(size, step.expansion));
-          const repeats = step.action === "preview" || step.action === "refresh" ? PREVIEWS_PER_RUN : 1;
-          for (let i = 0; i < repeats; i++) samples[s]?.[t]?.push(await measure(kube, tool.command(step.action)));
-        }
+/** The tools take turns at every command, and start in rotation, so that a change in the load meets them all. */
+async function measureSize(kube: Kube, tools: Tool[], size: number, runs: number): Promise<Result[]> {
+  const results = STEPS.map((step): Result => ({ size, step, byTool: tools.map(() => []) }));
+  for (let run = 0; run < runs; run++) {
+    for (const { step, byTool } of results) {
+      process.stderr.write(`${size} classes, run ${run + 1} of ${runs}: ${step.title}\n`);
+      for (let turn = 0; turn < step.repeats * tools.length; turn++) {
+        const index = (run + turn) % tools.length;
+        const tool = tools[index] as Tool;
+        tool.declare(sampleClasses(size, step.expansion, `tool${index}`));
+        byTool[index]?.push(await measure(kube, tool.command(step.action)));
       }
     }
-    rows.push(...STEPS.map((step, s) => row(size, step, samples[s] ?? [])));
   }
-  const names = tools.map(({ name }) => name);
-  return markdownTable(
-    ["Classes", "Operation", ...names.map((name) => `${name}, s`), "Target, s", "Met", "Requests", "Peak MB"],
-    rows,
-  );
+  return results;
 }
 
-function row(size: number, step: Step, byTool: Measurement[][]): string[] {
-  const seconds = byTool.map((samples) => median(samples.map((sample) => sample.seconds)));
-  const [ours = 0, floor = 0] = seconds;
-  const requests = byTool.map((samples) => median(samples.map((sample) => sample.requests)));
-  const peaks = byTool.map((samples) => Math.round(Math.max(...samples.map((sample) => sample.megabytes))));
-  const times = [...seconds, step.target(floor)].map((time) => time.toFixed(2));
-  return [
-    String(size),
-    step.title,
-    ...times,
-    ours <= step.target(floor) ? "yes" : "**no**",
-    requests.join(" / "),
-    peaks.join(" / "),
-  ];
+const wall = ({ seconds }: Measurement): number => seconds;
+const cpu = (sample: Measurement): number => ROLES.reduce((sum, role) => sum + sample.cpu[role], 0);
+
+/** The median of the ratios between samples that were taken one after the other. */
+function ratio(ours: Measurement[], theirs: Measurement[], figure: (sample: Measurement) => number): number {
+  return median(ours.map((sample, index) => figure(sample) / figure(theirs[index] as Measurement)));
+}
+
+function timeTable(names: string[], results: Result[], unit: string, figure: typeof wall): string {
+  const rows = results.map(({ size, step, byTool }) => {
+    const [ours = [], ...others] = byTool;
+    const ratios = others.map((theirs, index) => {
+      const value = ratio(ours, theirs, figure);
+      const limit = { floor: step.target, "pulumi-kubernetes": 1 }[names[index + 1] ?? ""] ?? Infinity;
+      return figure === wall && value > limit ? `**${value.toFixed(2)}**` : value.toFixed(2);
+    });
+    return [String(size), step.title, ...byTool.map((samples) => withSpread(samples.map(figure))), ...ratios];
+  });
+  const header = [...names.map((name) => `${name}, ${unit}`), ...names.slice(1).map((name) => `÷ ${name}`)];
+  return markdownTable(["Classes", "Operation", ...header], rows);
+}
+
+function profileTable(results: Result[]): string {
+  const rows = results.map(({ size, step, byTool }) => {
+    const each = (figure: (samples: Measurement[]) => string): string => byTool.map(figure).join(" / ");
+    return [
+      String(size),
+      step.title,
+      ...ROLES.map((role) => each((samples) => median(samples.map((sample) => sample.cpu[role])).toFixed(1))),
+      each((samples) => median(samples.map(({ requests }) => requests)).toFixed(0)),
+      each((samples) => Math.max(...samples.map(({ megabytes }) => megabytes)).toFixed(0)),
+    ];
+  });
+  return markdownTable(["Classes", "Operation", "Engine", "Program", "Provider", "Requests", "Peak MB"], rows);
+}
+
+/** Wall time, processor time, and where that time goes. A bold ratio misses its target. */
+export async function speedTables(kube: Kube, tools: Tool[], sizes: number[], runs: number): Promise<string> {
+  const results: Result[] = [];
+  for (const size of sizes) results.push(...(await measureSize(kube, tools, size, runs)));
+  const names = tools.map(({ name }) => name);
+  const tables = [timeTable(names, results, "s", wall), timeTable(names, results, "CPU s", cpu), profileTable(results)];
+  return tables.join("\n\n");
 }
