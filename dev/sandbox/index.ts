@@ -117,6 +117,7 @@ function childEnvironment(dir: string, kubeconfig: string, tools: Tools): Record
     PULUMI_BACKEND_URL: `file://${join(dir, "state")}`,
     PULUMI_CONFIG_PASSPHRASE: "sandbox",
     PULUMI_SKIP_UPDATE_CHECK: "true",
+    PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
     CHECKPOINT_DISABLE: "1",
   };
 }

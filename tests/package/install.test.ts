@@ -38,14 +38,30 @@ beforeAll(async () => {
   [packed] = JSON.parse(await run(root, ["npm", "pack", "--json", "--pack-destination", sandbox.dir]));
 });
 
-test("the package holds the built code, the manual and the licence, and nothing else", () => {
+test("the package holds the built code, the manual with its examples and the licence, and nothing else", () => {
   const paths = packed.files.map(({ path }) => path);
   expect(paths).toEqual(
-    expect.arrayContaining(["LICENSE", "README.md", "dist/index.d.ts", "dist/runtime.js", "dist/cli/main.js"]),
+    expect.arrayContaining([
+      "LICENSE",
+      "README.md",
+      "CHANGELOG.md",
+      "dist/index.d.ts",
+      "dist/runtime.js",
+      "dist/cli/main.js",
+    ]),
   );
   expect(
-    paths.filter((path) => !/^(LICENSE|README\.md|package\.json|docs\/.+\.md|dist\/.+\.(js|d\.ts))$/.test(path)),
+    paths.filter(
+      (path) =>
+        !/^(LICENSE|(README|CHANGELOG)\.md|package\.json|docs\/.+\.md|examples\/.+\.(ts|ya?ml|json)|dist\/.+\.(js|d\.ts))$/.test(
+          path,
+        ),
+    ),
   ).toEqual([]);
+});
+
+test("the changelog starts with this version", () => {
+  expect(/^## (.+)/m.exec(readFileSync(join(root, "CHANGELOG.md"), "utf8"))[1]).toBe(manifest.version);
 });
 
 test("the package passes publint", async () => {
