@@ -5,7 +5,7 @@ import type { ApiType, KubeObject } from "../kube/objects";
 
 type Catalog<T> = Map<string, T>;
 
-/** Long enough for hundreds of classes to share a list, and short enough for a slow update to see the present. */
+/** Hundreds of classes can share one list within this time, and a slow update still gets recent data. */
 const MAX_AGE_MS = 15_000;
 
 /** The cluster's classes of one kind, from a list that the run shares. Undefined if they cannot be listed. */
@@ -39,7 +39,10 @@ export async function listIfServed<T extends KubeObject>(
   }
 }
 
-/** One class, from the shared list unless this run has written to it. Writes are conditional, so a stale one is safe. */
+/**
+ * Finds a class in the cached list, or with a GET if this run has written to it. A stale result is safe, because every
+ * write is conditional.
+ */
 export async function lookUp<T extends KubeObject>(
   cluster: ClusterReader,
   type: ApiType<T>,

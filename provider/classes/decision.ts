@@ -35,7 +35,7 @@ export function decide<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, liv
       refusal: `${label} cannot be adopted, because these immutable fields differ, from the cluster to the program: ${differences}. Declare the live values, which \`kube-storage import ${option}${live.metadata.name}\` prints, and change them in a later update.`,
     };
   }
-  // Somebody else's class is replaced only once a refresh has put its values into state, where the plan shows them.
+  // A class that somebody else recreated is replaced only after a refresh, so that the plan has shown its values.
   if (immutable.length > 0 && (intent === "update" || (adopts && !goal.applied?.incomplete))) {
     return {
       refusal: `${label} was changed outside Pulumi in fields that are immutable: ${differences}. Run \`pulumi up --refresh\` to plan the replace.`,
@@ -49,7 +49,7 @@ export function decide<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, liv
       refusal: `${label} has retainOnDelete, but changing ${differences} deletes it to make room for its replacement. Remove retainOnDelete, or give the new class another name.`,
     };
   }
-  // Kubernetes removes its own protection from a class that is not in use, and the kind looks for users.
+  // Kubernetes' own finalizer is no obstacle: it is removed from an unused class, and `explain` checks for users.
   const lasting = listed(live.metadata.finalizers?.filter((name) => name !== kind.type.protection) ?? []);
   if (lasting) {
     return {

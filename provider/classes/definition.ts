@@ -23,7 +23,7 @@ export function classDefinition<T extends KubeObject, Surroundings>(
     read: (goal, live) => (live.object ? read(kind, goal, live.object) : unfinishedSwap(goal, live)),
     primary: ({ object }) => object,
     objects: ({ object }) => (object ? [object] : []),
-    // The note is only needed while the class is missing.
+    // The swap's note is needed only while the class is missing.
     cleanUp: (goal, live) => (live.object ? removingNote(kind, goal, live) : []),
   };
 }
@@ -35,7 +35,8 @@ async function observe<T extends KubeObject>(
 ): Promise<LiveClass<T>> {
   const { intent, target } = goal;
   const shared = await lookUp(cluster, type, target.name);
-  // The shared list can be stale, so confirm a missing class with a GET. A create meets a conflict instead.
+  // The cached list can be stale, so confirm a missing class with a GET. A create can skip the GET, because it fails
+  // with a conflict if the class exists.
   const object = shared || intent === "create" ? shared : await cluster.api.get(type, target);
   const note = intent === "refresh" && object ? undefined : await ifPermitted(lookUp(cluster, type, noteName(goal)));
   return { object, note };
@@ -43,7 +44,7 @@ async function observe<T extends KubeObject>(
 
 function read<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: T): Observation {
   const { owner } = goal;
-  // A stranger's UID must not enter state, where it would pass for proof of ownership.
+  // Do not store the UID of an unmarked object, because a matching UID in state counts as proof of ownership.
   const uid = ownershipOf(live, owner) === "unmarked" ? owner.stored?.uid : live.metadata.uid;
   const incomplete = live.metadata.deletionTimestamp ? "is being deleted" : lostMarks(live, owner);
   return { values: kind.read(goal, live), uid: uid ?? "", incomplete };

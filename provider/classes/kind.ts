@@ -13,14 +13,14 @@ export type Tags = { labels?: StringMap; annotations?: StringMap };
 
 export interface LiveClass<T extends KubeObject = KubeObject> {
   object?: T;
-  /** What a swap has left to carry others' labels and annotations across its gap. */
+  /** The temporary class in which a swap saves other tools' labels and annotations. See swap-note.ts. */
   note?: T;
 }
 
 export interface ClassKind<T extends KubeObject = KubeObject, Surroundings = unknown> {
   table: FieldTable;
   type: ApiType<T>;
-  /** The fields that a class needs to be valid, with values under which it serves nothing. */
+  /** The required fields, with values that make a class valid but unusable. The swap's note is made from them. */
   inertFields: JsonObject;
   read(goal: Goal, live: T): Values;
   /** The class as it should be, keeping what others have put among its `live` labels and annotations. */

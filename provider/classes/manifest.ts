@@ -1,4 +1,4 @@
-// Between the values and the Kubernetes object. `isDefault` is the one field that is not stored under its own name.
+// Converts between the values and the Kubernetes object. Only `isDefault` is not stored under its own name.
 
 import { objectName } from "../core/common-fields";
 import { withPrimaryMarks } from "../core/declaration";
@@ -22,7 +22,7 @@ export function classManifest<T extends KubeObject>(
       if (values.isDefault === undefined && equal(withDefaultMarked(marks, all, goal), all)) {
         return readDocument(table, live, values, keys);
       }
-      // An annotation that the program used to declare now counts as `isDefault`, and not as a leftover.
+      // Report undeclared default-class annotations as `isDefault`, so that they do not also show as annotations.
       const annotations = filterEntries(all, (key) => !marks.undeclaredBy(values).includes(key));
       const document = { ...live, metadata: { ...live.metadata, annotations }, isDefault: marks.areOn(all) };
       return readDocument(table, document, values, keys);

@@ -15,7 +15,9 @@ import { type Decision, decide } from "./decision";
 import type { ClassKind, LiveClass } from "./kind";
 import { carriedTags, isAbandoned, leavingNote, removingNote } from "./swap-note";
 
-/** How long a controller that also writes to the class gets to undo a write before it is read back. */
+/**
+ * If another controller also writes to the class, wait this long before the read-back to see whether it reverts ours.
+ */
 const RIVAL_MS = 300;
 
 export function planClass<T extends KubeObject, Surroundings>(
@@ -40,7 +42,7 @@ export function planClass<T extends KubeObject, Surroundings>(
       ...kind.explain(goal, object, decision, surroundings),
     ],
     adopts: decision?.adopts,
-    // The class comes first, because a refusal of the class itself says the most.
+    // The dry run of the class comes before that of the note, because its error is the more useful one.
     rehearsals: writesFor(kind, goal, live, decision).reverse(),
     rehearseFirst: swaps,
     unrehearsed: swaps
@@ -106,6 +108,6 @@ function nextStepOfDelete(kind: ClassKind, goal: Goal, live: LiveClass): Next {
     return firstOf(deleting(kind.type, object)) ?? waitUntilGone(kind.type, object);
   }
   const findings = object ? explainLeftAlone(goal.label, object, goal.owner, goal.successor !== undefined) : [];
-  // A successor whose swap has failed still needs the note.
+  // Keep the note if the replacement has not been created yet, because the next update restores from it.
   return firstOf(goal.successor?.awaitsCreate ? [] : removingNote(kind, goal, live)) ?? { action: "done", findings };
 }

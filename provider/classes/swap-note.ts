@@ -1,6 +1,6 @@
-// Between the delete and the create of a swap, the labels and annotations that others put on the class exist only in
-// this process. A note, in the form of a class that serves nothing, lets the next update restore them after a kill.
-// It needs no right that the swap does not.
+// A swap replaces a class by deleting it and creating it again under the same name. In between, the labels and
+// annotations that other tools put on it exist only in this process. So they are first saved in a "note", from which
+// the next update restores them after a kill. The note is an unusable class, so it needs no extra permission.
 
 import { createHash } from "node:crypto";
 import { readJsonMark } from "../core/declaration";
@@ -23,26 +23,28 @@ function ownNote({ owner, intent }: Goal, { note }: LiveClass): KubeObject | und
   return note && !whyNotWritable("", note, { ...owner, adopt: mayAdopt }) ? note : undefined;
 }
 
-/** Whether the class was made by a swap that was killed before it could take its note away, and so is in no state. */
+/**
+ * Whether a swap created this class and was killed before it deleted its note, so that state does not know the class.
+ */
 export function isAbandoned(goal: Goal, live: LiveClass): boolean {
   const [object, note] = [live.object, ownNote(goal, live)];
   if (!object || !note || goal.successor) return false;
   return ownershipOf(object, goal.owner) === "unrecorded" && tokenOn(note) === tokenOn(object);
 }
 
-/** A refresh keeps a missing class in state while its note exists, or no delete would come for the note. */
+/** A refresh keeps a missing class in state while its note exists. Otherwise nothing would ever delete the note. */
 export function unfinishedSwap(goal: Goal, live: LiveClass): Observation | undefined {
   const { intent, applied } = goal;
   if (intent !== "refresh" || !applied || !ownNote(goal, live)) return undefined;
   return { values: applied.values, uid: applied.uid, incomplete: "is missing, because its replacement did not finish" };
 }
 
-/** What a killed swap was carrying. */
+/** The labels and annotations that a killed swap had saved in its note. */
 export function carriedTags(goal: Goal, live: LiveClass): Tags | undefined {
   return readJsonMark(ownNote(goal, live), TAGS_MARK) as Tags | undefined;
 }
 
-/** The write that brings the note up to date, if there is anything to carry. */
+/** Creates or updates the note, unless there are no labels or annotations to save. */
 export function leavingNote<T extends KubeObject>(
   kind: ClassKind<T>,
   goal: Goal,

@@ -22,7 +22,7 @@ export async function openConnection({ kubeconfig, context }: ClusterFlags, host
     return await Connection.open({ kubeconfig, context }, host.env);
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
-    // The advice is worded for a Pulumi program.
+    // The original advice names a Pulumi argument, so replace it with the command's options.
     throw new Unreachable(error.message.replace(/Set cluster\.kubeconfig.*/, "Give --kubeconfig, or set KUBECONFIG."));
   }
 }

@@ -27,7 +27,7 @@ export function say(host: Host, severity: Severity, message: string): void {
   host.stderr.write(`${severity}: ${printable(message)}\n`);
 }
 
-/** Spells out what a terminal would obey or a reader would not see. Line feeds and tabs stay. */
+/** Escapes the characters that control a terminal or the direction of text. Line feeds and tabs stay. */
 export function printable(text: string): string {
   return text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, (character) => {
     return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -4,7 +4,7 @@ export const SECRET = "[secret]";
 
 const NAME =
   "(?:pass[-_]?(?:word|wd|phrase)|token|client[-_]?secret|(?:user|access|secret|api|account|private)[-_]?key)";
-/** As an option these hold the credential itself, whereas a parameter of that name usually names a Secret. */
+/** As command-line options these words hold the credential itself, whereas as keys they usually name a Secret. */
 const OPTION = `(?:${NAME}|(?<![a-z])(?:secret|pass|pwd|sig))`;
 const QUOTED = String.raw`\\".*?\\"|".*?(?<!\\)"|'.*?'`;
 /** A credential can hold any character, so it runs on to a space, the next option or a closing quote. */

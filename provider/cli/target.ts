@@ -28,7 +28,7 @@ export function parseTarget(text: string | undefined, { noun, example, rule }: S
   return { namespace, name };
 }
 
-/** Etcds of different kinds may share a name. */
+/** Finds every etcd with this name, since etcds of different kinds may share one. Fails if there is none. */
 export async function requireEtcds(api: Api, target: ObjectName): Promise<[FoundEtcd, ...FoundEtcd[]]> {
   const [etcd, ...namesakes] = await findEtcds(api, target);
   if (!etcd) throw new Refusal(`No etcd named ${quoted(idOf(target))} has pods. Check the name and --context.`);

@@ -14,7 +14,7 @@ export interface Change {
   unknown: boolean;
 }
 
-/** What differs between two sets of canonical values, and what each difference takes. */
+/** Lists the differences between two sets of canonical values, with the effect of each. */
 export function changesBetween(table: FieldTable, before: Values, after: Values): Change[] {
   return table.fields
     .filter((field) => field.effect !== "none")

@@ -13,7 +13,7 @@ export const annotations: Shape = limited(
   { kibibytes: 256 },
 );
 
-// An empty one is a value that went missing on the way, and must not stand for whichever cluster is ambient.
+// An empty string is probably an unset variable, so it must not fall back to the default kubeconfig.
 const kubeconfigText = text((value) => (value === "" ? "is empty. Give a path or text, or leave it out." : undefined), {
   keepEmpty: true,
 });

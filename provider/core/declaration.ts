@@ -17,7 +17,9 @@ export function withPrimaryMarks(annotations: StringMap | undefined, goal: Goal)
   return withMarks(isEmpty ? others : { ...others, [DECLARATION_MARK]: JSON.stringify({ keys, secrets }) }, goal.owner);
 }
 
-/** The annotation that adds secrets to an object's record, ahead of writes that put them on other objects. */
+/**
+ * The annotation that records more secret paths on an object. It is written before those secrets reach other objects.
+ */
 export function announcing(object: Marked, { keys }: Goal, paths: readonly string[]): StringMap | undefined {
   const recorded = secretsOn(object);
   const added = paths.filter((path) => !recorded.includes(path));

@@ -1,4 +1,4 @@
-// What a resource has to say about itself. The Pulumi adapter, the report and the docs know nothing else of it.
+// The interface that each resource implements. The Pulumi adapter, the report and the docs use nothing else.
 
 import type { Api } from "../kube/api";
 import type { ApiType, KubeObject } from "../kube/objects";
@@ -21,7 +21,7 @@ export interface ClusterReader {
   planned(type: string): Values[];
   /** The names of the objects of one type that this run deletes or renames. */
   leaving(type: string): string[];
-  /** What the table's `foresee` has said in the program. It may lack later resources, so it only steers warnings. */
+  /** The result of the table's `foresee` in the program. It may miss later resources, so use it only for warnings. */
   foresight?: Json;
 }
 
@@ -48,7 +48,7 @@ export interface ResourceDefinition<Live = unknown, Surroundings = unknown, OwnP
   /** What to do now. The loop asks again after every write and every pause. */
   next(goal: Goal, live: Live, plan: OwnPlan): Next;
 
-  /** The live objects as values. Undefined when nothing of the resource is left and nothing is missed. */
+  /** Converts the live objects to values. Undefined means that the resource is gone and can leave state. */
   read(goal: Goal, live: Live): Observation | undefined;
   primary(live: Live): KubeObject | undefined;
   /** The objects that carry the ownership marks: the primary one, and any claims. */
@@ -56,7 +56,7 @@ export interface ResourceDefinition<Live = unknown, Surroundings = unknown, OwnP
 
   /** Why a wait did not end, one cause to a line. */
   explainWait?(cluster: ClusterReader, goal: Goal, live: Live): Promise<string[]>;
-  /** Warns of what admission changed in `goal.written`. */
+  /** Returns a warning if admission control has changed the object in `goal.written`. */
   explainAdmission?(goal: Goal, live: Live): string | undefined;
   /** What to remove after an operation has failed. */
   cleanUp?(goal: Goal, live: Live): Write[];

@@ -31,8 +31,8 @@ export function declaredKeys(table: FieldTable, values: Values, ...earlier: Decl
 }
 
 /**
- * Reads the values back from a live document. The `declared` ones supply only the fields that the cluster does not
- * hold, and their own spelling of a value that is the same.
+ * Reads the values back from a live document. `declared` supplies the fields that the cluster does not store, and its
+ * spelling is kept wherever the live value means the same.
  */
 export function readDocument(table: FieldTable, document: JsonObject, declared: Values, keys: DeclaredKeys): Values {
   const live = readFields(table.fields, document);

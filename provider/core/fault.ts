@@ -2,7 +2,9 @@
 export interface Fault {
   path: string;
   message: string;
-  /** An earlier release accepted this. So it is only a warning for as long as the value in state does not change. */
+  /**
+   * An earlier release accepted this input, so the fault is only a warning while the value matches the one in state.
+   */
   sparesApplied?: boolean;
 }
 

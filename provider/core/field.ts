@@ -17,12 +17,12 @@ export type Effect =
   | "replace"
   /** A replace that deletes data. Refused until `volumeRetention: "Delete"` has been applied. */
   | "discard"
-  /** A replace that puts a snapshot in the place of the data. Removing the value is a `record`. */
+  /** A replace that restores a snapshot over the data. Removing the value only updates the state, like `record`. */
   | "restore"
   | "refuse"
-  /** Not in the cluster, but refresh or destroy needs it: an update of the state alone. */
+  /** Updates only the state. The value is not stored in the cluster, but refresh or destroy needs it. */
   | "record"
-  /** Only steers an operation; never a diff. */
+  /** The value affects how an operation runs, and changing it is never a diff. */
   | "none";
 
 /** The dotted paths into a resource's arguments. It looks through Pulumi's inputs, and stops at maps and lists. */
@@ -46,13 +46,13 @@ export interface Field<Path extends string = string> {
   required?: { fix: string };
   /** An optional parent. The default and `required` apply only when that parent has a value. */
   within?: string;
-  /** Others may set it, or keys in it, too. Only what the program has declared is compared or removed. */
+  /** Other tools may also set this field or its keys, so only what the program has declared is compared or removed. */
   shared?: boolean;
   /** Removes what the server adds to the value or drops from it, so that the two can be compared. */
   withoutDefaults?(value: Json): Json;
   /** The default is written by leaving the field out. */
   omitDefault?: boolean;
-  /** The cluster reaches a new value in stages, so what it holds meanwhile is never the work of a webhook. */
+  /** The provider applies a new value in stages, so an intermediate value must not be blamed on a webhook. */
   staged?: boolean;
   /** May hold secrets, so messages name its keys and never its values. */
   freeForm?: boolean;
@@ -65,11 +65,11 @@ export type ResourceType = string;
 export interface FieldTable {
   type: ResourceType;
   fields: readonly Field[];
-  /** The argument that names the object, where that is somebody else's and `metadata` would mislead. */
+  /** The argument that names the object in place of `metadata`, for a resource that does not own its object. */
   namedBy?: "statefulSet";
   /** Rules that span fields. Values may be unknown. */
   crossCheck?(values: Values): Fault[];
-  /** Runs in the program, and sums up for one resource what the others of its type declare. */
+  /** Runs in the user's program, and summarises for one resource what the other resources of its type declare. */
   foresee?(args: Values, peers: readonly Peer[]): Json | undefined;
   /** Outputs that follow from the arguments. They are returned among the inputs, so a preview knows them. */
   derived?: Record<string, (values: Values) => Json | undefined>;

@@ -21,7 +21,7 @@ export interface Facts {
   repairs?: string[];
   /** A move to new volumes has begun and has not ended. */
   moving?: boolean;
-  /** A digest of the pod settings as they were asked for and as admission changed them. */
+  /** A digest of the requested pod settings together with the changes that admission control made to them. */
   admitted?: string;
   /** From this time on, an update is planned to renew certificates. */
   renewAt?: string;
@@ -32,7 +32,7 @@ export interface Applied extends Facts {
   values: Values;
   token: string;
   declared: DeclaredKeys;
-  /** Work that the values cannot show. While it is set, an update is planned. */
+  /** Describes remaining work that shows as no difference in the values. While it is set, an update is planned. */
   incomplete?: string;
   /** The engine may call a delete as the first half of a replace, and such a delete must keep the data. */
   deleteMayBeReplace?: boolean;
@@ -42,7 +42,7 @@ export interface Applied extends Facts {
 export interface Observation extends Facts {
   values: Values;
   incomplete?: string;
-  /** For a refresh to show. */
+  /** Messages that a refresh prints. */
   warnings?: string[];
   notes?: string[];
 }
@@ -73,7 +73,7 @@ export interface Goal {
     awaitsCreate: boolean;
     isInSameCluster: boolean;
   };
-  /** The names of the writes that are tried only once, and have been. */
+  /** The `once` names of the writes that this operation has already attempted. */
   tried?: string[];
   /** The milestones of the writes that have succeeded in this operation. */
   reached?: string[];

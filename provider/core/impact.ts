@@ -34,13 +34,13 @@ export interface Impact {
   dataLoss?: DataLoss;
   /** Claims that are deleted and made anew while other members hold their data, which is no loss. */
   replacedClaims?: string[];
-  /** By a field's path, what this change means, in place of the field's own `consequence`. Null says nothing. */
+  /** Sentences that replace the fields' own `consequence` for this edit, by path. Null means that none is shown. */
   consequences?: Record<string, string | null>;
   /** Sentences for a reviewer. */
   notes: string[];
 }
 
-/** Whether the values allow data to be deleted. A retention that is secret or not known yet may. */
+/** Whether the values allow data to be deleted. A `volumeRetention` that is secret or unknown counts as allowing it. */
 export function consents(values: Values | undefined): boolean {
   return (values?.volumeRetention ?? "Retain") !== "Retain";
 }

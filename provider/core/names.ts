@@ -17,7 +17,9 @@ export const dnsLabel: Rule = (text) =>
     ? undefined
     : 'must be at most 63 lowercase letters, digits and "-", and start and end with a letter or digit.';
 
-/** A name from which Service and pod names are made, which leaves it less than their 63 characters. */
+/**
+ * The rule for a name that prefixes Service and pod names, and so must be shorter than their limit of 63 characters.
+ */
 export function serviceStem(maxLength: number): Rule {
   return (text) =>
     text.length <= maxLength && LABEL.test(text) && /^[a-z]/.test(text)

@@ -4,7 +4,9 @@ import { filterEntries, type StringMap } from "../util/json";
 import { quoted } from "../util/wording";
 import { type Finding, warning } from "./plan";
 
-/** Every annotation that this package writes starts so. The keys are a stored format. */
+/**
+ * The prefix of every annotation that this package writes, which the code calls marks. The keys are a stored format.
+ */
 export const MARK_PREFIX = "pulumi-kube-storage/";
 const STACK_MARK = `${MARK_PREFIX}stack`;
 const BACKEND_MARK = `${MARK_PREFIX}backend`;
@@ -21,14 +23,14 @@ export interface Owner {
   resource: string;
   /** The URNs that it had before. */
   aliases?: string[];
-  /** Each create draws a fresh one, so the delete of a replaced resource finds its own token gone. */
+  /** Each create gets a new token, so the delete that follows a replace finds no object with the old one. */
   token: string;
-  /** What state holds, for a resource that is in it. */
+  /** The token and the UID in state. Undefined for a resource that is not in state yet. */
   stored?: { token: string; uid: string };
   adopt?: boolean | "force";
   /**
-   * For a create that replaces the same resource: its `volumeRetention`. The objects carry it until the create ends,
-   * so that after a kill the delete of what was replaced can still remove them.
+   * The resource's `volumeRetention`, set only for the create half of a replace. The objects carry it until that create
+   * ends, so that the delete of the old resource can still remove them after a kill.
    */
   replacement?: string;
 }
@@ -111,7 +113,7 @@ export function whyNotWritable(label: string, object: Marked, owner: Owner): str
   return undefined;
 }
 
-/** Objects that were marked before marks named the backend cannot be told from another backend's. */
+/** An object from state format 1 has no backend annotation, so it may belong to a stack in another backend. */
 export function warnOfUnknownBackend(label: string, object: Marked, owner: Owner): Finding[] {
   if (ownershipOf(object, owner) !== "unrecorded") return [];
   if (owner.backend && object.metadata.annotations?.[BACKEND_MARK]) return [];
@@ -140,7 +142,10 @@ export function explainLeftAlone(label: string, object: Marked, owner: Owner, ha
   return hasSuccessor ? [] : [warning(taken)];
 }
 
-/** Undoing an adoption that failed deletes the adopter, while the program declares the former owner again. */
+/**
+ * When a user undoes a failed adoption, Pulumi deletes the adopting resource although the former owner wants the
+ * object.
+ */
 export function explainStillDeclared(label: string, successor: string): Finding[] {
   return [
     warning(

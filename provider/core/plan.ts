@@ -3,13 +3,13 @@ import type { Write } from "./step";
 export type Finding =
   /** A `refusal` fails the preview and the operation. */
   | { severity: "refusal" | "warning" | "info"; text: string }
-  /** It fails the operation before the first write, but only warns in a preview. */
+  /** An `obstacle` fails the operation before its first write, but is only a warning in a preview. */
   | {
       severity: "obstacle";
       text: string;
       /** What the preview adds to the text. */
       outlook: string;
-      /** Another resource of this update removes it, so the preview is silent and the operation waits for that. */
+      /** The obstacle is expected to go away during this update, so the preview is silent and the operation waits. */
       passing?: boolean;
     };
 
@@ -21,9 +21,9 @@ export interface Plan {
   replaces?: boolean;
   /** The writes that a preview tries with a dry run. */
   rehearsals?: Write[];
-  /** The operation tries them too before its first write, because a refusal halfway would do harm. */
+  /** The operation repeats the dry runs before its first write, because a refusal halfway through would do harm. */
   rehearseFirst?: boolean;
-  /** What a preview warns of when it may not try them. */
+  /** The warning to give if the credentials do not permit the dry runs. */
   unrehearsed?: string;
 }
 
@@ -31,7 +31,7 @@ export const refusal = (text: string): Finding => ({ severity: "refusal", text }
 export const warning = (text: string): Finding => ({ severity: "warning", text });
 export const info = (text: string): Finding => ({ severity: "info", text });
 
-/** A problem that the same program may still put right. */
+/** A problem that another resource in the same program may still fix. */
 export function obstacle(text: string, passing = false): Finding {
   const outlook = "Unless this update puts that right, it fails before writing anything.";
   return { severity: "obstacle", text, outlook, passing };

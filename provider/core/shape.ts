@@ -9,7 +9,10 @@ import type { Rule } from "./names";
 export interface Shape {
   /** How the reference pages name the type. */
   type: string;
-  /** Gets a known value that is not null. Returns undefined for what means "omitted", and its best reading on a fault. */
+  /**
+   * Takes a value that is known and not null. Returns undefined if the value means "omitted". For an invalid value, it
+   * adds to `faults` and returns its best guess.
+   */
   read(value: Json, path: string, faults: Fault[]): Json | undefined;
 }
 
@@ -52,7 +55,7 @@ export function oneOf(...options: (string | number | boolean)[]): Shape {
   return simple(listed(spelt, "or"), (value, fault) => {
     if (value === "") return undefined;
     const match = options.find((option) => typeof value !== "object" && String(option) === String(value));
-    // Only a word can be misspelt.
+    // Only string options can be suggested as a correction.
     const words = options.filter((option) => typeof option === "string");
     return (
       match ?? fault(`must be ${listed(spelt, "or")}.${typeof value === "string" ? suggestion(value, words) : ""}`)

@@ -10,19 +10,19 @@ import type { Finding } from "./plan";
 /** One write. With `live`, it is conditional on the object still being as it was read. */
 export type Write = {
   type: ApiType;
-  /** It writes the wanted values to the primary object. */
+  /** Whether this write puts the wanted values on the primary object. */
   isPrimary?: boolean;
-  /** The next step, for when the server refuses it. */
+  /** What to tell the user to do if the server refuses the write. */
   advice?: string;
-  /** For how long a refusal by admission may come from a stale cache, and is tried again. */
+  /** For how long to retry a refusal by admission control, which may come from a stale cache. */
   retryMs?: number;
-  /** For a dry run that only asks one question: any other refusal says nothing. */
+  /** A dry run fails only on a refusal that matches this pattern, and ignores any other. */
   asksAbout?: RegExp;
-  /** For a dry run: what is wrong with the object as the server would store it. */
+  /** Checks the object that a dry run returns, and describes the problem if there is one. */
   vet?(stored: KubeObject): string | undefined;
-  /** It is tried once and may fail. `goal.tried` then holds this name. */
+  /** Names a write that is attempted once and is allowed to fail. The name is then added to `goal.tried`. */
   once?: string;
-  /** Once it has succeeded, `goal.reached` holds this name. */
+  /** A name that is added to `goal.reached` when the write succeeds. */
   milestone?: string;
   /** The object is a Secret, which gets a new key and this certificate when the write is sent. */
   certificate?: CertificateOrder;
@@ -39,7 +39,7 @@ export type Write = {
 /** With `hold`, the loop acts only once it has been given the same `state` for that long. */
 export type Next = { status?: string; hold?: { milliseconds: number; state: string } } & (
   | { action: "write"; write: Write }
-  /** With `patienceMs`, it gives up early if the status stays the same for that long. */
+  /** With `patienceMs`, the loop gives up early if the status stays the same for that long. */
   | { action: "wait"; status: string; patienceMs?: number }
   | { action: "fail"; reason: string }
   | { action: "done"; findings?: Finding[] }

@@ -64,7 +64,7 @@ export class Api {
     return (await this.call({ verb: "get", type, target })) as T | undefined;
   }
 
-  /** Reads an object again for as long as `goesOn` holds of it and there is time, and gives the last reading. */
+  /** Polls an object while `goesOn` is true of it and time remains, and returns the last result. */
   async getWhile(
     type: ApiType,
     target: ObjectName,
@@ -106,7 +106,7 @@ export class Api {
     return (await this.call({ verb: "create", type, target: object.metadata, query: writeQuery(options), body })) as T;
   }
 
-  /** A merge patch, which meets a conflict unless the object is still as `live` shows it. */
+  /** Sends a merge patch, which fails with a conflict if the object has changed since `live` was read. */
   async patch<T extends KubeObject>(
     type: ApiType<T>,
     live: T,
@@ -127,7 +127,7 @@ export class Api {
     return patched as T;
   }
 
-  /** Meets a conflict unless the object is still as `live` shows it. Says whether it is gone already. */
+  /** Fails with a conflict if the object has changed since `live` was read. Returns whether it is already gone. */
   async delete(type: ApiType, live: KubeObject, options: WriteOptions & { orphan?: boolean } = {}): Promise<boolean> {
     const body = {
       preconditions: { uid: live.metadata.uid, resourceVersion: live.metadata.resourceVersion },
@@ -194,7 +194,7 @@ export class Api {
     return response?.status === 200 ? response : response?.status === 403 ? "forbidden" : undefined;
   }
 
-  /** For text from the cluster, such as an event, that goes into a message. */
+  /** Hides sensitive values in text from the cluster, such as an event, before it goes into a message. */
   redact(text: string): string {
     return redact(text, this.options.hidden ?? []);
   }
@@ -227,7 +227,7 @@ export class Api {
     throw this.failure(action, response.status, answer);
   }
 
-  /** Admission policies answer 403 too, but never to a read. */
+  /** Whether a 403 came from RBAC. Admission policies also answer 403, but never to a read. */
   private async lacksRight({ verb, type, target, subresource }: Call): Promise<boolean> {
     if (METHODS[verb] === "GET" || type === ACCESS_REVIEWS) return true;
     const name = verb === "create" ? undefined : target.name;

@@ -9,7 +9,10 @@ import { type Endpoint, PodSocket, withTimeout } from "./pod-socket";
 
 const STATUS_CHANNEL = 3;
 
-/** The protocol cannot end the input alone, and closing may drop what is on its way. So close it after the container. */
+/**
+ * The protocol cannot close standard input alone, and closing the socket may drop data in flight. So close it only
+ * after the container has exited.
+ */
 export class Attachment extends PodSocket {
   constructor(
     private readonly connection: Connection,

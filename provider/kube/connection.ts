@@ -72,7 +72,7 @@ export class Connection implements Transport {
     return this.server.pathname.replace(/\/+$/, "");
   }
 
-  /** All requests share one login. It is renewed when it expires, and once for all the requests that it failed. */
+  /** All requests share one login. It is renewed when it expires, or once when the server refuses it. */
   login(refused?: Login): Login {
     if (!this.currentLogin || this.currentLogin === refused || Date.now() > this.loginExpiresAt) {
       this.loginExpiresAt = Infinity;
@@ -155,8 +155,8 @@ export class Connection implements Transport {
         }, timeoutMs);
         request.once("close", () => clearTimeout(timer));
       };
-      // Time spent waiting for a free socket does not count. A proxy's agent has no such queue, and the proxy may hang
-      // before the request has a socket.
+      // The timeout normally starts once the request has a socket, so that queueing does not count. Through a proxy it
+      // starts now, because that agent has no queue and the proxy may hang before there is a socket.
       if (this.proxy) startClock();
       else request.once("socket", startClock);
       // The agent would hand on a proxy's refusal as if it were the server's answer. A gateway's 5xx is still retried.

@@ -45,12 +45,12 @@ export async function dryRun(api: Api, planned: Write): Promise<KubeObject | und
   const { type } = write;
   const options = { dryRun: true };
   try {
-    // Under a name that is taken, a valid object gets as far as a conflict.
+    // If the name is taken, a conflict shows that the object has passed validation and admission.
     const created = "object" in write ? await api.create(type, write.object, options).catch(ignoreConflict) : undefined;
     const problem = created && write.vet?.(created);
     if (problem) throw new Refusal(problem);
     if (write.verb === "create") return created;
-    // A controller that updates the status in between must not spoil the answer.
+    // Drop the version precondition, so that a controller's status update cannot fail the dry run.
     const live = { ...write.live, metadata: { ...write.live.metadata, resourceVersion: undefined } };
     if (write.verb === "patch")
       return await api.patch(type, live, write.patch, { ...options, subresource: write.subresource });
@@ -65,7 +65,7 @@ export async function dryRun(api: Api, planned: Write): Promise<KubeObject | und
   }
 }
 
-/** A key is made only here, so that the plan stays pure and never holds one that is new. */
+/** Private keys are generated only here, so that the plan stays pure and never holds a new key. */
 async function withCertificate(write: Write): Promise<Write> {
   if (!write.certificate) return write;
   const { cert, key } = await issue(write.certificate);

@@ -11,7 +11,7 @@ import { Forbidden } from "./errors";
 import type { PodRequest, Transport } from "./transport";
 
 const PROTOCOL = "v4.channel.k8s.io";
-/** It carries a port's data, and a container's standard input. */
+/** The channel for a port's data, and for a container's standard input. */
 const WRITE_CHANNEL = 0;
 
 const ACTIONS = { portforward: "forward a port of", attach: "attach to" };
@@ -24,7 +24,7 @@ export interface Endpoint {
   query: Record<string, string>;
 }
 
-/** What is written waits until the API server has agreed to the upgrade. It never keeps the process alive. */
+/** Writes are buffered until the API server accepts the upgrade. The socket never keeps the process alive. */
 export abstract class PodSocket extends Duplex {
   private socket?: WebSocket;
   private readonly opened: Promise<void>;
@@ -78,7 +78,7 @@ export abstract class PodSocket extends Duplex {
     this.socket?.resume();
   }
 
-  /** A send fails only on a socket that is closing, which the reader then hears of. */
+  /** Send errors are ignored. They happen only on a closing socket, and the reader is told about that. */
   override _write(chunk: Buffer, _encoding: string, done: () => void): void {
     void this.opened.then(() => {
       if (this.destroyed) done();

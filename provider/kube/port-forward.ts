@@ -114,7 +114,7 @@ function secure(socket: Duplex, { servername, ...certificates }: PodTls): Duplex
   return connect({ socket, servername, secureContext, rejectUnauthorized: true });
 }
 
-/** What the agent takes for a socket. */
+/** A port-forward, with or without TLS, that Node's HTTP agent can use as a socket. */
 class Tunnel extends Duplex {
   idleTimer?: NodeJS.Timeout;
   private readonly socket: PortSocket;
@@ -130,7 +130,7 @@ class Tunnel extends Duplex {
     try {
       if (target.tls) this.stream = secure(this.socket, target.tls).on("error", fail);
     } catch (error) {
-      // The agent has yet to hand this tunnel to its request.
+      // Fail on the next tick, because the agent has not yet given this tunnel to its request.
       setImmediate(fail, new Error(`the client certificate or its key cannot be used (${messageOf(error)})`));
       this.socket.destroy();
     }
@@ -144,7 +144,7 @@ class Tunnel extends Duplex {
     this.stream.resume();
   }
 
-  /** It does not wait for the flush. Node loses the next answer if one ends before its request has finished. */
+  /** Reports the write as done at once, because Node loses the next response if one ends before its request has. */
   override _write(chunk: Buffer, _encoding: string, done: () => void): void {
     this.stream.write(chunk);
     done();

@@ -10,8 +10,8 @@ import type { ApiType, KubeObject } from "./objects";
 const PATIENCE_MS = 30_000;
 
 /**
- * Waits for Kubernetes to release an object that has just been deleted. A delete cannot be taken back, so one that it
- * holds on to is let go and made again as it was, and its users keep what they had.
+ * Waits for Kubernetes to remove its protection finalizer from an object that has just been deleted. A delete cannot be
+ * undone. So if the finalizer stays, this removes it and recreates the object for those who still use it.
  */
 export async function awaitRelease(api: Api, type: ApiType, live: KubeObject): Promise<void> {
   const { protection } = type;
@@ -19,7 +19,7 @@ export async function awaitRelease(api: Api, type: ApiType, live: KubeObject): P
   const isHeld = ({ metadata }: KubeObject): boolean =>
     metadata.uid === live.metadata.uid && (metadata.finalizers ?? []).includes(protection);
   const held = await api.getWhile(type, live.metadata, isHeld, PATIENCE_MS);
-  // With another finalizer beside it, the object would stay all the same.
+  // If there is a second finalizer, removing this one would not free the name.
   if (!held || !isHeld(held) || held.metadata.finalizers?.length !== 1) return;
   await api.patch(type, held, { metadata: { finalizers: null } });
   throw await putBack(

@@ -19,8 +19,8 @@ export function pauseMs(attempt: number, retryAfterSeconds = 0): number {
 }
 
 /**
- * Sends a request until it gets a lasting answer. Writes are safe to repeat because each one has a precondition:
- * if the first try did land, the second meets a conflict.
+ * Sends a request until the answer is not a transient failure. Writes are safe to repeat because each one has a
+ * precondition: if the first attempt succeeded, the second fails with a conflict.
  */
 export async function sendWithRetries(
   connection: Transport,

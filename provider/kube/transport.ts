@@ -47,7 +47,7 @@ export interface Transport {
   /** The kubeconfig came as text or an object, so refresh and destroy use the copy in state. */
   readonly isInline: boolean;
   readonly requestTimeoutMs: number;
-  /** The shared login. Requests that pass the same `refused` one renew it once between them. */
+  /** Returns the shared login. If several requests pass the same `refused` login, it is renewed only once. */
   login(refused?: Login): Login;
   send(request: Request, login: RequestOptions, timeoutMs: number): Promise<Response>;
   /** Posts JSON to a port of a pod, through the API server's port-forward. */

@@ -20,7 +20,7 @@ export function parseQuantity(value: unknown): Quantity | undefined {
   return (scaled + divisor - 1n) / divisor;
 }
 
-/** The one spelling of a value, so that equal quantities are equal text: the one with the fewest digits. */
+/** The canonical spelling, which is the one with the fewest digits. Equal quantities therefore give equal text. */
 export function formatQuantity(quantity: Quantity): string {
   if (quantity === 0n) return "0";
   const exact = [...UNITS].filter(([, size]) => quantity % size === 0n);

@@ -4,7 +4,7 @@ export function count(amount: number, noun: string, plural = `${noun}s`): string
 
 const NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 
-/** A small number as a word, for a sentence in which digits would pass for a value. */
+/** Spells out a small number, for a sentence in which digits could be mistaken for a field's value. */
 export function inWords(amount: number): string {
   return NUMBERS[amount] ?? String(amount);
 }

@@ -12,9 +12,9 @@ export interface CertificateOrder {
   /** In epoch milliseconds. */
   notBefore: number;
   notAfter: number;
-  /** Without one, the certificate is a CA's own. */
+  /** Without an issuer, the certificate is a self-signed CA. */
   issuer?: KeyPair;
-  /** Host names and addresses. With them, it serves as well as dials. */
+  /** Host names and addresses. With them, the certificate is valid for a server as well as for a client. */
   hosts?: string[];
 }
 

@@ -29,7 +29,7 @@ export function requestOf(spec: ClaimSpec): bigint {
   return bytesOf(sizeOf(spec));
 }
 
-/** A claim that is not bound yet will get what it asks for. */
+/** The claim's capacity. For an unbound claim this is its request, which is what it will get. */
 export function capacityOf({ spec, status }: Claim): bigint {
   return bytesOf(status?.capacity?.storage ?? sizeOf(spec));
 }
@@ -51,7 +51,9 @@ export function belowCapacity(claims: readonly Claim[], asked: ClaimSpec): Claim
   return claims.filter((claim) => isBound(claim) && capacityOf(claim) < requestOf(asked));
 }
 
-/** The claims whose attributes class is not the declared one. Until the program declares one, it is not ours. */
+/**
+ * The claims whose attributes class differs from the declared one. The field is ignored until the program declares it.
+ */
 export function withOtherAttributes(paths: ClaimPaths, { values, keys }: Goal, claims: readonly Claim[]): Claim[] {
   const asked = askedSpec(paths, values)[ATTRIBUTES_CLASS];
   if (!keys[paths[ATTRIBUTES_CLASS] ?? ""] || hasUnknown(asked)) return [];
@@ -67,8 +69,9 @@ function mismatches(claim: Claim, asked: ClaimSpec): [path: string, live: Json |
 }
 
 /**
- * Why claims cannot serve the request. A larger volume is a conflict only for a new resource, or when the program
- * lowers a size that it has applied. Drift must never lead to discarding data, nor must a growth that never happened.
+ * Lists the ways in which the claims cannot satisfy the requested spec. A volume that is too large counts only for a
+ * new resource, or when the program lowers a size that it has applied. That way, neither drift nor undoing a failed
+ * growth can lead to discarding data.
  */
 export function claimConflicts(
   paths: ClaimPaths,
@@ -96,8 +99,8 @@ export function claimConflicts(
 }
 
 /**
- * The values, with the claims' own wherever those do not serve the declared ones. The smallest claim gives the size,
- * and a larger one is no drift.
+ * Returns the values, with the claims' live settings wherever those do not satisfy the declared ones. The size is that
+ * of the smallest claim, and a claim that is larger than declared is not drift.
  */
 export function readClaims(paths: ClaimPaths, goal: Goal, claims: readonly Claim[], read: Values): Values {
   const asked = askedSpec(paths, goal.values);

@@ -1,4 +1,4 @@
-// The rows of a claim's spec.
+// The field table's rows for a claim's spec.
 
 import type { Field, FieldOptions } from "../core/field";
 import { dnsSubdomain, type Rule } from "../core/names";
@@ -40,7 +40,7 @@ const attributesClass: Field<typeof ATTRIBUTES_CLASS> = {
   shared: true,
 };
 
-/** With paths inside a claim's spec. */
+/** The paths are relative to a claim's spec. */
 export const CLAIM_FIELDS = [
   sizeField(SIZE),
   discarding("resources.limits.storage", quantity()),

@@ -1,5 +1,6 @@
-// The garbage collector takes a claim once all of its owners are gone. So a claim that is to be kept also owns itself
-// while its owner is deleted. Orphaning would not do: an operator puts its reference back until it has seen the delete.
+// The garbage collector deletes a claim once all of its owners are gone. To keep a claim while its owner is deleted, we
+// make the claim an owner of itself. Orphaning is not enough, because an operator restores its owner reference until it
+// has seen the delete.
 
 import { patching, type Write } from "../core/step";
 import { type ApiType, CLAIMS, type Claim, type OwnerReference } from "../kube/objects";

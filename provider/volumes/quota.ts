@@ -1,4 +1,4 @@
-// The server weighs one claim at a time against a ResourceQuota, so only a sum shows whether all of them fit.
+// The server checks one claim at a time against a ResourceQuota, so we add the claims up to see whether all fit.
 
 import type { Goal } from "../core/goal";
 import { type Finding, refusal } from "../core/plan";

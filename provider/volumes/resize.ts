@@ -37,7 +37,9 @@ export function growing(claims: readonly Claim[], asked: ClaimSpec): Write[] {
     .map((claim) => ({ ...requesting(claim, sizeOf(asked)), retryMs: CLASS_CACHE_MS, advice }));
 }
 
-/** Kubernetes can take back part of a growth that has not happened, down to just above the capacity. */
+/**
+ * Lowers the request of a claim whose growth has not happened. Kubernetes allows that down to just above the capacity.
+ */
 export function lowering(claims: readonly Claim[], asked: ClaimSpec): Write[] {
   return belowCapacity(askingForMore(claims, asked), asked).map((claim) => ({
     ...requesting(claim, sizeOf(asked)),
@@ -54,8 +56,8 @@ export function changingAttributes(paths: ClaimPaths, goal: Goal, claims: readon
 }
 
 /**
- * The growth of each claim, as far as the live classes allow it yet. Where the quotas cannot be read, one more dry run
- * lets the first claim ask for what all of them need together.
+ * The dry runs for growing each claim whose live class already allows expansion. If the quotas cannot be read, an extra
+ * dry run grows the first claim by the total for all of them, so that the server checks the sum.
  */
 export function rehearsingGrowth(claims: readonly Claim[], asked: ClaimSpec, storage: Storage): Write[] {
   const canGrow = ({ spec }: Claim): boolean =>

@@ -30,15 +30,15 @@ const STATUS_STEP = 100;
 export interface ExistingVolumes {
   /** The class's volumes, as they were last listed. */
   changes: VolumeChange[];
-  /** What the credentials may not list. */
+  /** The plural name of the kind that the credentials may not list, if there is one. */
   unlisted?: string;
-  /** The patches that are left, led by one that has just been read. It is set once the class is written. */
+  /** The remaining patches, of which the first has just been read again. It is set once the class is written. */
   queue?: VolumeChange[];
 }
 
 type Live = LiveClass<StorageClassObject> & { volumes?: ExistingVolumes };
 
-/** Each operation's last observation, so that a patch costs no new list. */
+/** Each operation's last observation, so that the volumes are not listed again after every patch. */
 const lastSeen = new WeakMap<ClusterReader, Live>();
 
 export function withExistingVolumes<Surroundings>(
@@ -85,10 +85,12 @@ function isKnown({ values }: Goal): boolean {
   return !paths.some((path) => hasUnknown(values[path]));
 }
 
-/** A refresh writes nothing, and has to see every difference. */
+/**
+ * Whether volumes may be set to Delete. It is true for a refresh, which writes nothing and must see every difference.
+ */
 function mayDelete(cluster: ClusterReader, { intent, applied, target, table }: Goal): boolean {
   if (intent === "refresh") return true;
-  // Under `ignoreChanges` the goal has the live policy, but the report has judged the declared one.
+  // Use the declared values, as the report does. Under `ignoreChanges`, the goal has the live policy instead.
   const wanted = cluster.planned(table.type).find((values) => getAt(values, "metadata.name") === target.name);
   return maySetDelete({ applied, wanted, replaces: intent !== "update" });
 }
@@ -114,7 +116,10 @@ async function listAnew(cluster: ClusterReader, goal: Goal): Promise<ExistingVol
   return due.length > 0 && queue.length === 0 ? listAnew(cluster, goal) : { ...volumes, queue };
 }
 
-/** The list ages while thousands are patched, and a claim's deletion does not show on its volume. So both are read. */
+/**
+ * Skips to the first volume that still needs a patch, reading it and its claim again. The list goes stale while
+ * thousands are patched, and a volume does not show that its claim is being deleted.
+ */
 async function advance(cluster: ClusterReader, goal: Goal, queue: readonly VolumeChange[]): Promise<VolumeChange[]> {
   const { values } = goal;
   for (const [index, listed] of queue.entries()) {
@@ -147,7 +152,7 @@ function planVolumes(goal: Goal, { volumes }: Live, plan: Plan): Plan {
     return { ...plan, findings: [...plan.findings, finding] };
   }
   const { changes } = volumes;
-  // One volume stands for all that get the same kind of patch.
+  // One dry run for each kind of patch is enough.
   const kinds = [withPolicy(changes, "Delete"), withPolicy(changes, "Retain"), withMountOptions(changes)];
   const samples = [...new Set(kinds.flatMap((some) => some.slice(0, 1)))];
   return {
@@ -167,7 +172,7 @@ function nextPatch({ queue }: ExistingVolumes): Next | undefined {
 
 function withDrift(goal: Goal, observed: Observation, { changes, unlisted, queue }: ExistingVolumes): Observation {
   if (unlisted && goal.intent === "refresh") {
-    // Work that was left stays in state until it is seen to be done.
+    // Without a list, nothing shows that the unfinished work was done, so keep it in state.
     const incomplete = observed.incomplete ?? goal.applied?.incomplete;
     return { ...observed, incomplete, warnings: [lacksRight(goal, unlisted)] };
   }

@@ -14,7 +14,7 @@ function mayBeDefault(args: Values): boolean {
   return annotations === UNKNOWN || signs.some((sign) => sign === UNKNOWN || String(sign) === "true");
 }
 
-/** A class that may be the default learns which ones stop being it. Any other learns which ones take over. */
+/** Tells a possible default class which classes the program demotes, and tells every class which ones it promotes. */
 export function foreseeDefaults(own: Values, peers: readonly Peer[]): Json | undefined {
   const names = (some: readonly Peer[]): string[] => some.map(({ args }) => objectName(args).name);
   const declaring = (isDefault: boolean): string[] =>

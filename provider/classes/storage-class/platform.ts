@@ -5,7 +5,7 @@ interface Labelled {
 }
 
 export interface PlatformHold {
-  /** The label or annotation that gives it away. People copy these, so it justifies a warning and no more. */
+  /** The label or annotation that identifies the platform. People copy these, so it justifies only a warning. */
   sign: string;
   /** What the platform does, as the end of a sentence that starts "the platform". */
   behaviour: string;

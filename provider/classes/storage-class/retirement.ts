@@ -21,7 +21,7 @@ export interface Retirement {
   claims?: Claim[];
 }
 
-/** Undefined unless the operation takes a class's name out of the cluster. */
+/** Undefined unless the operation deletes or renames a class. */
 export async function observeRetirement(
   cluster: ClusterReader,
   goal: Goal,
@@ -32,7 +32,7 @@ export async function observeRetirement(
     if (!live || isAdoption(ownershipOf(live, owner)) || goal.successor?.isInSameCluster) return undefined;
     return retirementOf(cluster, goal.target.name, goal.values.refuseDeleteInUse === true);
   }
-  // A rename's own delete warns. Only its refusal has to come before the new class is made.
+  // In a rename, the later delete gives the warning. Only a refusal has to come now, before the new class is created.
   if (movedFrom?.values.refuseDeleteInUse !== true || goal.retainOnDelete) return undefined;
   const { name } = objectName(movedFrom.values);
   if (cluster.planned(goal.table.type).some((values) => objectName(values).name === name)) return undefined;
@@ -47,7 +47,7 @@ async function retirementOf(cluster: ClusterReader, name: string, refuses: boole
         !metadata.deletionTimestamp &&
         (metadata.annotations?.[BETA_CLASS_ANNOTATION] ?? spec.storageClassName) === name,
     );
-  // The shared list can only spare a warning. This run may have deleted the claims that it shows.
+  // The cached list is trusted only to skip a warning. Otherwise list again, since this run may have deleted claims.
   const isUnused = !refuses && !(await users(false))?.length;
   return { name, refuses, claims: isUnused ? [] : await users(true) };
 }
@@ -71,7 +71,7 @@ export function explainRetirement({ intent }: Goal, retirement: Retirement | und
     ];
   }
   const text = `${label} cannot be ${intent === "delete" ? "deleted" : "renamed"}, because it has refuseDeleteInUse and ${users}. Delete or move the claims first, or apply refuseDeleteInUse: false in an update of its own.`;
-  // The garbage collector may still be on its way to the claims of an owner that this run has deleted.
+  // This run may have just deleted the claims' owners, in which case the garbage collector will remove the claims.
   const mayPass = intent === "delete" && claims.every(({ metadata }) => metadata.ownerReferences?.length);
   return [mayPass ? obstacle(text, true) : refusal(text)];
 }

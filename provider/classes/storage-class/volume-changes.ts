@@ -10,7 +10,7 @@ import { count } from "../../util/wording";
 
 const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
 
-/** State keeps these words in `incomplete`, where they announce that the next update sets Delete. */
+/** This text is stored in `incomplete`, where `maySetDelete` looks for it. Do not reword it. */
 const RETAINED = "Retain and not the class's Delete";
 
 export interface VolumeChange {
@@ -21,7 +21,7 @@ export interface VolumeChange {
   keeps?: "unclaimed" | "etcd" | "unreported";
 }
 
-/** A flag that is secret or not known yet may be set. */
+/** Whether `applyToExistingVolumes` is set. A secret or unknown value counts as set. */
 export function reachesVolumes(values: Values | undefined): boolean {
   return Boolean(values?.applyToExistingVolumes);
 }
@@ -54,7 +54,8 @@ export function changeOf(values: Values, volume: Volume, claim: Claim | undefine
   if (getsDelete && (isOver || !holds(claim, volume))) return { volume, spec: {}, keeps: "unclaimed" };
   if (isOver) return { volume, spec: {} };
 
-  // An etcd keeps a removed member's data by setting Retain and then deleting the claim. Delete must not come between.
+  // To keep a removed member's data, an etcd sets Retain on the volume and then deletes the claim. Setting Delete
+  // between those two steps would destroy the data.
   const isEtcds = claim && tokenOn(claim) !== undefined;
   const keeps = !getsDelete ? undefined : isEtcds ? "etcd" : mayDelete ? undefined : "unreported";
   const changesPolicy = !keeps && spec.persistentVolumeReclaimPolicy !== values.reclaimPolicy;
@@ -69,7 +70,9 @@ export function changeOf(values: Values, volume: Volume, claim: Claim | undefine
   };
 }
 
-/** Kubernetes releases a volume a moment after its claim has gone, so the phase alone would be late. */
+/**
+ * Whether the claim is still bound to the volume. The volume's phase changes only a moment after the claim has gone.
+ */
 function holds(claim: Claim | undefined, { metadata, spec }: Volume): boolean {
   if (!claim || claim.metadata.deletionTimestamp) return false;
   return claim.metadata.uid === spec.claimRef?.uid && claim.spec.volumeName === metadata.name;

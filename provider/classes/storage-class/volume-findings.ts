@@ -44,7 +44,7 @@ export function explainVolumes({ label, intent }: Goal, changes: readonly Volume
       kept("etcd"),
       (volumes) => `leaves Retain on ${volumes} of an etcd, which relies on it to keep a removed member's data.`,
     ),
-    // Before a create there is no state that a refresh could correct.
+    // Only an update is refused, because the advice is to refresh and a create has no state to refresh.
     ...say(
       intent === "update" ? refusal : warning,
       kept("unreported"),

@@ -1,4 +1,4 @@
-// A class in use outlives its delete as Terminating, so nothing that deletes one may start.
+// A deleted class stays Terminating while it is in use, so a delete or a replace is refused before it starts.
 
 import { changesBetween, describeChanges, withEffect } from "../../core/changes";
 import { objectName } from "../../core/common-fields";
@@ -16,7 +16,7 @@ const NEEDS_RIGHT = "needs the right to list persistentvolumeclaims and persiste
 /** Each part is undefined where the change does not need it, or the credentials may not read it. */
 export interface AttributesSurroundings {
   users?: User[];
-  /** Those of the class that a rename leaves behind. */
+  /** In a rename, the users of the old class. */
   formerUsers?: User[];
 }
 

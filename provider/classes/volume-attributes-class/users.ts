@@ -13,7 +13,7 @@ export interface User {
   isLeaving: boolean;
 }
 
-/** Undefined without the right to list both. The lists are never shared, because a delete rests on them. */
+/** Undefined without the right to list claims and volumes. A delete depends on the result, so it is never cached. */
 export async function usersOf({ api }: ClusterReader, name: string): Promise<User[] | undefined> {
   const [claims, volumes] = await Promise.all([ifPermitted(api.list(CLAIMS)), ifPermitted(api.list(VOLUMES))]);
   if (!claims || !volumes) return undefined;
@@ -38,7 +38,7 @@ function classesOf({ spec, status }: Claim): (string | undefined)[] {
   ];
 }
 
-/** A volume is still Bound for a moment after its claim has gone. */
+/** Whether a volume whose claim is gone will be deleted. Its phase is no guide, because it stays Bound for a moment. */
 function isDoomed({ metadata, spec }: Volume): boolean {
   return Boolean(metadata.deletionTimestamp || (spec.claimRef && spec.persistentVolumeReclaimPolicy === "Delete"));
 }

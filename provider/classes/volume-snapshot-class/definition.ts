@@ -33,7 +33,7 @@ function explain(
   defaults: Defaults,
 ): Finding[] {
   const wanted = goal.intent === "delete" ? undefined : manifest.render(goal, live?.metadata);
-  // People change to "Retain" in fear for the snapshots that they already have.
+  // Users who switch to "Retain" usually want to protect existing snapshots, so warn them that it does not.
   const policy = decision?.changes.find(({ path, unknown }) => path === "deletionPolicy" && !unknown);
   const unreached = `${goal.label}: ${policy?.field.consequence} To change theirs, patch spec.deletionPolicy of each VolumeSnapshotContent.`;
   return [...(policy ? [unreached] : []), ...explainDefault(goal, live, wanted, defaults)].map(warning);

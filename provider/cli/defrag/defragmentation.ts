@@ -1,4 +1,4 @@
-// Compacts an etcd, defragments its members in turn, and disarms it.
+// Compacts an etcd, defragments its members in turn, and clears its alarm.
 
 import { Refusal } from "../../core/fault";
 import type { Write } from "../../core/step";
@@ -66,7 +66,7 @@ export class Defragmentation {
     this.subject.print(`Compacted the history up to revision ${leader.revision}.`);
   }
 
-  /** A member serves nobody meanwhile, so it must not be the leader, and all of the others must be healthy. */
+  /** A member is unavailable while it defragments, so it must not be the leader, and all others must be healthy. */
   private async defragment({ leader, statuses }: Whole, member: MemberStatus): Promise<Whole> {
     const stopped = "The remaining members were not defragmented.";
     const heir = statuses.find(({ id }) => id !== member.id);

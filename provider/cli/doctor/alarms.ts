@@ -21,13 +21,13 @@ export interface AskedEtcd {
   backend: Backend;
   metadata: Metadata;
   pods: Pod[];
-  /** The last words of a member are in a log that the credentials may not read. */
+  /** A member's last error is in a log that the credentials may not read. */
   lacksLog: boolean;
   /** Undefined if the credentials may not ask. */
   view?: EtcdView;
-  /** Asking also takes the right to read a Secret. */
+  /** Whether querying this etcd also needs the right to read a Secret. */
   needsSecret: boolean;
-  /** The members that are not Ready, where they leave no majority. */
+  /** The members that are not Ready. It is empty while the Ready ones are a majority. */
   down: string[];
 }
 

@@ -8,7 +8,7 @@ import type { AskedEtcd } from "./alarms";
 import { about, type Finding, kubectl } from "./finding";
 import type { Snapshot } from "./snapshot";
 
-/** What an empty member says in a cluster that knows it, sealed or not. */
+/** The errors with which a member exits when it has lost its data but is still in the cluster's member list. */
 const LOST_DATA =
   /couldn't find local name|already been bootstrapped|permanently removed|tocommit\(\d+\) is out of range/;
 
@@ -19,7 +19,7 @@ export function crashFindings({ etcds = [] }: Snapshot): Finding[] {
     etcd.pods.flatMap((pod) => {
       const crash = crashOf(pod);
       const { state, restartCount = 0 } = etcdStatusOf(pod) ?? {};
-      // One that runs may have got over its exit, and be unready for another reason.
+      // A running member may have recovered from its last exit, and be unready for another reason.
       if (!crash || state?.running) return [];
       const exit = `${crash.exitCode}${crash.reason === "OOMKilled" ? ", out of memory" : ""}`;
       const words = crash.words ? ` Its last words: ${maskCredentials(crash.words).slice(0, MAX_WORDS)}` : "";

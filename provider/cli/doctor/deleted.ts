@@ -99,7 +99,7 @@ function howToGetClaim({ metadata }: Pod, claim: string, etcds: readonly AskedEt
   return "Create the claim in the pod's namespace, or correct claimName in the workload.";
 }
 
-/** Kept data is no trouble in itself, only where something is waiting for it. */
+/** A Released volume is only information, unless a pod is waiting for its claim. */
 export function releasedFindings({ namespace, claims, volumes, pendingPods = [], etcds = [] }: Snapshot): Finding[] {
   const awaited = new Set(pendingPods.flatMap(claimsOfPod));
   const memberOf = new Map(etcds.flatMap((etcd) => etcd.pods.flatMap(claimsOfPod).map((id) => [id, etcd] as const)));

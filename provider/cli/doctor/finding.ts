@@ -5,7 +5,7 @@ import { shellWord } from "../command";
 export const SEVERITIES = ["error", "warning", "info"] as const;
 
 export interface Finding {
-  /** `info` is nothing to mend. */
+  /** An `info` finding needs no action. */
   severity: (typeof SEVERITIES)[number];
   /** A stable name for the kind of trouble. */
   code: string;

@@ -11,7 +11,7 @@ import { claimsOfPod, classNameOf, type Snapshot, schedulerMessage } from "./sna
 const NO_PROVISIONER = "kubernetes.io/no-provisioner";
 const RECREATE = "then delete this claim, which holds no data yet, and its pod, so that they are made again";
 
-/** What is known of one claim beside itself. */
+/** The objects around a claim that can explain why it is Pending. */
 interface Circumstances {
   snapshot: Snapshot;
   pod?: Pod;
@@ -95,7 +95,7 @@ function withClass(claim: Claim, storageClass: StorageClassObject, circumstances
   const { provisioner, volumeBindingMode } = storageClass;
   const name = quoted(storageClass.metadata.name);
   const hasNode = claim.metadata.annotations?.["volume.kubernetes.io/selected-node"] !== undefined;
-  // The provisioner takes the chosen node off again after a failure.
+  // After a failure the provisioner removes the selected node, so the claim looks as if it still waits for a pod.
   const hasFailed = warning?.reason === "ProvisioningFailed" && pod !== undefined;
   if (volumeBindingMode === "WaitForFirstConsumer" && !hasNode && !hasFailed) {
     if (pod) return waitsForPod(pod, name);

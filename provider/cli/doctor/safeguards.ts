@@ -38,7 +38,7 @@ export interface Safeguards {
 /** Undefined if the credentials may not list the kind. */
 export type Lister = <T extends KubeObject>(type: ApiType<T>, options?: ListOptions) => Promise<T[] | undefined>;
 
-/** It asks only for what there is a use for, so that no right is missed without need. */
+/** Skips the lists that cannot matter, so that the command does not report permissions that it did not need. */
 export async function readSafeguards(
   api: Api,
   list: Lister,
@@ -62,7 +62,7 @@ function mountedSecrets({ spec }: StatefulSet): string[] {
   return tls ? [...new Set([tls.server, tls.peer])].filter(Boolean) : [];
 }
 
-/** No pod names the client's Secret, so it can be found only where we issue it. */
+/** No pod refers to the client Secret, so it is found only if this package issued it under the usual name. */
 async function readSecrets(api: Api, statefulSet: StatefulSet): Promise<Secret[]> {
   const { name, namespace } = statefulSet.metadata;
   const get = async (name: string): Promise<Secret | []> => (await api.get(SECRETS, { namespace, name })) ?? [];

@@ -30,7 +30,7 @@ import { type AskedEtcd, askEtcds } from "./alarms";
 import { type Lister, readSafeguards, type Safeguards } from "./safeguards";
 import { isOurStatefulSet } from "./workloads";
 
-/** What the checks look at. A map is by `namespace/name`. What is undefined could not be read. */
+/** The objects that the checks examine. Maps are keyed by `namespace/name`. An undefined part could not be read. */
 export interface Snapshot {
   /** In epoch milliseconds. */
   at: number;
@@ -41,7 +41,9 @@ export interface Snapshot {
   volumes?: Map<string, Volume>;
   nodes?: SpecObject[];
   pendingPods?: Pod[];
-  /** The pods that have a node, which is what holds a claim. They are read only if a claim is being deleted. */
+  /**
+   * The scheduled pods, which are the ones that block a claim's delete. They are read only if a claim is being deleted.
+   */
   holdingPods?: Pod[];
   claimWarnings?: KubeEvent[];
   statefulSets?: StatefulSet[];

@@ -100,7 +100,7 @@ async function fromCluster(labelSelector: string | undefined, request: Request):
     // A cluster without the API has no such class, so a module of several kinds is whole without it.
     if (!objects)
       tell(kinds.length > 1 ? "note" : "error", `${kind.type.kind} ${needsApi(kind.type, kind.remedy ?? "")}`);
-    // During a replace the provider keeps a note in a class of its own, which is not to be imported.
+    // Skip the temporary class that the provider creates during a replace.
     const chosen = (objects ?? []).filter(
       (object) => !isMark(String(member(object, kind.driverField))) && isWanted(object.metadata.name),
     );

@@ -56,7 +56,7 @@ export function foundIn(
   kind = STORAGE_KIND,
   values = readObject(object, kind).values,
 ): Found {
-  // The managers go by the metadata alone, which every kind has.
+  // The cast is safe, because `managersOf` reads only the metadata.
   return {
     kind,
     name: String(object.metadata.name),

@@ -77,7 +77,7 @@ function messages({ diagnostics }: Preview, severity: string): Message[] {
   return [...unique].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, message]) => message);
 }
 
-/** The engine's own counts are a check on ours: what they have beyond the steps must not pass a gate unseen. */
+/** The operations that the engine's summary counts but no step shows. They must still trigger `--fail-on`. */
 function unlistedOps({ changeSummary }: Preview, histories: readonly History[]): Map<string, number> {
   const missing = ["create", "update", "replace", "delete"].map((op) => {
     // The summary leaves pending deletes out. That of `pulumi refresh` counts what the refresh found.

@@ -74,7 +74,7 @@ export async function run(args: string[], host: Host): Promise<number> {
 
   const { preview, failures } = await read(positionals[0] ?? "-", host);
   if (pulumiCode !== 0) failures.push(`Pulumi exited with code ${pulumiCode}. See its log.`);
-  // A gate that has seen nothing must not pass.
+  // `--fail-on drift` must not pass on a preview that never refreshed.
   if (gates.includes("drift") && preview.changeSummary && !hasLookedForDrift(preview.steps ?? []))
     failures.push(NO_REFRESH);
   const report = reportOf(preview, { id: flags.id, commit: flags.commit, failures });

@@ -76,7 +76,7 @@ function ofRelease(urn: string, state: State, update: Update): string[] {
 
 function deletesClaims({ inputs, outputs }: State): boolean {
   const spec = outputs?.spec ?? inputs?.spec;
-  // A spec that is masked as a whole can say anything.
+  // A spec that is secret as a whole could have any policy, so assume that it deletes claims.
   if (!isObject(spec)) return spec !== undefined;
   return (getAt(spec, "persistentVolumeClaimRetentionPolicy.whenDeleted") ?? "Retain") !== "Retain";
 }

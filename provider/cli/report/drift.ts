@@ -6,7 +6,7 @@ import type { History } from "./steps";
 import { subjectOf, tableOf } from "./subjects";
 import { enginePaths, fieldChanges, hiddenPaths, incompleteOf, valuesOf } from "./values";
 
-/** What `--refresh` found. A preview only gives it away in the old state of the resource's next step. */
+/** What `--refresh` found. A preview shows the refreshed values only as the old state of the resource's next step. */
 export function driftOf(history: History): Drift[] {
   const { urn, refresh, step } = history;
   const stored = refresh?.oldState;
@@ -33,7 +33,7 @@ function changedFields(
 ): Omit<FieldChange, "forcesReplace">[] {
   const table = tableOf(urn);
   if (table) {
-    // The other fields are in state alone, where a failed update can have set inputs and outputs apart.
+    // Compare only the fields that the cluster stores. The others can differ merely because an update failed.
     const sent = { ...table, fields: table.fields.filter(isSent) };
     return fieldChanges(sent, valuesOf(sent, stored), valuesOf(sent, live), hiddenPaths(refresh, step), refresh);
   }

@@ -4,7 +4,7 @@ import { printable } from "../command";
 
 const ZERO_WIDTH_SPACE = "\u200b";
 
-/** GitHub finds mentions, issue references and links after it has undone the escapes, so those get a break inside. */
+/** Escapes prose. GitHub finds mentions, issue references and links even when escaped, so they are also split up. */
 export function prose(text: string): string {
   return oneLine(text)
     .replace(/[\\`*_[\]<>&|~$]/g, "\\$&")

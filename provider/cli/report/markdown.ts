@@ -5,7 +5,7 @@ import type { Item, Line, Outline, Section, SectionName } from "./outline";
 export const DEFAULT_MAX_BYTES = 60_000;
 export const MIN_MAX_BYTES = 4000;
 
-/** What gets room first, and the share of the room left that it may take. Later rounds hand out the rest. */
+/** The order in which sections get space, and the share of the remaining space that each round may use. */
 const ROUNDS: readonly [part: keyof Kept, share: number, sections: SectionName[]][] = [
   ["heads", 0.3, ["errors"]],
   ["heads", 1, ["destructive"]],
@@ -59,7 +59,7 @@ function fit(sections: readonly Section[], bytes: number): Map<Section, Kept> {
   return kept;
 }
 
-/** A line for each item in turn, so that one long item cannot take the causes of all the others. */
+/** Adds one line to each item in turn, so that one long item cannot use up the space for all the others. */
 function addDetails(items: readonly Item[], details: string[][], add: (list: string[], text: string) => boolean): void {
   let open = items.map((item, i) => {
     details[i] ??= [];

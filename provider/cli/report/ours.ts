@@ -32,7 +32,7 @@ export function ours(definition: ResourceDefinition, planned: Planned, update: U
     const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
     return { action: adopts(planned) ? "adopt" : action, fields, notes, dataLossKind };
   }
-  // Where such a change is an update after all, the field's own sentence, which is about the replace, does not follow.
+  // If a replacing field turns out to plan an update, drop its standard consequence, which describes a replace.
   const told = Object.values(consequences ?? {});
   const fields = fieldChanges(table, before, after, hidden, step, consequences).map((field) =>
     field.forcesReplace && action !== "replace"
@@ -66,7 +66,10 @@ function ofDelete({ step, isPendingDelete }: Planned, impact: Impact, update: Up
   return { action: "delete", fields: [], notes, dataLossKind: impact.dataLoss };
 }
 
-/** A create reaches state only once the object carries its token, and a delete acts only where it finds its own. */
+/**
+ * Whether the successor's token is on the old resource's object, in which case the pending delete does nothing. A
+ * create is stored in state only after it has written its token.
+ */
 function hasTakenOver(successor: State | undefined, old: State): boolean {
   const stored = (key: string): (Json | undefined)[] =>
     [successor, old].map((state) => getAt(state?.outputs, `__state.${key}`));
@@ -75,7 +78,7 @@ function hasTakenOver(successor: State | undefined, old: State): boolean {
   return successor?.id === old.id && (agree("uid") || agree("systemUid")) && !agree("token");
 }
 
-/** Two masked kubeconfigs look alike, whatever they lead to. */
+/** Secret kubeconfigs all look the same in a preview, so they never prove that two resources share a cluster. */
 function isSurelySameCluster(old: State, adopter: State | null | undefined): boolean {
   const choice = (state: State | null | undefined): Json =>
     ["cluster", "__context.kubeCluster"].map((path) => getAt(state?.inputs, path) ?? null);

@@ -54,7 +54,7 @@ const OPENING = /\{\s*"(config|steps|diagnostics|duration|changeSummary)"\s*:/;
 export function withoutPreamble(text: string): string {
   const start = text.search(OPENING);
   if (start <= 0 || text.slice(0, start).trim() === "") return text;
-  // What only looks like the start, inside other JSON, is not the last thing in the text.
+  // Accept the match only if no text follows its document. Otherwise it was an object nested in other JSON.
   const { parts, rest } = splitJson(text.slice(start));
   return parts.length === 0 || (parts.length === 1 && rest === "") ? text.slice(start) : text;
 }

@@ -14,7 +14,7 @@ export function resourceChanges(histories: readonly History[]): ResourceChange[]
     step && action ? [{ step, action, isPendingDelete }] : [],
   );
   const resources = all.filter(({ step }) => !isRootStack(step.urn));
-  // The stack's own step is only worth a line when nothing else explains the count.
+  // List the stack's own step only if it is the sole change.
   const planned = resources.length > 0 ? resources : all;
   const update = updateOf(planned, histories);
   const key = ({ urn, name }: ResourceChange): string => `${urn}\n${name}`;

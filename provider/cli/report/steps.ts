@@ -26,7 +26,7 @@ const NO_CHANGE: readonly string[] = [
   "extend-parameterize",
 ];
 
-/** The steps of a replace come in any order, and the first of these tells the most. */
+/** The steps of a replace come in any order. They are listed here from the most informative to the least. */
 const REPLACE_OPS: readonly string[] = ["replace", "create-replacement", "import-replacement"];
 
 /** The engine prints these only under `--show-replacement-steps`, and never counts them. */
@@ -80,14 +80,16 @@ export function showsPendingDeletes(steps: readonly Step[]): boolean {
   );
 }
 
-/** Without `--show-replacement-steps`, only the refresh of such a leftover gives it away. */
+/**
+ * Finds the deletes that earlier updates left pending. Without `--show-replacement-steps`, only a refresh shows them.
+ */
 function pendingDeletes(refreshes: readonly Step[], planned: readonly Step[], histories: readonly History[]): Step[] {
   if (planned.length === 0) return [];
   if (!planned.some(({ op }) => REPLACEMENT_STEPS.includes(op))) {
     const leftovers = refreshes.filter(({ op, oldState }) => op !== "delete" && oldState?.delete && !oldState.external);
     return leftovers.map(({ urn, oldState }) => ({ op: "delete-replaced", urn, oldState }));
   }
-  // Each replace of this update has one such step of its own.
+  // Each replace in this update accounts for one `delete-replaced` step. The remaining ones are pending deletes.
   const replaces = histories.flatMap(({ step, action }) => (step && action === "replace" ? [step] : []));
   const replaced = new Map(replaces.map(({ urn, oldState }) => [oldState?.urn ?? urn, oldState]));
   return planned.filter(

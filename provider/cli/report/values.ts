@@ -15,7 +15,7 @@ export const NOT_KNOWN = "[unknown]";
 /** The key of the object in which Pulumi wraps a secret that it has not masked. */
 const SIGNATURE = "4dabf18193072939515e22adb298388d";
 
-/** The fields of a state's inputs. What lies under a secret or an unknown is one itself. */
+/** The fields of a state's inputs. A field inside a secret or an unknown value is itself secret or unknown. */
 export function valuesOf(table: FieldTable, state: State | null | undefined): Values {
   const values: Values = {};
   const descend = (parent: Json | undefined, key: string): Json | undefined =>
@@ -67,7 +67,7 @@ export function fieldChanges(
   const changes = changesIn(table, before, after, step);
   const reasons = step?.replaceReasons ?? [];
   const replaces = ({ effect }: Change): boolean => REPLACING.includes(effect);
-  // Where no field of the table explains a reason, `replaceOnChanges` does.
+  // A replace reason that no immutable field explains must come from `replaceOnChanges`.
   const explained = new Set(changes.filter(replaces).map(({ field }) => topLevelName(field)));
   return changes.flatMap((change) => {
     const top = topLevelName(change.field);
@@ -79,7 +79,7 @@ export function fieldChanges(
       const hide = isHidden || field.path === "cluster" || [from, to].some(holdsSecret) || isCredential(path);
       const show = (value: Json | undefined): Json | undefined =>
         hide && value !== undefined ? SECRET : withUnknownsNamed(value);
-      // A sentence on this very change can give its values away.
+      // A consequence that was written for this change may quote its values, so omit it when they are hidden.
       const told = consequences[field.path];
       const consequence = told === undefined ? field.consequence : hide ? undefined : (told ?? undefined);
       return { path, effect, before: show(from), after: show(to), forcesReplace, consequence };
@@ -94,7 +94,7 @@ function secretChanges(table: FieldTable, after: Values, step: Step, visible: re
     const value = path.reduce<Json | undefined>((at, key) => (at === SECRET ? at : partAt(at, key)), after);
     const field = fieldAt(table, path, step.replaceReasons ?? []);
     if (!field || !holdsSecret(value) || seen.some((other) => overlaps(path, other))) return [];
-    // Only a smaller volume replaces.
+    // The size is secret, but if it forces a replace then it must have shrunk.
     const shrinks = field.effect === "grow" && step.replaceReasons?.includes(topLevelName(field));
     const effect = shrinks ? "discard" : field.effect;
     return [{ field, path: text, effect, before: SECRET, after: SECRET, unknown: false }];

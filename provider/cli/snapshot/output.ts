@@ -1,4 +1,4 @@
-// Writes a file so that its name never leads to a part of it.
+// Writes a file atomically, so that a partial file never appears under its name.
 
 import { randomBytes } from "node:crypto";
 import { closeSync, fsyncSync, lstatSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";

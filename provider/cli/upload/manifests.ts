@@ -13,12 +13,12 @@ const FOLDER = "/snapshots";
 const GIBIBYTE = 2 ** 30;
 /** A file system keeps some of a volume for itself. */
 const HEADROOM = 1.25;
-/** It ends a pod whose command was killed before it could attach. */
+/** The deadline ends the pod if `kube-storage upload` was killed before it could attach. */
 const DEADLINE_SECONDS = 24 * 3600;
 const LABELS = { "app.kubernetes.io/name": "etcd-snapshot-upload" };
 
-// A shell runs a trap only between commands, so `head` runs in the background. There it needs its input named.
-// `mv -n` succeeds even where it moves nothing.
+// A shell runs a trap only between commands, so `head` runs in the background, where its input must be redirected
+// explicitly. `mv -n` succeeds even if it moves nothing, so the script checks that the partial file is gone.
 const SCRIPT = `set -eu
 size=$1 sum=$2 file=./$3 partial=./$4
 [ ! -e "$file" ] || exit ${EXIT_EXISTS}

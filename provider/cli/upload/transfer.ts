@@ -80,7 +80,7 @@ export class Transfer {
       if (failure) stdin.destroy();
       const patienceMs = failure ? PATIENCE_MS.explain : PATIENCE_MS.finish;
       const { terminated } = stateOf(await this.watch(patienceMs, (state) => !!state.terminated));
-      // A pod that gave up closes the connection, and then its own reason is the better one.
+      // A pod that fails also closes the connection, so prefer its exit status to the connection's error.
       if (terminated && !(failure && terminated.exitCode === EXIT_MISMATCH)) return terminated;
       throw new Refusal(`${failure?.message ?? `${this.label} did not finish in time.`} Run the command again.`);
     } finally {

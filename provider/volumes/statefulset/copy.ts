@@ -1,5 +1,5 @@
-// Between its delete and its create, somebody else's StatefulSet must not exist only in this process. So a copy is saved
-// first. It is a ControllerRevision, because those who may write a ConfigMap must not get a StatefulSet made for them.
+// A copy of the StatefulSet is saved before it is deleted, so that a kill cannot lose it. The copy is a
+// ControllerRevision and not a ConfigMap, or anybody who may write ConfigMaps could have us create a StatefulSet.
 
 import type { Goal } from "../../core/goal";
 import { MARK_PREFIX, withMarks } from "../../core/ownership";
@@ -13,7 +13,9 @@ import type { Live } from "./live";
 /** The label on a copy, whose value is the StatefulSet's name. The copy's form is a stored format. */
 export const COPY_LABEL = `${MARK_PREFIX}copy-of`;
 
-/** It holds the deleted StatefulSet until its last state is in the copy, since others can write to it until it is gone. */
+/**
+ * Others can edit a deleted StatefulSet until it is gone, so this finalizer keeps it until its final state is copied.
+ */
 export const COPY_FINALIZER = `${MARK_PREFIX}copy`;
 
 type Managers = NonNullable<Metadata["managedFields"]>;
@@ -26,7 +28,10 @@ export function hasOurWrites({ metadata }: StatefulSet): boolean {
   return metadata.managedFields?.some(({ manager }) => manager === FIELD_MANAGER) ?? false;
 }
 
-/** The field managers without us. Our writes have taken fields from the saved ones, which may have gained others since. */
+/**
+ * The field managers to restore: the saved ones, from which our writes took fields, merged with the live ones. Our own
+ * entry is left out.
+ */
 export function restoredManagers(saved: StatefulSet, live: StatefulSet): Managers {
   const entries = new Map<string, Managers[number]>();
   for (const entry of [...(saved.metadata.managedFields ?? []), ...(live.metadata.managedFields ?? [])]) {
@@ -36,7 +41,7 @@ export function restoredManagers(saved: StatefulSet, live: StatefulSet): Manager
   return [...entries.values()];
 }
 
-/** Whether `whenDeleted: Retain` is our doing alone. Once its owner has asked for that too, it has to stay. */
+/** Whether only this provider has set `whenDeleted: Retain`. If the owner has also set it, it must not be reverted. */
 export function retainsForUs(saved: StatefulSet | undefined, live: StatefulSet): boolean {
   const managers = (live.metadata.managedFields ?? []).filter(({ fieldsV1 }) =>
     getAt(fieldsV1, "f:spec.f:persistentVolumeClaimRetentionPolicy.f:whenDeleted"),
@@ -50,11 +55,11 @@ export function retainsForUs(saved: StatefulSet | undefined, live: StatefulSet):
   );
 }
 
-/** What a new StatefulSet needs of the live one, without what we have changed in that since the last copy. */
+/** The parts of the live StatefulSet that are needed to recreate it, without our own temporary changes. */
 export function copyOf(live: StatefulSet, saved: StatefulSet | undefined): StatefulSet {
   const { name, namespace, uid, labels, annotations, ownerReferences } = live.metadata;
   const managers = restoredManagers(saved && hasOurWrites(live) ? saved : live, live);
-  // The controller's entry changes with every status, and it makes a new one.
+  // Leave out the controller's entry. It changes with every status, and the controller will write a new one.
   const managedFields = managers.filter(({ subresource }) => subresource !== "status");
   const undone = retainsForUs(saved, live) ? { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } } : {};
   const { currentRevision, updateRevision } = live.status ?? {};

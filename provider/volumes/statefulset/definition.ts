@@ -52,7 +52,7 @@ function impact({ wanted, changes, applied }: Edit): Impact {
 async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<Live> {
   const { name, namespace } = target;
   const statefulSet = await api.get(STATEFUL_SETS, target);
-  // A preview's role may lack this right. An update that needs it is refused in its rehearsal.
+  // A read-only role may lack this right. An update that needs it fails in its dry run.
   const listed = await ifPermitted(api.list(REVISIONS, { namespace, labelSelector: `${COPY_LABEL}=${name}` }));
   const copies = (listed ?? []).sort((a, b) => a.revision - b.revision);
   const known = statefulSet ?? savedIn({ copies });
@@ -60,7 +60,7 @@ async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<L
 
   const labelSelector = labelSelectorOf(known.spec.selector?.matchLabels);
   const [claims, pods, revision] = await Promise.all([
-    // A claim that somebody made beforehand has the name but not the labels.
+    // List all claims, because one that was created by hand has the expected name but not the labels.
     api.list(CLAIMS, { namespace }),
     api.list(PODS, { namespace, labelSelector }),
     statefulSet
@@ -72,7 +72,7 @@ async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<L
     at: now(),
     statefulSet,
     copies,
-    // Any other delete takes the StatefulSet's revisions along.
+    // Only an orphaning delete leaves a revision without an owner. Any other delete removes the revisions too.
     wasOrphaned: revision?.some(({ metadata }) => !metadata.ownerReferences?.length),
     claims: claims.filter((claim) => templates.some(({ metadata }) => isClaimOf(name, metadata.name, claim))),
     pods,

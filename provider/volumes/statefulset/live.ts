@@ -1,4 +1,4 @@
-// One look at somebody else's StatefulSet, and how it compares with what is asked.
+// The observed state of a StatefulSet that another tool owns, and how it compares with the requested values.
 
 import type { Goal } from "../../core/goal";
 import type { Claim, ClaimSpec, Pod, Revision, StatefulSet } from "../../kube/objects";
@@ -16,7 +16,7 @@ export interface Live {
   copies: Revision[];
   /** It is missing because we deleted it without its pods, and not because its owner has removed it. */
   wasOrphaned?: boolean;
-  /** Those of all its templates and all ordinals, whether or not a pod uses them. */
+  /** The claims of all templates and all ordinals, whether or not a pod uses them. */
   claims: Claim[];
   pods: Pod[];
 }
@@ -27,7 +27,7 @@ export interface Volumes {
   /** Without the values that a preview does not know yet. */
   asked: ClaimSpec;
   claims: Claim[];
-  /** Those that Kubernetes lets change. */
+  /** The bound claims, which are the only ones that Kubernetes lets change. */
   bound: Claim[];
 }
 
@@ -74,7 +74,7 @@ export function needsNewTemplates(goal: Goal, live: Live, set: StatefulSet): boo
 export interface Growth {
   claim: Claim;
   asked: ClaimSpec;
-  /** It cannot reach its size until a pod mounts it anew, which is not ours to bring about. */
+  /** The volume reaches its size only when a pod mounts it again, and this resource never restarts pods. */
   needsMount: boolean;
 }
 

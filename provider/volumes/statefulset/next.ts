@@ -15,13 +15,13 @@ export function nextStep(goal: Goal, live: Live): Next {
   const { statefulSet: set } = live;
   const saved = savedIn(live);
   if (!set) {
-    // Whoever has removed the pods too does not want a destroy to start them again.
+    // If the user has deleted the pods as well, a destroy must not start them again by restoring the StatefulSet.
     const isAbandoned = goal.intent === "delete" && live.pods.length === 0 && saved?.spec.replicas !== 0;
     const writes = saved && live.wasOrphaned && !isAbandoned ? [creating(goal, live, saved)] : removingCopies(live);
     return firstOf(writes) ?? { action: "done" };
   }
   if (set.metadata.deletionTimestamp) return saved ? finishDelete(goal, live, set) : { action: "done" };
-  // It is made anew once. If it then differs, the read-back names the field.
+  // The StatefulSet is recreated only once. If it then differs, the read-back names the field.
   const isDue = !goal.written && needsNewTemplates(goal, live, set);
   const isUnderWay = isDue && saved?.metadata.uid === set.metadata.uid;
   const handing = saved && !isUnderWay ? handBack(live, saved, set) : undefined;
@@ -57,7 +57,7 @@ export function explainOpenGrowths(goal: Goal, live: Live): Finding[] {
   ];
 }
 
-/** A failure must leave the StatefulSet standing, with the policy that it had. */
+/** After a failure, the StatefulSet must still exist and have its original retention policy. */
 export function cleanUp(goal: Goal, live: Live): Write[] {
   const saved = savedIn(live);
   if (!saved) return [];

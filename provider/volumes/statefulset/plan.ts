@@ -24,7 +24,7 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
   const saved = savedIn(live);
   const set = live.statefulSet ?? (live.wasOrphaned ? saved : undefined);
   const resumes = explainResumption(goal, live);
-  // Nothing may stand in the way of putting it back.
+  // Skip all checks here, because a refusal would keep the StatefulSet from being restored.
   if (intent === "delete" || live.wasOrphaned) return { findings: resumes };
   if (!set || (set.metadata.deletionTimestamp && !saved)) {
     return {
@@ -112,9 +112,9 @@ function checkTemplate({ values, applied }: Goal, set: StatefulSet, { template, 
     return [refusal(`${path}: the StatefulSet ${quoted(set.metadata.name)} has no such claim template.${hint}`)];
   }
   const [size, before] = [requestOf(asked), bytesOf(member(applied?.values.storage, template))];
-  // Only an edit is refused. Volumes that others have grown further, or a growth that is undone, are no fault.
+  // Only a changed size is checked. It is no error if others have grown the volumes further, or if a growth is undone.
   if (size === 0n || size === before) return [];
-  // Lowering the size takes back a growth only if that has not happened.
+  // The size can be lowered only while no volume has grown beyond the new value.
   const sizes = [requestOf(spec), ...(size < before ? bound.map(capacityOf) : [])];
   const [least = 0n] = sizes.sort((a, b) => Number(b - a));
   return size < least ? [refusal(`${path}: volumes cannot shrink. Declare ${formatBytes(least)} or more.`)] : [];
@@ -137,17 +137,17 @@ function explainClaims({ label }: Goal, { asked, claims }: Volumes): Finding[] {
   ];
 }
 
-/** Every kind of write that it takes, since a refusal after the delete would leave the pods without a StatefulSet. */
+/** Dry runs of each write in the recreation, since a refusal after the delete would leave the pods without an owner. */
 function rehearsingRecreation(goal: Goal, live: Live, set: StatefulSet): Write[] {
   const copy = copyOf(set, savedIn(live));
   const object = withNewTemplates(goal, live, copy);
-  // The StatefulSet that it replaces still counts against a quota.
+  // Ignore quota errors, because the old StatefulSet still counts against the quota during the dry run.
   const asksAbout = /^(?!.*exceeded quota)/s;
   const vet = (stored: KubeObject): string | undefined =>
     equal((stored as StatefulSet).spec.template, set.spec.template)
       ? undefined
       : `${goal.label}: admission control would change the pod template of a new StatefulSet, which restarts the pods. Have its owner apply that change first.`;
-  // Only under a free name does the server say what it would store.
+  // A dry run returns the admitted object only if its name is free, so this one uses another name.
   const trial = { ...object, metadata: { ...object.metadata, name: `${set.metadata.name.slice(0, 46)}-trial` } };
   return [
     saving(goal, live, copy),

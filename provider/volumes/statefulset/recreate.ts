@@ -1,4 +1,4 @@
-// Claim templates are immutable. So the StatefulSet is deleted without its pods, and made anew around them.
+// Claim templates are immutable, so the StatefulSet is deleted with its pods orphaned and is then created again.
 
 import type { Goal } from "../../core/goal";
 import { deleting, doing, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../../core/step";
@@ -8,7 +8,7 @@ import { requestOf } from "../claims";
 import { COPY_FINALIZER, copyOf, hasOurWrites, restoredManagers, retainsForUs, savedIn, saving } from "./copy";
 import { type Live, volumesOf } from "./live";
 
-/** How long the controller gets to overwrite the status with one from a stale cache. */
+/** The controller may overwrite the restored revision from a stale cache, so watch it for this long. */
 const STALE_STATUS_MS = 500;
 
 /** The saved StatefulSet with the asked templates, none of which shrinks. */
@@ -67,7 +67,7 @@ function updatingCopy(goal: Goal, live: Live, set: StatefulSet): Write[] {
   return equal(copy, saved) ? [] : [saving(goal, live, copy)];
 }
 
-/** The last write is conditional, so the StatefulSet goes exactly as the copy has it. */
+/** Updates the copy and removes our finalizer. That patch is conditional, so the copy holds the final state. */
 export function finishDelete(goal: Goal, live: Live, set: StatefulSet): Next {
   const isLast = isHeld(set) && othersFinalizers(set).length === 0;
   const writes = isLast ? [...updatingCopy(goal, live, set), ...lettingGo(undefined, set)] : [];
@@ -89,7 +89,9 @@ export function nextStepOfDelete(goal: Goal, live: Live, set: StatefulSet): Next
   return awaitController(set) ?? { action: "write", write, status: "making the StatefulSet anew around its pods" };
 }
 
-/** Without it, a pod below a rollout's partition would come back with the new template. */
+/**
+ * Restores `status.currentRevision`. Otherwise a pod below a rollout's partition would restart with the new template.
+ */
 export function restoringRevision({ pods }: Live, saved: StatefulSet, set: StatefulSet): Write[] {
   const { currentRevision, updateRevision } = saved.status ?? {};
   const isInUse = pods.some(({ metadata }) => metadata.labels?.["controller-revision-hash"] === currentRevision);
@@ -98,11 +100,13 @@ export function restoringRevision({ pods }: Live, saved: StatefulSet, set: State
     : [];
 }
 
-/** Gives the StatefulSet back to its owner as it was, whether it has been made anew or that was called off. */
+/**
+ * Removes our temporary changes and the copy, whether the StatefulSet was recreated or the recreation was cancelled.
+ */
 export function handBack(live: Live, saved: StatefulSet, set: StatefulSet): Next | undefined {
   const revision = saved.metadata.uid === set.metadata.uid ? [] : restoringRevision(live, saved, set);
   const managers = restoredManagers(saved, set);
-  // The server ignores an empty list, and takes one empty entry for none.
+  // The server ignores an empty list. A list of one empty entry clears the field managers.
   const managedFields = managers.length > 0 ? managers : [{}];
   const removal = firstOf(removingCopies(live));
   const hold = revision.length > 0 ? { milliseconds: STALE_STATUS_MS, state: "revision" } : undefined;
