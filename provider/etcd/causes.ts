@@ -50,7 +50,7 @@ function podState(pod: Pod | undefined): string | undefined {
   return `is not Ready (${details.join("; ") || pod.status?.phase})`;
 }
 
-/** A warning if there is one. Events only add detail, so failing to read them must not hide the error. */
+/** Prefers a Warning event. Events only add detail, so a failure to read them must not hide the original error. */
 async function latestEvent(
   { api }: ClusterReader,
   { metadata }: KubeObject,

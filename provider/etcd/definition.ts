@@ -32,7 +32,7 @@ export function etcdDefinition<Primary extends KubeObject>(
     objects: ownedObjects,
     explainWait: (cluster, { values }, live) => findCauses(cluster, live, askedSpec(backend.claimPaths, values)),
     explainAdmission: (goal, live) => explainAdmission(backend, goal, live),
-    // State is about to record the failure, so the replacement is no longer one that state does not know of.
+    // State is about to record the failed operation, so the marks of an unrecorded replace are removed.
     cleanUp: (goal, live) =>
       goal.intent === "delete"
         ? []

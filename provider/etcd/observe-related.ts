@@ -1,4 +1,4 @@
-// Reads the objects that TLS and snapshots bring with them. The roles of earlier releases may not.
+// Reads the objects that TLS and snapshots use. The roles of earlier releases may lack the right to read them.
 
 import type { ClusterReader } from "../core/definition";
 import { ifPermitted } from "../kube/errors";

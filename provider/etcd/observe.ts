@@ -34,7 +34,7 @@ export async function observe<Primary extends KubeObject>(
   const { api } = cluster;
   const wanted = backend.layout(values);
   const scope = { namespace: target.namespace, labelSelector: selectorFor(wanted) };
-  // These come first, or their status could speak of a change that the pods, listed earlier, do not show yet.
+  // Read these before the pods. Otherwise their status could describe a change that the listed pods do not show yet.
   const primary = await api.get(backend.primaryType, target);
   const statefulSet = wanted.hasOperatorsStatefulSet ? await api.get(STATEFUL_SETS, target) : undefined;
   const [pods, labelled, companions, { configMap, isRosterHidden }] = await Promise.all([
@@ -108,7 +108,7 @@ async function observeConfigMap(
   return found ?? { isRosterHidden: true };
 }
 
-/** Members that are starting for the first time have nothing to say yet. */
+/** Asks etcd for its status, except while a new cluster is bootstrapping and cannot answer. */
 async function askEtcd({ api, shared }: ClusterReader, { intent, target }: Goal, live: Live): Promise<Live["etcd"]> {
   const access = shared(`portforward ${target.namespace}/${target.name}`, () => ({ isDenied: false }));
   if (access.isDenied || !live.primary || (intent === "create" && !isFounded(live))) return undefined;
@@ -155,7 +155,7 @@ function runsOn({ metadata, spec }: Pod, claim: Claim, controllers: readonly (Ku
   return Boolean(mounts) && owners.every(({ uid }) => controllers.some((object) => object?.metadata.uid === uid));
 }
 
-/** Whether an object that carries the labels continues the members' names, but belongs to none of them. */
+/** Whether a labelled object is named like a member's pod or claim, but belongs to no current member. */
 function isSurplus({ members }: Layout, { metadata }: KubeObject, role: "pod" | "claim"): boolean {
   const names = members.map((member) => member[role]);
   const stem = (name = ""): string => name.replace(/\d+$/, "");

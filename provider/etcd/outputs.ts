@@ -58,7 +58,7 @@ type Base<Outputs> = Pick<typeof CustomResource, "isInstance"> &
     ...args: ConstructorParameters<typeof CustomResource>
   ) => Outputs);
 
-// These add types and no class. Pulumi finds the user's line by counting constructors on the stack, and expects one
-// between it and `CustomResource`.
+// These are casts and not subclasses. Pulumi finds the user's source line by counting constructors on the stack, and
+// expects exactly one between that line and `CustomResource`.
 export const EtcdResource = CustomResource as unknown as Base<EtcdResource>;
 export const LockserverResource = CustomResource as unknown as Base<LockserverResource>;

@@ -38,7 +38,7 @@ export interface Alarm {
 
 /** What etcd itself says. */
 export interface EtcdView {
-  /** Those of the members that answer. */
+  /** The status of each member that answers. */
   statuses: MemberStatus[];
   /** The leader, if it could commit a request just now. So there is a quorum exactly when this is set. */
   leader?: MemberStatus;
@@ -70,7 +70,7 @@ export function movingLeadership(leader: MemberStatus, to: MemberStatus): Write 
   return call(leader, "/maintenance/transfer-leadership", { targetID: to.id });
 }
 
-/** These two rewrite the whole database, and answer when that is done. */
+/** The timeout for compaction and defragmentation, which answer only after rewriting the whole database. */
 const REWRITE_MS = 15 * 60_000;
 
 export function compacting(leader: MemberStatus): Write {

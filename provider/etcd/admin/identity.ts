@@ -1,4 +1,4 @@
-// Who we are to a member that serves only TLS.
+// Chooses the client certificate with which the provider connects to a member that serves TLS.
 
 import type { Api } from "../../kube/api";
 import { type Pod, SECRETS, type Secret } from "../../kube/objects";
@@ -18,8 +18,9 @@ export function servesTls(pod: Pod): boolean {
 }
 
 /**
- * We present the member's own server certificate. etcd's gateway does so too, which is why it is fit for a client, and
- * the member trusts it at every stage of a change of CA. A pod whose Secret gives no certificate and key is left out.
+ * Uses each member's own server certificate as the client certificate. etcd's gateway does the same, so it has the
+ * right usage, and the member trusts it at every stage of a change of CA. A pod is left out if its Secret lacks the
+ * certificate or the key.
  */
 export async function contactsOf(api: Pick<Api, "get">, pods: readonly Pod[]): Promise<Contact[]> {
   const secrets = new Map<string, Promise<Secret | undefined>>();

@@ -1,4 +1,4 @@
-// The operators' pods leave no termination message, so the last words of their etcd are in the log alone.
+// The operators' pods have no termination message, so the reason why etcd exited has to be read from the log.
 
 import type { Api } from "../../kube/api";
 import type { Pod } from "../../kube/objects";
@@ -10,7 +10,7 @@ export const POD_LOG = "pods/log";
 const LINES = "80";
 
 export interface Heard {
-  /** A copy, whose termination message has the end of the log and none of the values that `api` hides. */
+  /** A copy of the pod whose termination message is the end of the log, without the values that `api` hides. */
   pod: Pod;
   /** The credentials may not read the log. */
   isForbidden?: boolean;

@@ -23,7 +23,8 @@ export async function observeEtcd(api: Reader, pods: readonly Pod[]): Promise<Et
   try {
     const contacts = await contactsOf(api, pods.filter(isRunning));
     const view = await look(api, contacts);
-    // A read through the log waits for an election to end, after which the view is another one.
+    // Reading the alarms goes through Raft, so it waits for a running election. If it succeeds, ask again for the
+    // leader.
     const witness = view.leader ? undefined : view.statuses.find(({ pod }) => isReady(pod));
     return witness && (await alarmsOf(api, witness)) ? await look(api, contacts) : view;
   } catch (error) {
@@ -37,7 +38,8 @@ async function look(api: Reader, contacts: readonly Contact[]): Promise<EtcdView
   const statuses = answers.filter((status) => status !== undefined);
   const followers = ({ id }: MemberStatus): number => statuses.filter(({ leader }) => leader === id).length;
   const [claimant] = statuses.filter(({ id, leader }) => id === leader).sort((a, b) => followers(b) - followers(a));
-  // Alarms are read through the log, so an answer proves the quorum. It also brings the member list up to date.
+  // Alarms are read through Raft, so an answer proves that there is a quorum. It also brings the member list up to
+  // date.
   const alarms = claimant && (await alarmsOf(api, claimant));
   const source = claimant ?? statuses[0];
   const list = source && (await ask(api, source, `${source.prefix}/cluster/member/list`));

@@ -10,7 +10,7 @@ import type { EtcdView, MemberStatus } from "./calls";
 
 const HASH_BYTES = 32;
 
-/** The leader. Without a quorum, it is the voter that has got the furthest. */
+/** Picks the leader or, without a quorum, the voter with the highest revision. */
 export function snapshotSource({ leader, statuses, peers = [] }: EtcdView): MemberStatus | undefined {
   const voters = statuses.filter(({ id }) => !peers.some((peer) => peer.id === id && peer.isLearner));
   return leader ?? voters.sort((a, b) => Number(BigInt(b.revision) - BigInt(a.revision)))[0];
@@ -41,7 +41,9 @@ export async function* streamSnapshot(
   }
 }
 
-/** `readline` would read a thousand lines ahead of a slow disk. */
+/**
+ * Splits the stream into lines. `readline` is not used, because it would buffer a thousand lines ahead of a slow disk.
+ */
 async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
   let rest = "";
   for await (const chunk of chunks) {
@@ -53,7 +55,7 @@ async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
   if (rest) yield rest;
 }
 
-/** Follows a snapshot's bytes. The last 32 of a whole one are the SHA-256 of the others. */
+/** Verifies a snapshot as it streams. The last 32 bytes of a complete one are the SHA-256 of the bytes before them. */
 export class SnapshotCheck {
   size = 0;
   private readonly hash = createHash("sha256");
@@ -70,7 +72,7 @@ export class SnapshotCheck {
     return this.size > HASH_BYTES && this.hash.copy().digest().equals(this.tail);
   }
 
-  /** Of the whole file, as `sha256sum` prints it. */
+  /** The hash of the whole file, as `sha256sum` prints it. */
   get sha256(): string {
     return this.hash.copy().update(this.tail).digest("hex");
   }

@@ -1,5 +1,5 @@
-// A mutating webhook may change the pods' settings, as GKE Autopilot raises their resources. What the server makes
-// of the wanted values then stands for them, or every plan would show the same difference.
+// A mutating webhook may change the pods' settings, as GKE Autopilot raises their resources. The server's result is
+// then treated as equal to the wanted values. Otherwise every plan would show the same difference.
 
 import { type Change, changesBetween, describeChanges, withEffect } from "../../core/changes";
 import type { Field, FieldTable, Values } from "../../core/field";
@@ -10,7 +10,7 @@ import { getAt, setAt } from "../../util/path";
 import type { Backend } from "./backend";
 import type { Live } from "./live";
 
-/** The fields that stand in the pod template as they were asked for. */
+/** The fields that are written to the pod template directly, and not in stages. */
 function podFields({ fields }: FieldTable): Field[] {
   return withEffect(fields, "roll").filter(({ staged }) => !staged);
 }
@@ -28,7 +28,7 @@ function rollsBetween<P extends KubeObject>(backend: Backend<P>, goal: Goal, liv
   return podChanges(backend.table, goal.values, backend.read(goal, live, primary));
 }
 
-/** The digest to keep in state, if the primary object is what the server made of the wanted pod settings. */
+/** The digest to keep in state, if the primary object is the server's result for the wanted pod settings. */
 export function admittedDigest<P extends KubeObject>(
   backend: Backend<P>,
   goal: Goal,
@@ -39,7 +39,7 @@ export function admittedDigest<P extends KubeObject>(
   if (!written && !applied?.admitted) return undefined;
   const digest = digestFor(backend, goal, primary);
   if (digest === applied?.admitted) return digest;
-  // A value that was never sent is a fault of ours, and must not pass for the work of a webhook.
+  // A value that we failed to send is our own bug, and must not be mistaken for a webhook's change.
   const wasSent = written && rollsBetween(backend, goal, live, written.sent as P).length === 0;
   return wasSent && digest === digestFor(backend, goal, written.stored as P) ? digest : undefined;
 }

@@ -15,7 +15,7 @@ import type { Roster, RosterKeeper } from "./roster";
 /** The names of a resource's objects, which follow from its values. */
 export interface Layout {
   members: { pod: string; claim?: string }[];
-  /** On every pod and claim. */
+  /** The labels on every pod and claim. */
   labels: StringMap;
   companions: { toggle: string; kind: "Service" | "PodDisruptionBudget" | "NetworkPolicy"; name: string }[];
   /** The name of the ConfigMap that holds the roster. */
@@ -25,7 +25,7 @@ export interface Layout {
 
 /** What to read for `Live.related`. */
 export interface RelatedNames {
-  /** Without them, no Secret is read. */
+  /** The labels of the issued Secrets. If this is unset, no Secret is read. */
   secretLabels?: StringMap;
   secrets: string[];
   cronJob: string;
@@ -35,7 +35,7 @@ export interface RelatedNames {
 
 /** What the credentials may do beyond the role of the first release. */
 export interface Rights {
-  /** They are not read-only. */
+  /** The credentials are not read-only. */
   writes: boolean;
   forwardsPorts: boolean;
   keepsConfigMaps: boolean;
@@ -46,7 +46,10 @@ export interface Rights {
 export interface Decisions<Primary extends KubeObject = KubeObject> {
   /** The primary object as the plan saw it, unless it is discarded. */
   primary?: Primary;
-  /** Whether new pods read their peers from the roster: `forced` if they must, and `allowed` if they roll anyway. */
+  /**
+   * Whether new pods read their peers from the roster. `forced` restarts the members for that, and `allowed` switches
+   * them only if they restart anyway.
+   */
   seals?: "forced" | "allowed";
   /** Set if the members change. */
   membership?: MembershipPlan;
@@ -66,9 +69,9 @@ export interface Surroundings {
 }
 
 export interface Status {
-  /** What a controller has yet to do before the pods say anything, as the end of "waiting for". */
+  /** What a controller must do before the pods' status is meaningful. It completes the phrase "waiting for". */
   waitingFor?: string;
-  /** Give up early if it stays so for this long. */
+  /** The operation fails early if `waitingFor` stays the same for this long. */
   patienceMs?: number;
   /** Pods that do not run the wanted settings. */
   outdated?: Pod[];
@@ -101,7 +104,7 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   related?(goal: Goal, live: Live<Primary>): RelatedNames;
   /** Set where the resource saves and restores snapshots. */
   snapshots?: {
-    /** What becomes of the data, given what would without a restore. */
+    /** Decides what happens to the data. `otherwise` is what would happen without a restore. */
     decide(goal: Goal, live: Live<Primary>, otherwise: Fate): Fate;
     planPrecaution(
       goal: Goal,
@@ -120,7 +123,7 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   read(goal: Goal, live: Live<Primary>, primary: Primary): Values;
   /** What has drifted without showing in the values. */
   drift(goal: Goal, live: Live<Primary>, primary: Primary): string[];
-  /** What else a look at the objects tells state and the user. */
+  /** Further results of an observation: the next renewal to store in state, and messages for the user. */
   remarks?(goal: Goal, live: Live<Primary>): Pick<Observation, "renewAt" | "warnings" | "notes">;
   /** The part of the primary object from which the pods are made. */
   podSettings(primary: Primary): Json;
@@ -142,9 +145,9 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   prepare?(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Write[];
   /** The next step towards a primary object that has the wanted values. */
   writePrimary(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Next | undefined;
-  /** Whether the primary object has to go on from what this operation has sent. */
+  /** Whether the primary object needs another write, for a later stage than the one that this operation has sent. */
   hasNextStage?(goal: Goal, live: Live<Primary>, sent: Primary): boolean;
-  /** The next step towards that stage. With `hasRolled`, it may be a wait. */
+  /** The next step towards that stage. It may be a wait only when `hasRolled` is true. */
   advance?(goal: Goal, live: Live<Primary>, hasRolled: boolean): Next | undefined;
   status(goal: Goal, live: Live<Primary>): Status;
   /** The step that restarts an outdated pod. The default deletes it. */

@@ -1,4 +1,5 @@
-// What each changed field means in the edit at hand. A field's own sentence has to cover every edit, for the manual.
+// Describes what each changed field does in this particular edit. The sentence in the field table is more general,
+// because the manual prints it for every possible edit.
 
 import { type Change, movesObject, withEffect } from "../../core/changes";
 import type { Values } from "../../core/field";
@@ -35,7 +36,7 @@ export function consequencesOf(backend: Backend, edit: Edit): Impact["consequenc
   return Object.fromEntries(entries);
 }
 
-/** Undefined where the field's own sentence is right, and null where there is nothing to say. */
+/** Returns undefined to keep the field table's sentence, and null to print no sentence. */
 function consequenceOf(change: Change, situation: Situation): string | null | undefined {
   const { field, effect } = change;
   if (effect === "replace") return ofNewName(situation);
@@ -59,7 +60,8 @@ function ofUnsuitedClaims({ field, before, after }: Change, situation: Situation
   const shrinks = field.effect === "grow" && before !== undefined && after !== undefined;
   const cannot = shrinks ? "A claim cannot shrink" : "A claim cannot change this";
   if (moves) return `${cannot}, so the data moves to new volumes.`;
-  // The claims are left behind, are gone or suit the new value already. Otherwise the preview has failed.
+  // If nothing is discarded here, the claims are kept under the old name, are lost, or already fit the new value. Any
+  // other case has failed the preview.
   const discards = edit.replaces && hasConsent(applied, wanted) && !mayMove(applied, wanted);
   if (!discards || movesObject(edit.changes) || applied.lost) return null;
   if (field.effect !== "grow") return undefined;
@@ -87,7 +89,8 @@ function ofGrowth({ before, after, unknown }: Change, situation: Situation): str
 
 function ofRoll({ backend, applied, wanted }: Situation): string | undefined {
   if ([applied.values, wanted].some((values) => backend.layout(values).members.length !== 1)) return undefined;
-  // Under an operator, one member here is part of an etcd that spans clusters.
+  // With an operator, a single local member is part of an etcd that spans Kubernetes clusters, and the rest keeps
+  // serving.
   return backend.keeper ? "Its only member restarts, and etcd does not serve meanwhile." : "Its member restarts.";
 }
 

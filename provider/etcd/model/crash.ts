@@ -1,4 +1,4 @@
-// Whether a member's etcd keeps exiting, and whether waiting could end that.
+// Finds out whether a member's etcd keeps exiting, and whether waiting could help.
 
 import type { Container, Pod } from "../../kube/objects";
 import { lastWords } from "./last-words";
@@ -13,8 +13,8 @@ export interface Crash {
 }
 
 /**
- * etcd says these before it opens its data or dials a peer. Its other exits can pass: a sealed member waits for its
- * invitation, and a new one for its peers' names.
+ * etcd prints these errors before it opens its data or dials a peer, so they recur at every start. Other exits can be
+ * temporary: an empty member exits until it is allowed to join, and a new one until its peers' names resolve.
  */
 const REJECTS_SETTINGS =
   /flag provided but not defined|invalid (boolean )?value "|bad flag syntax|flag needs an argument|error verifying flags|failed to verify flags|conflicting environment variable/;
@@ -37,7 +37,7 @@ export function rejectsSettings({ words = "" }: Crash): boolean {
   return REJECTS_SETTINGS.test(words);
 }
 
-/** etcd's words, if it will exit with them at every start of this pod. */
+/** etcd's error message, if it is certain to recur at every start of this pod. */
 export function certainCrash(pod: Pod): string | undefined {
   const crash = crashOf(pod);
   const container = etcdContainerOf(pod);
@@ -45,7 +45,7 @@ export function certainCrash(pod: Pod): string | undefined {
   return blamesOtherObject(crash.words, container) ? undefined : crash.words;
 }
 
-/** Each start reads ConfigMaps and Secrets anew, and the same update may have mended those. */
+/** Whether the bad value comes from a ConfigMap or a Secret. Each start rereads those, and this update may fix them. */
 function blamesOtherObject(words: string, { env = [], envFrom = [], command = [], args = [] }: Container): boolean {
   const variables = env.filter(({ valueFrom }) => valueFrom && !valueFrom.fieldRef).map(({ name }) => name);
   const flags = [...command, ...args]

@@ -1,5 +1,5 @@
-// What becomes of the data when the claims do not serve the wanted values: it moves, it is discarded, or the edit is
-// refused.
+// Decides what happens when the existing claims do not match the wanted values: the data moves, the data is discarded,
+// or the edit is refused.
 
 import { defaultClasses } from "../../classes/storage-class/default-class";
 import { type Change, changesBetween, withEffect } from "../../core/changes";
@@ -27,7 +27,7 @@ export function editOf({ table, applied, values }: Goal): Change[] {
 
 const refuse = (text: string): Fate => ({ findings: [refusal(text)] });
 
-/** Data is discarded only if the edit may discard it, the engine plans a replace, and the live claims do not serve. */
+/** Data is discarded only if the edit allows it, the engine plans a replace, and the live claims do not match. */
 export function decideOnData(backend: Backend, goal: Goal, live: Live, { storage }: Surroundings): Fate {
   const { table, label, intent, values, applied, retainOnDelete } = goal;
   const defaultClass = defaultClasses(storage.classes ?? [])[0]?.metadata.name;
@@ -37,7 +37,7 @@ export function decideOnData(backend: Backend, goal: Goal, live: Live, { storage
   const adopting = adopts(goal, live);
   const editsClaims = withEffect(editOf(goal), "discard").length > 0;
   if (backend.keeper && !adopting && mayMove(applied, values) && (editsClaims || applied?.moving)) {
-    // The claims that have moved already may be smaller than an undo wants, and their class may not let them grow.
+    // When a move is undone, claims that have already moved may be too small and unable to grow, so they move again.
     const size = requestOf(askedSpec(backend.claimPaths, values));
     const isOtherSize = (claim: Claim): boolean =>
       live.roster?.moving === true && size > 0n && requestOf(claim.spec) !== size;

@@ -19,16 +19,20 @@ import { deleteTakesClaims } from "./impact";
 import { type Live, ownedObjects, podsOf } from "./live";
 import { marking, ownSurplus, replacementOn } from "./marks";
 
-/** A part that has passed to another owner. If any has, all of it has, and nothing is deleted. */
+/**
+ * Finds an object that another owner has taken over. One such object means that the whole etcd was, so nothing is
+ * deleted.
+ */
 function takenPart({ owner, successor }: Goal, { primary, claims }: Live): KubeObject | undefined {
   const isOurs = (object: KubeObject): boolean => ownershipOf(object, owner) === "ours";
-  // A replace that was killed never reached state, so no other delete will come for what it has marked.
+  // A killed replace never reached state, so no other delete will remove the objects that it marked.
   const isAbandoned = (object: KubeObject): boolean =>
     !successor && ownershipOf(object, owner) === "unrecorded" && replacementOn(object) !== undefined;
   const marked = claims.filter(tokenOn);
   const taken = marked.find((claim) => !isOurs(claim) && !isAbandoned(claim));
   if (taken || !primary || isOurs(primary) || isAbandoned(primary)) return taken;
-  // A replace marks the claims first. So one that failed early has the claims, and its predecessor the rest.
+  // A replace marks the claims first. If it failed early, it owns the claims while the old resource still owns the
+  // rest.
   const isPredecessors = marked.length > 0 && marked.every(isOurs) && !isAdoption(ownershipOf(primary, owner));
   return isPredecessors ? undefined : primary;
 }
@@ -46,11 +50,11 @@ export function nextStepOfDelete<P extends KubeObject>(backend: Backend<P>, goal
   if (successor?.isInSameCluster && ownedObjects(live).some(tokenOn)) {
     return { action: "done", findings: explainStillDeclared(label, successor.urn) };
   }
-  // The consent of a killed replace counts too, since its program may have withdrawn it.
+  // A killed replace may have changed the retention to "Retain". Only the objects record that, so check them too.
   const withdrawn = ownedObjects(live).some((object) => replacementOn(object) === "Retain");
   const claims = [...live.claims.filter(tokenOn), ...ownSurplus(goal, live)];
   const doomed = applied && deleteTakesClaims(applied) && !withdrawn ? claims : [];
-  // Once the primary object is gone, only marks tell which claims were ours.
+  // Mark the claims first, because only the marks identify them as ours once the primary object is gone.
   const unmarked = live.primary ? live.claims.filter((claim) => !tokenOn(claim)) : [];
   const kept = namesOf(live.claims.filter((claim) => !doomed.includes(claim)));
   const findings = kept.length > 0 ? [info(`${label} keeps its data in the claims ${listed(kept)}.`)] : [];

@@ -1,4 +1,4 @@
-// What etcd's own answers mean: who votes, and whether it takes writes.
+// Interprets etcd's status: which members vote, and whether it accepts writes.
 
 import type { Goal } from "../../core/goal";
 import { doing, type Next } from "../../core/step";
@@ -30,7 +30,7 @@ export function isHealthy(etcd: EtcdView | undefined, name: string): boolean {
   return etcd !== undefined && healthyVoters(etcd).some(({ pod }) => pod.metadata.name === name);
 }
 
-/** The quota that a pod runs with. Zero where a variable gives it from elsewhere. */
+/** The quota that a pod runs with, or zero if it comes from `valueFrom` and cannot be read. */
 export function quotaOf(pod: Pod): bigint {
   const { args = [], env = [] } = etcdContainerOf(pod) ?? {};
   const flag = args.findLast((argument) => argument.startsWith(`--${QUOTA_FLAG}=`))?.split("=")[1];
@@ -88,8 +88,9 @@ export function clearSpaceAlarm({ etcd, members }: Live): Next | undefined {
 }
 
 /**
- * Hands the leadership on before the leader's pod restarts, which spares clients an election. It is tried once, since
- * a roll must not depend on it. The heir is a member that has restarted already, or else the last one to restart.
+ * Transfers the leadership before the leader's pod restarts, which spares clients an election. It is tried only once,
+ * because the rolling restart must not depend on it. The new leader is a member that has already restarted, or else the
+ * one that restarts last.
  */
 export function handOver({ tried = [] }: Goal, { etcd }: Live, pod: Pod, outdated: readonly Pod[]): Next | undefined {
   const once = `hand-over ${pod.metadata.uid}`;

@@ -15,12 +15,12 @@ const RESTORES = "Its volumes are deleted, and the snapshot takes the place of a
 
 const deletion = (note: string): Impact => ({ dataLoss: "deletion", notes: [note] });
 
-/** Data may go only when the user has applied that choice and still stands by it. */
+/** Data may be deleted only if `volumeRetention` is "Delete" both in the last applied values and in the wanted ones. */
 export function hasConsent(applied: Applied | undefined, wanted: Values): boolean {
   return consents(applied?.values) && consents(wanted);
 }
 
-/** Whether claims that do not serve the wanted values move to new volumes. A move that has begun has to end. */
+/** Whether claims that do not match the wanted values move to new volumes. A move that has begun may always finish. */
 export function mayMove(applied: Applied | undefined, wanted: Values): boolean {
   return wanted.allowVolumeMigration === true || applied?.moving === true;
 }
@@ -87,7 +87,7 @@ function onData(backend: Backend, edit: Edit): Impact {
   if (!applied) return edit.adopts && consents(wanted) ? givesConsent() : { notes: [] };
   if (!wanted) return ofDelete(backend, applied);
   if (edit.replaces && movesObject(changes)) {
-    // A move that withdraws the consent is refused, or under `--replace` keeps the old claims.
+    // A rename that also sets "Retain" is refused, or keeps the old claims under `--replace`.
     const kept = consents(wanted) ? applied : { ...applied, values: withoutConsent(applied.values) };
     const old = edit.retainOnDelete ? undefined : ofDelete(backend, kept);
     if (old?.dataLoss) return old;
@@ -105,13 +105,13 @@ function onData(backend: Backend, edit: Edit): Impact {
   return { ...impact, replacedClaims, notes: [...notes, replaced] };
 }
 
-/** The claims of members that move, of those that are repaired, and those that removed members left to new ones. */
+/** The claims of members that move or are repaired, and the claims of removed members whose names are needed again. */
 function claimsToReplace(backend: Backend, applied: Applied, wanted: Values, { changes }: Edit): string[] {
   const staying = claimNamesOf(backend, wanted);
   const isUndecided = withEffect(changes, "grow").some((change) => change.unknown);
   const moves =
     mayMove(applied, wanted) && (applied.moving || isUndecided || withEffect(changes, "discard").length > 0);
-  // A single member moves with the help of a second one, whose claim goes again.
+  // A single member moves through a temporary second member, whose claim is deleted afterwards.
   const helper = moves && staying.length === 1 ? backend.keeper?.memberAt(wanted, 1).claim : undefined;
   const existing = [...claimNamesOf(backend, applied.values), ...Object.keys(applied.claims ?? {})];
   const due = [...(moves ? existing : []), ...(applied.repairs ?? []), ...(applied.surplusClaims ?? [])];
@@ -162,7 +162,7 @@ function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes,
   const surplus = isUndecided ? [] : surplusToDelete(backend, applied, wanted);
   if (surplus.length > 0)
     return deletion(`The claims of removed members are deleted: ${listed(surplus)}. The other members keep the data.`);
-  // The report cannot read a secret retention, so any change to one may be the consent.
+  // The report cannot read a retention that is secret, so it assumes that any change to it sets "Delete".
   const changesRetention = changes.some(({ path }) => path === "volumeRetention");
   if (consents(wanted) && (!consents(applied.values) || changesRetention)) return givesConsent();
   if (replaces && wanted.restoreFrom !== undefined) {

@@ -21,7 +21,7 @@ export interface Member {
   claimName?: string;
   pod?: Pod;
   claim?: Claim;
-  /** Somebody has taken a label off the pod, so its controller and its Services have let go of it. */
+  /** Somebody has removed a label from the pod, so its controller and its Services no longer select it. */
   lostLabels?: boolean;
 }
 
@@ -34,19 +34,19 @@ export interface Companion {
   live?: SpecObject;
 }
 
-/** What TLS and snapshots bring with them. */
+/** The additional objects that `tls`, `backup` and `restoreFrom` use. */
 export interface Related {
   secrets: Secret[];
   cronJob?: CronJob;
   jobs: Job[];
   jobPods: Pod[];
-  /** Those that hold snapshots. */
+  /** The claims that hold snapshots. */
   claims: Claim[];
   /** The kinds that the credentials may not read. */
   hidden: ApiType[];
 }
 
-/** One look at the cluster. */
+/** One observation of an etcd's objects. */
 export interface Live<Primary extends KubeObject = KubeObject> {
   /** When it was taken, in epoch milliseconds. */
   at: number;
@@ -59,20 +59,20 @@ export interface Live<Primary extends KubeObject = KubeObject> {
   isRosterHidden?: boolean;
   roster?: Roster;
   related?: Related;
-  /** The volume of a claim that has to make room for a joining member, if it is to be kept. */
+  /** The PersistentVolume of the old claim that a joining member replaces. It is read only if it has to be kept. */
   formerVolume?: Volume | "forbidden";
-  /** Undefined where it was not asked, or the credentials may not forward ports. */
+  /** What etcd reports about itself. Undefined if it was not asked, or if the credentials may not forward ports. */
   etcd?: EtcdView;
-  /** Where the resource manages its members, these are the ones that it has now, and not the wanted ones. */
+  /** If the resource manages etcd's membership, these are the current members and not the wanted ones. */
   members: Member[];
-  /** Those of the members. */
+  /** The members' claims. */
   claims: Claim[];
   /** Claims and pods that carry the labels but belong to no member. */
   surplusClaims: Claim[];
   surplusPods: Pod[];
 }
 
-/** The cluster as a discard leaves it. Services and the budget stay in it, since they may be somebody else's. */
+/** What remains once the data is discarded. Services and the disruption budget remain, since they may not be ours. */
 export function afterDiscard<Primary extends KubeObject>(
   { at, companions, configMap, isRosterHidden, related }: Live<Primary>,
   layout: Layout,

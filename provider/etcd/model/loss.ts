@@ -11,14 +11,14 @@ import { isReady, type Member } from "./live";
 
 export const JOIN_FLAG = "initial-cluster-state";
 
-/** On a claim whose member has served as part of the whole cluster. A claim that comes back empty lacks it. */
+/** Set on a claim once its member has served in the cluster. A claim that is re-created empty does not have it. */
 export const HOLDS_DATA_MARK = `${MARK_PREFIX}holds-data`;
 
 export function holdsData({ metadata }: Claim): boolean {
   return metadata.annotations?.[HOLDS_DATA_MARK] !== undefined;
 }
 
-/** Whether the program brings a member back by hand, so that waiting for a member that lost its volume makes sense. */
+/** Whether the user is re-adding a member by hand, in which case it makes sense to wait for that member. */
 export function isRejoining(values: Values): boolean {
   return valueAt(values.extraFlags, JOIN_FLAG) === "existing";
 }
@@ -26,9 +26,11 @@ export function isRejoining(values: Values): boolean {
 export interface Loss {
   /** Members that lost their volume and have not rejoined. */
   members: string[];
-  /** No volume is left. Empty members that are not sealed form a new cluster and turn Ready, which is no repair. */
+  /** Every volume is lost. Empty members may form a new cluster and turn Ready, but that does not count as a repair. */
   total: boolean;
-  /** The UIDs to store, which keep those of the lost claims. */
+  /**
+   * The claim UIDs to store in state. A lost claim keeps its old UID, so that the loss is still seen in the next run.
+   */
   claims: StringMap;
 }
 
@@ -38,7 +40,8 @@ export function findLoss(members: readonly Member[], stored: StringMap = {}): Lo
   const intact = members.filter(
     (member) => member.claim && (member.claim.metadata.uid === storedUid(member) || holdsData(member.claim)),
   );
-  // Without a quorum of intact members, empty ones that are Ready have formed a second etcd.
+  // An empty member that is Ready has only rejoined if intact members hold the quorum. Otherwise it is in a second
+  // etcd.
   const hasRejoined = ({ claim, pod }: Member): boolean =>
     claim !== undefined && isReady(pod) && intact.filter((other) => isReady(other.pod)).length > members.length / 2;
   const lost = known.filter((member) => !intact.includes(member) && !hasRejoined(member));

@@ -1,4 +1,4 @@
-// Whose the objects of an etcd are.
+// Decides who owns an etcd's objects, and writes the ownership annotations.
 
 import { labelOf } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
@@ -17,7 +17,7 @@ export function resume(goal: Goal, live: Live): Goal {
   const isUnrecorded = (object: KubeObject): boolean => ownershipOf(object, owner) === "unrecorded";
   const replaces = intent === "replace" || (intent === "create" && ownedObjects(live).some(isUnrecorded));
   const replacement = replaces && !goal.retainOnDelete ? (consents(values) ? "Delete" : "Retain") : undefined;
-  // A replace that was killed has made claims of its own, so those in state are history and no loss.
+  // A killed replace may have created new claims. The UIDs in state are then outdated, and do not indicate a loss.
   const isSuccessor = (claim: Claim): boolean =>
     isUnrecorded(claim) && claim.metadata.uid !== applied?.claims?.[claim.metadata.name];
   const discards = mayDiscard(goal.table, applied, values) || mayRestore(goal.table, applied, values);
@@ -31,7 +31,7 @@ export function resume(goal: Goal, live: Live): Goal {
 
 /** The claims that the resource could use only by adopting them. */
 function strangers({ owner, intent }: Goal, { claims }: Live): Claim[] {
-  // The stack's own kept claims are there to be found again, and a controller's claims start out unmarked.
+  // The stack may reuse its own kept claims. Claims that a controller creates have no marks at first.
   const expected = ["ours", "unrecorded", "sibling", ...(intent === "create" ? [] : ["unmarked"])];
   return claims.filter((claim) => !expected.includes(ownershipOf(claim, owner)));
 }
@@ -75,7 +75,7 @@ export function marking(
   });
 }
 
-/** What belongs to an etcd that is being adopted comes with it, or nobody would ever delete it. */
+/** Whether an object is adopted along with the primary object. If it were not, nothing would ever delete it. */
 export function comesWithPrimary({ intent }: Goal, { primary }: Live, object: KubeObject): boolean {
   return (
     intent !== "delete" &&
@@ -92,7 +92,7 @@ export function ownSurplus(goal: Goal, live: Live): Claim[] {
   );
 }
 
-/** The claims that a controller made for members that state has, and that the program does not. */
+/** The unmarked claims that a controller created for members which are in state but no longer in the program. */
 export function unmarkedSurplus(backend: Backend, { applied }: Goal, { surplusClaims }: Live): Claim[] {
   const names = applied ? claimNamesOf(backend, applied.values) : [];
   return surplusClaims.filter((claim) => !tokenOn(claim) && names.includes(claim.metadata.name));
@@ -102,7 +102,10 @@ export function replacementOn({ metadata }: KubeObject): string | undefined {
   return metadata.annotations?.[REPLACEMENT_MARK];
 }
 
-/** From the first of these writes on, the delete of what was replaced leaves the objects alone. */
+/**
+ * Removes the marks of a replace in progress. After the first of these writes, the old resource's delete leaves the
+ * objects alone.
+ */
 export function endingReplacement({ primaryType }: Backend, goal: Goal, live: Live): Write[] {
   return [...ownedObjects(live), ...live.surplusClaims]
     .filter((object) => tokenOn(object) === goal.owner.token && replacementOn(object))

@@ -26,7 +26,7 @@ export interface Work {
 /** Whether the members have to change, which needs more rights than any other operation. */
 function changesMembers(keeper: RosterKeeper, goal: Goal, live: Live, moved: readonly Claim[]): boolean {
   const isBusy = Boolean(live.roster?.joining || live.roster?.moving);
-  // A program that brings a member back by hand is left to it.
+  // If the user is re-adding a member by hand, the provider does not repair it.
   const broken = isRejoining(goal.values) ? [] : brokenMembers(goal, live);
   return isBusy || moved.length + broken.length > 0 || live.members.length !== keeper.wantedSize(goal.values);
 }
@@ -138,7 +138,7 @@ function reviewMembership(keeper: RosterKeeper, goal: Goal, live: Live, work: Wo
   ];
 }
 
-/** The report says which claims are replaced, and it knows only what state has recorded. */
+/** Refuses to replace a claim that state does not know of, because the report could not have announced that. */
 function checkRecorded(
   { label, applied, intent }: Goal,
   repairs: readonly { name: string; claimName?: string; cause: string }[],
@@ -148,7 +148,7 @@ function checkRecorded(
     intent === "create" ? "Declare the number of members that it has first." : "Run `pulumi up --refresh`.";
   const known = [...(applied?.surplusClaims ?? []), ...(applied?.repairs ?? [])];
   return [
-    // A create cannot repair. It fails once it has started, and the update that follows can.
+    // A create cannot repair a member. It is allowed to start and fail, so that the following update can do the repair.
     ...repairs
       .filter(({ claimName = "" }) => intent !== "create" && !known.includes(claimName) && !applied?.moving)
       .map(({ name, cause }) => refusal(`${label}: ${name} ${cause}. Run \`pulumi up --refresh\`, which repairs it.`)),
@@ -206,7 +206,7 @@ function checkEmptyVolumes({ label }: Goal, asked: ClaimSpec): Finding[] {
 function checkHealth(goal: Goal, live: Live, target: number, rights: Rights): Finding[] {
   const { etcd, roster } = live;
   if (!etcd || !rights.forwardsPorts || roster?.joining || roster?.moving) return [];
-  // The one member of a restore may not have started yet, and this update may be what it needs.
+  // After a restore the single member may not have started yet, and this update may be what fixes it.
   if (live.members.length === 1 && goal.values.restoreFrom !== undefined && !etcd.leader) return [];
   const cannot = `${goal.label} cannot change its members`;
   if (!etcd.leader) {

@@ -44,7 +44,7 @@ interface Scene {
   plan: MembershipPlan;
   etcd: EtcdView;
   roster: Roster;
-  /** How many members there are to be. A single member cannot be replaced in place, so for its move there are two. */
+  /** The number of members to reach. It is two while a single member moves, because one cannot be replaced in place. */
   target: number;
 }
 
@@ -73,7 +73,7 @@ export function nextMembershipStep(
   const target = wanted === 1 && isMoved(plan, live.members[0]?.claim) ? 2 : wanted;
   const scene: Scene = { keeper, goal, live, plan, etcd: live.etcd, roster, target };
   const { joining, size } = roster;
-  // While an invitation stands, any empty member that etcd still lists could start under its old id. So they go first.
+  // Remove dead members first. While a joining member may start empty, so could any other that etcd still lists.
   const dead = live.etcd.peers.find(
     ({ name }) => name !== joining?.name && (broken.includes(name) || ordinalOf(name) >= size),
   );
@@ -109,7 +109,7 @@ function awaitOthers({ etcd, target }: Scene, name: string): Next | undefined {
   return unhealthy.length > 0 ? wait(`waiting for ${listed(unhealthy)} to be healthy`) : undefined;
 }
 
-/** A voter goes only if the healthy ones among the others are a quorum on their own. */
+/** Removes a member, but only if the remaining healthy voters form a quorum without it. */
 function remove(scene: Scene, peer: Peer): Next {
   const { etcd, plan, live } = scene;
   const { leader, peers = [] } = etcd;
@@ -131,7 +131,7 @@ function remove(scene: Scene, peer: Peer): Next {
     : { action: "write", write: removingMember(leader, peer), status: `removing ${peer.name} from etcd` };
 }
 
-/** The smaller size makes the StatefulSet stop the pod. Its claim is then a surplus one. */
+/** Removes the last member. Lowering the size then makes the StatefulSet stop its pod, which leaves a surplus claim. */
 function shrink(scene: Scene): Next {
   const { name, ordinal } = seatOf(scene, scene.roster.size - 1);
   const peer = peerOf(scene, name);
@@ -139,7 +139,7 @@ function shrink(scene: Scene): Next {
   return scene.etcd.leader ? record(scene, `stopping ${name}`, { size: ordinal }) : NO_QUORUM;
 }
 
-/** Whether a claim that has to make room holds data that the user has not agreed to lose. */
+/** Whether a claim that is about to be replaced holds data that the user has not agreed to lose. */
 export function keepsVolume({ applied, values }: Goal, claim: Claim): boolean {
   const hadData = holdsData(claim) || applied?.claims?.[claim.metadata.name] === claim.metadata.uid;
   return hadData && !hasConsent(applied, values);
@@ -150,7 +150,7 @@ function beginJoining(scene: Scene, ordinal: number): Next {
   const { name, claim } = seatOf(scene, ordinal);
   if (!etcd.leader) return NO_QUORUM;
   const isMember = ordinal < roster.size;
-  // A claim that somebody has made for a new member, and that nothing has used, is as good as one of ours.
+  // An unused claim that somebody created for the new member can be used as it is.
   const former = claim && (isMember || tokenOn(claim)) ? claim : undefined;
   const joining: Joining = {
     name,
@@ -167,7 +167,8 @@ function continueJoining(scene: Scene, joining: Joining): Next {
   const { name, claim, ordinal } = seat;
   const peer = peerOf(scene, name);
   const isNewVoter = peer && !peer.isLearner && peer.id !== joining.formerId;
-  // An edit since the join began can make it unwanted. But etcd 3.3 adds voters, and may need this one for its quorum.
+  // A later edit can make the joining member unwanted. If it already votes, as on etcd 3.3, the quorum may need it, so
+  // it finishes joining first.
   if (ordinal >= target && !isNewVoter)
     return peer ? remove(scene, peer) : record(scene, `giving up ${name}`, { joining: undefined });
   if (claim && isMoved(plan, claim) && claim.metadata.uid !== joining.formerClaim && etcd.leader)
@@ -198,7 +199,7 @@ function continueJoining(scene: Scene, joining: Joining): Next {
   return finishJoining(scene, seat, peer, joining);
 }
 
-/** The member has left etcd by now, and the others hold the quorum, so its claim holds nothing that they lack. */
+/** Deletes the member's old claim. The member has left etcd and the others hold the quorum, so no data is lost. */
 function dropClaim({ goal, live }: Scene, { pod }: Seat, claim: Claim, joining: Joining): Next {
   const { name, deletionTimestamp } = claim.metadata;
   if (joining.keepsVolume && claim.spec.volumeName && !deletionTimestamp) {
@@ -212,7 +213,7 @@ function dropClaim({ goal, live }: Scene, { pod }: Seat, claim: Claim, joining: 
     const step = volume && doing(`keeping the volume of ${name}`, patching(VOLUMES, volume, retain));
     if (step) return step;
   }
-  // A pod that has no node does not hold the claim, and is the one that will use the new claim.
+  // An unscheduled pod does not block the claim's deletion, and will use the new claim.
   const writes = [...deleting(CLAIMS, claim), ...(pod?.spec.nodeName ? deleting(PODS, pod) : [])];
   return doing(`replacing the claim ${name}`, writes) ?? waitUntilGone(CLAIMS, claim);
 }

@@ -1,4 +1,4 @@
-// The next step of a create or an update. The order of these lines is the order of the work.
+// Chooses the next step of a create or an update. `nextStep` lists the phases in the order in which they run.
 
 import type { Goal } from "../../core/goal";
 import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../core/step";
@@ -58,7 +58,7 @@ function discard<P extends KubeObject>(
   if (hasBegunAnew) return undefined;
   const claims = [...live.claims, ...live.surplusClaims].filter(isDoomed);
   const isStanding = ({ metadata }: KubeObject): boolean => !metadata.deletionTimestamp;
-  // Only their pods prove that the claims are empty, and those are about to go.
+  // Only the pods' exit messages prove that the claims are empty, so record that before the pods are deleted.
   const records = restore && !hasData(live) ? () => ({ [RESTORING_MARK]: "empty" }) : undefined;
   return firstOf(marking(backend, goal, claims.filter(isStanding), records)) ?? tearDown(backend, goal, live, claims);
 }
@@ -75,7 +75,7 @@ function write<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live
   const inPlace = [...lowering(claims, asked), ...changingAttributes(claimPaths, goal, claims)];
   const before = [
     ...(backend.announce?.(goal, live) ?? []),
-    // The claims come first: a predecessor's delete that meets one foreign token leaves everything alone.
+    // Mark the claims first. If the old resource's delete then finds the new token on any of them, it deletes nothing.
     ...marking(
       backend,
       goal,
@@ -83,10 +83,10 @@ function write<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live
       (claim) => backend.records?.(goal, live, claim, false),
     ),
     ...(backend.prepare?.(goal, live, decided) ?? []),
-    // A controller that grows the claims would raise a lowered request again, until it sees the new size.
+    // An operator that grows claims would undo a lowered request, so its claims are changed after the primary object.
     ...(growsOwnClaims ? [] : [...growing(claims, asked), ...inPlace]),
   ];
-  // The primary object is written once for each stage. If it then differs, the read-back names the field.
+  // The primary object is written only once for each TLS stage. If it still differs, the read-back reports the field.
   const isWritten = goal.written && !backend.hasNextStage?.(goal, live, goal.written.sent as P);
   const primaryStep = (): Next | undefined => (isWritten ? undefined : backend.writePrimary(goal, live, decided));
   return firstOf(before) ?? primaryStep() ?? firstOf(inPlace);
@@ -98,7 +98,9 @@ function withoutMoved<P extends KubeObject>(live: Live<P>, { membership }: EtcdP
   return { ...live, claims: live.claims.filter(({ metadata }) => !leaving.includes(metadata.uid)) };
 }
 
-/** Waiting would not help a member that is broken, unless this operation or the user repairs it. */
+/**
+ * Fails if a member is broken and neither this operation nor the user is repairing it, since waiting would not help.
+ */
 function stopAtLoss({ runbook, keeper }: Backend, goal: Goal, live: Live, { membership }: EtcdPlan): Next | undefined {
   const { values, applied } = goal;
   const loss = findLoss(live.members, applied?.claims);
@@ -111,7 +113,7 @@ function stopAtLoss({ runbook, keeper }: Backend, goal: Goal, live: Live, { memb
   return fail(explainLoss(goal, loss.total ? loss : { ...loss, members }, live.members.length, runbook));
 }
 
-/** A wait becomes a failure once a pod that has the wanted settings can never start. */
+/** Turns a wait into a failure if a pod already has the wanted settings and etcd rejects them. */
 function unlessInVain<P extends KubeObject>(
   backend: Backend<P>,
   goal: Goal,
@@ -131,8 +133,9 @@ function unlessInVain<P extends KubeObject>(
 }
 
 /**
- * New settings go to a whole cluster of three or more first, where a bad one stops at one member and costs nothing.
- * Any other cluster has no member to spare for a restart until its membership has changed.
+ * Orders the rolling restart and the change of members. A healthy cluster of three or more that is not shrinking
+ * restarts first, because a bad setting then stops at one member and the quorum holds. Any other cluster changes its
+ * members first.
  */
 function changeMembers<P extends KubeObject>(
   backend: Backend<P>,
@@ -147,7 +150,7 @@ function changeMembers<P extends KubeObject>(
   const size = live.members.length;
   const isWhole = !live.roster?.joining && brokenMembers(goal, live).length === 0;
   if (isWhole && size >= 3 && size <= keeper.wantedSize(goal.values)) return roll(backend, goal, staying) ?? step;
-  // A member that is down gets the new settings at once. A broken one needs them in order to join.
+  // A member that is down restarts with the new settings at once, because it may need them in order to join.
   const status = backend.status(goal, live);
   if (status.waitingFor) return wait(`waiting for ${status.waitingFor}`);
   const outdated = status.outdated?.filter(
@@ -178,7 +181,7 @@ function restart<P extends KubeObject>(
   const handing = handOver(goal, live, pod, status.outdated ?? []);
   if (handing && !chosen.onceSteady) return handing;
   const step = backend.restart && !lostLabels ? backend.restart(goal, live, pod) : firstOf(deleting(PODS, pod));
-  // Any restart of any member starts the time again.
+  // The wait for steady members starts over whenever any member restarts.
   const runs = podsOf(live).map(({ metadata, status }) => [
     metadata.uid,
     status?.containerStatuses?.map((one) => one.restartCount),

@@ -1,10 +1,10 @@
 /** Something to say about an etcd, in a refresh and in `kube-storage doctor`. */
 export interface Notice {
-  /** `info` is nothing to mend. */
+  /** An `info` notice needs no action. */
   severity: "error" | "warning" | "info";
   /** A stable name for the kind of trouble. */
   code: string;
-  /** The end of a sentence about the etcd. */
+  /** Completes a sentence whose subject is the etcd, such as "has a NOSPACE alarm". */
   problem: string;
   fix: string;
 }

@@ -74,7 +74,7 @@ export function planEtcd<P extends KubeObject>(
   const undecided = mayMove(goal.applied, goal.values)
     ? []
     : withEffect(editOf(goal), "discard", "grow").filter((change) => change.unknown);
-  // A restore onto empty claims needs no consent, and so leaves those of removed members.
+  // A restore onto empty claims runs without "Delete", so it must keep the claims of removed members.
   const surplus = hasConsent(goal.applied, goal.values)
     ? [...ownSurplus(goal, live), ...live.surplusClaims.filter((claim) => !tokenOn(claim))]
     : [];
@@ -166,7 +166,7 @@ function checkLoss({ runbook, keeper }: Backend, goal: Goal, live: Live): Findin
   }
   const loss = findLoss(live.members, applied?.claims);
   const text = explainLoss(goal, loss, live.members.length, runbook);
-  // The report knows of a loss only from state. So until a refresh has recorded it, the preview must not pass.
+  // The report can only show a loss that is in state, so the preview fails until a refresh has recorded it.
   if (loss.total)
     return [applied?.lost ? { severity: "obstacle", text, outlook: "Until then, `pulumi up` fails." } : refusal(text)];
   if (loss.members.length > 0 && !isRejoining(values) && !keeper) return [warning(text)];

@@ -1,4 +1,4 @@
-// The live objects of an etcd, as values and as work that is left.
+// Converts an etcd's live objects into values, and lists the work that is unfinished.
 
 import { changesBetween, withEffect } from "../../core/changes";
 import { idOf } from "../../core/common-fields";
@@ -36,8 +36,8 @@ export function readEtcd<P extends KubeObject>(
   const { label, owner, applied } = goal;
   const { primary } = live;
   const loss = findLoss(live.members, applied?.claims);
-  // Growing leaves pods and claims without their StatefulSet for a moment. And an etcd that has lost its data stays
-  // in state, or the next update would quietly start an empty one.
+  // The etcd still exists if only its StatefulSet is missing, as happens briefly during a growth. It also stays in
+  // state after losing its data, because the next update would otherwise start an empty etcd without a warning.
   if (!primary && podsOf(live).length === 0 && !live.claims.some(tokenOn) && !loss.total) return undefined;
 
   const values = primary ? readValues(backend, goal, live, primary) : goal.values;
@@ -65,7 +65,7 @@ export function readEtcd<P extends KubeObject>(
   const surplus = namesOf(ownSurplus(goal, live).filter(({ metadata }) => !metadata.deletionTimestamp));
   // Halfway through a move the claims differ from each other, and reading either kind back would look like an edit.
   const settledClaims = moving ? [] : live.claims;
-  // A stranger's UID must not enter state, where it would pass for proof of ownership.
+  // The UID of an object that is not ours must not enter state, where it would count as proof of ownership.
   const isStranger = !primary || ownershipOf(primary, owner) === "unmarked";
   const observed = readFields(backend.table.fields, readClaims(backend.claimPaths, goal, settledClaims, values));
   const mayGoBack = backend.keeper && !loss.total && hasUnrecordedMove(goal, live, observed);
@@ -95,14 +95,16 @@ export function readEtcd<P extends KubeObject>(
   };
 }
 
-/** An operation that does not wait ends before its claims are bound, and they have data soon after. */
+/**
+ * Records unbound claims too. An operation that does not wait ends before they are bound, and they get data soon after.
+ */
 function withUnbound(bound: StringMap, { claims }: Live): StringMap {
   return { ...Object.fromEntries(claims.map(({ metadata }) => [metadata.name, metadata.uid ?? ""])), ...bound };
 }
 
 /**
- * A move may have ended in a run that was killed. Going back must then move the data too, and never discard it, so
- * state counts the move as open until an update succeeds.
+ * A killed run may have finished a move. Undoing the edit must then move the data back and not discard it, so state
+ * treats the move as unfinished until an update succeeds.
  */
 function hasUnrecordedMove({ table, intent, applied, values }: Goal, live: Live, observed: Values): boolean {
   const differs = withEffect(changesBetween(table, observed, values), "discard").length > 0;
@@ -110,7 +112,7 @@ function hasUnrecordedMove({ table, intent, applied, values }: Goal, live: Live,
   return isFounded(live) && (intent === "refresh" ? differs || wasOpen : differs && wasOpen);
 }
 
-/** A growth that was undone is no drift, but may still come. */
+/** Warns of a growth that was undone but that the driver may still carry out. It does not count as drift. */
 function explainOpenGrowth({ claimPaths }: Backend, goal: Goal, { claims }: Live): string[] {
   const asked = askedSpec(claimPaths, goal.values);
   const open = claims.filter(

@@ -1,9 +1,9 @@
-// Which member may restart without costing the quorum.
+// Chooses which member may restart without losing the quorum.
 
 import type { Status } from "./backend";
 import { isReady, isRunning, type Live } from "./live";
 
-/** Where readiness says nothing, a member counts as voting once it has run for this long. */
+/** A member that is not Ready is assumed to vote once it has run for this long. */
 export const STEADY_MS = 10_000;
 
 export interface RolloutMember {
@@ -19,7 +19,7 @@ export interface RolloutMember {
 }
 
 export function rolloutMembers(live: Live, { outdated = [], leaving = [] }: Status): RolloutMember[] {
-  // A StatefulSet that starts its pods in order makes none beyond the first that it has let go of.
+  // A pod that lost its labels blocks an ordered StatefulSet from creating later pods, so it has to restart first.
   const released = live.members.find(({ lostLabels }) => lostLabels);
   return live.members.map(({ name, pod, lostLabels = false }) => {
     if (!pod || pod.metadata.deletionTimestamp || leaving.includes(pod))
@@ -38,7 +38,7 @@ export function nextRestart(members: readonly RolloutMember[]): { name: string; 
   const outdated = members.filter((member) => member.outdated);
   const othersAre = (member: RolloutMember, ...states: RolloutMember["state"][]): boolean =>
     members.every((other) => other === member || states.includes(other.state));
-  // Members that are down wait for nobody, since they may need each other to turn Ready.
+  // A member that is down restarts without waiting for the others, because they may need it in order to turn Ready.
   const safe =
     outdated.find(({ state }) => state === "down") ?? outdated.findLast((member) => othersAre(member, "ready"));
   if (safe) return { name: safe.name };

@@ -1,4 +1,4 @@
-// What is recorded about an etcd's members, and which of them are broken.
+// The roster is the provider's record of an etcd's members. This file also finds the members that are broken.
 
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
@@ -8,16 +8,16 @@ import { isRestoring } from "../snapshots/restore-marks";
 import { isReady, type Live, type Member } from "./live";
 import { findLoss, holdsData } from "./loss";
 
-/** It lives in the cluster and is written before each change, so that the run after a kill can go on. */
+/** The roster is stored in the cluster and written before each change, so that the next run can resume a killed one. */
 export interface Roster {
-  /** How many members there are now, a joining one included once it has been invited. */
+  /** The current number of members. It includes a joining member once that one has its `invitation`. */
   size: number;
-  /** Empty members may found the cluster. That ends for good once all of them have started. */
+  /** Members without data may bootstrap a new cluster. This is cleared for good once all of them have started. */
   bootstraps?: boolean;
   clusterId?: string;
-  /** A move to new volumes has begun, and has to end in one direction or the other. */
+  /** A move to new volumes has begun, and must be either finished or reversed. */
   moving?: boolean;
-  /** The second member is only there so that a single one can move. */
+  /** The second member is temporary, and exists only so that a single member can move. */
   hasHelper?: boolean;
   joining?: Joining;
 }
@@ -26,13 +26,15 @@ export interface Joining {
   name: string;
   /** The id that it had in etcd before, which has to be removed. */
   formerId?: string;
-  /** The UID of a claim that holds a dead identity, which has to go. */
+  /** The UID of the claim that holds the removed member's data, which has to be deleted. */
   formerClaim?: string;
   /** That claim's volume is set to Retain first. */
   keepsVolume?: boolean;
-  /** The `--initial-cluster` with which it may start. Without one, no empty member can. */
+  /**
+   * The `--initial-cluster` value that lets this member start without data. While it is unset, no empty member starts.
+   */
   invitation?: string;
-  /** The UID of its pod when it was invited. That pod may be in a long back-off from its earlier tries. */
+  /** The UID of its pod when `invitation` was set. That pod may be in a long crash back-off, and is then deleted. */
   waitingPod?: string;
 }
 
@@ -45,7 +47,7 @@ export interface RosterKeeper {
   writing(goal: Goal, live: Live, roster: Roster): Write[];
 }
 
-/** A member or a would-be member, with the objects that have its names. */
+/** An ordinal that a member has or will have, with the pod and the claim of that name if they exist. */
 export interface Seat {
   ordinal: number;
   name: string;
@@ -68,12 +70,12 @@ export function ordinalOf(name: string): number {
   return Number(/\d+$/.exec(name)?.[0]);
 }
 
-/** Whether the cluster has been founded. The claims tell, because only the loss of all of them undoes that. */
+/** Whether the cluster has been bootstrapped. The claims record this, so it holds until all of them are lost. */
 export function isFounded({ claims }: Live): boolean {
   return claims.some(holdsData);
 }
 
-/** The roster as it should stand now. */
+/** The roster that matches the live objects. */
 export function currentRoster(live: Live): Roster {
   const size = live.members.length;
   if (!isFounded(live)) return { size, bootstraps: true };
@@ -81,17 +83,19 @@ export function currentRoster(live: Live): Roster {
   return { ...work, size, clusterId: (bootstraps ? undefined : clusterId) ?? live.etcd?.leader?.clusterId };
 }
 
-/** What etcd says when it finds no data, and may not found a cluster. */
+/** What etcd prints when it has no data and is not allowed to bootstrap a cluster. */
 const STARTED_EMPTY = /couldn't find local name|has already been bootstrapped/;
 
 function startsEmpty(pod: Pod | undefined): boolean {
   const container = pod?.status?.containerStatuses?.find(({ name }) => name === "etcd");
-  // A member that runs may have exited like this before it was invited.
+  // Ignore the last exit of a running member, which may date from before it was allowed to join.
   const ended = container?.state?.waiting ? container.lastState?.terminated : container?.state?.terminated;
   return STARTED_EMPTY.test(ended?.message ?? "");
 }
 
-/** False only with proof: each claim is missing, has no volume yet, or its member has said that it found no data. */
+/**
+ * Assumes that there is data, unless every claim is missing, is unbound, or has a member that reported finding none.
+ */
 export function hasData({ members }: Live): boolean {
   return members.some(({ claim, pod }) => {
     if (!claim || isRestoring(claim)) return false;
@@ -108,7 +112,7 @@ export interface Broken {
   cause: "lost its volume" | "was removed from etcd";
 }
 
-/** The members that cannot come back by themselves. The one that is joining is being seen to already. */
+/** The members that cannot recover by themselves. The joining member is left out, because its repair is under way. */
 export function brokenMembers({ applied }: Goal, live: Live): Broken[] {
   const { etcd, roster } = live;
   const lost = findLoss(live.members, applied?.claims).members;
@@ -123,14 +127,14 @@ export function brokenMembers({ applied }: Goal, live: Live): Broken[] {
   });
 }
 
-/** The members that answer for another cluster than the recorded one. */
+/** The members that report a different cluster id from the recorded one. */
 export function strayMembers({ etcd, roster }: Live): string[] {
   const clusterId = roster?.bootstraps ? undefined : roster?.clusterId;
   const strays = clusterId ? (etcd?.statuses ?? []).filter((status) => status.clusterId !== clusterId) : [];
   return strays.map(({ pod }) => pod.metadata.name);
 }
 
-/** Whether a claim can be marked as holding a member's data: its member serves, and no other is still to start. */
+/** Whether a claim can be marked as holding data: its member is Ready, and the bootstrap is not waiting for another. */
 export function hasProvedItsData(goal: Goal, live: Live, claim: Claim): boolean {
   const member = live.members.find((one) => one.claim === claim);
   if (!member || member.name === live.roster?.joining?.name || !isReady(member.pod)) return false;

@@ -16,7 +16,9 @@ export const RETENTION_FLAG = "auto-compaction-retention";
 export const QUOTA_FLAG = "quota-backend-bytes";
 
 const MIB = 1024n ** 2n;
-/** Write-ahead logs and snapshots. Defragmenting also needs room for a second copy of the database. */
+/**
+ * The space for etcd's write-ahead logs and snapshots. The rest is halved, because defragmenting copies the database.
+ */
 const OVERHEAD = 512n * MIB;
 const LARGEST_QUOTA = 8192n * MIB;
 
@@ -24,7 +26,9 @@ export function etcdContainerOf({ spec }: { spec: PodSpec }): Container | undefi
   return spec.containers.find(({ name }) => name === "etcd");
 }
 
-/** A member that never started, such as one with a bad image, says nothing about the cluster's version. */
+/**
+ * The images of the members that run. One that never started, as with a bad image, says nothing about etcd's version.
+ */
 export function runningImages(live: Live): string[] {
   const ready = podsOf(live).filter(isReady);
   const started = podsOf(live).filter((pod) => pod.status?.containerStatuses?.some(({ state }) => state?.running));
@@ -70,7 +74,9 @@ export function quotaFor(volume: bigint): bigint {
   return room > LARGEST_QUOTA ? LARGEST_QUOTA : room;
 }
 
-/** What the program sets a flag to, by flag or by variable. Unknown for a variable that comes from elsewhere. */
+/**
+ * The value that the program gives a flag, in `extraFlags` or `extraEnv`. It is unknown if it comes from `valueFrom`.
+ */
 export function declaredSetting(values: Values, flag: string): Json | undefined {
   if (values.extraFlags === UNKNOWN || values.extraEnv === UNKNOWN) return UNKNOWN;
   const variables = Array.isArray(values.extraEnv) ? values.extraEnv : [];

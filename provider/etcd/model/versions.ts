@@ -5,7 +5,7 @@ export interface Version {
   patch: number;
 }
 
-/** The oldest patch release from which the next minor version can be reached. */
+/** For each minor version, the oldest patch release that can upgrade to the next minor version. */
 const UPGRADE_FLOOR: Record<number, number> = { 5: 32, 6: 11 };
 
 /** Reads tags such as `v3.5.17`, `3.5.21-0` and `v3.6.1@sha256:…`. */
@@ -23,7 +23,7 @@ export function upgradeProblem(running: readonly Version[], wanted: Version): st
   const [oldest] = running.toSorted((a, b) => a.minor - b.minor || a.patch - b.patch);
   if (!oldest) return undefined;
   const step = `etcd cannot go from ${listed([...new Set(running.map(spell))])} to ${spell(wanted)}`;
-  // The cluster's version is that of its oldest member, so going back works until the last one has moved on.
+  // The cluster's version is that of its oldest member, so a rollback works until the last member has been upgraded.
   if (wanted.minor < oldest.minor) {
     return `${step}: a downgrade needs etcd's own downgrade procedure or a restore. Stay on 3.${oldest.minor} or later.`;
   }

@@ -35,11 +35,11 @@ import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./jobs";
 type Seen = Live<StatefulSet>;
 
 const PRUNE_IMAGE = "busybox:1.37";
-/** A digest of the spec as it was sent, which the server's defaults and a webhook's changes do not disturb. */
+/** A digest of the spec as it was sent. Comparing digests ignores the server's defaults and a webhook's changes. */
 const SPEC_MARK = `${MARK_PREFIX}spec`;
 const LONGEST_SAVE_SECONDS = 3600;
 
-/** It runs only after a save has succeeded. The arguments are the lockserver's name, the new file and how many stay. */
+/** Runs only after a successful save. Its arguments are the lockserver's name, the new file and the number to keep. */
 const PRUNE_SCRIPT = `set -e
 ls | grep -E "^$1-backup-[0-9]+\\.db$" | sort -r | sed "1,$3d" | while read -r file; do rm "$file"; done
 rm -f "$1"-backup-[0-9]*.db.part
@@ -89,7 +89,7 @@ function cronJobSpec(goal: Goal, backup: Backup, member: PodTemplate): CronJob["
   };
 }
 
-/** What decides whether and where snapshots are saved. */
+/** The parts of the spec that decide whether and where snapshots are saved. */
 function essentialsOf({ schedule, suspend, successfulJobsHistoryLimit, jobTemplate }: CronJob["spec"]): Json {
   const { initContainers = [], containers = [], volumes = [] } = jobTemplate.spec?.template.spec ?? {};
   const commands = [...initContainers, ...containers]
@@ -177,7 +177,7 @@ export function reviewBackup(goal: Goal, live: Live, { storage, servesCronJobs }
       : [obstacle(`backup.claimName: there is no claim ${quoted(name)} in the lockserver's namespace.`)];
   const forBackup = { ...goal, label: `The backup of ${label}` };
   if (!claim) return [...kept, ...checkProvisioning(forBackup, spec, 1, storage)];
-  // The stack's own kept claim is there to be found again.
+  // The stack may reuse a claim that it kept earlier.
   const notOurs =
     ownershipOf(claim, owner) !== "sibling" && whyNotWritable(labelOf(CLAIMS, claim.metadata), claim, owner);
   if (notOurs) return [refusal(`${notOurs} To use it as it is, give backup.claimName.`)];
@@ -191,7 +191,7 @@ export function reviewBackup(goal: Goal, live: Live, { storage, servesCronJobs }
   return [...kept, ...checkExpansion(forBackup, [claim], spec, storage)];
 }
 
-/** The argument as the CronJob shows it. What it cannot show is in `backupDrift`. */
+/** Reads `backup` from the live CronJob. `backupDrift` reports the differences that the argument cannot express. */
 export function readBackup({ values }: Goal, { related }: Live): Json | undefined {
   const backup = askedBackup(values);
   const spec = related?.cronJob?.spec;

@@ -89,7 +89,7 @@ export function askedSnapshot({ restoreFrom }: Values): SnapshotFile | undefined
   return isObject(restoreFrom) && !hasUnknown(restoreFrom) ? (restoreFrom as unknown as SnapshotFile) : undefined;
 }
 
-/** Of the CronJob, and of the claim that it makes. */
+/** The name of both the CronJob and the claim for snapshots. */
 export function backupName(name: string): string {
   return `${name}-backup`;
 }

@@ -13,7 +13,7 @@ import { etcdContainerOf } from "../model/settings";
 
 export const SNAPSHOTS = "/snapshots";
 export const SNAPSHOTS_MOUNT = { name: "snapshots", mountPath: SNAPSHOTS };
-/** For a Job that a killed run has left. */
+/** Kubernetes deletes a finished Job after this time, in case a killed run has left it behind. */
 const FORGET_AFTER_SECONDS = 24 * 3600;
 
 /** A container from etcd's image, with the limits and the security of a member's. */
@@ -29,7 +29,7 @@ export function containerLike(member: PodTemplate, own: Container): Container {
   };
 }
 
-/** A pod that may run where a member may, with the claim that holds the snapshots. */
+/** A pod that has the members' scheduling and security settings, and the claim that holds the snapshots. */
 export function podLike(
   { target }: Goal,
   member: PodTemplate,
@@ -79,7 +79,7 @@ export function hasEnded(job: Job | undefined, how: "Complete" | "Failed"): bool
   return job?.status?.conditions?.some(({ type, status }) => type === how && status === "True") ?? false;
 }
 
-/** What its pod said, or else what Kubernetes says. */
+/** The error from the Job's pod, or else the message of the Job's condition. */
 export function whyFailed({ related }: Live, job: Job): string {
   const words = (related?.jobPods ?? [])
     .filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === job.metadata.uid))
@@ -103,7 +103,9 @@ export function hasRun({ reached = [] }: Goal, name: string): boolean {
   return reached.includes(`ran ${name}`);
 }
 
-/** Runs a Job within this operation. One that an earlier run has left says nothing about today, and makes room. */
+/**
+ * Runs a Job within this operation. A Job left by an earlier run is deleted first, because its result is out of date.
+ */
 export function running(goal: Goal, live: Live, { name, status, template, explain }: Errand): Next | undefined {
   if (hasRun(goal, name)) return undefined;
   const job = jobIn(live, name);
@@ -114,7 +116,7 @@ export function running(goal: Goal, live: Live, { name, status, template, explai
   return doing(status, [{ verb: "delete", type: JOBS, live: job, milestone: `ran ${name}` }]);
 }
 
-/** The Jobs that an operation has made. Those of the CronJob have no marks, and go with it. */
+/** The Jobs that the provider created. The CronJob's Jobs have no marks, and are deleted with the CronJob. */
 export function ownJobs(goal: Goal, { related }: Live): Job[] {
   return (related?.jobs ?? []).filter((job) => tokenOn(job) && ifOwn(goal, job));
 }

@@ -23,8 +23,8 @@ import { hasRun, running } from "./jobs";
 type Seen = Live<StatefulSet>;
 
 /**
- * The name of the Job and of its file, if a snapshot is due. A change that has begun needs none. The name of a
- * discard's is tied to the data, so that nothing overwrites the last copy of it.
+ * The name of the Job and of its file, if a snapshot is due. None is due once the change has begun. Before a discard,
+ * the name includes the claim's UID, so that a later snapshot cannot overwrite the last copy of that data.
  */
 export function precautionFor(goal: Goal, live: Seen, decided: Decisions): string | undefined {
   const { values, target } = goal;
@@ -54,7 +54,7 @@ export function precautionFor(goal: Goal, live: Seen, decided: Decisions): strin
   return decided.membership?.moved.length && !roster?.moving ? before("move") : undefined;
 }
 
-/** The leader has every write. Without a quorum, a member that still runs has the most that there is. */
+/** Prefers the leader, which has every write. Without a quorum, it picks the member with the highest revision. */
 function sourceOf(live: Seen): Pod | undefined {
   const answering = live.etcd?.statuses.toSorted((a, b) => Number(b.revision) - Number(a.revision))[0];
   return live.etcd
@@ -72,7 +72,10 @@ export function reviewPrecaution(goal: Goal, live: Seen, name: string | undefine
   return [warning(`${label} first saves the snapshot ${name}.db to the claim ${backupClaimName(values)}.`)];
 }
 
-/** The template may be ahead of the pod, whose image and certificates count. The cluster adds annotations to a pod. */
+/**
+ * Takes the image and the certificates from the running pod, because the template may be newer. Other annotations come
+ * from the template, because the cluster adds its own to a pod.
+ */
 function templateOf(pod: Pod, { primary }: Seen): PodTemplate {
   const annotations = {
     ...filterEntries(primary?.spec.template.metadata?.annotations, (key) => !isMark(key)),

@@ -1,11 +1,11 @@
-// What the claims say about a restore. Each mark holds a digest of `restoreFrom`.
+// The claim annotations that track a restore. Each holds a digest of `restoreFrom`.
 
 import type { Values } from "../../core/field";
 import { MARK_PREFIX } from "../../core/ownership";
 import type { Claim } from "../../kube/objects";
 import { digestOf } from "../../util/digest";
 
-/** The claim is being filled, and holds nothing that the snapshot lacks. No member may start on it. */
+/** The snapshot is being unpacked on this claim, which holds no other data. No member may start on it. */
 export const RESTORING_MARK = `${MARK_PREFIX}restoring`;
 /** The data has come from that snapshot, so a run that follows a killed one does not restore it again. */
 export const RESTORED_MARK = `${MARK_PREFIX}restored`;

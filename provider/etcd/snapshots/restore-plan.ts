@@ -62,7 +62,7 @@ export function decideOnRestore(goal: Goal, live: Seen, otherwise: Fate): Fate {
       `${label} finds claims that hold data, and a create never restores over them. Remove restoreFrom to start with that data, or delete the claims and their pods.`,
     );
   }
-  // No update can succeed after a total loss, so none can have applied the consent.
+  // No update succeeds after a total loss, so "Delete" cannot be applied beforehand. Declaring it is enough then.
   const isAllowed = (hasConsent(applied, values) || (applied?.lost && consents(values))) && !retainOnDelete;
   if (edit.unknown) {
     const outcome = isAllowed ? "all of its data is deleted" : "the update is refused";

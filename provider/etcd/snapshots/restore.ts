@@ -1,6 +1,6 @@
-// A restore. One Job tries the snapshot before anything is deleted, and another unpacks it on the first member's
-// claim. That member starts alone, and the others join it like any new member. So no pod template knows of the
-// snapshot, and nothing can restore it a second time.
+// The steps of a restore. One Job checks the snapshot before anything is deleted, and another unpacks it on the first
+// member's claim. That member starts alone, and the others join it like any new member. The pod template never mentions
+// the snapshot, so a restart cannot restore it a second time.
 
 import type { Goal } from "../../core/goal";
 import { withMarks } from "../../core/ownership";
@@ -42,7 +42,7 @@ type Seen = Live<StatefulSet>;
 export interface Restore {
   /** The image that unpacks the snapshot, and that the members then run. */
   image: string;
-  /** The claim is there from an earlier run, which has tried the snapshot. */
+  /** An earlier run has already checked the snapshot and created the claim. */
   resumes: boolean;
 }
 
@@ -52,7 +52,7 @@ export function bumpsRevision(version: Version | undefined): boolean {
   return hasFeature(version, { 3: Infinity, 4: 27, 5: 10 });
 }
 
-/** A billion, and one more for each millisecond, so that restoring the same snapshot again goes further still. */
+/** How far to raise the revision. It grows with time, so that restoring the same snapshot again gives a higher one. */
 function bumpAt(now: number): number {
   return 1e9 + Math.max(0, Math.floor(now - BUMP_EPOCH));
 }
@@ -116,12 +116,12 @@ function seedingPod(goal: Goal, live: Seen, { image }: Restore, claim: Claim): P
       `--name=${pod}`,
       `--initial-cluster=${pod}=${url}`,
       `--initial-advertise-peer-urls=${url}`,
-      // Another cluster id, so that a member of the old etcd that comes back cannot mix with this one.
+      // The new token gives a new cluster id, so that a returning member of the old etcd cannot join this one.
       `--initial-cluster-token=${claim.metadata.uid}`,
       ...bump,
     ],
   );
-  // Older releases look the member's name up, which does not exist yet.
+  // Older releases of etcd resolve the member's host name, which has no DNS record yet.
   return { metadata, spec: { ...spec, hostAliases: [{ ip: "127.0.0.1", hostnames: [hostOf(values, pod)] }] } };
 }
 

@@ -24,7 +24,7 @@ function lastSuccess({ metadata, status }: CronJob, jobs: readonly Job[]): Succe
     .filter((job) => job.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid))
     .filter((job) => job.status?.conditions?.some(({ type, status }) => type === "Complete" && status === "True"))
     .map((job) => ({ at: Date.parse(job.status?.completionTime ?? ""), job }));
-  // The sort is stable, so a Job wins over the CronJob's record of it.
+  // The sort is stable, so at equal times the Job is preferred to the CronJob's status, which does not name the file.
   const successes = [...completed, { at: Date.parse(status?.lastSuccessfulTime ?? "") }];
   return successes.filter(({ at }) => !Number.isNaN(at)).sort((a, b) => b.at - a.at)[0];
 }

@@ -14,7 +14,7 @@ const WARNING_SHARE = 1 / 4;
 const RAISE_GENERATION = "raise `tls.caGeneration`";
 const REISSUE = "have its issuer put a new CA and new certificates into the Secrets";
 
-/** About the certificate of each Secret, and each CA that the members trust. `now` is in epoch milliseconds. */
+/** Checks each Secret's certificate, and each CA that the members trust. `now` is in epoch milliseconds. */
 export function certificateTroubles(template: PodTemplate, secrets: readonly Secret[], now: number): Notice[] {
   const tls = tlsOf(template);
   const ours = secrets.filter((secret) => tokenOn(secret) !== undefined);

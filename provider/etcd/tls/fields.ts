@@ -33,7 +33,7 @@ const members = object({
   keepOldCa: boolean,
 });
 
-/** An empty one counts, since it asks for certificates that we issue. */
+/** An empty object is kept, because `tls: {}` asks the provider to issue the certificates. */
 const shape: Shape = { type: "object", read: (value, path, faults) => members.read(value, path, faults) ?? {} };
 
 export const TLS_FIELD: Field<"tls"> = {

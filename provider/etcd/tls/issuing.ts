@@ -18,7 +18,7 @@ type Seen = Live<StatefulSet>;
 
 const HOUR_MS = 3600_000;
 const YEAR_MS = 365 * 24 * HOUR_MS;
-/** Only `pulumi up` renews a certificate, and a stack may rest for months. */
+/** The lifetime is long because only `pulumi up` renews a certificate, and a stack may go months without one. */
 const LEAF_MS = 2 * YEAR_MS;
 const CA_MS = 30 * YEAR_MS;
 
@@ -26,7 +26,7 @@ const CA_MS = 30 * YEAR_MS;
 interface Leaf {
   name: string;
   role: string;
-  /** Undefined if that Secret is lost. */
+  /** The Secret of the CA that signs it, or undefined if that Secret is lost. */
   authority?: Secret;
   hosts?: string[];
   /** What its `ca.crt` holds. */
@@ -51,7 +51,7 @@ function generationsInUse(goal: Goal, live: Seen): number[] {
 
 function leavesOf(goal: Goal, live: Seen): Leaf[] {
   const { name, namespace } = goal.target;
-  // With the names of all members that there can be, scaling needs no new certificate.
+  // The certificates name every possible member, so that scaling needs no new ones.
   const peers = Array.from({ length: MOST_MEMBERS }, (_, i) => hostOf(goal.values, memberAt(goal.values, i).pod));
   const service = `${name}-client`;
   const qualified = [`${service}.${namespace}.svc`, ...peers].flatMap((host) => [host, `${host}.cluster.local`]);
@@ -68,7 +68,7 @@ function leavesOf(goal: Goal, live: Seen): Leaf[] {
   return [...leaves, ...clientLeaf(goal, live, leaves)];
 }
 
-/** A client that reloads its Secret at any stage has a certificate that the members accept, and trusts theirs. */
+/** Chooses the client certificate so that, at every stage, the members accept it and it comes with their CAs. */
 function clientLeaf(goal: Goal, live: Seen, [newest, ...others]: readonly Leaf[]): Leaf[] {
   const trust = wantedTls(goal, live)?.clientTrust;
   if (!askedTls(goal.values) || issuedGeneration(goal, live) === undefined || !newest) return [];
@@ -162,7 +162,7 @@ export function ownSecrets(goal: Goal, { related }: Live): Secret[] {
   return (related?.secrets ?? []).filter((secret) => tokenOn(secret) && ifOwn(goal, secret));
 }
 
-/** Ours that neither the program nor a member needs any more. */
+/** The issued Secrets that neither the program nor a member needs any more. */
 export function unusedSecrets(goal: Goal, live: Seen): Secret[] {
   const asked = askedTls(goal.values);
   const named = asked ? Object.values(secretNamesOf(goal.target.name, asked)) : [];
@@ -170,7 +170,7 @@ export function unusedSecrets(goal: Goal, live: Seen): Secret[] {
   return ownSecrets(goal, live).filter(({ metadata }) => !needed.includes(metadata.name));
 }
 
-/** A CA goes last, because certificates that a kill leaves without it look like those of a CA that was lost. */
+/** Deletes a CA last. If a killed run left certificates without their CA, the next run would take the CA for lost. */
 export function removingSecrets(secrets: readonly Secret[]): Write[] {
   const rank = ({ metadata }: Secret): number => Number(/-ca-\d+$/.test(metadata.name));
   return secrets.toSorted((a, b) => rank(a) - rank(b)).flatMap((secret) => deleting(SECRETS, secret));

@@ -1,10 +1,10 @@
-// How a pod, or a pod template, shows which TLS it runs. The names here are a stored format.
+// Reads the TLS settings from a pod or a pod template. The names here are a stored format.
 
 import { MARK_PREFIX } from "../../core/ownership";
 import type { PodTemplate } from "../../kube/objects";
 import { etcdContainerOf } from "../model/settings";
 
-/** Peers cannot share a port between two schemes, as clients do. */
+/** Unlike the client port, the peer port cannot serve HTTP and HTTPS at once, so TLS gets its own. */
 export const SECURE_PEER_PORT = 2382;
 /** A kubelet has no client certificate, so under TLS it probes the plain port of the metrics. */
 export const HEALTH_PORT = 2381;
@@ -12,7 +12,7 @@ export const HEALTH_PORT = 2381;
 export const SERVER_VOLUME = "tls-server";
 export const PEER_VOLUME = "tls-peer";
 export const TRUST_VOLUME = "tls-trust";
-/** etcd reads its CAs only when it starts. So they stand in the pod template, where a change restarts the members. */
+/** etcd reads its CAs only at startup, so they are kept in the pod template, where a change restarts the members. */
 export const CLIENT_TRUST_MARK = `${MARK_PREFIX}client-trust`;
 export const PEER_TRUST_MARK = `${MARK_PREFIX}peer-trust`;
 

@@ -17,7 +17,10 @@ export function peersWithOtherScheme({ values }: Goal, { etcd, members }: Live):
   return (etcd?.peers ?? []).filter((peer) => isMember(peer) && isSecure(peer) !== (values.tls !== undefined));
 }
 
-/** The way back does not wait for health, since a URL that nobody can dial may be why a member is not Ready. */
+/**
+ * Changes one peer URL. Going back to HTTP does not wait for Ready members, since an unreachable URL may be the reason
+ * why one is not Ready.
+ */
 export function switchPeer(goal: Goal, live: Seen): Next | undefined {
   const leader = live.etcd?.leader;
   if (!leader || live.roster?.joining) return undefined;

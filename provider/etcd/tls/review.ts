@@ -1,4 +1,4 @@
-// Whether the certificates will do, and what has drifted.
+// Checks that the certificates are usable, and finds drift in the TLS settings.
 
 import { labelOf } from "../../core/common-fields";
 import type { Values } from "../../core/field";
@@ -123,7 +123,7 @@ function checkMounted(goal: Goal, live: Seen): Finding[] {
   ];
 }
 
-/** The same update may still make or mend these Secrets, as it does through cert-manager. */
+/** Checks the user's own Secrets. A preview only warns, because the same update may still create or fix them. */
 function checkGiven(goal: Goal, live: Seen): Finding[] {
   const asked = askedTls(goal.values);
   if (!asked || generationOf(asked) !== undefined) return [];
@@ -145,7 +145,7 @@ function checkGiven(goal: Goal, live: Seen): Finding[] {
 }
 
 function hostsFor(role: Role, { values, target }: Goal, live: Seen): string[] {
-  // A single member moves with the help of a second one.
+  // A single member moves through a temporary second member, which needs a name too.
   const size = Math.max(Number(values.replicas) || 0, live.members.length, values.allowVolumeMigration ? 2 : 1);
   const members = Array.from({ length: size }, (_, ordinal) => hostOf(values, memberAt(values, ordinal).pod));
   return { server: [`${target.name}-client.${target.namespace}.svc`, ...members], peer: members, client: [] }[role];
@@ -164,7 +164,7 @@ function problemOf(secret: Secret, role: Role, hosts: readonly string[], now: nu
     return `has a certificate that is valid only from ${day(certificate.validFrom)}`;
   const valid = certificatesIn(trust).filter(({ validTo }) => Date.parse(validTo) > now);
   if (!isTrusted(chain, valid.join(""))) return "has a ca.crt that has expired, or did not sign its certificate";
-  // etcd's own gateway dials the member with the server's certificate, so that one is a client's too.
+  // etcd's gateway connects to its own member with the server certificate, so that certificate needs "client auth" too.
   const usages = role === "client" ? (["client auth"] as const) : (["server auth", "client auth"] as const);
   const lacking = usages.filter((usage) => certificate.keyUsage?.includes(USAGES[usage]) === false);
   if (lacking.length > 0) return `has a certificate that lacks the usage ${listed(lacking.map(quoted))}`;
@@ -177,7 +177,7 @@ function problemOf(secret: Secret, role: Role, hosts: readonly string[], now: nu
   return unnamed.length > 0 ? `has a certificate that lacks ${listed(unnamed)}` : undefined;
 }
 
-/** The argument as the members run it. What it cannot show is in `tlsDrift`. */
+/** Reads `tls` from the running members. `tlsDrift` reports the differences that the argument cannot express. */
 export function readTls({ values, target }: Goal, live: Seen): Json | undefined {
   const current = currentTls(live);
   if (!current) return undefined;

@@ -28,7 +28,7 @@ export function certificatesIn(pem: string): X509Certificate[] {
   }
 }
 
-/** The certificates of several bundles as one, in a fixed order, so that equal trust is equal text. */
+/** Merges bundles in a fixed order, so that the same set of CAs always gives the same text. */
 export function bundleOf(...bundles: string[]): string {
   const blocks = bundles.flatMap(certificatesIn).map((certificate) => certificate.toString());
   return [...new Set(blocks)].sort().join("");

@@ -14,7 +14,10 @@ import { askedTls, generationOf, issuedNames, secretNamesOf } from "./fields";
 import { type Certificates, type TlsSettings, tlsOf } from "./mounted";
 import { bundleOf, pemIn } from "./secret";
 
-/** On the claims, whose data holds the peer URLs and outlives the StatefulSet. It is written ahead of each stage. */
+/**
+ * Records the TLS settings on the claims before each stage, because their data holds the peer URLs and outlives the
+ * StatefulSet.
+ */
 export const TLS_RECORD = `${MARK_PREFIX}tls`;
 
 type Seen = Live<StatefulSet>;
@@ -33,7 +36,7 @@ export function currentTls({ primary, claims }: Seen): TlsSettings | undefined {
   return claims.map((claim) => readJsonMark(claim, TLS_RECORD)).find(isObject) as TlsSettings | undefined;
 }
 
-/** The settings for the pod template in this round. They are the program's own once all stages have passed. */
+/** The settings for the pod template at the current stage. After the last stage they equal the declared ones. */
 export function wantedTls(goal: Goal, live: Seen): TlsSettings | undefined {
   const current = currentTls(live);
   if (hasUnknown(goal.values.tls)) return current;
@@ -41,7 +44,7 @@ export function wantedTls(goal: Goal, live: Seen): TlsSettings | undefined {
   const stage = nextStage(stageOf(current), asked ? "tls" : "plain", live);
   if (stage === "plain") return undefined;
   const { server, peer, clientTrust, peerTrust } = nextCertificates(goal, live);
-  // Only a member that is joining holds the stage back, and TLS that is on its way out stays as it was.
+  // If `tls` was removed but a joining member delays the next stage, plain clients keep their current setting.
   const plainClients = stage === "both" || (asked ? asked.allowPlainClients === true : current?.plainClients === true);
   return { server, peer, clientTrust, peerTrust, plainPeers: stage === "both", plainClients };
 }
@@ -74,7 +77,7 @@ function isCold(live: Seen): boolean {
   return !live.primary && podsOf(live).length === 0;
 }
 
-/** Where a change ends. The trust is empty for as long as a Secret cannot be read. */
+/** The certificates after the last stage. The trusted CAs are empty while any of the Secrets cannot be read. */
 export function targetCertificates(goal: Goal, live: Seen): Certificates {
   const { name } = goal.target;
   const asked = askedTls(goal.values);
@@ -83,7 +86,7 @@ export function targetCertificates(goal: Goal, live: Seen): Certificates {
   if (!asked && current && generation === undefined) return current;
   const { server, peer, client } = generation ? issuedNames(name, generation) : secretNamesOf(name, asked ?? {});
   const authorityOf = (secret: string): string => pemIn(secretIn(live, secret), "ca.crt");
-  // Our own client's Secret holds the old CA too while that is replaced.
+  // The issued client Secret is left out, because it also holds the old CA during a change of CA.
   const clientTrust = bundleOf(authorityOf(server), generation ? "" : authorityOf(client));
   const isWhole = [server, peer, generation ? server : client].every(authorityOf);
   return isWhole

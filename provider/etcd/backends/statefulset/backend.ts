@@ -98,7 +98,7 @@ function hasWantedTls(goal: Goal, live: Seen, { spec }: StatefulSet): boolean {
 
 function read(goal: Goal, live: Seen, primary: StatefulSet): Values {
   const size = live.members.length;
-  // A size that the members only pass through is no value of the argument.
+  // A temporary member count during scaling is not read back as `replicas`.
   const isPassing = size % 2 === 0 || live.roster?.joining !== undefined;
   const rest = {
     ...readCompanions(goal, live),
@@ -143,7 +143,9 @@ function creatingClaims(goal: Goal, live: Seen): Write[] {
   );
 }
 
-/** The Services and the claims are written before the StatefulSet, whose record says which values are secret. */
+/**
+ * Records on the StatefulSet which values are secret, before those values are written to the Services and the claims.
+ */
 function announce(goal: Goal, { primary }: Seen): Write[] {
   const elsewhere = goal.secrets.filter((path) => /^(clientService|peerService|claimAnnotations)\b/.test(path));
   const annotations = primary && !goal.written && announcing(primary, goal, elsewhere);
@@ -169,7 +171,10 @@ function prepare(goal: Goal, live: Seen, decided: Decided): Write[] {
   ];
 }
 
-/** A template of format 1 lists the members itself. It gives way to the roster only when the pods restart anyway. */
+/**
+ * A template of format 1 lists the members in its arguments. It switches to the roster only when the pods restart
+ * anyway or the members change.
+ */
 function wantedStatefulSet(goal: Goal, live: Seen, { primary: former, seals }: Decided): StatefulSet {
   const defaults = defaultsOf(goal, live);
   const carried = live.primary
@@ -181,7 +186,7 @@ function wantedStatefulSet(goal: Goal, live: Seen, { primary: former, seals }: D
   if (base && hasWantedTls(goal, live, base) && (seals !== "forced" || readsRoster(base.spec.template))) {
     if (hasWantedPods(goal, defaults, base) || isAdmitted(goal, live, base)) return render(base.spec.template);
   }
-  // Pods without their StatefulSet are those of a growth that was killed, and have to match it again.
+  // Pods without a StatefulSet come from a killed growth. The new template has to match them, or they would restart.
   const orphans = base ? [] : podsOf(live);
   const isSealed = [base?.spec.template, ...orphans].some((template) => template && readsRoster(template));
   const usesRoster = isSealed || seals === "forced" || (seals === "allowed" && orphans.length === 0);
@@ -197,7 +202,7 @@ function writingStatefulSet(goal: Goal, live: Seen, decided: Decided): Write[] {
   }));
 }
 
-/** The claim template is immutable, so for another one the StatefulSet is made anew around its running pods. */
+/** The claim template is immutable, so changing it means re-creating the StatefulSet while its pods keep running. */
 function needsNewStatefulSet({ values }: Goal, primary: StatefulSet): boolean {
   return !hasClaimTemplate(primary, askedSpec(TEMPLATE_PATHS, values));
 }
@@ -209,7 +214,7 @@ function rehearsals(goal: Goal, live: Seen, decided: Decided): Write[] {
     primary && needsNewStatefulSet(goal, primary)
       ? [{ verb: "create", type: STATEFUL_SETS, object }, ...deleting(STATEFUL_SETS, primary, true)]
       : [];
-  // The claim that it replaces still counts against the quota, which the plan has summed up itself.
+  // Ignore a quota error in this dry run, because the old claim still counts. The plan has checked the quota itself.
   const joining = { ...creatingClaim(goal, live, memberAt(goal.values, 0).claim), asksAbout: /^(?!.*exceeded quota)/s };
   const claims = decided.membership ? [joining] : creatingClaims(goal, live).slice(0, 1);
   const others = prepare(goal, live, decided).filter(({ type }) => type !== CLAIMS && type !== STATEFUL_SETS);

@@ -1,5 +1,5 @@
-// While a StatefulSet is made anew, the labels and annotations that others put on it exist only in this process. A
-// note on the first claim lets the next update restore them after a kill.
+// While a StatefulSet is being re-created, the labels and annotations that others put on it exist only in this process.
+// They are saved in an annotation on the first claim, so that the next update can restore them after a kill.
 
 import { readJsonMark } from "../../../core/declaration";
 import type { Goal } from "../../../core/goal";
@@ -18,7 +18,7 @@ export function carriedTags({ claims }: Live): { own?: Tags; template?: Tags } {
   return (readJsonMark(claims[0], CARRIED_MARK) ?? {}) as ReturnType<typeof carriedTags>;
 }
 
-/** Writes the note for a StatefulSet that is about to be deleted. Without one, it removes the note. */
+/** Saves the tags of the `leaving` StatefulSet on the first claim. Without `leaving`, it removes the saved copy. */
 export function noting({ keys, target }: Goal, { claims: [claim] }: Live, leaving?: StatefulSet): Write[] {
   if (!claim) return [];
   const others = (map: StringMap | undefined, path: string): StringMap =>

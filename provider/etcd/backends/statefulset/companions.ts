@@ -46,7 +46,10 @@ function specOf({ target, values }: Goal, live: Live<StatefulSet>, { toggle }: C
   };
 }
 
-/** The UID in state is the StatefulSet's, and proves nothing about these. They follow it through a replace too. */
+/**
+ * The owner for objects other than the StatefulSet. The UID in state proves nothing about them, and they need no mark
+ * of a replace in progress, because they follow the StatefulSet.
+ */
 export function companionOwner({ owner }: Goal): Owner {
   return { ...owner, stored: owner.stored && { ...owner.stored, uid: "" }, replacement: undefined };
 }
@@ -60,12 +63,12 @@ function isWanted({ values }: Goal, { toggle }: Companion): boolean {
 }
 
 function matches({ toggle }: Companion, live: SpecObject, spec: JsonObject): boolean {
-  // Anything more in a policy lets more traffic in.
+  // A NetworkPolicy must match exactly, because an extra rule lets more traffic in.
   if (toggle === POLICY) return equal(withoutPodDefaults(live.spec ?? {}), withoutPodDefaults(spec));
   return covers(live.spec, spec) && equal(live.spec?.selector, spec.selector);
 }
 
-/** The arguments that these objects show. One that is not wanted may be somebody else's. */
+/** Reads the arguments that these objects reflect. An object that is not wanted counts only if it is ours. */
 export function readCompanions(goal: Goal, { companions }: Live): JsonObject {
   const { values } = goal;
   const document: JsonObject = {};
@@ -92,7 +95,7 @@ export function companionDrift(goal: Goal, seen: Live<StatefulSet>): string[] {
   });
 }
 
-/** Why the resource may not write to those that it wants. */
+/** For each wanted object that has another owner, the reason why the resource may not write to it. */
 export function takenCompanions(goal: Goal, { companions }: Live): string[] {
   return companions.flatMap((companion) => {
     const { type, live } = companion;
@@ -121,7 +124,7 @@ export function writingCompanions(goal: Goal, seen: Live<StatefulSet>): Write[] 
       const object: SpecObject = { metadata: { ...target, name, labels: selectorOf(target.name), annotations }, spec };
       return [{ verb: "create", type, object }];
     }
-    // One that somebody has made since the plan is left alone, and the read-back names it.
+    // An object that somebody else created after the plan is left alone, and the read-back reports it.
     if (whyNotWritable(name, live, owner)) return [];
     return patching(type, live, {
       ...metadataPatch(live, { annotations }),

@@ -35,7 +35,7 @@ const MAX_NAME_LENGTH = 52;
 
 export const VOLUME = "data";
 export const MOUNT_PATH = "/var/lib/etcd";
-/** Below the mount point, which may hold lost+found and belongs to root. */
+/** A subdirectory, because the mount point belongs to root and may hold lost+found. */
 export const DATA_DIR = `${MOUNT_PATH}/data`;
 export const MOST_MEMBERS = 7;
 export const POD_NAME = "POD_NAME";
@@ -45,7 +45,7 @@ export const STATE_VARIABLE = "KUBE_STORAGE_INITIAL_CLUSTER_STATE";
 export const OWN_VARIABLES = [POD_NAME, CLUSTER_VARIABLE, STATE_VARIABLE];
 export const METRICS_FLAG = "listen-metrics-urls";
 
-/** An empty one counts, since it is how a program leaves the choice to the platform. */
+/** An empty object is kept, because that is how a program leaves the security context to the platform. */
 function securityContext(type: string): Shape {
   return { type, read: (value, path, faults) => structure(type).read(value, path, faults) ?? {} };
 }
@@ -147,7 +147,7 @@ export function selectorOf(name: string): StringMap {
   };
 }
 
-/** They differ from the members', so that no Service sends clients to a Job's pod. */
+/** The labels of snapshot Jobs. They differ from the members', so that no Service sends clients to a Job's pod. */
 export function snapshotLabels(name: string): StringMap {
   return { ...selectorOf(name), "app.kubernetes.io/name": "etcd-snapshot" };
 }
@@ -170,7 +170,7 @@ export function memberAt(values: Values, ordinal: number): { pod: string; claim:
   return { pod, claim: `${VOLUME}-${pod}` };
 }
 
-/** The `--initial-cluster` with which the first members found the cluster. */
+/** The `--initial-cluster` with which the first members bootstrap the cluster. */
 export function foundingList(values: Values, size: number, secure: boolean): string {
   const members = Array.from({ length: size }, (_, ordinal) => memberAt(values, ordinal));
   return members.map(({ pod }) => `${pod}=${peerUrlOf(values, pod, secure)}`).join(",");

@@ -1,4 +1,4 @@
-// Between the values and the StatefulSet.
+// Converts the values to a StatefulSet, and back.
 
 import { withPrimaryMarks } from "../../../core/declaration";
 import { mergeShared, readDocument } from "../../../core/document";
@@ -31,7 +31,7 @@ export function renderStatefulSet(goal: Goal, replicas: number, template: PodTem
       replicas,
       serviceName: `${target.name}-peer`,
       selector: { matchLabels: selector },
-      // No member is Ready before a quorum of them runs.
+      // The pods have to start together, because no member is Ready until a quorum of them runs.
       podManagementPolicy: "Parallel",
       // Under Parallel, Kubernetes' own rolling update does not wait for the other members.
       updateStrategy: { type: "OnDelete" },
@@ -55,7 +55,9 @@ export function freshPodTemplate(
   return { metadata: { labels, annotations }, spec };
 }
 
-/** Whether the template says all that is wanted. It then has to stay to the letter, or the members would restart. */
+/**
+ * Whether the live template has the wanted settings. If so it must be left exactly as it is, or the members restart.
+ */
 export function hasWantedPods(goal: Goal, defaults: Defaults, live: StatefulSet): boolean {
   const changes = podChanges(ETCD_LOCKSERVER, readStatefulSet(goal, defaults, live), goal.values);
   return changes.length === 0 && keepsSkeleton(goal, defaults, live);
@@ -69,7 +71,7 @@ export function patchBetween(live: StatefulSet, wanted: StatefulSet): JsonObject
   return mergePatch(mutable(live), mutable(wanted)) as JsonObject;
 }
 
-/** `rest` holds the arguments that other objects show. */
+/** `rest` holds the arguments that are read from other objects. */
 export function readStatefulSet(
   { values, keys }: Goal,
   defaults: Defaults,
@@ -86,7 +88,7 @@ export function readStatefulSet(
   return readDocument(ETCD_LOCKSERVER, document, values, keys);
 }
 
-/** Whether the parts of the template that no argument shows, such as the probes, are as they were written. */
+/** Whether the parts of the template that no argument controls, such as the probes, are unchanged. */
 export function keepsSkeleton(goal: Goal, defaults: Defaults, live: StatefulSet): boolean {
   const { template } = live.spec;
   return covers(template, skeletonOf(template, readStatefulSet(goal, defaults, live), defaults));

@@ -41,7 +41,10 @@ export function recordedImage(live: Live): string | undefined {
   return recorded(live, IMAGE_RECORD);
 }
 
-/** The claims of removed members do not count. Without any claim, a pod template of format 1 still lists the members. */
+/**
+ * The member count that the claims record, ignoring those of removed members. If no claim has one, it comes from the
+ * arguments of a pod template of format 1.
+ */
 export function recordedSize(primary: StatefulSet | undefined, claims: readonly Claim[]): number | undefined {
   const sizes = claims.map(
     ({ metadata }) => [ordinalOf(metadata.name), Number(metadata.annotations?.[MEMBERS_RECORD])] as const,
@@ -87,13 +90,16 @@ export function creatingClaim(goal: Goal, live: Live<StatefulSet>, name: string,
   return { verb: "create", type: CLAIMS, object };
 }
 
-/** What a new claim starts with. A declared image is recorded only once it has run, so removing a bad one goes back. */
+/**
+ * The annotations for every member's claim. A declared image is recorded only once it has run, so that removing a bad
+ * `image` goes back to the last good one.
+ */
 function commonRecords(goal: Goal, live: Live<StatefulSet>, hasRolled: boolean): StringMap {
   const defaults = defaultsOf(goal, live);
   const declared = goal.values.image as string | undefined;
   const hasRun = hasRolled && (runningImages(live).includes(declared ?? "") || !recordedImage(live));
   const image = declared === undefined ? defaults.image : hasRun ? declared : recordedImage(live);
-  // The record stays while our Secrets do, so that the run after a kill looks for them.
+  // The TLS record stays as long as issued Secrets exist, so that a run after a kill still looks for them.
   const tls = defaults.tls ?? (ownSecrets(goal, live).length > 0 ? "off" : undefined);
   const restored = goal.values.restoreFrom !== undefined && recorded(live, RESTORED_MARK);
   return {
@@ -120,7 +126,7 @@ export function recordsOf(
   };
 }
 
-/** The annotations of a claim that differs from the program, or else of any. */
+/** Returns the annotations of a claim that differs from the program, or of the first claim if none does. */
 export function readClaimAnnotations({ values, keys }: Goal, { claims }: Live): StringMap | undefined {
   const asked = values.claimAnnotations;
   const differs = ({ metadata }: Claim): boolean =>

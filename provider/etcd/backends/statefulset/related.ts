@@ -1,4 +1,4 @@
-// The Secrets, Jobs and claims that TLS and snapshots bring with them.
+// The Secrets, Jobs and claims that `tls`, `backup` and `restoreFrom` use.
 
 import type { Goal, Observation } from "../../../core/goal";
 import { type Finding, refusal, warning } from "../../../core/plan";

@@ -14,7 +14,7 @@ import { wantedTls } from "../../tls/stages";
 import { companionOwner } from "./companions";
 import { CLUSTER_VARIABLE, foundingList, rosterName, STATE_VARIABLE, selectorOf } from "./fields";
 
-/** A member that has data ignores the list. An empty one does not find itself in this one, and exits. */
+/** An `--initial-cluster` that names no real member. A member with data ignores it, and one without data exits. */
 const NOBODY = "sealed=http://localhost:2380";
 
 function dataOf(goal: Goal, live: Live<StatefulSet>, roster: Roster): StringMap {
@@ -35,7 +35,7 @@ function dataOf(goal: Goal, live: Live<StatefulSet>, roster: Roster): StringMap 
   };
 }
 
-/** A fixed order, so that an equal roster is equal text. */
+/** The keys have a fixed order, so that equal rosters serialise to the same text. */
 const JOINING_KEYS = ["name", "formerId", "formerClaim", "keepsVolume", "invitation", "waitingPod"];
 
 export function readRoster(configMap: ConfigMap | undefined): Roster | undefined {
