@@ -15,7 +15,8 @@ import {
 } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { DATA_DIR, hostOf, MOUNT_PATH, memberAt, peerUrlOf, VOLUME } from "../backends/statefulset/fields";
-import { literalArgument, renderPodTemplate } from "../backends/statefulset/pod-template";
+import { literalArgument } from "../backends/statefulset/pod-flags";
+import { renderPodTemplate } from "../backends/statefulset/pod-template";
 import { creatingClaim, defaultsOf, firstMemberRecords } from "../backends/statefulset/records";
 import type { Live } from "../model/live";
 import { HOLDS_DATA_MARK } from "../model/loss";

@@ -24,7 +24,7 @@ import { reviewBackup } from "../../snapshots/backup";
 import { reviewTls } from "../../tls/review";
 import { takenCompanions } from "./companions";
 import { hasWantedPods, isLockserver } from "./manifest";
-import { misreadsDuration } from "./pod-template";
+import { misreadsDuration } from "./pod-flags";
 import { defaultsOf, recordedImage } from "./records";
 import { checkJobRights } from "./related";
 

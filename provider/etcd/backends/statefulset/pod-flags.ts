@@ -1,0 +1,102 @@
+// Renders etcd's command line, and reads `extraFlags` back from a live one.
+// Any change to what this renders restarts every user's etcd on their next update. The format 1 test pins it.
+
+import { objectName } from "../../../core/common-fields";
+import type { Values } from "../../../core/field";
+import type { PodTemplate } from "../../../kube/objects";
+import { filterEntries, type Json, member, type StringMap } from "../../../util/json";
+import { CLIENT_PORT, envNames, PEER_PORT, variableOf } from "../../fields";
+import {
+  declaredSetting,
+  etcdContainerOf,
+  isDuration,
+  MODE_FLAG,
+  QUOTA_FLAG,
+  RETENTION_FLAG,
+} from "../../model/settings";
+import { HEALTH_PORT } from "../../tls/mounted";
+import { advertisesTls, tlsFlags } from "../../tls/pod";
+import {
+  CLUSTER_VARIABLE,
+  DATA_DIR,
+  foundingList,
+  hostOf,
+  METRICS_FLAG,
+  POD_NAME,
+  peerUrlOf,
+  STATE_VARIABLE,
+} from "./fields";
+import type { Defaults } from "./records";
+
+export type Basis = Defaults & { readsRoster: boolean };
+
+/** The port that serves metrics and health alone. */
+export function plainPortOf({ metricsPort }: Values, { tls }: Defaults): Json | undefined {
+  return metricsPort ?? (tls && HEALTH_PORT);
+}
+
+/** Only flags that etcd 3.3 to 3.7 all accept. A variable in `extraEnv` displaces its flag: etcd refuses both at once. */
+function builtInFlags(values: Values, defaults: Basis): StringMap {
+  const { name, namespace } = objectName(values);
+  const self = `$(${POD_NAME})`;
+  const secure = advertisesTls(defaults.tls);
+  const metricsPort = plainPortOf(values, defaults);
+  const flags = {
+    name: self,
+    "data-dir": DATA_DIR,
+    "listen-peer-urls": `http://0.0.0.0:${PEER_PORT}`,
+    "listen-client-urls": `http://0.0.0.0:${CLIENT_PORT}`,
+    "advertise-client-urls": `${secure ? "https" : "http"}://${hostOf(values, self)}:${CLIENT_PORT}`,
+    "initial-advertise-peer-urls": peerUrlOf(values, self, secure),
+    "initial-cluster": defaults.readsRoster ? `$(${CLUSTER_VARIABLE})` : foundingList(values, defaults.members, secure),
+    "initial-cluster-state": defaults.readsRoster ? `$(${STATE_VARIABLE})` : "new",
+    "initial-cluster-token": `${namespace}.${name}`,
+    [QUOTA_FLAG]: defaults.quota,
+    [MODE_FLAG]: isDuration(declaredSetting(values, RETENTION_FLAG)) ? "periodic" : "revision",
+    [RETENTION_FLAG]: "1000",
+    ...(metricsPort !== undefined && { [METRICS_FLAG]: `http://0.0.0.0:${metricsPort}` }),
+    ...(defaults.tls && tlsFlags(defaults.tls)),
+  };
+  return filterEntries(flags, (flag) => !envNames(values).includes(variableOf(flag)));
+}
+
+/** Kubernetes expands $(NAME) in arguments, and reads $$ as a plain $. */
+export function literalArgument(text: string): string {
+  return text.split("$").join("$$");
+}
+
+export function renderArguments(values: Values, defaults: Basis): string[] {
+  const extra = Object.entries((values.extraFlags ?? {}) as StringMap).map(([flag, value]) => [
+    flag,
+    literalArgument(value),
+  ]);
+  return Object.entries({ ...builtInFlags(values, defaults), ...Object.fromEntries(extra) }).map(
+    ([flag, value]) => `--${flag}=${value}`,
+  );
+}
+
+function flagsIn(args: Json | undefined): StringMap {
+  return Object.fromEntries(
+    ((args ?? []) as string[]).map((argument) => {
+      const [flag = "", ...value] = argument.replace(/^-+/, "").split("=");
+      return [flag, value.join("=")];
+    }),
+  );
+}
+
+export function readExtraFlags(args: Json | undefined, declared: Values, defaults: Basis): Json {
+  const flags = flagsIn(args);
+  const builtIn = builtInFlags(declared, defaults);
+  // Format 1 set "revision" whatever the retention, and an upgrade alone must not restart its members.
+  const isBuiltIn = (flag: string): boolean =>
+    flags[flag] === builtIn[flag] || (flag === MODE_FLAG && flag in builtIn && flags[flag] === "revision");
+  const extra = filterEntries(flags, (flag) => member(declared.extraFlags, flag) !== undefined || !isBuiltIn(flag));
+  return Object.fromEntries(Object.entries(extra).map(([flag, value]) => [flag, value.split("$$").join("$")]));
+}
+
+/** Whether the template has the mode that format 1 gave to a retention that is a duration. */
+export function misreadsDuration(template: PodTemplate, values: Values): boolean {
+  const wantsPeriodic =
+    declaredSetting(values, MODE_FLAG) === undefined && isDuration(declaredSetting(values, RETENTION_FLAG));
+  return wantsPeriodic && flagsIn(etcdContainerOf(template)?.args)[MODE_FLAG] === "revision";
+}
