@@ -3,7 +3,7 @@ import { oneOf, type Shape } from "../core/shape";
 import type { ApiType } from "../kube/objects";
 
 const dropped: Shape = { type: "ignored", read: () => undefined };
-const CARRIED_OVER = "Accepted, so that a manifest can be pasted in.";
+const CARRIED_OVER = "It is accepted so that you can paste in a manifest.";
 
 /** What a class's manifest may hold beside its settings. */
 export function pastedFields({ apiVersion, kind }: ApiType): Field<"metadata.namespace" | "apiVersion" | "kind">[] {

@@ -1,6 +1,6 @@
 import { Api } from "../kube/api";
 import { Connection } from "../kube/connection";
-import { Unreachable } from "../kube/errors";
+import { NoKubeconfig } from "../kube/errors";
 import type { Host } from "./command";
 
 export const CLUSTER_OPTIONS = { kubeconfig: { type: "string" }, context: { type: "string" } } as const;
@@ -21,8 +21,7 @@ export async function openConnection({ kubeconfig, context }: ClusterFlags, host
   try {
     return await Connection.open({ kubeconfig, context }, host.env);
   } catch (error) {
-    if (!(error instanceof Unreachable)) throw error;
-    // The original advice names a Pulumi argument, so replace it with the command's options.
-    throw new Unreachable(error.message.replace(/Set cluster\.kubeconfig.*/, "Give --kubeconfig, or set KUBECONFIG."));
+    if (!(error instanceof NoKubeconfig)) throw error;
+    throw new NoKubeconfig(error.problem, "Give --kubeconfig, or set KUBECONFIG.");
   }
 }

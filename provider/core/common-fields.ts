@@ -51,7 +51,7 @@ export const CLUSTER_FIELD: Field<"cluster"> = {
   path: "cluster",
   shape: object({ kubeconfig, context: text() }),
   effect: "record",
-  consequence: "Must still lead to the same cluster.",
+  consequence: "The new value must lead to the same cluster.",
   freeForm: true,
 };
 
@@ -60,7 +60,7 @@ export const CONTROL_FIELDS: readonly Field<"adopt" | "cluster">[] = [
     path: "adopt",
     shape: oneOf(true, false, "force"),
     effect: "none",
-    consequence: "Only matters when the object exists and this resource does not own it.",
+    consequence: "It matters only when the object already exists and this resource does not own it.",
   },
   CLUSTER_FIELD,
 ];

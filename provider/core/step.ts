@@ -16,8 +16,8 @@ export type Write = {
   advice?: string;
   /** For how long to retry a refusal by admission control, which may come from a stale cache. */
   retryMs?: number;
-  /** A dry run fails only on a refusal that matches this pattern, and ignores any other. */
-  asksAbout?: RegExp;
+  /** For a dry run that asks a narrow question: which of the server's refusals count. By default, all do. */
+  failsOn?: "quota" | "allButQuota" | "nothing";
   /** Checks the object that a dry run returns, and describes the problem if there is one. */
   vet?(stored: KubeObject): string | undefined;
   /** Names a write that is attempted once and is allowed to fail. The name is then added to `goal.tried`. */

@@ -16,11 +16,26 @@ export class Forbidden extends ApiError {}
 /** No usable credentials, or no answer from the cluster. */
 export class Unreachable extends Refusal {}
 
+/** There is no kubeconfig to choose a context from. A command has other ways to give one than a program has. */
+export class NoKubeconfig extends Unreachable {
+  constructor(
+    readonly problem: string,
+    advice = "Set cluster.kubeconfig, the stack's kubernetes:kubeconfig, or KUBECONFIG.",
+  ) {
+    super(`${problem} ${advice}`);
+  }
+}
+
 /** No answer from a pod's port. The pod may still have acted on the request. */
 export class PodUnreachable extends Refusal {}
 
 export function isConflict(error: unknown): boolean {
   return error instanceof ApiError && error.status === 409;
+}
+
+/** The server gives a quota's refusal no status or reason of its own, so only the text tells it from a policy's. */
+export function exceedsQuota({ message }: ApiError): boolean {
+  return message.includes("exceeded quota");
 }
 
 /** For checks that need more rights than the operation itself: undefined when those rights are missing. */

@@ -6,7 +6,7 @@ import type { YAMLException } from "js-yaml";
 import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
 import { isObject, type Json, type JsonObject, member } from "../util/json";
 import { listed, quoted } from "../util/wording";
-import { Unreachable } from "./errors";
+import { NoKubeconfig, Unreachable } from "./errors";
 
 /** The `cluster` and `user` of one context, as a kubeconfig spells them, with absolute file paths. */
 export interface KubeContext {
@@ -23,7 +23,6 @@ interface Source {
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 const FILE_KEYS = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
-const WAYS_TO_CONNECT = "Set cluster.kubeconfig, the stack's kubernetes:kubeconfig, or KUBECONFIG.";
 
 /**
  * Finds the context as kubectl does. The client library's own search refuses files that share an entry, lets the
@@ -35,23 +34,24 @@ export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv)
     const inCluster = choice.context === undefined && !env.KUBECONFIG ? inClusterContext(env) : undefined;
     if (inCluster) return inCluster;
     const where = env.KUBECONFIG ? "no file that KUBECONFIG names exists" : "there is no ~/.kube/config";
-    throw new Unreachable(`No kubeconfig was found: ${where}. ${WAYS_TO_CONNECT}`);
+    throw new NoKubeconfig(`No kubeconfig was found: ${where}.`);
   }
   const name = choice.context ?? sources.map(({ config }) => config["current-context"]).find(Boolean);
   const context = findEntry(sources, "context", name);
   if (!context) {
     const names = namesIn(sources, "context");
     const problem = name ? `has no context ${quoted(String(name))}` : "has no current context";
-    const fix = names.length > 0 ? `Choose ${listed(names, "or")} as the context.` : WAYS_TO_CONNECT;
-    throw new Unreachable(`The kubeconfig ${problem}. ${fix}`);
+    if (names.length === 0) throw new NoKubeconfig(`The kubeconfig ${problem}.`);
+    throw new Unreachable(`The kubeconfig ${problem}. Choose ${listed(names, "or")} as the context.`);
   }
   const clusterName = choice.cluster ?? context.cluster;
   const cluster = findEntry(sources, "cluster", clusterName);
   if (!cluster && clusterName) {
     const names = namesIn(sources, "cluster");
     const setting = choice.cluster === undefined ? "the context's cluster" : "kubernetes:cluster";
-    const fix = names.length > 0 ? `Set ${setting} to ${listed(names, "or")}.` : WAYS_TO_CONNECT;
-    throw new Unreachable(`The kubeconfig has no cluster ${quoted(String(clusterName))}. ${fix}`);
+    const problem = `The kubeconfig has no cluster ${quoted(String(clusterName))}.`;
+    if (names.length === 0) throw new NoKubeconfig(problem);
+    throw new Unreachable(`${problem} Set ${setting} to ${listed(names, "or")}.`);
   }
   if (typeof cluster?.server !== "string" || !/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
     throw new Unreachable(
@@ -114,7 +114,7 @@ function parse(text: string, label: string): JsonObject {
     const { mark } = error as Partial<YAMLException>;
     throw new Unreachable(`${label} is not valid YAML${mark ? ` at line ${mark.line + 1}` : ""}. Mend it.`);
   }
-  if (!isObject(config)) throw new Unreachable(`${label} is not a kubeconfig. ${WAYS_TO_CONNECT}`);
+  if (!isObject(config)) throw new NoKubeconfig(`${label} is not a kubeconfig.`);
   return config;
 }
 

@@ -7,7 +7,7 @@ import type { Write } from "../core/step";
 import { applyMergePatch, type JsonObject } from "../util/json";
 import { issue } from "../util/x509";
 import type { Api } from "./api";
-import { ApiError, isConflict } from "./errors";
+import { ApiError, exceedsQuota, isConflict } from "./errors";
 import type { KubeObject } from "./objects";
 import { awaitRelease, putBack } from "./protection";
 
@@ -57,12 +57,16 @@ export async function dryRun(api: Api, planned: Write): Promise<KubeObject | und
     if (write.verb !== "post") await api.delete(type, live, options);
     return undefined;
   } catch (error) {
-    if (write.asksAbout && error instanceof ApiError && !write.asksAbout.test(error.message)) return undefined;
+    if (error instanceof ApiError && !counts(error, write)) return undefined;
     if (write.verb === "swap" && error instanceof Refusal) {
       error.message += ` The original ${labelOf(type, write.live.metadata)} is untouched.`;
     }
     return ignoreConflict(error);
   }
+}
+
+function counts(refusal: ApiError, { failsOn }: Write): boolean {
+  return failsOn === undefined || failsOn === (exceedsQuota(refusal) ? "quota" : "allButQuota");
 }
 
 /** Private keys are generated only here, so that the plan stays pure and never holds a new key. */

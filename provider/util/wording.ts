@@ -21,6 +21,12 @@ export function listed(items: readonly string[], conjunction = "and"): string {
   return items.length < 2 ? items.join("") : `${items.slice(0, -1).join(", ")} ${conjunction} ${items.at(-1)}`;
 }
 
+/** The first few items, and how many more there are. */
+export function someOf(items: readonly string[], most = 3): string {
+  const rest = items.length - most;
+  return listed([...items.slice(0, most), ...(rest > 0 ? [`${rest} more`] : [])]);
+}
+
 /** ` Did you mean "x"?` for the candidate closest to a misspelt word, or nothing. */
 export function suggestion(word: string, candidates: readonly string[]): string {
   const fold = (text: string): string => text.slice(0, 64).toLowerCase().replace(/[-_]/g, "");

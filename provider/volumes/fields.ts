@@ -12,7 +12,7 @@ export function discarding<Path extends string>(path: Path, shape: Shape, option
     path,
     shape,
     effect: "discard",
-    consequence: "A claim cannot change this, so its data is lost.",
+    consequence: "An existing claim cannot change this, so the claims are replaced and their data is lost.",
     ...options,
   };
 }
@@ -36,7 +36,8 @@ const attributesClass: Field<typeof ATTRIBUTES_CLASS> = {
   path: ATTRIBUTES_CLASS,
   shape: text(dnsSubdomain),
   effect: "patch",
-  consequence: "Bound claims change it in place. If the program never declares it, it is left alone.",
+  consequence:
+    "Bound claims switch to the new attributes class in place. If the program never declares it, it is left alone.",
   shared: true,
 };
 

@@ -70,7 +70,7 @@ export function rehearsingGrowth(claims: readonly Claim[], asked: ClaimSpec, sto
   const sum = others.reduce((total, { spec }) => total + requestOf(asked) - requestOf(spec), requestOf(asked));
   const advice =
     "That is what all the claims need together. Raise the quota in an update of its own first, or ask for less.";
-  return [...growing(small, asked), { ...requesting(first, formatBytes(sum)), asksAbout: /exceeded quota/, advice }];
+  return [...growing(small, asked), { ...requesting(first, formatBytes(sum)), failsOn: "quota", advice }];
 }
 
 function plannedClass(

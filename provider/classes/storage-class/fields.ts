@@ -54,7 +54,7 @@ export const STORAGE_CLASS: FieldTable = {
       default: false,
       omitDefault: true,
       effect: "patch",
-      consequence: "Applies to existing claims too.",
+      consequence: "The change also applies to existing claims.",
     },
     {
       path: "mountOptions",
@@ -87,7 +87,7 @@ export const STORAGE_CLASS: FieldTable = {
       path: "refuseDeleteInUse",
       shape: boolean,
       effect: "record",
-      consequence: "Once true has been applied, deleting or renaming the class fails while a claim names it.",
+      consequence: "Once it is true in state, the class cannot be deleted or renamed while a claim names it.",
     },
     ...CONTROL_FIELDS,
     ...pastedFields(STORAGE_CLASSES),

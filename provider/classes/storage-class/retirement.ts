@@ -6,10 +6,9 @@ import type { Goal } from "../../core/goal";
 import { isAdoption, ownershipOf, tokenOn } from "../../core/ownership";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import { CLAIMS, type Claim, STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
-import { count } from "../../util/wording";
+import { count, someOf } from "../../util/wording";
 import { lookUp } from "../catalog";
 import { everyOne } from "./lists";
-import { someOf } from "./volume-findings";
 
 /** Kubernetes still prefers it to `storageClassName`. */
 const BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";

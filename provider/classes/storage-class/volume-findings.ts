@@ -3,16 +3,8 @@
 import type { Goal } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
 import { type Finding, info, refusal, warning } from "../../core/plan";
-import { count, listed } from "../../util/wording";
+import { count, someOf } from "../../util/wording";
 import { maySetDelete, reachesVolumes, type VolumeChange, withMountOptions, withPolicy } from "./volume-changes";
-
-const MAX_NAMED = 3;
-
-/** The first few names, and how many more there are. */
-export function someOf(names: readonly string[]): string {
-  const rest = names.length - MAX_NAMED;
-  return listed([...names.slice(0, MAX_NAMED), ...(rest > 0 ? [`${rest} more`] : [])]);
-}
 
 export function explainVolumes({ label, intent }: Goal, changes: readonly VolumeChange[]): Finding[] {
   const say = (tell: typeof info, some: readonly VolumeChange[], text: (volumes: string) => string): Finding[] => {

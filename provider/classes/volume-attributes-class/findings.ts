@@ -6,11 +6,10 @@ import type { ClusterReader } from "../../core/definition";
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
-import { count, listed, quoted } from "../../util/wording";
+import { quoted, someOf } from "../../util/wording";
 import type { Decision } from "../decision";
 import { type User, usersOf } from "./users";
 
-const MAX_NAMED = 3;
 const NEEDS_RIGHT = "needs the right to list persistentvolumeclaims and persistentvolumes across the cluster";
 
 /** Each part is undefined where the change does not need it, or the credentials may not read it. */
@@ -85,6 +84,5 @@ function explainRename({ label, movedFrom, retainOnDelete }: Goal, users: User[]
 }
 
 function named(users: readonly User[]): string {
-  const more = users.length - MAX_NAMED;
-  return listed([...users.slice(0, MAX_NAMED).map(({ label }) => label), ...(more > 0 ? [count(more, "other")] : [])]);
+  return someOf(users.map(({ label }) => label));
 }

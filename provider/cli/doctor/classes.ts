@@ -1,6 +1,6 @@
 import { DEFAULT_ANNOTATION, defaultClasses } from "../../classes/storage-class/default-class";
 import { namesOf } from "../../kube/objects";
-import { listed, quoted } from "../../util/wording";
+import { listed, quoted, someOf } from "../../util/wording";
 import { type Finding, kubectl } from "./finding";
 import type { Snapshot } from "./snapshot";
 
@@ -33,6 +33,5 @@ function markDefault(names: readonly string[], isDefault: boolean): string {
 export function classesThereAre(classes: ReadonlyMap<string, unknown>): string {
   const names = [...classes.keys()].map(quoted);
   if (names.length === 0) return "The cluster has no StorageClass at all: create one first.";
-  const more = names.length > MAX_LISTED ? [`${names.length - MAX_LISTED} more`] : [];
-  return `The cluster has ${listed([...names.slice(0, MAX_LISTED), ...more])}.`;
+  return `The cluster has ${someOf(names, MAX_LISTED)}.`;
 }

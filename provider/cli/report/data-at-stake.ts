@@ -2,7 +2,7 @@
 
 import { isObject } from "../../util/json";
 import { getAt } from "../../util/path";
-import { listed } from "../../util/wording";
+import { someOf } from "../../util/wording";
 import { parseUrn, type State } from "./preview";
 import { kindOf, objectsOf, subjectOf, tableOf } from "./subjects";
 import type { Update } from "./update";
@@ -82,6 +82,5 @@ function deletesClaims({ inputs, outputs }: State): boolean {
 }
 
 function some(objects: readonly string[]): string {
-  const rest = objects.length - MAX_NAMED;
-  return listed([...objects.toSorted().slice(0, MAX_NAMED), ...(rest > 0 ? [`${rest} more`] : [])]);
+  return someOf(objects.toSorted(), MAX_NAMED);
 }

@@ -15,6 +15,11 @@ const RESTORES = "Its volumes are deleted, and the snapshot takes the place of a
 
 const deletion = (note: string): Impact => ({ dataLoss: "deletion", notes: [note] });
 
+interface ChangeImpact extends Impact {
+  /** No member keeps its data, so none can hold it while the claims of the others are replaced. */
+  takesAllData?: true;
+}
+
 /** Data may be deleted only if `volumeRetention` is "Delete" both in the last applied values and in the wanted ones. */
 export function hasConsent(applied: Applied | undefined, wanted: Values): boolean {
   return consents(applied?.values) && consents(wanted);
@@ -96,9 +101,9 @@ function onData(backend: Backend, edit: Edit): Impact {
       ? { ...givesConsent(), notes: [...notes, ...givesConsent().notes] }
       : { notes };
   }
-  const impact = ofChange(backend, applied, wanted, edit);
+  const { takesAllData, ...impact } = ofChange(backend, applied, wanted, edit);
   const notes = [...impact.notes, ...describeMembers(backend, wanted, edit)];
-  const isGone = applied.lost || impact.notes.includes(VOLUMES_GO) || impact.notes.includes(RESTORES);
+  const isGone = applied.lost || takesAllData;
   const replacedClaims = backend.keeper && !isGone ? claimsToReplace(backend, applied, wanted, edit) : [];
   if (replacedClaims.length === 0) return { ...impact, notes };
   const replaced = `These claims are replaced, one member at a time: ${listed(replacedClaims)}. That is no data loss, because the other members hold the data meanwhile.`;
@@ -135,10 +140,10 @@ function ofDelete(backend: Backend, applied: Applied): Impact {
   return { notes: ["The etcd stops. Its volumes are kept, and creating it again under that name finds the data."] };
 }
 
-function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes, replaces }: Edit): Impact {
-  if (withEffect(changes, "restore").length > 0 && !applied.lost) return deletion(RESTORES);
+function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes, replaces }: Edit): ChangeImpact {
+  if (withEffect(changes, "restore").length > 0 && !applied.lost) return { ...deletion(RESTORES), takesAllData: true };
   if (hasConsent(applied, wanted) && !mayMove(applied, wanted)) {
-    if (replaces && withEffect(changes, "discard").length > 0) return deletion(VOLUMES_GO);
+    if (replaces && withEffect(changes, "discard").length > 0) return { ...deletion(VOLUMES_GO), takesAllData: true };
     // A size that is not known yet plans an update, but can turn into a replace during `up`.
     if (withEffect(changes, "grow").some((change) => change.unknown)) {
       return deletion("If the size turns out smaller, its volumes are deleted, with all of etcd's data.");

@@ -34,7 +34,8 @@ export const STATEFUL_SET_VOLUMES: FieldTable = {
       path: "volumeAttributesClassName",
       shape: map(text(dnsSubdomain), dnsSubdomain),
       effect: "patch",
-      consequence: "Claims change it in place, and no pod restarts. A removed key leaves its claims as they are.",
+      consequence:
+        "Claims switch to the new attributes class in place, and no pod restarts. A removed key leaves its claims as they are.",
     },
     CLUSTER_FIELD,
   ] satisfies Field<PathOf<StatefulSetVolumesArgs>>[],

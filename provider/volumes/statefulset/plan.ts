@@ -141,8 +141,6 @@ function explainClaims({ label }: Goal, { asked, claims }: Volumes): Finding[] {
 function rehearsingRecreation(goal: Goal, live: Live, set: StatefulSet): Write[] {
   const copy = copyOf(set, savedIn(live));
   const object = withNewTemplates(goal, live, copy);
-  // Ignore quota errors, because the old StatefulSet still counts against the quota during the dry run.
-  const asksAbout = /^(?!.*exceeded quota)/s;
   const vet = (stored: KubeObject): string | undefined =>
     equal((stored as StatefulSet).spec.template, set.spec.template)
       ? undefined
@@ -154,7 +152,8 @@ function rehearsingRecreation(goal: Goal, live: Live, set: StatefulSet): Write[]
     { verb: "patch", type: STATEFUL_SETS, live: set, patch: {} },
     ...restoringRevision(live, copy, set),
     ...deleting(STATEFUL_SETS, set, true),
-    { verb: "create", type: STATEFUL_SETS, object, asksAbout },
-    { verb: "create", type: STATEFUL_SETS, object: trial, asksAbout: /^$/, vet },
+    // The old StatefulSet still counts against the quota during the dry run.
+    { verb: "create", type: STATEFUL_SETS, object, failsOn: "allButQuota" },
+    { verb: "create", type: STATEFUL_SETS, object: trial, failsOn: "nothing", vet },
   ];
 }

@@ -215,7 +215,7 @@ function rehearsals(goal: Goal, live: Seen, decided: Decided): Write[] {
       ? [{ verb: "create", type: STATEFUL_SETS, object }, ...deleting(STATEFUL_SETS, primary, true)]
       : [];
   // Ignore a quota error in this dry run, because the old claim still counts. The plan has checked the quota itself.
-  const joining = { ...creatingClaim(goal, live, memberAt(goal.values, 0).claim), asksAbout: /^(?!.*exceeded quota)/s };
+  const joining = { ...creatingClaim(goal, live, memberAt(goal.values, 0).claim), failsOn: "allButQuota" as const };
   const claims = decided.membership ? [joining] : creatingClaims(goal, live).slice(0, 1);
   const others = prepare(goal, live, decided).filter(({ type }) => type !== CLAIMS && type !== STATEFUL_SETS);
   const backups = [
