@@ -1,9 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-
-const root = join(__dirname, "../..");
-const read = (path: string) => readFileSync(join(root, path), "utf8");
-const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)];
+import { root } from "../../dev/sandbox/root";
+import { PAGES, read } from "../manual/pages";
 
 function anchorsOf(page: string) {
   const headings = read(page).match(/(?<=^#+ ).+/gm) ?? [];
@@ -16,7 +14,7 @@ function anchorsOf(page: string) {
 }
 
 test("every link leads to a file, and to a heading in it", () => {
-  const broken = pages.flatMap((page) =>
+  const broken = PAGES.flatMap((page) =>
     [...read(page).matchAll(/\]\(([^):#]*)(?:#([^)]+))?\)/g)].flatMap(([link, path, anchor]) => {
       const target = path ? join(dirname(page), path) : page;
       return existsSync(join(root, target)) && (!anchor || anchorsOf(target).includes(anchor))
@@ -28,7 +26,7 @@ test("every link leads to a file, and to a heading in it", () => {
 });
 
 test("the README leads to every page", () => {
-  expect(pages.slice(1).filter((page) => !read("README.md").includes(`](${page}`))).toEqual([]);
+  expect(PAGES.slice(1).filter((page) => !read("README.md").includes(`](${page}`))).toEqual([]);
 });
 
 test("every message in the troubleshooting page is one that the code has", () => {

@@ -1,0 +1,52 @@
+import { followPage, NOT_DURING_THE_TEST } from "../manual/walker";
+import { kube } from "../support/cluster";
+import { createFolderClass } from "../support/etcd";
+import { Lockserver } from "../support/lockserver";
+import { expectMembers, expectVolumes, whileServing } from "../support/members";
+import { credentialsIn, ctl } from "../support/tls";
+
+test("the etcd for Vitess serves a client that has its outputs, and no other", async () => {
+  // The page creates the namespace itself, and no other test has one of that name.
+  const lockserver = Object.assign(new Lockserver("vitess", {}), { name: "global" });
+  let client: (...args: string[]) => Promise<string>;
+  await followPage("docs/etcd-for-vitess.md", {
+    rename: { fast: await createFolderClass(), ...NOT_DURING_THE_TEST },
+    sections: {
+      "Create the lockserver": async (follow, project) => {
+        await follow();
+        const { external, clientSecretName } = JSON.parse(await project.run("pulumi stack output --json"));
+        expect(external.address).toBe(lockserver.address);
+        const credentials = await credentialsIn(lockserver, clientSecretName);
+        client = (...args) => ctl(lockserver, credentials, ...args);
+        await client("put", "/keyspaces/commerce", "one shard");
+        await expect(ctl(lockserver, { ca: credentials.ca }, "--command-timeout=1s", "get", "/")).rejects.toThrow();
+      },
+      "Check that snapshots work": async (follow, project) => {
+        await follow();
+        expect(project.read("global.db")).toContain("one shard");
+      },
+      "Keep it healthy": async (follow, project) => {
+        await follow();
+        expect(await client("get", "--print-value-only", "/keyspaces/commerce")).toBe("one shard");
+        await project.expectEmptyPlan();
+      },
+    },
+  }).finally(() => kube.delete("Namespace", lockserver.namespace));
+});
+
+test("moving etcd to another class loses neither a write nor a lock", async () => {
+  const lockserver = await Lockserver.prepare({});
+  const [standard, fast] = [await createFolderClass(), await createFolderClass()];
+  await followPage("docs/moving-etcd.md", {
+    rename: { vitess: lockserver.namespace, global: lockserver.name, standard, fast },
+    sections: {
+      "Move the data": async (follow, project) => {
+        await expectVolumes(lockserver, standard, "10Gi");
+        await whileServing(lockserver, follow);
+        await expectVolumes(lockserver, fast, "10Gi");
+        await expectMembers(lockserver, 3);
+        await project.expectEmptyPlan();
+      },
+    },
+  }).finally(() => kube.delete("Namespace", lockserver.namespace));
+});
