@@ -9,6 +9,7 @@ import { FileSet } from "./files";
 import { isShell } from "./images";
 import { type Launch, type Machine, scratchFolder, toLaunch } from "./launch";
 import { type Probe, type ProbeTarget, runProbe } from "./probe";
+import { resolverFiles } from "./resolver";
 import { type ContainerStatus, waitingStatus } from "./status";
 
 type Terminated = NonNullable<NonNullable<ContainerStatus["state"]>["terminated"]>;
@@ -64,13 +65,8 @@ export class EtcdContainer {
     if (!this.resolver) return;
     const { files, hosts } = this.resolver;
     const { network } = this.machine;
-    for (const [name, address] of network.hostsAround(this.pod)) hosts.set(name, address);
-    files.write({
-      hosts: Buffer.from([...hosts].map(([name, address]) => `${address} ${name}\n`).join("")),
-      "nsswitch.conf": Buffer.from("hosts: files\n"),
-      // Older Go asks DNS about an unknown name under .local all the same. That query must stay in the sandbox.
-      "resolv.conf": Buffer.from(`nameserver ${network.nodeAddress}\n`),
-    });
+    for (const [name, address] of network.hostsAround(this.pod.metadata?.namespace)) hosts.set(name, address);
+    files.write(resolverFiles(hosts, network.nodeAddress));
   }
 
   private async runOnce(environment: Environment, stop: AbortSignal): Promise<Terminated> {

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Container } from "./cluster";
+import { copyWithOwnResolver } from "./resolver";
 
 const minorOf = (text: string): number => Number(/(?:: ?|:v)3\.(\d+)/.exec(text)?.[1] ?? 99);
 
@@ -46,18 +46,8 @@ export class Images {
     return this.releases.reduce((best, release) => (distance(release) < distance(best) ? release : best));
   }
 
-  /** A copy of the static Go program that reads its resolver's files from `etc` in its working directory. */
+  /** A copy of one of the release's programs, which reads its resolver's files from its working directory. */
   copyOf(release: Release, program: string): string {
-    const folder = join(this.folder, `3.${release.minor}`);
-    const copy = join(folder, program);
-    if (existsSync(copy)) return copy;
-    const bytes = readFileSync(join(release.folder, program));
-    for (const name of ["hosts", "resolv.conf", "nsswitch.conf"]) {
-      const path = `/etc/${name}`;
-      for (let at = bytes.indexOf(path); at >= 0; at = bytes.indexOf(path, at)) bytes.write(`etc//${name}`, at);
-    }
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(copy, bytes, { mode: 0o755 });
-    return copy;
+    return copyWithOwnResolver(join(release.folder, program), join(this.folder, `3.${release.minor}`));
   }
 }

@@ -23,12 +23,12 @@ export class Network {
     private readonly prefix: string,
   ) {}
 
-  /** Listening on a block's first address reserves the block. The listener also answers `podAddress`. */
+  /** Listening on a block's first address reserves the block. The listener also answers the functions below. */
   static async reserve(cluster: Cluster): Promise<Network> {
     const first = randomInt(BLOCKS);
     for (let step = 0; step < BLOCKS; step++) {
       const network = new Network(cluster, `127.${20 + ((first + step) % BLOCKS)}.`);
-      const server = createServer((request, response) => response.end(network.allocate(request.url ?? "")));
+      const server = createServer((request, response) => response.end(network.answer(request.url ?? "")));
       try {
         await once(server.listen(NODE_PORT, network.nodeAddress), "listening");
         return network;
@@ -59,9 +59,8 @@ export class Network {
     return Promise.all(names.map(async (name): Promise<Host> => [name, await this.resolve(name, pod)]));
   }
 
-  /** Every name that the Services of the pod's namespace give. */
-  hostsAround(pod: Pod): Host[] {
-    const namespace = pod.metadata?.namespace;
+  /** Every name that the Services of the namespace give. */
+  hostsAround(namespace: string | undefined): Host[] {
     const spellings = (name: string, address: string): Host[] =>
       ["", `.${namespace}`, `.${namespace}.svc`, `.${namespace}.svc.cluster.local`].map((end) => [name + end, address]);
     const services = this.cluster.services.all().filter(({ metadata }) => metadata?.namespace === namespace);
@@ -76,6 +75,12 @@ export class Network {
         ...[...hostnames].flatMap((host) => spellings(`${host}.${subdomain}`, this.allocate(`/${namespace}/${host}`))),
       ];
     });
+  }
+
+  /** `/NAMESPACE/POD` asks for an address, and `/NAMESPACE` for the names there. */
+  private answer(path: string): string {
+    const [, namespace, pod] = path.split("/");
+    return pod ? this.allocate(path) : JSON.stringify(this.hostsAround(namespace));
   }
 
   private async resolve(host: string, pod: Pod): Promise<string> {
@@ -136,9 +141,17 @@ function withSiblings(hostname: string): string[] {
   return [hostname, ...Array.from({ length: ORDINALS }, (_, ordinal) => hostname.replace(/-\d+$/, `-${ordinal}`))];
 }
 
-/** Asks the running node which address a pod of this name has, or will have once it exists. */
-export async function podAddress(kube: Kube, name: string, namespace: string): Promise<string> {
+async function askNode(kube: Kube, path: string): Promise<string> {
   const node = await kube.get("Node", NODE_NAME);
-  const response = await fetch(`http://${node.status?.addresses?.[0]?.address}:${NODE_PORT}/${namespace}/${name}`);
-  return response.text();
+  return (await fetch(`http://${node.status?.addresses?.[0]?.address}:${NODE_PORT}${path}`)).text();
+}
+
+/** Asks the running node which address a pod of this name has, or will have once it exists. */
+export function podAddress(kube: Kube, name: string, namespace: string): Promise<string> {
+  return askNode(kube, `/${namespace}/${name}`);
+}
+
+/** Asks the running node which names a pod of this namespace resolves. */
+export async function namespaceHosts(kube: Kube, namespace: string): Promise<Host[]> {
+  return JSON.parse(await askNode(kube, `/${namespace}`));
 }

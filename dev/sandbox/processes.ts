@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
@@ -23,10 +23,12 @@ export class Daemon {
     private readonly name: string,
     dir: string,
     command: string[],
+    options: Pick<SpawnOptions, "cwd" | "env"> = {},
   ) {
     this.logFile = join(dir, `${name}.log`);
     const log = openSync(this.logFile, "w");
     this.child = spawn("sh", ["-c", WATCHED, name, ...command], {
+      ...options,
       detached: true,
       stdio: ["ignore", log, log, "pipe"],
     });

@@ -1,12 +1,11 @@
 // What a message tells the user to do is done here, word for word, on real etcd processes.
-import { startEtcdOperator } from "../../dev/operators/etcd-io";
 import { cli } from "../support/cli";
 import { createNamespace, eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
-import { createFolderClass, ETCDCTL, readyPod } from "../support/etcd";
+import { createFolderClass, readyPod } from "../support/etcd";
 import { failure } from "../support/lifecycle";
 import { scenario } from "../support/lockserver";
-import { EtcdIo } from "../support/operators";
+import { EtcdIo, startOperator } from "../support/operators";
 
 const kept = { replicas: 1, folder: { reclaimPolicy: "Retain" } };
 
@@ -38,7 +37,7 @@ scenario(
 
 test.concurrent("the advice for an EtcdCluster member that lost its volume brings it back", async () => {
   const namespace = await createNamespace("operators");
-  const start = () => startEtcdOperator(kube, namespace, { etcdctl: ETCDCTL, writesStatus: false });
+  const start = () => startOperator("EtcdCluster", namespace);
   const store = new EtcdIo({ namespace, storageClassName: await createFolderClass() });
   const stack = new Driver();
   const lost = `${store.name}-1`;

@@ -8,7 +8,7 @@ import { EtcdIo, type OperatorSite, startOperators } from "../support/operators"
 
 let site: OperatorSite;
 beforeAll(async () => {
-  site = await startOperators();
+  site = await startOperators({ kinds: ["EtcdCluster"] });
 });
 afterAll(() => site.stop());
 

@@ -9,7 +9,7 @@ import { type OperatorSite, startOperators, Vitess } from "../support/operators"
 
 let site: OperatorSite;
 beforeAll(async () => {
-  site = await startOperators();
+  site = await startOperators({ kinds: ["EtcdLockserver"] });
 });
 afterAll(() => site.stop());
 

@@ -1,7 +1,12 @@
-// A namespace that the stand-in operators watch, and their resources as a test declares them and the cluster shows them.
+// A namespace that the operators watch, and their resources as a test declares them and the cluster shows them.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "yaml";
 import { startEtcdOperator } from "../../dev/operators/etcd-io";
+import { startRealEtcdOperator, startRealVitessOperator } from "../../dev/operators/real";
 import { startVitessOperator } from "../../dev/operators/vitess";
-import { createNamespace, kube, unique } from "./cluster";
+import { createNamespace, kube, sandbox, unique } from "./cluster";
+import { installDefinition } from "./definitions";
 import type { Declaration } from "./description";
 import { createFolderClass, ETCDCTL, Etcd, watchMembers } from "./etcd";
 import { uidsOf } from "./lockserver";
@@ -10,33 +15,73 @@ export interface OperatorSite {
   namespace: string;
   /** A class that can expand. */
   storageClassName: string;
-  /** What each EtcdCluster's operator has last logged as an error. */
+  /** What the stand-in has last logged as an error for each EtcdCluster. */
   failures: Map<string, string>;
   stop(): Promise<void>;
 }
 
 export interface OperatorOptions {
   writesStatus?: boolean;
+  /** Run the stand-ins even where a variable names a real operator. */
+  standIn?: boolean;
   /** The kinds whose operators run. Default: both. */
   kinds?: string[];
   /** Fields for the class. */
   folder?: object;
 }
 
+/** The real operator of each kind, where a variable names its binary. It then runs in place of the stand-in. */
+export const REAL = {
+  EtcdLockserver: process.env.KUBE_STORAGE_VITESS_OPERATOR,
+  EtcdCluster: process.env.KUBE_STORAGE_ETCD_OPERATOR,
+};
+
+export interface RunningOperator {
+  failures?: Map<string, string>;
+  stop(): Promise<void>;
+}
+
+/** The real Vitess operator watches all of its kinds, and exits if the cluster lacks one. */
+export async function installVitessDefinitions() {
+  const folder = process.env.KUBE_STORAGE_CRDS;
+  const texts = (folder ? readdirSync(folder) : [])
+    .filter((name) => name.endsWith(".yaml"))
+    .map((name) => readFileSync(join(String(folder), name), "utf8"))
+    .filter((text) => text.includes("group: planetscale.com"));
+  if (!texts.some((text) => /kind: VitessShard\b/.test(text))) {
+    throw new Error("The real Vitess operator needs all of its CRDs in the folder that KUBE_STORAGE_CRDS names.");
+  }
+  for (const text of texts) await installDefinition(kube, parse(text, { maxAliasCount: -1 }));
+}
+
+/** No release of the etcd-io operator writes a status, so `writesStatus` always gives a stand-in. */
+export async function startOperator(
+  kind: string,
+  namespace: string,
+  { writesStatus = false, standIn = writesStatus }: OperatorOptions = {},
+): Promise<RunningOperator> {
+  const program = standIn ? undefined : REAL[kind];
+  if (kind === "EtcdCluster") {
+    return program
+      ? startRealEtcdOperator(program, { sandbox, kube, namespace })
+      : startEtcdOperator(kube, namespace, { etcdctl: ETCDCTL, writesStatus, ignoresPodSpec: !writesStatus });
+  }
+  if (!program) return startVitessOperator(kube, namespace);
+  await installVitessDefinitions();
+  return startRealVitessOperator(program, { sandbox, kube, namespace });
+}
+
 /** No other namespace has an operator. */
 export async function startOperators(options: OperatorOptions = {}): Promise<OperatorSite> {
-  const { writesStatus = false, kinds = ["EtcdLockserver", "EtcdCluster"], folder } = options;
+  const { kinds = ["EtcdLockserver", "EtcdCluster"], folder } = options;
   const namespace = await createNamespace("operators");
-  const vitess = kinds.includes("EtcdLockserver") ? await startVitessOperator(kube, namespace) : undefined;
-  const etcdIo = kinds.includes("EtcdCluster")
-    ? await startEtcdOperator(kube, namespace, { etcdctl: ETCDCTL, writesStatus })
-    : undefined;
+  const operators = await Promise.all(kinds.map((kind) => startOperator(kind, namespace, options)));
   return {
     namespace,
     storageClassName: await createFolderClass(folder),
-    failures: etcdIo?.failures ?? new Map(),
+    failures: operators[kinds.indexOf("EtcdCluster")]?.failures ?? new Map(),
     async stop() {
-      await Promise.all([vitess?.stop(), etcdIo?.stop()]);
+      await Promise.all(operators.map((operator) => operator.stop()));
       await kube.delete("Namespace", namespace);
     },
   };
