@@ -75,6 +75,10 @@ function etcdContainer({ metadata: { name }, spec }: Cluster): k8s.V1Container {
       valueFrom: { fieldRef: { fieldPath: `metadata.${field}` } },
     })),
     envFrom: [{ configMapRef: { name: `${name}-state` } }],
+    ports: [
+      { name: "client", containerPort: 2379 },
+      { name: "peer", containerPort: 2380 },
+    ],
     volumeMounts: spec.storageSpec && [{ name: VOLUME, mountPath: DATA_DIR, subPathExpr: "$(POD_NAME)" }],
   };
 }

@@ -10,6 +10,8 @@ export interface EtcdOperatorOptions {
   etcdctl: string;
   /** Write a status, as the operator's main branch does. v0.2.0 writes none. */
   writesStatus?: boolean;
+  /** Leave `podTemplate.spec` out of the pods, as v0.2.0 does. The main branch passes it on. */
+  ignoresPodSpec?: boolean;
 }
 
 interface Member {
@@ -26,8 +28,12 @@ export function startEtcdOperator(
   return new Controller<ClusterSpec>(kube, namespace, {
     kind: "EtcdCluster",
     watches: ["StatefulSet", "Service", "ConfigMap"],
-    reconcile: (cluster) => new Pass(kube, cluster, options).run(),
+    reconcile: (cluster) => new Pass(kube, options.ignoresPodSpec ? withoutPodSpec(cluster) : cluster, options).run(),
   }).start();
+}
+
+function withoutPodSpec(cluster: Cluster): Cluster {
+  return { ...cluster, spec: { ...cluster.spec, podTemplate: { metadata: cluster.spec.podTemplate?.metadata } } };
 }
 
 /** One reconciliation, which takes at most one step towards the wanted size. */

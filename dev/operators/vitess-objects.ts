@@ -37,6 +37,7 @@ export type Lockserver = Resource<LockserverSpec>;
 export const INDEXES = [1, 2, 3];
 export const LOCKSERVER_LABEL = "etcd.planetscale.com/lockserver";
 const STATE_HASH = "planetscale.com/desired-state-hash";
+const ZONE_LABEL = "failure-domain.beta.kubernetes.io/zone";
 const PORTS = { client: 2379, peer: 2380 };
 const BUILT_IN_ENV: Strings = {
   ETCD_AUTO_COMPACTION_MODE: "revision",
@@ -46,7 +47,7 @@ const BUILT_IN_ENV: Strings = {
   ETCDCTL_API: "3",
 };
 
-function labelsOf({ metadata }: Lockserver, index?: number): Strings {
+export function labelsOf({ metadata }: Lockserver, index?: number): Strings {
   const cluster = metadata.labels?.["planetscale.com/cluster"];
   return {
     [LOCKSERVER_LABEL]: metadata.name,
@@ -110,14 +111,25 @@ function flagsFor({ metadata: { name }, spec }: Lockserver, index: number): stri
     "initial-cluster-token": name,
   };
   for (const [flag, value] of Object.entries(spec.extraFlags ?? {})) flags[flag.replace(/^-+/, "")] = value;
-  return Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
+  return Object.keys(flags)
+    .sort()
+    .map((flag) => `--${flag}=${flags[flag]}`);
 }
 
+/** An extra entry takes the place of the one with its key, or else comes last. */
+function merged<T>(key: keyof T, own: T[], extra: T[] = []): T[] {
+  return [...new Map([...own, ...extra].map((entry) => [entry[key], entry])).values()];
+}
+
+const orDefault = (given: Strings | undefined, fallback: Strings): Strings =>
+  given && Object.keys(given).length > 0 ? given : fallback;
+
 function etcdContainer(lockserver: Lockserver, index: number): k8s.V1Container {
-  const { image, extraEnv = [], extraVolumeMounts = [], resources } = lockserver.spec;
+  const { image, extraEnv, extraVolumeMounts, resources } = lockserver.spec;
   const env = Object.entries(BUILT_IN_ENV).map(([name, value]) => ({ name, value }));
   const probe = (check: string): k8s.V1Probe => ({
     exec: { command: ["etcdctl", "endpoint", check] },
+    periodSeconds: 5,
     timeoutSeconds: 5,
   });
   return {
@@ -125,23 +137,30 @@ function etcdContainer(lockserver: Lockserver, index: number): k8s.V1Container {
     image: image ?? "quay.io/coreos/etcd:v3.5.17",
     command: ["/usr/local/bin/etcd"],
     args: flagsFor(lockserver, index),
-    env: [...env.filter(({ name }) => !extraEnv.some((extra) => extra.name === name)), ...extraEnv],
+    env: merged<k8s.V1EnvVar>("name", env, extraEnv),
     ports: Object.entries(PORTS).map(([name, containerPort]) => ({ name, containerPort })),
     // `resources.claims` never reaches the pod.
     resources: {
-      requests: resources?.requests ?? { cpu: "100m", memory: "256Mi" },
-      limits: resources?.limits ?? { memory: "256Mi" },
+      requests: orDefault(resources?.requests, { cpu: "100m", memory: "256Mi" }),
+      limits: orDefault(resources?.limits, { memory: "256Mi" }),
     },
-    volumeMounts: [{ name: "data", mountPath: "/var/etcd", subPath: "etcd" }, ...extraVolumeMounts],
-    readinessProbe: probe("health"),
+    volumeMounts: merged("mountPath", [{ name: "data", mountPath: "/var/etcd", subPath: "etcd" }], extraVolumeMounts),
+    readinessProbe: { ...probe("health"), initialDelaySeconds: 1 },
     livenessProbe: { ...probe("status"), initialDelaySeconds: 300, failureThreshold: 30 },
   };
 }
 
-function zoneAffinity(zone: string): k8s.V1Affinity {
-  const matchExpressions = [{ key: "failure-domain.beta.kubernetes.io/zone", operator: "In", values: [zone] }];
+/** It spreads the members over hosts, and over zones unless they are bound to one. */
+function defaultAffinity({ metadata, spec: { zone } }: Lockserver): k8s.V1Affinity {
+  const apart = (weight: number, topologyKey: string): k8s.V1WeightedPodAffinityTerm => ({
+    weight,
+    podAffinityTerm: { labelSelector: { matchLabels: { [LOCKSERVER_LABEL]: metadata.name } }, topologyKey },
+  });
+  const terms = [apart(2, "kubernetes.io/hostname"), ...(zone ? [] : [apart(1, ZONE_LABEL)])];
+  const nodeSelectorTerms = [{ matchExpressions: [{ key: ZONE_LABEL, operator: "In", values: [String(zone)] }] }];
   return {
-    nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } },
+    podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: terms },
+    ...(zone && { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } }),
   };
 }
 
@@ -150,7 +169,7 @@ export function podFor(lockserver: Lockserver, index: number): k8s.V1Pod {
   const metadata = memberMetadata(lockserver, index);
   const etcd = etcdContainer(lockserver, index);
   const { imagePullSecrets, initContainers, tolerations } = spec;
-  const affinity = spec.affinity ?? (spec.zone ? zoneAffinity(spec.zone) : undefined);
+  const affinity = spec.affinity ?? defaultAffinity(lockserver);
   const settings = { imagePullSecrets, initContainers, tolerations, affinity };
   // Any change to these is noticed, a removal too.
   const noticed = JSON.stringify([etcd, settings, spec.extraLabels, spec.annotations]);
@@ -179,13 +198,25 @@ export function contains(whole: unknown, part: unknown): boolean {
   return Object.entries(part).every(([key, value]) => contains((whole as Record<string, unknown>)?.[key], value));
 }
 
-/** Volumes, sidecars and the pull policy are merged into the live pod, so their removal changes nothing. */
+/**
+ * Volumes, sidecars and the pull policy are merged into the live pod, so their removal changes nothing. A container's
+ * image and variables are replaced, so a pod in which a webhook has changed them is never up to date.
+ */
 export function isUpToDate(live: k8s.V1Pod, { metadata, spec }: k8s.V1Pod): boolean {
-  const containers = spec?.containers.map((container) =>
-    container.name === "etcd" ? { name: "etcd", imagePullPolicy: container.imagePullPolicy } : container,
-  );
-  return contains(live, {
-    metadata: { annotations: metadata?.annotations },
-    spec: { containers, volumes: spec?.volumes },
+  const containers = (spec?.containers ?? []).map((container) => {
+    const { name, image, imagePullPolicy } = container;
+    return name === "etcd" ? { name, image, imagePullPolicy } : container;
   });
+  const hasNoOtherVariables = spec?.containers.every(
+    ({ name, env = [] }) => (live.spec?.containers.find((one) => one.name === name)?.env ?? []).length === env.length,
+  );
+  const wanted = { metadata: { annotations: metadata?.annotations }, spec: { containers, volumes: spec?.volumes } };
+  return Boolean(hasNoOtherVariables) && contains(live, wanted);
+}
+
+/** The real operator writes the whole patch as YAML. This has a new etcd image, and a hash in place of the rest. */
+export function pendingDiff(live: k8s.V1Pod, wanted: k8s.V1Pod): string {
+  const [from, to] = [live, wanted].map(({ spec }) => spec?.containers.find(({ name }) => name === "etcd")?.image);
+  const rest = createHash("sha256").update(JSON.stringify(wanted)).digest("hex");
+  return `# ${rest}\nspec:\n  containers:\n  - ${from === to ? "" : `image: ${to}\n    `}name: etcd\n`;
 }

@@ -12,6 +12,8 @@ import {
   LOCKSERVER_LABEL,
   type Lockserver,
   type LockserverSpec,
+  labelsOf,
+  pendingDiff,
   podFor,
   serviceFor,
 } from "./vitess-objects";
@@ -45,10 +47,10 @@ class Pass {
     const { spec, metadata } = lockserver;
     const indexes = INDEXES.filter((index) => (spec.localMemberIndex ?? index) === index);
     // What is switched off is no longer looked at, and stays.
-    if (spec.createClientService !== false) await this.keep("Service", serviceFor(lockserver, "client"));
-    if (spec.createPeerService !== false) await this.keep("Service", serviceFor(lockserver, "peer"));
+    if (spec.createClientService !== false) await this.keepService(serviceFor(lockserver, "client"));
+    if (spec.createPeerService !== false) await this.keepService(serviceFor(lockserver, "peer"));
     for (const index of indexes) await this.keepClaim(claimFor(lockserver, index));
-    const pods = await Promise.all(indexes.map((index) => this.keepPod(podFor(lockserver, index))));
+    const pods = await Promise.all(indexes.map((index) => this.keepPod(index)));
     for (const index of INDEXES.filter((other) => !indexes.includes(other))) {
       for (const kind of ["PersistentVolumeClaim", "Pod"] as const) {
         await kube.delete(kind, `${metadata.name}-${index}`, metadata.namespace);
@@ -64,6 +66,15 @@ class Pass {
     return this.hasFailed;
   }
 
+  private keepService(wanted: Kinds["Service"]): Promise<unknown> {
+    return this.keep("Service", wanted, async (service) => {
+      addMetadata(service, wanted);
+      const { selector, ports } = wanted.spec ?? {};
+      const isSame = contains(service.spec, { selector, ports }) && contains(selector, service.spec?.selector);
+      if (!isSame) service.spec = { ...service.spec, selector, ports };
+    });
+  }
+
   /** Of the template, only a larger size reaches a claim that exists. */
   private keepClaim(wanted: Kinds["PersistentVolumeClaim"]): Promise<unknown> {
     return this.keep("PersistentVolumeClaim", wanted, async (claim) => {
@@ -75,9 +86,11 @@ class Pass {
   }
 
   /** A change waits until somebody releases the pod, which is then deleted without a thought for the quorum. */
-  private keepPod(wanted: Kinds["Pod"]): Promise<Kinds["Pod"] | undefined> {
+  private keepPod(index: number): Promise<Kinds["Pod"] | undefined> {
+    const wanted = podFor(this.lockserver, index);
     return this.keep("Pod", wanted, async (pod) => {
-      const { name = "", namespace, uid, annotations = {} } = pod.metadata ?? {};
+      const { name = "", namespace, uid, labels = {}, annotations = {} } = pod.metadata ?? {};
+      Object.assign(labels, labelsOf(this.lockserver, index));
       if (isUpToDate(pod, wanted)) for (const key of [SCHEDULED, RELEASED]) delete annotations[key];
       else if (RELEASED in annotations) await this.kube.delete("Pod", name, namespace, { preconditions: { uid } });
       else annotations[SCHEDULED] = pendingDiff(pod, wanted);
@@ -128,12 +141,6 @@ class Pass {
       .create("Event", { metadata, involvedObject, type: "Warning", reason, message, lastTimestamp: new Date() })
       .catch(ignoreStatus(403, 404)); // The namespace is going away.
   }
-}
-
-/** The real operator writes the whole patch as YAML. This one writes the part that holds a new etcd image. */
-function pendingDiff(live: Kinds["Pod"], wanted: Kinds["Pod"]): string {
-  const [from, to] = [live, wanted].map(({ spec }) => spec?.containers.find(({ name }) => name === "etcd")?.image);
-  return `spec:\n  containers:\n  - ${from === to ? "" : `image: ${to}\n    `}name: etcd\n`;
 }
 
 /** Labels and annotations are added, and never removed. */

@@ -2,24 +2,20 @@ import { eventually, kube } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass, readyPod } from "../support/etcd";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
-import { EtcdIo, type OperatorSite, startOperators } from "../support/operators";
+import { EtcdIo, type OperatorOptions, REAL, startOperators } from "../support/operators";
 
 const CREATE = { store: "create" };
 const UPDATE = { store: "update" };
 
-/** One operator writes no status, as in v0.2.0. The other writes it as the main branch does. */
-let released: OperatorSite;
-let main: OperatorSite;
-beforeAll(async () => {
-  [released, main] = await Promise.all([startOperators(), startOperators({ writesStatus: true })]);
-});
-afterAll(() => Promise.all([released.stop(), main.stop()]));
+/** The operator as on its main branch, which writes a status. The others are v0.2.0, which writes none. */
+const MAIN = { writesStatus: true };
 
-/** Each scenario has a cluster and a stack of its own, and they run side by side. */
-function scenario(name: string, run: (store: EtcdIo, stack: Driver) => Promise<void>, site = () => released) {
+/** The scenarios run side by side. The real operator waits for one cluster at a time, so each has its own. */
+function scenario(name: string, run: (store: EtcdIo, stack: Driver) => Promise<void>, options: OperatorOptions = {}) {
   test.concurrent(name, async () => {
-    const store = new EtcdIo(site());
-    await run(store, new Driver()).finally(() => store.remove());
+    const site = await startOperators({ kinds: ["EtcdCluster"], ...options });
+    const store = new EtcdIo(site);
+    await run(store, new Driver()).finally(() => store.remove().finally(site.stop));
   });
 }
 
@@ -99,7 +95,7 @@ scenario(
     }
     expect(await store.object()).toMatchObject({ metadata: { generation: 1 }, status: { observedGeneration: 1 } });
   },
-  () => main,
+  MAIN,
 );
 
 scenario(
@@ -123,8 +119,29 @@ scenario(
     await store.edit({ version: "v3.6.14", storageSpec: { volumeSizeRequest: "5Gi" } });
     await step(stack, asRunning, UPDATE, isUndone, { refresh: true });
   },
-  () => main,
+  MAIN,
 );
+
+scenario("tls makes the released operator issue certificates, and changes nothing else", async (store, stack) => {
+  const tls = { provider: "auto", providerCfg: { autoCfg: { commonName: "store" } } };
+  await step(stack, { store: store.declare({ tls }) }, CREATE, async () => {
+    await (await store.etcd()).put("key", "plain");
+    const secrets = (await kube.list("Secret", store.namespace)).map(({ metadata }) => metadata.name);
+    // The stand-in makes no certificates.
+    const roles = REAL.EtcdCluster ? ["client", "peer", "server"] : [];
+    expect(secrets).toEqual(roles.map((role) => `${store.name}-${role}-tls`));
+  });
+  await stack.destroy();
+  await eventually(async () => expect(await kube.list("Secret", store.namespace)).toEqual([]));
+});
+
+scenario("podTemplate.spec, which the released operator drops, fails and names the field", async (store, stack) => {
+  const podTemplate = { spec: { nodeSelector: { "kubernetes.io/os": "linux" } } };
+  // Its own CRD refuses the field. A later CRD stores it, and the StatefulSet then lacks it.
+  expect(await failure(stack, "up", { store: store.declare({ podTemplate }) })).toMatch(
+    /unknown field "spec.podTemplate.spec"|podTemplate.spec.nodeSelector.* to unset/,
+  );
+});
 
 scenario("without storageSpec it warns, and adding one is a replace that needs consent", async (store, stack) => {
   const declare = (more = {}) => ({ store: store.declare({ storageSpec: undefined, ...more }) });
@@ -151,7 +168,7 @@ scenario("a single member finds its data again after destroy, and no edit discar
   const declare = (storage = {}) => ({ store: store.declare({ storage: { storageClassName, ...storage } }) });
   await stack.up(declare());
   await (await store.etcd()).put("key", "kept");
-  const other = { storageClassName: released.storageClassName };
+  const other = { storageClassName: store.site.storageClassName };
   const shared = { accessModes: "ReadWriteMany", pvcName: "shared" };
   for (const storage of [{ volumeSizeRequest: "50M" }, { volumeSizeLimit: "1Gi" }, other, shared]) {
     expect(await failure(stack, "up", declare(storage))).toMatch(/discards all of its data/);
@@ -170,7 +187,7 @@ scenario("a shared claim is used as it is, and is never deleted", async (store, 
     store: store.declare({ storage: { accessModes: "ReadWriteMany", pvcName }, volumeRetention: "Delete" }),
   };
   expect(await failure(stack, "up", program)).toContain(`needs the claim "${pvcName}", which does not exist`);
-  const { storageClassName } = released;
+  const { storageClassName } = store.site;
   await kube.create("PersistentVolumeClaim", {
     metadata: { name: pvcName, namespace },
     spec: { storageClassName, accessModes: ["ReadWriteMany"], resources: { requests: { storage: "1Gi" } } },

@@ -85,10 +85,9 @@ function keep(server: ApiServer, lockserver: any, kind: string, wanted: any) {
 function keepPod(server: ApiServer, pod: any, wanted: any) {
   const { name, namespace, annotations } = pod.metadata;
   const annotate = (patch: object) => server.update(pod, { metadata: { annotations: patch } });
-  const [from, to] = [pod, wanted].map(({ spec }) => spec.containers.at(-1).image);
   if (vitess.isUpToDate(pod, wanted)) annotate({ [SCHEDULED]: null, [RELEASED]: null });
   else if (RELEASED in annotations) server.delete("Pod", name, namespace);
-  else annotate({ [SCHEDULED]: `spec:\n  containers:\n  - ${from === to ? "" : `image: ${to}\n    `}name: etcd\n` });
+  else annotate({ [SCHEDULED]: vitess.pendingDiff(pod, wanted) });
 }
 
 /** It writes the StatefulSet only to change the size, by one member, and only while all members run. */
