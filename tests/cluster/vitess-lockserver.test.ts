@@ -3,7 +3,9 @@ import { createNamespace, eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass, isReady, readyPod } from "../support/etcd";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
+import { within } from "../support/lockserver";
 import { type OperatorSite, startOperators, Vitess } from "../support/operators";
+import { startWebhook } from "../support/webhook";
 
 const SCHEDULED = "rollout.planetscale.com/scheduled";
 const UPDATE = { topo: "update" };
@@ -11,7 +13,7 @@ const BRIEFLY = { customTimeouts: { create: "2s", update: "5s" } };
 
 let site: OperatorSite;
 beforeAll(async () => {
-  site = await startOperators();
+  site = await startOperators({ kinds: ["EtcdLockserver"] });
 });
 afterAll(() => site.stop());
 
@@ -75,6 +77,30 @@ scenario(
     expect(await (await topo.etcd()).get("key")).toBe("kept");
   },
 );
+
+scenario("members that a webhook changes restart once, although the operator is never content", async (topo, stack) => {
+  const webhook = await startWebhook(["pods"]);
+  const injection = { op: "add", path: "/spec/containers/0/env/-", value: { name: "INJECTED", value: "1" } };
+  webhook.admit = ({ operation }) => (operation === "CREATE" ? [injection] : undefined);
+  const declare = (more = {}) => ({ topo: topo.declare({ extraLabels: webhook.labels, ...more }, within("90s")) });
+  try {
+    await stack.up(declare());
+    await expectEmptyPlan(stack);
+    const watch = await topo.watch();
+    await step(stack, declare({ extraFlags: { "snapshot-count": 5000 } }), UPDATE, async () => {
+      for (const pod of await topo.pods()) {
+        expect([etcdOf(pod).env.at(-1), pod.metadata.annotations[SCHEDULED]]).toEqual([
+          injection.value,
+          expect.any(String),
+        ]);
+        expect(etcdOf(pod).args).toContain("--snapshot-count=5000");
+      }
+    });
+    expect(watch.stop()).toEqual({ fewestReady: 2, deleted: topo.memberNames.toReversed() });
+  } finally {
+    await webhook.stop();
+  }
+});
 
 scenario("a bad image stops at one member, and correcting the program mends it", async (topo, stack) => {
   const image = "quay.io/coreos/etcd:v3.5.33";
@@ -189,7 +215,10 @@ scenario(
 );
 
 test.concurrent("a claim that stays at 1Gi fails the update with the operator's event, whatever the status says", async () => {
-  const [limited, proxy] = await Promise.all([startOperators(), FaultProxy.start(sandbox)]);
+  const [limited, proxy] = await Promise.all([
+    startOperators({ kinds: ["EtcdLockserver"] }),
+    FaultProxy.start(sandbox),
+  ]);
   const [topo, stack] = [new Vitess(limited), new Driver()];
   try {
     const ranges = `/api/v1/namespaces/${topo.namespace}/limitranges`;

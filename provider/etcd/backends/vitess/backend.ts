@@ -20,7 +20,7 @@ import {
   writingSpec,
 } from "../custom-resource";
 import { layoutOf, VITESS_LOCKSERVER } from "./fields";
-import { heldImageOf, isHeld, isReleased, lackedBy, releasing, withRestartMark } from "./held-changes";
+import { clearingHold, heldImageOf, isHeld, isReleased, lackedBy, withRestartMark } from "./held-changes";
 import { missingChildren, removingLeftovers, unwantedChildren } from "./leftovers";
 
 const OPERATOR_QUOTA = bytesOf("8Gi");
@@ -125,7 +125,7 @@ function checkDefaultImage(goal: Goal, live: Live, pods: readonly Pod[]): Findin
 function restart(goal: Goal, live: Live<SpecObject>, pod: Pod): Next | undefined {
   const findings = goal.values.image === undefined ? checkDefaultImage(goal, live, [pod]) : [];
   const refused = findings.find(({ severity }) => severity === "refusal");
-  return refused ? fail(refused.text) : firstOf(releasing(pod));
+  return refused ? fail(refused.text) : firstOf(clearingHold(goal, live.primary, pod));
 }
 
 /** `observedGeneration` also advances when the operator has failed, so it only tells when to look at claims and pods. */

@@ -5,6 +5,7 @@ import type { Goal } from "../../../core/goal";
 import { MARK_PREFIX } from "../../../core/ownership";
 import { patching, type Write } from "../../../core/step";
 import { PODS, type Pod, type SpecObject } from "../../../kube/objects";
+import { digestOf } from "../../../util/digest";
 import { covers, equal, type JsonObject, keysOf, member } from "../../../util/json";
 import { etcdContainerOf } from "../../model/settings";
 import { versionOf } from "../../model/versions";
@@ -14,6 +15,8 @@ const SCHEDULED = "rollout.planetscale.com/scheduled";
 const RELEASED = "rollout.planetscale.com/released";
 /** A pod annotation that is changed to make the operator schedule a restart. */
 const RESTART_MARK = `${MARK_PREFIX}restart`;
+/** On a pod, the digest of a held change that its restart did not clear. */
+const FUTILE_MARK = `${MARK_PREFIX}futile-restart`;
 /** The operator merges these into the live pod, so it does not notice when something is taken out of them. */
 const MERGED = ["imagePullPolicy", "extraVolumes", "initContainers", "sidecarContainers"];
 
@@ -22,11 +25,23 @@ export function isReleased({ metadata }: Pod): boolean {
 }
 
 export function isHeld(pod: Pod): boolean {
-  return pod.metadata.annotations?.[SCHEDULED] !== undefined || isReleased(pod);
+  const { [SCHEDULED]: change, [FUTILE_MARK]: futile } = pod.metadata.annotations ?? {};
+  return (change !== undefined && digestOf(change) !== futile) || isReleased(pod);
 }
 
-export function releasing(pod: Pod): Write[] {
-  return patching(PODS, pod, { metadata: { annotations: { [RELEASED]: "true" } } });
+/**
+ * Releases a member once for each spec. The operator takes what a webhook does to a pod, such as a mirror's image, for
+ * a change to undo, so it marks the new pod again. That pod is noted as final until the held change is another one.
+ */
+export function clearingHold({ reached = [] }: Goal, primary: SpecObject | undefined, pod: Pod): Write[] {
+  const { name, uid, annotations } = pod.metadata;
+  const release = `released ${name} for ${primary?.metadata.generation} as `;
+  const annotating = (key: string, value: string): Write[] =>
+    patching(PODS, pod, { metadata: { annotations: { [key]: value } } });
+  if (reached.some((earlier) => earlier.startsWith(release) && earlier !== release + uid)) {
+    return annotating(FUTILE_MARK, digestOf(annotations?.[SCHEDULED] ?? ""));
+  }
+  return annotating(RELEASED, "true").map((write) => ({ ...write, milestone: release + uid }));
 }
 
 /** The etcd image in the pending diff, which is the only place where the operator's default can be read. */
