@@ -31,7 +31,8 @@ const tablets = {
   type: "replica",
   replicas: 2,
   ...volume,
-  vttablet: { resources, extraFlags },
+  // The pods that take backups get the pool's volumes, but not its `extraFlags`.
+  vttablet: { resources, extraFlags, vtbackupExtraFlags: extraFlags },
   mysqld: { resources },
   dataVolumeClaimTemplate: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "10Gi" } } },
 };
