@@ -43,9 +43,9 @@ export function planClass<T extends KubeObject, Surroundings>(
     ],
     adopts: decision?.adopts,
     // The dry run of the class comes before that of the note, because its error is the more useful one.
-    rehearsals: writesFor(kind, goal, live, decision).reverse(),
-    rehearseFirst: swaps,
-    unrehearsed: swaps
+    dryRuns: writesFor(kind, goal, live, decision).reverse(),
+    dryRunsFirst: swaps,
+    withoutDryRun: swaps
       ? `The replacement of ${label} was not tried with a dry run, which needs the right to create and delete. The update tries it before it deletes anything.`
       : undefined,
   };

@@ -20,11 +20,11 @@ export interface Plan {
   /** The live objects cannot be changed in place. */
   replaces?: boolean;
   /** The writes that a preview tries with a dry run. */
-  rehearsals?: Write[];
+  dryRuns?: Write[];
   /** The operation repeats the dry runs before its first write, because a refusal halfway through would do harm. */
-  rehearseFirst?: boolean;
+  dryRunsFirst?: boolean;
   /** The warning to give if the credentials do not permit the dry runs. */
-  unrehearsed?: string;
+  withoutDryRun?: string;
 }
 
 export const refusal = (text: string): Finding => ({ severity: "refusal", text });

@@ -3,7 +3,7 @@
 import type { ClusterReader } from "../core/definition";
 import { type ClaimSpec, EVENTS, type KubeEvent, type KubeObject, type Pod } from "../kube/objects";
 import { claimState } from "../volumes/resize";
-import { lastWords } from "./model/last-words";
+import { exitMessage } from "./model/exit-message";
 import { isReady, type Live } from "./model/live";
 
 const MAX_CAUSE_LENGTH = 400;
@@ -41,7 +41,7 @@ function podState(pod: Pod | undefined): string | undefined {
   if (unscheduled) return `cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`;
   const details = (pod.status?.containerStatuses ?? []).flatMap(({ state, lastState }) => {
     const ended = state?.terminated ?? lastState?.terminated;
-    const words = lastWords(ended);
+    const words = exitMessage(ended);
     return [
       ...(state?.waiting ? [[state.waiting.reason, state.waiting.message].filter(Boolean).join(": ")] : []),
       ...(ended ? [`exited with ${ended.exitCode}${words ? `: ${words}` : ""}`] : []),

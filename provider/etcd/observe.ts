@@ -22,7 +22,7 @@ import { withLastWords } from "./admin/log";
 import { observeEtcd } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
 import { type Companion, type Live, type Member, podsOf } from "./model/live";
-import { isFounded } from "./model/roster";
+import { isBootstrapped } from "./model/roster";
 import { observeRelated } from "./observe-related";
 
 export async function observe<Primary extends KubeObject>(
@@ -43,11 +43,11 @@ export async function observe<Primary extends KubeObject>(
     Promise.all(wanted.companions.map((companion) => observeCompanion(cluster, goal, companion))),
     observeConfigMap(cluster, target.namespace, wanted.roster),
   ]);
-  const { keeper } = backend;
-  const roster = keeper?.read(configMap);
-  const size = roster?.size ?? keeper?.recordedSize(primary, labelled) ?? wanted.members.length;
-  const layout = keeper
-    ? { ...wanted, members: Array.from({ length: size }, (_, ordinal) => keeper.memberAt(values, ordinal)) }
+  const { memberManager } = backend;
+  const roster = memberManager?.read(configMap);
+  const size = roster?.size ?? memberManager?.recordedSize(primary, labelled) ?? wanted.members.length;
+  const layout = memberManager
+    ? { ...wanted, members: Array.from({ length: size }, (_, ordinal) => memberManager.memberAt(values, ordinal)) }
     : wanted;
 
   const observeMember = async ({ pod: name, claim: claimName }: Layout["members"][number]): Promise<Member> => {
@@ -111,7 +111,7 @@ async function observeConfigMap(
 /** Asks etcd for its status, except while a new cluster is bootstrapping and cannot answer. */
 async function askEtcd({ api, shared }: ClusterReader, { intent, target }: Goal, live: Live): Promise<Live["etcd"]> {
   const access = shared(`portforward ${target.namespace}/${target.name}`, () => ({ isDenied: false }));
-  if (access.isDenied || !live.primary || (intent === "create" && !isFounded(live))) return undefined;
+  if (access.isDenied || !live.primary || (intent === "create" && !isBootstrapped(live))) return undefined;
   const view = await observeEtcd(api, podsOf(live));
   access.isDenied = !view;
   return view;

@@ -33,7 +33,8 @@ export async function observeSurroundings(
     servesCronJobs: backsUp && !live.related?.cronJob ? await api.serves(CRON_JOBS) : undefined,
     sharedClaim: shared === undefined ? undefined : await api.get(CLAIMS, { ...target, name: shared }),
     rights:
-      backend.keeper && (await cluster.shared(`rights ${target.namespace}`, () => askRights(backend, cluster, goal))),
+      backend.memberManager &&
+      (await cluster.shared(`rights ${target.namespace}`, () => askRights(backend, cluster, goal))),
   };
 }
 

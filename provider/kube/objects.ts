@@ -24,6 +24,7 @@ export type ClaimSpec = Wire<k8s.V1PersistentVolumeClaimSpec>;
 export type Claim = With<Stored<k8s.V1PersistentVolumeClaim>, "spec">;
 export type Volume = With<Stored<k8s.V1PersistentVolume>, "spec">;
 export type Container = Wire<k8s.V1Container>;
+export type ContainerStatus = Wire<k8s.V1ContainerStatus>;
 export type PodSpec = Wire<k8s.V1PodSpec>;
 export type Pod = With<Stored<k8s.V1Pod>, "spec">;
 export type PodTemplate = { metadata?: Pick<Metadata, "labels" | "annotations">; spec: PodSpec };

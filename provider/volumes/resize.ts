@@ -59,7 +59,7 @@ export function changingAttributes(paths: ClaimPaths, goal: Goal, claims: readon
  * The dry runs for growing each claim whose live class already allows expansion. If the quotas cannot be read, an extra
  * dry run grows the first claim by the total for all of them, so that the server checks the sum.
  */
-export function rehearsingGrowth(claims: readonly Claim[], asked: ClaimSpec, storage: Storage): Write[] {
+export function growthDryRuns(claims: readonly Claim[], asked: ClaimSpec, storage: Storage): Write[] {
   const canGrow = ({ spec }: Claim): boolean =>
     storage.classes ? classFor(spec, storage.classes)?.allowVolumeExpansion === true : !plannedClass(spec, storage);
   const small = tooSmall(claims, asked).filter(

@@ -48,10 +48,8 @@ describe("after a growth that did not finish", () => {
 
   test("a size in between lowers the request that is still open, and raises the one that was never made", () => {
     const scene = halfGrown();
-    const { rehearsals = [] } = scene.plan(scene.goal("update", { ...DELETE, size: "15Gi" }));
-    const patched = rehearsals.flatMap((write: any) =>
-      write.patch?.spec?.resources ? [write.live.metadata.name] : [],
-    );
+    const { dryRuns = [] } = scene.plan(scene.goal("update", { ...DELETE, size: "15Gi" }));
+    const patched = dryRuns.flatMap((write: any) => (write.patch?.spec?.resources ? [write.live.metadata.name] : []));
     expect(patched.sort()).toEqual(["data-topo-1", "data-topo-2"]);
   });
 });

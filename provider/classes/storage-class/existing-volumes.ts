@@ -9,7 +9,7 @@ import { hasUnknown } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count } from "../../util/wording";
 import type { LiveClass } from "../kind";
-import { everyOne } from "./lists";
+import { listAll } from "./lists";
 import {
   changeOf,
   describeDrift,
@@ -97,10 +97,10 @@ function mayDelete(cluster: ClusterReader, { intent, applied, target, table }: G
 
 async function list(cluster: ClusterReader, goal: Goal, isFresh: boolean): Promise<ExistingVolumes> {
   const { values } = goal;
-  const volumes = (await everyOne(cluster, VOLUMES, isFresh))?.filter((volume) => isProvisionedBy(values, volume));
+  const volumes = (await listAll(cluster, VOLUMES, isFresh))?.filter((volume) => isProvisionedBy(values, volume));
   if (!volumes) return { changes: [], unlisted: VOLUMES.plural };
   const needsClaims = volumes.some((volume) => wouldGetDelete(values, volume));
-  const claims = needsClaims ? await everyOne(cluster, CLAIMS, isFresh) : [];
+  const claims = needsClaims ? await listAll(cluster, CLAIMS, isFresh) : [];
   if (!claims) return { changes: [], unlisted: CLAIMS.plural };
   const byUid = new Map<string | undefined, Claim>(claims.map((claim) => [claim.metadata.uid, claim]));
   const allowed = mayDelete(cluster, goal);
@@ -158,8 +158,8 @@ function planVolumes(goal: Goal, { volumes }: Live, plan: Plan): Plan {
   return {
     ...plan,
     findings: [...plan.findings, ...explainVolumes(goal, changes)],
-    rehearsals: [...(plan.rehearsals ?? []), ...samples.map(patchOf)],
-    rehearseFirst: plan.rehearseFirst || samples.length > 0,
+    dryRuns: [...(plan.dryRuns ?? []), ...samples.map(patchOf)],
+    dryRunsFirst: plan.dryRunsFirst || samples.length > 0,
   };
 }
 

@@ -6,7 +6,7 @@ import type { ApiType, KubeObject } from "../../kube/objects";
  * All objects of one kind, from a list that the run shares. With `isFresh` the list is made anew. Undefined without
  * the right to list them.
  */
-export function everyOne<T extends KubeObject>(
+export function listAll<T extends KubeObject>(
   cluster: ClusterReader,
   type: ApiType<T>,
   isFresh = false,

@@ -8,7 +8,7 @@ import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import { CLAIMS, type Claim, STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
 import { count, someOf } from "../../util/wording";
 import { lookUp } from "../catalog";
-import { everyOne } from "./lists";
+import { listAll } from "./lists";
 
 /** Kubernetes still prefers it to `storageClassName`. */
 const BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
@@ -41,7 +41,7 @@ export async function observeRetirement(
 
 async function retirementOf(cluster: ClusterReader, name: string, refuses: boolean): Promise<Retirement> {
   const users = async (isFresh: boolean): Promise<Claim[] | undefined> =>
-    (await everyOne(cluster, CLAIMS, isFresh))?.filter(
+    (await listAll(cluster, CLAIMS, isFresh))?.filter(
       ({ metadata, spec }) =>
         !metadata.deletionTimestamp &&
         (metadata.annotations?.[BETA_CLASS_ANNOTATION] ?? spec.storageClassName) === name,

@@ -7,7 +7,7 @@ import { catalog } from "../catalog";
 import { DEFAULT_ANNOTATION, declaresDefault, defaultClasses, marksDefault } from "./default-class";
 import { STORAGE_CLASS } from "./fields";
 import { promotedIn, stopsBeingDefault } from "./foresight";
-import { everyOne } from "./lists";
+import { listAll } from "./lists";
 import { readClass } from "./manifest";
 import { observeRetirement, type Retirement } from "./retirement";
 
@@ -32,7 +32,7 @@ export async function observeSurroundings(
   const changes = live && goal.intent !== "delete" ? changesBetween(STORAGE_CLASS, readClass(goal, live), values) : [];
   const touchesVolumes =
     movedFrom || withEffect(changes, "replace").length > 0 || changes.some(({ path }) => path === "mountOptions");
-  const volumes = touchesVolumes ? await everyOne(cluster, VOLUMES) : undefined;
+  const volumes = touchesVolumes ? await listAll(cluster, VOLUMES) : undefined;
   const retirement = await observeRetirement(cluster, goal, live);
 
   const touchesDefault = movedFrom || declaresDefault(values) || marksDefault(live?.metadata.annotations);

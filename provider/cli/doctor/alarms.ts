@@ -13,8 +13,8 @@ import type { Api } from "../../kube/api";
 import { ifPermitted } from "../../kube/errors";
 import { type ApiType, type KubeObject, type Metadata, namesOf, type Pod } from "../../kube/objects";
 import { listed } from "../../util/wording";
+import type { ClusterState } from "./cluster-state";
 import { about, aboutEtcd, type Finding, kubectl } from "./finding";
-import type { Snapshot } from "./snapshot";
 
 export interface AskedEtcd {
   kind: string;
@@ -53,7 +53,7 @@ export async function askEtcds(
 }
 
 /** Members that are still waiting for a node or a volume have findings of their own. */
-export function quorumFindings({ etcds = [], pendingPods = [] }: Snapshot): Finding[] {
+export function quorumFindings({ etcds = [], pendingPods = [] }: ClusterState): Finding[] {
   const pending = pendingPods.map(({ metadata }) => idOf(metadata));
   return etcds
     .filter(({ view }) => view && !view.leader)
@@ -68,7 +68,7 @@ export function quorumFindings({ etcds = [], pendingPods = [] }: Snapshot): Find
     );
 }
 
-export function alarmFindings({ etcds = [] }: Snapshot): Finding[] {
+export function alarmFindings({ etcds = [] }: ClusterState): Finding[] {
   return etcds.flatMap(({ kind, metadata, view }) =>
     (view ? troublesOf(view, idOf(metadata)) : []).map((trouble) =>
       aboutEtcd(kind, metadata, {

@@ -1,12 +1,12 @@
 import { DEFAULT_ANNOTATION, defaultClasses } from "../../classes/storage-class/default-class";
 import { namesOf } from "../../kube/objects";
 import { listed, quoted, someOf } from "../../util/wording";
+import type { ClusterState } from "./cluster-state";
 import { type Finding, kubectl } from "./finding";
-import type { Snapshot } from "./snapshot";
 
 const MAX_LISTED = 10;
 
-export function defaultClassFindings({ classes }: Snapshot): Finding[] {
+export function defaultClassFindings({ classes }: ClusterState): Finding[] {
   if (!classes) return [];
   const defaults = namesOf(defaultClasses([...classes.values()]));
   const names = defaults.map(quoted);

@@ -3,8 +3,8 @@ import { SECRETS } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, say } from "../command";
+import { PORT_FORWARD, readClusterState } from "./cluster-state";
 import { examine, problemsIn } from "./examine";
-import { PORT_FORWARD, takeSnapshot } from "./snapshot";
 import { renderText } from "./text";
 
 export const help = `Usage: kube-storage doctor [OPTIONS]
@@ -37,7 +37,7 @@ const UNLISTED = new Map([
 
 export async function run(args: string[], host: Host): Promise<number> {
   const { values: flags } = parseOptions(args, OPTIONS, 0);
-  const examination = examine(await takeSnapshot(await connect(flags, host), flags.namespace));
+  const examination = examine(await readClusterState(await connect(flags, host), flags.namespace));
   const lists = examination.unreadable.filter((resource) => !UNLISTED.has(resource));
   if (lists.length > 0) {
     const resources = listed(lists, "or");

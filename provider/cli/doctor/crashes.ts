@@ -1,12 +1,13 @@
 // Members whose etcd keeps exiting.
 
-import { type Crash, crashOf, etcdStatusOf, rejectsSettings } from "../../etcd/model/crash";
+import { type Crash, crashOf, rejectsSettings } from "../../etcd/model/crash";
+import { etcdStatusOf } from "../../etcd/model/live";
 import type { Pod } from "../../kube/objects";
 import { count, quoted } from "../../util/wording";
 import { maskCredentials } from "../credential";
 import type { AskedEtcd } from "./alarms";
+import type { ClusterState } from "./cluster-state";
 import { about, type Finding, kubectl } from "./finding";
-import type { Snapshot } from "./snapshot";
 
 /** The errors with which a member exits when it has lost its data but is still in the cluster's member list. */
 const LOST_DATA =
@@ -14,7 +15,7 @@ const LOST_DATA =
 
 const MAX_WORDS = 400;
 
-export function crashFindings({ etcds = [] }: Snapshot): Finding[] {
+export function crashFindings({ etcds = [] }: ClusterState): Finding[] {
   return etcds.flatMap((etcd) =>
     etcd.pods.flatMap((pod) => {
       const crash = crashOf(pod);

@@ -5,13 +5,13 @@ import type { Claim, Pod, Volume } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import type { AskedEtcd } from "./alarms";
+import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding, kubectl } from "./finding";
-import { claimsOfPod, type Snapshot } from "./snapshot";
 import { ownerOf } from "./workloads";
 
 const PROTECTION = "kubernetes.io/pvc-protection";
 
-export function terminatingFindings({ claims, volumes, holdingPods }: Snapshot): Finding[] {
+export function terminatingFindings({ claims, volumes, holdingPods }: ClusterState): Finding[] {
   const holders = new Map<string, Pod[]>();
   for (const pod of holdingPods ?? []) {
     for (const id of new Set(claimsOfPod(pod))) holders.get(id)?.push(pod) ?? holders.set(id, [pod]);
@@ -66,7 +66,7 @@ function howToKeep(volume: Volume | undefined): string {
   return `Its data goes with it, unless you first run: ${retain}\n`;
 }
 
-export function missingClaimFindings({ claims, pendingPods = [], volumes, etcds = [] }: Snapshot): Finding[] {
+export function missingClaimFindings({ claims, pendingPods = [], volumes, etcds = [] }: ClusterState): Finding[] {
   const released = new Map(releasedIn(volumes).map((volume) => [idOf(formerClaimOf(volume)), volume]));
   return pendingPods
     .filter(({ metadata }) => !metadata.deletionTimestamp)
@@ -100,7 +100,13 @@ function howToGetClaim({ metadata }: Pod, claim: string, etcds: readonly AskedEt
 }
 
 /** A Released volume is only information, unless a pod is waiting for its claim. */
-export function releasedFindings({ namespace, claims, volumes, pendingPods = [], etcds = [] }: Snapshot): Finding[] {
+export function releasedFindings({
+  namespace,
+  claims,
+  volumes,
+  pendingPods = [],
+  etcds = [],
+}: ClusterState): Finding[] {
   const awaited = new Set(pendingPods.flatMap(claimsOfPod));
   const memberOf = new Map(etcds.flatMap((etcd) => etcd.pods.flatMap(claimsOfPod).map((id) => [id, etcd] as const)));
   return releasedIn(volumes)
@@ -125,7 +131,7 @@ export function releasedFindings({ namespace, claims, volumes, pendingPods = [],
     });
 }
 
-function releasedIn(volumes: Snapshot["volumes"]): Volume[] {
+function releasedIn(volumes: ClusterState["volumes"]): Volume[] {
   return [...(volumes?.values() ?? [])].filter(
     ({ metadata, spec, status }) =>
       status?.phase === "Released" && spec.persistentVolumeReclaimPolicy === "Retain" && !metadata.deletionTimestamp,

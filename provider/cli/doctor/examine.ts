@@ -1,12 +1,12 @@
 import { alarmFindings, quorumFindings } from "./alarms";
 import { defaultClassFindings } from "./classes";
+import type { ClusterState } from "./cluster-state";
 import { crashFindings } from "./crashes";
 import { missingClaimFindings, releasedFindings, terminatingFindings } from "./deleted";
 import { type Finding, SEVERITIES } from "./finding";
 import { pendingFindings } from "./pending";
 import { safeguardFindings } from "./safeguards";
 import { capacityOf, requestOf, resizeFindings, undersizedFindings } from "./sizes";
-import type { Snapshot } from "./snapshot";
 import { defaultSizeFindings, vitessWorkloads } from "./vitess";
 import { etcdClusterWorkloads, statefulSetWorkloads } from "./workloads";
 import { zoneFindings } from "./zones";
@@ -29,23 +29,23 @@ export interface Examination {
   unreadable: string[];
 }
 
-export function examine(snapshot: Snapshot): Examination {
-  const vitess = vitessWorkloads(snapshot);
-  const workloads = [...statefulSetWorkloads(snapshot), ...vitess, ...etcdClusterWorkloads(snapshot)];
+export function examine(state: ClusterState): Examination {
+  const vitess = vitessWorkloads(state);
+  const workloads = [...statefulSetWorkloads(state), ...vitess, ...etcdClusterWorkloads(state)];
   const findings = [
-    ...quorumFindings(snapshot),
-    ...crashFindings(snapshot),
-    ...alarmFindings(snapshot),
-    ...safeguardFindings(snapshot),
-    ...pendingFindings(snapshot),
-    ...missingClaimFindings(snapshot),
-    ...terminatingFindings(snapshot),
-    ...releasedFindings(snapshot),
-    ...zoneFindings(snapshot),
-    ...undersizedFindings(workloads, snapshot),
-    ...resizeFindings(snapshot),
+    ...quorumFindings(state),
+    ...crashFindings(state),
+    ...alarmFindings(state),
+    ...safeguardFindings(state),
+    ...pendingFindings(state),
+    ...missingClaimFindings(state),
+    ...terminatingFindings(state),
+    ...releasedFindings(state),
+    ...zoneFindings(state),
+    ...undersizedFindings(workloads, state),
+    ...resizeFindings(state),
     ...defaultSizeFindings(vitess),
-    ...defaultClassFindings(snapshot),
+    ...defaultClassFindings(state),
   ].sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
   const lockservers = workloads.flatMap(({ kind, metadata: { namespace, name }, role, asked, claims }) => {
     const sizes = claims.map((one) => ({
@@ -55,7 +55,7 @@ export function examine(snapshot: Snapshot): Examination {
     }));
     return role ? [{ kind, namespace, name, role, asked, claims: sizes }] : [];
   });
-  return { findings, lockservers, claimsChecked: snapshot.claims.size, unreadable: snapshot.unreadable };
+  return { findings, lockservers, claimsChecked: state.claims.size, unreadable: state.unreadable };
 }
 
 export function problemsIn({ findings }: Examination): Finding[] {

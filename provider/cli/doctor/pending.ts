@@ -5,27 +5,27 @@ import type { Claim, KubeEvent, Pod, StorageClassObject } from "../../kube/objec
 import { quoted, suggestion } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { classesThereAre } from "./classes";
+import { type ClusterState, claimsOfPod, classNameOf, schedulerMessage } from "./cluster-state";
 import { about, type Diagnosis, type Finding } from "./finding";
-import { claimsOfPod, classNameOf, type Snapshot, schedulerMessage } from "./snapshot";
 
 const NO_PROVISIONER = "kubernetes.io/no-provisioner";
 const RECREATE = "then delete this claim, which holds no data yet, and its pod, so that they are made again";
 
 /** The objects around a claim that can explain why it is Pending. */
 interface Circumstances {
-  snapshot: Snapshot;
+  state: ClusterState;
   pod?: Pod;
   warning?: KubeEvent;
 }
 
-export function pendingFindings(snapshot: Snapshot): Finding[] {
-  const podOf = new Map(snapshot.pendingPods?.flatMap((pod) => claimsOfPod(pod).map((id) => [id, pod] as const)));
+export function pendingFindings(state: ClusterState): Finding[] {
+  const podOf = new Map(state.pendingPods?.flatMap((pod) => claimsOfPod(pod).map((id) => [id, pod] as const)));
   const timeOf = (event: KubeEvent): string => event.lastTimestamp ?? event.eventTime ?? "";
-  const oldestFirst = snapshot.claimWarnings?.toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)));
+  const oldestFirst = state.claimWarnings?.toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)));
   const warningOf = new Map(oldestFirst?.map((event) => [event.involvedObject.uid, event]));
-  return [...snapshot.claims].flatMap(([id, claim]) => {
+  return [...state.claims].flatMap(([id, claim]) => {
     if (isBound(claim) || claim.metadata.deletionTimestamp) return [];
-    const diagnosis = diagnose(claim, { snapshot, pod: podOf.get(id), warning: warningOf.get(claim.metadata.uid) });
+    const diagnosis = diagnose(claim, { state, pod: podOf.get(id), warning: warningOf.get(claim.metadata.uid) });
     return [about("PersistentVolumeClaim", claim.metadata, diagnosis)];
   });
 }
@@ -35,7 +35,7 @@ function error(code: string, problem: string, fix: string): Diagnosis {
 }
 
 function diagnose(claim: Claim, circumstances: Circumstances): Diagnosis {
-  const { classes } = circumstances.snapshot;
+  const { classes } = circumstances.state;
   const { volumeName } = claim.spec;
   const className = classNameOf(claim);
   if (claim.status?.phase === "Lost") {
@@ -91,7 +91,7 @@ function withoutClass(classes: ReadonlyMap<string, StorageClassObject>): Diagnos
 }
 
 function withClass(claim: Claim, storageClass: StorageClassObject, circumstances: Circumstances): Diagnosis {
-  const { pod, warning, snapshot } = circumstances;
+  const { pod, warning, state } = circumstances;
   const { provisioner, volumeBindingMode } = storageClass;
   const name = quoted(storageClass.metadata.name);
   const hasNode = claim.metadata.annotations?.["volume.kubernetes.io/selected-node"] !== undefined;
@@ -103,9 +103,7 @@ function withClass(claim: Claim, storageClass: StorageClassObject, circumstances
       severity: "info",
       code: "waiting-for-consumer",
       problem: `Pending, which is normal: the class ${name} waits for the first pod that uses the claim.`,
-      fix: snapshot.pendingPods
-        ? "Nothing to mend. Start a pod that uses it."
-        : "If it has a pod, see that pod's events.",
+      fix: state.pendingPods ? "Nothing to mend. Start a pod that uses it." : "If it has a pod, see that pod's events.",
     };
   }
   if (provisioner === NO_PROVISIONER) return waitsForVolume(`Its class ${name} only has volumes that are made by hand`);

@@ -22,8 +22,8 @@ import {
   type StatefulSet,
 } from "../../kube/objects";
 import { quoted } from "../../util/wording";
+import type { ClusterState } from "./cluster-state";
 import { aboutEtcd, type Finding } from "./finding";
-import type { Snapshot } from "./snapshot";
 
 const BACKUPS = "app.kubernetes.io/name=etcd-snapshot,app.kubernetes.io/managed-by=pulumi-kube-storage";
 
@@ -70,7 +70,7 @@ async function readSecrets(api: Api, statefulSet: StatefulSet): Promise<Secret[]
   return mounted.some(tokenOn) ? mounted.concat(await get(`${name}-client-tls`)) : mounted;
 }
 
-export function safeguardFindings({ safeguards = [], at }: Snapshot): Finding[] {
+export function safeguardFindings({ safeguards = [], at }: ClusterState): Finding[] {
   return safeguards.flatMap(({ statefulSet, secrets, cronJob, jobs }) => {
     const missing = secrets ? mountedSecrets(statefulSet).filter((name) => !namesOf(secrets).includes(name)) : [];
     return [

@@ -2,8 +2,8 @@ import type { Claim } from "../../kube/objects";
 import { bytesOf } from "../../util/quantity";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
+import { type ClusterState, classNameOf } from "./cluster-state";
 import { about, type Finding, kubectl } from "./finding";
-import { classNameOf, type Snapshot } from "./snapshot";
 import type { Workload } from "./workloads";
 
 export function requestOf(claim: Claim): string | undefined {
@@ -15,7 +15,7 @@ export function capacityOf(claim: Claim): string | undefined {
 }
 
 /** Claims that ask for less than their workload does. One that got a larger volume anyway is no trouble. */
-export function undersizedFindings(workloads: readonly Workload[], snapshot: Snapshot): Finding[] {
+export function undersizedFindings(workloads: readonly Workload[], state: ClusterState): Finding[] {
   return workloads.flatMap((workload) => {
     const { kind, metadata, role, asked, claims } = workload;
     const small = claims.filter((claim) => [requestOf, capacityOf].every((of) => bytesOf(of(claim)) < bytesOf(asked)));
@@ -25,14 +25,12 @@ export function undersizedFindings(workloads: readonly Workload[], snapshot: Sna
       severity: "error",
       code: "claim-too-small",
       problem: `It${role ? ` (${role})` : ""} asks for ${asked}, but the claim ${listed(sizes)}.`,
-      fix: [...new Set(small.flatMap((claim) => obstacle(claim, snapshot) ?? [])), howToGrow(workload, small)].join(
-        " ",
-      ),
+      fix: [...new Set(small.flatMap((claim) => obstacle(claim, state) ?? [])), howToGrow(workload, small)].join(" "),
     });
   });
 }
 
-function obstacle(claim: Claim, { classes }: Snapshot): string | undefined {
+function obstacle(claim: Claim, { classes }: ClusterState): string | undefined {
   const name = classNameOf(claim);
   if (!isBound(claim)) return "A claim that is not Bound cannot grow: delete it, so that it is made again.";
   if (!name) return "A claim without a class cannot grow: copy its data to a larger volume.";
@@ -51,7 +49,7 @@ function howToGrow({ kind, metadata, asked, grows }: Workload, claims: readonly 
 }
 
 /** Claims whose volumes have not caught up with their own request. */
-export function resizeFindings({ claims }: Snapshot): Finding[] {
+export function resizeFindings({ claims }: ClusterState): Finding[] {
   return [...claims.values()]
     .filter((claim) => isBound(claim) && capacityOf(claim) !== undefined)
     .filter((claim) => bytesOf(capacityOf(claim)) < bytesOf(requestOf(claim)))

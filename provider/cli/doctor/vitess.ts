@@ -7,8 +7,8 @@ import { type Json, member } from "../../util/json";
 import { getAt } from "../../util/path";
 import { bytesOf } from "../../util/quantity";
 import { listed, quoted } from "../../util/wording";
+import type { ClusterState } from "./cluster-state";
 import { about, type Finding } from "./finding";
-import type { Snapshot } from "./snapshot";
 import { existingClaims, ownerOf, type Workload } from "./workloads";
 
 const DEFAULT_SIZE = "1Gi";
@@ -27,11 +27,11 @@ export interface VitessWorkload extends Workload {
   source: Source;
 }
 
-export function vitessWorkloads(snapshot: Snapshot): VitessWorkload[] {
+export function vitessWorkloads(state: ClusterState): VitessWorkload[] {
   const place = ({ metadata, cluster, cell }: Source): string =>
     JSON.stringify(cluster ? [metadata.namespace, cluster, cell] : idOf(metadata));
-  const sources = new Map(snapshot.vitessClusters?.flatMap(declaredBy).map((source) => [place(source), source]));
-  for (const live of snapshot.vitessLockservers?.map(sourceOf) ?? []) {
+  const sources = new Map(state.vitessClusters?.flatMap(declaredBy).map((source) => [place(source), source]));
+  for (const live of state.vitessLockservers?.map(sourceOf) ?? []) {
     sources.set(place(live), { ...(sources.get(place(live)) ?? live), metadata: live.metadata });
   }
   return [...sources.values()].map((source) => {
@@ -43,7 +43,7 @@ export function vitessWorkloads(snapshot: Snapshot): VitessWorkload[] {
       metadata,
       role: cluster ? `${roleOf(source)} of the VitessCluster ${quoted(cluster)}` : "Vitess operator",
       asked: String(size ?? DEFAULT_SIZE),
-      claims: existingClaims(names, metadata, snapshot),
+      claims: existingClaims(names, metadata, state),
       grows: `The operator grows them, and reports a refusal only in an UpdateFailed event on the lockserver.${held}`,
       source,
     };

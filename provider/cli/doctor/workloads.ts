@@ -4,7 +4,7 @@ import { idOf } from "../../core/common-fields";
 import { stackOn } from "../../core/ownership";
 import type { Claim, Metadata, SpecObject, StatefulSet } from "../../kube/objects";
 import { getAt } from "../../util/path";
-import type { Snapshot } from "./snapshot";
+import type { ClusterState } from "./cluster-state";
 
 export interface Workload {
   kind: string;
@@ -19,8 +19,8 @@ export interface Workload {
 
 const PULUMI_GROWS = 'Run "pulumi up --refresh", which grows them.';
 
-export function existingClaims(names: readonly string[], { namespace }: Metadata, snapshot: Snapshot): Claim[] {
-  return names.flatMap((name) => snapshot.claims.get(idOf({ name, namespace })) ?? []);
+export function existingClaims(names: readonly string[], { namespace }: Metadata, state: ClusterState): Claim[] {
+  return names.flatMap((name) => state.claims.get(idOf({ name, namespace })) ?? []);
 }
 
 export function ownerOf({ ownerReferences }: Metadata): { kind: string; name: string } | undefined {
@@ -31,17 +31,17 @@ export function isOurStatefulSet({ metadata }: { metadata: Metadata }): boolean 
   return metadata.labels?.["app.kubernetes.io/managed-by"] === "pulumi-kube-storage";
 }
 
-export function statefulSetWorkloads(snapshot: Snapshot): Workload[] {
+export function statefulSetWorkloads(state: ClusterState): Workload[] {
   // An EtcdCluster's StatefulSet keeps the size that it was made with, so the EtcdCluster is the one to ask.
   const isCovered = ({ metadata }: StatefulSet): boolean =>
-    snapshot.etcdClusters !== undefined && ownerOf(metadata)?.kind === "EtcdCluster";
-  return (snapshot.statefulSets ?? [])
+    state.etcdClusters !== undefined && ownerOf(metadata)?.kind === "EtcdCluster";
+  return (state.statefulSets ?? [])
     .filter((set) => !isCovered(set))
     .flatMap(({ metadata, spec }) =>
       (spec.volumeClaimTemplates ?? []).map((template) => {
         const first = Number(getAt(spec, "ordinals.start") ?? 0);
         const stem = `${template.metadata.name}-${metadata.name}`;
-        const claims = numberedClaims(stem, first, spec.replicas ?? 1, metadata, snapshot);
+        const claims = numberedClaims(stem, first, spec.replicas ?? 1, metadata, state);
         const asked = template.spec.resources?.requests?.storage ?? "0";
         const ours = { role: "EtcdLockserver", grows: PULUMI_GROWS };
         return { kind: "StatefulSet", metadata, asked, claims, ...(isOurStatefulSet({ metadata }) && ours) };
@@ -49,18 +49,18 @@ export function statefulSetWorkloads(snapshot: Snapshot): Workload[] {
     );
 }
 
-export function etcdClusterWorkloads(snapshot: Snapshot): Workload[] {
-  return (snapshot.etcdClusters ?? []).flatMap(({ metadata, spec }: SpecObject) => {
+export function etcdClusterWorkloads(state: ClusterState): Workload[] {
+  return (state.etcdClusters ?? []).flatMap(({ metadata, spec }: SpecObject) => {
     const asked = getAt(spec, "storageSpec.volumeSizeRequest");
     if (asked === undefined || getAt(spec, "storageSpec.accessModes") === "ReadWriteMany") return [];
-    const claims = numberedClaims(`etcd-data-${metadata.name}`, 0, Number(spec?.size), metadata, snapshot);
+    const claims = numberedClaims(`etcd-data-${metadata.name}`, 0, Number(spec?.size), metadata, state);
     const grows = stackOn({ metadata }) ? PULUMI_GROWS : undefined;
     return [{ kind: "EtcdCluster", metadata, role: "etcd-io operator", asked: String(asked), claims, grows }];
   });
 }
 
-function numberedClaims(stem: string, first: number, amount: number, owner: Metadata, snapshot: Snapshot): Claim[] {
+function numberedClaims(stem: string, first: number, amount: number, owner: Metadata, state: ClusterState): Claim[] {
   // A workload may ask for any number of replicas, but cannot have more claims than there are.
-  const names = Array.from({ length: Math.min(amount, snapshot.claims.size + 10) }, (_, i) => `${stem}-${first + i}`);
-  return existingClaims(names, owner, snapshot);
+  const names = Array.from({ length: Math.min(amount, state.claims.size + 10) }, (_, i) => `${stem}-${first + i}`);
+  return existingClaims(names, owner, state);
 }

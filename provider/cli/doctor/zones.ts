@@ -2,21 +2,21 @@ import type { Pod, Volume } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { zoneOf } from "../../volumes/zones";
+import { type ClusterState, claimsOfPod, classNameOf, schedulerMessage } from "./cluster-state";
 import { about, type Diagnosis, type Finding } from "./finding";
 import { placesOf, podFits, volumeFits } from "./placement";
-import { claimsOfPod, classNameOf, type Snapshot, schedulerMessage } from "./snapshot";
 
 const SCHEDULER_CONFLICT = /volume node affinity conflict|PersistentVolume's node affinity|no available volume zone/;
 
 /** Pods whose volumes exist, but not where the pod can run. */
-export function zoneFindings(snapshot: Snapshot): Finding[] {
-  return (snapshot.pendingPods ?? []).flatMap((pod) => {
-    const diagnosis = diagnose(pod, snapshot);
+export function zoneFindings(state: ClusterState): Finding[] {
+  return (state.pendingPods ?? []).flatMap((pod) => {
+    const diagnosis = diagnose(pod, state);
     return diagnosis ? [about("Pod", pod.metadata, diagnosis)] : [];
   });
 }
 
-function diagnose(pod: Pod, { claims, volumes, classes, nodes }: Snapshot): Diagnosis | undefined {
+function diagnose(pod: Pod, { claims, volumes, classes, nodes }: ClusterState): Diagnosis | undefined {
   const bound = claimsOfPod(pod)
     .flatMap((id) => claims.get(id) ?? [])
     .filter(isBound)

@@ -12,7 +12,7 @@ import type { Clock } from "../../util/clock";
 import { quoted } from "../../util/wording";
 import { withCleanUp } from "../clean-up";
 import { type Host, say } from "../command";
-import { schedulerMessage } from "../doctor/snapshot";
+import { schedulerMessage } from "../doctor/cluster-state";
 import { fileError } from "../input";
 import { progressOf } from "../progress";
 import { CONTAINER, EXIT_EXISTS, EXIT_MISMATCH, podFor, type Upload } from "./manifests";

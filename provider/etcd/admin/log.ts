@@ -2,7 +2,8 @@
 
 import type { Api } from "../../kube/api";
 import type { Pod } from "../../kube/objects";
-import { crashOf, etcdStatusOf } from "../model/crash";
+import { crashOf } from "../model/crash";
+import { etcdStatusOf } from "../model/live";
 
 export const POD_LOG = "pods/log";
 

@@ -7,10 +7,10 @@ import type { Json, StringMap } from "../../util/json";
 import type { ClaimPaths } from "../../volumes/claims";
 import type { Storage } from "../../volumes/surroundings";
 import type { Restore } from "../snapshots/restore";
-import type { Fate } from "./data";
+import type { DataDecision } from "./data";
 import type { Live } from "./live";
 import type { MembershipPlan } from "./membership";
-import type { Roster, RosterKeeper } from "./roster";
+import type { MemberManager, Roster } from "./roster";
 
 /** The names of a resource's objects, which follow from its values. */
 export interface Layout {
@@ -56,7 +56,7 @@ export interface Decisions<Primary extends KubeObject = KubeObject> {
   discards?: boolean;
   restore?: Restore;
   /** The name of the snapshot that is saved first. */
-  precaution?: string;
+  snapshotFirst?: string;
 }
 
 export interface Surroundings {
@@ -95,7 +95,7 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   sharedClaim?(values: Values): string | undefined;
 
   /** Set where the resource changes etcd's members itself. */
-  keeper?: RosterKeeper & {
+  memberManager?: MemberManager & {
     read(configMap: ConfigMap | undefined): Roster | undefined;
     /** How many members there are, where no roster says. */
     recordedSize(primary: Primary | undefined, claims: readonly Claim[]): number | undefined;
@@ -105,12 +105,12 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   /** Set where the resource saves and restores snapshots. */
   snapshots?: {
     /** Decides what happens to the data. `otherwise` is what would happen without a restore. */
-    decide(goal: Goal, live: Live<Primary>, otherwise: Fate): Fate;
-    planPrecaution(
+    decide(goal: Goal, live: Live<Primary>, otherwise: DataDecision): DataDecision;
+    planSnapshot(
       goal: Goal,
       live: Live<Primary>,
       decided: Decisions<Primary>,
-    ): { precaution?: string; findings: Finding[] };
+    ): { snapshotFirst?: string; findings: Finding[] };
     /** The steps that come before anything is changed. */
     safeguard(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Next | undefined;
     /** The steps that fill the first claim, once the old data is gone. */
@@ -135,7 +135,7 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   /** Refuses or warns before the first write. If the data is discarded, `live` shows what is left after that. */
   review(goal: Goal, live: Live<Primary>, surroundings: Surroundings): Finding[];
   /** The writes to try with a dry run. */
-  rehearsals(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Write[];
+  dryRuns(goal: Goal, live: Live<Primary>, decided: Decisions<Primary>): Write[];
 
   /** Annotations to keep on a claim. A null removes one. `hasRolled` means that the members run the wanted settings. */
   records?(goal: Goal, live: Live<Primary>, claim: Claim, hasRolled: boolean): Record<string, string | null>;

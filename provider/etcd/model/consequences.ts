@@ -91,7 +91,9 @@ function ofRoll({ backend, applied, wanted }: Situation): string | undefined {
   if ([applied.values, wanted].some((values) => backend.layout(values).members.length !== 1)) return undefined;
   // With an operator, a single local member is part of an etcd that spans Kubernetes clusters, and the rest keeps
   // serving.
-  return backend.keeper ? "Its only member restarts, and etcd does not serve meanwhile." : "Its member restarts.";
+  return backend.memberManager
+    ? "Its only member restarts, and etcd does not serve meanwhile."
+    : "Its member restarts.";
 }
 
 function ofPatch({ field, before, after }: Change, { backend, applied, wanted }: Situation): string | null | undefined {

@@ -1,8 +1,8 @@
 // Finds out whether a member's etcd keeps exiting, and whether waiting could help.
 
 import type { Container, Pod } from "../../kube/objects";
-import { lastWords } from "./last-words";
-import { isReady } from "./live";
+import { exitMessage } from "./exit-message";
+import { etcdStatusOf, isReady } from "./live";
 import { etcdContainerOf } from "./settings";
 
 export interface Crash {
@@ -19,18 +19,12 @@ export interface Crash {
 const REJECTS_SETTINGS =
   /flag provided but not defined|invalid (boolean )?value "|bad flag syntax|flag needs an argument|error verifying flags|failed to verify flags|conflicting environment variable/;
 
-export function etcdStatusOf({
-  status,
-}: Pod): NonNullable<NonNullable<Pod["status"]>["containerStatuses"]>[number] | undefined {
-  return status?.containerStatuses?.find(({ name }) => name === "etcd");
-}
-
 /** How etcd last exited, unless it has served since. */
 export function crashOf(pod: Pod): Crash | undefined {
   const { state, lastState } = etcdStatusOf(pod) ?? {};
   const ended = state?.terminated ?? lastState?.terminated;
   if (!ended || pod.metadata.deletionTimestamp || isReady(pod)) return undefined;
-  return { exitCode: ended.exitCode, reason: ended.reason, words: lastWords(ended) };
+  return { exitCode: ended.exitCode, reason: ended.reason, words: exitMessage(ended) };
 }
 
 export function rejectsSettings({ words = "" }: Crash): boolean {

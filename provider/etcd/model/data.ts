@@ -13,7 +13,7 @@ import { hasConsent, mayDiscard, mayMove } from "./impact";
 import type { Live } from "./live";
 import { adopts } from "./marks";
 
-export interface Fate {
+export interface DataDecision {
   discards?: boolean;
   /** The claims that move to new volumes. */
   moved?: Claim[];
@@ -25,10 +25,10 @@ export function editOf({ table, applied, values }: Goal): Change[] {
   return applied ? changesBetween(table, applied.values, values) : [];
 }
 
-const refuse = (text: string): Fate => ({ findings: [refusal(text)] });
+const refuse = (text: string): DataDecision => ({ findings: [refusal(text)] });
 
 /** Data is discarded only if the edit allows it, the engine plans a replace, and the live claims do not match. */
-export function decideOnData(backend: Backend, goal: Goal, live: Live, { storage }: Surroundings): Fate {
+export function decideOnData(backend: Backend, goal: Goal, live: Live, { storage }: Surroundings): DataDecision {
   const { table, label, intent, values, applied, retainOnDelete } = goal;
   const defaultClass = defaultClasses(storage.classes ?? [])[0]?.metadata.name;
   const conflictsOf = (claims: readonly Claim[]): string[] =>
@@ -36,7 +36,7 @@ export function decideOnData(backend: Backend, goal: Goal, live: Live, { storage
   const conflicts = [...conflictsOf(live.claims), ...(backend.conflicts?.(goal, live) ?? [])];
   const adopting = adopts(goal, live);
   const editsClaims = withEffect(editOf(goal), "discard").length > 0;
-  if (backend.keeper && !adopting && mayMove(applied, values) && (editsClaims || applied?.moving)) {
+  if (backend.memberManager && !adopting && mayMove(applied, values) && (editsClaims || applied?.moving)) {
     // When a move is undone, claims that have already moved may be too small and unable to grow, so they move again.
     const size = requestOf(askedSpec(backend.claimPaths, values));
     const isOtherSize = (claim: Claim): boolean =>
@@ -65,7 +65,7 @@ export function decideOnData(backend: Backend, goal: Goal, live: Live, { storage
   if (intent === "update" || !editsClaims) {
     return refuse(`${label} was changed outside Pulumi: ${why}. Declare what it has, or run \`pulumi up --refresh\`.`);
   }
-  const move = backend.keeper ? " Set allowVolumeMigration: true to move the data to new volumes instead." : "";
+  const move = backend.memberManager ? " Set allowVolumeMigration: true to move the data to new volumes instead." : "";
   const consent = hasConsent(applied, values)
     ? "remove retainOnDelete"
     : 'apply volumeRetention: "Delete" in an update of its own first';

@@ -104,7 +104,7 @@ function onData(backend: Backend, edit: Edit): Impact {
   const { takesAllData, ...impact } = ofChange(backend, applied, wanted, edit);
   const notes = [...impact.notes, ...describeMembers(backend, wanted, edit)];
   const isGone = applied.lost || takesAllData;
-  const replacedClaims = backend.keeper && !isGone ? claimsToReplace(backend, applied, wanted, edit) : [];
+  const replacedClaims = backend.memberManager && !isGone ? claimsToReplace(backend, applied, wanted, edit) : [];
   if (replacedClaims.length === 0) return { ...impact, notes };
   const replaced = `These claims are replaced, one member at a time: ${listed(replacedClaims)}. That is no data loss, because the other members hold the data meanwhile.`;
   return { ...impact, replacedClaims, notes: [...notes, replaced] };
@@ -117,7 +117,7 @@ function claimsToReplace(backend: Backend, applied: Applied, wanted: Values, { c
   const moves =
     mayMove(applied, wanted) && (applied.moving || isUndecided || withEffect(changes, "discard").length > 0);
   // A single member moves through a temporary second member, whose claim is deleted afterwards.
-  const helper = moves && staying.length === 1 ? backend.keeper?.memberAt(wanted, 1).claim : undefined;
+  const helper = moves && staying.length === 1 ? backend.memberManager?.memberAt(wanted, 1).claim : undefined;
   const existing = [...claimNamesOf(backend, applied.values), ...Object.keys(applied.claims ?? {})];
   const due = [...(moves ? existing : []), ...(applied.repairs ?? []), ...(applied.surplusClaims ?? [])];
   return [...staying.filter((name) => due.includes(name)), ...(helper ? [helper] : [])];

@@ -2,6 +2,7 @@ import type {
   ApiType,
   Claim,
   ConfigMap,
+  ContainerStatus,
   CronJob,
   Job,
   KubeObject,
@@ -99,10 +100,14 @@ export function podsOf(live: Live): Pod[] {
   return live.members.flatMap(({ pod }) => pod ?? []);
 }
 
+export function etcdStatusOf(pod: Pod | undefined): ContainerStatus | undefined {
+  return pod?.status?.containerStatuses?.find(({ name }) => name === "etcd");
+}
+
 /** Whether the pod's etcd runs, Ready or not. */
 export function isRunning(pod: Pod | undefined): boolean {
   if (!pod || pod.metadata.deletionTimestamp) return false;
-  return pod.status?.containerStatuses?.some(({ name, state }) => name === "etcd" && state?.running) ?? false;
+  return Boolean(etcdStatusOf(pod)?.state?.running);
 }
 
 export function isReady(pod: Pod | undefined): boolean {

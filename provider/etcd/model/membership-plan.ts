@@ -14,7 +14,7 @@ import { isHealthy, roughly } from "./health";
 import type { Live } from "./live";
 import { explainLostQuorum, isRejoining } from "./loss";
 import { keepsVolume } from "./membership";
-import { brokenMembers, ordinalOf, type RosterKeeper, seatAt, strayMembers } from "./roster";
+import { brokenMembers, type MemberManager, ordinalOf, slotAt, strayMembers } from "./roster";
 import { quotaFor } from "./settings";
 
 export interface Work {
@@ -24,28 +24,28 @@ export interface Work {
 }
 
 /** Whether the members have to change, which needs more rights than any other operation. */
-function changesMembers(keeper: RosterKeeper, goal: Goal, live: Live, moved: readonly Claim[]): boolean {
+function changesMembers(memberManager: MemberManager, goal: Goal, live: Live, moved: readonly Claim[]): boolean {
   const isBusy = Boolean(live.roster?.joining || live.roster?.moving);
   // If the user is re-adding a member by hand, the provider does not repair it.
   const broken = isRejoining(goal.values) ? [] : brokenMembers(goal, live);
-  return isBusy || moved.length + broken.length > 0 || live.members.length !== keeper.wantedSize(goal.values);
+  return isBusy || moved.length + broken.length > 0 || live.members.length !== memberManager.wantedSize(goal.values);
 }
 
 export function planMembers(
-  { keeper }: Backend,
+  { memberManager }: Backend,
   goal: Goal,
   live: Live,
   work: Work,
   rights: Rights | undefined,
 ): Pick<Decisions, "seals" | "membership"> & { findings: Finding[] } {
-  if (!keeper || !rights) return { findings: [] };
+  if (!memberManager || !rights) return { findings: [] };
   const { label, owner, intent } = goal;
   const { configMap } = live;
   const taken = configMap && whyNotWritable(labelOf(CONFIG_MAPS, configMap.metadata), configMap, owner);
-  if (changesMembers(keeper, goal, live, work.moved)) {
+  if (changesMembers(memberManager, goal, live, work.moved)) {
     const repaired = intent === "create" ? [] : brokenMembers(goal, live).map(({ member }) => member.name);
     const membership = { moved: work.moved.map(({ metadata }) => metadata.uid ?? ""), repaired };
-    const findings = [...(taken ? [refusal(taken)] : []), ...reviewMembership(keeper, goal, live, work, rights)];
+    const findings = [...(taken ? [refusal(taken)] : []), ...reviewMembership(memberManager, goal, live, work, rights)];
     return { seals: "forced", membership, findings };
   }
   if (rights.keepsConfigMaps && !taken)
@@ -69,9 +69,9 @@ export function checkStrays({ label }: Goal, live: Live): Finding[] {
   ];
 }
 
-function reviewMembership(keeper: RosterKeeper, goal: Goal, live: Live, work: Work, rights: Rights): Finding[] {
+function reviewMembership(memberManager: MemberManager, goal: Goal, live: Live, work: Work, rights: Rights): Finding[] {
   const { label, values } = goal;
-  const wanted = keeper.wantedSize(values);
+  const wanted = memberManager.wantedSize(values);
   const size = live.members.length;
   const broken = brokenMembers(goal, live);
   if (broken.length > size / 2 && broken.some(({ cause }) => cause === "lost its volume")) {
@@ -86,14 +86,16 @@ function reviewMembership(keeper: RosterKeeper, goal: Goal, live: Live, work: Wo
   }
   const target = wanted === 1 && work.moved.length > 0 ? 2 : wanted;
   const repairs = broken.filter(({ member }) => ordinalOf(member.name) < target);
-  const newSeats = Array.from({ length: Math.max(target - size, 0) }, (_, i) => seatAt(keeper, goal, live, size + i));
-  const leftOver = newSeats.flatMap(({ claim }) => claim ?? []);
+  const newSlots = Array.from({ length: Math.max(target - size, 0) }, (_, i) =>
+    slotAt(memberManager, goal, live, size + i),
+  );
+  const leftOver = newSlots.flatMap(({ claim }) => claim ?? []);
   const replaced = [
     ...(live.roster?.moving ? [] : repairs.flatMap(({ member }) => member.claim ?? [])),
     ...leftOver.filter(tokenOn),
   ];
   const kept = replaced.filter((claim) => keepsVolume(goal, claim) && !work.moved.includes(claim));
-  const joins = repairs.length + newSeats.length + work.moved.length > 0;
+  const joins = repairs.length + newSlots.length + work.moved.length > 0;
   const outlook =
     goal.intent === "create"
       ? "A create cannot repair it, so `pulumi up` fails. Then run `pulumi up --refresh`, which can."

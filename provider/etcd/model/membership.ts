@@ -22,11 +22,11 @@ import {
   brokenMembers,
   currentRoster,
   type Joining,
+  type MemberManager,
+  type MemberSlot,
   ordinalOf,
   type Roster,
-  type RosterKeeper,
-  type Seat,
-  seatAt,
+  slotAt,
 } from "./roster";
 
 /** What the plan has allowed. */
@@ -37,8 +37,8 @@ export interface MembershipPlan {
   repaired: string[];
 }
 
-interface Scene {
-  keeper: RosterKeeper;
+interface MembershipChange {
+  memberManager: MemberManager;
   goal: Goal;
   live: Live;
   plan: MembershipPlan;
@@ -56,13 +56,13 @@ function isMoved({ moved }: MembershipPlan, claim: Claim | undefined): boolean {
 
 /** Undefined when the members are the wanted ones, on the wanted volumes. */
 export function nextMembershipStep(
-  keeper: RosterKeeper,
+  memberManager: MemberManager,
   goal: Goal,
   live: Live,
   plan: MembershipPlan,
 ): Next | undefined {
   const roster = currentRoster(live);
-  const wanted = keeper.wantedSize(goal.values);
+  const wanted = memberManager.wantedSize(goal.values);
   const moving = live.members.filter(({ claim }) => isMoved(plan, claim));
   const broken = brokenMembers(goal, live).map(({ member }) => member.name);
   if (!roster.joining && !roster.moving && roster.size === wanted && moving.length + broken.length === 0)
@@ -71,37 +71,41 @@ export function nextMembershipStep(
   if (!live.etcd?.peers) return wait("waiting for etcd to answer");
 
   const target = wanted === 1 && isMoved(plan, live.members[0]?.claim) ? 2 : wanted;
-  const scene: Scene = { keeper, goal, live, plan, etcd: live.etcd, roster, target };
+  const change: MembershipChange = { memberManager, goal, live, plan, etcd: live.etcd, roster, target };
   const { joining, size } = roster;
   // Remove dead members first. While a joining member may start empty, so could any other that etcd still lists.
   const dead = live.etcd.peers.find(
     ({ name }) => name !== joining?.name && (broken.includes(name) || ordinalOf(name) >= size),
   );
-  if (dead) return remove(scene, dead);
-  if (joining) return continueJoining(scene, joining);
+  if (dead) return remove(change, dead);
+  if (joining) return continueJoining(change, joining);
   const repaired = broken.map(ordinalOf).find((ordinal) => ordinal < target);
-  if (repaired !== undefined) return beginJoining(scene, repaired);
-  if (size < target) return beginJoining(scene, size);
-  if (size > target) return shrink(scene);
+  if (repaired !== undefined) return beginJoining(change, repaired);
+  if (size < target) return beginJoining(change, size);
+  if (size > target) return shrink(change);
   // The leader moves last, so that the leadership changes hands only once.
   const next = moving.findLast(({ pod }) => pod !== live.etcd?.leader?.pod) ?? moving[0];
-  return next ? beginJoining(scene, ordinalOf(next.name)) : endMove(scene);
+  return next ? beginJoining(change, ordinalOf(next.name)) : endMove(change);
 }
 
-function record({ keeper, goal, live, roster }: Scene, status: string, changes: Partial<Roster>): Next {
-  return doing(status, keeper.writing(goal, live, { ...roster, ...changes })) ?? wait(status);
+function record(
+  { memberManager, goal, live, roster }: MembershipChange,
+  status: string,
+  changes: Partial<Roster>,
+): Next {
+  return doing(status, memberManager.writing(goal, live, { ...roster, ...changes })) ?? wait(status);
 }
 
-function seatOf({ keeper, goal, live }: Scene, ordinal: number): Seat {
-  return seatAt(keeper, goal, live, ordinal);
+function slotOf({ memberManager, goal, live }: MembershipChange, ordinal: number): MemberSlot {
+  return slotAt(memberManager, goal, live, ordinal);
 }
 
-function peerOf({ etcd }: Scene, name: string): Peer | undefined {
+function peerOf({ etcd }: MembershipChange, name: string): Peer | undefined {
   return etcd.peers?.find((peer) => peer.name === name);
 }
 
 /** Waits unless every voter that is to stay is healthy, apart from the one named. */
-function awaitOthers({ etcd, target }: Scene, name: string): Next | undefined {
+function awaitOthers({ etcd, target }: MembershipChange, name: string): Next | undefined {
   const staying = (etcd.peers ?? []).filter(
     (peer) => !peer.isLearner && peer.name !== name && ordinalOf(peer.name) < target,
   );
@@ -110,17 +114,17 @@ function awaitOthers({ etcd, target }: Scene, name: string): Next | undefined {
 }
 
 /** Removes a member, but only if the remaining healthy voters form a quorum without it. */
-function remove(scene: Scene, peer: Peer): Next {
-  const { etcd, plan, live } = scene;
+function remove(change: MembershipChange, peer: Peer): Next {
+  const { etcd, plan, live } = change;
   const { leader, peers = [] } = etcd;
   if (!leader) return NO_QUORUM;
   const remaining = healthyVoters(etcd).filter(({ id }) => id !== peer.id);
   const voters = peers.filter(({ id, isLearner }) => !isLearner && id !== peer.id);
   if (remaining.length < quorumOf(voters.length)) return wait(`waiting for a quorum that can do without ${peer.name}`);
-  const unready = isHealthy(etcd, peer.name) ? awaitOthers(scene, peer.name) : undefined;
+  const unready = isHealthy(etcd, peer.name) ? awaitOthers(change, peer.name) : undefined;
   if (unready) return unready;
   const stays = (name: string): boolean =>
-    ordinalOf(name) < scene.target && !isMoved(plan, live.members[ordinalOf(name)]?.claim);
+    ordinalOf(name) < change.target && !isMoved(plan, live.members[ordinalOf(name)]?.claim);
   const heir = remaining.find(({ pod }) => stays(pod.metadata.name)) ?? remaining[0];
   return leader.id === peer.id && heir
     ? {
@@ -132,11 +136,11 @@ function remove(scene: Scene, peer: Peer): Next {
 }
 
 /** Removes the last member. Lowering the size then makes the StatefulSet stop its pod, which leaves a surplus claim. */
-function shrink(scene: Scene): Next {
-  const { name, ordinal } = seatOf(scene, scene.roster.size - 1);
-  const peer = peerOf(scene, name);
-  if (peer) return remove(scene, peer);
-  return scene.etcd.leader ? record(scene, `stopping ${name}`, { size: ordinal }) : NO_QUORUM;
+function shrink(change: MembershipChange): Next {
+  const { name, ordinal } = slotOf(change, change.roster.size - 1);
+  const peer = peerOf(change, name);
+  if (peer) return remove(change, peer);
+  return change.etcd.leader ? record(change, `stopping ${name}`, { size: ordinal }) : NO_QUORUM;
 }
 
 /** Whether a claim that is about to be replaced holds data that the user has not agreed to lose. */
@@ -145,43 +149,43 @@ export function keepsVolume({ applied, values }: Goal, claim: Claim): boolean {
   return hadData && !hasConsent(applied, values);
 }
 
-function beginJoining(scene: Scene, ordinal: number): Next {
-  const { goal, etcd, roster } = scene;
-  const { name, claim } = seatOf(scene, ordinal);
+function beginJoining(change: MembershipChange, ordinal: number): Next {
+  const { goal, etcd, roster } = change;
+  const { name, claim } = slotOf(change, ordinal);
   if (!etcd.leader) return NO_QUORUM;
   const isMember = ordinal < roster.size;
   // An unused claim that somebody created for the new member can be used as it is.
   const former = claim && (isMember || tokenOn(claim)) ? claim : undefined;
   const joining: Joining = {
     name,
-    formerId: peerOf(scene, name)?.id,
+    formerId: peerOf(change, name)?.id,
     formerClaim: former?.metadata.uid,
     keepsVolume: former && !(isMember && roster.moving) && keepsVolume(goal, former),
   };
-  return awaitOthers(scene, name) ?? record(scene, `preparing ${name} to join`, { joining });
+  return awaitOthers(change, name) ?? record(change, `preparing ${name} to join`, { joining });
 }
 
-function continueJoining(scene: Scene, joining: Joining): Next {
-  const { etcd, plan, roster, target } = scene;
-  const seat = seatOf(scene, ordinalOf(joining.name));
-  const { name, claim, ordinal } = seat;
-  const peer = peerOf(scene, name);
+function continueJoining(change: MembershipChange, joining: Joining): Next {
+  const { etcd, plan, roster, target } = change;
+  const slot = slotOf(change, ordinalOf(joining.name));
+  const { name, claim, ordinal } = slot;
+  const peer = peerOf(change, name);
   const isNewVoter = peer && !peer.isLearner && peer.id !== joining.formerId;
   // A later edit can make the joining member unwanted. If it already votes, as on etcd 3.3, the quorum may need it, so
   // it finishes joining first.
   if (ordinal >= target && !isNewVoter)
-    return peer ? remove(scene, peer) : record(scene, `giving up ${name}`, { joining: undefined });
+    return peer ? remove(change, peer) : record(change, `giving up ${name}`, { joining: undefined });
   if (claim && isMoved(plan, claim) && claim.metadata.uid !== joining.formerClaim && etcd.leader)
-    return beginJoining(scene, ordinal);
+    return beginJoining(change, ordinal);
 
-  if (peer && peer.id === joining.formerId) return remove(scene, peer);
+  if (peer && peer.id === joining.formerId) return remove(change, peer);
   if (claim && claim.metadata.uid === joining.formerClaim)
-    return etcd.leader ? dropClaim(scene, seat, claim, joining) : NO_QUORUM;
+    return etcd.leader ? dropClaim(change, slot, claim, joining) : NO_QUORUM;
   if (!peer) {
     if (!etcd.leader) return NO_QUORUM;
     const hasLearners = etcd.statuses.every(({ version }) => !version.startsWith("3.3."));
-    const write = addingMember(etcd.leader, seat.peerUrl, hasLearners);
-    return awaitOthers(scene, name) ?? { action: "write", write, status: `adding ${name} to etcd` };
+    const write = addingMember(etcd.leader, slot.peerUrl, hasLearners);
+    return awaitOthers(change, name) ?? { action: "write", write, status: `adding ${name} to etcd` };
   }
   const invitation = (etcd.peers ?? [])
     .map((one) => `${one.name}=${one.url}`)
@@ -189,18 +193,18 @@ function continueJoining(scene: Scene, joining: Joining): Next {
     .join(",");
   if (joining.invitation !== invitation && !peer.hasStarted) {
     const isHelper =
-      ordinal === 1 && target === 2 && scene.keeper.wantedSize(scene.goal.values) === 1 && roster.size === 1;
-    return record(scene, `starting ${name}`, {
+      ordinal === 1 && target === 2 && change.memberManager.wantedSize(change.goal.values) === 1 && roster.size === 1;
+    return record(change, `starting ${name}`, {
       size: Math.max(roster.size, ordinal + 1),
       hasHelper: roster.hasHelper || isHelper || undefined,
-      joining: { ...joining, invitation, waitingPod: seat.pod?.metadata.uid },
+      joining: { ...joining, invitation, waitingPod: slot.pod?.metadata.uid },
     });
   }
-  return finishJoining(scene, seat, peer, joining);
+  return finishJoining(change, slot, peer, joining);
 }
 
 /** Deletes the member's old claim. The member has left etcd and the others hold the quorum, so no data is lost. */
-function dropClaim({ goal, live }: Scene, { pod }: Seat, claim: Claim, joining: Joining): Next {
+function dropClaim({ goal, live }: MembershipChange, { pod }: MemberSlot, claim: Claim, joining: Joining): Next {
   const { name, deletionTimestamp } = claim.metadata;
   if (joining.keepsVolume && claim.spec.volumeName && !deletionTimestamp) {
     if (live.formerVolume === "forbidden") {
@@ -218,8 +222,8 @@ function dropClaim({ goal, live }: Scene, { pod }: Seat, claim: Claim, joining: 
   return doing(`replacing the claim ${name}`, writes) ?? waitUntilGone(CLAIMS, claim);
 }
 
-function finishJoining(scene: Scene, { name, pod, claim }: Seat, peer: Peer, joining: Joining): Next {
-  const { etcd } = scene;
+function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlot, peer: Peer, joining: Joining): Next {
+  const { etcd } = change;
   const hasExited = pod?.status?.containerStatuses?.some(
     ({ state, lastState }) => state?.terminated ?? lastState?.terminated,
   );
@@ -238,11 +242,13 @@ function finishJoining(scene: Scene, { name, pod, claim }: Seat, peer: Peer, joi
   const mark = holdsData(claim)
     ? []
     : patching(CLAIMS, claim, { metadata: { annotations: { [HOLDS_DATA_MARK]: "true" } } });
-  return firstOf(mark) ?? record(scene, `${name} has joined`, { joining: undefined });
+  return firstOf(mark) ?? record(change, `${name} has joined`, { joining: undefined });
 }
 
-function endMove(scene: Scene): Next {
-  const { claim } = seatOf(scene, 1);
-  const helpers = scene.roster.hasHelper && scene.roster.size === 1 && claim ? deleting(CLAIMS, claim) : [];
-  return firstOf(helpers) ?? record(scene, "has moved to its new volumes", { moving: undefined, hasHelper: undefined });
+function endMove(change: MembershipChange): Next {
+  const { claim } = slotOf(change, 1);
+  const helpers = change.roster.hasHelper && change.roster.size === 1 && claim ? deleting(CLAIMS, claim) : [];
+  return (
+    firstOf(helpers) ?? record(change, "has moved to its new volumes", { moving: undefined, hasHelper: undefined })
+  );
 }

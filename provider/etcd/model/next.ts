@@ -18,7 +18,7 @@ import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
 import { outstanding, readiness } from "./progress";
 import { nextRestart, rolloutMembers, STEADY_MS } from "./rollout";
-import { brokenMembers, hasData, ordinalOf } from "./roster";
+import { brokenMembers, mayHaveData, ordinalOf } from "./roster";
 
 const MEND_SETTINGS = "It stays in the stack. Correct the flag or the variable, and `pulumi up` goes on from here.";
 
@@ -59,7 +59,7 @@ function discard<P extends KubeObject>(
   const claims = [...live.claims, ...live.surplusClaims].filter(isDoomed);
   const isStanding = ({ metadata }: KubeObject): boolean => !metadata.deletionTimestamp;
   // Only the pods' exit messages prove that the claims are empty, so record that before the pods are deleted.
-  const records = restore && !hasData(live) ? () => ({ [RESTORING_MARK]: "empty" }) : undefined;
+  const records = restore && !mayHaveData(live) ? () => ({ [RESTORING_MARK]: "empty" }) : undefined;
   return firstOf(marking(backend, goal, claims.filter(isStanding), records)) ?? tearDown(backend, goal, live, claims);
 }
 
@@ -101,12 +101,17 @@ function withoutMoved<P extends KubeObject>(live: Live<P>, { membership }: EtcdP
 /**
  * Fails if a member is broken and neither this operation nor the user is repairing it, since waiting would not help.
  */
-function stopAtLoss({ runbook, keeper }: Backend, goal: Goal, live: Live, { membership }: EtcdPlan): Next | undefined {
+function stopAtLoss(
+  { runbook, memberManager }: Backend,
+  goal: Goal,
+  live: Live,
+  { membership }: EtcdPlan,
+): Next | undefined {
   const { values, applied } = goal;
   const loss = findLoss(live.members, applied?.claims);
   const isSeenTo = (name: string): boolean =>
-    membership?.repaired.includes(name) || ordinalOf(name) >= (keeper?.wantedSize(values) ?? 0);
-  const members = keeper
+    membership?.repaired.includes(name) || ordinalOf(name) >= (memberManager?.wantedSize(values) ?? 0);
+  const members = memberManager
     ? brokenMembers(goal, live).flatMap(({ member: { name } }) => (isSeenTo(name) ? [] : name))
     : loss.members;
   if (!loss.total && (members.length === 0 || isRejoining(values))) return undefined;
@@ -143,13 +148,14 @@ function changeMembers<P extends KubeObject>(
   live: Live<P>,
   plan: EtcdPlan,
 ): Next | undefined {
-  const { keeper } = backend;
+  const { memberManager } = backend;
   const staying = withoutMoved(live, plan);
-  const step = keeper && plan.membership && nextMembershipStep(keeper, goal, live, plan.membership);
+  const step = memberManager && plan.membership && nextMembershipStep(memberManager, goal, live, plan.membership);
   if (!step) return roll(backend, goal, staying);
   const size = live.members.length;
   const isWhole = !live.roster?.joining && brokenMembers(goal, live).length === 0;
-  if (isWhole && size >= 3 && size <= keeper.wantedSize(goal.values)) return roll(backend, goal, staying) ?? step;
+  if (isWhole && size >= 3 && size <= memberManager.wantedSize(goal.values))
+    return roll(backend, goal, staying) ?? step;
   // A member that is down restarts with the new settings at once, because it may need them in order to join.
   const status = backend.status(goal, live);
   if (status.waitingFor) return wait(`waiting for ${status.waitingFor}`);

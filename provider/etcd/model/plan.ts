@@ -12,13 +12,7 @@ import { listed } from "../../util/wording";
 import { askedSpec, isBound, readClaims, requestOf } from "../../volumes/claims";
 import { checkProvisioning } from "../../volumes/provisioning";
 import { checkQuotas } from "../../volumes/quota";
-import {
-  changingAttributes,
-  checkExpansion,
-  explainLargerClaims,
-  lowering,
-  rehearsingGrowth,
-} from "../../volumes/resize";
+import { changingAttributes, checkExpansion, explainLargerClaims, growthDryRuns, lowering } from "../../volumes/resize";
 import type { Backend, Decisions, Surroundings } from "./backend";
 import { decideOnData, editOf } from "./data";
 import { planDelete } from "./delete";
@@ -43,13 +37,13 @@ export function planEtcd<P extends KubeObject>(
   if (goal.intent === "delete") return planDelete(goal, live);
   const notOurs = backend.whyNotAdoptable?.(goal, live) ?? whyNotOurs(backend, goal, live);
   if (notOurs) return { findings: [refusal(notOurs)] };
-  const fate = decideOnData(backend, goal, live, around);
+  const onData = decideOnData(backend, goal, live, around);
   const {
     discards = false,
     moved = [],
     restore,
     findings: aboutData = [],
-  } = backend.snapshots?.decide(goal, live, fate) ?? fate;
+  } = backend.snapshots?.decide(goal, live, onData) ?? onData;
   if (isRefused(aboutData)) return { findings: aboutData };
 
   const layout = backend.layout(goal.values);
@@ -69,7 +63,7 @@ export function planEtcd<P extends KubeObject>(
     discards,
     restore,
   };
-  const { precaution, findings: aboutSnapshot = [] } = backend.snapshots?.planPrecaution(goal, live, decided) ?? {};
+  const { snapshotFirst, findings: aboutSnapshot = [] } = backend.snapshots?.planSnapshot(goal, live, decided) ?? {};
   const staying = kept.claims.filter((claim) => !moved.includes(claim));
   const undecided = mayMove(goal.applied, goal.values)
     ? []
@@ -81,7 +75,7 @@ export function planEtcd<P extends KubeObject>(
   const doomed = [...ownedObjects(live), ...surplus];
   return {
     ...decided,
-    precaution,
+    snapshotFirst,
     findings: [
       ...explainMove(goal),
       ...aboutData,
@@ -95,13 +89,13 @@ export function planEtcd<P extends KubeObject>(
     ],
     adopts: adopts(goal, live),
     replaces: discards || withEffect(undecided, "discard").length > 0,
-    rehearsals: [
-      ...(around.isServed ? backend.rehearsals(goal, kept, decided) : []),
-      ...rehearsingGrowth(staying, asked, around.storage),
+    dryRuns: [
+      ...(around.isServed ? backend.dryRuns(goal, kept, decided) : []),
+      ...growthDryRuns(staying, asked, around.storage),
       ...lowering(staying, asked),
       ...changingAttributes(backend.claimPaths, goal, staying),
     ],
-    rehearseFirst: true,
+    dryRunsFirst: true,
     discarded: discards ? doomed.map(({ metadata }) => metadata.uid ?? "") : undefined,
   };
 }
@@ -125,8 +119,8 @@ function explainMove({ label, table, values, movedFrom, retainOnDelete }: Goal):
       ),
     ];
   }
-  const fate = deletes ? "all of whose data is deleted" : "whose claims are kept";
-  return [warning(`${label} replaces ${former}, ${fate}. The data does not move to the new name.`)];
+  const outcome = deletes ? "all of whose data is deleted" : "whose claims are kept";
+  return [warning(`${label} replaces ${former}, ${outcome}. The data does not move to the new name.`)];
 }
 
 /** Compares with the live objects, because an adoption or `--replace` has no state to compare with. */
@@ -150,7 +144,7 @@ function checkChanges<P extends KubeObject>(backend: Backend<P>, goal: Goal, liv
   return goal.intent === "create" ? [...findings, ...warnOfUnknownBackend(label, primary, owner)] : findings;
 }
 
-function checkLoss({ runbook, keeper }: Backend, goal: Goal, live: Live): Finding[] {
+function checkLoss({ runbook, memberManager }: Backend, goal: Goal, live: Live): Finding[] {
   const { label, intent, applied, values } = goal;
   const doomed = namesOf(
     live.claims.filter(
@@ -169,7 +163,7 @@ function checkLoss({ runbook, keeper }: Backend, goal: Goal, live: Live): Findin
   // The report can only show a loss that is in state, so the preview fails until a refresh has recorded it.
   if (loss.total)
     return [applied?.lost ? { severity: "obstacle", text, outlook: "Until then, `pulumi up` fails." } : refusal(text)];
-  if (loss.members.length > 0 && !isRejoining(values) && !keeper) return [warning(text)];
+  if (loss.members.length > 0 && !isRejoining(values) && !memberManager) return [warning(text)];
   if (intent !== "create" || live.primary || live.claims.length === 0) return [];
   const without = live.members.filter(({ claim }) => !claim).map(({ name }) => name);
   const cannotRejoin = `${label} finds no claim for ${listed(without)}. A member that had data cannot rejoin unaided. ${runbook}`;

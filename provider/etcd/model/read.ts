@@ -20,7 +20,7 @@ import { explainLoss, findLoss, summariseLoss } from "./loss";
 import { ownSurplus } from "./marks";
 import { checkStrays } from "./membership-plan";
 import { outstanding } from "./progress";
-import { brokenMembers, isFounded } from "./roster";
+import { brokenMembers, isBootstrapped } from "./roster";
 
 /** The primary object's values, in which settings that admission has changed count as those that were asked for. */
 export function readValues<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, primary: P): Values {
@@ -42,9 +42,9 @@ export function readEtcd<P extends KubeObject>(
 
   const values = primary ? readValues(backend, goal, live, primary) : goal.values;
   const { joining, moving } = live.roster ?? {};
-  const broken = backend.keeper && !loss.total ? brokenMembers(goal, live) : [];
+  const broken = backend.memberManager && !loss.total ? brokenMembers(goal, live) : [];
   const lostNames = broken.filter(({ cause }) => cause === "lost its volume").map(({ member }) => member.name);
-  const shown = backend.keeper && !loss.total ? { ...loss, members: lostNames } : loss;
+  const shown = backend.memberManager && !loss.total ? { ...loss, members: lostNames } : loss;
   const lost = summariseLoss(shown);
   const repairs = [...broken.map(({ member }) => member), ...live.members.filter(({ name }) => name === joining?.name)];
   const strays = checkStrays(goal, live).map(({ text }) => text);
@@ -68,7 +68,7 @@ export function readEtcd<P extends KubeObject>(
   // The UID of an object that is not ours must not enter state, where it would count as proof of ownership.
   const isStranger = !primary || ownershipOf(primary, owner) === "unmarked";
   const observed = readFields(backend.table.fields, readClaims(backend.claimPaths, goal, settledClaims, values));
-  const mayGoBack = backend.keeper && !loss.total && hasUnrecordedMove(goal, live, observed);
+  const mayGoBack = backend.memberManager && !loss.total && hasUnrecordedMove(goal, live, observed);
   const { renewAt, warnings = [], notes } = backend.remarks?.(goal, live) ?? {};
   const claims = goal.values.waitForReady === false ? withUnbound(loss.claims, live) : loss.claims;
   return {
@@ -109,7 +109,7 @@ function withUnbound(bound: StringMap, { claims }: Live): StringMap {
 function hasUnrecordedMove({ table, intent, applied, values }: Goal, live: Live, observed: Values): boolean {
   const differs = withEffect(changesBetween(table, observed, values), "discard").length > 0;
   const wasOpen = applied?.moving === true;
-  return isFounded(live) && (intent === "refresh" ? differs || wasOpen : differs && wasOpen);
+  return isBootstrapped(live) && (intent === "refresh" ? differs || wasOpen : differs && wasOpen);
 }
 
 /** Warns of a growth that was undone but that the driver may still carry out. It does not count as drift. */

@@ -5,7 +5,7 @@ import type { Goal } from "../../core/goal";
 import type { Write } from "../../core/step";
 import type { Claim, Pod } from "../../kube/objects";
 import { isRestoring } from "../snapshots/restore-marks";
-import { isReady, type Live, type Member } from "./live";
+import { etcdStatusOf, isReady, type Live, type Member } from "./live";
 import { findLoss, holdsData } from "./loss";
 
 /** The roster is stored in the cluster and written before each change, so that the next run can resume a killed one. */
@@ -39,7 +39,7 @@ export interface Joining {
 }
 
 /** What a backend that manages its own members has to supply. */
-export interface RosterKeeper {
+export interface MemberManager {
   wantedSize(values: Values): number;
   /** The member with this ordinal, whether or not it exists. */
   memberAt(values: Values, ordinal: number): { pod: string; claim: string };
@@ -48,7 +48,7 @@ export interface RosterKeeper {
 }
 
 /** An ordinal that a member has or will have, with the pod and the claim of that name if they exist. */
-export interface Seat {
+export interface MemberSlot {
   ordinal: number;
   name: string;
   claimName: string;
@@ -57,13 +57,13 @@ export interface Seat {
   claim?: Claim;
 }
 
-export function seatAt(keeper: RosterKeeper, goal: Goal, live: Live, ordinal: number): Seat {
-  const { pod: name, claim: claimName } = keeper.memberAt(goal.values, ordinal);
+export function slotAt(memberManager: MemberManager, goal: Goal, live: Live, ordinal: number): MemberSlot {
+  const { pod: name, claim: claimName } = memberManager.memberAt(goal.values, ordinal);
   const { pod, claim } = live.members[ordinal] ?? {
     pod: live.surplusPods.find(({ metadata }) => metadata.name === name),
     claim: live.surplusClaims.find(({ metadata }) => metadata.name === claimName),
   };
-  return { ordinal, name, claimName, peerUrl: keeper.peerUrl(goal, live, name), pod, claim };
+  return { ordinal, name, claimName, peerUrl: memberManager.peerUrl(goal, live, name), pod, claim };
 }
 
 export function ordinalOf(name: string): number {
@@ -71,14 +71,14 @@ export function ordinalOf(name: string): number {
 }
 
 /** Whether the cluster has been bootstrapped. The claims record this, so it holds until all of them are lost. */
-export function isFounded({ claims }: Live): boolean {
+export function isBootstrapped({ claims }: Live): boolean {
   return claims.some(holdsData);
 }
 
 /** The roster that matches the live objects. */
 export function currentRoster(live: Live): Roster {
   const size = live.members.length;
-  if (!isFounded(live)) return { size, bootstraps: true };
+  if (!isBootstrapped(live)) return { size, bootstraps: true };
   const { bootstraps, clusterId, ...work } = live.roster ?? {};
   return { ...work, size, clusterId: (bootstraps ? undefined : clusterId) ?? live.etcd?.leader?.clusterId };
 }
@@ -87,7 +87,7 @@ export function currentRoster(live: Live): Roster {
 const STARTED_EMPTY = /couldn't find local name|has already been bootstrapped/;
 
 function startsEmpty(pod: Pod | undefined): boolean {
-  const container = pod?.status?.containerStatuses?.find(({ name }) => name === "etcd");
+  const container = etcdStatusOf(pod);
   // Ignore the last exit of a running member, which may date from before it was allowed to join.
   const ended = container?.state?.waiting ? container.lastState?.terminated : container?.state?.terminated;
   return STARTED_EMPTY.test(ended?.message ?? "");
@@ -96,12 +96,12 @@ function startsEmpty(pod: Pod | undefined): boolean {
 /**
  * Assumes that there is data, unless every claim is missing, is unbound, or has a member that reported finding none.
  */
-export function hasData({ members }: Live): boolean {
+export function mayHaveData({ members }: Live): boolean {
   return members.some(({ claim, pod }) => {
     if (!claim || isRestoring(claim)) return false;
     // A claim that is being brought back from a volume snapshot has no volume yet either.
     if (!claim.spec.volumeName) return holdsData(claim) || Boolean(claim.spec.dataSource ?? claim.spec.dataSourceRef);
-    const container = pod?.status?.containerStatuses?.find(({ name }) => name === "etcd");
+    const container = etcdStatusOf(pod);
     const ended = container?.state?.terminated ?? container?.lastState?.terminated;
     return holdsData(claim) || isReady(pod) || !STARTED_EMPTY.test(ended?.message ?? "");
   });
@@ -120,7 +120,7 @@ export function brokenMembers({ applied }: Goal, live: Live): Broken[] {
     const { name, claim, pod } = member;
     if (name === roster?.joining?.name) return [];
     const isKnown = claim && (holdsData(claim) || applied?.claims?.[claim.metadata.name] === claim.metadata.uid);
-    const isEmpty = isFounded(live) && !isReady(pod) && (!isKnown || startsEmpty(pod));
+    const isEmpty = isBootstrapped(live) && !isReady(pod) && (!isKnown || startsEmpty(pod));
     if (lost.includes(name) || isEmpty) return [{ member, cause: "lost its volume" }];
     const isUnlisted = etcd?.leader && !etcd.peers?.some((peer) => peer.name === name && !peer.isLearner);
     return isUnlisted ? [{ member, cause: "was removed from etcd" }] : [];
@@ -141,5 +141,5 @@ export function hasProvedItsData(goal: Goal, live: Live, claim: Claim): boolean 
   const lost = findLoss(live.members, goal.applied?.claims).members;
   const peers = live.etcd?.leader ? live.etcd.peers : undefined;
   const allHaveStarted = live.members.every(({ pod }) => isReady(pod)) || peers?.every(({ hasStarted }) => hasStarted);
-  return !lost.includes(member.name) && Boolean(allHaveStarted || lost.length > 0 || isFounded(live));
+  return !lost.includes(member.name) && Boolean(allHaveStarted || lost.length > 0 || isBootstrapped(live));
 }

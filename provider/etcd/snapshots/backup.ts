@@ -32,8 +32,6 @@ import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes
 import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./jobs";
 
-type Seen = Live<StatefulSet>;
-
 const PRUNE_IMAGE = "busybox:1.37";
 /** A digest of the spec as it was sent. Comparing digests ignores the server's defaults and a webhook's changes. */
 const SPEC_MARK = `${MARK_PREFIX}spec`;
@@ -198,7 +196,7 @@ export function readBackup({ values }: Goal, { related }: Live): Json | undefine
   return backup && spec ? toJson({ ...backup, schedule: spec.schedule }) : values.backup;
 }
 
-export function backupDrift(goal: Goal, live: Seen): string[] {
+export function backupDrift(goal: Goal, live: Live<StatefulSet>): string[] {
   const { values, target } = goal;
   const { cronJob, hidden = [] } = live.related ?? {};
   const name = backupClaimName(values);

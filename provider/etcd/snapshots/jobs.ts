@@ -7,7 +7,7 @@ import { type Container, JOBS, type Job, type PodSpec, type PodTemplate } from "
 import { filterEntries, type StringMap, toJson } from "../../util/json";
 import { companionOwner, ifOwn } from "../backends/statefulset/companions";
 import { snapshotLabels } from "../backends/statefulset/fields";
-import { lastWords } from "../model/last-words";
+import { exitMessage } from "../model/exit-message";
 import type { Live } from "../model/live";
 import { etcdContainerOf } from "../model/settings";
 
@@ -84,7 +84,7 @@ export function whyFailed({ related }: Live, job: Job): string {
   const words = (related?.jobPods ?? [])
     .filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === job.metadata.uid))
     .flatMap(({ status }) => status?.containerStatuses ?? [])
-    .map(({ state }) => lastWords(state?.terminated))
+    .map(({ state }) => exitMessage(state?.terminated))
     .find(Boolean);
   return (words ?? job.status?.conditions?.find(({ type }) => type === "Failed")?.message ?? "its Job failed").replace(
     /\.$/,
@@ -92,7 +92,7 @@ export function whyFailed({ related }: Live, job: Job): string {
   );
 }
 
-export interface Errand {
+export interface JobRun {
   name: string;
   status: string;
   template(): PodTemplate;
@@ -106,7 +106,7 @@ export function hasRun({ reached = [] }: Goal, name: string): boolean {
 /**
  * Runs a Job within this operation. A Job left by an earlier run is deleted first, because its result is out of date.
  */
-export function running(goal: Goal, live: Live, { name, status, template, explain }: Errand): Next | undefined {
+export function running(goal: Goal, live: Live, { name, status, template, explain }: JobRun): Next | undefined {
   if (hasRun(goal, name)) return undefined;
   const job = jobIn(live, name);
   if (!job) return doing(status, [{ ...creatingJob(goal, name, template()), milestone: `started ${name}` }]);

@@ -10,11 +10,11 @@ import { quoted } from "../../util/wording";
 import { askedSpec, claimConflicts, tooSmall } from "../../volumes/claims";
 import { imageToRestoreWith } from "../backends/statefulset/records";
 import { TEMPLATE_PATHS } from "../fields";
-import { editOf, type Fate } from "../model/data";
+import { type DataDecision, editOf } from "../model/data";
 import { hasConsent } from "../model/impact";
 import type { Live } from "../model/live";
 import { adopts } from "../model/marks";
-import { hasData } from "../model/roster";
+import { mayHaveData } from "../model/roster";
 import { versionOf } from "../model/versions";
 import { claimIn } from "./backup";
 import { askedSnapshot } from "./fields";
@@ -22,14 +22,12 @@ import { hasEnded, jobIn } from "./jobs";
 import { bumpsRevision, describeSnapshot } from "./restore";
 import { hasMarkFor, isRestoring, RESTORED_MARK, RESTORING_MARK, restoreJobName } from "./restore-marks";
 
-type Seen = Live<StatefulSet>;
-
-const refuse = (text: string): Fate => ({ findings: [refusal(text)] });
+const refuse = (text: string): DataDecision => ({ findings: [refusal(text)] });
 
 /** `otherwise` is what becomes of the data without a restore. */
-export function decideOnRestore(goal: Goal, live: Seen, otherwise: Fate): Fate {
+export function decideOnRestore(goal: Goal, live: Live<StatefulSet>, otherwise: DataDecision): DataDecision {
   const { label, intent, values, applied, movedFrom, retainOnDelete } = goal;
-  const unfinished = live.claims.some(isRestoring) && !hasData(live);
+  const unfinished = live.claims.some(isRestoring) && !mayHaveData(live);
   if (values.restoreFrom === undefined) {
     const unrecorded = explainUnrecordedRestore(goal, live);
     if (!unfinished)
@@ -49,7 +47,7 @@ export function decideOnRestore(goal: Goal, live: Seen, otherwise: Fate): Fate {
   const [edit] = withEffect(editOf(goal), "restore");
   const isDone = live.claims.some((claim) => hasMarkFor(values, RESTORED_MARK, claim));
   const isNew = intent === "create" || keysOf(applied?.claims).length === 0;
-  if (!isDone && !hasData(live) && (edit || isNew) && !adopts(goal, live)) return restoring(goal, live, false);
+  if (!isDone && !mayHaveData(live) && (edit || isNew) && !adopts(goal, live)) return restoring(goal, live, false);
   if (isDone || (!edit && intent !== "create")) {
     return otherwise.discards
       ? refuse(
@@ -69,10 +67,10 @@ export function decideOnRestore(goal: Goal, live: Seen, otherwise: Fate): Fate {
     return { findings: [warning(`${label}: restoreFrom is not known yet. If it names another snapshot, ${outcome}.`)] };
   }
   if (isAllowed) {
-    const fate = restoring(goal, live, false);
+    const decision = restoring(goal, live, false);
     return {
-      ...fate,
-      findings: [warning(`${label} is replaced, and all of its data is deleted.`), ...(fate.findings ?? [])],
+      ...decision,
+      findings: [warning(`${label} is replaced, and all of its data is deleted.`), ...(decision.findings ?? [])],
     };
   }
   const consent = retainOnDelete
@@ -93,7 +91,7 @@ export function explainUnrecordedRestore({ label, applied, intent }: Goal, { cla
   return `${label}: a restore that was interrupted has already put its snapshot in the place of the data, and undoing the edit does not bring that back. If backup was set, the earlier data is in the newest file whose name holds "-before-".`;
 }
 
-function canResume(goal: Goal, live: Seen): boolean {
+function canResume(goal: Goal, live: Live<StatefulSet>): boolean {
   const { values, target } = goal;
   return (
     live.claims.every((claim) => hasMarkFor(values, RESTORING_MARK, claim) && !claim.metadata.deletionTimestamp) &&
@@ -104,12 +102,12 @@ function canResume(goal: Goal, live: Seen): boolean {
   );
 }
 
-function restoring(goal: Goal, live: Seen, resumes: boolean): Fate {
+function restoring(goal: Goal, live: Live<StatefulSet>, resumes: boolean): DataDecision {
   const image = imageToRestoreWith(goal, live);
   return { discards: !resumes, restore: { image, resumes }, findings: explain(goal, live, image) };
 }
 
-function explain({ label, values }: Goal, live: Seen, image: string): Finding[] {
+function explain({ label, values }: Goal, live: Live<StatefulSet>, image: string): Finding[] {
   const source = askedSnapshot(values);
   if (!source) return [];
   const claim = claimIn(live, source.claimName);

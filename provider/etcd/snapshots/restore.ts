@@ -37,8 +37,6 @@ import {
 } from "./jobs";
 import { isRestoring, RESTORED_MARK, RESTORING_MARK, restoreJobName, sourceDigest } from "./restore-marks";
 
-type Seen = Live<StatefulSet>;
-
 /** What the plan has decided about a restore. */
 export interface Restore {
   /** The image that unpacks the snapshot, and that the members then run. */
@@ -65,7 +63,7 @@ export function describeSnapshot({ claimName, file }: SnapshotFile): string {
 /** Unpacks the snapshot into `data`, which checks its hash. */
 function unpackingPod(
   goal: Goal,
-  live: Seen,
+  live: Live<StatefulSet>,
   image: string,
   data: NonNullable<PodSpec["volumes"]>[number],
   flags: string[],
@@ -87,11 +85,11 @@ function unpackingPod(
   return podLike(goal, member, claimName, { containers: [container], volumes: [data] });
 }
 
-export function tryingPod(goal: Goal, live: Seen, { image }: Restore): PodTemplate {
+export function tryingPod(goal: Goal, live: Live<StatefulSet>, { image }: Restore): PodTemplate {
   return unpackingPod(goal, live, image, { name: VOLUME, emptyDir: {} }, []);
 }
 
-export function trySnapshot(goal: Goal, live: Seen, restore: Restore | undefined): Next | undefined {
+export function trySnapshot(goal: Goal, live: Live<StatefulSet>, restore: Restore | undefined): Next | undefined {
   const source = askedSnapshot(goal.values);
   if (!restore || restore.resumes || !source) return undefined;
   return running(goal, live, {
@@ -103,7 +101,7 @@ export function trySnapshot(goal: Goal, live: Seen, restore: Restore | undefined
   });
 }
 
-function seedingPod(goal: Goal, live: Seen, { image }: Restore, claim: Claim): PodTemplate {
+function seedingPod(goal: Goal, live: Live<StatefulSet>, { image }: Restore, claim: Claim): PodTemplate {
   const { values } = goal;
   const { pod } = memberAt(values, 0);
   const url = peerUrlOf(values, pod, advertisesTls(currentTls(live)));
@@ -127,7 +125,7 @@ function seedingPod(goal: Goal, live: Seen, { image }: Restore, claim: Claim): P
 }
 
 /** Undefined once the first member's claim holds the snapshot's data. */
-export function seed(goal: Goal, live: Seen, restore: Restore | undefined): Next | undefined {
+export function seed(goal: Goal, live: Live<StatefulSet>, restore: Restore | undefined): Next | undefined {
   const { label, values, target } = goal;
   const source = askedSnapshot(values);
   if (!restore || !source || live.primary) return undefined;

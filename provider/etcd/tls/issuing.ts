@@ -14,8 +14,6 @@ import { tlsOf } from "./mounted";
 import { certificatesIn, hasMatchingKey, isTrusted, pemIn } from "./secret";
 import { allMembers, currentTls, issuedGeneration, secretIn, targetCertificates, trusts, wantedTls } from "./stages";
 
-type Seen = Live<StatefulSet>;
-
 const HOUR_MS = 3600_000;
 const YEAR_MS = 365 * 24 * HOUR_MS;
 /** The lifetime is long because only `pulumi up` renews a certificate, and a stack may go months without one. */
@@ -33,12 +31,12 @@ interface Leaf {
   trust: string;
 }
 
-function mountedNames(live: Seen): string[] {
+function mountedNames(live: Live<StatefulSet>): string[] {
   return [currentTls(live), ...podsOf(live).map(tlsOf)].flatMap((tls) => (tls ? [tls.server, tls.peer] : []));
 }
 
 /** The generation that is asked for, and any earlier one whose certificates a member still presents. */
-function generationsInUse(goal: Goal, live: Seen): number[] {
+function generationsInUse(goal: Goal, live: Live<StatefulSet>): number[] {
   const { name } = goal.target;
   const isOurs = (generation: number): boolean => {
     const { ca, server } = issuedNames(name, generation);
@@ -49,7 +47,7 @@ function generationsInUse(goal: Goal, live: Seen): number[] {
   return [...new Set([issuedGeneration(goal, live) ?? [], mounted.filter(isOurs)].flat())];
 }
 
-function leavesOf(goal: Goal, live: Seen): Leaf[] {
+function leavesOf(goal: Goal, live: Live<StatefulSet>): Leaf[] {
   const { name, namespace } = goal.target;
   // The certificates name every possible member, so that scaling needs no new ones.
   const peers = Array.from({ length: MOST_MEMBERS }, (_, i) => hostOf(goal.values, memberAt(goal.values, i).pod));
@@ -69,7 +67,7 @@ function leavesOf(goal: Goal, live: Seen): Leaf[] {
 }
 
 /** Chooses the client certificate so that, at every stage, the members accept it and it comes with their CAs. */
-function clientLeaf(goal: Goal, live: Seen, [newest, ...others]: readonly Leaf[]): Leaf[] {
+function clientLeaf(goal: Goal, live: Live<StatefulSet>, [newest, ...others]: readonly Leaf[]): Leaf[] {
   const trust = wantedTls(goal, live)?.clientTrust;
   if (!askedTls(goal.values) || issuedGeneration(goal, live) === undefined || !newest) return [];
   const name = issuedNames(goal.target.name, 1).client;
@@ -87,25 +85,25 @@ function renewalOf(secret: Secret | undefined): number {
   return to - (to - from) / 3;
 }
 
-function isDue({ name, authority }: Leaf, live: Seen): boolean {
+function isDue({ name, authority }: Leaf, live: Live<StatefulSet>): boolean {
   const secret = secretIn(live, name);
   if (!secret || live.at >= renewalOf(secret) || !hasMatchingKey(secret)) return true;
   return authority !== undefined && !isTrusted(pemIn(secret, "tls.crt"), pemIn(authority, "tls.crt"));
 }
 
 /** The names of the Secrets whose certificates have to be issued. */
-export function dueSecrets(goal: Goal, live: Seen): string[] {
+export function dueSecrets(goal: Goal, live: Live<StatefulSet>): string[] {
   return leavesOf(goal, live).flatMap((leaf) => (isDue(leaf, live) ? leaf.name : []));
 }
 
 /** When the first of our certificates is to be renewed. */
-export function nextRenewal(goal: Goal, live: Seen): string | undefined {
+export function nextRenewal(goal: Goal, live: Live<StatefulSet>): string | undefined {
   const times = leavesOf(goal, live).map(({ name }) => renewalOf(secretIn(live, name)));
   return times.length > 0 ? new Date(Math.min(...times)).toISOString() : undefined;
 }
 
 /** The name of the CA's Secret, if it is gone and members still have certificates from it. */
-export function lostAuthority(goal: Goal, live: Seen): string | undefined {
+export function lostAuthority(goal: Goal, live: Live<StatefulSet>): string | undefined {
   const generation = issuedGeneration(goal, live);
   const names = generation === undefined ? undefined : issuedNames(goal.target.name, generation);
   const isInUse = names && !secretIn(live, names.ca) && (secretIn(live, names.server) ?? secretIn(live, names.peer));
@@ -113,12 +111,12 @@ export function lostAuthority(goal: Goal, live: Seen): string | undefined {
 }
 
 /** The names of all Secrets that we keep. */
-export function ownSecretNames(goal: Goal, live: Seen): string[] {
+export function ownSecretNames(goal: Goal, live: Live<StatefulSet>): string[] {
   const authorities = generationsInUse(goal, live).map((generation) => issuedNames(goal.target.name, generation).ca);
   return [...authorities, ...leavesOf(goal, live).map(({ name }) => name)];
 }
 
-export function writingSecrets(goal: Goal, live: Seen): Write[] {
+export function writingSecrets(goal: Goal, live: Live<StatefulSet>): Write[] {
   const { target } = goal;
   const notBefore = live.at - HOUR_MS;
   const writing = (name: string, trust?: string, certificate?: CertificateOrder): Write[] => {
@@ -163,7 +161,7 @@ export function ownSecrets(goal: Goal, { related }: Live): Secret[] {
 }
 
 /** The issued Secrets that neither the program nor a member needs any more. */
-export function unusedSecrets(goal: Goal, live: Seen): Secret[] {
+export function unusedSecrets(goal: Goal, live: Live<StatefulSet>): Secret[] {
   const asked = askedTls(goal.values);
   const named = asked ? Object.values(secretNamesOf(goal.target.name, asked)) : [];
   const needed = [...ownSecretNames(goal, live), ...mountedNames(live), ...named];

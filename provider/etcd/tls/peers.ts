@@ -10,8 +10,6 @@ import { tlsOf } from "./mounted";
 import { advertisesTls } from "./pod";
 import { allSpeakTls, currentTls, isSecure, stageOf } from "./stages";
 
-type Seen = Live<StatefulSet>;
-
 export function peersWithOtherScheme({ values }: Goal, { etcd, members }: Live): Peer[] {
   const isMember = (peer: Peer): boolean => members.some(({ name }) => name === peer.name);
   return (etcd?.peers ?? []).filter((peer) => isMember(peer) && isSecure(peer) !== (values.tls !== undefined));
@@ -21,7 +19,7 @@ export function peersWithOtherScheme({ values }: Goal, { etcd, members }: Live):
  * Changes one peer URL. Going back to HTTP does not wait for Ready members, since an unreachable URL may be the reason
  * why one is not Ready.
  */
-export function switchPeer(goal: Goal, live: Seen): Next | undefined {
+export function switchPeer(goal: Goal, live: Live<StatefulSet>): Next | undefined {
   const leader = live.etcd?.leader;
   if (!leader || live.roster?.joining) return undefined;
   const secure = goal.values.tls !== undefined;
@@ -39,7 +37,7 @@ export function switchPeer(goal: Goal, live: Seen): Next | undefined {
   );
 }
 
-export function awaitPeers(goal: Goal, live: Seen): Next | undefined {
+export function awaitPeers(goal: Goal, live: Live<StatefulSet>): Next | undefined {
   const isOpen = stageOf(currentTls(live)) === "both" || peersWithOtherScheme(goal, live).length > 0;
   return isOpen ? wait("waiting for a healthy etcd, to change its peer URLs") : undefined;
 }

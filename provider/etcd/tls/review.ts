@@ -21,7 +21,6 @@ import { peersWithOtherScheme } from "./peers";
 import { certificatesIn, hasMatchingKey, isTrusted, pemIn, SECRET_KEYS } from "./secret";
 import { currentTls, issuedGeneration, secretIn, stageOf, wantedTls } from "./stages";
 
-type Seen = Live<StatefulSet>;
 type Role = keyof SecretNames;
 
 const USAGES = { "server auth": "1.3.6.1.5.5.7.3.1", "client auth": "1.3.6.1.5.5.7.3.2" };
@@ -30,7 +29,7 @@ export function areSecretsHidden({ related }: Live): boolean {
   return related?.hidden.includes(SECRETS) ?? false;
 }
 
-export function reviewTls(goal: Goal, live: Seen, rights: Rights | undefined): Finding[] {
+export function reviewTls(goal: Goal, live: Live<StatefulSet>, rights: Rights | undefined): Finding[] {
   const { label, values, target } = goal;
   const current = currentTls(live);
   if (hasUnknown(values.tls) || (values.tls === undefined && !current)) return [];
@@ -56,7 +55,7 @@ export function reviewTls(goal: Goal, live: Seen, rights: Rights | undefined): F
   ];
 }
 
-function checkBothSchemes({ label, values }: Goal, live: Seen): Finding[] {
+function checkBothSchemes({ label, values }: Goal, live: Live<StatefulSet>): Finding[] {
   const images = values.image === undefined ? runningImages(live) : [String(values.image)];
   const isSound = images.every((image) => hasFeature(versionOf(image), { 3: Infinity, 4: 25, 5: 8 }));
   if (isSound || !askedTls(values)?.allowPlainClients) return [];
@@ -67,7 +66,7 @@ function checkBothSchemes({ label, values }: Goal, live: Seen): Finding[] {
   ];
 }
 
-function checkIssued(goal: Goal, live: Seen): Finding[] {
+function checkIssued(goal: Goal, live: Live<StatefulSet>): Finding[] {
   const { label } = goal;
   const taken = ownSecretNames(goal, live).flatMap((name) => {
     const secret = secretIn(live, name);
@@ -97,7 +96,7 @@ function checkIssued(goal: Goal, live: Seen): Finding[] {
   ];
 }
 
-export function explainLostAuthority(goal: Goal, live: Seen): string | undefined {
+export function explainLostAuthority(goal: Goal, live: Live<StatefulSet>): string | undefined {
   const name = lostAuthority(goal, live);
   const next = (generationOf(askedTls(goal.values)) ?? 1) + 1;
   return (
@@ -107,7 +106,7 @@ export function explainLostAuthority(goal: Goal, live: Seen): string | undefined
 }
 
 /** A member that restarts with certificates that the others do not trust cannot rejoin them. */
-function checkMounted(goal: Goal, live: Seen): Finding[] {
+function checkMounted(goal: Goal, live: Live<StatefulSet>): Finding[] {
   const current = live.primary && live.members.length > 1 ? currentTls(live) : undefined;
   if (!current) return [];
   const { name } = goal.target;
@@ -124,7 +123,7 @@ function checkMounted(goal: Goal, live: Seen): Finding[] {
 }
 
 /** Checks the user's own Secrets. A preview only warns, because the same update may still create or fix them. */
-function checkGiven(goal: Goal, live: Seen): Finding[] {
+function checkGiven(goal: Goal, live: Live<StatefulSet>): Finding[] {
   const asked = askedTls(goal.values);
   if (!asked || generationOf(asked) !== undefined) return [];
   const names = secretNamesOf(goal.target.name, asked);
@@ -144,7 +143,7 @@ function checkGiven(goal: Goal, live: Seen): Finding[] {
   return problems.map((text) => obstacle(text));
 }
 
-function hostsFor(role: Role, { values, target }: Goal, live: Seen): string[] {
+function hostsFor(role: Role, { values, target }: Goal, live: Live<StatefulSet>): string[] {
   // A single member moves through a temporary second member, which needs a name too.
   const size = Math.max(Number(values.replicas) || 0, live.members.length, values.allowVolumeMigration ? 2 : 1);
   const members = Array.from({ length: size }, (_, ordinal) => hostOf(values, memberAt(values, ordinal).pod));
@@ -178,7 +177,7 @@ function problemOf(secret: Secret, role: Role, hosts: readonly string[], now: nu
 }
 
 /** Reads `tls` from the running members. `tlsDrift` reports the differences that the argument cannot express. */
-export function readTls({ values, target }: Goal, live: Seen): Json | undefined {
+export function readTls({ values, target }: Goal, live: Live<StatefulSet>): Json | undefined {
   const current = currentTls(live);
   if (!current) return undefined;
   const generation = Number(/\d+$/.exec(current.server)?.[0]);
@@ -191,7 +190,7 @@ export function readTls({ values, target }: Goal, live: Seen): Json | undefined 
   return isAsDeclared ? declared : { ...declared, allowPlainClients: current.plainClients };
 }
 
-export function tlsDrift(goal: Goal, live: Seen): string[] {
+export function tlsDrift(goal: Goal, live: Live<StatefulSet>): string[] {
   const current = currentTls(live);
   const isHalfway =
     stageOf(current) === "both" ||

@@ -20,7 +20,6 @@ import { bundleOf, pemIn } from "./secret";
  */
 export const TLS_RECORD = `${MARK_PREFIX}tls`;
 
-type Seen = Live<StatefulSet>;
 type Stage = "plain" | "both" | "tls";
 
 export function stageOf(tls: TlsSettings | undefined): Stage {
@@ -31,13 +30,13 @@ export function secretIn({ related }: Live, name: string | undefined): Secret | 
   return related?.secrets.find(({ metadata }) => metadata.name === name);
 }
 
-export function currentTls({ primary, claims }: Seen): TlsSettings | undefined {
+export function currentTls({ primary, claims }: Live<StatefulSet>): TlsSettings | undefined {
   if (primary) return tlsOf(primary.spec.template);
   return claims.map((claim) => readJsonMark(claim, TLS_RECORD)).find(isObject) as TlsSettings | undefined;
 }
 
 /** The settings for the pod template at the current stage. After the last stage they equal the declared ones. */
-export function wantedTls(goal: Goal, live: Seen): TlsSettings | undefined {
+export function wantedTls(goal: Goal, live: Live<StatefulSet>): TlsSettings | undefined {
   const current = currentTls(live);
   if (hasUnknown(goal.values.tls)) return current;
   const asked = askedTls(goal.values);
@@ -53,7 +52,7 @@ export function isSecure({ url }: Peer): boolean {
   return url.startsWith("https:");
 }
 
-function nextStage(from: Stage, to: Stage, live: Seen): Stage {
+function nextStage(from: Stage, to: Stage, live: Live<StatefulSet>): Stage {
   if (from === to || (!live.primary && live.claims.length === 0)) return to;
   // A member that joins has to start with the peer URL under which it was added.
   if (live.roster?.joining) return from;
@@ -67,18 +66,18 @@ export function allSpeakTls({ members }: Live): boolean {
 }
 
 /** The generation of the CA that we issue from. Turning TLS off needs one too if the certificates are gone. */
-export function issuedGeneration({ values }: Goal, live: Seen): number | undefined {
+export function issuedGeneration({ values }: Goal, live: Live<StatefulSet>): number | undefined {
   const current = currentTls(live);
   if (values.tls !== undefined || !current) return generationOf(askedTls(values));
   return isCold(live) || !secretIn(live, current.server) || !secretIn(live, current.peer) ? 1 : undefined;
 }
 
-function isCold(live: Seen): boolean {
+function isCold(live: Live<StatefulSet>): boolean {
   return !live.primary && podsOf(live).length === 0;
 }
 
 /** The certificates after the last stage. The trusted CAs are empty while any of the Secrets cannot be read. */
-export function targetCertificates(goal: Goal, live: Seen): Certificates {
+export function targetCertificates(goal: Goal, live: Live<StatefulSet>): Certificates {
   const { name } = goal.target;
   const asked = askedTls(goal.values);
   const current = currentTls(live);
@@ -115,7 +114,7 @@ export function allMembers({ members }: Live, test: (tls: TlsSettings) => boolea
   });
 }
 
-function nextCertificates(goal: Goal, live: Seen): Certificates {
+function nextCertificates(goal: Goal, live: Live<StatefulSet>): Certificates {
   const current = currentTls(live);
   const target = targetCertificates(goal, live);
   if (!current || isCold(live)) return target;

@@ -30,12 +30,12 @@ function refuse(findings: readonly Finding[], severity: "refusal" | "obstacle"):
   refuseAll(findings.filter((finding) => finding.severity === severity).map(({ text }) => text));
 }
 
-/** The plan for `check` and `diff`. In an update the writes follow at once, so only a preview rehearses them here. */
+/** The plan for `check` and `diff`. In an update the writes follow at once, so only a preview dry-runs them here. */
 export async function reviewAhead(operation: Operation, isPreview: boolean): Promise<Plan> {
   const { goal, log } = operation;
   const plan = await makePlan(operation);
   refuse(plan.findings, "refusal");
-  if (isPreview && !hasUnknown(goal.values)) await rehearseInPreview(operation, plan);
+  if (isPreview && !hasUnknown(goal.values)) await dryRunInPreview(operation, plan);
   tell(log, plan.findings);
   for (const finding of plan.findings) {
     if (finding.severity === "obstacle" && !finding.passing) log.warn(`${finding.text} ${finding.outlook}`);
@@ -55,7 +55,7 @@ export async function reviewNow(operation: Operation): Promise<Plan> {
   }
   refuse(plan.findings, "refusal");
   refuse(plan.findings, "obstacle");
-  for (const write of plan.rehearseFirst ? (plan.rehearsals ?? []) : []) {
+  for (const write of plan.dryRunsFirst ? (plan.dryRuns ?? []) : []) {
     await submit(operation, write, () => dryRun(operation.api, write));
   }
   tell(log, plan.findings);
@@ -63,9 +63,9 @@ export async function reviewNow(operation: Operation): Promise<Plan> {
 }
 
 /** Only the server's refusal fails a preview. Read-only credentials do not, nor a namespace that is yet to be made. */
-async function rehearseInPreview(operation: Operation, { rehearsals = [], unrehearsed }: Plan): Promise<void> {
+async function dryRunInPreview(operation: Operation, { dryRuns = [], withoutDryRun }: Plan): Promise<void> {
   const { api, definition, goal, live, log } = operation;
-  for (const write of rehearsals) {
+  for (const write of dryRuns) {
     try {
       const stored = await submit(operation, { ...write, retryMs: 0 }, () => dryRun(api, write));
       const changed = write.isPrimary && definition.explainAdmission?.(afterWrite(goal, write, stored), live);
@@ -75,7 +75,7 @@ async function rehearseInPreview(operation: Operation, { rehearsals = [], unrehe
       const isPassing = error.status >= 500 || error.status === 429;
       if (!isPassing && error.status !== 404 && !(error instanceof Forbidden)) throw error;
       if (isPassing) log.warn(`${goal.label} could not be tried with a dry run. ${error.message}`);
-      else if (unrehearsed) log.warn(unrehearsed);
+      else if (withoutDryRun) log.warn(withoutDryRun);
       return;
     }
   }

@@ -12,7 +12,7 @@ import { count, listed, quoted, suggestion } from "../../util/wording";
 import { capacityOf, isBound, requestOf, sizeOf, tooSmall } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
 import { checkQuotas } from "../quota";
-import { checkExpansion, rehearsingGrowth } from "../resize";
+import { checkExpansion, growthDryRuns } from "../resize";
 import type { Storage } from "../surroundings";
 import { copyOf, retainsForUs, savedIn, saving } from "./copy";
 import { controllerOf, type Live, needsNewTemplates, templateIn, type Volumes, volumesOf } from "./live";
@@ -69,11 +69,11 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
           ]
         : []),
     ],
-    rehearsals: [
-      ...volumes.flatMap((one) => [...rehearsingGrowth(one.bound, one.asked, storage), ...changingInPlace(one)]),
-      ...(recreates ? rehearsingRecreation(goal, live, set) : []),
+    dryRuns: [
+      ...volumes.flatMap((one) => [...growthDryRuns(one.bound, one.asked, storage), ...changingInPlace(one)]),
+      ...(recreates ? recreationDryRuns(goal, live, set) : []),
     ],
-    rehearseFirst: true,
+    dryRunsFirst: true,
   };
 }
 
@@ -138,7 +138,7 @@ function explainClaims({ label }: Goal, { asked, claims }: Volumes): Finding[] {
 }
 
 /** Dry runs of each write in the recreation, since a refusal after the delete would leave the pods without an owner. */
-function rehearsingRecreation(goal: Goal, live: Live, set: StatefulSet): Write[] {
+function recreationDryRuns(goal: Goal, live: Live, set: StatefulSet): Write[] {
   const copy = copyOf(set, savedIn(live));
   const object = withNewTemplates(goal, live, copy);
   const vet = (stored: KubeObject): string | undefined =>

@@ -33,7 +33,7 @@ export const etcdOperatorBackend: Backend<SpecObject> = {
   podSettings: () => null,
   conflicts,
   review,
-  rehearsals: writes,
+  dryRuns: writes,
   writePrimary: (goal, live) => firstOf(writes(goal, live)),
   status,
   removeRest,

@@ -10,7 +10,7 @@ import { TEMPLATE_PATHS } from "../../fields";
 import { admittedDigest } from "../../model/admission";
 import type { Backend, Decisions, Status } from "../../model/backend";
 import { isReady, type Live, podsOf } from "../../model/live";
-import { currentRoster, isFounded } from "../../model/roster";
+import { currentRoster, isBootstrapped } from "../../model/roster";
 import { backupDrift, readBackup, writingBackupClaim, writingCronJob } from "../../snapshots/backup";
 import { SNAPSHOT_HOOKS } from "../../snapshots/hooks";
 import { creatingJob, ownJobs, removingJobs } from "../../snapshots/jobs";
@@ -40,7 +40,6 @@ import { relatedNames, remarksOn, removingRelated } from "./related";
 import { review } from "./review";
 import { isRosterIntact, readRoster, writingRoster } from "./roster";
 
-type Seen = Live<StatefulSet>;
 type Decided = Decisions<StatefulSet>;
 
 export const statefulSetBackend: Backend<StatefulSet> = {
@@ -50,10 +49,10 @@ export const statefulSetBackend: Backend<StatefulSet> = {
   growsOwnClaims: false,
   runbook: "`pulumi up --refresh` repairs it.",
   layout: layoutOf,
-  keeper: {
+  memberManager: {
     wantedSize: (values) => Number(values.replicas),
     memberAt,
-    peerUrl: (goal, live: Seen, pod) => peerUrlOf(goal.values, pod, advertisesTls(currentTls(live))),
+    peerUrl: (goal, live: Live<StatefulSet>, pod) => peerUrlOf(goal.values, pod, advertisesTls(currentTls(live))),
     writing: writingRoster,
     read: readRoster,
     recordedSize,
@@ -66,7 +65,7 @@ export const statefulSetBackend: Backend<StatefulSet> = {
     spec: template.spec,
   }),
   review,
-  rehearsals,
+  dryRuns,
   records: recordsOf,
   announce,
   prepare,
@@ -92,11 +91,11 @@ export const statefulSetBackend: Backend<StatefulSet> = {
   },
 };
 
-function hasWantedTls(goal: Goal, live: Seen, { spec }: StatefulSet): boolean {
+function hasWantedTls(goal: Goal, live: Live<StatefulSet>, { spec }: StatefulSet): boolean {
   return equal({ ...tlsOf(spec.template) }, { ...wantedTls(goal, live) });
 }
 
-function read(goal: Goal, live: Seen, primary: StatefulSet): Values {
+function read(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): Values {
   const size = live.members.length;
   // A temporary member count during scaling is not read back as `replicas`.
   const isPassing = size % 2 === 0 || live.roster?.joining !== undefined;
@@ -111,11 +110,11 @@ function read(goal: Goal, live: Seen, primary: StatefulSet): Values {
   return readStatefulSet(goal, defaultsOf(goal, live), primary, rest);
 }
 
-function isAdmitted(goal: Goal, live: Seen, primary: StatefulSet): boolean {
+function isAdmitted(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): boolean {
   return admittedDigest(statefulSetBackend, goal, live, primary) !== undefined;
 }
 
-function drift(goal: Goal, live: Seen, primary: StatefulSet): string[] {
+function drift(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): string[] {
   const { replicas, updateStrategy, template } = primary.spec;
   const size = live.members.length;
   const hasSkeleton = keepsSkeleton(goal, defaultsOf(goal, live), primary) || isAdmitted(goal, live, primary);
@@ -136,8 +135,8 @@ function drift(goal: Goal, live: Seen, primary: StatefulSet): string[] {
   ];
 }
 
-function creatingClaims(goal: Goal, live: Seen): Write[] {
-  const isDue = (name: string): boolean => !isFounded(live) || name === live.roster?.joining?.name;
+function creatingClaims(goal: Goal, live: Live<StatefulSet>): Write[] {
+  const isDue = (name: string): boolean => !isBootstrapped(live) || name === live.roster?.joining?.name;
   return live.members.flatMap(({ name, claimName = "", claim }) =>
     !claim && isDue(name) ? creatingClaim(goal, live, claimName) : [],
   );
@@ -146,13 +145,13 @@ function creatingClaims(goal: Goal, live: Seen): Write[] {
 /**
  * Records on the StatefulSet which values are secret, before those values are written to the Services and the claims.
  */
-function announce(goal: Goal, { primary }: Seen): Write[] {
+function announce(goal: Goal, { primary }: Live<StatefulSet>): Write[] {
   const elsewhere = goal.secrets.filter((path) => /^(clientService|peerService|claimAnnotations)\b/.test(path));
   const annotations = primary && !goal.written && announcing(primary, goal, elsewhere);
   return annotations ? patching(STATEFUL_SETS, primary, { metadata: { annotations } }) : [];
 }
 
-function prepare(goal: Goal, live: Seen, decided: Decided): Write[] {
+function prepare(goal: Goal, live: Live<StatefulSet>, decided: Decided): Write[] {
   const { primary } = live;
   const roster = currentRoster(live);
   const moves = live.claims.some(({ metadata }) => decided.membership?.moved.includes(metadata.uid ?? ""));
@@ -175,7 +174,7 @@ function prepare(goal: Goal, live: Seen, decided: Decided): Write[] {
  * A template of format 1 lists the members in its arguments. It switches to the roster only when the pods restart
  * anyway or the members change.
  */
-function wantedStatefulSet(goal: Goal, live: Seen, { primary: former, seals }: Decided): StatefulSet {
+function wantedStatefulSet(goal: Goal, live: Live<StatefulSet>, { primary: former, seals }: Decided): StatefulSet {
   const defaults = defaultsOf(goal, live);
   const carried = live.primary
     ? { own: live.primary.metadata, template: live.primary.spec.template.metadata }
@@ -193,7 +192,7 @@ function wantedStatefulSet(goal: Goal, live: Seen, { primary: former, seals }: D
   return render(freshPodTemplate(goal, defaults, usesRoster, carried.template));
 }
 
-function writingStatefulSet(goal: Goal, live: Seen, decided: Decided): Write[] {
+function writingStatefulSet(goal: Goal, live: Live<StatefulSet>, decided: Decided): Write[] {
   const wanted = wantedStatefulSet(goal, live, decided);
   if (!live.primary) return [{ verb: "create", type: STATEFUL_SETS, object: wanted, isPrimary: true }];
   return patching(STATEFUL_SETS, live.primary, patchBetween(live.primary, wanted)).map((write) => ({
@@ -207,7 +206,7 @@ function needsNewStatefulSet({ values }: Goal, primary: StatefulSet): boolean {
   return !hasClaimTemplate(primary, askedSpec(TEMPLATE_PATHS, values));
 }
 
-function rehearsals(goal: Goal, live: Seen, decided: Decided): Write[] {
+function dryRuns(goal: Goal, live: Live<StatefulSet>, decided: Decided): Write[] {
   const { primary } = live;
   const object = wantedStatefulSet(goal, live, decided);
   const anew: Write[] =
@@ -228,7 +227,7 @@ function rehearsals(goal: Goal, live: Seen, decided: Decided): Write[] {
   return [...writingStatefulSet(goal, live, decided), ...anew, ...claims, ...others, ...backups, ...jobs];
 }
 
-function writePrimary(goal: Goal, live: Seen, decided: Decided): Next | undefined {
+function writePrimary(goal: Goal, live: Live<StatefulSet>, decided: Decided): Next | undefined {
   const { primary } = live;
   if (!primary || !needsNewStatefulSet(goal, primary)) return firstOf(writingStatefulSet(goal, live, decided));
   const asked = askedSpec(TEMPLATE_PATHS, goal.values);
@@ -248,7 +247,7 @@ function writePrimary(goal: Goal, live: Seen, decided: Decided): Next | undefine
   return firstOf([...noting(goal, live, primary), ...deleting(STATEFUL_SETS, primary, true)]);
 }
 
-function status(_goal: Goal, live: Seen): Status {
+function status(_goal: Goal, live: Live<StatefulSet>): Status {
   const { metadata, status: seen } = live.primary ?? {};
   if (!seen?.updateRevision || (seen.observedGeneration ?? 0) < (metadata?.generation ?? 0)) {
     return { waitingFor: "the StatefulSet controller" };

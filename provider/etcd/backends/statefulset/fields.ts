@@ -171,7 +171,7 @@ export function memberAt(values: Values, ordinal: number): { pod: string; claim:
 }
 
 /** The `--initial-cluster` with which the first members bootstrap the cluster. */
-export function foundingList(values: Values, size: number, secure: boolean): string {
+export function bootstrapList(values: Values, size: number, secure: boolean): string {
   const members = Array.from({ length: size }, (_, ordinal) => memberAt(values, ordinal));
   return members.map(({ pod }) => `${pod}=${peerUrlOf(values, pod, secure)}`).join(",");
 }

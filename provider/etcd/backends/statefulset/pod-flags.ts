@@ -17,9 +17,9 @@ import {
 import { HEALTH_PORT } from "../../tls/mounted";
 import { advertisesTls, tlsFlags } from "../../tls/pod";
 import {
+  bootstrapList,
   CLUSTER_VARIABLE,
   DATA_DIR,
-  foundingList,
   hostOf,
   METRICS_FLAG,
   POD_NAME,
@@ -48,7 +48,9 @@ function builtInFlags(values: Values, defaults: Basis): StringMap {
     "listen-client-urls": `http://0.0.0.0:${CLIENT_PORT}`,
     "advertise-client-urls": `${secure ? "https" : "http"}://${hostOf(values, self)}:${CLIENT_PORT}`,
     "initial-advertise-peer-urls": peerUrlOf(values, self, secure),
-    "initial-cluster": defaults.readsRoster ? `$(${CLUSTER_VARIABLE})` : foundingList(values, defaults.members, secure),
+    "initial-cluster": defaults.readsRoster
+      ? `$(${CLUSTER_VARIABLE})`
+      : bootstrapList(values, defaults.members, secure),
     "initial-cluster-state": defaults.readsRoster ? `$(${STATE_VARIABLE})` : "new",
     "initial-cluster-token": `${namespace}.${name}`,
     [QUOTA_FLAG]: defaults.quota,

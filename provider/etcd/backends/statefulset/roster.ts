@@ -12,7 +12,7 @@ import type { Roster } from "../../model/roster";
 import { advertisesTls } from "../../tls/pod";
 import { wantedTls } from "../../tls/stages";
 import { companionOwner } from "./companions";
-import { CLUSTER_VARIABLE, foundingList, rosterName, STATE_VARIABLE, selectorOf } from "./fields";
+import { bootstrapList, CLUSTER_VARIABLE, rosterName, STATE_VARIABLE, selectorOf } from "./fields";
 
 /** An `--initial-cluster` that names no real member. A member with data ignores it, and one without data exits. */
 const NOBODY = "sealed=http://localhost:2380";
@@ -20,7 +20,7 @@ const NOBODY = "sealed=http://localhost:2380";
 function dataOf(goal: Goal, live: Live<StatefulSet>, roster: Roster): StringMap {
   return {
     [CLUSTER_VARIABLE]: roster.bootstraps
-      ? foundingList(goal.values, roster.size, advertisesTls(wantedTls(goal, live)))
+      ? bootstrapList(goal.values, roster.size, advertisesTls(wantedTls(goal, live)))
       : (roster.joining?.invitation ?? NOBODY),
     [STATE_VARIABLE]: roster.bootstraps ? "new" : "existing",
     roster: JSON.stringify(roster, [

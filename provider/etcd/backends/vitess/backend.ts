@@ -43,7 +43,7 @@ export const vitessBackend: Backend<SpecObject> = {
   whyNotAdoptable,
   conflicts,
   review,
-  rehearsals: writes,
+  dryRuns: writes,
   writePrimary: (goal, live) => firstOf(writes(goal, live)),
   status,
   restart,

@@ -5,7 +5,7 @@ const COMPLAINT =
   /^(Error|panic):|flag provided but not defined|invalid (boolean )?value|unknown flag|bad flag syntax|flag needs an argument|"level":"(fatal|panic)"|^[\d :.-]+ C \| /;
 
 /** The line that says why a container exited, from the end of its log. */
-export function lastWords(ended: { message?: string } | undefined): string | undefined {
+export function exitMessage(ended: { message?: string } | undefined): string | undefined {
   const lines = ended?.message?.trim().split("\n") ?? [];
   const line = lines.findLast((candidate) => COMPLAINT.test(candidate)) ?? lines.at(-1);
   const entry = parseJson(line ?? "");

@@ -31,7 +31,7 @@ import { type Lister, readSafeguards, type Safeguards } from "./safeguards";
 import { isOurStatefulSet } from "./workloads";
 
 /** The objects that the checks examine. Maps are keyed by `namespace/name`. An undefined part could not be read. */
-export interface Snapshot {
+export interface ClusterState {
   /** In epoch milliseconds. */
   at: number;
   /** Undefined for all namespaces. */
@@ -60,7 +60,7 @@ export const PORT_FORWARD = "pods/portforward";
 
 const NAMESPACES: ApiType = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
 
-export async function takeSnapshot(api: Api, namespace: string | undefined): Promise<Snapshot> {
+export async function readClusterState(api: Api, namespace: string | undefined): Promise<ClusterState> {
   const claims = await api.list(CLAIMS, { namespace }).catch((error: unknown) => {
     if (error instanceof Forbidden && !namespace) error.message += " Or name a namespace with --namespace.";
     throw error;

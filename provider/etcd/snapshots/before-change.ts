@@ -11,7 +11,7 @@ import { hostOf } from "../backends/statefulset/fields";
 import type { Decisions } from "../model/backend";
 import { isReady, isRunning, type Live, podsOf } from "../model/live";
 import { replacementOn } from "../model/marks";
-import { hasData } from "../model/roster";
+import { mayHaveData } from "../model/roster";
 import { runningImages } from "../model/settings";
 import { versionOf } from "../model/versions";
 import { tlsOf } from "../tls/mounted";
@@ -20,13 +20,11 @@ import { savingPod, writingBackupClaim } from "./backup";
 import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
 import { hasRun, running } from "./jobs";
 
-type Seen = Live<StatefulSet>;
-
 /**
  * The name of the Job and of its file, if a snapshot is due. None is due once the change has begun. Before a discard,
  * the name includes the claim's UID, so that a later snapshot cannot overwrite the last copy of that data.
  */
-export function precautionFor(goal: Goal, live: Seen, decided: Decisions): string | undefined {
+export function dueSnapshot(goal: Goal, live: Live<StatefulSet>, decided: Decisions): string | undefined {
   const { values, target } = goal;
   const { primary, claims, roster } = live;
   const isStanding = primary !== undefined && !primary.metadata.deletionTimestamp;
@@ -34,7 +32,7 @@ export function precautionFor(goal: Goal, live: Seen, decided: Decisions): strin
   const hasBegun =
     !isStanding &&
     (!decided.discards || claims.some((claim) => replacementOn(claim) ?? claim.metadata.deletionTimestamp));
-  if (!askedBackup(values) || hasBegun || !hasData(live)) return undefined;
+  if (!askedBackup(values) || hasBegun || !mayHaveData(live)) return undefined;
   const before = (what: string): string => `${target.name}-before-${what}`;
   if (decided.discards) {
     const name = before(claims[0]?.metadata.uid?.slice(0, 8) ?? "discard");
@@ -55,7 +53,7 @@ export function precautionFor(goal: Goal, live: Seen, decided: Decisions): strin
 }
 
 /** Prefers the leader, which has every write. Without a quorum, it picks the member with the highest revision. */
-function sourceOf(live: Seen): Pod | undefined {
+function sourceOf(live: Live<StatefulSet>): Pod | undefined {
   const answering = live.etcd?.statuses.toSorted((a, b) => Number(b.revision) - Number(a.revision))[0];
   return live.etcd
     ? (live.etcd.leader ?? answering)?.pod
@@ -64,7 +62,7 @@ function sourceOf(live: Seen): Pod | undefined {
 
 const WITHOUT = "To go on without a snapshot, remove backup for this update.";
 
-export function reviewPrecaution(goal: Goal, live: Seen, name: string | undefined): Finding[] {
+export function reviewDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: string | undefined): Finding[] {
   if (!name) return [];
   const { label, values } = goal;
   if (!sourceOf(live))
@@ -76,7 +74,7 @@ export function reviewPrecaution(goal: Goal, live: Seen, name: string | undefine
  * Takes the image and the certificates from the running pod, because the template may be newer. Other annotations come
  * from the template, because the cluster adds its own to a pod.
  */
-function templateOf(pod: Pod, { primary }: Seen): PodTemplate {
+function templateOf(pod: Pod, { primary }: Live<StatefulSet>): PodTemplate {
   const annotations = {
     ...filterEntries(primary?.spec.template.metadata?.annotations, (key) => !isMark(key)),
     ...tlsAnnotations(tlsOf(pod)),
@@ -84,7 +82,7 @@ function templateOf(pod: Pod, { primary }: Seen): PodTemplate {
   return { metadata: { annotations }, spec: pod.spec };
 }
 
-export function takePrecaution(goal: Goal, live: Seen, name: string | undefined): Next | undefined {
+export function saveDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: string | undefined): Next | undefined {
   if (!name || hasRun(goal, name)) return undefined;
   const source = sourceOf(live);
   if (!source) return wait("waiting for a member to take a snapshot from");
