@@ -58,11 +58,11 @@ test.concurrent("the advice for an EtcdCluster member that lost its volume bring
     const etcd = await store.etcd();
     await etcd.put("key", "value");
     await empty();
-    // It has no probe, so it is Ready for a moment at each start. By now its starts are seconds apart.
+    // It has no probe, so it is Ready for a moment at each start. A refresh at such a moment must not forget the loss.
     await eventually(async () => {
+      await stack.refresh();
       const { status }: any = await kube.get("Pod", lost, namespace);
-      const [{ state, restartCount }] = status.containerStatuses;
-      expect([state.waiting?.reason, restartCount >= 3]).toEqual(["CrashLoopBackOff", true]);
+      expect(status.containerStatuses[0].restartCount).toBeGreaterThanOrEqual(3);
     });
     expect(await failure(stack, "up", program, { refresh: true })).toMatch(/lost its volume.*Stop the operator first/);
 

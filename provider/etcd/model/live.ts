@@ -114,3 +114,13 @@ export function isReady(pod: Pod | undefined): boolean {
   if (!pod || pod.metadata.deletionTimestamp) return false;
   return pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }
+
+/** A pod without a probe that is about to crash looks Ready for up to this long. */
+const STARTING_MS = 5000;
+
+/** A node whose clock is far off gets no extra wait, rather than an endless one. */
+export function hasJustStarted({ status }: Pod, now: number): boolean {
+  return (status?.containerStatuses ?? []).some(
+    ({ state }) => Math.abs(now - Date.parse(state?.running?.startedAt ?? "")) < STARTING_MS,
+  );
+}

@@ -7,7 +7,9 @@ import type { Claim } from "../../kube/objects";
 import { type StringMap, member as valueAt } from "../../util/json";
 import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import { isReady, type Member } from "./live";
+import { isHealthy } from "./health";
+import { hasJustStarted, isReady, type Live, type Member } from "./live";
+import { etcdContainerOf } from "./settings";
 
 export const JOIN_FLAG = "initial-cluster-state";
 
@@ -34,16 +36,18 @@ export interface Loss {
   claims: StringMap;
 }
 
-export function findLoss(members: readonly Member[], stored: StringMap = {}): Loss {
+export function findLoss(live: Live, stored: StringMap = {}): Loss {
+  const { members } = live;
   const storedUid = ({ claimName }: Member): string | undefined => stored[claimName ?? ""];
   const known = members.filter((member) => storedUid(member) !== undefined);
   const intact = members.filter(
     (member) => member.claim && (member.claim.metadata.uid === storedUid(member) || holdsData(member.claim)),
   );
-  // An empty member that is Ready has only rejoined if intact members hold the quorum. Otherwise it is in a second
-  // etcd.
-  const hasRejoined = ({ claim, pod }: Member): boolean =>
-    claim !== undefined && isReady(pod) && intact.filter((other) => isReady(other.pod)).length > members.length / 2;
+  // An empty member that serves has only rejoined if intact members hold the quorum. Otherwise it is in a second etcd.
+  const hasRejoined = (member: Member): boolean =>
+    member.claim !== undefined &&
+    serves(live, member) &&
+    intact.filter((other) => isReady(other.pod)).length > members.length / 2;
   const lost = known.filter((member) => !intact.includes(member) && !hasRejoined(member));
   const entries = members.flatMap((member) => {
     const liveUid = member.claim && isBound(member.claim) ? member.claim.metadata.uid : undefined;
@@ -55,6 +59,13 @@ export function findLoss(members: readonly Member[], stored: StringMap = {}): Lo
     total: known.length > 0 && intact.length === 0,
     claims: Object.fromEntries(entries),
   };
+}
+
+/** Without a probe, an empty member is Ready from each start until its crash. etcd's word counts then, or else time. */
+function serves({ etcd, at }: Live, { name, pod }: Member): boolean {
+  if (!pod || !isReady(pod)) return false;
+  if (etcdContainerOf(pod)?.readinessProbe) return true;
+  return etcd?.leader ? isHealthy(etcd, name) : !hasJustStarted(pod, at);
 }
 
 export function summariseLoss({ members, total }: Loss): string | undefined {

@@ -108,7 +108,7 @@ function stopAtLoss(
   { membership }: EtcdPlan,
 ): Next | undefined {
   const { values, applied } = goal;
-  const loss = findLoss(live.members, applied?.claims);
+  const loss = findLoss(live, applied?.claims);
   const isSeenTo = (name: string): boolean =>
     membership?.repaired.includes(name) || ordinalOf(name) >= (memberManager?.wantedSize(values) ?? 0);
   const members = memberManager

@@ -158,7 +158,7 @@ function checkLoss({ runbook, memberManager }: Backend, goal: Goal, live: Live):
       ),
     ];
   }
-  const loss = findLoss(live.members, applied?.claims);
+  const loss = findLoss(live, applied?.claims);
   const text = explainLoss(goal, loss, live.members.length, runbook);
   // The report can only show a loss that is in state, so the preview fails until a refresh has recorded it.
   if (loss.total)

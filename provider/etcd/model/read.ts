@@ -35,7 +35,7 @@ export function readEtcd<P extends KubeObject>(
 ): Observation | undefined {
   const { label, owner, applied } = goal;
   const { primary } = live;
-  const loss = findLoss(live.members, applied?.claims);
+  const loss = findLoss(live, applied?.claims);
   // The etcd still exists if only its StatefulSet is missing, as happens briefly during a growth. It also stays in
   // state after losing its data, because the next update would otherwise start an empty etcd without a warning.
   if (!primary && podsOf(live).length === 0 && !live.claims.some(tokenOn) && !loss.total) return undefined;

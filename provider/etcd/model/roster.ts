@@ -115,7 +115,7 @@ export interface Broken {
 /** The members that cannot recover by themselves. The joining member is left out, because its repair is under way. */
 export function brokenMembers({ applied }: Goal, live: Live): Broken[] {
   const { etcd, roster } = live;
-  const lost = findLoss(live.members, applied?.claims).members;
+  const lost = findLoss(live, applied?.claims).members;
   return live.members.flatMap((member): Broken[] => {
     const { name, claim, pod } = member;
     if (name === roster?.joining?.name) return [];
@@ -138,7 +138,7 @@ export function strayMembers({ etcd, roster }: Live): string[] {
 export function hasProvedItsData(goal: Goal, live: Live, claim: Claim): boolean {
   const member = live.members.find((one) => one.claim === claim);
   if (!member || member.name === live.roster?.joining?.name || !isReady(member.pod)) return false;
-  const lost = findLoss(live.members, goal.applied?.claims).members;
+  const lost = findLoss(live, goal.applied?.claims).members;
   const peers = live.etcd?.leader ? live.etcd.peers : undefined;
   const allHaveStarted = live.members.every(({ pod }) => isReady(pod)) || peers?.every(({ hasStarted }) => hasStarted);
   return !lost.includes(member.name) && Boolean(allHaveStarted || lost.length > 0 || isBootstrapped(live));

@@ -6,13 +6,10 @@ import { keysOf } from "../../../util/json";
 import { count, listed, quoted } from "../../../util/wording";
 import { isBound } from "../../../volumes/claims";
 import type { Backend, Status, Surroundings } from "../../model/backend";
-import { type Live, podsOf } from "../../model/live";
+import { hasJustStarted, type Live, podsOf } from "../../model/live";
 import { awaitingOperator, type Operator, requireDefinition, specPatch, writingSpec } from "../custom-resource";
 import { CLAIM_PATHS, ETCD_CLUSTER, layoutOf, sharedClaimOf, VOLUME } from "./fields";
 import { isOperators, ownStatefulSet, readEtcdCluster, valuesToStore } from "./statefulset";
-
-/** The pods have no probe, so one that is about to crash looks Ready for a moment. */
-const STEADY_MS = 5000;
 
 const operator: Operator = { type: ETCD_CLUSTERS, name: "the etcd-io operator" };
 
@@ -130,11 +127,4 @@ function status(goal: Goal, live: Live<SpecObject>): Status {
     return { outdated, waitingFor: `the operator to go from ${replicas} to ${size} members` };
   const fresh = waitForReady === false ? [] : podsOf(live).filter((pod) => hasJustStarted(pod, live.at));
   return fresh.length > 0 ? { outdated, waitingFor: `${listed(namesOf(fresh))} to keep running` } : { outdated };
-}
-
-/** A node whose clock is far off gets no extra wait, rather than an endless one. */
-function hasJustStarted({ status }: Pod, now: number): boolean {
-  return (status?.containerStatuses ?? []).some(
-    ({ state }) => Math.abs(now - Date.parse(state?.running?.startedAt ?? "")) < STEADY_MS,
-  );
 }
