@@ -1,9 +1,9 @@
 /** These would take `npm test` past a quarter of an hour, so `npm run test:slow` has them. Plain `jest` runs both. */
 const SLOW = [
   "cluster/(after-a-failure|growth-limits|lockserver-roll|lockserver-seal|operators-absent|planned-is-sent)",
-  "cluster/(lockserver-snapshots|lockserver-tls|vitess-lockserver|who-owns-it)",
+  "cluster/(lockserver-snapshots|lockserver-tls|moving|vitess-lockserver|who-owns-it)",
   "engine/(lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
-  "engine/disaster-recovery",
+  "engine/manual-[a-z-]+",
   "unit/histories-of-members",
 ].join("|");
 const isSlow = `/tests/(${SLOW})\\.test\\.ts$`;

@@ -1,5 +1,6 @@
 import { Kube } from "../../dev/kube";
 import { type Sandbox, startSandbox } from "../../dev/sandbox";
+import { root } from "../../dev/sandbox/root";
 import { followPage } from "../manual/walker";
 import { meaning } from "../support/storage-class";
 
@@ -79,4 +80,20 @@ test("moving the default class leaves one default, and the old class in place", 
   expect(defaults.map((item) => item.metadata.name)).toEqual(["gp3"]);
   expect((await kube.get("StorageClass", "gp2")).metadata.uid).toBe(metadata.uid);
   await project.expectEmptyPlan();
+});
+
+test("the commands that bind a role give its rights in one namespace", async () => {
+  await kube.create("Namespace", { metadata: { name: "vitess" } });
+  const project = await followPage("docs/permissions.md", {
+    sandbox,
+    sections: {
+      "": async (follow, project) => {
+        await project.run(`ln -s "${root}/examples"`);
+        await follow();
+      },
+    },
+  });
+  const mayDeploy = "kubectl auth can-i create statefulsets --as system:serviceaccount:ci:deployer";
+  await project.run(`${mayDeploy} -n vitess`);
+  await project.run(`${mayDeploy} -n default`, "1");
 });

@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { followPage, NOT_DURING_THE_TEST } from "../manual/walker";
-import { kube } from "../support/cluster";
+import { kube, sandbox } from "../support/cluster";
 import { createFolderClass } from "../support/etcd";
 import { Lockserver } from "../support/lockserver";
 import { expectMembers, expectVolumes, whileServing } from "../support/members";
@@ -24,6 +26,8 @@ test("the etcd for Vitess serves a client that has its outputs, and no other", a
       "Check that snapshots work": async (follow, project) => {
         await follow();
         expect(project.read("global.db")).toContain("one shard");
+        await followPage("docs/backups.md", { sections: {} });
+        expect(readFileSync(join(sandbox.dir, "node/logs/vitess_list.log"), "utf8")).toContain("global-first.db");
       },
       "Keep it healthy": async (follow, project) => {
         await follow();

@@ -1,6 +1,6 @@
 // Every code block of the manual is compiled here, checked here, or followed by a test in tests/engine.
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import ts from "typescript";
 import { root } from "../../dev/sandbox/root";
 import {
@@ -30,7 +30,8 @@ function compileErrors(pages: Block[][]) {
     .flatMap((blocks) => [...versionsOf(blocks)])
     .filter(([block]) => fileOf(block).endsWith(".ts"));
   // A file inside the checkout finds the built package by its name.
-  const modules = new Map(programs.map(([block, text], index) => [join(root, `block-${index}.ts`), { block, text }]));
+  const pathOf = (block: Block, index: number) => join(root, dirname(fileOf(block)), `block-${index}.ts`);
+  const modules = new Map(programs.map(([block, text], index) => [pathOf(block, index), { block, text }]));
   const options: ts.CompilerOptions = {
     strict: true,
     skipLibCheck: true,
@@ -76,6 +77,7 @@ test("every program compiles under strict, and an error names its page and line"
 
 test("every block is of a kind that is compiled, or stands on a page that a test follows", () => {
   expect(allBlocks.filter((block) => !isChecked(block)).map(placeOf)).toEqual([]);
+  expect(read(".ci/run")).toMatch(/^npm run test:slow -- .*tests\/engine\/manual-( |$)/m);
 });
 
 test.each([
