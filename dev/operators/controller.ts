@@ -26,8 +26,7 @@ export function controllerReference(kind: Kind, { metadata: { name, uid } }: Res
 
 /** Reconciles the resources of one namespace, each in a loop of its own. */
 export class Controller<Spec = unknown> {
-  /** The last failure for each resource: what a real operator would only log. */
-  readonly failures = new Map<string, string>();
+  private readonly failures = new Map<string, string>();
   private readonly resources: Cache<Kind>;
   private readonly caches: Cache<Kind>[];
   private readonly due = new Set<string>();
@@ -47,6 +46,11 @@ export class Controller<Spec = unknown> {
   async start(): Promise<this> {
     await Promise.all(this.caches.map((cache) => cache.start()));
     return this;
+  }
+
+  /** The last failure for each resource: what a real operator would only log. */
+  log(): string {
+    return [...this.failures.values()].join("\n");
   }
 
   async stop(): Promise<void> {

@@ -9,6 +9,7 @@ export interface ClusterSpec {
   imageRegistry?: string;
   etcdOptions?: string[];
   podTemplate?: { metadata?: k8s.V1ObjectMeta; spec?: Partial<k8s.V1PodSpec> };
+  tls?: { providerCfg?: { autoCfg?: object; certManagerCfg?: object } };
   storageSpec?: {
     accessModes?: string;
     storageClassName?: string;

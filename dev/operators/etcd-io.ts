@@ -10,8 +10,10 @@ export interface EtcdOperatorOptions {
   etcdctl: string;
   /** Write a status, as the operator's main branch does. v0.2.0 writes none. */
   writesStatus?: boolean;
-  /** Leave `podTemplate.spec` out of the pods, as v0.2.0 does. The main branch passes it on. */
-  ignoresPodSpec?: boolean;
+  /** Do as v0.2.0 does: leave `podTemplate.spec` out of the pods, and fail on a `tls` without settings. */
+  asReleased?: boolean;
+  /** Holds a learner back while it gives false. The real operator comes back to one at doubling intervals. */
+  mayPromote?: () => boolean;
 }
 
 interface Member {
@@ -28,7 +30,7 @@ export function startEtcdOperator(
   return new Controller<ClusterSpec>(kube, namespace, {
     kind: "EtcdCluster",
     watches: ["StatefulSet", "Service", "ConfigMap"],
-    reconcile: (cluster) => new Pass(kube, options.ignoresPodSpec ? withoutPodSpec(cluster) : cluster, options).run(),
+    reconcile: (cluster) => new Pass(kube, options.asReleased ? withoutPodSpec(cluster) : cluster, options).run(),
   }).start();
 }
 
@@ -67,19 +69,21 @@ class Pass {
       throw new Error(`The StatefulSet ${name} has another owner.`);
     }
     this.replicas = statefulSet?.spec?.replicas ?? 0;
+    const isNew = this.replicas === 0;
+    if (isNew) await this.rewrite(statefulSet ? 1 : 0);
     if (!(await kube.find("Service", name, namespace))) await kube.create("Service", serviceFor(cluster));
-    if (this.replicas === 0) return this.rewrite(statefulSet ? 1 : 0);
+    if (isNew) return true;
 
     const { replicas } = this;
     const members = await this.listMembers();
+    await this.checkHealth(Math.min(replicas, members.length));
     if (members.length !== replicas) return this.rewrite(replicas + Math.sign(members.length - replicas));
     const learner = members.find(({ isLearner }) => isLearner);
+    if (learner && this.options.mayPromote?.() === false) return true;
     if (learner) await this.etcdctl("member", "promote", learner.id);
     // At the wanted size nothing is written, whatever else the spec now says.
     if (replicas === cluster.spec.size) return false;
 
-    // Without a quorum, the size never changes.
-    await this.etcdctl("endpoint", "health");
     if (replicas < cluster.spec.size) {
       const joining = `${name}-${replicas}`;
       const peerUrl = `http://${joining}.${name}.${namespace}.svc.cluster.local:2380`;
@@ -93,6 +97,10 @@ class Pass {
   /** The only write to the StatefulSet. It carries every edit that has waited, and fails on a changed claim template. */
   private async rewrite(replicas: number): Promise<true> {
     await this.put("ConfigMap", stateFor(this.cluster, replicas));
+    const { tls } = this.cluster.spec;
+    if (this.options.asReleased && tls && !tls.providerCfg?.autoCfg && !tls.providerCfg?.certManagerCfg) {
+      throw new Error("patching certificate secret: it is not found");
+    }
     await this.put("StatefulSet", statefulSetFor(this.cluster, replicas));
     this.replicas = replicas;
     return true;
@@ -109,11 +117,26 @@ class Pass {
     return this.members;
   }
 
+  /** Nothing changes while a member does not answer, or reports an alarm or the lack of a leader. */
+  private async checkHealth(count: number): Promise<void> {
+    try {
+      for (const name of memberNames(this.cluster, count)) {
+        const [{ Status }] = JSON.parse(await this.etcdctlAt(name, "endpoint", "status", "--write-out=json"));
+        if (Status.errors) throw new Error(Status.errors.join());
+      }
+    } catch (error) {
+      throw new Error(`health check failed: ${(error as Error).message}`);
+    }
+  }
+
   /** Asks the first member, which is never a learner and the last to be removed. */
-  private async etcdctl(...args: string[]): Promise<string> {
-    const [first = ""] = memberNames(this.cluster, 1);
-    const pod = await this.kube.get("Pod", first, this.cluster.metadata.namespace);
-    if (!pod.status?.containerStatuses?.[0]?.ready) throw new Error(`${first} is not running.`);
+  private etcdctl(...args: string[]): Promise<string> {
+    return this.etcdctlAt(`${this.cluster.metadata.name}-0`, ...args);
+  }
+
+  private async etcdctlAt(name: string, ...args: string[]): Promise<string> {
+    const pod = await this.kube.get("Pod", name, this.cluster.metadata.namespace);
+    if (!pod.status?.containerStatuses?.[0]?.ready) throw new Error(`${name} is not running.`);
     const flags = [`--endpoints=${pod.status.podIP}:2379`, "--command-timeout=3s"];
     return (await promisify(execFile)(this.options.etcdctl, [...flags, ...args], { env: {} })).stdout.trim();
   }

@@ -21,7 +21,7 @@ import {
 import { withLastWords } from "./admin/log";
 import { observeEtcd } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
-import { type Companion, type Live, type Member, podsOf } from "./model/live";
+import { type Companion, hasJustStarted, isReady, type Live, type Member, podsOf } from "./model/live";
 import { isBootstrapped } from "./model/roster";
 import { observeRelated } from "./observe-related";
 
@@ -111,10 +111,16 @@ async function observeConfigMap(
 /** Asks etcd for its status, except while a new cluster is bootstrapping and cannot answer. */
 async function askEtcd({ api, shared }: ClusterReader, { intent, target }: Goal, live: Live): Promise<Live["etcd"]> {
   const access = shared(`portforward ${target.namespace}/${target.name}`, () => ({ isDenied: false }));
-  if (access.isDenied || !live.primary || (intent === "create" && !isBootstrapped(live))) return undefined;
+  const isUp = isBootstrapped(live) || hasSteadyOperatedPods(live);
+  if (access.isDenied || !live.primary || (intent === "create" && !isUp)) return undefined;
   const view = await observeEtcd(api, podsOf(live));
   access.isDenied = !view;
   return view;
+}
+
+/** The claims of an operator's StatefulSet do not record the bootstrap, so its pods have to tell. */
+function hasSteadyOperatedPods({ statefulSet, members, at }: Live): boolean {
+  return statefulSet !== undefined && members.every(({ pod }) => pod && isReady(pod) && !hasJustStarted(pod, at));
 }
 
 async function observeFormerVolume(

@@ -1,4 +1,5 @@
-import { eventually, kube } from "../support/cluster";
+import { FaultProxy } from "../../dev/proxy";
+import { eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass, readyPod } from "../support/etcd";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
@@ -123,14 +124,17 @@ scenario(
 );
 
 scenario("tls makes the released operator issue certificates, and changes nothing else", async (store, stack) => {
-  const tls = { provider: "auto", providerCfg: { autoCfg: { commonName: "store" } } };
-  await step(stack, { store: store.declare({ tls }) }, CREATE, async () => {
+  const bare = await stack.preview({ store: store.declare({ tls: { provider: "auto" } }) });
+  expect(bare.warnings()).toMatch(/starts no member. Add providerCfg: { autoCfg: {} }/);
+  const tls = { provider: "auto", providerCfg: { autoCfg: {} } };
+  const { preview } = await step(stack, { store: store.declare({ tls }) }, CREATE, async () => {
     await (await store.etcd()).put("key", "plain");
     const secrets = (await kube.list("Secret", store.namespace)).map(({ metadata }) => metadata.name);
     // The stand-in makes no certificates.
     const roles = REAL.EtcdCluster ? ["client", "peer", "server"] : [];
     expect(secrets).toEqual(roles.map((role) => `${store.name}-${role}-tls`));
   });
+  expect(preview.warnings()).not.toMatch("starts no member");
   await stack.destroy();
   await eventually(async () => expect(await kube.list("Secret", store.namespace)).toEqual([]));
 });
@@ -221,4 +225,21 @@ scenario(
     await readyPod(`${store.name}-0`, store.namespace);
     await expectEmptyPlan(stack);
   },
+);
+
+let looksAtMembers = 0;
+scenario(
+  "a create does not end while a member is a learner, although its pod is Ready",
+  async (store, stack) => {
+    const proxy = await FaultProxy.start(sandbox);
+    proxy.intercept = ({ path }) => {
+      if (path.endsWith("/member/list")) looksAtMembers++;
+      return "forward";
+    };
+    const env = { KUBECONFIG: proxy.kubeconfig };
+    const { output } = await stack.up({ store: store.declare({ size: 2 }) }, { env }).finally(() => proxy.stop());
+    expect(output).toContain(`waiting for the operator to promote ${store.name}-1`);
+    await (await store.etcd(1)).ctl("put", "key", "value");
+  },
+  { standIn: true, mayPromote: () => looksAtMembers >= 5 },
 );

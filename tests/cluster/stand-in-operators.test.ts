@@ -168,3 +168,10 @@ compare("EtcdCluster", "the same objects without a volume, and with a shared one
   await eventually(async () => expect((await shared.statefulSet()).spec.replicas).toBe(1));
   return objectsIn(site.namespace, ETCD_IO_KINDS);
 });
+
+compare("EtcdCluster", "no StatefulSet is made for a tls without settings", async (site) => {
+  const store = new EtcdIo(site, "store");
+  await store.create(store.spec({ tls: { provider: "auto" } }));
+  await eventually(() => expect(site.log()).toMatch(/Reconciler error.*patching certificate|^patching certificate/m));
+  return objectsIn(site.namespace, ETCD_IO_KINDS);
+});

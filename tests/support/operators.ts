@@ -15,8 +15,8 @@ export interface OperatorSite {
   namespace: string;
   /** A class that can expand. */
   storageClassName: string;
-  /** What the stand-in has last logged as an error for each EtcdCluster. */
-  failures: Map<string, string>;
+  /** The real operators' logs, and the stand-ins' last error for each resource. */
+  log(): string;
   stop(): Promise<void>;
 }
 
@@ -24,6 +24,8 @@ export interface OperatorOptions {
   writesStatus?: boolean;
   /** Run the stand-ins even where a variable names a real operator. */
   standIn?: boolean;
+  /** For the etcd-io operator's stand-in. */
+  mayPromote?: () => boolean;
   /** The kinds whose operators run. Default: both. */
   kinds?: string[];
   /** Fields for the class. */
@@ -37,7 +39,7 @@ export const REAL = {
 };
 
 export interface RunningOperator {
-  failures?: Map<string, string>;
+  log(): string;
   stop(): Promise<void>;
 }
 
@@ -58,13 +60,13 @@ export async function installVitessDefinitions() {
 export async function startOperator(
   kind: string,
   namespace: string,
-  { writesStatus = false, standIn = writesStatus }: OperatorOptions = {},
+  { writesStatus = false, standIn = writesStatus, mayPromote }: OperatorOptions = {},
 ): Promise<RunningOperator> {
   const program = standIn ? undefined : REAL[kind];
   if (kind === "EtcdCluster") {
     return program
       ? startRealEtcdOperator(program, { sandbox, kube, namespace })
-      : startEtcdOperator(kube, namespace, { etcdctl: ETCDCTL, writesStatus, ignoresPodSpec: !writesStatus });
+      : startEtcdOperator(kube, namespace, { etcdctl: ETCDCTL, writesStatus, asReleased: !writesStatus, mayPromote });
   }
   if (!program) return startVitessOperator(kube, namespace);
   await installVitessDefinitions();
@@ -79,7 +81,7 @@ export async function startOperators(options: OperatorOptions = {}): Promise<Ope
   return {
     namespace,
     storageClassName: await createFolderClass(folder),
-    failures: operators[kinds.indexOf("EtcdCluster")]?.failures ?? new Map(),
+    log: () => operators.map((operator) => operator.log()).join("\n"),
     async stop() {
       await Promise.all(operators.map((operator) => operator.stop()));
       await kube.delete("Namespace", namespace);

@@ -1,8 +1,10 @@
+import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { type Finding, obstacle, refusal, warning } from "../../../core/plan";
 import { firstOf, type Next, type Write, wait } from "../../../core/step";
 import { ETCD_CLUSTERS, namesOf, type Pod, type SpecObject } from "../../../kube/objects";
-import { keysOf } from "../../../util/json";
+import { keysOf, UNKNOWN } from "../../../util/json";
+import { getAt } from "../../../util/path";
 import { count, listed, quoted } from "../../../util/wording";
 import { isBound } from "../../../volumes/claims";
 import type { Backend, Status, Surroundings } from "../../model/backend";
@@ -92,7 +94,19 @@ function review(goal: Goal, live: Live<SpecObject>, surroundings: Surroundings):
     );
   if (values.tls !== undefined)
     warn(`${label}: the operator issues certificates for tls, but its members still speak plain HTTP.`);
+  if (lacksCertificateSettings(values) && !ownStatefulSet(live)) {
+    warn(
+      `${label} has tls without settings, for which v0.2.0 of the operator issues no certificates and starts no member. Add providerCfg: { autoCfg: {} } to tls, or remove tls.`,
+    );
+  }
   return findings;
+}
+
+/** It is no error, because the operator also takes Secrets that exist already. */
+function lacksCertificateSettings(values: Values): boolean {
+  const settings = getAt(values, "tls.providerCfg");
+  if (values.tls === undefined || values.tls === UNKNOWN || settings === UNKNOWN) return false;
+  return !keysOf(settings).some((key) => key === "autoCfg" || key === "certManagerCfg");
 }
 
 /** The operator starts from one member and adds the others empty, so it can only use the first claim. */
@@ -125,6 +139,10 @@ function status(goal: Goal, live: Live<SpecObject>): Status {
   const outdated: Pod[] = [];
   if (replicas !== size || live.surplusPods.length > 0)
     return { outdated, waitingFor: `the operator to go from ${replicas} to ${size} members` };
-  const fresh = waitForReady === false ? [] : podsOf(live).filter((pod) => hasJustStarted(pod, live.at));
-  return fresh.length > 0 ? { outdated, waitingFor: `${listed(namesOf(fresh))} to keep running` } : { outdated };
+  if (waitForReady === false) return { outdated };
+  const fresh = podsOf(live).filter((pod) => hasJustStarted(pod, live.at));
+  if (fresh.length > 0) return { outdated, waitingFor: `${listed(namesOf(fresh))} to keep running` };
+  // The operator looks at a new member at doubling intervals. Until it promotes it, that member turns clients away.
+  const learner = live.etcd?.leader && live.etcd.peers?.find(({ isLearner }) => isLearner);
+  return learner ? { outdated, waitingFor: `the operator to promote ${learner.name} to a voter` } : { outdated };
 }
