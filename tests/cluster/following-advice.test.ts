@@ -3,9 +3,9 @@ import { cli } from "../support/cli";
 import { createNamespace, eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass, readyPod } from "../support/etcd";
-import { failure } from "../support/lifecycle";
-import { scenario } from "../support/lockserver";
-import { EtcdIo, startOperator } from "../support/operators";
+import { expectEmptyPlan, failure } from "../support/lifecycle";
+import { scenario, within } from "../support/lockserver";
+import { EtcdIo, startOperator, startOperators, Vitess } from "../support/operators";
 
 const kept = { replicas: 1, folder: { reclaimPolicy: "Retain" } };
 
@@ -81,5 +81,49 @@ test.concurrent("the advice for an EtcdCluster member that lost its volume bring
     await operator.stop();
     await store.remove();
     await kube.delete("Namespace", namespace);
+  }
+});
+
+test.concurrent("the advice for a VitessLockserver member that lost its volume brings it back", async () => {
+  const site = await startOperators({ kinds: ["EtcdLockserver"] });
+  const [topo, stack] = [new Vitess(site), new Driver()];
+  const { namespace } = topo;
+  const lost = `${topo.name}-2`;
+  const member = (): Promise<any> => kube.get("Pod", lost, namespace);
+  const exitsWith = (ending: object) =>
+    eventually(async () => {
+      expect((await member()).status.containerStatuses[0].lastState.terminated).toMatchObject(ending);
+    });
+  const empty = async () => {
+    const { metadata } = await kube.get("PersistentVolumeClaim", lost, namespace);
+    await kube.delete("PersistentVolumeClaim", lost, namespace);
+    await kube.delete("Pod", lost, namespace);
+    await eventually(async () => {
+      expect((await kube.get("PersistentVolumeClaim", lost, namespace)).metadata?.uid).not.toBe(metadata?.uid);
+    });
+  };
+  try {
+    await stack.up({ topo: topo.declare() });
+    const etcd = await topo.etcd();
+    await etcd.put("key", "value");
+    await empty();
+    await exitsWith({ exitCode: expect.any(Number) });
+    expect(await failure(stack, "up", undefined, { refresh: true })).toContain(`${lost} lost its volume`);
+
+    const { id } = (await etcd.members()).find(({ name }) => name === lost);
+    await eventually(() => etcd.ctl("member", "remove", id));
+    const rejoining = topo.declare({ extraFlags: { "initial-cluster-state": "existing" } }, within("200s"));
+    const update = stack.up({ topo: rejoining }, { mayFail: true });
+    await eventually(async () => {
+      expect((await member()).spec.containers[0].args).toContain("--initial-cluster-state=existing");
+    });
+    await empty();
+    await eventually(() => etcd.ctl("member", "add", lost, `--peer-urls=http://${lost}.${topo.name}-peer:2380`));
+    expect((await update).errors()).toBe("");
+    expect(await (await topo.etcd(1)).get("key")).toBe("value");
+    await expectEmptyPlan(stack);
+  } finally {
+    await topo.remove();
+    await site.stop();
   }
 });
