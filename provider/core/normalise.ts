@@ -1,5 +1,5 @@
 import { isObject, type Json, type JsonObject, keysOf, member, stringsIn, UNKNOWN } from "../util/json";
-import { childPath, getAt, setAt } from "../util/path";
+import { childPath, getAt, keysAlong, setAt } from "../util/path";
 import type { Fault } from "./fault";
 import type { Field, FieldTable, Values } from "./field";
 import { canonical, unknownField } from "./shape";
@@ -25,11 +25,12 @@ export function normalise(table: FieldTable, args: JsonObject): Normalised {
 export function readFields(fields: readonly Field[], document: JsonObject, faults: Fault[] = []): Values {
   const values: Values = {};
   for (const field of fields) {
-    const given = field.path.split(".").reduce<Json | undefined>(memberOrUnknown, document);
+    const given = keysAlong(field.path).reduce<Json | undefined>(memberOrUnknown, document);
     setAt(values, field.path, canonical(field.shape, given, field.path, faults));
   }
   for (const field of fields.filter((candidate) => applies(candidate, values))) {
-    if (getAt(values, field.path) === undefined) setAt(values, field.path, structuredClone(field.default));
+    const isDue = field.default !== undefined && getAt(values, field.path) === undefined;
+    if (isDue) setAt(values, field.path, structuredClone(field.default));
   }
   return values;
 }

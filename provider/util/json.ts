@@ -32,9 +32,14 @@ export function hasUnknown(value: Json | undefined): boolean {
 }
 
 export function equal(a: Json | undefined, b: Json | undefined): boolean {
+  if (a === b) return true;
   if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, i) => equal(item, b[i]));
-  if (isObject(a) && isObject(b)) return keysOf(a, b).every((key) => equal(member(a, key), member(b, key)));
-  return a === b;
+  return (
+    isObject(a) &&
+    isObject(b) &&
+    Object.keys(a).every((key) => equal(a[key], member(b, key))) &&
+    Object.keys(b).every((key) => b[key] === undefined || Object.hasOwn(a, key))
+  );
 }
 
 /** Whether `live` holds all that `asked` does, allowing for defaults that the server adds and zeros that it drops. */
@@ -44,7 +49,7 @@ export function covers(live: Json | undefined, asked: Json | undefined): boolean
     const items = live ?? [];
     return Array.isArray(items) && items.length === asked.length && asked.every((item, i) => covers(items[i], item));
   }
-  if (isObject(asked)) return keysOf(asked).every((key) => covers(member(live, key), asked[key]));
+  if (isObject(asked)) return Object.keys(asked).every((key) => covers(member(live, key), asked[key]));
   return live === asked || (live === undefined && !asked);
 }
 

@@ -17,17 +17,33 @@ export function childPath(parent: string, key: string | number): string {
   return parent === "" ? key : `${parent}.${key}`;
 }
 
+/** Dotted paths are those of fields, so they are few, and a plan looks each one up many times. */
+const splitPaths = new Map<string, readonly string[]>();
+
+export function keysAlong(path: string): readonly string[] {
+  let keys = splitPaths.get(path);
+  if (!keys) {
+    keys = path.split(".");
+    splitPaths.set(path, keys);
+  }
+  return keys;
+}
+
 export function getAt(root: Json | undefined, path: string): Json | undefined {
-  return path.split(".").reduce(member, root);
+  return keysAlong(path).reduce(member, root);
 }
 
 /** Sets a dotted path in place, and makes the objects on the way. `undefined` removes the key. */
 export function setAt(root: JsonObject, path: string, value: Json | undefined): void {
-  const [key = "", ...rest] = path.split(".");
-  if (rest.length > 0) {
-    if (!isObject(root[key]) && value !== undefined) root[key] = {};
-    const child = root[key];
-    if (isObject(child)) setAt(child, rest.join("."), value);
-  } else if (value === undefined) delete root[key];
-  else root[key] = value;
+  const keys = keysAlong(path);
+  let parent = root;
+  for (const key of keys.slice(0, -1)) {
+    if (!isObject(parent[key]) && value !== undefined) parent[key] = {};
+    const child = parent[key];
+    if (!isObject(child)) return;
+    parent = child;
+  }
+  const last = keys.at(-1) ?? "";
+  if (value === undefined) delete parent[last];
+  else parent[last] = value;
 }

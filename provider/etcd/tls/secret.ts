@@ -54,12 +54,17 @@ export function isTrusted(chain: string, bundle: string): boolean {
   return leaf !== undefined && leadsToRoot(leaf, intermediates);
 }
 
+/** The key that each certificate was found to match, since parsing a key is slower still. */
+const matched = new WeakMap<X509Certificate, string>();
+
 export function hasMatchingKey(secret: Secret): boolean {
+  const [[certificate], key] = [certificatesIn(pemIn(secret, "tls.crt")), pemIn(secret, "tls.key")];
+  if (!certificate) return false;
   try {
-    return (
-      certificatesIn(pemIn(secret, "tls.crt"))[0]?.checkPrivateKey(createPrivateKey(pemIn(secret, "tls.key"))) ?? false
-    );
+    if (matched.get(certificate) !== key && !certificate.checkPrivateKey(createPrivateKey(key))) return false;
   } catch {
     return false;
   }
+  matched.set(certificate, key);
+  return true;
 }

@@ -59,8 +59,8 @@ export function freshPodTemplate(
  * Whether the live template has the wanted settings. If so it must be left exactly as it is, or the members restart.
  */
 export function hasWantedPods(goal: Goal, defaults: Defaults, live: StatefulSet): boolean {
-  const changes = podChanges(ETCD_LOCKSERVER, readStatefulSet(goal, defaults, live), goal.values);
-  return changes.length === 0 && keepsSkeleton(goal, defaults, live);
+  const found = readStatefulSet(goal, defaults, live);
+  return podChanges(ETCD_LOCKSERVER, found, goal.values).length === 0 && keepsSkeleton(goal, defaults, live, found);
 }
 
 export function patchBetween(live: StatefulSet, wanted: StatefulSet): JsonObject {
@@ -89,9 +89,14 @@ export function readStatefulSet(
 }
 
 /** Whether the parts of the template that no argument controls, such as the probes, are unchanged. */
-export function keepsSkeleton(goal: Goal, defaults: Defaults, live: StatefulSet): boolean {
+export function keepsSkeleton(
+  goal: Goal,
+  defaults: Defaults,
+  live: StatefulSet,
+  found = readStatefulSet(goal, defaults, live),
+): boolean {
   const { template } = live.spec;
-  return covers(template, skeletonOf(template, readStatefulSet(goal, defaults, live), defaults));
+  return covers(template, skeletonOf(template, found, defaults));
 }
 
 export function hasClaimTemplate(live: StatefulSet, asked: ClaimSpec): boolean {
