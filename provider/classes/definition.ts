@@ -38,8 +38,9 @@ async function observe<T extends KubeObject>(
   // The cached list can be stale, so confirm a missing class with a GET. A create can skip the GET, because it fails
   // with a conflict if the class exists.
   const object = shared || intent === "create" ? shared : await cluster.api.get(type, target);
-  const note = intent === "refresh" && object ? undefined : await ifPermitted(lookUp(cluster, type, noteName(goal)));
-  return { object, note };
+  if (intent === "refresh" && object) return { object };
+  const found = await ifPermitted(lookUp(cluster, type, noteName(goal)).then((note) => ({ note })));
+  return { object, note: found?.note, isNoteHidden: !found };
 }
 
 function read<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: T): Observation {

@@ -13,7 +13,7 @@ import { FIELD_MANAGER } from "../kube/connection";
 import type { KubeObject } from "../kube/objects";
 import { type Decision, decide } from "./decision";
 import type { ClassKind, LiveClass } from "./kind";
-import { carriedTags, isAbandoned, leavingNote, removingNote } from "./swap-note";
+import { carriedTags, checkNote, isAbandoned, leavingNote, removingNote } from "./swap-note";
 
 /**
  * If another controller also writes to the class, wait this long before the read-back to see whether it reverts ours.
@@ -39,6 +39,7 @@ export function planClass<T extends KubeObject, Surroundings>(
   return {
     findings: [
       ...(object && decision ? explainTakeover(goal, object, decision) : []),
+      ...(swaps ? checkNote(kind, goal, live) : []),
       ...kind.explain(goal, object, decision, surroundings),
     ],
     adopts: decision?.adopts,

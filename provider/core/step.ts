@@ -24,6 +24,8 @@ export type Write = {
   once?: string;
   /** A name that is added to `goal.reached` when the write succeeds. */
   milestone?: string;
+  /** The label of an object that it has to keep up with. Each change to that one calls for another such write. */
+  follows?: string;
   /** The object is a Secret, which gets a new key and this certificate when the write is sent. */
   certificate?: CertificateOrder;
 } & (

@@ -18,6 +18,7 @@ const POST_PAUSE_MS = 250;
 const MAX_CONFLICTS = 6;
 /** A write that is needed this often is being undone by somebody. */
 const MAX_REPEATS = 4;
+const KEEPS_WRITING = "Something else keeps writing to it. Run again once that stops.";
 
 export class Loop {
   /** Whether the operation has started on objects that carry its token, so that state has to record a failure. */
@@ -86,8 +87,10 @@ export class Loop {
     const { api, clock, definition, log } = operation;
     const { metadata } = write.verb === "create" ? write.object : write.live;
     const label = labelOf(write.type, metadata);
-    const key = JSON.stringify([write.verb, label, "patch" in write && write.patch, "body" in write && write.body]);
-    if ((this.repeats.get(key) ?? 0) >= MAX_REPEATS) {
+    const content = ["patch" in write && write.patch, "body" in write && write.body];
+    const key = JSON.stringify([write.verb, write.follows ?? label, content]);
+    if ((this.repeats.get(key) ?? 0) >= (write.follows ? MAX_CONFLICTS : MAX_REPEATS)) {
+      if (write.follows) throw new Refusal(`${write.follows} does not hold still. ${KEEPS_WRITING}`);
       throw new Refusal(`${label} was written, but something keeps undoing that. Find what it is, then run again.`);
     }
     if (write.once) operation.goal = { ...operation.goal, tried: [...(operation.goal.tried ?? []), write.once] };
@@ -112,7 +115,7 @@ export class Loop {
       }
       if (!isConflict(error)) throw error;
       if (this.conflicts === MAX_CONFLICTS) {
-        throw new ApiError(`${messageOf(error)} Something else keeps writing to it. Run again once that stops.`, 409);
+        throw new ApiError(`${messageOf(error)} ${KEEPS_WRITING}`, 409);
       }
       await clock.sleep(pauseMs(this.conflicts++) / 4);
     }

@@ -1,11 +1,12 @@
 // A copy of the StatefulSet is saved before it is deleted, so that a kill cannot lose it. The copy is a
 // ControllerRevision and not a ConfigMap, or anybody who may write ConfigMaps could have us create a StatefulSet.
 
+import { labelOf } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
 import { MARK_PREFIX, withMarks } from "../../core/ownership";
 import type { Write } from "../../core/step";
 import { FIELD_MANAGER } from "../../kube/connection";
-import { type Metadata, REVISIONS, type Revision, type StatefulSet } from "../../kube/objects";
+import { type Metadata, REVISIONS, type Revision, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { applyMergePatch, toJson } from "../../util/json";
 import { getAt } from "../../util/path";
 import type { Live } from "./live";
@@ -80,5 +81,5 @@ export function saving({ target, owner }: Goal, { copies }: Live, copy: Stateful
     annotations: withMarks({}, owner),
   };
   const object: Revision = { metadata, revision, data: toJson(copy) };
-  return { verb: "create", type: REVISIONS, object };
+  return { verb: "create", type: REVISIONS, object, follows: labelOf(STATEFUL_SETS, target) };
 }

@@ -52,7 +52,7 @@ function impact({ wanted, changes, applied }: Edit): Impact {
 async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<Live> {
   const { name, namespace } = target;
   const statefulSet = await api.get(STATEFUL_SETS, target);
-  // A read-only role may lack this right. An update that needs it fails in its dry run.
+  // A read-only role may lack this right. The plan stops an update that needs it.
   const listed = await ifPermitted(api.list(REVISIONS, { namespace, labelSelector: `${COPY_LABEL}=${name}` }));
   const copies = (listed ?? []).sort((a, b) => a.revision - b.revision);
   const known = statefulSet ?? savedIn({ copies });
@@ -72,6 +72,7 @@ async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<L
     at: now(),
     statefulSet,
     copies,
+    areCopiesHidden: !listed,
     // Only an orphaning delete leaves a revision without an owner. Any other delete removes the revisions too.
     wasOrphaned: revision?.some(({ metadata }) => !metadata.ownerReferences?.length),
     claims: claims.filter((claim) => templates.some(({ metadata }) => isClaimOf(name, metadata.name, claim))),

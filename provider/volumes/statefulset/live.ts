@@ -14,6 +14,8 @@ export interface Live {
   statefulSet?: StatefulSet;
   /** The copies that we have saved of it, the newest last. */
   copies: Revision[];
+  /** The credentials may not list them. */
+  areCopiesHidden?: boolean;
   /** It is missing because we deleted it without its pods, and not because its owner has removed it. */
   wasOrphaned?: boolean;
   /** The claims of all templates and all ordinals, whether or not a pod uses them. */

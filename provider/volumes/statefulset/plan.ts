@@ -2,7 +2,7 @@
 
 import type { Goal } from "../../core/goal";
 import { tokenOn } from "../../core/ownership";
-import { type Finding, info, isRefused, type Plan, refusal, warning } from "../../core/plan";
+import { type Finding, info, isRefused, obstacle, type Plan, refusal, warning } from "../../core/plan";
 import { deleting, type Write } from "../../core/step";
 import { type KubeObject, namesOf, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { equal, member } from "../../util/json";
@@ -44,6 +44,7 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
   return {
     findings: [
       ...resumes,
+      ...(recreates ? checkCopies(goal, live) : []),
       ...volumes.flatMap((one) => [
         ...explainClaims(goal, one),
         ...checkExpansion(goal, one.bound, one.asked, storage),
@@ -89,6 +90,16 @@ function explainResumption({ label }: Goal, live: Live): Finding[] {
     : saved.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete";
   const policy = deletesClaims ? " It gets its whenDeleted: Delete back." : "";
   return [warning(`${label}: an earlier update stopped while it made the StatefulSet anew. ${outcome}${policy}`)];
+}
+
+/** A copy that cannot be read back protects nothing, and would never be removed. */
+function checkCopies({ label, target }: Goal, { areCopiesHidden }: Live): Finding[] {
+  if (!areCopiesHidden) return [];
+  return [
+    obstacle(
+      `${label} keeps a copy of the StatefulSet while it makes that anew, but the credentials lack the permission "list" on "controllerrevisions" (API group apps) in the namespace ${quoted(target.namespace ?? "")}. Add it to their role.`,
+    ),
+  ];
 }
 
 function checkSet({ label }: Goal, set: StatefulSet, recreates: boolean): Finding[] {
