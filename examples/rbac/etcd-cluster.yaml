@@ -16,4 +16,4 @@ rules:
     verbs: [get, list, patch, delete]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, delete]
+    verbs: [list, delete]

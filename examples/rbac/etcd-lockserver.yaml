@@ -20,7 +20,7 @@ rules:
   # Members are restarted by deleting their pods.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, delete]
+    verbs: [list, delete]
   # The roster, which seals the cluster and records a change of members.
   - apiGroups: [""]
     resources: [configmaps]

@@ -14,7 +14,7 @@ rules:
   # A pod's restart is released with an annotation.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, patch, delete]
+    verbs: [list, patch, delete]
   # The operator never removes a Service, an annotation or a budget that the spec has dropped.
   - apiGroups: [""]
     resources: [services]

@@ -1,30 +1,35 @@
 // Each role is enough for its job, with no other right. Where release 0.1.0 has a role, that one is tried, since
-// users have bound it.
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { parse } from "yaml";
+// users have bound it. `npm run test:faults` proves that today's roles have no right to spare.
+
 import { Site } from "../faults/etcd-site";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, VITESS_LOCKSERVER } from "../faults/etcd-subjects";
-import { cli, declaredIn, fixture } from "../support/cli";
+import { WORKLOADS } from "../faults/resources";
+import { runBy } from "../faults/roles/job";
+import { JOBS } from "../faults/roles/jobs";
+import { server } from "../faults/server-world";
+import { cli, declaredIn } from "../support/cli";
 import { createUser, grant, kube, unique } from "../support/cluster";
 import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { scenario } from "../support/lockserver";
-import { envWithRoles } from "../support/roles";
+import { envWithRoles, RELEASED, roleNames, roleOf } from "../support/roles";
 import { createClass, expectLive, storageClass } from "../support/storage-class";
 
-const RELEASED = fixture("format-1/rbac");
-const EXAMPLES = join(__dirname, "../../examples/rbac");
+/** That release granted `get pods` and never used it. Its roles are tried without, so that they stand for today's too. */
+function rulesOf(role: string) {
+  const { rights } = roleOf(role, RELEASED);
+  rights.delete("get pods");
+  return [...rights.values()];
+}
 
-const rulesOf = (role: string, folder = RELEASED) => parse(readFileSync(join(folder, `${role}.yaml`), "utf8")).rules;
+test.each(roleNames(RELEASED))("examples/rbac/%s.yaml grants all that the released role is tried with", (role) => {
+  expect([...roleOf(role).rights.values()]).toEqual(expect.arrayContaining(rulesOf(role)));
+});
 
-test.each(readdirSync(RELEASED))("examples/rbac/%s grants all that it did in that release", (file) => {
-  const rightsIn = (folder: string) =>
-    rulesOf(file.replace(".yaml", ""), folder).flatMap(({ apiGroups, resources, verbs }) =>
-      apiGroups.flatMap((group) => resources.flatMap((kind) => verbs.map((verb) => `${verb} ${group}/${kind}`))),
-    );
-  expect(rightsIn(EXAMPLES)).toEqual(expect.arrayContaining(rightsIn(RELEASED)));
+test.each(roleNames())("every right in examples/rbac/%s.yaml has a job that needs it", (role) => {
+  const needed = JOBS.filter((job) => job.role === role).flatMap(({ needs = {} }) => Object.keys(needs));
+  expect(new Set(needed)).toEqual(new Set(roleOf(role).rights.keys()));
 });
 
 /** The environment of a user who has the role, in one namespace or everywhere. */
@@ -143,6 +148,39 @@ scenario(
     expect([await namesOf("Secret"), await namesOf("CronJob")]).toEqual([[], []]);
   },
 );
+
+test.concurrent("a role that names its class replaces it, unless others' labels need a note that it cannot read", async () => {
+  const name = unique("class");
+  const storageClasses = { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"] };
+  const named = { ...storageClasses, resourceNames: [name], verbs: ["get", "patch", "delete"] };
+  const { kubeconfig } = await createUser([{ ...storageClasses, verbs: ["create"] }, named]);
+  const stack = new Driver({ env: { KUBECONFIG: kubeconfig } });
+  const program = (reclaimPolicy: string) => ({ [name]: storageClass({ reclaimPolicy }) });
+  await stack.up(program("Delete"));
+  await step(stack, program("Retain"), { [name]: "replace" }, () =>
+    expectLive(kube, name, { reclaimPolicy: "Retain" }),
+  );
+
+  const before = await kube.patch("StorageClass", name, { metadata: { labels: { theirs: "kept" } } });
+  expect(await failure(stack, "up", program("Delete"))).toMatch(/kube-storage-swap-.+ lack the permission "get"/);
+  const classes = (await kube.list("StorageClass")).filter((one) => JSON.stringify(one).includes(stack.project));
+  expect(classes.map(({ metadata }) => metadata)).toEqual([before.metadata]);
+  await kube.delete("StorageClass", name);
+});
+
+test.concurrent("StatefulSetVolumes writes nothing if it could not find its copy of the StatefulSet again", async () => {
+  const { stack, program, namespace, cleanUp } = await WORKLOADS.StatefulSetVolumes.create(server);
+  try {
+    const { rights } = roleOf("statefulset-volumes");
+    rights.delete("list controllerrevisions");
+    const blind = runBy({ KUBECONFIG: (await createUser([...rights.values()])).kubeconfig }, stack);
+    expect(await failure(blind, "up", program)).toMatch('lack the permission "list" on "controllerrevisions"');
+    const claims = await kube.list("PersistentVolumeClaim", namespace);
+    expect(claims.map(({ spec }) => spec.resources.requests.storage)).toEqual(["1Gi", "1Gi"]);
+  } finally {
+    await cleanUp();
+  }
+});
 
 test.concurrent("import.yaml imports a class", async () => {
   const name = unique("class");

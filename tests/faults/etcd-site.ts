@@ -1,15 +1,22 @@
-import { ignoreStatus, pathOf } from "../../dev/kube";
-import { eventually, kube } from "../support/cluster";
+import { pathOf } from "../../dev/kube";
 import type { Declaration, Program, Runner } from "../support/description";
 import { Driver } from "../support/driver";
-import { Etcd, isReady } from "../support/etcd";
+import { isReady } from "../support/etcd";
 import { uidsOf } from "../support/lockserver";
-import { type OperatorSite, startOperators } from "../support/operators";
+import type { OperatorSite } from "../support/operators";
 import { NAME, type Settings, type Subject } from "./etcd-subjects";
 import { THEIR_LABEL } from "./scenario";
+import { server } from "./server-world";
+import { ifAbsent, type World } from "./world";
 
 const BYSTANDER = "data-bystander-0";
 const KINDS = ["StatefulSet", "Service", "PodDisruptionBudget", "Pod", "PersistentVolumeClaim"] as const;
+
+interface Running {
+  size: string;
+  value: "precious" | "";
+  members?: number;
+}
 
 /** A namespace and a class for one etcd, and an independent view of what is in them. */
 export class Site {
@@ -20,6 +27,7 @@ export class Site {
   private constructor(
     readonly subject: Subject,
     private readonly operators: OperatorSite,
+    readonly world: World,
   ) {
     this.namespace = operators.namespace;
     this.storageClassName = operators.storageClassName;
@@ -27,8 +35,8 @@ export class Site {
   }
 
   /** `folder` holds fields for the class. */
-  static async prepare(subject: Subject, folder?: object) {
-    const site = new Site(subject, await startOperators({ kinds: [subject.kind], folder }));
+  static async prepare(subject: Subject, folder?: object, world = server) {
+    const site = new Site(subject, await world.startOperators({ kinds: [subject.kind], folder }), world);
     await site.createClaim(BYSTANDER, "1Gi");
     return site;
   }
@@ -37,7 +45,7 @@ export class Site {
   createClaim(name: string, storage: string) {
     const { namespace, storageClassName } = this;
     const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage } } };
-    return kube.create("PersistentVolumeClaim", { metadata: { name, namespace }, spec });
+    return this.world.kube.create("PersistentVolumeClaim", { metadata: { name, namespace }, spec });
   }
 
   declare(settings: Settings = {}, options: object = {}): Declaration {
@@ -59,19 +67,20 @@ export class Site {
   }
 
   main() {
-    return kube.request<any>("GET", this.path).catch(ignoreStatus(404));
+    return this.world.kube.request<any>("GET", this.path).catch(ifAbsent);
   }
 
-  pods(): Promise<any[]> {
-    return kube.list("Pod", this.namespace);
+  async pods(): Promise<any[]> {
+    const all = await this.world.kube.list("Pod", this.namespace);
+    return all.filter(({ metadata }) => !metadata.labels?.["job-name"]);
   }
 
   /** The etcd's claims. Somebody else's claim beside them must always be there, untouched. */
   async claims(): Promise<any[]> {
-    const all: any[] = await kube.list("PersistentVolumeClaim", this.namespace);
+    const all: any[] = await this.world.kube.list("PersistentVolumeClaim", this.namespace);
     const bystander = all.find(({ metadata }) => metadata.name === BYSTANDER);
     expect(bystander.metadata.deletionTimestamp).toBeUndefined();
-    return all.filter((claim) => claim !== bystander);
+    return all.filter((claim) => claim !== bystander && claim.metadata.name !== `${NAME}-backup`);
   }
 
   async claimUids() {
@@ -89,16 +98,16 @@ export class Site {
   }
 
   async etcd() {
-    return new Etcd((await this.pods()).map((pod) => `${pod.status.podIP}:2379`));
+    return this.world.keysOf(await this.pods());
   }
 
   /** Writes a key, and somebody else's label on the main object and the claims. */
   async fill() {
     await (await this.etcd()).put("key", "precious");
     const patch = { metadata: { labels: THEIR_LABEL } };
-    await kube.request("PATCH", this.path, patch, "application/merge-patch+json");
+    await this.world.kube.request("PATCH", this.path, patch, "application/merge-patch+json");
     for (const { metadata } of await this.claims())
-      await kube.patch("PersistentVolumeClaim", metadata.name, patch, this.namespace);
+      await this.world.kube.patch("PersistentVolumeClaim", metadata.name, patch, this.namespace);
   }
 
   /** Creates the etcd, fills it, and gives its identity. */
@@ -121,8 +130,8 @@ export class Site {
     expect(uidsOf(staying)).toEqual(expect.arrayContaining(claimUids));
   }
 
-  async expectRunning({ size, value }: { size: string; value: "precious" | "" }) {
-    const each = <T>(item: T) => Array(this.subject.members).fill(item);
+  async expectRunning({ size, value, members = this.subject.members }: Running) {
+    const each = <T>(item: T) => Array(members).fill(item);
     expect((await this.pods()).map(isReady)).toEqual(each(true));
     expect((await this.claims()).map(({ status }) => status.capacity.storage)).toEqual(each(size));
     expect(await (await this.etcd()).get("key")).toBe(value);
@@ -131,8 +140,8 @@ export class Site {
   /** The garbage collector takes an operator's objects in its own time. */
   async expectOnly(claimUids: string[]) {
     expect([await this.main(), await this.pods()]).toEqual([undefined, []]);
-    await eventually(async () => {
-      const lists = await Promise.all(KINDS.map((kind) => kube.list(kind, this.namespace)));
+    await this.world.eventually(async () => {
+      const lists = await Promise.all(KINDS.map((kind) => this.world.kube.list(kind, this.namespace)));
       const left = lists.flat().filter(({ metadata }) => metadata?.name !== BYSTANDER);
       expect(left.map(({ metadata }) => metadata?.uid)).toEqual(claimUids);
     }, 30_000);
@@ -142,16 +151,19 @@ export class Site {
 
   /** Deletes the namespace with all that is in it, and makes it again. */
   async remakeNamespace() {
-    await kube.delete("Namespace", this.namespace);
-    await eventually(() => kube.create("Namespace", { metadata: { name: this.namespace } }), 120_000);
+    await this.world.kube.delete("Namespace", this.namespace);
+    await this.world.eventually(
+      () => this.world.kube.create("Namespace", { metadata: { name: this.namespace } }),
+      120_000,
+    );
     await this.createClaim(BYSTANDER, "1Gi");
   }
 
   /** Stops the members at once, which a namespace's deletion takes several seconds to get to. */
   async remove() {
-    await kube.request("DELETE", this.path, {}).catch(ignoreStatus(404));
+    await this.world.kube.request("DELETE", this.path, {}).catch(ifAbsent);
     await this.operators.stop();
-    await kube.delete("StorageClass", this.storageClassName);
+    await this.world.kube.delete("StorageClass", this.storageClassName);
   }
 }
 

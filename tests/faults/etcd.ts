@@ -1,11 +1,13 @@
-import { Driver } from "../support/driver";
+// What all three etcd resources can do.
+import type { Driver } from "../support/driver";
 import { Site } from "./etcd-site";
 import type { Subject } from "./etcd-subjects";
-import { type Scenarios, THEIR_LABEL, type Trial } from "./scenario";
+import { type Scenario, type Scenarios, THEIR_LABEL, type Trial } from "./scenario";
 
-type Operation = Pick<Trial, "program" | "verify"> & Partial<Trial>;
+export type Operation = (site: Site, stack: Driver) => Promise<Pick<Trial, "program" | "verify"> & Partial<Trial>>;
 
-const DISPOSABLE = { volumeRetention: "Delete" };
+// Data may go where the program says so. Operations that must keep it run with that consent given, as the harder case.
+export const DISPOSABLE = { volumeRetention: "Delete" };
 
 async function expectKept(site: Site, claimUids: string[], size: string) {
   await site.expectRunning({ size, value: "precious" });
@@ -14,20 +16,21 @@ async function expectKept(site: Site, claimUids: string[], size: string) {
     expect({ name: metadata.name, labels: metadata.labels }).toMatchObject({ labels: THEIR_LABEL });
 }
 
-// Data may go where the program says so. Operations that must keep it run with that consent given, as the harder case.
-const OPERATIONS: Record<string, (site: Site, stack: Driver, subject: Subject) => Promise<Operation>> = {
+const OPERATIONS: Record<string, Operation> = {
   async create(site) {
     return { program: site.program(), verify: () => site.expectRunning({ size: "10Gi", value: "" }) };
   },
 
-  async update(site, stack, { rolls }) {
+  async update(site, stack) {
     const { claims: claimUids } = await site.start(stack, DISPOSABLE);
     return {
       program: site.program({ ...DISPOSABLE, size: "20Gi", rolled: true }),
       carriesLabels: true,
+      keepsQuorum: true,
       async verify() {
         await expectKept(site, claimUids, "20Gi");
-        for (const { spec } of await site.pods()) expect(JSON.stringify(spec).includes("ROLLED")).toBe(rolls);
+        for (const { spec } of await site.pods())
+          expect(JSON.stringify(spec).includes("ROLLED")).toBe(site.subject.rolls);
       },
     };
   },
@@ -44,14 +47,15 @@ const OPERATIONS: Record<string, (site: Site, stack: Driver, subject: Subject) =
   },
 
   async adopt(site) {
-    const former = new Driver();
+    const former = site.world.stack();
     const { claims: claimUids } = await site.start(former, DISPOSABLE);
     const { uid } = (await site.main()).metadata;
     return {
       program: site.program({ adopt: "force" }),
       carriesLabels: true,
+      keepsQuorum: true,
       async verify() {
-        await former.destroy();
+        await site.world.stack(former).destroy();
         await expectKept(site, claimUids, "10Gi");
         expect((await site.main()).metadata.uid).toBe(uid);
       },
@@ -69,14 +73,19 @@ const OPERATIONS: Record<string, (site: Site, stack: Driver, subject: Subject) =
   },
 };
 
-export function etcdScenarios(subject: Subject): Scenarios {
-  const prepare = async (operation: string): Promise<Trial> => {
-    const [site, stack] = [await Site.prepare(subject), new Driver()];
-    const prepared = await OPERATIONS[operation](site, stack, subject).catch(async (error) => {
+export function scenarioOf(subject: Subject, operation: Operation): Scenario {
+  return async (world) => {
+    const [site, stack] = [await Site.prepare(subject, undefined, world), world.stack()];
+    const prepared = await operation(site, stack).catch(async (error) => {
       await site.remove();
       throw error;
     });
-    return { stack, path: site.path, carriesLabels: false, cleanUp: () => site.remove(), ...prepared };
+    const { path, namespace } = site;
+    const struckReads = "first and after writes";
+    return { stack, path, namespace, struckReads, carriesLabels: false, cleanUp: () => site.remove(), ...prepared };
   };
-  return Object.fromEntries(Object.keys(OPERATIONS).map((operation) => [operation, () => prepare(operation)]));
+}
+
+export function etcdScenarios(subject: Subject): Scenarios {
+  return Object.fromEntries(Object.entries(OPERATIONS).map(([name, one]) => [name, scenarioOf(subject, one)]));
 }

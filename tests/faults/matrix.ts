@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { FAULTS, type Fault } from "./faults";
 import type { Point } from "./points";
-import { type Case, inject, NotInjected, type Outcome, record } from "./run";
-import type { Trial } from "./scenario";
+import { type Case, inject, NotInjected, type Outcome, type Recording, record } from "./run";
+import type { Stage } from "./stage";
 
 export interface Selection {
   seed: number;
@@ -12,12 +12,11 @@ export interface Selection {
   firstFault?: number;
   /** Only the cases whose names match. A sample is drawn from these. */
   only?: RegExp;
-  concurrency: number;
 }
 
 export interface Tally {
-  points: number;
-  outcomes: Partial<Record<Outcome, number>>;
+  recording: Recording;
+  passed: (Case & { outcome: Outcome })[];
   /** Cases whose fault struck a neighbour of their point. */
   moved: number;
   failures: string[];
@@ -63,16 +62,16 @@ function nearestPassed(points: Point[], { point, fault }: Case, passed: string[]
 }
 
 /** Records an operation's requests, then runs it anew for each chosen fault and point. */
-export async function runMatrix(prepare: () => Promise<Trial>, selection: Selection): Promise<Tally> {
-  const points = await record(prepare);
-  const tally: Tally = { points: points.length, outcomes: {}, moved: 0, failures: [] };
+export async function runMatrix(stage: Stage, selection: Selection): Promise<Tally> {
+  const recording = await record(stage);
+  const { points } = recording;
+  const tally: Tally = { recording, passed: [], moved: 0, failures: [] };
   const run = async (entry: Case, missed: Point[] = []) => {
     try {
-      const outcome = await inject(prepare, entry);
-      tally.outcomes[outcome] = (tally.outcomes[outcome] ?? 0) + 1;
+      tally.passed.push({ ...entry, outcome: await inject(stage, entry) });
       if (missed.length > 0 && entry.point !== missed[0]) tally.moved++;
     } catch (error: any) {
-      if (error instanceof NotInjected && missed.length + 1 < MAX_ATTEMPTS) {
+      if (error instanceof NotInjected && !stage.isExact && missed.length + 1 < MAX_ATTEMPTS) {
         const untried = error.passed.filter((name) => !missed.some((point) => point.name === name));
         const point = nearestPassed(points, entry, untried, selection.only);
         return run({ ...entry, point }, [...missed, entry.point]);
@@ -84,11 +83,29 @@ export async function runMatrix(prepare: () => Promise<Trial>, selection: Select
   const work = async () => {
     for (const entry of queue) await run(entry);
   };
-  await Promise.all(Array.from({ length: selection.concurrency }, work));
+  await Promise.all(Array.from({ length: stage.concurrency }, work));
   return tally;
 }
 
-export function expectAllPassed({ outcomes, failures }: Tally) {
+export function expectAllPassed({ passed, failures }: Tally) {
   if (failures.length > 0) throw new Error(`${failures.length} cases failed.\n\n${failures.join("\n\n")}`);
-  if (Object.keys(outcomes).length === 0) throw new Error("No case of this operation was chosen.");
+  if (passed.length === 0) throw new Error("No case of this operation was chosen.");
+}
+
+/** Whether the leader has to hand over depends on who has won an election. */
+const certainWrites = ({ writes }: Recording) => writes.filter((write) => !write.endsWith("transfer-leadership"));
+
+/**
+ * Holds the model to what the server did: the operation makes the same writes, and each case ends in the same way.
+ * Gives the number of cases that were compared. The model has no tunnels to open, and its controllers have another pace.
+ */
+export async function expectSameOnModel(model: Stage, { recording, passed }: Tally): Promise<number> {
+  const own = await record(model);
+  expect(certainWrites(own)).toEqual(certainWrites(recording));
+  const shared = passed.filter(({ point, fault }) =>
+    pointsFor(fault, own.points).some(({ name }) => name === point.name),
+  );
+  for (const entry of shared)
+    expect([nameOf(entry), await inject(model, entry)]).toEqual([nameOf(entry), entry.outcome]);
+  return shared.length;
 }

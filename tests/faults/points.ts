@@ -1,4 +1,5 @@
-import type { ProxiedRequest } from "../../dev/proxy";
+import type { Trial } from "./scenario";
+import type { Seen } from "./world";
 
 /** A place in an operation where a fault can strike. */
 export interface Point {
@@ -11,17 +12,25 @@ export interface Point {
 /** The plan and the write often ask the same thing, so a repeat is a point of its own. Further ones are polls. */
 const COUNTED_REPEATS = 2;
 
-function describe({ method, path, body, isWrite }: ProxiedRequest) {
+export function describe({ method, path, body, isWrite }: Seen) {
+  const [, pod, call] = /pods\/([^/]+)\/portforward\/v3\w*\/(.*)/.exec(path) ?? [];
+  // Each member is asked for its status. The other calls go to the leader, which differs from run to run.
+  if (call) return `etcd ${call}${call.endsWith("status") ? ` of ${pod}` : ""}`;
   const created = method === "POST" ? `/${JSON.parse(body).metadata?.name}` : "";
   const target = (path + created).replace(/^.*\/namespaces\/[^/]+\//, "").replace(/-[0-9a-f]{6,16}\b/g, "");
   return `${method} ${target}${method === "GET" || isWrite ? "" : " (dry run)"}`;
 }
 
 /** Names each request of a run by what it asks and by the write before it, which holds from one run to the next. */
-export function pointNamer(): (request: ProxiedRequest) => string {
+export function pointNamer({ struckReads = "all" }: Pick<Trial, "struckReads">): (request: Seen) => string {
   const counts = new Map<string, number>();
   let lastWrite = "the start";
+  let followsWrite = false;
   return (request) => {
+    const isRepeatedRead =
+      !request.isWrite && struckReads !== "all" && !(followsWrite && struckReads === "first and after writes");
+    followsWrite = request.isWrite;
+    if (isRepeatedRead) return describe(request);
     const place = `${describe(request)} after ${lastWrite}`;
     const count = Math.min((counts.get(place) ?? 0) + 1, COUNTED_REPEATS);
     counts.set(place, count);

@@ -1,7 +1,6 @@
-import { ignoreStatus } from "../../dev/kube";
-import type { ProxiedRequest } from "../../dev/proxy";
-import { kube } from "../support/cluster";
+import type { Kube } from "../../dev/kube";
 import type { Trial } from "./scenario";
+import { ifAbsent, type Seen } from "./world";
 
 const LABEL = "example.com/rival";
 
@@ -10,35 +9,36 @@ export class Rival {
   private readonly written = new Map<string, { uid: string; value: string }>();
   private writes = 0;
 
-  constructor(private readonly trial: Trial) {}
+  constructor(
+    private readonly kube: Kube,
+    private readonly trial: Trial,
+  ) {}
 
   /** Whether there is an object to write to before this request. */
-  async hasTarget(request: ProxiedRequest) {
-    return Boolean(await kube.request("GET", this.targetOf(request)).catch(ignoreStatus(404)));
+  async hasTarget(request: Seen) {
+    return Boolean(await this.kube.request("GET", this.targetOf(request)).catch(ifAbsent));
   }
 
   /** Labels the target, and says whether there was one. */
-  async overtake(request: ProxiedRequest) {
+  async overtake(request: Seen) {
     const target = this.targetOf(request);
     const value = String(++this.writes);
     const patch = { metadata: { labels: { [LABEL]: value } } };
-    const object = await kube
-      .request<any>("PATCH", target, patch, "application/merge-patch+json")
-      .catch(ignoreStatus(404));
+    const object = await this.kube.request<any>("PATCH", target, patch, "application/merge-patch+json").catch(ifAbsent);
     if (object) this.written.set(target, { uid: object.metadata.uid, value });
     return Boolean(object);
   }
 
   async expectNothingLost() {
     for (const [path, { uid, value }] of this.written) {
-      const live = await kube.request<any>("GET", path).catch(ignoreStatus(404));
+      const live = await this.kube.request<any>("GET", path).catch(ifAbsent);
       const mustLast = live?.metadata.uid === uid || (path === this.trial.path && this.trial.carriesLabels);
       if (mustLast) expect({ path, label: live?.metadata.labels?.[LABEL] }).toEqual({ path, label: value });
     }
   }
 
   /** The object that the request is about to change, or else the main one. */
-  private targetOf({ method, path }: ProxiedRequest) {
-    return method === "PATCH" || method === "DELETE" ? path : this.trial.path;
+  private targetOf({ method, path }: Seen) {
+    return method === "PATCH" || method === "DELETE" ? path.replace(/\/status$/, "") : this.trial.path;
   }
 }

@@ -1,20 +1,25 @@
-// One operation through the proxy, with or without a fault, and what must hold afterwards.
-import { FaultProxy } from "../../dev/proxy";
-import { eventually, sandbox } from "../support/cluster";
-import { Driver, type Entry } from "../support/driver";
+// One operation, with or without a fault, and what must hold afterwards.
+import { Driver } from "../support/driver";
 import { expectEmptyPlan } from "../support/lifecycle";
-import { relayed } from "../support/platform";
+import { through } from "../support/platform";
 import type { Fault } from "./faults";
-import { Hang } from "./hang";
-import { type Point, pointNamer } from "./points";
+import { describe, type Point, pointNamer } from "./points";
 import { Rival } from "./rival";
 import type { Trial } from "./scenario";
+import type { Stage } from "./stage";
+import type { Judge, World } from "./world";
 
 export interface Case {
   point: Point;
   fault: Fault;
   /** Whether the next `up` refreshes first. */
   refresh: boolean;
+}
+
+export interface Recording {
+  points: Point[];
+  /** The different writes that the operation has made, sorted. */
+  writes: string[];
 }
 
 export type Outcome = "succeeded" | "failed clearly" | "killed";
@@ -29,86 +34,94 @@ export class NotInjected extends Error {
   }
 }
 
-async function withTrial<T>(prepare: () => Promise<Trial>, use: (trial: Trial, proxy: FaultProxy) => Promise<T>) {
-  const trial = await prepare();
-  const proxy = await FaultProxy.start(sandbox);
-  try {
-    return await use(trial, proxy);
-  } finally {
-    await proxy.stop();
-    await trial.cleanUp();
-  }
+/** On the model, an endless loop would never let a timer stop it. */
+const MAX_REQUESTS = 10_000;
+
+const never = () => new Promise<never>(() => {});
+
+/** Runs the operation with each request put to `judge`. Once `isDead` holds, no answer reaches the provider. */
+async function runJudged(world: World, trial: Trial, judge: Judge, isDead = () => false) {
+  const line = await world.openLine(judge);
+  let hasEnded = false;
+  let requests = 0;
+  let die: (error: Error) => void;
+  const killed = new Promise<never>((_resolve, reject) => {
+    die = reject;
+  });
+  killed.catch(() => {});
+  const stopIfDead = () => {
+    if (!isDead()) return undefined;
+    die(new Error("The provider was killed."));
+    return never();
+  };
+  // A failed run may leave reads that are still being retried. They end with its process.
+  const transport = through(line.transport, (_request, send) => {
+    if (++requests === MAX_REQUESTS) die(new Error("The provider is in an endless loop."));
+    return hasEnded ? never() : send().finally(stopIfDead);
+  });
+  const clock = { now: line.clock.now, sleep: (ms: number) => (hasEnded ? never() : line.clock.sleep(ms)) };
+  const { project, entries } = trial.stack;
+  const stack = new Driver({ platform: { clock, connect: async () => transport }, project, entries });
+  const result = await stack.up(trial.program, { killed, mayFail: true });
+  hasEnded = true;
+  await line.close();
+  return { result, next: world.stack(stack) };
 }
 
-/** Runs the operation undisturbed, and gives the points that it passed. */
-export function record(prepare: () => Promise<Trial>): Promise<Point[]> {
-  return withTrial(prepare, async (trial, proxy) => {
-    const [nameOf, rival] = [pointNamer(), new Rival(trial)];
+/** Runs the operation undisturbed. */
+export function record(stage: Stage): Promise<Recording> {
+  return stage.use(async (world, trial) => {
+    const [nameOf, rival] = [pointNamer(trial), new Rival(world.kube, trial)];
     const points = new Map<string, Point>();
-    proxy.intercept = async (request) => {
+    const writes = new Set<string>();
+    const { result } = await runJudged(world, trial, async (request) => {
       const point = { name: nameOf(request), isWrite: request.isWrite, hasTarget: false };
+      if (request.isWrite) writes.add(describe(request));
       if (points.has(point.name)) return "forward";
       points.set(point.name, point);
       point.hasTarget = await rival.hasTarget(request);
       return "forward";
-    };
-    await trial.stack.up(trial.program, { env: { KUBECONFIG: proxy.kubeconfig } });
+    });
+    expect(result.errors()).toBe("");
     await trial.verify();
-    return [...points.values()];
+    return { points: [...points.values()], writes: [...writes].sort() };
   });
 }
 
-export function inject(prepare: () => Promise<Trial>, { point, fault, refresh }: Case): Promise<Outcome> {
-  return withTrial(prepare, async (trial, proxy) => {
-    const { program } = trial;
-    const [nameOf, rival, hang] = [pointNamer(), new Rival(trial), new Hang()];
-    const stack = relayed(trial.stack, { relay: hang.relay });
+export function inject(stage: Stage, { point, fault, refresh }: Case): Promise<Outcome> {
+  return stage.use(async (world, trial) => {
+    const [nameOf, rival] = [pointNamer(trial), new Rival(world.kube, trial)];
     const passed: string[] = [];
     let reached = false;
     let injected = false;
-    let kill: (state: Entry[]) => void;
-    const killed = new Promise<Entry[]>((resolve) => {
-      kill = resolve;
-    });
-    proxy.intercept = async (request) => {
-      const name = nameOf(request);
-      if (name !== point.name) passed.push(name);
+    const judge: Judge = async (request) => {
       if (reached) {
-        if (fault.rival === "lasting" && request.method !== "GET") await rival.overtake(request);
-        if (fault.afterwards === "hold") hang.expire(request, true);
+        if (fault.rival === "lasting" && request.method !== "GET" && !request.path.includes("/portforward"))
+          await rival.overtake(request);
         return fault.afterwards;
       }
-      if (name !== point.name) return "forward";
+      const name = nameOf(request);
+      if (name !== point.name) {
+        passed.push(name);
+        return "forward";
+      }
       reached = true;
       injected = !fault.rival || (await rival.overtake(request));
-      if (fault.verdict === "hold") hang.expire(request, fault.afterwards === "hold");
-      if (fault.kills) {
-        const state = structuredClone(stack.entries);
-        void eventually(() => expect(fault.verdict === "drop" || request.status).toBeTruthy()).then(() => kill(state));
-      }
       return fault.verdict;
     };
+    const isDead = () => reached && Boolean(fault.kills);
 
-    const run = stack.up(program, { env: { KUBECONFIG: proxy.kubeconfig }, mayFail: true });
-    try {
-      await Promise.race([run, killed]);
-      const wasKilled = reached && fault.kills;
-      const next = new Driver({ project: stack.project, entries: wasKilled ? await killed : stack.entries });
-      const result = wasKilled ? undefined : await run;
-      if (result?.ok) await trial.verify();
-      else if (result) expect(result.errors()).toMatch(fault.message ?? /^no failure$/);
-      if (!injected) throw new NotInjected(passed);
+    const { result, next } = await runJudged(world, trial, judge, isDead);
+    if (isDead()) expect(result.errors()).toBe("The provider was killed.");
+    else if (result.ok) await trial.verify();
+    else expect(result.errors()).toMatch(fault.message ?? /^no failure$/);
+    if (!injected) throw new NotInjected(passed);
 
-      const { changes } = await next.up(program, { refresh });
-      if (result?.ok) expect(changes).toEqual({});
-      else await trial.verify();
-      await rival.expectNothingLost();
-      await expectEmptyPlan(next);
-      if (!result) return "killed";
-      return result.ok ? "succeeded" : "failed clearly";
-    } finally {
-      // A killed run goes on in this process, cut off by the proxy, until it gives up.
-      await run;
-    }
+    const { changes } = await next.up(trial.program, { refresh });
+    if (result.ok) expect(changes).toEqual({});
+    else await trial.verify();
+    await rival.expectNothingLost();
+    await expectEmptyPlan(next);
+    return isDead() ? "killed" : result.ok ? "succeeded" : "failed clearly";
   });
 }

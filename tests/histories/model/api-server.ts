@@ -2,6 +2,7 @@
 import { apiVersionOf, type Kind } from "../../../dev/kube";
 import { admit, applyDefaults, Status } from "./admission";
 import { canonical, copy, merge } from "./json";
+import { recordManager } from "./managers";
 
 export interface DeleteOptions {
   preconditions?: { uid?: string; resourceVersion?: string };
@@ -9,11 +10,21 @@ export interface DeleteOptions {
   dryRun?: string[];
 }
 
+export interface WriteOptions {
+  dryRun?: boolean;
+  manager?: string;
+}
+
+/** `dev/kube` does not know every kind that the model serves. */
+export const versionOf = (kind: string) => (kind === "ControllerRevision" ? "apps/v1" : apiVersionOf(kind as Kind));
+
 const keyOf = (name: string, namespace = "") => `${namespace}/${name}`;
 
 export class ApiServer {
   /** Counts the writes, so that idle controllers cost nothing. */
   revision = 0;
+  /** Whether StatefulSets get `managedFields`, which only `StatefulSetVolumes` reads. */
+  tracksManagers = false;
   now = Date.UTC(2030, 0, 1);
   onChange: (object: any, isGone: boolean) => void = () => {};
   private readonly kinds = new Map<string, Map<string, any>>();
@@ -43,8 +54,8 @@ export class ApiServer {
     return [...this.kinds.values()].flatMap((objects) => [...objects.values()]);
   }
 
-  create(kind: string, given: any, dryRun = false) {
-    const object = { ...copy(given), apiVersion: apiVersionOf(kind as Kind), kind };
+  create(kind: string, given: any, { dryRun, manager }: WriteOptions = {}) {
+    const object = { ...copy(given), apiVersion: versionOf(kind), kind };
     const { name, namespace, resourceVersion } = object.metadata;
     if (namespace) this.get("Namespace", namespace);
     if (resourceVersion)
@@ -54,20 +65,28 @@ export class ApiServer {
     if (kind !== "ResourceQuota") delete object.status;
     applyDefaults(object);
     admit(this, object);
+    this.track(manager, object);
     if (this.find(kind, name, namespace))
       throw new Status(409, "AlreadyExists", `${kind} "${name}" already exists`, name);
     return dryRun ? object : this.store(object);
   }
 
-  patch(kind: string, name: string, namespace: string | undefined, patch: any, dryRun = false) {
+  patch(kind: string, name: string, namespace: string | undefined, patch: any, { dryRun, manager }: WriteOptions = {}) {
     const old = this.get(kind, name, namespace);
     requireUnchanged(old, patch.metadata);
     const object = copy({ ...merge(old, patch), status: old.status });
     applyDefaults(object);
     admit(this, object, old);
     if (canonical(object) === canonical(old)) return old;
+    this.track(manager, object, old);
     if (canonical(object.spec) !== canonical(old.spec)) object.metadata.generation++;
     return dryRun ? object : this.store(object);
+  }
+
+  patchStatus(kind: string, name: string, namespace: string | undefined, patch: any, { dryRun }: WriteOptions = {}) {
+    const old = this.get(kind, name, namespace);
+    requireUnchanged(old, patch.metadata);
+    return dryRun ? old : this.update(old, { status: patch.status });
   }
 
   /** A controller's write, which needs no admission. It does nothing if the object already says so. */
@@ -93,6 +112,10 @@ export class ApiServer {
     this.revision++;
     this.kinds.get(object.kind)?.delete(keyOf(object.metadata.name, object.metadata.namespace));
     this.onChange(object, true);
+  }
+
+  private track(manager = "unknown", object: any, old?: any) {
+    if (this.tracksManagers && object.kind === "StatefulSet") recordManager(manager, object, old);
   }
 
   private store(given: any) {

@@ -70,6 +70,8 @@ function runStatefulSet(server: ApiServer, set: any) {
   const { metadata, spec } = set;
   const { name, namespace, uid } = metadata;
   const revision = `${name}-${revisionOf(spec.template)}`;
+  keepRevision(server, set, revision);
+  keepClaimOwners(server, set);
   const pods: any[] = [];
   for (const pod of server.list("Pod", namespace)) {
     const [, stem, ordinal] = /^(.*)-(\d+)$/.exec(pod.metadata.name) ?? [];
@@ -93,7 +95,8 @@ function runStatefulSet(server: ApiServer, set: any) {
   const present = pods.filter(Boolean);
   const outdated = present.filter((pod) => pod.metadata.labels["controller-revision-hash"] !== revision);
   const rolls = spec.updateStrategy.type === "RollingUpdate" && present.every(isReady);
-  for (const pod of [...pods.slice(spec.replicas).filter(Boolean), ...(rolls ? outdated.slice(-1) : [])]) {
+  const due = outdated.filter((pod) => pods.indexOf(pod) >= (spec.updateStrategy.rollingUpdate?.partition ?? 0));
+  for (const pod of [...pods.slice(spec.replicas).filter(Boolean), ...(rolls ? due.slice(-1) : [])]) {
     server.delete("Pod", pod.metadata.name, namespace);
   }
   const ready = present.filter(isReady).length;
@@ -107,6 +110,27 @@ function runStatefulSet(server: ApiServer, set: any) {
     updateRevision: revision,
   };
   server.update(set, { status });
+}
+
+function keepRevision(server: ApiServer, set: any, name: string) {
+  const { namespace } = set.metadata;
+  const metadata = { name, namespace, ownerReferences: [ownedBy(set)] };
+  const live = server.find("ControllerRevision", name, namespace);
+  if (!live) attempt(() => server.create("ControllerRevision", { metadata, revision: 1 }));
+  else if (!live.metadata.ownerReferences) server.update(live, { metadata });
+}
+
+/** With `whenDeleted: Delete` the StatefulSet owns its claims, so that the garbage collector takes them along. */
+function keepClaimOwners(server: ApiServer, set: any) {
+  const { metadata, spec } = set;
+  const owns = spec.persistentVolumeClaimRetentionPolicy.whenDeleted === "Delete";
+  const stems = (spec.volumeClaimTemplates ?? []).map((template) => `${template.metadata.name}-${metadata.name}-`);
+  for (const claim of server.list("PersistentVolumeClaim", metadata.namespace)) {
+    const { name, ownerReferences: owners = [] } = claim.metadata;
+    const others = owners.filter(({ uid }) => uid !== metadata.uid);
+    if (owns === others.length < owners.length || !stems.includes(name.replace(/\d+$/, ""))) continue;
+    server.update(claim, { metadata: { ownerReferences: owns ? [...others, ownedBy(set)] : orNull(others) } });
+  }
 }
 
 /** Creates what is missing of a member: first its claims, and then its pod. */

@@ -15,6 +15,7 @@ export interface Member {
 export class Etcd {
   members: Member[] = [];
   readonly running = new Map<Member, Process>();
+  keys = new Map<string, string>();
   /** The claim and the file that it was restored from. */
   source?: string;
   private chosen?: Member;

@@ -1,12 +1,13 @@
 // The API server's side of a request.
-import { apiVersionOf, type Kind, pathOf } from "../../../dev/kube";
+import { type Kind, pathOf } from "../../../dev/kube";
 import type { Request, Response } from "../../../provider/kube/transport";
 import { Status } from "./admission";
-import type { ApiServer } from "./api-server";
+import { type ApiServer, versionOf } from "./api-server";
 import { remembered, valueAt } from "./json";
 
 const SERVED = [
   "ConfigMap",
+  "ControllerRevision",
   "CronJob",
   "EtcdCluster",
   "EtcdLockserver",
@@ -29,13 +30,14 @@ const SERVED = [
   "VolumeSnapshotClass",
 ].map((kind) => ({
   kind,
-  version: apiVersionOf(kind as Kind),
+  version: versionOf(kind),
   name: pathOf(kind as Kind)
     .split("/")
     .at(-1),
 }));
 
-const PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
+const PATH =
+  /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(\/status)?$/;
 const textOf = remembered(JSON.stringify);
 
 export function respond(server: ApiServer, request: Request): Response {
@@ -57,16 +59,17 @@ function serve(server: ApiServer, { method, path, body }: Request & { body?: any
     }));
     return textOf({ kind: "APIGroupList", groups });
   }
-  const [, core, group = core, namespace, plural, name] = PATH.exec(pathname) ?? [];
+  const [, core, group = core, namespace, plural, name, status] = PATH.exec(pathname) ?? [];
   if (plural === "selfsubjectaccessreviews") return textOf({ ...body, status: { allowed: true } });
   const resources = SERVED.filter(({ version }) => version === group);
   if (!plural && resources.length > 0) return textOf({ kind: "APIResourceList", resources });
   const kind = resources.find((resource) => resource.name === plural)?.kind;
   if (!kind) throw new Status(404, "NotFound", "the server could not find the requested resource");
 
-  const dryRun = search.includes("dryRun=All");
-  if (method === "POST") return textOf(server.create(kind, body, dryRun));
-  if (method === "PATCH") return textOf(server.patch(kind, name, namespace, JSON.parse(JSON.stringify(body)), dryRun));
+  const options = { dryRun: search.includes("dryRun=All"), manager: /fieldManager=([^&]+)/.exec(search)?.[1] };
+  if (method === "PATCH" && status) return textOf(server.patchStatus(kind, name, namespace, body, options));
+  if (method === "POST") return textOf(server.create(kind, body, options));
+  if (method === "PATCH") return textOf(server.patch(kind, name, namespace, JSON.parse(JSON.stringify(body)), options));
   if (method === "DELETE")
     return textOf(server.delete(kind, name, namespace, body) ?? { kind: "Status", status: "Success" });
   if (name) return textOf(server.get(kind, name, namespace));
@@ -82,7 +85,7 @@ function serve(server: ApiServer, { method, path, body }: Request & { body?: any
 }
 
 function selector(text: string | null, read: (object: any, key: string) => unknown) {
-  const terms = (text?.split(",") ?? []).map((term) => {
+  const terms = (text ? text.split(",") : []).map((term) => {
     const parts = /^([\w./-]+)(?:(!?=)=?([\w./-]*))?$/.exec(term);
     if (!parts) throw new Error(`The model does not know the selector ${text}.`);
     return parts;

@@ -1,6 +1,6 @@
 export const copy = (value: unknown) => JSON.parse(JSON.stringify(value));
 
-const isMap = (value: any) => value !== null && typeof value === "object" && !Array.isArray(value);
+export const isMap = (value: any) => value !== null && typeof value === "object" && !Array.isArray(value);
 
 /** Text that is equal for equal values, whatever the order of their keys. */
 export function canonical(value: any): string {

@@ -8,7 +8,7 @@ import { isJobPod } from "./jobs";
 import { type Party, Process } from "./process";
 import { Tools } from "./tools";
 
-const containerOf = (spec: any) => spec.containers.find(({ name }) => name === "etcd");
+const containerOf = (spec: any) => spec.containers.find(({ name }) => name === "etcd") ?? spec.containers[0];
 export const isRunning = (pod: any) =>
   !!pod?.status?.containerStatuses?.every(({ state }) => state?.running) && !pod.metadata.deletionTimestamp;
 
@@ -30,6 +30,8 @@ export class Node {
   private readonly serving = new Set<Etcd>();
   /** The etcd that each list of peers has founded last. */
   private readonly founded = new Map<string, Etcd>();
+  /** By volume, for the etcd-io operator's members, of which the model knows no more than that. */
+  private readonly looseKeys = new Map<string, Map<string, string>>();
 
   readonly tools: Tools;
 
@@ -63,6 +65,18 @@ export class Node {
       const { etcd, member } = this.data.get(spec.volumeName) ?? {};
       return member?.hasStarted && etcd.voters.includes(member) ? [etcd] : [];
     });
+  }
+
+  /** The data that these pods serve. It throws unless they are the voters of one etcd, and that has a quorum. */
+  keysOf(pods: any[]): Map<string, string> {
+    this.count();
+    const volumes = pods.map((pod) => this.volumeOf(pod));
+    const { etcd } = this.data.get(volumes[0]) ?? {};
+    if (!etcd) return this.looseKeys.get(volumes[0]) ?? this.looseKeys.set(volumes[0], new Map()).get(volumes[0]);
+    const areVoters = volumes.every((volume) => etcd.voters.includes(this.data.get(volume)?.member));
+    if (!areVoters || etcd.members.length !== pods.length || !etcd.hasQuorum)
+      throw new Error("These pods are not the voters of one etcd with a quorum.");
+    return etcd.keys;
   }
 
   /** Whether a member has ever served from this claim. */
@@ -129,7 +143,12 @@ export class Node {
     const { etcd, member } = (this.accepts(pod, url, caller) && this.data.get(this.volumeOf(pod))) || {};
     if (!etcd || member.isLearner) return undefined;
     const volumes = [...this.data].filter(([, one]) => one.etcd === etcd && etcd.members.includes(one.member));
-    return { etcd, image: containerOf(pod.spec).image, volumes: volumes.map(([volume]) => volume) };
+    return {
+      etcd,
+      keys: new Map(etcd.keys),
+      image: containerOf(pod.spec).image,
+      volumes: volumes.map(([volume]) => volume),
+    };
   }
 
   private runToEnd(pod: any) {

@@ -7,6 +7,7 @@ import type { Party } from "./process";
 /** The member that has served a snapshot, as it was then. */
 export interface Snapshot {
   etcd: Etcd;
+  keys: Map<string, string>;
   image: string;
   /** The volumes of all members. */
   volumes: string[];
@@ -72,6 +73,7 @@ export class Tools {
     if (!volumeName) return undefined;
     const [name, url] = flag("initial-cluster").split("=");
     const etcd = new Etcd({ [name]: url }, flag("initial-cluster-token"));
+    etcd.keys = new Map(this.snapshotIn(namespace, claimName, file).keys);
     etcd.source = `${claimName}/${file}`;
     if (!this.host.fill(volumeName, etcd, etcd.members[0])) return "Error: data-dir not empty or could not be read";
     return void this.restored.push(etcd);
