@@ -9,7 +9,7 @@ const CARRIED_OVER = "It is accepted so that you can paste in a manifest.";
 export function pastedFields({ apiVersion, kind }: ApiType): Field<"metadata.namespace" | "apiVersion" | "kind">[] {
   return [
     { path: "metadata.namespace", shape: dropped, effect: "none", consequence: `A ${kind} has no namespace.` },
-    { path: "apiVersion", shape: oneOf(apiVersion), effect: "none", consequence: CARRIED_OVER },
-    { path: "kind", shape: oneOf(kind), effect: "none", consequence: CARRIED_OVER },
+    { path: "apiVersion", shape: oneOf(apiVersion), effect: "none", consequence: CARRIED_OVER, inputOnly: true },
+    { path: "kind", shape: oneOf(kind), effect: "none", consequence: CARRIED_OVER, inputOnly: true },
   ];
 }

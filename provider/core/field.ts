@@ -56,6 +56,8 @@ export interface Field<Path extends string = string> {
   staged?: boolean;
   /** May hold secrets, so messages name its keys and never its values. */
   freeForm?: boolean;
+  /** The resource has no output for it. */
+  inputOnly?: boolean;
 }
 
 /** The name of a resource's class, such as "StorageClass". */
@@ -101,6 +103,11 @@ export function nameHolderOf({ namedBy }: FieldTable): string {
 
 export function isNamePath(path: string): boolean {
   return /^(metadata|statefulSet)\.(name|namespace)$/.test(path);
+}
+
+/** The SDK formats four stack traces for each output, which is most of what a large program costs. */
+export function outputNames(table: FieldTable): string[] {
+  return [...table.fields.filter((field) => !field.inputOnly).map(topLevelName), ...derivedOutputs(table)];
 }
 
 export function derivedOutputs(table: FieldTable): string[] {

@@ -28,7 +28,7 @@ export function stringsIn(value: Json | undefined): string[] {
 }
 
 export function hasUnknown(value: Json | undefined): boolean {
-  return stringsIn(value).includes(UNKNOWN);
+  return typeof value === "object" && value !== null ? Object.values(value).some(hasUnknown) : value === UNKNOWN;
 }
 
 export function equal(a: Json | undefined, b: Json | undefined): boolean {

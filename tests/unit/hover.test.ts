@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import ts from "typescript";
 import { root } from "../../dev/sandbox/root";
-import { topLevelName } from "../../provider/core/field";
+import { outputNames, topLevelName } from "../../provider/core/field";
 import { RESOURCES } from "../../provider/resources";
 
 const entry = join(root, "dist/index.d.ts");
@@ -27,6 +27,7 @@ test.each(RESOURCES.map(({ table }) => table))(
       ...Object.keys(table.derived ?? {}),
     ];
     expect(names(table.type)).toEqual(expect.arrayContaining(outputs));
+    expect(new Set(outputNames(table))).toEqual(new Set([...outputs, "name"]));
   },
 );
 

@@ -52,13 +52,17 @@ export function storedPart(context: Context): Context {
 
 /** The values and context of inputs that have been through `check`. */
 export function readInputs(table: FieldTable, inputs: JsonObject): Inputs {
-  const context = contextOf(inputs);
-  if (!context) throw new Refusal(`This ${table.type} is not in state. To take over an object, set adopt: true.`);
-  return { values: readFields(table.fields, inputs), context: storedPart(context) };
+  return { context: readContext(table, inputs), values: readFields(table.fields, inputs) };
+}
+
+function readContext({ type }: FieldTable, props: JsonObject): Context {
+  const context = contextOf(props);
+  if (!context) throw new Refusal(`This ${type} is not in state. To take over an object, set adopt: true.`);
+  return storedPart(context);
 }
 
 export function readState(table: FieldTable, storedOutputs: JsonObject): State {
-  const { context } = readInputs(table, storedOutputs);
+  const context = readContext(table, storedOutputs);
   const outputs = upgrade(table.type, storedOutputs);
   const { format: _newest, cluster, route, systemUid, ...facts } = outputs.__state as unknown as Stored;
   const applied: Applied = {

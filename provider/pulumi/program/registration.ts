@@ -1,7 +1,7 @@
 // The program's side: what a constructor hands to the engine.
 
 import * as pulumi from "@pulumi/pulumi";
-import { derivedOutputs, type FieldTable, nameHolderOf, topLevelName } from "../../core/field";
+import { derivedOutputs, type FieldTable, nameHolderOf, outputNames } from "../../core/field";
 import type { Json } from "../../util/json";
 import type { SentContext } from "../context";
 import { namedMetadata } from "./metadata";
@@ -53,9 +53,8 @@ function complete(
       `${table.type} "${name}": the id option cannot read a dynamic resource. Use adopt: true.`,
     );
   }
-  const outputs = [...table.fields.map(topLevelName), ...derivedOutputs(table)];
   const inputs = {
-    ...Object.fromEntries(outputs.map((output) => [output, undefined])),
+    ...Object.fromEntries(outputNames(table).map((output) => [output, undefined])),
     ...args,
     ...named(table, args, name, options),
     adopt: options.import ? pulumi.output(args.adopt).apply((adopt) => adopt || true) : args.adopt,
