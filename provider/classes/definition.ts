@@ -23,8 +23,9 @@ export function classDefinition<T extends KubeObject, Surroundings>(
     read: (goal, live) => (live.object ? read(kind, goal, live.object) : unfinishedSwap(goal, live)),
     primary: ({ object }) => object,
     objects: ({ object }) => (object ? [object] : []),
-    // The swap's note is needed only while the class is missing.
-    cleanUp: (goal, live) => (live.object ? removingNote(kind, goal, live) : []),
+    // The swap's note is needed only while the class is missing, or about to be.
+    cleanUp: (goal, live) =>
+      live.object && !live.object.metadata.deletionTimestamp ? removingNote(kind, goal, live) : [],
   };
 }
 

@@ -5,7 +5,7 @@ import { etcdScenarios } from "../faults/etcd";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, VITESS_LOCKSERVER } from "../faults/etcd-subjects";
 import { FAULTS } from "../faults/faults";
 import { casesOf, expectAllPassed, runMatrix } from "../faults/matrix";
-import { operationsOf, WORKLOADS } from "../faults/resources";
+import { CLASSES, operationsOf, WORKLOADS } from "../faults/resources";
 import { inject, NotInjected } from "../faults/run";
 import { stopProxies } from "../faults/server-world";
 import { onModel, onServer } from "../faults/stage";
@@ -45,6 +45,26 @@ test("StatefulSetVolumes gives up on a StatefulSet that changes after each copy 
   const tally = await runMatrix(await onModel(WORKLOADS.StatefulSetVolumes.update), { seed: SEED, only });
   expectAllPassed(tally);
   expect(new Set(tally.passed.map(({ outcome }) => outcome))).toEqual(new Set(["failed clearly"]));
+});
+
+test.each([
+  [
+    "volumes get Retain after a replace that failed",
+    CLASSES.StorageClass["volumes to Retain"],
+    /^500, lasting at GET \S+\/class after POST/,
+  ],
+  [
+    "volumes get Delete after a replace that was killed",
+    CLASSES.StorageClass["volumes to Delete"],
+    /^killed before .* at PATCH \S+-a after/,
+  ],
+  [
+    "a failed swap keeps its note while the old class is going",
+    CLASSES.VolumeAttributesClass.replace,
+    /^foreign 404 page, once at GET \S+\/class after DELETE/,
+  ],
+])("%s, with and without a refresh", async (_name, scenario, only) => {
+  for (const seed of [0, 1]) expectAllPassed(await runMatrix(await onModel(scenario), { seed, only }));
 });
 
 test.concurrent.each([

@@ -45,6 +45,12 @@ function changing({ type, first }: ClassKind, { madeBy, fields, keepsUid = false
       program: fields ? declare({ ...fields, metadata: { name, labels: OUR_LABEL }, adopt: madeBy === "hand" }) : {},
       path: pathOf(type, name),
       carriesLabels,
+      losesLateLabels: true,
+      // Kubernetes takes a moment to remove its finalizer from a deleted VolumeAttributesClass.
+      awaitRest: () =>
+        world.eventually(async () =>
+          expect((await existing()).filter(({ metadata }) => metadata.deletionTimestamp)).toEqual([]),
+        ),
       async verify() {
         const found = await existing();
         expect(found.map(({ metadata }) => metadata.name)).toEqual(fields ? [name] : []);

@@ -55,6 +55,7 @@ export class ModelWorld implements World {
 
   constructor() {
     this.cluster.server.tracksManagers = true;
+    this.cluster.server.create("Namespace", { metadata: { name: "default" } });
   }
 
   async eventually<T>(check: () => T | Promise<T>) {

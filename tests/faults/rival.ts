@@ -6,7 +6,7 @@ const LABEL = "example.com/rival";
 
 /** A concurrent writer. It really writes, so the conflicts come from the API server. */
 export class Rival {
-  private readonly written = new Map<string, { uid: string; value: string }>();
+  private readonly written = new Map<string, { uid: string; value: string; isLate: boolean }>();
   private writes = 0;
 
   constructor(
@@ -25,14 +25,16 @@ export class Rival {
     const value = String(++this.writes);
     const patch = { metadata: { labels: { [LABEL]: value } } };
     const object = await this.kube.request<any>("PATCH", target, patch, "application/merge-patch+json").catch(ifAbsent);
-    if (object) this.written.set(target, { uid: object.metadata.uid, value });
+    const { uid, deletionTimestamp } = object?.metadata ?? {};
+    if (object) this.written.set(target, { uid, value, isLate: Boolean(deletionTimestamp) });
     return Boolean(object);
   }
 
   async expectNothingLost() {
-    for (const [path, { uid, value }] of this.written) {
+    for (const [path, { uid, value, isLate }] of this.written) {
       const live = await this.kube.request<any>("GET", path).catch(ifAbsent);
-      const mustLast = live?.metadata.uid === uid || (path === this.trial.path && this.trial.carriesLabels);
+      const isCarried = path === this.trial.path && this.trial.carriesLabels && !(isLate && this.trial.losesLateLabels);
+      const mustLast = live?.metadata.uid === uid || isCarried;
       if (mustLast) expect({ path, label: live?.metadata.labels?.[LABEL] }).toEqual({ path, label: value });
     }
   }

@@ -117,6 +117,7 @@ export function inject(stage: Stage, { point, fault, refresh }: Case): Promise<O
     else expect(result.errors()).toMatch(fault.message ?? /^no failure$/);
     if (!injected) throw new NotInjected(passed);
 
+    if (!result.ok) await trial.awaitRest?.();
     const { changes } = await next.up(trial.program, { refresh });
     if (result.ok) expect(changes).toEqual({});
     else await trial.verify();

@@ -18,6 +18,10 @@ export interface Trial {
   struckReads?: "all" | "first and after writes" | "first";
   /** Others' labels on the main object must survive even where it gets a new UID. */
   carriesLabels: boolean;
+  /** Except for those written once it is being deleted. Only a finalizer of the provider's own could catch them all. */
+  losesLateLabels?: boolean;
+  /** What a user has to wait for between a failed run and the next one. */
+  awaitRest?(): Promise<void>;
   /** No step may cost etcd its quorum. Only the model can see that. */
   keepsQuorum?: boolean;
   /** Throws unless the cluster shows the operation's result, with nothing lost, left over or wrongly deleted. */

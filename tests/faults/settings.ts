@@ -27,6 +27,8 @@ export async function reported(name: string, run: () => Promise<Tally>) {
     `${name}: ${recording.points.length} requests, ${passed.length + failures.length} cases: ${counts.join(", ")}, ` +
       `${failures.length} wrong; ${moved} moved; ${((user + system) / 1e6).toFixed(1)} CPU s\n`,
   );
+  // Jest shows the details only when the whole file has run.
+  for (const failure of failures) process.stdout.write(`  ${failure.split("\n").slice(0, 3).join(" ")}\n`);
   expectAllPassed(tally);
   return tally;
 }

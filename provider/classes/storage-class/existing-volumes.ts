@@ -52,7 +52,12 @@ export function withExistingVolumes<Surroundings>(
     }
     const live = await base.observe(cluster, goal);
     if (before?.queue?.length === 0) return { ...live, volumes: before };
-    const isWritten = last && goal.intent !== "refresh" && base.next(goal, live, { findings: [] }).action === "done";
+    if (goal.intent === "refresh") {
+      // Compare with the class as it is. After an interrupted replace, state still has the values of the old one.
+      const { values } = base.read(goal, live) ?? goal;
+      return { ...live, volumes: await list(cluster, { ...goal, values }, false) };
+    }
+    const isWritten = last && base.next(goal, live, { findings: [] }).action === "done";
     return { ...live, volumes: await (isWritten ? listAnew(cluster, goal) : list(cluster, goal, false)) };
   }
 
