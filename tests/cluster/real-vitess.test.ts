@@ -24,6 +24,7 @@ const tlsFlags = (folder: string) => [
 const newFolder = () => join(sandbox.dir, unique("mount"));
 
 async function growAndMove({ lockserver, stack, program }: Scene, vitess: VitessClient) {
+  await vitess.addCell("zone1", stack.outputs("topo").external);
   await vitess.createKeyspace("first");
   expect(await vitess.keyspaces()).toEqual(["first"]);
   const before = await lockserver.identity();

@@ -7,7 +7,7 @@ import { Guest } from "../../dev/sandbox/guest";
 import { eventually, kube, sandbox } from "./cluster";
 
 export const VTCTLDCLIENT = process.env.KUBE_STORAGE_VTCTLDCLIENT;
-/** vtctldclient has no flags for a topology with TLS, so that takes a vtctld. */
+/** vtctldclient has no flags for a topology with TLS, so that takes a vtctld. It does not run as root. */
 export const VTCTLD = process.env.KUBE_STORAGE_VTCTLD;
 
 const GRPC_PORT = 15999;
@@ -64,6 +64,11 @@ export class VitessClient {
     const file = this.guest.copyOf({ program: VTCTLDCLIENT });
     const options = { cwd: this.guest.folder, env: {} };
     return (await promisify(execFile)(file, [...this.flags, "--action-timeout=20s", ...args], options)).stdout.trim();
+  }
+
+  /** Vitess creates no keyspace until it has a cell. This one shares the global lockserver. */
+  async addCell(name: string, { address, rootPath }: External) {
+    await this.run("AddCellInfo", `--server-address=${address}`, `--root=${rootPath}-${name}`, name);
   }
 
   /** Writes a keyspace with one shard. The shard is written under the keyspace's lock, which is an etcd lease. */
