@@ -7,7 +7,7 @@ import { describe, type Point, pointNamer } from "./points";
 import { Rival } from "./rival";
 import type { Trial } from "./scenario";
 import type { Stage } from "./stage";
-import type { Judge, World } from "./world";
+import type { Judge, Seen, World } from "./world";
 
 export interface Case {
   point: Point;
@@ -18,7 +18,7 @@ export interface Case {
 
 export interface Recording {
   points: Point[];
-  /** The different writes that the operation has made, sorted. */
+  /** The different writes that the operation has made, sorted. Those that it makes only if it wins a race are left out. */
   writes: string[];
 }
 
@@ -68,15 +68,25 @@ async function runJudged(world: World, trial: Trial, judge: Judge, isDead = () =
   return { result, next: world.stack(stack) };
 }
 
+/** Once the main object is deleted, the garbage collector also goes for its pods, and for the claims of an operator's. */
+function racesCollector({ method, path }: Seen, trial: Trial) {
+  const ownsClaims = !trial.path.includes("/statefulsets/");
+  const isOwned = path.includes("/pods/") || (ownsClaims && path.includes("/persistentvolumeclaims/"));
+  // An operation that keeps the quorum deletes its StatefulSet without the pods.
+  return method === "DELETE" && isOwned && !trial.keepsQuorum;
+}
+
 /** Runs the operation undisturbed. */
 export function record(stage: Stage): Promise<Recording> {
   return stage.use(async (world, trial) => {
     const [nameOf, rival] = [pointNamer(trial), new Rival(world.kube, trial)];
     const points = new Map<string, Point>();
     const writes = new Set<string>();
+    let isDeleted = false;
     const { result } = await runJudged(world, trial, async (request) => {
       const point = { name: nameOf(request), isWrite: request.isWrite, hasTarget: false };
-      if (request.isWrite) writes.add(describe(request));
+      if (request.isWrite && !(isDeleted && racesCollector(request, trial))) writes.add(describe(request));
+      isDeleted ||= request.isWrite && request.method === "DELETE" && request.path === trial.path;
       if (points.has(point.name)) return "forward";
       points.set(point.name, point);
       point.hasTarget = await rival.hasTarget(request);
