@@ -18,7 +18,7 @@ import {
   STATEFUL_SETS,
   VOLUMES,
 } from "../kube/objects";
-import { withLastWords } from "./admin/log";
+import { withExitMessages } from "./admin/log";
 import { observeEtcd } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
 import { type Companion, hasJustStarted, isReady, type Live, type Member, podsOf } from "./model/live";
@@ -57,7 +57,9 @@ export async function observe<Primary extends KubeObject>(
       : undefined;
     const listed = named(pods, name);
     const pod =
-      listed && goal.intent !== "delete" && goal.intent !== "refresh" ? (await withLastWords(api, listed)).pod : listed;
+      listed && goal.intent !== "delete" && goal.intent !== "refresh"
+        ? (await withExitMessages(api, listed)).pod
+        : listed;
     if (pod || !claim || !tokenOn(claim)) return { name, claimName, pod, claim };
     // The read-only role may list pods, and may not get one.
     const [namesake] = await api.list(PODS, { namespace: target.namespace, fieldSelector: `metadata.name=${name}` });

@@ -4,7 +4,7 @@ import { idOf } from "../../core/common-fields";
 import type { EtcdView } from "../../etcd/admin/calls";
 import { BACKENDS, listMembers } from "../../etcd/admin/find";
 import { servesTls } from "../../etcd/admin/identity";
-import { withLastWords } from "../../etcd/admin/log";
+import { withExitMessages } from "../../etcd/admin/log";
 import { observeEtcd } from "../../etcd/admin/observe";
 import type { Backend } from "../../etcd/model/backend";
 import { troublesOf } from "../../etcd/model/health";
@@ -38,7 +38,7 @@ export async function askEtcds(
 ): Promise<AskedEtcd[]> {
   const ask = async (backend: Backend, { metadata }: KubeObject): Promise<AskedEtcd> => {
     const members = (await ifPermitted(listMembers(api, backend, metadata))) ?? [];
-    const heard = await Promise.all(members.map((pod) => withLastWords(api, pod)));
+    const heard = await Promise.all(members.map((pod) => withExitMessages(api, pod)));
     const pods = heard.map(({ pod }) => pod);
     const lacksLog = heard.some(({ isForbidden }) => isForbidden);
     const unready = pods.filter((pod) => !isReady(pod));

@@ -17,7 +17,7 @@ export interface Heard {
   isForbidden?: boolean;
 }
 
-export async function withLastWords(api: Pick<Api, "readLog" | "redact">, live: Pod): Promise<Heard> {
+export async function withExitMessages(api: Pick<Api, "readLog" | "redact">, live: Pod): Promise<Heard> {
   if (!crashOf(live)) return { pod: live };
   const pod = structuredClone(live);
   const { state, lastState } = etcdStatusOf(pod) ?? {};
