@@ -63,6 +63,16 @@ test.each([
     CLASSES.VolumeAttributesClass.replace,
     /^foreign 404 page, once at GET \S+\/class after DELETE/,
   ],
+  [
+    "a killed replace of an EtcdCluster is no loss of volumes",
+    WORKLOADS.EtcdCluster.replace,
+    /^killed after .* at POST etcdclusters/,
+  ],
+  [
+    "a killed replace of a VitessLockserver is no loss of volumes",
+    WORKLOADS.VitessLockserver.replace,
+    /^killed after .* at POST etcdlockservers/,
+  ],
 ])("%s, with and without a refresh", async (_name, scenario, only) => {
   for (const seed of [0, 1]) expectAllPassed(await runMatrix(await onModel(scenario), { seed, only }));
 });

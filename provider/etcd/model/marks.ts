@@ -14,14 +14,21 @@ import { type Live, ownedObjects } from "./live";
 
 export function resume(goal: Goal, live: Live): Goal {
   const { applied, intent, owner, values } = goal;
+  const { primary, claims } = live;
   const isUnrecorded = (object: KubeObject): boolean => ownershipOf(object, owner) === "unrecorded";
   const replaces = intent === "replace" || (intent === "create" && ownedObjects(live).some(isUnrecorded));
   const replacement = replaces && !goal.retainOnDelete ? (consents(values) ? "Delete" : "Retain") : undefined;
   // A killed replace may have created new claims. The UIDs in state are then outdated, and do not indicate a loss.
-  const isSuccessor = (claim: Claim): boolean =>
-    isUnrecorded(claim) && claim.metadata.uid !== applied?.claims?.[claim.metadata.name];
+  const isNew = ({ metadata }: Claim): boolean => metadata.uid !== applied?.claims?.[metadata.name];
+  const hasNewClaim = claims.some((claim) => isUnrecorded(claim) && isNew(claim));
+  // An operator's claims have no marks at first, so the object that the replace has created must speak for them.
+  const hasNewPrimary =
+    primary !== undefined &&
+    isUnrecorded(primary) &&
+    replacementOn(primary) === "Delete" &&
+    primary.metadata.uid !== applied?.uid;
   const discards = mayDiscard(goal.table, applied, values) || mayRestore(goal.table, applied, values);
-  const startsOver = live.claims.some(isSuccessor) || (intent === "replace" && discards);
+  const startsOver = hasNewClaim || (hasNewPrimary && claims.every(isNew)) || (intent === "replace" && discards);
   return {
     ...goal,
     owner: { ...owner, replacement },
