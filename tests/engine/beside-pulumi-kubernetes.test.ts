@@ -82,11 +82,12 @@ function chartOf(stack: Stack, manifest: object) {
     test("with retainOnDelete applied first, the class keeps its UID and is then ours to change", async () => {
       const stack = new Stack();
       await theirs(stack).up();
-      const { name, uid } = stack.outputs("fast").metadata;
+      const { metadata, provisioner } = stack.outputs("fast");
+      const { name, uid } = metadata;
       await theirs(stack, { retainOnDelete: true }).up();
       const printed = await cli(["import", name], "", sandbox.env);
       expect(printed.stdout + printed.stderr).toContain("Apply retainOnDelete: true");
-      expect(declaredIn(printed.stdout)[name]).toMatchObject({ adopt: true, metadata: { name } });
+      expect(declaredIn(printed.stdout)[name]).toMatchObject({ adopt: true, provisioner });
 
       const report = await reportOn(ours(stack, name), "--fail-on", "delete");
       expect(report.resources.map(({ action }) => action)).toEqual(expect.arrayContaining(["adopt", "forget"]));
