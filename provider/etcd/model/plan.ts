@@ -87,7 +87,7 @@ export function planEtcd<P extends KubeObject>(
       ...backend.review(goal, kept, around),
       ...checkVolumes(backend, goal, live, staying, around),
     ],
-    adopts: adopts(goal, live),
+    adopts: adopts(goal, live) || exposesKeptClaims(goal, live),
     replaces: discards || withEffect(undecided, "discard").length > 0,
     dryRuns: [
       ...(around.isServed ? backend.dryRuns(goal, kept, decided) : []),
@@ -98,6 +98,11 @@ export function planEtcd<P extends KubeObject>(
     dryRunsFirst: true,
     discarded: discards ? doomed.map(({ metadata }) => metadata.uid ?? "") : undefined,
   };
+}
+
+/** A create with "Delete" gives the consent to delete data that was kept, just as an adoption with it does. */
+function exposesKeptClaims({ intent, values }: Goal, { primary, claims }: Live): boolean {
+  return intent === "create" && !primary && claims.some(isBound) && consents(values);
 }
 
 function explainUndecided({ label, applied, values }: Goal, undecided: readonly Change[]): Finding[] {
