@@ -18,6 +18,15 @@ export interface Measurement extends Usage {
 /** All that the tools ask about. The API server's own requests are for other resources. */
 const COUNTED = /^apiserver_request_total\{.*resource="(storageclasses|persistentvolumes|selfsubjectaccessreviews)"/;
 
+export class CommandFailed extends Error {
+  constructor(
+    message: string,
+    readonly stdout: string,
+  ) {
+    super(message);
+  }
+}
+
 export async function run(
   { argv: [program = "", ...args], cwd, env }: Command,
   onStart?: (pid: number) => void,
@@ -25,7 +34,7 @@ export async function run(
   const child = spawn(program, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
   if (child.pid) onStart?.(child.pid);
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
-  if (code !== 0) throw new Error(`${program} ${args.join(" ")} failed:\n${stdout}${stderr}`);
+  if (code !== 0) throw new CommandFailed(`${program} ${args.join(" ")} failed:\n${stdout}${stderr}`, stdout);
   return stdout;
 }
 

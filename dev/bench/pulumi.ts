@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { installedVersion, installKubernetesPlugin } from "../kubernetes-plugin";
 import type { SandboxInfo } from "../sandbox";
 import { root } from "../sandbox/root";
-import { type Command, run } from "./measure";
-import type { Action, Tool } from "./tool";
+import { type Command, CommandFailed, run } from "./measure";
+import { type Action, PLAN_FAILS, type Tool } from "./tool";
 
 /** Plain JavaScript, so that no compiler is measured. Each defines `Resource`. */
 const PROGRAMS = {
@@ -73,10 +73,28 @@ export async function pulumiTool(sandbox: SandboxInfo, name: ProgramName): Promi
     declare: (resources: object) => writeFileSync(join(cwd, "resources.json"), JSON.stringify(resources)),
     command: (action) => pulumi(...ARGUMENTS[action]),
     previewJson,
-    async plan() {
-      const { steps = [] } = JSON.parse(await previewJson()) as { steps?: { op: string; urn: string }[] };
-      const changes = steps.filter(({ op }) => ["create", "update", "replace", "delete"].includes(op));
-      return Object.fromEntries(changes.map(({ op, urn }) => [urn.slice(urn.lastIndexOf(":") + 1), op]));
-    },
+    plan: () => previewJson().then(changesIn, failuresIn),
   };
+}
+
+interface Preview {
+  steps?: { op: string; urn: string }[];
+  diagnostics?: { severity: string; urn?: string }[];
+}
+
+const nameIn = (urn: string): string => urn.slice(urn.lastIndexOf(":") + 1);
+
+function changesIn(json: string): Record<string, string> {
+  const { steps = [] } = JSON.parse(json) as Preview;
+  const changes = steps.filter(({ op }) => ["create", "update", "replace", "delete"].includes(op));
+  return Object.fromEntries(changes.map(({ op, urn }) => [nameIn(urn), op]));
+}
+
+function failuresIn(error: unknown): Record<string, string> {
+  const { diagnostics = [] } = error instanceof CommandFailed ? (JSON.parse(error.stdout) as Preview) : {};
+  const urns = diagnostics.flatMap(({ severity, urn }) =>
+    severity === "error" && urn?.includes("StorageClass") ? urn : [],
+  );
+  if (urns.length === 0) throw error;
+  return Object.fromEntries(urns.map((urn) => [nameIn(urn), PLAN_FAILS]));
 }

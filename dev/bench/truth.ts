@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Kube } from "../kube";
 import { markdownTable } from "../markdown";
 import { run } from "./measure";
-import type { Classes, ClassSpec, Tool } from "./tool";
+import { type Classes, type ClassSpec, PLAN_FAILS, type Tool } from "./tool";
 
 const zones = (zone: string): ClassSpec["allowedTopologies"] => [
   { matchLabelExpressions: [{ key: "topology.kubernetes.io/zone", values: [zone] }] },
@@ -36,10 +36,12 @@ const EDITS: Record<string, (spec: ClassSpec) => Partial<ClassSpec>> = {
   allowedTopologies: () => ({ allowedTopologies: zones("b") }),
 };
 
-function classes(edited: boolean): Classes {
+const FIELDS = Object.keys(EDITS);
+
+function classes(edited: readonly string[]): Classes {
   const entries = Object.entries(EDITS).map(([field, edit]) => {
     const spec = base(field.toLowerCase());
-    return [field, edited ? { ...spec, ...edit(spec) } : spec];
+    return [field, edited.includes(field) ? { ...spec, ...edit(spec) } : spec];
   });
   return Object.fromEntries(entries);
 }
@@ -55,20 +57,33 @@ async function isLive(kube: Kube, { metadata, ...fields }: ClassSpec): Promise<b
   );
 }
 
+/** Takes back each edit on which the plan fails, so that the others can still be judged. */
+async function planEdits(tool: Tool, fields: readonly string[]): Promise<Record<string, string>> {
+  tool.declare(classes(fields));
+  const planned = await tool.plan();
+  const failed = fields.filter((field) => planned[field] === PLAN_FAILS);
+  if (failed.length === 0) return planned;
+  return {
+    ...(await planEdits(
+      tool,
+      fields.filter((field) => !failed.includes(field)),
+    )),
+    ...planned,
+  };
+}
+
 export async function truthTable(kube: Kube, tools: Tool[]): Promise<string> {
-  const rows = new Map(Object.keys(EDITS).map((field) => [field, [`\`${field}\``]]));
+  const rows = new Map(FIELDS.map((field) => [field, [`\`${field}\``]]));
   const answer = (good: boolean): string => (good ? "yes" : "**no**");
   for (const tool of tools) {
-    tool.declare(classes(false));
+    tool.declare(classes([]));
     await run(tool.command("apply"));
-    tool.declare(classes(true));
-    const planned = await tool.plan();
+    const planned = await planEdits(tool, FIELDS);
     await run(tool.command("apply"));
     const next = await tool.plan();
-    for (const [field, spec] of Object.entries(classes(true))) {
-      rows
-        .get(field)
-        ?.push(planned[field] ?? "nothing", answer(await isLive(kube, spec)), answer(next[field] === undefined));
+    for (const [field, spec] of Object.entries(classes(FIELDS))) {
+      const isSettled = planned[field] !== PLAN_FAILS && next[field] === undefined;
+      rows.get(field)?.push(planned[field] ?? "nothing", answer(await isLive(kube, spec)), answer(isSettled));
     }
     await run(tool.command("destroy"));
   }
