@@ -1,6 +1,8 @@
 // Claims that are being deleted or are gone, and the volumes that they have left.
 
 import { idOf } from "../../core/common-fields";
+import { isReady } from "../../etcd/model/live";
+import { holdsData } from "../../etcd/model/loss";
 import type { Claim, Pod, Volume } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
@@ -99,7 +101,7 @@ function howToGetClaim({ metadata }: Pod, claim: string, etcds: readonly AskedEt
   return "Create the claim in the pod's namespace, or correct claimName in the workload.";
 }
 
-/** A Released volume is only information, unless a pod is waiting for its claim. */
+/** A Released volume is only information, unless a pod is waiting for its claim or an etcd is down without it. */
 export function releasedFindings({
   namespace,
   claims,
@@ -120,12 +122,16 @@ export function releasedFindings({
       const like = `with the class ${quoted(storageClassName)} and at most ${capacity?.storage}`;
       const reserve = (name?: string): string =>
         patching(volume, { claimRef: { name, uid: null, resourceVersion: null } });
+      const mayBeOnlyCopy = isReplaced && etcd !== undefined && !holdsData(claim) && !etcd.pods.some(isReady);
+      const afterReplacement = mayBeOnlyCopy
+        ? `No member is Ready, so this may be the only copy of that member's data. If the new claim is empty, reserve this volume, and then delete that claim and its pod. To reserve it, run: ${reserve()}`
+        : `Delete it and its disk once the data is not needed. To read the data, make a claim named "recovered" in that namespace, ${like}, after running: ${reserve("recovered")}`;
       return about("PersistentVolume", volume.metadata, {
-        severity: awaited.has(id) && !isReplaced ? "warning" : "info",
+        severity: mayBeOnlyCopy || (awaited.has(id) && !isReplaced) ? "warning" : "info",
         code: "volume-released",
         problem: `It is Released, and keeps the data of the deleted claim ${quoted(id)}${whose}. ${isReplaced ? "A new claim of that name has another volume." : "A new claim of that name does not get it by itself."}`,
         fix: isReplaced
-          ? `Delete it and its disk once the data is not needed. To read the data, make a claim named "recovered" in that namespace, ${like}, after running: ${reserve("recovered")}`
+          ? afterReplacement
           : `To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}`,
       });
     });

@@ -25,6 +25,15 @@ export function isRejoining(values: Values): boolean {
   return valueAt(values.extraFlags, JOIN_FLAG) === "existing";
 }
 
+/**
+ * Whether a claim has the volume of the claim that state recorded. A provisioner names a volume after the UID of its
+ * first claim, which identifies a retained one that was bound again. Other names prove nothing, since they are reused.
+ */
+export function hasStoredVolume({ metadata, spec }: Claim, stored: StringMap = {}): boolean {
+  const uid = stored[metadata.name];
+  return Boolean(uid) && (metadata.uid === uid || Boolean(spec.volumeName?.endsWith(`-${uid}`)));
+}
+
 export interface Loss {
   /** Members that lost their volume and have not rejoined. */
   members: string[];
@@ -40,9 +49,7 @@ export function findLoss(live: Live, stored: StringMap = {}): Loss {
   const { members } = live;
   const storedUid = ({ claimName }: Member): string | undefined => stored[claimName ?? ""];
   const known = members.filter((member) => storedUid(member) !== undefined);
-  const intact = members.filter(
-    (member) => member.claim && (member.claim.metadata.uid === storedUid(member) || holdsData(member.claim)),
-  );
+  const intact = members.filter(({ claim }) => claim && (hasStoredVolume(claim, stored) || holdsData(claim)));
   // An empty member that serves has only rejoined if intact members hold the quorum. Otherwise it is in a second etcd.
   const hasRejoined = (member: Member): boolean =>
     member.claim !== undefined &&
@@ -51,7 +58,8 @@ export function findLoss(live: Live, stored: StringMap = {}): Loss {
   const lost = known.filter((member) => !intact.includes(member) && !hasRejoined(member));
   const entries = members.flatMap((member) => {
     const liveUid = member.claim && isBound(member.claim) ? member.claim.metadata.uid : undefined;
-    const uid = lost.includes(member) ? storedUid(member) : (liveUid ?? storedUid(member));
+    const keepsUid = lost.includes(member) || (member.claim && hasStoredVolume(member.claim, stored));
+    const uid = keepsUid ? storedUid(member) : (liveUid ?? storedUid(member));
     return member.claimName && uid ? [[member.claimName, uid] as const] : [];
   });
   return {
@@ -75,6 +83,7 @@ export function summariseLoss({ members, total }: Loss): string | undefined {
 }
 
 const RECOVERY = 'See "Recovering from a disaster", docs/disaster-recovery.md.';
+const REBIND = "But first look for its disks with `kube-storage doctor`: retained ones can be bound again.";
 const RESTORE_HERE = `restore a snapshot with restoreFrom. ${RECOVERY}`;
 const RESTORE_ELSEWHERE = `restore a snapshot into a new EtcdLockserver and point the clients at that, since the operator cannot restore one. ${RECOVERY}`;
 
@@ -86,10 +95,10 @@ export function explainLostQuorum(label: string, members: readonly string[], res
 export function explainLoss({ table, label, values }: Goal, loss: Loss, size: number, runbook: string): string {
   const restore = table.fields.some(({ effect }) => effect === "restore") ? RESTORE_HERE : RESTORE_ELSEWHERE;
   if (loss.total && values.restoreFrom !== undefined) {
-    return `${label} ${summariseLoss(loss)}, so its data is gone. Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first.`;
+    return `${label} ${summariseLoss(loss)}, so its data is gone. Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first. ${REBIND}`;
   }
   if (loss.total) {
-    return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Accept the empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}`;
+    return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Accept the empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore} ${REBIND}`;
   }
   if (loss.members.length > size / 2) return explainLostQuorum(label, loss.members, restore);
   return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${runbook}`;

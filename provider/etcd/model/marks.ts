@@ -11,6 +11,7 @@ import { isBound } from "../../volumes/claims";
 import type { Backend } from "./backend";
 import { claimNamesOf, mayDiscard, mayRestore } from "./impact";
 import { type Live, ownedObjects } from "./live";
+import { hasStoredVolume } from "./loss";
 
 export function resume(goal: Goal, live: Live): Goal {
   const { applied, intent, owner, values } = goal;
@@ -19,7 +20,7 @@ export function resume(goal: Goal, live: Live): Goal {
   const replaces = intent === "replace" || (intent === "create" && ownedObjects(live).some(isUnrecorded));
   const replacement = replaces && !goal.retainOnDelete ? (consents(values) ? "Delete" : "Retain") : undefined;
   // A killed replace may have created new claims. The UIDs in state are then outdated, and do not indicate a loss.
-  const isNew = ({ metadata }: Claim): boolean => metadata.uid !== applied?.claims?.[metadata.name];
+  const isNew = (claim: Claim): boolean => !hasStoredVolume(claim, applied?.claims);
   const hasNewClaim = claims.some((claim) => isUnrecorded(claim) && isNew(claim));
   // An operator's claims have no marks at first, so the object that the replace has created must speak for them.
   const hasNewPrimary =
