@@ -8,6 +8,7 @@ import { observeStorage } from "../volumes/surroundings";
 import type { Backend, Rights, Surroundings } from "./model/backend";
 import { mayMove } from "./model/impact";
 import type { Live } from "./model/live";
+import { isRestoring } from "./snapshots/restore-marks";
 
 export async function observeSurroundings(
   backend: Backend,
@@ -19,7 +20,7 @@ export async function observeSurroundings(
   if (intent === "delete") return { storage: { plannedClasses: [] }, isServed: true };
   const { api } = cluster;
   const asked = askedSpec(backend.claimPaths, values);
-  const mayReplace = intent === "replace" || mayMove(applied, values);
+  const mayReplace = intent === "replace" || mayMove(applied, values) || live.claims.some(isRestoring);
   const bound = live.claims.filter(isBound).map(({ metadata }) => metadata.name);
   const provisions = backend
     .layout(values)

@@ -4,7 +4,7 @@ import { eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass } from "../support/etcd";
 import { reportOf } from "../support/gate";
-import { killAfter } from "../support/interruptions";
+import { kill, killAfter, writeOf } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
 import { expectMembers } from "../support/members";
@@ -234,5 +234,16 @@ scenario(
     await stack.destroy();
     await stack.up(program({ replicas: 3, restoreFrom: latest }, patient));
     expect(await lockserver.etcd.get("key")).toBe("kept");
+
+    // Undoing an interrupted restore must not quietly bring back the snapshot that was restored before it.
+    await stack.up(restored);
+    writeFileSync(join(folder, "other.db"), sound);
+    const other = program({ ...consenting, replicas: 3, restoreFrom: { ...latest, file: "other.db" } }, patient);
+    const firstClaim = `/api/v1/namespaces/${lockserver.namespace}/persistentvolumeclaims/data-topo-0`;
+    await kill(stack, other, writeOf("POST", firstClaim));
+    const undoing = await stack.preview(restored, { ...refresh, mayFail: true });
+    expect(undoing.errors()).toMatch("halfway through a restore of another snapshot");
+    await stack.up(other, refresh);
+    expect(await lockserver.etcd.get("key")).toBe("saved");
   },
 );

@@ -5,7 +5,7 @@ import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../c
 import { CLAIMS, type KubeObject, PODS } from "../../kube/objects";
 import { askedSpec } from "../../volumes/claims";
 import { changingAttributes, growing, lowering } from "../../volumes/resize";
-import { RESTORING_MARK } from "../snapshots/restore-marks";
+import { FOUND_EMPTY, RESTORING_MARK } from "../snapshots/restore-marks";
 import type { Backend, Decisions, Status } from "./backend";
 import { certainCrash } from "./crash";
 import { nextStepOfDelete, tearDown } from "./delete";
@@ -59,7 +59,7 @@ function discard<P extends KubeObject>(
   const claims = [...live.claims, ...live.surplusClaims].filter(isDoomed);
   const isStanding = ({ metadata }: KubeObject): boolean => !metadata.deletionTimestamp;
   // Only the pods' exit messages prove that the claims are empty, so record that before the pods are deleted.
-  const records = restore && !mayHaveData(live) ? () => ({ [RESTORING_MARK]: "empty" }) : undefined;
+  const records = restore && !mayHaveData(live) ? () => ({ [RESTORING_MARK]: FOUND_EMPTY }) : undefined;
   return firstOf(marking(backend, goal, claims.filter(isStanding), records)) ?? tearDown(backend, goal, live, claims);
 }
 

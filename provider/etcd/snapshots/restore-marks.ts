@@ -7,6 +7,8 @@ import { digestOf } from "../../util/digest";
 
 /** The snapshot is being unpacked on this claim, which holds no other data. No member may start on it. */
 export const RESTORING_MARK = `${MARK_PREFIX}restoring`;
+/** That mark's value on a claim that was found empty, and is to be deleted before the restore. */
+export const FOUND_EMPTY = "empty";
 /** The data has come from that snapshot, so a run that follows a killed one does not restore it again. */
 export const RESTORED_MARK = `${MARK_PREFIX}restored`;
 
@@ -20,6 +22,10 @@ export function isRestoring({ metadata }: Claim): boolean {
 
 export function hasMarkFor(values: Values, mark: string, { metadata }: Claim): boolean {
   return metadata.annotations?.[mark] === sourceDigest(values);
+}
+
+export function awaitsOtherSnapshot(values: Values, { metadata }: Claim): boolean {
+  return ![undefined, FOUND_EMPTY, sourceDigest(values)].includes(metadata.annotations?.[RESTORING_MARK]);
 }
 
 export function restoreJobName(name: string): string {

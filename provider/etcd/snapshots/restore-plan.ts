@@ -20,7 +20,16 @@ import { claimIn } from "./backup";
 import { askedSnapshot } from "./fields";
 import { hasEnded, jobIn } from "./jobs";
 import { bumpsRevision, describeSnapshot } from "./restore";
-import { hasMarkFor, isRestoring, RESTORED_MARK, RESTORING_MARK, restoreJobName } from "./restore-marks";
+import {
+  awaitsOtherSnapshot,
+  hasMarkFor,
+  isRestoring,
+  RESTORED_MARK,
+  RESTORING_MARK,
+  restoreJobName,
+} from "./restore-marks";
+
+const EARLIER_DATA = 'If backup was set, the earlier data is in the newest file whose name holds "-before-".';
 
 const refuse = (text: string): DataDecision => ({ findings: [refusal(text)] });
 
@@ -35,6 +44,11 @@ export function decideOnRestore(goal: Goal, live: Live<StatefulSet>, otherwise: 
     if (intent === "create") return { discards: true };
     return refuse(
       `${label} is halfway through a restore, and has no data. Set restoreFrom again, or accept an empty etcd with \`pulumi up --replace\` and this resource's URN.`,
+    );
+  }
+  if (unfinished && intent === "update" && live.claims.some((claim) => awaitsOtherSnapshot(values, claim))) {
+    return refuse(
+      `${label} is halfway through a restore of another snapshot, and has no data. Undoing the edit does not bring the data back. ${EARLIER_DATA} Name that file or the other snapshot in restoreFrom. To restore this one again, run \`pulumi up --replace\` with this resource's URN.`,
     );
   }
   if (unfinished) return restoring(goal, live, canResume(goal, live));
@@ -88,7 +102,7 @@ export function explainUnrecordedRestore({ label, applied, intent }: Goal, { cla
     applied !== undefined &&
     !hasMarkFor(applied.values, RESTORED_MARK, claim);
   if (intent === "create" || !claims.some(isUnrecorded)) return undefined;
-  return `${label}: a restore that was interrupted has already put its snapshot in the place of the data, and undoing the edit does not bring that back. If backup was set, the earlier data is in the newest file whose name holds "-before-".`;
+  return `${label}: a restore that was interrupted has already put its snapshot in the place of the data, and undoing the edit does not bring that back. ${EARLIER_DATA} To accept the restored data, run \`pulumi up\` without restoreFrom.`;
 }
 
 function canResume(goal: Goal, live: Live<StatefulSet>): boolean {
