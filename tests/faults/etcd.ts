@@ -26,6 +26,7 @@ const OPERATIONS: Record<string, Operation> = {
     return {
       program: site.program({ ...DISPOSABLE, size: "20Gi", rolled: true }),
       carriesLabels: true,
+      losesLateLabels: true,
       keepsQuorum: true,
       async verify() {
         await expectKept(site, claimUids, "20Gi");

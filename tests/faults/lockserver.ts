@@ -5,7 +5,7 @@ import { ETCD_LOCKSERVER, lockserverOf, NAME } from "./etcd-subjects";
 import type { Scenarios } from "./scenario";
 
 const PATIENT = { customTimeouts: { update: "5m", create: "5m" } };
-const LONG = { struckReads: "first", carriesLabels: true, keepsQuorum: true } as const;
+const LONG = { struckReads: "first", carriesLabels: true, losesLateLabels: true, keepsQuorum: true } as const;
 
 /** The schedule does not fire during a test. */
 export function backupOf({ storageClassName }: Site) {
