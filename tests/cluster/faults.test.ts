@@ -64,6 +64,11 @@ test.each([
     /^foreign 404 page, once at GET \S+\/class after DELETE/,
   ],
   [
+    "the claims of removed members go after a failed update",
+    WORKLOADS.EtcdLockserver["scale down"],
+    /^500, lasting at DELETE persistentvolumeclaims\/data-topo-2/,
+  ],
+  [
     "a killed replace of an EtcdCluster is no loss of volumes",
     WORKLOADS.EtcdCluster.replace,
     /^killed after .* at POST etcdclusters/,

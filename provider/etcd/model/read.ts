@@ -4,6 +4,7 @@ import { changesBetween, withEffect } from "../../core/changes";
 import { idOf } from "../../core/common-fields";
 import type { Values } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
+import { consents } from "../../core/impact";
 import { readFields } from "../../core/normalise";
 import { lostMarks, ownershipOf, tokenOn } from "../../core/ownership";
 import { type KubeObject, namesOf } from "../../kube/objects";
@@ -15,6 +16,7 @@ import { isRestoring } from "../snapshots/restore-marks";
 import { admittedDigest, withPodSettings } from "./admission";
 import type { Backend } from "./backend";
 import { troublesOf } from "./health";
+import { claimNamesOf } from "./impact";
 import { type Live, ownedObjects, podsOf } from "./live";
 import { explainLoss, findLoss, summariseLoss } from "./loss";
 import { ownSurplus } from "./marks";
@@ -49,6 +51,7 @@ export function readEtcd<P extends KubeObject>(
   const repairs = [...broken.map(({ member }) => member), ...live.members.filter(({ name }) => name === joining?.name)];
   const strays = checkStrays(goal, live).map(({ text }) => text);
   const doomed = namesOf(ownedObjects(live).filter(({ metadata }) => metadata.deletionTimestamp));
+  const surplus = namesOf(ownSurplus(goal, live).filter(({ metadata }) => !metadata.deletionTimestamp));
   const unfinished = [
     lost,
     live.claims.some(isRestoring) && "its restore has not ended",
@@ -58,11 +61,11 @@ export function readEtcd<P extends KubeObject>(
     joining && `${joining.name} has not finished joining`,
     primary ? lostMarks(primary, owner) : `its ${backend.primaryType.kind} is missing`,
     doomed.length > 0 && `${listed(doomed)} is being deleted`,
+    hasLeftClaims(backend, goal, surplus) && "the claims of its removed members are still there",
     ...(primary
       ? [...backend.drift(goal, live, primary), ...outstanding(backend, goal, live, backend.status(goal, live))]
       : []),
   ];
-  const surplus = namesOf(ownSurplus(goal, live).filter(({ metadata }) => !metadata.deletionTimestamp));
   // Halfway through a move the claims differ from each other, and reading either kind back would look like an edit.
   const settledClaims = moving ? [] : live.claims;
   // The UID of an object that is not ours must not enter state, where it would count as proof of ownership.
@@ -93,6 +96,12 @@ export function readEtcd<P extends KubeObject>(
       ),
     ],
   };
+}
+
+/** An update that removed members under "Delete" was interrupted before it had deleted their claims. */
+function hasLeftClaims(backend: Backend, { intent, applied }: Goal, surplus: readonly string[]): boolean {
+  if (intent !== "refresh" || !applied || !consents(applied.values)) return false;
+  return claimNamesOf(backend, applied.values).some((name) => surplus.includes(name));
 }
 
 /**
