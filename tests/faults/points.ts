@@ -12,12 +12,15 @@ export interface Point {
 /** The plan and the write often ask the same thing, so a repeat is a point of its own. Further ones are polls. */
 const COUNTED_REPEATS = 2;
 
+/** The part of a name that comes from a digest or a UID, on the server or on the model. */
+const GENERATED = /-([0-9a-f]{6,16}|model-\d+)\b/g;
+
 export function describe({ method, path, body, isWrite }: Seen) {
   const [, pod, call] = /pods\/([^/]+)\/portforward\/v3\w*\/(.*)/.exec(path) ?? [];
   // Each member is asked for its status. The other calls go to the leader, which differs from run to run.
   if (call) return `etcd ${call}${call.endsWith("status") ? ` of ${pod}` : ""}`;
   const created = method === "POST" ? `/${JSON.parse(body).metadata?.name}` : "";
-  const target = (path + created).replace(/^.*\/namespaces\/[^/]+\//, "").replace(/-[0-9a-f]{6,16}\b/g, "");
+  const target = (path + created).replace(/^.*\/namespaces\/[^/]+\//, "").replace(GENERATED, "");
   return `${method} ${target}${method === "GET" || isWrite ? "" : " (dry run)"}`;
 }
 

@@ -25,7 +25,9 @@ export const server: World = {
   keysOf,
   openLine,
   stack(from) {
-    const platform = { clock: systemClock, connect: () => (direct ??= connectTo(sandbox.kubeconfig)) };
+    // Time must not go back after a run whose pauses were skipped.
+    const clock = { ...systemClock, now: from?.platform?.clock.now ?? systemClock.now };
+    const platform = { clock, connect: () => (direct ??= connectTo(sandbox.kubeconfig)) };
     return new Driver({ sandbox, platform, project: from?.project, entries: from?.entries });
   },
 };

@@ -19,6 +19,8 @@ for (const [index, { name, scenario }] of operationsOf(CLASSES).entries()) {
 }
 
 for (const [index, { name, scenario }] of operationsOf(WORKLOADS).entries()) {
+  // The proxy has to read the calls to etcd, which TLS hides. The tests of TLS run this change without it.
+  if (name === "EtcdLockserver turn TLS on") continue;
   test(`${name}, sampled on the server`, async () => {
     const run = () => runMatrix(onServer(scenario, SAMPLE), selectionFor(index, SAMPLE));
     const compared = await expectSameOnModel(await onModel(scenario), await reported(`${name}, sampled`, run));
