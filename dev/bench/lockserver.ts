@@ -110,7 +110,7 @@ function row(samples: Sample[], index: number): string[] {
   ];
 }
 
-/** It has a sandbox of its own, since a node would take processor time from the other tables. */
+/** It has a sandbox of its own, since the other tables can do without a node. */
 export async function lockserverTable(runs: number): Promise<string> {
   const sandbox = await startSandbox({ node: true });
   const kube = new Kube(sandbox.kubeconfig);

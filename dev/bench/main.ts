@@ -29,7 +29,8 @@ async function main(): Promise<void> {
   }
   // "pauses" is the name that the lockserver's table was released under.
   const chosen = values.tables.replace("pauses", "lockserver").split(",");
-  const sandbox = await startSandbox();
+  // pulumi-kubernetes deletes in the foreground, which never ends without the garbage collector.
+  const sandbox = await startSandbox({ node: KUBERNETES_PLUGIN !== undefined });
   const kube = new Kube(sandbox.kubeconfig);
   try {
     const compared = async (): Promise<Tool[]> => [
