@@ -156,7 +156,8 @@ export class Site {
       () => this.world.kube.create("Namespace", { metadata: { name: this.namespace } }),
       120_000,
     );
-    await this.createClaim(BYSTANDER, "1Gi");
+    // Admission reads namespaces from a cache, which may still hold the old one.
+    await this.world.eventually(() => this.createClaim(BYSTANDER, "1Gi"));
   }
 
   /** Stops the members at once, which a namespace's deletion takes several seconds to get to. */
