@@ -155,7 +155,7 @@ export class EtcdContainer {
     await this.repeat("Liveness", livenessProbe, target, exited, (alive) => alive || restart());
   }
 
-  /** Calls `onVerdict` when the probe starts to pass, or has failed `failureThreshold` times in a row. */
+  /** Calls `onVerdict` when the probe starts to pass, or has failed as often and for as long as a kubelet allows. */
   private async repeat(
     kind: "Readiness" | "Liveness",
     probe: Probe,
@@ -163,13 +163,17 @@ export class EtcdContainer {
     exited: AbortSignal,
     onVerdict: (passing: boolean) => void,
   ): Promise<void> {
+    const { failureThreshold = 3, periodSeconds = 10 } = probe;
     let passing = kind === "Liveness";
     let failures = 0;
+    let forgivenUntil = 0;
     while (!exited.aborted) {
       const failure = await runProbe(probe, target);
       if (exited.aborted) return;
       failures = failure ? failures + 1 : 0;
-      const verdict: boolean = !failure || (passing && failures < (probe.failureThreshold ?? 3));
+      // Probing more often must not make a short stall, such as an election, count as an outage.
+      if (failures === 1) forgivenUntil = Date.now() + (failureThreshold - 1) * periodSeconds * 1000;
+      const verdict: boolean = !failure || (passing && (failures < failureThreshold || Date.now() < forgivenUntil));
       if (verdict !== passing) onVerdict(verdict);
       if (!verdict && (passing || failures === 25)) this.warn("Unhealthy", `${kind} probe failed: ${failure}`);
       passing = verdict;

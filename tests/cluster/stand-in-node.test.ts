@@ -102,7 +102,7 @@ test.concurrent.each([
 test.concurrent("failing probes keep a running etcd from being Ready, and restart it", async () => {
   const name = await createPod({
     readinessProbe: { httpGet: { path: "/no-such-page", port: 2379 } },
-    livenessProbe: { tcpSocket: { port: 2399 }, failureThreshold: 2 },
+    livenessProbe: { tcpSocket: { port: 2399 }, failureThreshold: 2, periodSeconds: 1 },
   });
   await containerBecomes(name, { restartCount: 1 });
   expect(isReady(await kube.get("Pod", name, namespace))).toBe(false);
