@@ -18,7 +18,7 @@ export type Classes = Record<string, ClassSpec>;
 export type Action = "apply" | "preview" | "refresh" | "destroy";
 
 /** What a plan says of a resource on which it fails. Such a plan says nothing of the others. */
-export const PLAN_FAILS = "**fails**";
+export const PLAN_FAILS = "fails";
 
 /** A project of one of the compared tools. */
 export interface Tool {

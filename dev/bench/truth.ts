@@ -82,8 +82,9 @@ export async function truthTable(kube: Kube, tools: Tool[]): Promise<string> {
     await run(tool.command("apply"));
     const next = await tool.plan();
     for (const [field, spec] of Object.entries(classes(FIELDS))) {
-      const isSettled = planned[field] !== PLAN_FAILS && next[field] === undefined;
-      rows.get(field)?.push(planned[field] ?? "nothing", answer(await isLive(kube, spec)), answer(isSettled));
+      const fails = planned[field] === PLAN_FAILS;
+      const plan = fails ? "**fails**" : (planned[field] ?? "nothing");
+      rows.get(field)?.push(plan, answer(await isLive(kube, spec)), answer(!fails && next[field] === undefined));
     }
     await run(tool.command("destroy"));
   }

@@ -1,7 +1,7 @@
 import type { ClusterReader, ResourceDefinition } from "../core/definition";
 import type { Goal, Observation } from "../core/goal";
 import { lostMarks, ownershipOf } from "../core/ownership";
-import { ifPermitted } from "../kube/errors";
+import { orForbidden } from "../kube/errors";
 import type { KubeObject } from "../kube/objects";
 import { lookUp } from "./catalog";
 import type { ClassKind, LiveClass } from "./kind";
@@ -40,8 +40,8 @@ async function observe<T extends KubeObject>(
   // with a conflict if the class exists.
   const object = shared || intent === "create" ? shared : await cluster.api.get(type, target);
   if (intent === "refresh" && object) return { object };
-  const found = await ifPermitted(lookUp(cluster, type, noteName(goal)).then((note) => ({ note })));
-  return { object, note: found?.note, isNoteHidden: !found };
+  const note = await orForbidden(lookUp(cluster, type, noteName(goal)));
+  return note === "forbidden" ? { object, isNoteHidden: true } : { object, note };
 }
 
 function read<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: T): Observation {

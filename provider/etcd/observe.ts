@@ -4,7 +4,7 @@ import type { ClusterReader } from "../core/definition";
 import type { Goal } from "../core/goal";
 import { tokenOn } from "../core/ownership";
 import { budgetsOf } from "../kube/budgets";
-import { ifPermitted } from "../kube/errors";
+import { ifPermitted, orForbidden } from "../kube/errors";
 import {
   CLAIMS,
   type Claim,
@@ -21,7 +21,7 @@ import {
 import { withExitMessages } from "./admin/log";
 import { observeEtcd } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
-import { type Companion, hasJustStarted, isReady, type Live, type Member, podsOf } from "./model/live";
+import { type Companion, isSteadilyReady, type Live, type Member, podsOf } from "./model/live";
 import { isBootstrapped } from "./model/roster";
 import { observeRelated } from "./observe-related";
 
@@ -103,11 +103,9 @@ async function observeConfigMap(
 ): Promise<Pick<Live, "configMap" | "isRosterHidden">> {
   const access = shared(`configmaps ${namespace}`, () => ({ isDenied: false }));
   if (name === undefined) return {};
-  const found = access.isDenied
-    ? undefined
-    : await ifPermitted(api.get(CONFIG_MAPS, { namespace, name }).then((configMap) => ({ configMap })));
-  access.isDenied = !found;
-  return found ?? { isRosterHidden: true };
+  const configMap = access.isDenied ? "forbidden" : await orForbidden(api.get(CONFIG_MAPS, { namespace, name }));
+  access.isDenied = configMap === "forbidden";
+  return configMap === "forbidden" ? { isRosterHidden: true } : { configMap };
 }
 
 /** Asks etcd for its status, except while a new cluster is bootstrapping and cannot answer. */
@@ -122,7 +120,7 @@ async function askEtcd({ api, shared }: ClusterReader, { intent, target }: Goal,
 
 /** The claims of an operator's StatefulSet do not record the bootstrap, so its pods have to tell. */
 function hasSteadyOperatedPods({ statefulSet, members, at }: Live): boolean {
-  return statefulSet !== undefined && members.every(({ pod }) => pod && isReady(pod) && !hasJustStarted(pod, at));
+  return statefulSet !== undefined && members.every(({ pod }) => isSteadilyReady(pod, at));
 }
 
 async function observeFormerVolume(
@@ -131,9 +129,7 @@ async function observeFormerVolume(
 ): Promise<Live["formerVolume"]> {
   const { keepsVolume, formerClaim } = roster?.joining ?? {};
   const name = [...claims, ...surplusClaims].find(({ metadata }) => metadata.uid === formerClaim)?.spec.volumeName;
-  if (!keepsVolume || !name) return undefined;
-  const found = await ifPermitted(api.get(VOLUMES, { name }).then((volume) => ({ volume })));
-  return found ? found.volume : "forbidden";
+  return keepsVolume && name ? orForbidden(api.get(VOLUMES, { name })) : undefined;
 }
 
 async function observeCompanion(

@@ -38,12 +38,17 @@ export function exceedsQuota({ message }: ApiError): boolean {
   return message.includes("exceeded quota");
 }
 
-/** For checks that need more rights than the operation itself: undefined when those rights are missing. */
-export async function ifPermitted<T>(request: Promise<T>): Promise<T | undefined> {
+export async function orForbidden<T>(request: Promise<T>): Promise<T | "forbidden"> {
   try {
     return await request;
   } catch (error) {
-    if (error instanceof Forbidden) return undefined;
+    if (error instanceof Forbidden) return "forbidden";
     throw error;
   }
+}
+
+/** For checks that need more rights than the operation itself: undefined when those rights are missing. */
+export async function ifPermitted<T>(request: Promise<T>): Promise<T | undefined> {
+  const answer = await orForbidden(request);
+  return answer === "forbidden" ? undefined : answer;
 }

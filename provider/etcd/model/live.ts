@@ -118,6 +118,11 @@ export function isReady(pod: Pod | undefined): boolean {
 /** A pod without a probe that is about to crash looks Ready for up to this long. */
 const STARTING_MS = 5000;
 
+/** Without a probe, a member that crashes is Ready for a moment after each start. */
+export function isSteadilyReady(pod: Pod | undefined, now: number): boolean {
+  return pod !== undefined && isReady(pod) && !hasJustStarted(pod, now);
+}
+
 /** A node whose clock is far off gets no extra wait, rather than an endless one. */
 export function hasJustStarted({ status }: Pod, now: number): boolean {
   return (status?.containerStatuses ?? []).some(

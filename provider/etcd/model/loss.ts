@@ -8,7 +8,7 @@ import { type StringMap, member as valueAt } from "../../util/json";
 import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { isHealthy } from "./health";
-import { hasJustStarted, isReady, type Live, type Member } from "./live";
+import { isReady, isSteadilyReady, type Live, type Member } from "./live";
 import { etcdContainerOf } from "./settings";
 
 export const JOIN_FLAG = "initial-cluster-state";
@@ -34,6 +34,11 @@ export function hasStoredVolume({ metadata, spec }: Claim, stored: StringMap = {
   return Boolean(uid) && (metadata.uid === uid || Boolean(spec.volumeName?.endsWith(`-${uid}`)));
 }
 
+/** Whether its mark or the record in state shows that a member has kept its data on this claim. */
+export function hasMemberData(claim: Claim, stored?: StringMap): boolean {
+  return holdsData(claim) || hasStoredVolume(claim, stored);
+}
+
 export interface Loss {
   /** Members that lost their volume and have not rejoined. */
   members: string[];
@@ -49,7 +54,7 @@ export function findLoss(live: Live, stored: StringMap = {}): Loss {
   const { members } = live;
   const storedUid = ({ claimName }: Member): string | undefined => stored[claimName ?? ""];
   const known = members.filter((member) => storedUid(member) !== undefined);
-  const intact = members.filter(({ claim }) => claim && (hasStoredVolume(claim, stored) || holdsData(claim)));
+  const intact = members.filter(({ claim }) => claim && hasMemberData(claim, stored));
   // An empty member that serves has only rejoined if intact members hold the quorum. Otherwise it is in a second etcd.
   const hasRejoined = (member: Member): boolean =>
     member.claim !== undefined &&
@@ -73,7 +78,7 @@ export function findLoss(live: Live, stored: StringMap = {}): Loss {
 function serves({ etcd, at }: Live, { name, pod }: Member): boolean {
   if (!pod || !isReady(pod)) return false;
   if (etcdContainerOf(pod)?.readinessProbe) return true;
-  return etcd?.leader ? isHealthy(etcd, name) : !hasJustStarted(pod, at);
+  return etcd?.leader ? isHealthy(etcd, name) : isSteadilyReady(pod, at);
 }
 
 export function summariseLoss({ members, total }: Loss): string | undefined {

@@ -17,7 +17,7 @@ import {
 import { healthyVoters, isHealthy, quorumOf } from "./health";
 import { hasConsent } from "./impact";
 import { isRunning, type Live } from "./live";
-import { HOLDS_DATA_MARK, hasStoredVolume, holdsData } from "./loss";
+import { HOLDS_DATA_MARK, hasMemberData, holdsData } from "./loss";
 import {
   brokenMembers,
   currentRoster,
@@ -145,7 +145,7 @@ function shrink(change: MembershipChange): Next {
 
 /** Whether a claim that is about to be replaced holds data that the user has not agreed to lose. */
 export function keepsVolume({ applied, values }: Goal, claim: Claim): boolean {
-  const hadData = holdsData(claim) || hasStoredVolume(claim, applied?.claims);
+  const hadData = hasMemberData(claim, applied?.claims);
   return hadData && !hasConsent(applied, values);
 }
 

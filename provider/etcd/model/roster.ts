@@ -6,7 +6,7 @@ import type { Write } from "../../core/step";
 import type { Claim, Pod } from "../../kube/objects";
 import { isRestoring } from "../snapshots/restore-marks";
 import { etcdStatusOf, isReady, type Live, type Member } from "./live";
-import { findLoss, hasStoredVolume, holdsData } from "./loss";
+import { findLoss, hasMemberData, holdsData } from "./loss";
 
 /** The roster is stored in the cluster and written before each change, so that the next run can resume a killed one. */
 export interface Roster {
@@ -119,7 +119,7 @@ export function brokenMembers({ applied }: Goal, live: Live): Broken[] {
   return live.members.flatMap((member): Broken[] => {
     const { name, claim, pod } = member;
     if (name === roster?.joining?.name) return [];
-    const isKnown = claim && (holdsData(claim) || hasStoredVolume(claim, applied?.claims));
+    const isKnown = claim && hasMemberData(claim, applied?.claims);
     const isEmpty = isBootstrapped(live) && !isReady(pod) && (!isKnown || startsEmpty(pod));
     if (lost.includes(name) || isEmpty) return [{ member, cause: "lost its volume" }];
     const isUnlisted = etcd?.leader && !etcd.peers?.some((peer) => peer.name === name && !peer.isLearner);
