@@ -1,5 +1,6 @@
 // The stub that every release stores in state calls `provider(type)` from here, so that call must work for good.
 
+import { setFlagsFromString } from "node:v8";
 import type { dynamic } from "@pulumi/pulumi";
 import { engineAddress, engineSink } from "./pulumi/host/engine-log";
 import { createProvider } from "./pulumi/host/provider";
@@ -8,9 +9,14 @@ import { definitionOf } from "./resources";
 
 const session = new Session(process.env, engineSink(process.argv));
 
-// A killed engine leaves its plugins running, and this one would go on writing beside the next update. The engine holds
-// their standard input open for as long as it lives.
-if (engineAddress(process.argv)) process.stdin.on("end", () => process.exit(1)).resume();
+if (engineAddress(process.argv)) {
+  // A killed engine leaves its plugins running, and this one would go on writing beside the next update. The engine
+  // holds their standard input open for as long as it lives.
+  process.stdin.on("end", () => process.exit(1)).resume();
+  // The first calls of a refresh all wait for one list. V8 would conclude that what a call allocates lives long, and
+  // put all later calls' garbage where it is rarely collected.
+  setFlagsFromString("--no-allocation-site-pretenuring");
+}
 
 /** The dynamic provider for one resource type. Programs do not call this. */
 export function provider(type: string): dynamic.ResourceProvider {
