@@ -350,6 +350,15 @@ describe("with the operators' resources", () => {
     await crashing("store-0", { app: "store", controller: "store" });
     const crashes = ({ findings }) => findings.filter(({ code }) => code === "etcd-crash-loop");
 
+    const [alone] = crashes(await examine());
+    expect(alone.fix).toMatch(/cannot rejoin while the etcd has no quorum.*Recovering from a disaster/);
+    expect(alone.fix).not.toMatch("--refresh");
+    for (const name of ["ours-1", "ours-2"]) {
+      const metadata = meta(name, { labels: selectorOf("ours") });
+      const created = await kube.create("Pod", { metadata, spec: { containers: [{ name: "etcd", image: "etcd" }] } });
+      await kube.patchStatus("Pod", created, { phase: "Running", conditions: [{ type: "Ready", status: "True" }] });
+    }
+
     // This cluster has no kubelet, so the proxy answers for it.
     const proxy = await FaultProxy.start(cluster);
     const log = { status: 200, body: "flag provided but not defined: -nope\nUsage:\n" };

@@ -52,6 +52,14 @@ export async function askEtcds(
   );
 }
 
+const RECOVERY = 'see "Recovering from a disaster", docs/disaster-recovery.md';
+
+/** How a member that has lost its data comes back. It gets the data from the others, so it needs their quorum. */
+export function howToRejoin({ backend, view, down }: AskedEtcd): string {
+  if (view?.leader || down.length === 0) return backend.runbook.replaceAll("`", '"');
+  return `It cannot rejoin while the etcd has no quorum. If most members have lost their data, ${RECOVERY}. Otherwise get those that have theirs running, and run this command again.`;
+}
+
 /** Members that are still waiting for a node or a volume have findings of their own. */
 export function quorumFindings({ etcds = [], pendingPods = [] }: ClusterState): Finding[] {
   const pending = pendingPods.map(({ metadata }) => idOf(metadata));
@@ -63,7 +71,7 @@ export function quorumFindings({ etcds = [], pendingPods = [] }: ClusterState): 
         severity: "error",
         code: "etcd-no-quorum",
         problem: `Its etcd has no quorum. Not Ready: ${listed(down)}.`,
-        fix: `If they have lost their volumes, see "Recovering from a disaster", docs/disaster-recovery.md. Read why they are down: ${kubectl("-n", metadata.namespace ?? "", "describe", "pod", ...down)}`,
+        fix: `If they have lost their volumes, ${RECOVERY}. Read why they are down: ${kubectl("-n", metadata.namespace ?? "", "describe", "pod", ...down)}`,
       }),
     );
 }

@@ -5,7 +5,7 @@ import { etcdStatusOf } from "../../etcd/model/live";
 import type { Pod } from "../../kube/objects";
 import { count, quoted } from "../../util/wording";
 import { maskCredentials } from "../credential";
-import type { AskedEtcd } from "./alarms";
+import { type AskedEtcd, howToRejoin } from "./alarms";
 import type { ClusterState } from "./cluster-state";
 import { about, type Finding, kubectl } from "./finding";
 
@@ -34,14 +34,14 @@ export function crashFindings({ etcds = [] }: ClusterState): Finding[] {
   );
 }
 
-function fixOf(crash: Crash, { metadata }: Pod, { backend }: AskedEtcd): string {
+function fixOf(crash: Crash, { metadata }: Pod, etcd: AskedEtcd): string {
   const words = crash.words ?? "";
   if (crash.reason === "OOMKilled") return "Raise its memory limit.";
   if (rejectsSettings(crash))
-    return backend.mendSettings ?? "Correct that flag or variable where the etcd is declared.";
+    return etcd.backend.mendSettings ?? "Correct that flag or variable where the etcd is declared.";
   if (/no space left on device/.test(words)) return "Its volume is full. Declare a larger size.";
   if (LOST_DATA.test(words)) {
-    return `Unless an update is adding it right now, it has lost its data or its place in etcd. ${backend.runbook}`;
+    return `Unless an update is adding it right now, it has lost its data or its place in etcd. ${howToRejoin(etcd)}`;
   }
   return `Mend what its log names: ${kubectl("-n", metadata.namespace ?? "", "logs", metadata.name, "-c", "etcd")}`;
 }

@@ -6,7 +6,7 @@ import { holdsData } from "../../etcd/model/loss";
 import type { Claim, Pod, Volume } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import type { AskedEtcd } from "./alarms";
+import { type AskedEtcd, howToRejoin } from "./alarms";
 import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding, kubectl } from "./finding";
 import { ownerOf } from "./workloads";
@@ -93,8 +93,7 @@ export function missingClaimFindings({ claims, pendingPods = [], volumes, etcds 
 
 function howToGetClaim({ metadata }: Pod, claim: string, etcds: readonly AskedEtcd[]): string {
   const etcd = etcds.find(({ pods }) => pods.some((pod) => pod.metadata.uid === metadata.uid));
-  if (etcd && claim.endsWith(metadata.name))
-    return `This member has lost its volume. ${etcd.backend.runbook.replaceAll("`", '"')}`;
+  if (etcd && claim.endsWith(metadata.name)) return `This member has lost its volume. ${howToRejoin(etcd)}`;
   if (ownerOf(metadata)?.kind === "StatefulSet" && claim.endsWith(`-${metadata.name}`)) {
     return `Its StatefulSet makes the claim together with a new pod, so run: ${kubectl("-n", metadata.namespace ?? "", "delete", "pod", metadata.name)}`;
   }
