@@ -171,7 +171,7 @@ function checkRestarts({ report, before, after, refresh, quorumBreaches, lostQuo
   // An adoption lists its differences in a message, and `size` and `replicas` remove members.
   const isPlanned =
     has("roll") ||
-    /(?<!No member )restart|work to finish|claims are replaced|^(size|replicas)$/m.test(said) ||
+    /(?<!No member )restart|work to finish|claims are replaced|claim \S+ is replaced|^(size|replicas)$/m.test(said) ||
     report.resources.some(({ action }) => action === "adopt" || action === "create");
   const restarted = before.filter((object) => object.kind === "Pod" && isReady(object) && isGone(object, after));
   rule(

@@ -77,6 +77,33 @@ describe("the report gives the consequence of the change at hand", () => {
     expect(await said(step)).toEqual(expected);
   });
 
+  describe("and names the claims that a move replaces", () => {
+    const move = { ...claims("5Gi"), allowVolumeMigration: true };
+    const notesOf = async (step: any, facts: object) => {
+      const { outputs } = step.oldState;
+      const oldState = { ...step.oldState, outputs: { ...outputs, __state: { ...outputs.__state, ...facts } } };
+      return (await itemsOf(previewWith([{ ...step, oldState }]), "grown"))[0].notes;
+    };
+    const all =
+      "These claims are replaced, one member at a time: data-grown-0, data-grown-1 and data-grown-2. That is no data loss, because the other members hold the data meanwhile.";
+
+    test("of three members", async () => {
+      expect(await notesOf(changing(move), {})).toEqual([all]);
+    });
+
+    test("of one member, whose helper's claim does not exist yet", async () => {
+      expect(await notesOf(changing(move, { replicas: 1 }), { claims: { "data-grown-0": "uid" } })).toEqual([
+        "The claim data-grown-0 is replaced. That is no data loss, because a temporary second member holds the data meanwhile, on the claim data-grown-1.",
+      ]);
+    });
+
+    test("when it is undone halfway, without promising that all of them go", async () => {
+      expect(await notesOf(changing({}), { moving: true })).toEqual([
+        `${all} A claim that already is as the program asks stays.`,
+      ]);
+    });
+  });
+
   test("unless that would show a hidden value", async () => {
     const step = changing(claims("20Gi"));
     const hidden = { ...step, newState: { ...step.newState, hideDiff: ["dataVolumeClaimTemplate"] } };

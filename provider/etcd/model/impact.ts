@@ -104,23 +104,42 @@ function onData(backend: Backend, edit: Edit): Impact {
   const { takesAllData, ...impact } = ofChange(backend, applied, wanted, edit);
   const notes = [...impact.notes, ...describeMembers(backend, wanted, edit)];
   const isGone = applied.lost || takesAllData;
-  const replacedClaims = backend.memberManager && !isGone ? claimsToReplace(backend, applied, wanted, edit) : [];
-  if (replacedClaims.length === 0) return { ...impact, notes };
-  const replaced = `These claims are replaced, one member at a time: ${listed(replacedClaims)}. That is no data loss, because the other members hold the data meanwhile.`;
-  return { ...impact, replacedClaims, notes: [...notes, replaced] };
+  if (!backend.memberManager || isGone) return { ...impact, notes };
+  const replaced = claimsToReplace(backend, applied, wanted, edit);
+  if (replaced.claims.length === 0) return { ...impact, notes };
+  const replacedClaims = [...replaced.claims, ...(replaced.helper ? [replaced.helper] : [])];
+  return { ...impact, replacedClaims, notes: [...notes, describeReplaced(replaced, applied)] };
+}
+
+interface Replaced {
+  claims: string[];
+  /** A single member moves through a temporary second member, whose claim this is. */
+  helper?: string;
+}
+
+function describeReplaced({ claims, helper }: Replaced, { moving }: Applied): string {
+  const isSingle = claims.length === 1;
+  const what = isSingle
+    ? `The claim ${claims[0]} is replaced`
+    : `These claims are replaced, one member at a time: ${listed(claims)}`;
+  const who = helper
+    ? `a temporary second member holds the data meanwhile, on the claim ${helper}`
+    : "the other members hold the data meanwhile";
+  // State does not record how far an unfinished move has got.
+  const spared = moving ? " A claim that already is as the program asks stays." : "";
+  return `${what}. That is no data loss, because ${who}.${spared}`;
 }
 
 /** The claims of members that move or are repaired, and the claims of removed members whose names are needed again. */
-function claimsToReplace(backend: Backend, applied: Applied, wanted: Values, { changes }: Edit): string[] {
+function claimsToReplace(backend: Backend, applied: Applied, wanted: Values, { changes }: Edit): Replaced {
   const staying = claimNamesOf(backend, wanted);
   const isUndecided = withEffect(changes, "grow").some((change) => change.unknown);
   const moves =
     mayMove(applied, wanted) && (applied.moving || isUndecided || withEffect(changes, "discard").length > 0);
-  // A single member moves through a temporary second member, whose claim is deleted afterwards.
   const helper = moves && staying.length === 1 ? backend.memberManager?.memberAt(wanted, 1).claim : undefined;
   const existing = [...claimNamesOf(backend, applied.values), ...Object.keys(applied.claims ?? {})];
   const due = [...(moves ? existing : []), ...(applied.repairs ?? []), ...(applied.surplusClaims ?? [])];
-  return [...staying.filter((name) => due.includes(name)), ...(helper ? [helper] : [])];
+  return { claims: staying.filter((name) => due.includes(name)), helper };
 }
 
 function givesConsent(): Impact {

@@ -125,19 +125,18 @@ function reviewMembership(memberManager: MemberManager, goal: Goal, live: Live, 
         ]
       : []),
     ...repairs.map(({ member, cause }) => warning(`${label}: ${member.name} ${cause}. ${outlook}`)),
-    ...(work.moved.length > 0
-      ? [
-          info(
-            `${label} moves to new volumes, one member at a time. The claims ${listed(namesOf(work.moved))} are replaced, and no data is lost.`,
-          ),
-        ]
-      : []),
+    ...(work.moved.length > 0 ? [explainMove(goal, namesOf(work.moved))] : []),
     ...kept.map(({ metadata, spec }) =>
       warning(
         `${label}: the claim ${metadata.name} holds a removed member's data, and is replaced. Its volume ${spec.volumeName} is set to Retain first, and stays until you delete it.`,
       ),
     ),
   ];
+}
+
+function explainMove({ label }: Goal, claims: readonly string[]): Finding {
+  const replaced = claims.length === 1 ? `claim ${claims[0]} is` : `claims ${listed(claims)} are`;
+  return info(`${label} moves to new volumes, one member at a time. The ${replaced} replaced, and no data is lost.`);
 }
 
 /** Refuses to replace a claim that state does not know of, because the report could not have announced that. */
