@@ -70,7 +70,7 @@ test("the package passes publint", async () => {
 
 const oldestSdk = manifest.peerDependencies["@pulumi/pulumi"].replace("^", "");
 
-test.each([
+test.concurrent.each([
   { source: "tarball", type: "commonjs", manager: "npm", node: "20", sdk: oldestSdk },
   { source: "tarball", type: "module", manager: "npm", node: "24", sdk: "latest" },
   { source: "git URL", type: "commonjs", manager: "npm", node: "24", sdk: "latest" },
@@ -147,7 +147,7 @@ const PROGRAM = 'require("library").declare(require("@pulumi/pulumi").getProject
 const ownSdk = { "@pulumi/pulumi": manifest.devDependencies["@pulumi/pulumi"] };
 const WORKSPACE = { packages: ["library", "infra"], hoist: false };
 
-test.each([
+test.concurrent.each([
   {
     layout: "a library that the project installs",
     sdk: { "@pulumi/pulumi": oldestSdk },

@@ -6,5 +6,6 @@ module.exports = {
   displayName: "package",
   rootDir: "../..",
   testMatch: ["<rootDir>/tests/package/*.test.ts"],
+  maxConcurrency: 2,
   testTimeout: 2 * testTimeout,
 };
