@@ -104,7 +104,7 @@ test("every npm command is one that CI runs, or an install of the kinds that tes
     const [, verb, ...args] = command.split(" ");
     if (verb === "install") return args.length > 0 && args.every(isInstalled);
     if (verb === "pack") return installs.includes('["npm", "pack"');
-    return verb === "start" ? "start" in manifest.scripts : ci.includes(command);
+    return ci.includes(command);
   };
   const commands = allBlocks.flatMap(commandsOf).filter(isForNpm);
   expect(ci).toContain("npm run test:package");
