@@ -26,7 +26,7 @@ export class Site {
 
   private constructor(
     readonly subject: Subject,
-    private readonly operators: OperatorSite,
+    readonly operators: OperatorSite,
     readonly world: World,
   ) {
     this.namespace = operators.namespace;

@@ -17,6 +17,8 @@ export interface OperatorSite {
   storageClassName: string;
   /** The real operators' logs, and the stand-ins' last error for each resource. */
   log(): string;
+  /** Stops the operators, and leaves the namespace as it is. The model has no such step. */
+  stopOperators?(): Promise<unknown>;
   stop(): Promise<void>;
 }
 
@@ -78,12 +80,15 @@ export async function startOperators(options: OperatorOptions = {}): Promise<Ope
   const { kinds = ["EtcdLockserver", "EtcdCluster"], folder } = options;
   const namespace = await createNamespace("operators");
   const operators = await Promise.all(kinds.map((kind) => startOperator(kind, namespace, options)));
+  const running = [...operators];
+  const stopOperators = () => Promise.all(running.splice(0).map((operator) => operator.stop()));
   return {
     namespace,
     storageClassName: await createFolderClass(folder),
     log: () => operators.map((operator) => operator.log()).join("\n"),
+    stopOperators,
     async stop() {
-      await Promise.all(operators.map((operator) => operator.stop()));
+      await stopOperators();
       await kube.delete("Namespace", namespace);
     },
   };

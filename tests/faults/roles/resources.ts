@@ -50,6 +50,8 @@ function editing(subject: Subject, from?: Declared, to?: Declared, { adopts = fa
 const destroyingOrphans = (subject: Subject) =>
   scenarioOf(subject, async (site, stack) => {
     await site.start(stack, DISPOSABLE);
+    // A running operator can take its objects back while they are being orphaned.
+    await site.operators.stopOperators?.();
     for (const kind of [subject.kind, "StatefulSet"] as const) {
       await kube.delete(kind, NAME, site.namespace, { propagationPolicy: "Orphan" });
       await eventually(async () => expect(await kube.find(kind, NAME, site.namespace)).toBeUndefined());
