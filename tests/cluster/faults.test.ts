@@ -69,6 +69,11 @@ test.each([
     /^500, lasting at DELETE persistentvolumeclaims\/data-topo-2/,
   ],
   [
+    "a restore that failed after its members stopped needs no second snapshot",
+    WORKLOADS.EtcdLockserver.restore,
+    /^foreign 404 page, once at DELETE services\/topo-peer/,
+  ],
+  [
     "a killed replace of an EtcdCluster is no loss of volumes",
     WORKLOADS.EtcdCluster.replace,
     /^killed after .* at POST etcdclusters/,

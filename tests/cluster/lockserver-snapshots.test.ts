@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventually, kube, sandbox } from "../support/cluster";
+import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
 import { createFolderClass } from "../support/etcd";
 import { reportOf } from "../support/gate";
@@ -135,6 +136,48 @@ scenario(
       () => {},
     );
     expect(await lockserver.etcd.get("key")).toBe("before the discard");
+  },
+);
+
+/** An `up` that fails once it has stopped the members, and before it deletes a claim. */
+async function failBeforeClaimsGo({ stack }: Scene, program: Program) {
+  const driver = relayed(stack, {
+    relay: async ({ method, path }, send) =>
+      method === "DELETE" && path.includes("/persistentvolumeclaims/")
+        ? { status: 404, text: "<h1>Not Found</h1>", warnings: [] }
+        : send(),
+  });
+  expect(await failure(driver, "up", program)).toMatch("answered HTTP 404");
+  stack.entries = driver.entries;
+}
+
+scenario(
+  "a failed discard goes on from its snapshot, unless etcd has run again since",
+  { replicas: 1, volumeRetention: "Delete" },
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    const backup = backupOf(scene);
+    const [kept, smaller] = [program({ backup }, patient), program({ backup, size: "5Gi" }, patient)];
+    await stack.up(kept);
+    await lockserver.etcd.put("key", "first");
+    const claims = await dataClaims(scene);
+    await failBeforeClaimsGo(scene, smaller);
+    await stack.up(kept);
+    expect(await lockserver.etcd.get("key")).toBe("first");
+
+    await lockserver.etcd.put("key", "second");
+    await kube.delete("StatefulSet", "topo", lockserver.namespace);
+    await eventually(async () => expect(await kube.find("Pod", "topo-0", lockserver.namespace)).toBeUndefined());
+    expect(await failure(stack, "up", smaller, refresh)).toMatch("takes a snapshot before this change");
+    await stack.up(kept, refresh);
+    expect(await dataClaims(scene)).toEqual(claims);
+
+    await failBeforeClaimsGo(scene, smaller);
+    await stack.up(smaller);
+    expect(await lockserver.etcd.get("key")).toBe("");
+    const restoreFrom = { ...latest, file: `topo-before-${claims[0].slice(0, 8)}.db` };
+    await stack.up(program({ backup, size: "5Gi", restoreFrom }, patient));
+    expect(await lockserver.etcd.get("key")).toBe("second");
   },
 );
 

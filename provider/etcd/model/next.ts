@@ -3,9 +3,10 @@
 import type { Goal } from "../../core/goal";
 import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../core/step";
 import { CLAIMS, type KubeObject, PODS } from "../../kube/objects";
+import type { StringMap } from "../../util/json";
 import { askedSpec } from "../../volumes/claims";
 import { changingAttributes, growing, lowering } from "../../volumes/resize";
-import { FOUND_EMPTY, RESTORING_MARK } from "../snapshots/restore-marks";
+import { FOUND_EMPTY, RESTORING_MARK, SAVED_MARK } from "../snapshots/restore-marks";
 import type { Backend, Decisions, Status } from "./backend";
 import { certainCrash } from "./crash";
 import { nextStepOfDelete, tearDown } from "./delete";
@@ -49,7 +50,7 @@ function discard<P extends KubeObject>(
   backend: Backend<P>,
   goal: Goal,
   live: Live<P>,
-  { discarded, restore }: EtcdPlan,
+  { discarded, restore, snapshotFirst }: EtcdPlan,
 ): Next | undefined {
   if (!discarded || goal.written) return undefined;
   const isDoomed = ({ metadata }: KubeObject): boolean => discarded.includes(metadata.uid ?? "");
@@ -58,8 +59,11 @@ function discard<P extends KubeObject>(
   if (hasBegunAnew) return undefined;
   const claims = [...live.claims, ...live.surplusClaims].filter(isDoomed);
   const isStanding = ({ metadata }: KubeObject): boolean => !metadata.deletionTimestamp;
-  // Only the pods' exit messages prove that the claims are empty, so record that before the pods are deleted.
-  const records = restore && !mayHaveData(live) ? () => ({ [RESTORING_MARK]: FOUND_EMPTY }) : undefined;
+  // Only the pods can prove that the claims are empty or give a snapshot, so record either before they are deleted.
+  const records = (): StringMap => ({
+    ...(restore && !mayHaveData(live) && { [RESTORING_MARK]: FOUND_EMPTY }),
+    ...(snapshotFirst && { [SAVED_MARK]: `${snapshotFirst}.db` }),
+  });
   return firstOf(marking(backend, goal, claims.filter(isStanding), records)) ?? tearDown(backend, goal, live, claims);
 }
 

@@ -4,7 +4,7 @@ import type { Goal } from "../../core/goal";
 import { isMark } from "../../core/ownership";
 import { type Finding, refusal, warning } from "../../core/plan";
 import { firstOf, type Next, wait } from "../../core/step";
-import type { Pod, PodTemplate, StatefulSet } from "../../kube/objects";
+import type { Claim, Pod, PodTemplate, StatefulSet } from "../../kube/objects";
 import { filterEntries } from "../../util/json";
 import { writingCompanions } from "../backends/statefulset/companions";
 import { hostOf } from "../backends/statefulset/fields";
@@ -19,6 +19,16 @@ import { tlsAnnotations } from "../tls/pod";
 import { savingPod, writingBackupClaim } from "./backup";
 import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
 import { hasRun, running } from "./jobs";
+import { SAVED_MARK } from "./restore-marks";
+
+/**
+ * A discard marks the claims once it has saved its snapshot, and only then deletes the StatefulSet. A failed run takes
+ * the replacement's mark back, so the snapshot has a mark of its own.
+ */
+function isBeingDiscarded(claim: Claim): boolean {
+  const { annotations, deletionTimestamp } = claim.metadata;
+  return Boolean(annotations?.[SAVED_MARK] ?? replacementOn(claim) ?? deletionTimestamp);
+}
 
 /**
  * The name of the Job and of its file, if a snapshot is due. None is due once the change has begun. Before a discard,
@@ -28,10 +38,7 @@ export function dueSnapshot(goal: Goal, live: Live<StatefulSet>, decided: Decisi
   const { values, target } = goal;
   const { primary, claims, roster } = live;
   const isStanding = primary !== undefined && !primary.metadata.deletionTimestamp;
-  // A discard marks the claims once it has saved its snapshot, and only then deletes the StatefulSet.
-  const hasBegun =
-    !isStanding &&
-    (!decided.discards || claims.some((claim) => replacementOn(claim) ?? claim.metadata.deletionTimestamp));
+  const hasBegun = !isStanding && (!decided.discards || claims.some(isBeingDiscarded));
   if (!askedBackup(values) || hasBegun || !mayHaveData(live)) return undefined;
   const before = (what: string): string => `${target.name}-before-${what}`;
   if (decided.discards) {

@@ -1,4 +1,4 @@
-// The claim annotations that track a restore. Each holds a digest of `restoreFrom`.
+// The claim annotations that track a restore, and the snapshot that comes before a discard.
 
 import type { Values } from "../../core/field";
 import { MARK_PREFIX } from "../../core/ownership";
@@ -12,6 +12,10 @@ export const FOUND_EMPTY = "empty";
 /** The data has come from that snapshot, so a run that follows a killed one does not restore it again. */
 export const RESTORED_MARK = `${MARK_PREFIX}restored`;
 
+/** A discard has saved this claim's data in the snapshot that the mark names, and no etcd has started on it since. */
+export const SAVED_MARK = `${MARK_PREFIX}saved`;
+
+/** The value of the two marks of a restore. */
 export function sourceDigest({ restoreFrom }: Values): string {
   return digestOf(restoreFrom ?? null);
 }

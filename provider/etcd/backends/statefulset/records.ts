@@ -13,7 +13,7 @@ import type { Live } from "../../model/live";
 import { HOLDS_DATA_MARK } from "../../model/loss";
 import { hasProvedItsData, ordinalOf } from "../../model/roster";
 import { etcdContainerOf, quotaFor, runningImages } from "../../model/settings";
-import { RESTORED_MARK } from "../../snapshots/restore-marks";
+import { RESTORED_MARK, SAVED_MARK } from "../../snapshots/restore-marks";
 import { ownSecrets } from "../../tls/issuing";
 import type { TlsSettings } from "../../tls/mounted";
 import { TLS_RECORD, wantedTls } from "../../tls/stages";
@@ -119,8 +119,9 @@ export function recordsOf(
   hasRolled: boolean,
 ): Record<string, string | null> {
   if (!live.claims.includes(claim)) return { [MEMBERS_RECORD]: String(live.members.length) };
+  const outdated = [...(goal.keys.claimAnnotations ?? []), TLS_RECORD, RESTORED_MARK, SAVED_MARK];
   return {
-    ...Object.fromEntries([...(goal.keys.claimAnnotations ?? []), TLS_RECORD, RESTORED_MARK].map((key) => [key, null])),
+    ...Object.fromEntries(outdated.map((key) => [key, null])),
     ...commonRecords(goal, live, hasRolled),
     ...(hasProvedItsData(goal, live, claim) && { [HOLDS_DATA_MARK]: "true" }),
   };
