@@ -6,5 +6,6 @@ module.exports = {
   displayName: "faults",
   rootDir: "../..",
   testMatch: ["<rootDir>/tests/faults/*.test.ts"],
+  maxWorkers: 2,
   testTimeout: 6 * 3600_000,
 };
