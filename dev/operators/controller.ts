@@ -31,6 +31,8 @@ export class Controller<Spec = unknown> {
   private readonly caches: Cache<Kind>[];
   private readonly due = new Set<string>();
   private readonly running = new Map<string, Promise<void>>();
+  /** As in controller-runtime, a change ends the pause before a retry. */
+  private readonly pauses = new Map<string, AbortController>();
   private isStopped = false;
 
   constructor(
@@ -66,15 +68,18 @@ export class Controller<Spec = unknown> {
       const name = metadata?.name ?? "";
       if (metadata?.namespace !== this.namespace || !changed.name?.includes(name)) continue;
       this.due.add(name);
+      this.pauses.get(name)?.abort();
       if (!this.running.has(name) && !this.isStopped) this.running.set(name, this.work(name));
     }
   }
 
   private async work(name: string): Promise<void> {
     while (!this.isStopped && this.due.delete(name)) {
+      const pause = new AbortController();
+      this.pauses.set(name, pause);
       if (await this.attempt(name)) {
         this.due.add(name);
-        await sleep(REQUEUE_MS);
+        await sleep(REQUEUE_MS, undefined, { signal: pause.signal }).catch(() => undefined);
       }
     }
     this.running.delete(name);

@@ -38,8 +38,13 @@ export type Write = {
   | { verb: "post"; live: KubeObject; port: number; path: string; body: JsonObject; timeoutMs?: number; tls?: PodTls }
 );
 
-/** With `hold`, the loop acts only once it has been given the same `state` for that long. */
-export type Next = { status?: string; hold?: { milliseconds: number; state: string } } & (
+/** The loop acts on a step that has a hold only once it has been given the same `state` for that long. */
+export interface Hold {
+  milliseconds: number;
+  state: string;
+}
+
+export type Next = { status?: string; hold?: Hold } & (
   | { action: "write"; write: Write }
   /** With `patienceMs`, the loop gives up early if the status stays the same for that long. */
   | { action: "wait"; status: string; patienceMs?: number }

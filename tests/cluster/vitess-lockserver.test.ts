@@ -78,9 +78,10 @@ scenario(
   },
 );
 
+const injection = { op: "add", path: "/spec/containers/0/env/-", value: { name: "INJECTED", value: "1" } };
+
 scenario("members that a webhook changes restart once, although the operator is never content", async (topo, stack) => {
   const webhook = await startWebhook(["pods"]);
-  const injection = { op: "add", path: "/spec/containers/0/env/-", value: { name: "INJECTED", value: "1" } };
   webhook.admit = ({ operation }) => (operation === "CREATE" ? [injection] : undefined);
   const declare = (more = {}) => ({ topo: topo.declare({ extraLabels: webhook.labels, ...more }, within("90s")) });
   try {
@@ -101,6 +102,48 @@ scenario("members that a webhook changes restart once, although the operator is 
     await webhook.stop();
   }
 });
+
+for (const waitForReady of [true, false]) {
+  scenario(`a late mark for a webhook's change is no drift (waitForReady: ${waitForReady})`, async (topo, stack) => {
+    const [webhook, proxy] = await Promise.all([startWebhook(["pods"]), FaultProxy.start(sandbox)]);
+    const declare = (more = {}) => ({ topo: topo.declare({ extraLabels: webhook.labels, ...more }, within("90s")) });
+    const [last] = topo.memberNames;
+    const lastPod = () => kube.find("Pod", last, topo.namespace);
+    const late = { looks: 0, refusals: 0 };
+    const refusal = () => eventually(() => expect(late.refusals).toBeGreaterThan(0));
+    const mark = () =>
+      eventually(async () => expect((await lastPod())?.metadata?.annotations).toHaveProperty([SCHEDULED]));
+    try {
+      await stack.up(declare());
+      const { pods: before } = await topo.identity();
+      // The operator cannot mark the last new pod until the provider has seen it finished and looks again.
+      proxy.intercept = async ({ path }) => {
+        const pod = path.endsWith("/pods") ? await lastPod() : undefined;
+        if (!pod || before.includes(pod.metadata?.uid) || (waitForReady && !isReady(pod))) return "forward";
+        await refusal();
+        if (++late.looks > 1) await mark();
+        return "forward";
+      };
+      webhook.admit = ({ operation, name, object }) => {
+        if (operation === "CREATE") return [injection];
+        const isMarking = operation === "UPDATE" && name === last && object.metadata.annotations?.[SCHEDULED];
+        if (!isMarking || before.includes(object.metadata.uid) || late.looks > 1) return undefined;
+        late.refusals++;
+        return "not yet";
+      };
+      const watch = await topo.watch();
+      const program = declare({ waitForReady, extraFlags: { "snapshot-count": 5000 } });
+      await stack.up(program, { env: { KUBECONFIG: proxy.kubeconfig } });
+      await refusal();
+      late.looks = Infinity;
+      await Promise.all([mark(), allReady(topo)]);
+      await expectEmptyPlan(stack);
+      expect(watch.stop().deleted).toEqual(topo.memberNames.toReversed());
+    } finally {
+      await Promise.all([webhook.stop(), proxy.stop()]);
+    }
+  });
+}
 
 scenario("a bad image stops at one member, and correcting the program mends it", async (topo, stack) => {
   const image = "quay.io/coreos/etcd:v3.5.33";

@@ -1,7 +1,7 @@
 import type { FieldTable, Values } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
 import type { Finding } from "../../core/plan";
-import type { Next, Write } from "../../core/step";
+import type { Hold, Next, Write } from "../../core/step";
 import type { ApiType, Claim, ConfigMap, KubeObject, Pod } from "../../kube/objects";
 import type { Json, StringMap } from "../../util/json";
 import type { ClaimPaths } from "../../volumes/claims";
@@ -154,6 +154,8 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   restart?(goal: Goal, live: Live<Primary>, pod: Pod): Next | undefined;
   /** The writes that come once the members have rolled. */
   tidy?(goal: Goal, live: Live<Primary>): Write[];
+  /** For how long to watch finished work, where a controller may yet call for more. */
+  holdAtEnd?(goal: Goal, live: Live<Primary>): Hold | undefined;
   /** The next step in removing what the primary object's deletion leaves behind, except pods and claims. */
   removeRest?(goal: Goal, live: Live<Primary>): Next | undefined;
 }

@@ -42,7 +42,7 @@ export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, 
         changeMembers(backend, goal, live, plan) ??
         backend.advance?.(goal, live, true),
     ) ??
-    finish(backend, goal, live) ?? { action: "done", status: readiness(live) }
+    finish(backend, goal, live) ?? { action: "done", status: readiness(live), hold: backend.holdAtEnd?.(goal, live) }
   );
 }
 

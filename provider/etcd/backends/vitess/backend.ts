@@ -20,7 +20,15 @@ import {
   writingSpec,
 } from "../custom-resource";
 import { layoutOf, VITESS_LOCKSERVER } from "./fields";
-import { clearingHold, heldImageOf, isHeld, isReleased, lackedBy, withRestartMark } from "./held-changes";
+import {
+  awaitingLateMarks,
+  clearingHold,
+  heldImageOf,
+  isHeld,
+  isReleased,
+  lackedBy,
+  withRestartMark,
+} from "./held-changes";
 import { missingChildren, removingLeftovers, unwantedChildren } from "./leftovers";
 
 const OPERATOR_QUOTA = bytesOf("8Gi");
@@ -48,6 +56,7 @@ export const vitessBackend: Backend<SpecObject> = {
   status,
   restart,
   tidy: removingLeftovers,
+  holdAtEnd: awaitingLateMarks,
 };
 
 function drift(goal: Goal, live: Live<SpecObject>, primary: SpecObject): string[] {

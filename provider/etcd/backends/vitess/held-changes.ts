@@ -3,10 +3,11 @@
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { MARK_PREFIX } from "../../../core/ownership";
-import { patching, type Write } from "../../../core/step";
+import { type Hold, patching, type Write } from "../../../core/step";
 import { PODS, type Pod, type SpecObject } from "../../../kube/objects";
 import { digestOf } from "../../../util/digest";
 import { covers, equal, type JsonObject, keysOf, member } from "../../../util/json";
+import type { Live } from "../../model/live";
 import { etcdContainerOf } from "../../model/settings";
 import { versionOf } from "../../model/versions";
 import { specPatch } from "../custom-resource";
@@ -19,6 +20,8 @@ const RESTART_MARK = `${MARK_PREFIX}restart`;
 const FUTILE_MARK = `${MARK_PREFIX}futile-restart`;
 /** The operator merges these into the live pod, so it does not notice when something is taken out of them. */
 const MERGED = ["imagePullPolicy", "extraVolumes", "initContainers", "sidecarContainers"];
+/** The operator marks a new pod as soon as it hears of it, and tries again after a conflict. */
+const LATE_MARK_MS = 5000;
 
 export function isReleased({ metadata }: Pod): boolean {
   return metadata.annotations?.[RELEASED] !== undefined;
@@ -29,19 +32,35 @@ export function isHeld(pod: Pod): boolean {
   return (change !== undefined && digestOf(change) !== futile) || isReleased(pod);
 }
 
+/** The start of the milestone for a member's release, which ends in its pod's UID. */
+function releaseOf(name: string, primary: SpecObject | undefined): string {
+  return `released ${name} for ${primary?.metadata.generation} as `;
+}
+
 /**
  * Releases a member once for each spec. The operator takes what a webhook does to a pod, such as a mirror's image, for
  * a change to undo, so it marks the new pod again. That pod is noted as final until the held change is another one.
  */
 export function clearingHold({ reached = [] }: Goal, primary: SpecObject | undefined, pod: Pod): Write[] {
   const { name, uid, annotations } = pod.metadata;
-  const release = `released ${name} for ${primary?.metadata.generation} as `;
+  const release = releaseOf(name, primary);
   const annotating = (key: string, value: string): Write[] =>
     patching(PODS, pod, { metadata: { annotations: { [key]: value } } });
   if (reached.some((earlier) => earlier.startsWith(release) && earlier !== release + uid)) {
     return annotating(FUTILE_MARK, digestOf(annotations?.[SCHEDULED] ?? ""));
   }
   return annotating(RELEASED, "true").map((write) => ({ ...write, milestone: release + uid }));
+}
+
+/** A mark that came after the update had ended would be drift, and the next update would restart that member again. */
+export function awaitingLateMarks({ reached = [] }: Goal, { members, primary }: Live<SpecObject>): Hold | undefined {
+  const unmarked = members.filter(
+    ({ name, pod }) =>
+      pod?.metadata.annotations?.[SCHEDULED] === undefined &&
+      reached.some((earlier) => earlier.startsWith(releaseOf(name, primary))),
+  );
+  const state = JSON.stringify(unmarked.map(({ name, pod }) => pod?.metadata.uid ?? name));
+  return unmarked.length > 0 ? { milliseconds: LATE_MARK_MS, state } : undefined;
 }
 
 /** The etcd image in the pending diff, which is the only place where the operator's default can be read. */
