@@ -182,6 +182,33 @@ scenario(
 );
 
 scenario(
+  "a discard that was killed and undone does not vouch for the data that came later",
+  { replicas: 1, volumeRetention: "Delete" },
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    const backup = backupOf(scene);
+    const [kept, smaller] = [program({ backup }, patient), program({ backup, size: "5Gi" }, patient)];
+    await stack.up(kept);
+    const before = await lockserver.identity();
+    await kill(stack, smaller, ({ body }) => JSON.stringify(body ?? {}).includes("pulumi-kube-storage/saved"));
+    await step(
+      stack,
+      kept,
+      { topo: "update" },
+      async () => expect(await lockserver.identity()).toEqual(before),
+      refresh,
+    );
+
+    await lockserver.etcd.put("key", "later");
+    await kube.delete("StatefulSet", "topo", lockserver.namespace);
+    await eventually(async () => expect(await kube.find("Pod", "topo-0", lockserver.namespace)).toBeUndefined());
+    expect(await failure(stack, "up", smaller, refresh)).toMatch("takes a snapshot before this change");
+    await stack.up(kept, refresh);
+    expect(await lockserver.etcd.get("key")).toBe("later");
+  },
+);
+
+scenario(
   "after all volumes are lost, a restore over TLS brings back the last snapshot, once",
   { tls: {} },
   async (scene) => {

@@ -19,15 +19,14 @@ import { tlsAnnotations } from "../tls/pod";
 import { savingPod, writingBackupClaim } from "./backup";
 import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
 import { hasRun, running } from "./jobs";
-import { SAVED_MARK } from "./restore-marks";
+import { isSaved } from "./restore-marks";
 
 /**
  * A discard marks the claims once it has saved its snapshot, and only then deletes the StatefulSet. A failed run takes
  * the replacement's mark back, so the snapshot has a mark of its own.
  */
 function isBeingDiscarded(claim: Claim): boolean {
-  const { annotations, deletionTimestamp } = claim.metadata;
-  return Boolean(annotations?.[SAVED_MARK] ?? replacementOn(claim) ?? deletionTimestamp);
+  return isSaved(claim) || Boolean(replacementOn(claim) ?? claim.metadata.deletionTimestamp);
 }
 
 /**

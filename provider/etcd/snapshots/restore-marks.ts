@@ -24,6 +24,10 @@ export function isRestoring({ metadata }: Claim): boolean {
   return metadata.annotations?.[RESTORING_MARK] !== undefined;
 }
 
+export function isSaved({ metadata }: Claim): boolean {
+  return metadata.annotations?.[SAVED_MARK] !== undefined;
+}
+
 export function hasMarkFor(values: Values, mark: string, { metadata }: Claim): boolean {
   return metadata.annotations?.[mark] === sourceDigest(values);
 }
