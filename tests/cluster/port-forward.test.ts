@@ -269,7 +269,7 @@ test.each<[string, Verdict, RegExp, number]>([
 test("an upgrade that hangs times out, and one 401 is met with a new login", async () => {
   const post = await connect(proxy.kubeconfig);
   proxy.intercept = () => "hold";
-  await expectUnreachable(post(shared, STATUS, {}, { timeoutMs: 500 }), /no answer within 0.5 s/);
+  await expectUnreachable(post(shared, STATUS, {}, { timeoutMs: 3000 }), /no answer within 3 s/);
   await eventually(() => expect(upgrades()).toHaveLength(1));
   proxy.intercept = () => (upgrades().length === 2 ? statusAnswer(401, "Unauthorized") : "forward");
   expect((await post(shared, STATUS)).status).toBe(200);

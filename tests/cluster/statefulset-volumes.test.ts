@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { installTools } from "../../dev/sandbox/conda";
 import { eventually, kube, sandbox, unique } from "../support/cluster";
+import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
 import { ForeignSet, run } from "../support/foreign-set";
 import { reportOf } from "../support/gate";
@@ -38,6 +39,7 @@ scenario(
       { spec: { resources: { requests: { storage: "9Gi" } } } },
       namespace,
     );
+    await eventually(async () => expect((await set.capacities())["data-db-6"]).toBe("9Gi"));
     const before = await set.identity();
 
     Object.assign(stack.env, await envWithRoles(namespace, "examples/rbac/statefulset-volumes.yaml"));
@@ -172,21 +174,28 @@ for (const sequel of ["rerun", "undo", "destroy"]) {
     async (set, stack) => {
       await set.apply(set.manifest({ data: "1Gi" }));
       const before = await set.identity();
-      let gaps = 0;
-      for (let nth = 1; ; nth++) {
+      let gibibytes = 1;
+      const survives = async (interrupt: (grown: Program) => Promise<boolean>) => {
         const [size] = await set.templates();
         await stack.up(set.program({ data: size }), refresh);
-        const grown = set.program({ data: `${nth + 1}Gi` });
-        if (!(await killAfter(stack, grown, nth))) break;
-        if (!(await kube.find("StatefulSet", "db", set.namespace))) gaps++;
+        const grown = set.program({ data: `${++gibibytes}Gi` });
+        if (!(await interrupt(grown))) return false;
         if (sequel === "rerun") await stack.up(grown);
         if (sequel === "undo") await stack.up(set.program({ data: size }), refresh);
         if (sequel === "destroy") await stack.destroy();
         await set.settled();
         expect(await set.identity()).toEqual(before);
-        if (sequel === "rerun") expect(await set.templates()).toEqual([`${nth + 1}Gi`]);
-      }
-      expect(gaps).toBeGreaterThan(0);
+        if (sequel === "rerun") expect(await set.templates()).toEqual([`${gibibytes}Gi`]);
+        return true;
+      };
+      let nth = 1;
+      while (await survives((grown) => killAfter(stack, grown, nth))) nth++;
+      // The number of writes varies with the controller's pace, so counting them can skip the one that leaves a gap.
+      await survives(async (grown) => {
+        await kill(stack, grown, ({ body }) => (body as any)?.metadata?.finalizers?.length === 0);
+        expect(await kube.find("StatefulSet", "db", set.namespace)).toBeUndefined();
+        return true;
+      });
     },
   );
 }

@@ -1,5 +1,6 @@
 import { Kube } from "../../dev/kube";
 import { type Sandbox, startSandbox } from "../../dev/sandbox";
+import { eventually } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { expectEmptyPlan, step } from "../support/lifecycle";
 import { BETA_DEFAULT_CLASS, createClass, DEFAULT_CLASS, meaning, storageClass } from "../support/storage-class";
@@ -35,7 +36,9 @@ test("the only default class causes no warning, and the server gives it to claim
     spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
   };
   const path = "/api/v1/namespaces/default/persistentvolumeclaims?dryRun=All";
-  expect((await kube.request<any>("POST", path, claim)).spec.storageClassName).toBe("gp3");
+  await eventually(async () =>
+    expect((await kube.request<any>("POST", path, claim)).spec.storageClassName).toBe("gp3"),
+  );
 });
 
 test.each([

@@ -2,10 +2,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { FaultProxy } from "../../dev/proxy";
-import { createNamespace, createUser, eventually, kube, sandbox, unique } from "../support/cluster";
+import { createNamespace, createUser, eventually, kube, unique } from "../support/cluster";
 import { Driver } from "../support/driver";
+import { isWrite } from "../support/interruptions";
 import { failure, step } from "../support/lifecycle";
+import { relayed } from "../support/platform";
 import { modelOf } from "../support/previews";
 
 const KIND = "VolumeAttributesClass";
@@ -115,28 +116,29 @@ test.concurrent.each(["a claim that asks for it", "a claim that is changing to i
 test.concurrent.each(["replace", "delete"])(
   "a claim that comes just before a %s gets its class back",
   async (action) => {
-    const [name, namespace, proxy] = [unique("gold"), await createNamespace(), await FaultProxy.start(sandbox)];
+    const [name, namespace] = [unique("gold"), await createNamespace()];
     const stack = new Driver({ project: name });
     const options = { customTimeouts: { create: "1s", delete: "1s" } };
     await stack.up(declare(name, 1, {}, options));
     let hasCome = false;
-    proxy.intercept = async ({ method, path, body }) => {
-      if (method !== "DELETE" || !path.endsWith(name) || JSON.stringify(body).includes("dryRun")) return undefined;
-      await claimOf(namespace, name);
-      // The controller goes by a cache, which has the claim once the binder has had its say.
-      await eventually(async () => expect(await kube.list("Event", namespace)).not.toEqual([]));
-      hasCome = true;
-      return undefined;
-    };
-    const program = action === "replace" ? declare(name, 2, {}, options) : {};
-    const errors = await failure(stack, "up", program, { env: { KUBECONFIG: proxy.kubeconfig } }).finally(() =>
-      proxy.stop(),
-    );
+    const overtaken = relayed(stack, {
+      async relay(request, send) {
+        if (request.method !== "DELETE" || !isWrite(request)) return send();
+        await claimOf(namespace, name);
+        // The controller goes by a cache, which has the claim once the binder has had its say.
+        await eventually(async () => expect(await kube.list("Event", namespace)).not.toEqual([]));
+        hasCome = true;
+        return send();
+      },
+    });
+    const errors = await failure(overtaken, "up", action === "replace" ? declare(name, 2, {}, options) : {});
+    stack.entries = overtaken.entries;
     expect(hasCome).toBe(true);
     expect(errors).toMatch(/did not remove the finalizer kubernetes.io\/vac-protection.*was put back/);
     await expectClass(name, "1");
 
     await kube.delete(CLAIM, "data", namespace);
+    await eventually(async () => expect(await kube.find(CLAIM, "data", namespace)).toBeUndefined());
     await step(stack, declare(name, 2), { vac: "replace" }, () => expectClass(name, "2"));
     await stack.destroy();
     expect(await kube.find(KIND, name)).toBeUndefined();

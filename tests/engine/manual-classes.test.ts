@@ -2,6 +2,7 @@ import { Kube } from "../../dev/kube";
 import { type Sandbox, startSandbox } from "../../dev/sandbox";
 import { root } from "../../dev/sandbox/root";
 import { followPage } from "../manual/walker";
+import { eventually } from "../support/cluster";
 import { meaning } from "../support/storage-class";
 
 // These pages list all classes and set the default, so the cluster is their own.
@@ -94,6 +95,6 @@ test("the commands that bind a role give its rights in one namespace", async () 
     },
   });
   const mayDeploy = "kubectl auth can-i create statefulsets --as system:serviceaccount:ci:deployer";
-  await project.run(`${mayDeploy} -n vitess`);
+  await eventually(() => project.run(`${mayDeploy} -n vitess`));
   await project.run(`${mayDeploy} -n default`, "1");
 });
