@@ -91,6 +91,9 @@ scenario("without waitForReady, a create ends before any member runs", { waitFor
   const { lockserver, stack, program } = scene;
   await stack.up(program({ nodeSelector: { disk: "absent" } }));
   await eventually(async () => expect(await lockserver.pods()).toHaveLength(3));
+  await eventually(async () =>
+    expect((await kube.get("StatefulSet", "topo", lockserver.namespace)).status?.updateRevision).toBeDefined(),
+  );
   await expectEmptyPlan(stack);
 });
 

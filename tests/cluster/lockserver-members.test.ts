@@ -1,6 +1,6 @@
 import { cli } from "../support/cli";
 import { eventually, kube, sandbox } from "../support/cluster";
-import { createFolderClass } from "../support/etcd";
+import { createFolderClass, startedEmpty } from "../support/etcd";
 import { reportOf } from "../support/gate";
 import { killAfter, timeOut } from "../support/interruptions";
 import { failure, step } from "../support/lifecycle";
@@ -68,12 +68,7 @@ scenario("two members that lost their volumes form no second etcd, and nothing i
   const { lockserver, stack, program } = scene;
   await stack.up(program({}, patient));
   await Promise.all([lockserver.loseVolume(1), lockserver.loseVolume(2)]);
-  for (const name of ["topo-1", "topo-2"]) {
-    await eventually(async () => {
-      const pod: any = await kube.get("Pod", name, lockserver.namespace);
-      expect(pod.status.containerStatuses[0].lastState.terminated.message).toMatch("couldn't find local name");
-    });
-  }
+  await startedEmpty(["topo-1", "topo-2"], lockserver.namespace);
   const { pods, claims } = await lockserver.identity();
   expect(await failure(stack, "up", program(), refresh)).toMatch(/topo-1 and topo-2.*quorum/s);
   expect(await lockserver.identity()).toMatchObject({ pods, claims });

@@ -1,5 +1,6 @@
 import { eventually, kube, unique } from "../support/cluster";
 import { isReady } from "../support/etcd";
+import { timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { scenario, within } from "../support/lockserver";
 import { expectMembers } from "../support/members";
@@ -37,7 +38,8 @@ scenario("a bad image stops the roll at one member, and correcting the program m
   const before = await lockserver.identity();
   const members = await lockserver.watch();
   const bad = { image: "quay.io/coreos/missing:v3.7.1" };
-  expect(await failure(stack, "up", program(bad, within("6s")))).toMatch(/topo-2 is not Ready \(ImagePullBackOff/);
+  const backsOff = async () => expect(JSON.stringify((await lockserver.pods())[2].status)).toMatch("ImagePullBackOff");
+  expect(await timeOut(stack, program(bad), backsOff)).toMatch(/topo-2 is not Ready \(ImagePullBackOff/);
   expect(await lockserver.etcd.get("key")).toBe("value");
 
   // A second mistake must not cost a second member.

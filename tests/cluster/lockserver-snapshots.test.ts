@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { eventually, kube, sandbox } from "../support/cluster";
 import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
-import { createFolderClass } from "../support/etcd";
+import { createFolderClass, startedEmpty } from "../support/etcd";
 import { reportOf } from "../support/gate";
 import { kill, killAfter, writeOf } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
@@ -11,6 +11,7 @@ import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
 import { expectMembers } from "../support/members";
 import { relayed } from "../support/platform";
 import { credentialsIn, ctl } from "../support/tls";
+import { startWebhook } from "../support/webhook";
 
 // Each scenario has several updates that restart or replace every member, and they all share the machine.
 jest.setTimeout(600_000);
@@ -227,7 +228,7 @@ scenario(
     await Promise.all([0, 1, 2].map((ordinal) => lockserver.loseVolume(ordinal)));
     expect(await failure(stack, "up", program({ backup }), refresh)).toMatch(/lost all of its volumes.*restoreFrom/);
     const restored = program({ backup, restoreFrom: latest }, patient);
-    await eventually(() => stack.preview(restored, refresh));
+    await startedEmpty(lockserver.podNames, lockserver.namespace);
     await step(stack, restored, { topo: "replace" }, () => lockserver.expectReady(), refresh);
     expect(await etcd("get", "--prefix", "key/")).toBe(saved);
     // Without a later release, a 3.6 image runs etcd 3.4.16, which cannot raise the revision.
@@ -248,6 +249,34 @@ scenario(
     expect(await etcd("get", "--print-value-only", "key/a")).toBe("newer");
   },
 );
+
+scenario("a restore waits for proof that a new claim is empty, and says so", { replicas: 1 }, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  const { namespace } = lockserver;
+  const backup = backupOf(scene);
+  const webhook = await startWebhook(["pods"]);
+  const settings = { backup, extraLabels: webhook.labels };
+  try {
+    await stack.up(program(settings, patient));
+    await lockserver.etcd.put("key", "saved");
+    expect(await fire(scene, 1)).toBe("Complete");
+    // The new pod gets its volume, but does not start.
+    const slow = { op: "replace", path: "/spec/containers/0/image", value: "missing/etcd:v3.6.14" };
+    webhook.admit = ({ operation }) => (operation === "CREATE" ? [slow] : undefined);
+    await lockserver.loseVolume(0);
+    await eventually(async () => expect(JSON.stringify((await lockserver.pods())[0].status)).toMatch("ImagePull"));
+    const restored = program({ ...settings, restoreFrom: latest }, patient);
+    expect(await failure(stack, "up", restored, refresh)).toMatch("until etcd has started and exited in topo-0");
+
+    webhook.admit = () => undefined;
+    await kube.delete("Pod", "topo-0", namespace);
+    await startedEmpty(["topo-0"], namespace);
+    await stack.up(restored, refresh);
+    expect(await lockserver.etcd.get("key")).toBe("saved");
+  } finally {
+    await webhook.stop();
+  }
+});
 
 scenario(
   "a restore over data needs consent and a sound snapshot, and survives kills",

@@ -3,10 +3,16 @@ import { FaultProxy } from "../../dev/proxy";
 import { eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass } from "../support/etcd";
+import { timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
-import { scenario, uidsOf, within } from "../support/lockserver";
+import { type Scene, scenario, uidsOf } from "../support/lockserver";
 
 const single = { replicas: 1 };
+
+const hasCondition =
+  ({ lockserver }: Scene, type: string) =>
+  async () =>
+    expect((await lockserver.claims())[0].status.conditions).toContainEqual(expect.objectContaining({ type }));
 
 scenario(
   "sizes compare by exact value, and the server's defaults are no drift",
@@ -67,8 +73,10 @@ scenario(
     const { lockserver, stack, program } = scene;
     await stack.up(program());
     const before = await lockserver.identity();
-    expect(await failure(stack, "up", program({ size: "20Gi" }, within("2s")))).toMatch(/has 10Gi of 20Gi \(Resizing/);
-    expect((await stack.preview(undefined, { refresh: true })).changes).toEqual({ topo: "update" });
+    expect(await timeOut(stack, program({ size: "20Gi" }), hasCondition(scene, "Resizing"))).toMatch(
+      /has 10Gi of 20Gi \(Resizing/,
+    );
+    expect((await stack.preview(program({ size: "20Gi" }), { refresh: true })).changes).toEqual({ topo: "update" });
 
     const patch = { metadata: { annotations: { [EXPANSION]: "online" } } };
     await kube.patch("PersistentVolumeClaim", "data-topo-0", patch, lockserver.namespace);
@@ -83,7 +91,7 @@ scenario(
   async (scene) => {
     const { lockserver, stack, program } = scene;
     await stack.up(program());
-    expect(await failure(stack, "up", program({ size: "20Gi" }, within("3s")))).toMatch(
+    expect(await timeOut(stack, program({ size: "20Gi" }), hasCondition(scene, "FileSystemResizePending"))).toMatch(
       /delete the pods one at a time/,
     );
     await kube.delete("Pod", "topo-0", lockserver.namespace);

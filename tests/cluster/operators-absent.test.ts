@@ -5,6 +5,7 @@ import { eventually } from "../support/cluster";
 import { definitionOf, installDefinition, specSchemaOf } from "../support/definitions";
 import { Driver } from "../support/driver";
 import { createFolderClass } from "../support/etcd";
+import { timeOut } from "../support/interruptions";
 import { failure } from "../support/lifecycle";
 import { EtcdIo, Vitess } from "../support/operators";
 
@@ -50,9 +51,9 @@ describe.each([
 
     test("a stored spec that no operator answers is a failure, which destroy cleans up", async () => {
       const stack = new Driver({ sandbox });
-      const program = { etcd: new Subject(site).declare({}, { customTimeouts: { create: "3s" } }) };
-      expect(await failure(stack, "up", program)).toMatch(/no operator answers.*the namespace default/);
-      expect(await kube.list(kind)).toHaveLength(1);
+      const program = { etcd: new Subject(site).declare() };
+      const isStored = async () => expect(await kube.list(kind)).toHaveLength(1);
+      expect(await timeOut(stack, program, isStored)).toMatch(/no operator answers.*the namespace default/);
       expect((await stack.preview(program, { refresh: true })).changes).toEqual({ etcd: "update" });
       await stack.destroy();
       expect(await kube.list(kind)).toEqual([]);

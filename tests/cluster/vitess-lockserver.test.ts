@@ -2,6 +2,7 @@ import { FaultProxy } from "../../dev/proxy";
 import { createNamespace, eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { createFolderClass, isReady, readyPod } from "../support/etcd";
+import { timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { within } from "../support/lockserver";
 import { type OperatorSite, startOperators, Vitess } from "../support/operators";
@@ -9,7 +10,6 @@ import { startWebhook } from "../support/webhook";
 
 const SCHEDULED = "rollout.planetscale.com/scheduled";
 const UPDATE = { topo: "update" };
-const BRIEFLY = { customTimeouts: { create: "2s", update: "5s" } };
 
 let site: OperatorSite;
 beforeAll(async () => {
@@ -152,10 +152,9 @@ scenario("a bad image stops at one member, and correcting the program mends it",
   const skipping = { topo: topo.declare({ image: "quay.io/coreos/etcd:v3.7.1" }) };
   expect(await failure(stack, "preview", skipping)).toMatch(/one minor version at a time/);
 
-  const broken = { topo: topo.declare({ image: "missing/etcd:v3.5.33" }, BRIEFLY) };
-  await eventually(async () =>
-    expect(await failure(stack, "up", broken)).toMatch(/-3 is not Ready \(ImagePullBackOff/),
-  );
+  const broken = { topo: topo.declare({ image: "missing/etcd:v3.5.33" }) };
+  const backsOff = async () => expect(JSON.stringify((await topo.pods())[2].status)).toMatch("ImagePullBackOff");
+  expect(await timeOut(stack, broken, backsOff)).toMatch(/-3 is not Ready \(ImagePullBackOff/);
   await step(stack, { topo: topo.declare({ image }) }, UPDATE, async () => {
     expect((await topo.pods()).filter(isReady)).toHaveLength(3);
     expect((await topo.identity()).pods.slice(0, 2)).toEqual(before.pods.slice(0, 2));
@@ -274,11 +273,13 @@ test.concurrent("a claim that stays at 1Gi fails the update with the operator's 
       await kube.request("POST", ranges, { metadata: { name: "small" }, spec: { limits } });
       return "forward";
     };
-    const env = { KUBECONFIG: proxy.kubeconfig };
-    const errors = await failure(stack, "up", { topo: topo.declare({ size: "20Gi" }, BRIEFLY) }, { env });
+    stack.env.KUBECONFIG = proxy.kubeconfig;
+    const errors = await timeOut(stack, { topo: topo.declare({ size: "20Gi" }) }, async () =>
+      expect((await topo.object()).status).toMatchObject({ observedGeneration: 2, available: "True" }),
+    );
+    proxy.reset();
     expect(errors).toContain(`claim ${topo.name}-1 asks for 1Gi, not 20Gi`);
     expect(errors).toMatch(/event UpdateFailed: failed to update PersistentVolumeClaim .*maximum storage usage/);
-    expect((await topo.object()).status).toMatchObject({ observedGeneration: 2, available: "True" });
     expect(stack.outputs("topo").dataVolumeClaimTemplate.resources.requests.storage).toBe("1Gi");
 
     await kube.request("DELETE", `${ranges}/small`);

@@ -6,7 +6,7 @@ import { expectEmptyPlan } from "../support/lifecycle";
 import { Lockserver } from "../support/lockserver";
 
 const MISSING_IMAGE = "quay.io/coreos/missing-etcd:v3.6.11";
-const impatient = { customTimeouts: { create: "5s", update: "5s" } };
+const impatient = { customTimeouts: { create: "15s", update: "10s" } };
 const lockservers: Lockserver[] = [];
 afterAll(() => Promise.all(lockservers.map((one) => one.remove())));
 

@@ -1,6 +1,6 @@
 import { followPage, NOT_DURING_THE_TEST } from "../manual/walker";
 import { createNamespace, eventually, kube } from "../support/cluster";
-import { createFolderClass, Etcd } from "../support/etcd";
+import { createFolderClass, Etcd, startedEmpty } from "../support/etcd";
 
 const MEMBERS = ["global-0", "global-1", "global-2"];
 
@@ -10,6 +10,7 @@ async function loseVolumes(namespace: string, members: string[]) {
   for (const pod of members) await kube.delete("PersistentVolumeClaim", `data-${pod}`, namespace);
   for (const pod of members) await kube.delete("Pod", pod, namespace);
   for (const { metadata } of claims) await eventually(async () => expect(await uidsNow()).not.toContain(metadata?.uid));
+  await startedEmpty(members, namespace);
 }
 
 test("each section of the page brings back exactly the keys of its snapshot", async () => {

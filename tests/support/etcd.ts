@@ -127,3 +127,13 @@ export async function watchMembers(names: string[], namespace: string, isUp = is
     },
   };
 }
+
+/** Waits until etcd has exited in each pod because its volume is empty. */
+export async function startedEmpty(names: string[], namespace: string) {
+  for (const name of names) {
+    await eventually(async () => {
+      const pod: any = await kube.get("Pod", name, namespace);
+      expect(pod.status.containerStatuses[0].lastState.terminated.message).toMatch("couldn't find local name");
+    });
+  }
+}

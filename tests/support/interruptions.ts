@@ -1,5 +1,6 @@
 // Updates that end badly at a chosen point, however slow the machine is.
 import type { Request } from "../../provider/kube/transport";
+import { systemClock } from "../../provider/util/clock";
 import { eventually } from "./cluster";
 import type { Program, RunOptions } from "./description";
 import type { Driver } from "./driver";
@@ -7,21 +8,28 @@ import { relayed } from "./platform";
 
 const DAY_MS = 24 * 3600_000;
 
-/** An `up` whose time runs out as soon as `isStuck` stops throwing. */
+/** An `up` whose time runs out once `isStuck` stops throwing. It gives the errors. */
 export async function timeOut(stack: Driver, program: Program, isStuck: () => unknown) {
-  let aheadMs = 0;
-  const driver = relayed(stack, { aheadMs: () => aheadMs });
-  let hasEnded = false;
+  let [aheadMs, isDue, hasEnded] = [0, false, false];
+  const driver = relayed(stack, {
+    aheadMs: () => aheadMs,
+    // The clock jumps in a pause, so that the provider's last look at the cluster comes after `isStuck`.
+    async sleep(milliseconds) {
+      await systemClock.sleep(milliseconds);
+      if (isDue) aheadMs = DAY_MS;
+    },
+  });
   const run = driver.up(program, { mayFail: true }).finally(() => {
     hasEnded = true;
   });
   await eventually(() => hasEnded || isStuck()).finally(() => {
-    aheadMs = DAY_MS;
+    isDue = true;
   });
-  const result = await run;
-  expect(result.errors()).toMatch("in time");
+  const errors = (await run).errors();
+  expect(errors).toMatch("in time");
   await isStuck();
   stack.entries = driver.entries;
+  return errors;
 }
 
 /** Dry runs and access reviews change nothing. */

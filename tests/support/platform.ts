@@ -2,7 +2,7 @@
 import { Connection } from "../../provider/kube/connection";
 import type { Request, Response, Transport } from "../../provider/kube/transport";
 import type { Platform } from "../../provider/pulumi/host/session";
-import { systemClock } from "../../provider/util/clock";
+import { type Clock, systemClock } from "../../provider/util/clock";
 import { sandbox } from "./cluster";
 import { Driver } from "./driver";
 import { asRequest } from "./pod-request";
@@ -22,10 +22,16 @@ export function through(transport: Transport, relay: Relay): Transport {
   return Object.assign(Object.create(transport), overrides);
 }
 
+interface Interference {
+  relay?: Relay;
+  aheadMs?: () => number;
+  sleep?: Clock["sleep"];
+}
+
 /** A driver with a copy of the stack's state, whose requests pass through `relay` and whose clock is ahead by `aheadMs`. */
-export function relayed(stack: Driver, { relay, aheadMs = () => 0 }: { relay?: Relay; aheadMs?: () => number }) {
+export function relayed(stack: Driver, { relay, aheadMs = () => 0, sleep = systemClock.sleep }: Interference) {
   const platform: Platform = {
-    clock: { ...systemClock, now: () => Date.now() + aheadMs() },
+    clock: { sleep, now: () => Date.now() + aheadMs() },
     async connect(choice, env) {
       const connection = await Connection.open(choice, env);
       return relay ? through(connection, relay) : connection;

@@ -13,11 +13,16 @@ export type Admission = (request: any) => string | object[] | undefined;
  */
 export async function startWebhook(resources: string[] = []) {
   const name = unique("webhook");
+  const probe = { metadata: { name, labels: { webhook: name } }, provisioner: PROVISIONER };
+  const sendProbe = () => kube.request("POST", "/apis/storage.k8s.io/v1/storageclasses?dryRun=All", probe);
   const webhook = {
-    labels: { webhook: name },
+    labels: probe.metadata.labels,
     admit: (() => "not ready") as Admission,
     async stop() {
+      // The API server goes by a cache, and fails a request whose webhook does not answer.
+      webhook.admit = (request) => (request.name === name ? "still there" : undefined);
       await kube.delete("MutatingWebhookConfiguration", name);
+      await eventually(sendProbe);
       server.close().closeAllConnections();
     },
   };
@@ -48,9 +53,7 @@ export async function startWebhook(resources: string[] = []) {
       },
     ],
   });
-  const probe = { metadata: { name, labels: webhook.labels }, provisioner: PROVISIONER };
-  const path = "/apis/storage.k8s.io/v1/storageclasses?dryRun=All";
-  await eventually(() => expect(kube.request("POST", path, probe)).rejects.toThrow("not ready"));
+  await eventually(() => expect(sendProbe()).rejects.toThrow("not ready"));
   webhook.admit = () => undefined;
   return webhook;
 }

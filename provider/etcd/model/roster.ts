@@ -107,6 +107,15 @@ export function mayHaveData({ members }: Live): boolean {
   });
 }
 
+/** The members whose claims may be new and empty, which shows only once etcd has run on them. */
+export function yetToStart({ members }: Live): string[] {
+  return members.flatMap(({ name, claim, pod }) => {
+    const { state, lastState } = etcdStatusOf(pod) ?? {};
+    const hasRun = state?.running ?? state?.terminated ?? lastState?.terminated;
+    return pod && claim?.spec.volumeName && !holdsData(claim) && !hasRun ? [name] : [];
+  });
+}
+
 export interface Broken {
   member: Member;
   cause: "lost its volume" | "was removed from etcd";

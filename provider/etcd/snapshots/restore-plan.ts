@@ -6,7 +6,7 @@ import { consents } from "../../core/impact";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import type { Claim, StatefulSet } from "../../kube/objects";
 import { equal, keysOf } from "../../util/json";
-import { quoted } from "../../util/wording";
+import { listed, quoted } from "../../util/wording";
 import { askedSpec, claimConflicts, tooSmall } from "../../volumes/claims";
 import { imageToRestoreWith } from "../backends/statefulset/records";
 import { TEMPLATE_PATHS } from "../fields";
@@ -14,7 +14,7 @@ import { type DataDecision, editOf } from "../model/data";
 import { hasConsent } from "../model/impact";
 import type { Live } from "../model/live";
 import { adopts } from "../model/marks";
-import { mayHaveData } from "../model/roster";
+import { mayHaveData, yetToStart } from "../model/roster";
 import { versionOf } from "../model/versions";
 import { claimIn } from "./backup";
 import { askedSnapshot } from "./fields";
@@ -71,7 +71,7 @@ export function decideOnRestore(goal: Goal, live: Live<StatefulSet>, otherwise: 
   }
   if (!edit || adopts(goal, live)) {
     return refuse(
-      `${label} finds claims that hold data, and a create never restores over them. Remove restoreFrom to start with that data, or delete the claims and their pods.`,
+      `${label} finds claims that hold data, and a create never restores over them. Remove restoreFrom to start with that data, or delete the claims and their pods.${explainYetToStart(live)}`,
     );
   }
   // No update succeeds after a total loss, so "Delete" cannot be applied beforehand. Declaring it is enough then.
@@ -91,7 +91,16 @@ export function decideOnRestore(goal: Goal, live: Live<StatefulSet>, otherwise: 
     ? "remove retainOnDelete"
     : `${applied?.lost ? 'set volumeRetention: "Delete"' : 'apply volumeRetention: "Delete" in an update of its own first'}, or delete the claims and their pods and run \`pulumi up --refresh\``;
   return refuse(
-    `${label} has data, which restoreFrom would discard. Undo the change, or, to lose the data, ${consent}.`,
+    `${label} has data, which restoreFrom would discard. Undo the change, or, to lose the data, ${consent}.${explainYetToStart(live)}`,
+  );
+}
+
+/** Without this, a user who has just deleted the claims would be told to delete them again. */
+function explainYetToStart(live: Live): string {
+  const names = listed(yetToStart(live));
+  return (
+    names &&
+    ` If you have just deleted them, wait until etcd has started and exited in ${names}, which shows that the new claims are empty, and run again.`
   );
 }
 
