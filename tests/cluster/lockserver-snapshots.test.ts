@@ -5,7 +5,7 @@ import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
 import { createFolderClass, startedEmpty } from "../support/etcd";
 import { reportOf } from "../support/gate";
-import { kill, killAfter, writeOf } from "../support/interruptions";
+import { kill, killAfter, timeOut, writeOf } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
 import { expectMembers } from "../support/members";
@@ -140,16 +140,21 @@ scenario(
   },
 );
 
-/** An `up` that fails once it has stopped the members, and before it deletes a claim. */
-async function failBeforeClaimsGo({ stack }: Scene, program: Program) {
+/** An `up` that fails when it deletes an object of that kind. The StatefulSet goes first, and the claims go last. */
+async function failToDelete({ stack }: Scene, plural: "statefulsets" | "persistentvolumeclaims", program: Program) {
   const driver = relayed(stack, {
     relay: async ({ method, path }, send) =>
-      method === "DELETE" && path.includes("/persistentvolumeclaims/")
+      method === "DELETE" && path.includes(`/${plural}/`)
         ? { status: 404, text: "<h1>Not Found</h1>", warnings: [] }
         : send(),
   });
   expect(await failure(driver, "up", program)).toMatch("answered HTTP 404");
   stack.entries = driver.entries;
+}
+
+async function deleteStatefulSet({ lockserver: { namespace } }: Scene) {
+  await kube.delete("StatefulSet", "topo", namespace);
+  await eventually(async () => expect(await kube.find("Pod", "topo-0", namespace)).toBeUndefined());
 }
 
 scenario(
@@ -162,23 +167,67 @@ scenario(
     await stack.up(kept);
     await lockserver.etcd.put("key", "first");
     const claims = await dataClaims(scene);
-    await failBeforeClaimsGo(scene, smaller);
+    await failToDelete(scene, "persistentvolumeclaims", smaller);
     await stack.up(kept);
     expect(await lockserver.etcd.get("key")).toBe("first");
 
     await lockserver.etcd.put("key", "second");
-    await kube.delete("StatefulSet", "topo", lockserver.namespace);
-    await eventually(async () => expect(await kube.find("Pod", "topo-0", lockserver.namespace)).toBeUndefined());
+    await deleteStatefulSet(scene);
     expect(await failure(stack, "up", smaller, refresh)).toMatch("takes a snapshot before this change");
     await stack.up(kept, refresh);
     expect(await dataClaims(scene)).toEqual(claims);
 
-    await failBeforeClaimsGo(scene, smaller);
+    await failToDelete(scene, "persistentvolumeclaims", smaller);
+    const file = `topo-before-${claims[0].slice(0, 8)}.db`;
+    const warnings = (await stack.preview(smaller)).warnings();
+    expect(warnings).toContain(`saves no new snapshot, because an interrupted update saved "${file}"`);
+    expect(warnings).not.toContain("admission control");
     await stack.up(smaller);
     expect(await lockserver.etcd.get("key")).toBe("");
-    const restoreFrom = { ...latest, file: `topo-before-${claims[0].slice(0, 8)}.db` };
+    const restoreFrom = { ...latest, file };
     await stack.up(program({ backup, size: "5Gi", restoreFrom }, patient));
     expect(await lockserver.etcd.get("key")).toBe("second");
+  },
+);
+
+scenario(
+  "a failed discard does not go on from a snapshot that is outdated or gone",
+  { replicas: 1, volumeRetention: "Delete" },
+  async (scene) => {
+    const { lockserver, stack, program } = scene;
+    const { namespace } = lockserver;
+    const backup = backupOf(scene);
+    const [kept, smaller] = [program({ backup }, patient), program({ backup, size: "5Gi" }, patient)];
+    await stack.up(kept);
+    await failToDelete(scene, "statefulsets", smaller);
+    await lockserver.etcd.put("key", "later");
+    await deleteStatefulSet(scene);
+    expect(await failure(stack, "up", smaller, refresh)).toMatch("takes a snapshot before this change");
+    await stack.up(kept, refresh);
+
+    await failToDelete(scene, "persistentvolumeclaims", smaller);
+    await kube.delete("PersistentVolumeClaim", "topo-backup", namespace);
+    await eventually(async () =>
+      expect(await kube.find("PersistentVolumeClaim", "topo-backup", namespace)).toBeUndefined(),
+    );
+    expect(await failure(stack, "up", smaller, refresh)).toMatch("the claim topo-backup is gone");
+    await stack.up(kept, refresh);
+    expect(await lockserver.etcd.get("key")).toBe("later");
+
+    await kube.patch(
+      "PersistentVolumeClaim",
+      "data-topo-0",
+      { metadata: { finalizers: ["example.com/hold"] } },
+      namespace,
+    );
+    await timeOut(stack, smaller, async () =>
+      expect((await kube.get("PersistentVolumeClaim", "data-topo-0", namespace)).metadata).toHaveProperty(
+        "deletionTimestamp",
+        expect.anything(),
+      ),
+    );
+    expect(await failure(stack, "up", kept, refresh)).toMatch(/cannot be undone.* saved as "topo-before-\w+\.db"/);
+    await kube.patch("PersistentVolumeClaim", "data-topo-0", { metadata: { finalizers: null } }, namespace);
   },
 );
 
@@ -201,8 +250,7 @@ scenario(
     );
 
     await lockserver.etcd.put("key", "later");
-    await kube.delete("StatefulSet", "topo", lockserver.namespace);
-    await eventually(async () => expect(await kube.find("Pod", "topo-0", lockserver.namespace)).toBeUndefined());
+    await deleteStatefulSet(scene);
     expect(await failure(stack, "up", smaller, refresh)).toMatch("takes a snapshot before this change");
     await stack.up(kept, refresh);
     expect(await lockserver.etcd.get("key")).toBe("later");

@@ -56,7 +56,10 @@ export function explainAdmission<P extends KubeObject>(
   goal: Goal,
   live: Live<P>,
 ): string | undefined {
-  const changes = goal.written ? rollsBetween(backend, goal, live, goal.written.stored as P) : [];
+  if (!goal.written) return undefined;
+  const read = (primary: KubeObject): Values => backend.read(goal, live, primary as P);
+  // A discard's dry run has new defaults, which differ from those of the live claims without any webhook.
+  const changes = podChanges(backend.table, read(goal.written.sent), read(goal.written.stored));
   if (changes.length === 0) return undefined;
   return `${goal.label}: the cluster's admission control changes these settings, from the program to the cluster: ${describeChanges(changes)}. The members run with its values, which count as no drift.`;
 }

@@ -8,11 +8,12 @@ import { consents } from "../../core/impact";
 import { isAdoption, ownershipOf, tokenOn, warnOfUnknownBackend } from "../../core/ownership";
 import { type Finding, info, isRefused, type Plan, refusal, warning } from "../../core/plan";
 import { type Claim, type KubeObject, namesOf } from "../../kube/objects";
-import { listed } from "../../util/wording";
+import { listed, quoted } from "../../util/wording";
 import { askedSpec, isBound, readClaims, requestOf } from "../../volumes/claims";
 import { checkProvisioning } from "../../volumes/provisioning";
 import { checkQuotas } from "../../volumes/quota";
 import { changingAttributes, checkExpansion, explainLargerClaims, growthDryRuns, lowering } from "../../volumes/resize";
+import { savedFileOf } from "../snapshots/restore-marks";
 import type { Backend, Decisions, Surroundings } from "./backend";
 import { decideOnData, editOf } from "./data";
 import { planDelete } from "./delete";
@@ -149,20 +150,20 @@ function checkChanges<P extends KubeObject>(backend: Backend<P>, goal: Goal, liv
   return goal.intent === "create" ? [...findings, ...warnOfUnknownBackend(label, primary, owner)] : findings;
 }
 
+function explainDoomed({ label }: Goal, { members }: Live, doomed: Claim[]): string {
+  const fact = `${label}: the claim ${listed(namesOf(doomed))} is being deleted`;
+  if (members.some(({ claim, pod }) => pod && claim && doomed.includes(claim)))
+    return `${fact}, and its data goes when its pod stops. Take a snapshot, delete that pod, and run again.`;
+  const file = savedFileOf(doomed);
+  return `${fact}, which cannot be undone. Run again once it is gone.${file ? ` Its data was saved as ${quoted(file)}.` : ""}`;
+}
+
 function checkLoss({ runbook, memberManager }: Backend, goal: Goal, live: Live): Finding[] {
   const { label, intent, applied, values } = goal;
-  const doomed = namesOf(
-    live.claims.filter(
-      ({ metadata }) => metadata.deletionTimestamp && metadata.uid !== live.roster?.joining?.formerClaim,
-    ),
+  const doomed = live.claims.filter(
+    ({ metadata }) => metadata.deletionTimestamp && metadata.uid !== live.roster?.joining?.formerClaim,
   );
-  if (doomed.length > 0) {
-    return [
-      refusal(
-        `${label}: the claim ${listed(doomed)} is being deleted, and its data goes when its pod stops. Take a snapshot, delete that pod, and run again.`,
-      ),
-    ];
-  }
+  if (doomed.length > 0) return [refusal(explainDoomed(goal, live, doomed))];
   const loss = findLoss(live, applied?.claims);
   const text = explainLoss(goal, loss, live.members.length, runbook);
   // The report can only show a loss that is in state, so the preview fails until a refresh has recorded it.

@@ -1,11 +1,12 @@
 // The snapshot that is taken before a change which cannot be undone.
 
 import type { Goal } from "../../core/goal";
-import { isMark } from "../../core/ownership";
+import { isMark, tokenOn } from "../../core/ownership";
 import { type Finding, refusal, warning } from "../../core/plan";
-import { firstOf, type Next, wait } from "../../core/step";
-import type { Claim, Pod, PodTemplate, StatefulSet } from "../../kube/objects";
+import { firstOf, type Next, patching, type Write, wait } from "../../core/step";
+import { CLAIMS, type Claim, type Pod, type PodTemplate, type StatefulSet } from "../../kube/objects";
 import { filterEntries } from "../../util/json";
+import { quoted } from "../../util/wording";
 import { writingCompanions } from "../backends/statefulset/companions";
 import { hostOf } from "../backends/statefulset/fields";
 import type { Decisions } from "../model/backend";
@@ -16,17 +17,28 @@ import { runningImages } from "../model/settings";
 import { versionOf } from "../model/versions";
 import { tlsOf } from "../tls/mounted";
 import { tlsAnnotations } from "../tls/pod";
-import { savingPod, writingBackupClaim } from "./backup";
+import { claimIn, savingPod, writingBackupClaim } from "./backup";
 import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
 import { hasRun, running } from "./jobs";
-import { isSaved } from "./restore-marks";
+import { SAVED_MARK, savedFileOf } from "./restore-marks";
 
 /**
  * A discard marks the claims once it has saved its snapshot, and only then deletes the StatefulSet. A failed run takes
  * the replacement's mark back, so the snapshot has a mark of its own.
  */
 function isBeingDiscarded(claim: Claim): boolean {
-  return isSaved(claim) || Boolean(replacementOn(claim) ?? claim.metadata.deletionTimestamp);
+  return Boolean(savedFileOf([claim]) ?? replacementOn(claim) ?? claim.metadata.deletionTimestamp);
+}
+
+function isStanding({ primary }: Live): boolean {
+  return primary !== undefined && !primary.metadata.deletionTimestamp;
+}
+
+/** A discard that fails before it has deleted the StatefulSet leaves members that go on taking writes. */
+export function unmarkingSaved({ owner }: Goal, live: Live): Write[] {
+  return live.claims
+    .filter((claim) => isStanding(live) && tokenOn(claim) === owner.token && savedFileOf([claim]))
+    .flatMap((claim) => patching(CLAIMS, claim, { metadata: { annotations: { [SAVED_MARK]: null } } }));
 }
 
 /**
@@ -35,9 +47,8 @@ function isBeingDiscarded(claim: Claim): boolean {
  */
 export function dueSnapshot(goal: Goal, live: Live<StatefulSet>, decided: Decisions): string | undefined {
   const { values, target } = goal;
-  const { primary, claims, roster } = live;
-  const isStanding = primary !== undefined && !primary.metadata.deletionTimestamp;
-  const hasBegun = !isStanding && (!decided.discards || claims.some(isBeingDiscarded));
+  const { claims, roster } = live;
+  const hasBegun = !isStanding(live) && (!decided.discards || claims.some(isBeingDiscarded));
   if (!askedBackup(values) || hasBegun || !mayHaveData(live)) return undefined;
   const before = (what: string): string => `${target.name}-before-${what}`;
   if (decided.discards) {
@@ -68,8 +79,20 @@ function sourceOf(live: Live<StatefulSet>): Pod | undefined {
 
 const WITHOUT = "To go on without a snapshot, remove backup for this update.";
 
-export function reviewDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: string | undefined): Finding[] {
-  if (!name) return [];
+/** After a kill, nothing shows whether the discard or somebody else deleted the StatefulSet, so the user has to judge. */
+export function reviewEarlierSnapshot({ label, values }: Goal, live: Live, { discards }: Decisions): Finding[] {
+  const file = savedFileOf(live.claims.filter(({ metadata }) => !metadata.deletionTimestamp));
+  if (!discards || !askedBackup(values) || !file) return [];
+  const relies = `${label} saves no new snapshot, because an interrupted update saved ${quoted(file)}`;
+  const anew = "undo the edit, run `pulumi up --refresh`, and make the edit again";
+  const name = backupClaimName(values);
+  const claim = claimIn(live, name);
+  return claim && !claim.metadata.deletionTimestamp
+    ? [warning(`${relies}. That file lacks any later writes. To save those too, ${anew}.`)]
+    : [refusal(`${relies}, but the claim ${name} is gone. To save the data again, ${anew}. ${WITHOUT}`)];
+}
+
+export function reviewDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: string): Finding[] {
   const { label, values } = goal;
   if (!sourceOf(live))
     return [refusal(`${label} takes a snapshot before this change, but no member answers. ${WITHOUT}`)];

@@ -1,6 +1,12 @@
 import type { StatefulSet } from "../../kube/objects";
 import type { Backend } from "../model/backend";
-import { dueSnapshot, reviewDueSnapshot, saveDueSnapshot } from "./before-change";
+import {
+  dueSnapshot,
+  reviewDueSnapshot,
+  reviewEarlierSnapshot,
+  saveDueSnapshot,
+  unmarkingSaved,
+} from "./before-change";
 import { ownJobs, removingJobs } from "./jobs";
 import { seed, trySnapshot } from "./restore";
 import { restoreJobName } from "./restore-marks";
@@ -10,12 +16,17 @@ export const SNAPSHOT_HOOKS: Backend<StatefulSet>["snapshots"] = {
   decide: decideOnRestore,
   planSnapshot(goal, live, decided) {
     const snapshotFirst = dueSnapshot(goal, live, decided);
-    return { snapshotFirst, findings: reviewDueSnapshot(goal, live, snapshotFirst) };
+    const findings = snapshotFirst
+      ? reviewDueSnapshot(goal, live, snapshotFirst)
+      : reviewEarlierSnapshot(goal, live, decided);
+    return { snapshotFirst, findings };
   },
   safeguard: (goal, live, { snapshotFirst, restore }) =>
     saveDueSnapshot(goal, live, snapshotFirst) ?? trySnapshot(goal, live, restore),
   seed: (goal, live, { restore }) => seed(goal, live, restore),
-  // The Job that fills the first claim may yet succeed, and then the next run goes on from it.
-  cleanUp: (goal, live) =>
-    removingJobs(ownJobs(goal, live).filter(({ metadata }) => metadata.name !== restoreJobName(goal.target.name))),
+  cleanUp: (goal, live) => [
+    ...unmarkingSaved(goal, live),
+    // The Job that fills the first claim may yet succeed, and then the next run goes on from it.
+    ...removingJobs(ownJobs(goal, live).filter(({ metadata }) => metadata.name !== restoreJobName(goal.target.name))),
+  ],
 };

@@ -24,8 +24,9 @@ export function isRestoring({ metadata }: Claim): boolean {
   return metadata.annotations?.[RESTORING_MARK] !== undefined;
 }
 
-export function isSaved({ metadata }: Claim): boolean {
-  return metadata.annotations?.[SAVED_MARK] !== undefined;
+/** The file in which a discard has saved the data of these claims, if one has. */
+export function savedFileOf(claims: readonly Claim[]): string | undefined {
+  return claims.map(({ metadata }) => metadata.annotations?.[SAVED_MARK]).find(Boolean);
 }
 
 export function hasMarkFor(values: Values, mark: string, { metadata }: Claim): boolean {

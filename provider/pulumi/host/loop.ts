@@ -140,8 +140,16 @@ export class Loop {
 
   /** Looks once more, so that state records what the failure has left. */
   private async cleanUp(): Promise<void> {
-    await this.observe();
-    const { api, definition, goal, live } = this.operation;
-    for (const write of definition.cleanUp?.(goal, live) ?? []) await perform(api, write);
+    const { api, definition, goal } = this.operation;
+    const remaining = async (): Promise<Write[]> => {
+      await this.observe();
+      return definition.cleanUp?.(goal, this.operation.live) ?? [];
+    };
+    // Two writes may go to one object, so each is made from a fresh reading.
+    let writes = await remaining();
+    for (let left = writes.length; left > 0 && writes[0]; left--) {
+      await perform(api, writes[0]);
+      writes = await remaining();
+    }
   }
 }

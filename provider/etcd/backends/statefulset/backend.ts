@@ -15,7 +15,7 @@ import { backupDrift, readBackup, writingBackupClaim, writingCronJob } from "../
 import { SNAPSHOT_HOOKS } from "../../snapshots/hooks";
 import { creatingJob, ownJobs, removingJobs } from "../../snapshots/jobs";
 import { tryingPod } from "../../snapshots/restore";
-import { isSaved, restoreJobName } from "../../snapshots/restore-marks";
+import { restoreJobName, savedFileOf } from "../../snapshots/restore-marks";
 import { removingSecrets, unusedSecrets, writingSecrets } from "../../tls/issuing";
 import { tlsOf } from "../../tls/mounted";
 import { awaitPeers, switchPeer } from "../../tls/peers";
@@ -130,7 +130,7 @@ function drift(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): strin
     ...tlsDrift(goal, live),
     ...backupDrift(goal, live),
     // The members still take writes, so the mark must go before a later discard relies on its snapshot.
-    ...(live.claims.some(isSaved) ? ["a discard of its data was interrupted"] : []),
+    ...(savedFileOf(live.claims) ? ["a discard of its data was interrupted"] : []),
     ...(hasRoster
       ? []
       : [`the ConfigMap ${rosterName(goal.target.name)} ${live.configMap ? "was edited" : "is missing"}`]),
