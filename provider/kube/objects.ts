@@ -112,3 +112,8 @@ export function labelSelectorOf(labels: StringMap = {}): string {
     .map((label) => label.join("="))
     .join(",");
 }
+
+/** Whether the object exists and is not being deleted. */
+export function isStanding(object: KubeObject | undefined): boolean {
+  return object !== undefined && !object.metadata.deletionTimestamp;
+}

@@ -157,14 +157,20 @@ async function deleteStatefulSet({ lockserver: { namespace } }: Scene) {
   await eventually(async () => expect(await kube.find("Pod", "topo-0", namespace)).toBeUndefined());
 }
 
-scenario(
-  "a failed discard goes on from its snapshot, unless etcd has run again since",
-  { replicas: 1, volumeRetention: "Delete" },
-  async (scene) => {
-    const { lockserver, stack, program } = scene;
+/** Starts with `kept` applied, which has one member and a backup. `smaller` discards its data. */
+function discardScenario(name: string, run: (scene: Scene, kept: Program, smaller: Program) => Promise<void>) {
+  scenario(name, { replicas: 1, volumeRetention: "Delete" }, async (scene) => {
     const backup = backupOf(scene);
-    const [kept, smaller] = [program({ backup }, patient), program({ backup, size: "5Gi" }, patient)];
-    await stack.up(kept);
+    const kept = scene.program({ backup }, patient);
+    await scene.stack.up(kept);
+    await run(scene, kept, scene.program({ backup, size: "5Gi" }, patient));
+  });
+}
+
+discardScenario(
+  "a failed discard goes on from its snapshot, unless etcd has run again since",
+  async (scene, kept, smaller) => {
+    const { lockserver, stack } = scene;
     await lockserver.etcd.put("key", "first");
     const claims = await dataClaims(scene);
     await failToDelete(scene, "persistentvolumeclaims", smaller);
@@ -185,20 +191,16 @@ scenario(
     await stack.up(smaller);
     expect(await lockserver.etcd.get("key")).toBe("");
     const restoreFrom = { ...latest, file };
-    await stack.up(program({ backup, size: "5Gi", restoreFrom }, patient));
+    await stack.up(scene.program({ backup: backupOf(scene), size: "5Gi", restoreFrom }, patient));
     expect(await lockserver.etcd.get("key")).toBe("second");
   },
 );
 
-scenario(
+discardScenario(
   "a failed discard does not go on from a snapshot that is outdated or gone",
-  { replicas: 1, volumeRetention: "Delete" },
-  async (scene) => {
-    const { lockserver, stack, program } = scene;
+  async (scene, kept, smaller) => {
+    const { lockserver, stack } = scene;
     const { namespace } = lockserver;
-    const backup = backupOf(scene);
-    const [kept, smaller] = [program({ backup }, patient), program({ backup, size: "5Gi" }, patient)];
-    await stack.up(kept);
     await failToDelete(scene, "statefulsets", smaller);
     await lockserver.etcd.put("key", "later");
     await deleteStatefulSet(scene);
@@ -231,14 +233,10 @@ scenario(
   },
 );
 
-scenario(
+discardScenario(
   "a discard that was killed and undone does not vouch for the data that came later",
-  { replicas: 1, volumeRetention: "Delete" },
-  async (scene) => {
-    const { lockserver, stack, program } = scene;
-    const backup = backupOf(scene);
-    const [kept, smaller] = [program({ backup }, patient), program({ backup, size: "5Gi" }, patient)];
-    await stack.up(kept);
+  async (scene, kept, smaller) => {
+    const { lockserver, stack } = scene;
     const before = await lockserver.identity();
     await kill(stack, smaller, ({ body }) => JSON.stringify(body ?? {}).includes("pulumi-kube-storage/saved"));
     await step(

@@ -2,7 +2,7 @@
 
 import type { Goal } from "../../core/goal";
 import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../core/step";
-import { CLAIMS, type KubeObject, PODS } from "../../kube/objects";
+import { CLAIMS, isStanding, type KubeObject, PODS } from "../../kube/objects";
 import type { StringMap } from "../../util/json";
 import { askedSpec } from "../../volumes/claims";
 import { changingAttributes, growing, lowering } from "../../volumes/resize";
@@ -58,7 +58,6 @@ function discard<P extends KubeObject>(
   const hasBegunAnew = ownedObjects(live).length > 0 && ![...ownedObjects(live), ...live.surplusClaims].some(isDoomed);
   if (hasBegunAnew) return undefined;
   const claims = [...live.claims, ...live.surplusClaims].filter(isDoomed);
-  const isStanding = ({ metadata }: KubeObject): boolean => !metadata.deletionTimestamp;
   // Only the pods can prove that the claims are empty or give a snapshot, so record either before they are deleted.
   const records = (): StringMap => ({
     ...(restore && !mayHaveData(live) && { [RESTORING_MARK]: FOUND_EMPTY }),

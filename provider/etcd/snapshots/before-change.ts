@@ -4,7 +4,7 @@ import type { Goal } from "../../core/goal";
 import { isMark, tokenOn } from "../../core/ownership";
 import { type Finding, refusal, warning } from "../../core/plan";
 import { firstOf, type Next, patching, type Write, wait } from "../../core/step";
-import { CLAIMS, type Claim, type Pod, type PodTemplate, type StatefulSet } from "../../kube/objects";
+import { CLAIMS, type Claim, isStanding, type Pod, type PodTemplate, type StatefulSet } from "../../kube/objects";
 import { filterEntries } from "../../util/json";
 import { quoted } from "../../util/wording";
 import { writingCompanions } from "../backends/statefulset/companions";
@@ -30,14 +30,11 @@ function isBeingDiscarded(claim: Claim): boolean {
   return Boolean(savedFileOf([claim]) ?? replacementOn(claim) ?? claim.metadata.deletionTimestamp);
 }
 
-function isStanding({ primary }: Live): boolean {
-  return primary !== undefined && !primary.metadata.deletionTimestamp;
-}
-
 /** A discard that fails before it has deleted the StatefulSet leaves members that go on taking writes. */
 export function unmarkingSaved({ owner }: Goal, live: Live): Write[] {
+  if (!isStanding(live.primary)) return [];
   return live.claims
-    .filter((claim) => isStanding(live) && tokenOn(claim) === owner.token && savedFileOf([claim]))
+    .filter((claim) => tokenOn(claim) === owner.token && savedFileOf([claim]))
     .flatMap((claim) => patching(CLAIMS, claim, { metadata: { annotations: { [SAVED_MARK]: null } } }));
 }
 
@@ -48,7 +45,7 @@ export function unmarkingSaved({ owner }: Goal, live: Live): Write[] {
 export function dueSnapshot(goal: Goal, live: Live<StatefulSet>, decided: Decisions): string | undefined {
   const { values, target } = goal;
   const { claims, roster } = live;
-  const hasBegun = !isStanding(live) && (!decided.discards || claims.some(isBeingDiscarded));
+  const hasBegun = !isStanding(live.primary) && (!decided.discards || claims.some(isBeingDiscarded));
   if (!askedBackup(values) || hasBegun || !mayHaveData(live)) return undefined;
   const before = (what: string): string => `${target.name}-before-${what}`;
   if (decided.discards) {
@@ -81,13 +78,12 @@ const WITHOUT = "To go on without a snapshot, remove backup for this update.";
 
 /** After a kill, nothing shows whether the discard or somebody else deleted the StatefulSet, so the user has to judge. */
 export function reviewEarlierSnapshot({ label, values }: Goal, live: Live, { discards }: Decisions): Finding[] {
-  const file = savedFileOf(live.claims.filter(({ metadata }) => !metadata.deletionTimestamp));
+  const file = savedFileOf(live.claims.filter(isStanding));
   if (!discards || !askedBackup(values) || !file) return [];
   const relies = `${label} saves no new snapshot, because an interrupted update saved ${quoted(file)}`;
   const anew = "undo the edit, run `pulumi up --refresh`, and make the edit again";
   const name = backupClaimName(values);
-  const claim = claimIn(live, name);
-  return claim && !claim.metadata.deletionTimestamp
+  return isStanding(claimIn(live, name))
     ? [warning(`${relies}. That file lacks any later writes. To save those too, ${anew}.`)]
     : [refusal(`${relies}, but the claim ${name} is gone. To save the data again, ${anew}. ${WITHOUT}`)];
 }

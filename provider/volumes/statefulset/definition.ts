@@ -4,7 +4,15 @@ import type { Goal, Observation } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
 import { readFields } from "../../core/normalise";
 import { ifPermitted } from "../../kube/errors";
-import { CLAIMS, type ClaimSpec, labelSelectorOf, PODS, REVISIONS, STATEFUL_SETS } from "../../kube/objects";
+import {
+  CLAIMS,
+  type ClaimSpec,
+  isStanding,
+  labelSelectorOf,
+  PODS,
+  REVISIONS,
+  STATEFUL_SETS,
+} from "../../kube/objects";
 import { isObject } from "../../util/json";
 import { requestOf, sizeOf, tooSmall } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
@@ -85,8 +93,7 @@ function read(goal: Goal, live: Live): Observation {
   const { statefulSet: set } = live;
   const values: Values = structuredClone(goal.values);
   const { storage, [ATTRIBUTES_CLASS]: attributes } = values;
-  const isStanding = set !== undefined && !set.metadata.deletionTimestamp;
-  const volumes = isStanding ? volumesOf(goal, live) : [];
+  const volumes = isStanding(set) ? volumesOf(goal, live) : [];
   for (const { template, asked, bound } of volumes) {
     const own = set && !controllerOf(set) ? templateIn(set, template) : undefined;
     const specs: ClaimSpec[] = [...bound, ...(own ? [own] : [])].map(({ spec }) => spec);
@@ -105,7 +112,7 @@ function read(goal: Goal, live: Live): Observation {
       templateIn(set, template) ? [] : `its StatefulSet has no claim template ${template}`,
     ),
     ...openGrowths(goal, live).flatMap(({ claim, asked, needsMount }) =>
-      isStanding && !needsMount && requestOf(claim.spec) >= requestOf(asked)
+      isStanding(set) && !needsMount && requestOf(claim.spec) >= requestOf(asked)
         ? `${claim.metadata.name} is still growing`
         : [],
     ),
