@@ -104,9 +104,7 @@ test.concurrent("failing probes keep a running etcd from being Ready, and restar
     readinessProbe: { httpGet: { path: "/no-such-page", port: 2379 } },
     livenessProbe: { tcpSocket: { port: 2399 }, failureThreshold: 2, periodSeconds: 1 },
   });
-  await eventually(async () =>
-    expect((await kube.get("Pod", name, namespace)).status.containerStatuses[0].restartCount).toBeGreaterThan(0),
-  );
+  await containerBecomes(name, { restartCount: 1 });
   expect(isReady(await kube.get("Pod", name, namespace))).toBe(false);
   const events = (await kube.list("Event", namespace)).filter((event) => event.involvedObject.name === name);
   expect(events.map((event) => event.message)).toContainEqual(expect.stringContaining("Liveness probe failed"));
