@@ -5,10 +5,11 @@ import { type JsonObject, stringsIn } from "../../util/json";
 import { getAt } from "../../util/path";
 import { check } from "./check";
 import { diff } from "./diff";
+import { refresh } from "./refresh";
+import { remove } from "./remove";
 import { secretText } from "./secrets";
 import type { Session } from "./session";
 import { contextOf, readState } from "./state";
-import { refresh, remove } from "./stored";
 import { write } from "./write";
 
 /** Adapts a resource to Pulumi's dynamic provider host. */

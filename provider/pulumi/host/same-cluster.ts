@@ -1,8 +1,12 @@
 // A resource is only ever touched in the cluster where it was created.
 
+import { idOf, objectName } from "../../core/common-fields";
+import type { ResourceDefinition } from "../../core/definition";
 import { ifPermitted, Unreachable } from "../../kube/errors";
 import { type KubeObject, NAMESPACES } from "../../kube/objects";
+import { quoted } from "../../util/wording";
 import type { Operation } from "./operation";
+import type { Session } from "./session";
 import type { ClusterIdentity, State } from "./state";
 
 const FORGET_VARIABLE = "KUBE_STORAGE_FORGET_CLUSTER";
@@ -49,20 +53,21 @@ function wayOut(cluster: string): string {
 }
 
 /** Runs a refresh or a delete. Gives undefined if the cluster cannot be had and the user has written it off. */
-export async function unlessForgotten<T>(
-  cluster: string,
-  env: NodeJS.ProcessEnv,
-  onForget: () => void,
+export async function inItsCluster<T>(
+  { table }: ResourceDefinition,
+  session: Session,
+  { applied, context, identity: { cluster } }: State,
   action: () => Promise<T>,
 ): Promise<T | undefined> {
   try {
     return await action();
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
-    if (!env[FORGET_VARIABLE]?.split(",").includes(cluster)) {
+    if (!session.env[FORGET_VARIABLE]?.split(",").includes(cluster)) {
       throw error instanceof WrongCluster ? error : new Unreachable(`${error.message} ${wayOut(cluster)}`);
     }
-    onForget();
+    const id = quoted(idOf(objectName(applied.values)));
+    session.logFor(context.urn).warn(`Forgot ${table.type} ${id} without reaching its cluster.`);
     return undefined;
   }
 }

@@ -1,41 +1,14 @@
-// Refresh and delete, which get the outputs in state and nothing else.
+// A delete gets the outputs in state, and what this run has seen of the program.
 
-import type { dynamic } from "@pulumi/pulumi";
 import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
 import { consents, keepingSnapshots, withoutConsent } from "../../core/impact";
 import { hasUnknown } from "../../util/json";
-import { quoted } from "../../util/wording";
 import { Loop } from "./loop";
 import { begin, storedRequest } from "./operation";
-import { identify, unlessForgotten } from "./same-cluster";
-import { withSecretsMarked } from "./secrets";
+import { inItsCluster } from "./same-cluster";
 import { clusterKey, type Declared, type Session } from "./session";
-import { inputsOf, outputsOf, type State } from "./state";
-
-export async function refresh(
-  definition: ResourceDefinition,
-  session: Session,
-  old: State,
-): Promise<dynamic.ReadResult> {
-  const { table } = definition;
-  const refreshed = await inItsCluster(definition, session, old, async () => {
-    const operation = await begin(definition, session, storedRequest(old, "refresh"));
-    const { goal, live, log, secrets } = operation;
-    const observed = definition.read(goal, live);
-    if (!observed) return undefined;
-    for (const warning of observed.warnings ?? []) log.warn(warning);
-    for (const note of observed.notes ?? []) log.info(note);
-    const context = { ...old.context, secrets: secrets.length > 0 ? secrets : undefined };
-    const record = { ...(await identify(operation, old.identity)), token: old.applied.token, declared: goal.keys };
-    return {
-      id: idOf(goal.target),
-      props: withSecretsMarked(table, outputsOf(table, observed, context, record), secrets),
-      inputs: withSecretsMarked(table, inputsOf(table, observed.values, context, observed.incomplete), secrets),
-    };
-  });
-  return refreshed ?? { id: "" };
-}
+import type { State } from "./state";
 
 export async function remove(definition: ResourceDefinition, session: Session, stored: State): Promise<void> {
   const declared = [...session.declared.values()].filter(({ type }) => type === definition.table.type);
@@ -71,16 +44,4 @@ function withholdsConsent({ values, namesNamespace }: Declared, old: State): boo
   const [from, to] = [objectName(old.applied.values), objectName(values)];
   const wasMoved = from.name !== to.name || (namesNamespace && from.namespace !== to.namespace);
   return !consents(values) || !wasMoved;
-}
-
-function inItsCluster<T>(
-  { table }: ResourceDefinition,
-  session: Session,
-  { applied, context, identity }: State,
-  action: () => Promise<T>,
-): Promise<T | undefined> {
-  const id = quoted(idOf(objectName(applied.values)));
-  const forget = (): void =>
-    session.logFor(context.urn).warn(`Forgot ${table.type} ${id} without reaching its cluster.`);
-  return unlessForgotten(identity.cluster, session.env, forget, action);
 }

@@ -1,0 +1,34 @@
+// A refresh gets the outputs in state and nothing else.
+
+import type { dynamic } from "@pulumi/pulumi";
+import { idOf } from "../../core/common-fields";
+import type { ResourceDefinition } from "../../core/definition";
+import { begin, storedRequest } from "./operation";
+import { identify, inItsCluster } from "./same-cluster";
+import { withSecretsMarked } from "./secrets";
+import type { Session } from "./session";
+import { inputsOf, outputsOf, type State } from "./state";
+
+export async function refresh(
+  definition: ResourceDefinition,
+  session: Session,
+  old: State,
+): Promise<dynamic.ReadResult> {
+  const { table } = definition;
+  const refreshed = await inItsCluster(definition, session, old, async () => {
+    const operation = await begin(definition, session, storedRequest(old, "refresh"));
+    const { goal, live, log, secrets } = operation;
+    const observed = definition.read(goal, live);
+    if (!observed) return undefined;
+    for (const warning of observed.warnings ?? []) log.warn(warning);
+    for (const note of observed.notes ?? []) log.info(note);
+    const context = { ...old.context, secrets: secrets.length > 0 ? secrets : undefined };
+    const record = { ...(await identify(operation, old.identity)), token: old.applied.token, declared: goal.keys };
+    return {
+      id: idOf(goal.target),
+      props: withSecretsMarked(table, outputsOf(table, observed, context, record), secrets),
+      inputs: withSecretsMarked(table, inputsOf(table, observed.values, context, observed.incomplete), secrets),
+    };
+  });
+  return refreshed ?? { id: "" };
+}
