@@ -43,7 +43,9 @@ export async function addBelongings({ server, node }: ModelCluster, id: string) 
   const claim = server.create("PersistentVolumeClaim", { metadata: metadata(`${id}-archive`), spec });
   server.update(claim, { status: { phase: "Bound", capacity } });
   server.remove({ kind: "PersistentVolume", metadata: { name: "archive" } });
-  server.create("PersistentVolume", { metadata: { name: "archive" }, spec: { capacity } });
+  const claimRef = { name: claim.metadata.name, namespace: id, uid: claim.metadata.uid };
+  const volume = server.create("PersistentVolume", { metadata: { name: "archive" }, spec: { capacity, claimRef } });
+  server.update(volume, { status: { phase: "Bound" } });
   const snapshot = { etcd: new Etcd({}), image: "", volumes: [] };
   node.tools.files.set("archive/monday.db", snapshot).set("archive/friday.db", snapshot);
   node.tools.files.set("archive/corrupt.db", "corrupt");

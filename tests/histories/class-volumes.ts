@@ -3,10 +3,9 @@ import { objectNameOf } from "./draft";
 import type { Memory } from "./memory";
 import type { ModelCluster } from "./model/cluster";
 import { canonical } from "./model/json";
+import { PROVISIONED_BY } from "./model/volumes";
 import type { Update } from "./promise";
 import { BYSTANDER } from "./reading";
-
-const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
 
 /** Both names of the class get volumes of both provisioners, a Released one and a static one. */
 export async function addVolumes({ server }: ModelCluster, id: string) {

@@ -88,7 +88,7 @@ const waiting = (until: "renewal" | "schedule") => fc.constant<Change>({ move: "
 const perhaps = (...edits: fc.Arbitrary<Edit>[]) =>
   fc.tuple(...edits.map((one) => fc.option(one, { freq: 2 }))).map((all) => all.filter(Boolean));
 
-const tls = editsTo("tls", [null, null, ...TLS]);
+const tls = editsTo("tls", [false, false, ...TLS]);
 const backup = editsTo("backup", [null, ...BACKUPS]);
 const restoreFrom = editsTo("restoreFrom", [null, ...SNAPSHOTS]);
 const totalLoss = fc.constant<Change>({ move: "drift", what: "delete claims", which: 0 });

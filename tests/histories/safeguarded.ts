@@ -4,7 +4,7 @@ import type { Change } from "./moves";
 import { type Operation, set } from "./sequels";
 import { BACKUPS } from "./subjects";
 
-const tls = (value: object | null) => set("tls", value);
+const tls = (value: object | false | null) => set("tls", value);
 const single = set("replicas", 1);
 const backup = set("backup", BACKUPS[1]);
 const consent = set("volumeRetention", "Delete");
@@ -15,7 +15,7 @@ const HAS_NO_DATA = /halfway through a restore|lost all of its volumes/;
 
 export const COMMON: Record<string, Operation> = {
   "TLS on": { start: [], changes: [tls({})] },
-  "TLS off": { start: [tls({})], changes: [tls(null)] },
+  "TLS off": { start: [tls({})], changes: [tls(false)] },
   "a new CA": { start: [tls({})], changes: [tls({ caGeneration: 2 })] },
   "a renewal": { start: [tls({})], changes: [{ move: "wait", until: "renewal" }], shows: ["wait for the renewal"] },
   "a restore after a total loss": {
@@ -35,7 +35,7 @@ export const COMMON: Record<string, Operation> = {
 
 export const RARER: Record<string, Operation> = {
   "TLS on for a single member": { start: [single], changes: [tls({})] },
-  "TLS off for a single member": { start: [single, tls({})], changes: [tls(null)] },
+  "TLS off for a single member": { start: [single, tls({})], changes: [tls(false)] },
   "TLS on with more members": { start: [single], changes: [tls({}), set("replicas", 3)] },
   "a change to Secrets of one's own": { start: [tls({})], changes: [tls(ownSecrets("a"))] },
   "a move under TLS": {

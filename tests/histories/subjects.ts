@@ -315,7 +315,7 @@ export const SUBJECTS: Record<string, Subject> = {
   EtcdLockserver: {
     type: "EtcdLockserver",
     kind: "StatefulSet",
-    base: LOCKSERVER_BASE,
+    base: { ...LOCKSERVER_BASE, tls: false },
     core: [...LOCKSERVER_CORE, "replicas", "allowVolumeMigration", `${CLAIM}.storageClassName`],
     fields: [
       ...lockserverFields("gcr.io/etcd-development/etcd", ["v3.6.14", "v3.6.15", "v3.4.37"]),
@@ -355,7 +355,7 @@ export const SUBJECTS: Record<string, Subject> = {
       ),
       nodeSelector("nodeSelector"),
       // `Safeguards` reads these three, from inside the model.
-      field("tls", [null], nowhere, { modelValues: TLS }),
+      field("tls", [false], nowhere, { modelValues: TLS }),
       field("backup", [null], nowhere, { modelValues: BACKUPS }),
       field("restoreFrom", [null], nowhere, { modelValues: SNAPSHOTS }),
       field(

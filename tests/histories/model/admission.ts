@@ -16,6 +16,7 @@ export class Status extends Error {
 }
 
 export const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";
+export const VOLUME_PROTECTION = "kubernetes.io/pv-protection";
 export const ATTRIBUTES_PROTECTION = "kubernetes.io/vac-protection";
 
 function fill(object: any, defaults: object) {
@@ -52,6 +53,11 @@ const DEFAULTS: Record<string, (object: any) => void> = {
     fill(claim.spec, { volumeMode: "Filesystem" });
     if (!claim.status) claim.metadata.finalizers = [CLAIM_PROTECTION];
     fill(claim, { status: { phase: "Pending" } });
+  },
+  PersistentVolume(volume) {
+    fill(volume.spec, { persistentVolumeReclaimPolicy: "Retain", volumeMode: "Filesystem" });
+    if (!volume.status) volume.metadata.finalizers = [VOLUME_PROTECTION];
+    fill(volume, { status: { phase: "Available" } });
   },
   Service({ spec }) {
     fill(spec, { type: "ClusterIP", sessionAffinity: "None", clusterIP: "10.0.0.1", ipFamilies: ["IPv4"] });

@@ -2,11 +2,12 @@
 import type { Transport } from "../../../provider/kube/transport";
 import type { Clock } from "../../../provider/util/clock";
 import { ApiServer } from "./api-server";
-import { collectGarbage, releaseAttributesClasses, runStatefulSets, runVolumes } from "./controllers";
+import { collectGarbage, releaseAttributesClasses, runStatefulSets } from "./controllers";
 import { respond } from "./http";
 import { runJobs } from "./jobs";
 import { Node } from "./node";
 import { runOperators } from "./operators";
+import { runVolumes } from "./volumes";
 
 const ROUND_MS = 100;
 const IDLE_MS = 3000;

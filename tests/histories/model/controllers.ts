@@ -1,7 +1,6 @@
 // Kubernetes' own controllers. Each call is one round, which takes at most one step for each object.
 import { createHash } from "node:crypto";
-import { bytesOf, EXPANSION, PROVISIONER, requestOf } from "../../../dev/node/volumes";
-import { ATTRIBUTES_PROTECTION, attempt, CLAIM_PROTECTION, storageUsed } from "./admission";
+import { ATTRIBUTES_PROTECTION, attempt } from "./admission";
 import type { ApiServer } from "./api-server";
 import { canonical, remembered } from "./json";
 
@@ -28,7 +27,7 @@ export function warn(server: ApiServer, { apiVersion, kind, metadata }: any, rea
 const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 10);
 const orNull = (list: unknown[]) => (list.length > 0 ? list : null);
 
-function dropFinalizer(server: ApiServer, object: any, finalizer: string) {
+export function dropFinalizer(server: ApiServer, object: any, finalizer: string) {
   server.update(object, {
     metadata: { finalizers: orNull(object.metadata.finalizers.filter((one) => one !== finalizer)) },
   });
@@ -163,51 +162,4 @@ function createMember(server: ApiServer, set: any, ordinal: number, revision: st
       volumes: [...volumes, ...(template.spec.volumes ?? [])],
     },
   });
-}
-
-/** Binds, expands and releases claims. As on the stand-in node, an annotation on a claim stalls its expansion. */
-export function runVolumes(server: ApiServer) {
-  for (const claim of server.list("PersistentVolumeClaim")) {
-    const { name, namespace, deletionTimestamp, annotations } = claim.metadata;
-    const users = () => server.list("Pod", namespace).filter((pod) => claimNamesOf(pod).includes(name));
-    const capacity = { storage: requestOf(claim) };
-    if (deletionTimestamp) {
-      if (users().some((pod) => pod.spec.nodeName)) continue;
-      dropFinalizer(server, claim, CLAIM_PROTECTION);
-      if (claim.spec.volumeName) server.delete("PersistentVolume", claim.spec.volumeName);
-    } else if (claim.status.phase !== "Bound") {
-      const storageClass = server.find("StorageClass", claim.spec.storageClassName);
-      if (storageClass?.provisioner !== PROVISIONER) continue;
-      if (storageClass.volumeBindingMode === "Immediate" || users().length > 0) bind(server, claim, storageClass);
-    } else if (
-      capacity.storage !== claim.status.capacity.storage &&
-      bytesOf(capacity.storage) > bytesOf(claim.status.capacity.storage)
-    ) {
-      const stalls = annotations?.[EXPANSION] === "stall";
-      server.update(claim, {
-        status: stalls ? { conditions: [{ type: "Resizing", status: "True" }] } : { capacity, conditions: null },
-      });
-    }
-  }
-  for (const quota of server.list("ResourceQuota")) {
-    const used = { "requests.storage": `${storageUsed(server, quota.metadata.namespace) / 2 ** 30}Gi` };
-    server.update(quota, { status: { hard: quota.spec.hard, used } });
-  }
-}
-
-function bind(server: ApiServer, claim: any, storageClass: any) {
-  const { name, namespace, uid } = claim.metadata;
-  const { accessModes, storageClassName } = claim.spec;
-  const capacity = { storage: requestOf(claim) };
-  const volumeName = `pvc-${uid}`;
-  const claimRef = { kind: "PersistentVolumeClaim", name, namespace, uid };
-  const spec = {
-    capacity,
-    accessModes,
-    storageClassName,
-    claimRef,
-    persistentVolumeReclaimPolicy: storageClass.reclaimPolicy,
-  };
-  server.create("PersistentVolume", { metadata: { name: volumeName }, spec });
-  server.update(claim, { spec: { volumeName }, status: { phase: "Bound", accessModes, capacity } });
 }
