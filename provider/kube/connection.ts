@@ -3,6 +3,7 @@ import http from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
 import { impersonation, logIn } from "./credentials";
+import { Unreachable } from "./errors";
 import { fileOrData, findContext, type KubeContext } from "./kubeconfig";
 import { PortForwarder } from "./port-forward";
 import { hostOf, proxyAgent, proxyFor } from "./proxy";
@@ -72,11 +73,16 @@ export class Connection implements Transport {
     return this.server.pathname.replace(/\/+$/, "");
   }
 
-  /** All requests share one login. It is renewed when it expires, or once when the server refuses it. */
+  /** All requests share one login. It is renewed when it expires, when its renewal failed, or when the server refuses it. */
   login(refused?: Login): Login {
     if (!this.currentLogin || this.currentLogin === refused || Date.now() > this.loginExpiresAt) {
+      const isRenewal = this.currentLogin !== undefined;
       this.loginExpiresAt = Infinity;
-      this.currentLogin = this.newLogin();
+      this.currentLogin = this.newLogin().catch((error: unknown) => {
+        // A first login that fails stays failed, so that a broken plugin is not run for every resource.
+        if (isRenewal) this.loginExpiresAt = -Infinity;
+        throw error;
+      });
     }
     return this.currentLogin;
   }
@@ -86,6 +92,11 @@ export class Connection implements Transport {
     const headers = impersonation(user);
     // As with kubectl, a plain HTTP server gets no credentials, and no plugin is run for it.
     if (this.server.protocol === "http:") return { headers, agent: await this.newAgent() };
+    if (this.ca && this.isInsecure) {
+      throw new Unreachable(
+        "The kubeconfig's cluster has both a certificate authority and insecure-skip-tls-verify, which would trust any server. Remove insecure-skip-tls-verify.",
+      );
+    }
     const { authorization, cert, key, expiresAt = Infinity } = await logIn(this.context);
     if (authorization) headers.Authorization = authorization;
     const name = String(cluster["tls-server-name"] || hostOf(this.server));

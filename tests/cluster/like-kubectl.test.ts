@@ -219,6 +219,16 @@ describe("trust", () => {
       /holds no certificate.*base64/,
     ));
 
+  test("a CA together with insecure-skip-tls-verify is refused, and no request is sent", async () => {
+    const gateway = await startGateway();
+    await bothFail(
+      kubeconfigWith({ server: gateway.server, "insecure-skip-tls-verify": true }),
+      /root certificates file with the insecure flag is not allowed/,
+      /both a certificate authority and insecure-skip-tls-verify/,
+    );
+    expect(gateway.requests).toEqual([]);
+  });
+
   test("insecure-skip-tls-verify checks nothing", () =>
     bothConnect(kubeconfigWith({ ...noCa, "insecure-skip-tls-verify": true, "tls-server-name": "other.invalid" })));
 });

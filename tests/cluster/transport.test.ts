@@ -25,7 +25,7 @@ async function apiThrough(proxy: FaultProxy, { env = {}, deadline = Infinity } =
 
 const ABSENT = { name: "no-such-class" };
 
-describe("retries", () => {
+describe("retries, while the cluster has not answered yet", () => {
   test.concurrent.each([
     ["a 500", statusAnswer(500, "InternalError"), /answered 500.*Try again/],
     ["a gateway's 502", { status: 502, body: "<h1>Bad Gateway</h1>" }, /HTTP 502, and not as a Kubernetes API server/],
