@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventually, kube, sandbox } from "../support/cluster";
 import type { Program } from "../support/description";
@@ -68,15 +68,21 @@ scenario(
     await step(stack, program({ backup }), { topo: "update" }, () => {});
     expect((await lockserver.identity()).pods).toEqual(before.pods);
 
-    for (const minute of [101, 102, 103]) expect(await fire(scene, minute)).toBe("Complete");
-    const failing = await fire(scene, 104, (spec) => {
+    const now = Math.floor(Date.now() / 60_000);
+    const [second, third] = [now - 2, now - 1].map((minute) => `topo-backup-${minute}.db`);
+    for (const minute of [now - 3, now - 2, now - 1]) expect(await fire(scene, minute)).toBe("Complete");
+    const failing = await fire(scene, now, (spec) => {
       spec.backoffLimit = 0;
       spec.template.spec.initContainers[0].args.unshift("--command-timeout=1ns");
     });
     expect(failing).toBe("Failed");
-    expect(await filesOf(scene)).toEqual(["topo-backup-102.db", "topo-backup-103.db", "topo-latest.db"]);
-    expect(readlinkSync(join(await folderOf(scene), "topo-latest.db"))).toBe("topo-backup-103.db");
-    expect((await stack.refresh()).output).toMatch(/saved its last snapshot at .*topo-backup-103.db/);
+    expect(await filesOf(scene)).toEqual([second, third, "topo-latest.db"]);
+    expect(readlinkSync(join(await folderOf(scene), "topo-latest.db"))).toBe(third);
+    expect((await stack.refresh()).output).toMatch(new RegExp(`saved its last snapshot at .*${third}`));
+
+    // A Job made by hand displaces nothing, though its name looks scheduled.
+    expect(await fire(scene, now * 60)).toBe("Complete");
+    expect(await filesOf(scene)).toEqual([`topo-backup-${now * 60}.db`, second, third, "topo-latest.db"].sort());
     expect((await relayed(stack, { aheadMs: () => 800 * 24 * 3600_000 }).refresh()).warnings()).toMatch("is overdue");
 
     await kube.patch("CronJob", "topo-backup", { spec: { suspend: true } }, lockserver.namespace);
@@ -109,26 +115,48 @@ scenario(
     const upgraded = { backup: backupOf(scene), image: "quay.io/coreos/etcd:v3.4.16" };
     await stack.up(program({}, patient));
     await step(stack, program(upgraded, patient), { topo: "update" }, () => {});
-    expect(await filesOf(scene)).toEqual(["topo-before-3-4.db"]);
+    const claims = await dataClaims(scene);
+    const [beforeUpgrade, beforeMove] = ["3-4", "move"].map(
+      (what) => `topo-before-${what}-${claims[0].slice(0, 8)}.db`,
+    );
+    expect(await filesOf(scene)).toEqual([beforeUpgrade]);
 
     const moved = { ...upgraded, storageClassName: await createFolderClass() };
-    const folder = await folderOf(scene);
-    const claims = await dataClaims(scene);
-    mkdirSync(join(folder, "topo-before-move.db.part/in-the-way"), { recursive: true });
     const moving = program({ ...moved, allowVolumeMigration: true }, patient);
-    expect(await failure(stack, "up", moving)).toMatch(
-      /could not take a snapshot, so nothing was changed: .*directory/,
+    const impatient = relayed(stack, {
+      relay(request, send) {
+        const pod = request.path.includes("/jobs") && (request.body as any)?.spec?.template.spec;
+        if (pod) pod.initContainers[0].args.unshift("--command-timeout=1ns");
+        return send();
+      },
+    });
+    expect(await failure(impatient, "up", moving)).toMatch(
+      /could not take a snapshot, so nothing was changed: .*deadline/,
     );
+    stack.entries = impatient.entries;
     expect(await dataClaims(scene)).toEqual(claims);
-    rmSync(join(folder, "topo-before-move.db.part"), { recursive: true, force: true });
     await step(stack, moving, { topo: "update" }, () => expectMembers(lockserver, 1));
 
+    const pathOf = async (name: string) => join(await folderOf(scene), name);
+    const first = readFileSync(await pathOf(beforeMove));
+    const secondMove = `topo-before-move-${(await dataClaims(scene))[0].slice(0, 8)}.db`;
     await lockserver.etcd.put("key", "before the discard");
+    moved.storageClassName = await createFolderClass();
+    await stack.up(program({ ...moved, allowVolumeMigration: true }, patient));
+    expect(readFileSync(await pathOf(beforeMove)).equals(first)).toBe(true);
+
+    const now = Math.floor(Date.now() / 60_000);
+    expect(await fire(scene, now - 4)).toBe("Complete");
     const [uid] = await dataClaims(scene);
     const file = `topo-before-${uid.slice(0, 8)}.db`;
     await step(stack, program({ ...moved, size: "5Gi" }, patient), { topo: "replace" }, () => {});
     expect(await lockserver.etcd.get("key")).toBe("");
-    expect(await filesOf(scene)).toEqual(["topo-before-3-4.db", file, "topo-before-move.db"].sort());
+    // The schedule keeps two snapshots of the new data, beside the one of the old.
+    for (const ago of [3, 2, 1]) expect(await fire(scene, now - ago)).toBe("Complete");
+    const scheduled = [4, 2, 1].map((ago) => `topo-backup-${now - ago}.db`);
+    expect(await filesOf(scene)).toEqual(
+      [beforeUpgrade, beforeMove, secondMove, file, ...scheduled, latest.file].sort(),
+    );
 
     await step(
       stack,

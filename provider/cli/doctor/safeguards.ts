@@ -70,13 +70,13 @@ async function readSecrets(api: Api, statefulSet: StatefulSet): Promise<Secret[]
   return mounted.some(tokenOn) ? mounted.concat(await get(`${name}-client-tls`)) : mounted;
 }
 
-export function safeguardFindings({ safeguards = [], at }: ClusterState): Finding[] {
+export function safeguardFindings({ safeguards = [], claims, at }: ClusterState): Finding[] {
   return safeguards.flatMap(({ statefulSet, secrets, cronJob, jobs }) => {
     const missing = secrets ? mountedSecrets(statefulSet).filter((name) => !namesOf(secrets).includes(name)) : [];
     return [
       ...missing.map(missingSecret),
       ...certificateTroubles(statefulSet.spec.template, secrets ?? [], at),
-      ...(cronJob ? backupTroubles(cronJob, jobs, at) : []),
+      ...(cronJob ? backupTroubles(cronJob, jobs, at, [...claims.values()]) : []),
     ].map((notice) => aboutEtcd(STATEFUL_SETS.kind, statefulSet.metadata, notice));
   });
 }

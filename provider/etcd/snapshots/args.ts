@@ -19,7 +19,7 @@ export interface BackupArgs {
   claimName?: Input<string>;
   /** Whether destroy deletes the claim `NAME-backup`. Default: `"Retain"`. Changing it deletes nothing. */
   volumeRetention?: Input<"Retain" | "Delete">;
-  /** An image with a shell, which deletes old files. Default: `"busybox:1.37"`. Changes are patched in place. */
+  /** An image with busybox's tools, which names and deletes files. Default: `"busybox:1.37"`. Changes are patched in place. */
   pruneImage?: Input<string>;
 }
 

@@ -12,6 +12,7 @@ import {
   type Container,
   CRON_JOBS,
   type CronJob,
+  type PodSpec,
   type PodTemplate,
   type StatefulSet,
 } from "../../kube/objects";
@@ -27,52 +28,67 @@ import { CLIENT_PORT } from "../fields";
 import type { Surroundings } from "../model/backend";
 import type { Live } from "../model/live";
 import { comesWithPrimary } from "../model/marks";
+import { isBootstrapped } from "../model/roster";
 import { tlsOf } from "../tls/mounted";
 import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
 import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
+import { PRUNE_SCRIPT } from "./files";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./jobs";
 
 const PRUNE_IMAGE = "busybox:1.37";
 /** A digest of the spec as it was sent. Comparing digests ignores the server's defaults and a webhook's changes. */
 const SPEC_MARK = `${MARK_PREFIX}spec`;
+const SINCE_MARK = `${MARK_PREFIX}data-since`;
 const LONGEST_SAVE_SECONDS = 3600;
 
-/** Runs only after a successful save. Its arguments are the lockserver's name, the new file and the number to keep. */
-const PRUNE_SCRIPT = `set -e
-ls | grep -E "^$1-backup-[0-9]+\\.db$" | sort -r | sed "1,$3d" | while read -r file; do rm "$file"; done
-rm -f "$1"-backup-[0-9]*.db.part
-ln -sf "$2" "$1-latest.db"`;
-
-/** A pod that saves the snapshot `file` from `host`. etcdctl gives the file its name only once it is whole. */
-export function savingPod(goal: Goal, member: PodTemplate, host: string, file: string, then?: Container): PodTemplate {
+/** A pod that saves a snapshot from `host` under the pod's name, and then runs `script` with that file and `args`. */
+export function savingPod(goal: Goal, member: PodTemplate, host: string, script: string, args: string[]): PodTemplate {
   const settings = tlsOf(member);
   const tls = advertisesTls(settings) ? settings : undefined;
   const endpoint = `--endpoints=${tls ? "https" : "http"}://${host}:${CLIENT_PORT}`;
+  // etcdctl overwrites what has the name, and a Job can have any name. A pod's name ends in random characters.
+  const file = "$(POD_NAME).db";
+  const env = [
+    { name: "POD_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
+    { name: "JOB_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.labels['job-name']" } } },
+  ];
   const save = containerLike(member, {
     name: "save",
     command: ["/usr/local/bin/etcdctl"],
     args: [endpoint, ...(tls ? ETCDCTL_TLS_FLAGS : []), "snapshot", "save", `${SNAPSHOTS}/${file}`],
-    env: [{ name: "ETCDCTL_API", value: "3" }, ...(then?.env ?? [])],
+    env: [{ name: "ETCDCTL_API", value: "3" }, ...env],
     volumeMounts: [SNAPSHOTS_MOUNT, ...tlsMounts(tls)] as Container["volumeMounts"],
   });
-  const containers = then ? { initContainers: [save], containers: [then] } : { containers: [save] };
-  const volumes = tlsVolumes(tls) as PodTemplate["spec"]["volumes"];
-  return podLike(goal, member, backupClaimName(goal.values) ?? "", { ...containers, volumes }, tlsAnnotations(tls));
-}
-
-function cronJobSpec(goal: Goal, backup: Backup, member: PodTemplate): CronJob["spec"] {
-  const { name, namespace } = goal.target;
-  const file = "$(JOB_NAME).db";
-  // etcd's image has no program that lists or deletes files.
   const prune = containerLike(member, {
     name: "prune",
-    image: backup.pruneImage ?? PRUNE_IMAGE,
-    command: ["sh", "-c", PRUNE_SCRIPT, "prune", name, file, String(backup.keep)],
+    image: askedBackup(goal.values)?.pruneImage ?? PRUNE_IMAGE,
+    command: ["sh", "-c", script, "prune", file, ...args],
     workingDir: SNAPSHOTS,
-    env: [{ name: "JOB_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.labels['job-name']" } } }],
+    env,
     volumeMounts: [SNAPSHOTS_MOUNT],
   });
-  const template = savingPod(goal, member, `${name}-client.${namespace}.svc`, file, prune);
+  const spec = { initContainers: [save], containers: [prune], volumes: tlsVolumes(tls) as PodSpec["volumes"] };
+  return podLike(goal, member, backupClaimName(goal.values) ?? "", spec, tlsAnnotations(tls));
+}
+
+/**
+ * When the present data began, in epoch seconds, or 0 if the claim can hold no snapshot of earlier data. A move makes
+ * new claims for the same data, so the CronJob's own record holds for as long as there is data.
+ */
+function dataSince({ intent, values }: Goal, live: Live): number {
+  const cronJob = live.related?.cronJob;
+  if (cronJob && (isBootstrapped(live) || intent === "refresh"))
+    return Number(cronJob.metadata.annotations?.[SINCE_MARK] ?? 0);
+  const secondsOf = (claim: Claim | undefined): number =>
+    Math.floor((Date.parse(claim?.metadata.creationTimestamp ?? "") || live.at) / 1000);
+  const began = live.claims.length > 0 ? Math.min(...live.claims.map(secondsOf)) : secondsOf(undefined);
+  return secondsOf(claimIn(live, backupClaimName(values))) < began ? began : 0;
+}
+
+function cronJobSpec(goal: Goal, backup: Backup, member: PodTemplate, since: number): CronJob["spec"] {
+  const { name, namespace } = goal.target;
+  const args = ["$(JOB_NAME).db", name, String(backup.keep), String(since)];
+  const template = savingPod(goal, member, `${name}-client.${namespace}.svc`, PRUNE_SCRIPT, args);
   return {
     schedule: backup.schedule,
     suspend: false,
@@ -104,9 +120,13 @@ export function writingCronJob(goal: Goal, live: Live, member: PodTemplate | und
   const cronJob = live.related?.cronJob;
   if (values.backup === undefined) return removingCronJob(goal, live);
   if (!backup || !member) return [];
-  const spec = cronJobSpec(goal, backup, member);
+  const since = dataSince(goal, live);
+  const spec = cronJobSpec(goal, backup, member, since);
   const digest = digestOf(toJson(spec));
-  const annotations = withMarks({ ...cronJob?.metadata.annotations, [SPEC_MARK]: digest }, companionOwner(goal));
+  const annotations = withMarks(
+    { ...cronJob?.metadata.annotations, [SPEC_MARK]: digest, [SINCE_MARK]: String(since) },
+    companionOwner(goal),
+  );
   if (!cronJob) {
     const metadata = { ...target, name: backupName(target.name), labels: snapshotLabels(target.name), annotations };
     return [{ verb: "create", type: CRON_JOBS, object: { metadata, spec } as CronJob }];

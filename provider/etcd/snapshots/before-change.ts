@@ -19,6 +19,7 @@ import { tlsOf } from "../tls/mounted";
 import { tlsAnnotations } from "../tls/pod";
 import { claimIn, savingPod, writingBackupClaim } from "./backup";
 import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
+import { NAMING_SCRIPT } from "./files";
 import { hasRun, running } from "./jobs";
 import { SAVED_MARK, savedFileOf } from "./restore-marks";
 
@@ -39,17 +40,18 @@ export function unmarkingSaved({ owner }: Goal, live: Live): Write[] {
 }
 
 /**
- * The name of the Job and of its file, if a snapshot is due. None is due once the change has begun. Before a discard,
- * the name includes the claim's UID, so that a later snapshot cannot overwrite the last copy of that data.
+ * The name of the file without its ending, if a snapshot is due. None is due once the change has begun. The name
+ * includes a claim's UID, so that a later move or other data gets a file of its own.
  */
 export function dueSnapshot(goal: Goal, live: Live<StatefulSet>, decided: Decisions): string | undefined {
   const { values, target } = goal;
   const { claims, roster } = live;
   const hasBegun = !isStanding(live.primary) && (!decided.discards || claims.some(isBeingDiscarded));
   if (!askedBackup(values) || hasBegun || !mayHaveData(live)) return undefined;
-  const before = (what: string): string => `${target.name}-before-${what}`;
+  const before = (what: string, uid = claims[0]?.metadata.uid ?? ""): string =>
+    `${target.name}-before-${what}${uid.slice(0, 8)}`;
   if (decided.discards) {
-    const name = before(claims[0]?.metadata.uid?.slice(0, 8) ?? "discard");
+    const name = before("");
     return askedSnapshot(values)?.file === `${name}.db` ? `${name}b` : name;
   }
   // Once a member serves with the new version, the upgrade has begun.
@@ -61,9 +63,10 @@ export function dueSnapshot(goal: Goal, live: Live<StatefulSet>, decided: Decisi
     served.length > 0 &&
     served.every((image) => image !== values.image && isOlder(image))
   ) {
-    return before(wanted ? `3-${wanted.minor}` : "upgrade");
+    return before(wanted ? `3-${wanted.minor}-` : "upgrade-");
   }
-  return decided.membership?.moved.length && !roster?.moving ? before("move") : undefined;
+  const [moved] = decided.membership?.moved ?? [];
+  return moved && !roster?.moving ? before("move-", moved) : undefined;
 }
 
 /** Prefers the leader, which has every write. Without a quorum, it picks the member with the highest revision. */
@@ -108,18 +111,20 @@ function templateOf(pod: Pod, { primary }: Live<StatefulSet>): PodTemplate {
 }
 
 export function saveDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: string | undefined): Next | undefined {
-  if (!name || hasRun(goal, name)) return undefined;
+  // The file's name can be too long for a Job.
+  const job = `${goal.target.name}-before-change`;
+  if (!name || hasRun(goal, job)) return undefined;
   const source = sourceOf(live);
   if (!source) return wait("waiting for a member to take a snapshot from");
   const template = (): PodTemplate =>
-    savingPod(goal, templateOf(source, live), hostOf(goal.values, source.metadata.name), `${name}.db`);
+    savingPod(goal, templateOf(source, live), hostOf(goal.values, source.metadata.name), NAMING_SCRIPT, [`${name}.db`]);
   const policy = writingCompanions(goal, live).filter(
     ({ type, verb }) => type.kind === "NetworkPolicy" && verb === "patch",
   );
   return (
     firstOf([...writingBackupClaim(goal, live), ...policy]) ??
     running(goal, live, {
-      name,
+      name: job,
       status: `saving the snapshot ${name}.db`,
       template,
       explain: (cause) => `${goal.label} could not take a snapshot, so nothing was changed: ${cause}. ${WITHOUT}`,

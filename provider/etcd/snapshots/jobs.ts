@@ -83,7 +83,7 @@ export function hasEnded(job: Job | undefined, how: "Complete" | "Failed"): bool
 export function whyFailed({ related }: Live, job: Job): string {
   const words = (related?.jobPods ?? [])
     .filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === job.metadata.uid))
-    .flatMap(({ status }) => status?.containerStatuses ?? [])
+    .flatMap(({ status }) => [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])])
     .map(({ state }) => exitMessage(state?.terminated))
     .find(Boolean);
   return (words ?? job.status?.conditions?.find(({ type }) => type === "Failed")?.message ?? "its Job failed").replace(

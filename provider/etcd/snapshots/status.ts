@@ -1,8 +1,9 @@
 // When the last scheduled snapshot succeeded, and whether the next one is overdue.
 
-import type { CronJob, Job } from "../../kube/objects";
+import { type Claim, type CronJob, isStanding, type Job } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { type Notice, timestamp } from "../model/notice";
+import { PRUNE_SCRIPT } from "./files";
 
 const SNAPSHOT_VOLUME = "snapshots";
 const RUN_LIMIT_MS = 3_600_000;
@@ -13,10 +14,37 @@ interface Success {
   job?: Job;
 }
 
-/** `jobs` may hold others than the CronJob's own. `now` is in epoch milliseconds. */
-export function backupTroubles(cronJob: CronJob, jobs: readonly Job[], now: number): Notice[] {
+/** `jobs` may hold others than the CronJob's own, and `claims` others than its claim. `now` is in epoch milliseconds. */
+export function backupTroubles(
+  cronJob: CronJob,
+  jobs: readonly Job[],
+  now: number,
+  claims?: readonly Claim[],
+): Notice[] {
   const success = lastSuccess(cronJob, jobs);
-  return [success ? lastSnapshot(success) : noSnapshot(), ...overdue(cronJob, success, now)];
+  const gone = success && claims && goneWithClaim(cronJob, success, claims);
+  return [gone ?? (success ? lastSnapshot(success) : noSnapshot()), ...overdue(cronJob, success, now)];
+}
+
+function claimOf(job: Pick<Job, "spec"> | CronJob["spec"]["jobTemplate"]): string | undefined {
+  return job.spec?.template.spec?.volumes?.find(({ name }) => name === SNAPSHOT_VOLUME)?.persistentVolumeClaim
+    ?.claimName;
+}
+
+function goneWithClaim(
+  { metadata, spec }: CronJob,
+  { at, job }: Success,
+  claims: readonly Claim[],
+): Notice | undefined {
+  const name = claimOf(job ?? spec.jobTemplate);
+  const claim = claims.find((one) => one.metadata.name === name && one.metadata.namespace === metadata.namespace);
+  if (!name || (isStanding(claim) && Date.parse(claim?.metadata.creationTimestamp ?? "") <= at)) return undefined;
+  return {
+    severity: "warning",
+    code: "snapshot-none",
+    problem: `saved its last snapshot at ${timestamp(at)}, but the claim ${quoted(name)} was deleted since`,
+    fix: `Run \`pulumi up --refresh\`, and save one with \`kubectl create job JOBNAME --from=cronjob/${metadata.name} -n ${metadata.namespace}\`.`,
+  };
 }
 
 function lastSuccess({ metadata, status }: CronJob, jobs: readonly Job[]): Success | undefined {
@@ -30,9 +58,12 @@ function lastSuccess({ metadata, status }: CronJob, jobs: readonly Job[]): Succe
 }
 
 function lastSnapshot({ at, job }: Success): Notice {
-  const volume = job?.spec.template.spec?.volumes?.find(({ name }) => name === SNAPSHOT_VOLUME);
-  const claim = volume?.persistentVolumeClaim?.claimName;
-  const file = job && claim ? `, as ${quoted(`${job.metadata.name}.db`)} on the claim ${quoted(claim)}` : "";
+  // Another script, such as an earlier release's, may have pruned the Job's own file.
+  const isKept = job?.spec.template.spec?.containers?.every(
+    ({ name, command }) => name !== "prune" || command?.includes(PRUNE_SCRIPT),
+  );
+  const claim = job && isKept !== false && claimOf(job);
+  const file = claim ? `, as ${quoted(`${job.metadata.name}.db`)} on the claim ${quoted(claim)}` : "";
   const problem = `saved its last snapshot at ${timestamp(at)}${file}`;
   return { severity: "info", code: "snapshot-saved", problem, fix: "Nothing needs to be done." };
 }

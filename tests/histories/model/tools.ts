@@ -23,6 +23,9 @@ interface Host {
 export class Tools {
   /** By volume and path. */
   readonly files = new Map<string, Snapshot | "corrupt">();
+  /** When each file was saved, in epoch seconds. A file without a time is never pruned. */
+  readonly times = new Map<string, number>();
+  private moved = 0;
   readonly saved: Snapshot[] = [];
   readonly restored: Etcd[] = [];
 
@@ -40,9 +43,8 @@ export class Tools {
   /** Gives the container's last words if it fails. */
   run(pod: any, container: any): string | undefined {
     const { namespace, labels } = pod.metadata;
-    const hasName = container.env?.some(({ name }) => name === "JOB_NAME");
     const words: string[] = [...container.command, ...(container.args ?? [])].map((word) =>
-      hasName ? word.replace("$(JOB_NAME)", labels["job-name"]) : word,
+      word.replace("$(JOB_NAME)", labels["job-name"]).replace("$(POD_NAME)", pod.metadata.name),
     );
     const flag = (name: string) => words.find((word) => word.startsWith(`--${name}=`))?.slice(name.length + 3);
     const place = (path: string) => {
@@ -52,11 +54,8 @@ export class Tools {
       return { claimName, file, volumeName, key: `${volumeName}/${file}` };
     };
 
-    if (words[0] === "sh") {
-      const [name, file] = words.slice(4);
-      const keyOf = (one: string) => place(`${container.workingDir}/${one}`).key;
-      return void this.files.set(keyOf(`${name}-latest.db`), this.files.get(keyOf(file)));
-    }
+    if (words[0] === "sh") return void this.rename(place(`${container.workingDir}/`).key, words.slice(4));
+    if (container.name === "etcd" || words.includes("version")) return undefined;
     const [verb, path] = words.slice(words.indexOf("snapshot") + 1);
     const { claimName, file, key } = place(path);
     if (verb === "save") {
@@ -64,6 +63,7 @@ export class Tools {
       const snapshot = this.host.download(namespace, flag("endpoints"), { ca: read("cacert"), cert: read("cert") });
       if (!snapshot) return "Error: context deadline exceeded";
       this.files.set(key, snapshot);
+      this.times.set(key, Math.floor(this.server.now / 1000));
       return void this.saved.push(snapshot);
     }
     if (verb !== "restore") throw new Error(`The model does not know the command ${words.join(" ")}.`);
@@ -77,6 +77,42 @@ export class Tools {
     etcd.source = `${claimName}/${file}`;
     if (!this.host.fill(volumeName, etcd, etcd.members[0])) return "Error: data-dir not empty or could not be read";
     return void this.restored.push(etcd);
+  }
+
+  /** Whether the pod is that of a restore's check, whose etcd runs until its Job is deleted. */
+  keepsRunning(pod: any) {
+    return !!pod?.metadata.labels?.["job-name"] && pod.spec.containers.some(({ name }) => name === "etcd");
+  }
+
+  /** What the gateway of that etcd answers. */
+  answer(path: string) {
+    const header = { cluster_id: "1", member_id: "1", revision: "1" };
+    return {
+      status: 200,
+      text: JSON.stringify(path.endsWith("/status") ? { header, dbSize: "20480", leader: "1" } : { header }),
+    };
+  }
+
+  /** As the scripts in provider/etcd/snapshots/files.ts, which tests/unit/snapshot-files.test.ts runs for real. */
+  private rename(folder: string, [saved, file, name, keep, since]: string[]) {
+    const { files, times } = this;
+    const move = (from: string, to: string) => {
+      files.set(folder + to, files.get(folder + from));
+      times.set(folder + to, times.get(folder + from));
+      files.delete(folder + from);
+    };
+    if (files.has(folder + file)) move(file, file.replace(/\.db$/, `-saved-${this.moved++}.db`));
+    move(saved, file);
+    if (!name) return;
+    files.set(`${folder}${name}-latest.db`, files.get(folder + file));
+    const isScheduled = (key: string) => {
+      const minute = key.startsWith(`${folder}${name}-backup-`) && /-backup-(\d+)\.db$/.exec(key)?.[1];
+      const late = Math.floor(times.get(key) / 60) - Number(minute);
+      return !!minute && times.get(key) > Number(since) && late >= -60 && late <= 32 * 24 * 60;
+    };
+    if (!isScheduled(folder + file)) return;
+    const older = [...files.keys()].filter(isScheduled).sort().slice(0, -Number(keep));
+    for (const key of older) if (key !== folder + file) files.delete(key);
   }
 
   private volumeOf(namespace: string, claimName: string): string | undefined {
