@@ -5,7 +5,7 @@ import { getAt } from "../util/path";
 import { redact } from "../util/redact";
 import { quoted } from "../util/wording";
 import { FIELD_MANAGER } from "./connection";
-import { ApiError, Forbidden, PodUnreachable, Unreachable } from "./errors";
+import { ApiError, Forbidden, PodRefused, PodUnreachable, QuotaExceeded, Unreachable } from "./errors";
 import { ACCESS_REVIEWS, type ApiType, type KubeObject, PODS } from "./objects";
 import { sendWithRetries } from "./retry";
 import type { PodRequest, Request, Transport } from "./transport";
@@ -51,6 +51,9 @@ const METHODS: Record<Verb, Request["method"]> = {
 const PAGE_SIZE = "500";
 const FIRST_POLL_MS = 20;
 const LEAST_PATIENCE_MS = 2000;
+/** The gRPC status of a request that is wrong whatever the server's state. */
+const INVALID_ARGUMENT = 3;
+const MAX_POD_WORDS = 200;
 
 /** Kubernetes verbs over plain JSON, for one operation. Every write to an existing object is conditional. */
 export class Api {
@@ -179,8 +182,12 @@ export class Api {
     const { status, text } = await this.connection.postToPod({ ...request, pod: { name, namespace, uid } });
     const answer = parseObject(text);
     if (status < 300 && answer) return answer;
-    throw new PodUnreachable(
-      `${name} answered: ${this.redact(String(answer?.message ?? answer?.error ?? `HTTP ${status}`))}`,
+    const words = String(answer?.message ?? answer?.error ?? (text.trim() || `HTTP ${status}`));
+    // The gateway also answers 400 for a failed precondition, which passes.
+    const isRefused =
+      status === 401 || status === 403 || (status === 400 && (answer?.code ?? INVALID_ARGUMENT) === INVALID_ARGUMENT);
+    throw new (isRefused ? PodRefused : PodUnreachable)(
+      `${name} answered: ${this.redact(words).slice(0, MAX_POD_WORDS)}`,
     );
   }
 
@@ -247,9 +254,12 @@ export class Api {
         `Could not ${action}: ${address} answered HTTP ${status}, and not as a Kubernetes API server does. Check the address and any proxy in between, then try again.`,
       );
     }
-    const text = this.redact(String(answer.message ?? answer.reason ?? "")).replace(/\.?$/, ".");
+    const said = String(answer.message ?? answer.reason ?? "");
+    const text = this.redact(said).replace(/\.?$/, ".");
     const retry = status === 429 || status >= 500 ? " Try again when the cluster has recovered." : "";
-    return new ApiError(`Could not ${action}: the API server answered ${status}: ${text}${retry}`, status);
+    // The server gives a quota's refusal no status or reason of its own, so only the text tells it from a policy's.
+    const Failure = said.includes("exceeded quota") ? QuotaExceeded : ApiError;
+    return new Failure(`Could not ${action}: the API server answered ${status}: ${text}${retry}`, status);
   }
 }
 

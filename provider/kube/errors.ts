@@ -13,6 +13,9 @@ export class ApiError extends Refusal {
 /** A 403 that comes from missing rights, and not from an admission policy. */
 export class Forbidden extends ApiError {}
 
+/** A refusal that comes from a ResourceQuota. */
+export class QuotaExceeded extends ApiError {}
+
 /** No usable credentials, or no answer from the cluster. */
 export class Unreachable extends Refusal {}
 
@@ -29,13 +32,11 @@ export class NoKubeconfig extends Unreachable {
 /** No answer from a pod's port. The pod may still have acted on the request. */
 export class PodUnreachable extends Refusal {}
 
+/** A pod's server answered that it does not accept the request, so asking again does not help. */
+export class PodRefused extends Refusal {}
+
 export function isConflict(error: unknown): boolean {
   return error instanceof ApiError && error.status === 409;
-}
-
-/** The server gives a quota's refusal no status or reason of its own, so only the text tells it from a policy's. */
-export function exceedsQuota({ message }: ApiError): boolean {
-  return message.includes("exceeded quota");
 }
 
 export async function orForbidden<T>(request: Promise<T>): Promise<T | "forbidden"> {

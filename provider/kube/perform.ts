@@ -7,7 +7,7 @@ import type { Write } from "../core/step";
 import { applyMergePatch, type JsonObject } from "../util/json";
 import { issue } from "../util/x509";
 import type { Api } from "./api";
-import { ApiError, exceedsQuota, isConflict } from "./errors";
+import { ApiError, isConflict, QuotaExceeded } from "./errors";
 import type { KubeObject } from "./objects";
 import { awaitRelease, putBack } from "./protection";
 
@@ -66,7 +66,7 @@ export async function dryRun(api: Api, planned: Write): Promise<KubeObject | und
 }
 
 function counts(refusal: ApiError, { failsOn }: Write): boolean {
-  return failsOn === undefined || failsOn === (exceedsQuota(refusal) ? "quota" : "allButQuota");
+  return failsOn === undefined || failsOn === (refusal instanceof QuotaExceeded ? "quota" : "allButQuota");
 }
 
 /** Private keys are generated only here, so that the plan stays pure and never holds a new key. */

@@ -3,6 +3,7 @@ import { FaultProxy, type Interceptor, statusAnswer } from "../../dev/proxy";
 import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
 import { Api } from "../../provider/kube/api";
 import { Connection } from "../../provider/kube/connection";
+import { PodRefused, PodUnreachable, QuotaExceeded } from "../../provider/kube/errors";
 import { STORAGE_CLASSES } from "../../provider/kube/objects";
 import { pauseMs } from "../../provider/kube/retry";
 import { createNamespace, createUser, kube, sandbox, scratchFile, unique } from "../support/cluster";
@@ -190,4 +191,26 @@ test("a stranger who takes the name in the middle of a replace keeps it", async 
   expect(theirs).toBeDefined();
   expect(await uidOf(kube, name)).toBe(theirs);
   await kube.delete("StorageClass", name);
+});
+
+test("a quota's refusal is known as one although its words are hidden", async () => {
+  const body = { kind: "Status", reason: "Forbidden", message: 'pods "a" is forbidden: exceeded quota: small' };
+  const proxy = await startProxy(({ path }) => (path.includes("storageclasses") ? { status: 403, body } : "forward"));
+  const api = new Api(await Connection.open({ kubeconfig: proxy.kubeconfig }, {}), { hidden: ["exceeded"] });
+  const error = await api.create(STORAGE_CLASSES, { metadata: { name: "a" } }).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(QuotaExceeded);
+  expect(error.message).not.toContain("exceeded");
+});
+
+test.each([
+  [400, '{"code":3,"message":"etcdserver: user name is empty"}', PodRefused, "etcdserver: user name is empty"],
+  [400, "CommonName of client will be ignored\n", PodRefused, "CommonName of client will be ignored"],
+  [403, '{"code":7,"error":"etcdserver: permission denied"}', PodRefused, "etcdserver: permission denied"],
+  [400, '{"code":9,"message":"etcdserver: not in sync"}', PodUnreachable, "etcdserver: not in sync"],
+  [503, "", PodUnreachable, "HTTP 503"],
+])("a pod's answer %d %j is told from one that may pass", async (status, text, type, words) => {
+  const api = new Api({ postToPod: async () => ({ status, text }) } as any);
+  const request = { port: 2379, path: "/", body: {}, timeoutMs: 1 };
+  const error = await api.postToPod({ metadata: { name: "topo-0" } }, request).catch((thrown) => thrown);
+  expect([error.constructor, error.message]).toEqual([type, `topo-0 answered: ${words}`]);
 });
