@@ -134,10 +134,9 @@ describe("with the CRD", () => {
     const { code, stdout } = await cli(["import", "--kind=all", "-l", `set=${name}`], "", importer);
     expect(code).toBe(0);
     expect(await cli(["import", "--kind=all", "-f-"], manifests)).toMatchObject({ code, stdout });
-    for (const args of [[name], ["-f-"]]) {
-      const usual = await cli(["import", ...args], manifests, importer);
-      expect(Object.keys(programOf(usual.stdout))).toEqual([`StorageClass ${name}`]);
-    }
+    expect(await cli(["import", "-f-"], manifests)).toMatchObject({ code, stdout });
+    const usual = await cli(["import", name], "", importer);
+    expect(Object.keys(programOf(usual.stdout))).toEqual([`StorageClass ${name}`]);
 
     const program = programOf(stdout);
     expect(program[`${KIND} ${name}`].args.isDefault).toBe(true);

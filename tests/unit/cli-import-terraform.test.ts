@@ -3,7 +3,7 @@ import { cli, declaredIn, fixture } from "../support/cli";
 
 const read = (name: string) => JSON.parse(readFileSync(fixture(`terraform/${name}`), "utf8"));
 const fromJson = (document: unknown, ...args: string[]) =>
-  cli(["import", "-f", "-", ...args], JSON.stringify(document));
+  cli(["import", "-f", "-", "--state-only", ...args], JSON.stringify(document));
 
 test("a state, its show -json and a plan's show -json give the same module and the same steps", async () => {
   const shown = read("show.json");
@@ -12,7 +12,7 @@ test("a state, its show -json and a plan's show -json give the same module and t
   expect(await fromJson({ format_version: "1.2", planned_values: {}, prior_state: shown })).toEqual(fromState);
 });
 
-test("without a cluster the state gives the values, and both the module and a warning say so", async () => {
+test("with --state-only the state gives the values, and both the module and a warning say so", async () => {
   const result = await fromJson(read("terraform.tfstate"));
   const declared = declaredIn(result.stdout);
   expect(Object.keys(declared)).toEqual(["tf-raw", "tf-main", "tf-pd-standard", "tf-pd-ssd"]);
@@ -31,15 +31,34 @@ test("without a cluster the state gives the values, and both the module and a wa
   expect(result.code).toBe(0);
 });
 
-test("a cluster that was asked for by name is never replaced by the state", async () => {
-  expect(await fromJson(read("show.json"), "--context", "prod")).toMatchObject({ code: 1, stdout: "" });
+test.each([[[]], [["--context", "prod"]]])(
+  "a cluster that cannot be had is never replaced by the state (%j)",
+  async (args) => {
+    expect(await cli(["import", "-f", fixture("terraform/show.json"), ...args])).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringMatching(/No kubeconfig was found.*give --state-only/),
+    });
+  },
+);
+
+test.each([
+  ["kubernetes_manifest", (manifest: object) => ({ manifest })],
+  ["kubectl_manifest", (manifest: object) => ({ yaml_body: JSON.stringify(manifest) })],
+])("another kind of class in a %s is named, with the command that imports it", async (type, attributesOf) => {
+  const state = read("terraform.tfstate");
+  const attributes = attributesOf({ kind: "VolumeSnapshotClass", metadata: { name: "nightly" } });
+  state.resources.push({ mode: "managed", type, name: "snapshots", instances: [{ attributes }] });
+  const { stderr } = await fromJson(state);
+  expect(stderr).toMatch(/warning: \w+\.snapshots holds .*: kube-storage import --kind VolumeSnapshotClass nightly\n/);
+  expect(stderr).not.toMatch(/state rm .*snapshots/);
 });
 
 test("nothing sensitive in the state is printed, even from one that was cut off", async () => {
   const text = JSON.stringify(read("terraform.tfstate"));
   const cut = await cli(["import", "-f", "-"], text.slice(0, text.indexOf("swordfish") + 12));
   expect(cut.stderr).toContain("cut off");
-  expect(JSON.stringify([cut, await cli(["import", "-f", "-"], text)])).not.toMatch(/hunter2|swordfish/);
+  expect(JSON.stringify([cut, await fromJson(JSON.parse(text))])).not.toMatch(/hunter2|swordfish/);
 });
 
 test("the release steps quote each address for the shell, and name each block once", async () => {

@@ -70,7 +70,8 @@ export const slow = new StorageClass("slow", {
       async (pairs, release) => {
         const parameters = Object.fromEntries(pairs);
         const annotations = { "meta.helm.sh/release-name": release };
-        const json = JSON.stringify(object("a", { parameters }, { annotations }));
+        // With a UID it comes from a cluster, so that `${x}` is no placeholder.
+        const json = JSON.stringify(object("a", { parameters }, { annotations, uid: "1" }));
         const ascii = json.replace(/[^ -~]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
         const { a } = declaredIn((await fromText(ascii)).stdout);
         expect(Object.entries(a.parameters).sort()).toEqual(Object.entries(parameters).sort());
@@ -196,7 +197,7 @@ describe("manifests", () => {
     expect(await fromText(text, "fsat", "fasst")).toMatchObject({
       code: 1,
       stdout: "",
-      stderr: expect.stringContaining('no StorageClass "fasst" in the input. Did you mean "fast"?'),
+      stderr: expect.stringContaining('Class "fasst" in the input. Did you mean "fast"?'),
     });
   });
 
@@ -222,5 +223,93 @@ describe("manifests", () => {
     ["too much input", endless, /limit of 256 MiB/],
   ])("with %s are refused", async (_what, input, message) => {
     expect(await fromText(input())).toEqual({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
+  });
+});
+
+describe("a placeholder that another tool was to fill", () => {
+  const withParameter = (value: string) => fromText(JSON.stringify(object("nas", { parameters: { server: value } })));
+
+  test("is named with its line, and its class is left out", async () => {
+    const nas = manifest(
+      "nas",
+      "parameters:\n  server: ${NAS_HOST}\n  subDir: $${pvc.metadata.name}/${pv.metadata.name}\n",
+    );
+    const result = await fromText(`${nas}---\n${manifest("fast")}`);
+    expect([result.code, namesIn(result)]).toEqual([1, ["fast"]]);
+    expect(result.stderr).toContain('<stdin>:7: StorageClass "nas": parameters.server: holds "${NAS_HOST}", which');
+    expect(result.stderr).toContain(
+      '<stdin>:8: StorageClass "nas": parameters.subDir: holds "$${pvc.metadata.name}", which',
+    );
+  });
+
+  test.each(["$NAS_HOST", "$(NAS_HOST)", "${var.host}", "${PVC_NAME}", "{{ .Values.pvc }}", "<path:kv/nas#host>"])(
+    "such as %s is named",
+    async (text) => {
+      expect(await withParameter(`//${text}/data`)).toMatchObject({ code: 1, stderr: expect.stringContaining(text) });
+    },
+  );
+
+  test.each([
+    ["a name", object("${NAME}")],
+    ["a label", object("a", {}, { labels: { env: "${ENV}" } })],
+    ["an annotation, where no driver looks", object("a", {}, { annotations: { a: "${pvc.name}" } })],
+    ["a key", object("a", { parameters: { "${KEY}": "a" } })],
+    ["a mount option", object("a", { mountOptions: ["uid=${UID}"] })],
+    ["a reclaim policy", object("a", { reclaimPolicy: "${POLICY}" })],
+    ["a zone", object("a", { allowedTopologies: [{ matchLabelExpressions: [{ key: "z", values: ["${ZONE}"] }] }] })],
+  ])("is found in %s", async (_where, given) => {
+    const { code, stderr } = await fromText(JSON.stringify(given));
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/^error: .*another tool was to fill in.*\n$/)]);
+  });
+
+  test.each(["${PASSWORD:=hunter2}", '{{ .Values.a | default "hunter2" }}', "ENC[AES256_GCM,data:hunter2,type:str]"])(
+    "is named without the value in it (%#)",
+    async (text) => {
+      const { code, stderr } = await withParameter(text);
+      expect([code, stderr.includes("hunter2")]).toEqual([1, false]);
+    },
+  );
+
+  test.each([
+    "${pvc.metadata.namespace}/${pvc.metadata.name}",
+    "${pvc.annotations['example.com/key']}-${pv.name}",
+    "${.PVC.namespace}/${.PV.name}",
+    "${volumesnapshotcontent.name}",
+    'team={{ .PVCNamespace | field "-" 0 }}',
+    "{{ .PVC.Namespace }}/{{ .PVName }}",
+    "//nas/share$",
+    "pa$SWORD",
+  ])("is not %s, which is the driver's", async (text) => {
+    expect(declaredIn((await withParameter(text)).stdout).nas.parameters).toEqual({ server: text });
+  });
+});
+
+describe("a file with several kinds of class", () => {
+  const other = (apiVersion: string, kind: string, name: string, fields: object) =>
+    JSON.stringify({ apiVersion, kind, metadata: { name }, ...fields });
+  const snapshots = { driver: "a.example.com", deletionPolicy: "Retain" };
+  const text = [
+    JSON.stringify(object("fast")),
+    other("storage.k8s.io/v1", "VolumeAttributesClass", "gold", {
+      driverName: "a.example.com",
+      parameters: { a: "b" },
+    }),
+    other("snapshot.storage.k8s.io/v1", "VolumeSnapshotClass", "nightly", snapshots),
+    other("groupsnapshot.storage.k8s.io/v1beta1", "VolumeGroupSnapshotClass", "together", snapshots),
+    other("networking.k8s.io/v1", "IngressClass", "web", {}),
+  ].join("\n");
+  const made = (stdout: string) => stdout.match(/(?<== new )\w+\("\w+/g);
+
+  test("gives every kind that is known, and names the one that is not", async () => {
+    const { code, stdout, stderr } = await fromText(text);
+    expect(made(stdout)).toEqual(['StorageClass("fast', 'VolumeAttributesClass("gold', 'VolumeSnapshotClass("nightly']);
+    expect(stderr).toMatch(/^warning: <stdin>:4: VolumeGroupSnapshotClass "together" is skipped.*\nnote: The module/);
+    expect(code).toBe(0);
+  });
+
+  test("names what --kind leaves out", async () => {
+    const { stdout, stderr } = await fromText(text, "--kind=vac");
+    expect(made(stdout)).toEqual(['VolumeAttributesClass("gold']);
+    expect(stderr.match(/"\w+"(?= is skipped, because --kind)/g)).toEqual(['"fast"', '"nightly"']);
   });
 });

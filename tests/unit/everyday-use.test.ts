@@ -205,7 +205,7 @@ describe("import", () => {
       const sensitive_attributes = sensitive ? [[{ type: "get_attr", value: sensitive }]] : [];
       return { mode: "managed", type, name: `r${i}`, instances: [{ attributes, sensitive_attributes }] };
     });
-    return cli(["import", "-f", "-"], JSON.stringify({ version: 4, lineage: "x", resources: entries }));
+    return cli(["import", "-f", "-", "--state-only"], JSON.stringify({ version: 4, lineage: "x", resources: entries }));
   };
 
   test("reads a class from kubectl_manifest and kustomization_resource, without what is sensitive", async () => {

@@ -19,14 +19,16 @@ import { releaseSteps, resolveTracked } from "./terraform";
 
 export const help = `Usage: kube-storage import [NAME...] [OPTIONS]
 
-Prints a TypeScript module that adopts StorageClasses: all of them, or the named ones.
+Prints a TypeScript module that adopts classes: all of them, or the named ones.
 It reads the cluster, unless --file is given. It never writes to the cluster.
 
 Options:
   -f, --file PATH        Manifests, or Terraform or OpenTofu state. A file, a folder,
                          or - for standard input. Repeatable
-      --kind KIND        StorageClass, which is the default, VolumeAttributesClass,
-                         VolumeSnapshotClass or all. Repeatable
+      --kind KIND        StorageClass, VolumeAttributesClass, VolumeSnapshotClass or all.
+                         Repeatable. Default: all in a file, StorageClass in the cluster
+      --state-only       Take the values from Terraform's state, which can be wrong,
+                         and not from the cluster
   -l, --selector LABELS  Only the cluster's classes with these labels, as for kubectl
 ${CLUSTER_HELP}
 
@@ -39,6 +41,7 @@ Exit codes:
 const OPTIONS = {
   file: { type: "string", short: "f", multiple: true },
   kind: { type: "string", multiple: true },
+  "state-only": { type: "boolean" },
   selector: { type: "string", short: "l" },
   ...CLUSTER_OPTIONS,
 } as const;
@@ -48,10 +51,11 @@ const STATE_ONLY =
 
 interface Request {
   host: Host;
-  flags: ClusterFlags;
+  flags: ClusterFlags & { "state-only"?: boolean };
   kinds: readonly ImportedKind[];
   tell: Tell;
   isWanted(name: string): boolean;
+  isNamed(name: string): boolean;
 }
 
 interface Gathered {
@@ -63,7 +67,8 @@ interface Gathered {
 export async function run(args: string[], host: Host): Promise<number> {
   const { values: flags, positionals } = parseOptions(args, OPTIONS, Infinity);
   if (flags.file && flags.selector) throw new UsageError("--selector is for the cluster. With --file, give names.");
-  const kinds = flags.kind ? kindsNamed(flags.kind) : [STORAGE_KIND];
+  if (flags["state-only"] && !flags.file) throw new UsageError("--state-only is for Terraform's state. Give --file.");
+  const kinds = kindsNamed(flags.kind ?? [flags.file ? "all" : "StorageClass"]);
   const sought = listed(
     kinds.map(({ type }) => type.kind),
     "or",
@@ -75,8 +80,9 @@ export async function run(args: string[], host: Host): Promise<number> {
   };
   const wanted = new Set(positionals);
   const seen = new Set<string>();
-  const isWanted = (name: string): boolean => seen.add(name) && (wanted.size === 0 || wanted.has(name));
-  const request = { host, flags, kinds, tell, isWanted };
+  const isNamed = (name: string): boolean => wanted.size === 0 || wanted.has(name);
+  const isWanted = (name: string): boolean => seen.add(name) && isNamed(name);
+  const request = { host, flags, kinds, tell, isWanted, isNamed };
   const gathered = flags.file ? await fromFiles(flags.file, request) : await fromCluster(flags.selector, request);
 
   for (const name of positionals.filter((name) => !seen.has(name))) {
@@ -112,27 +118,30 @@ async function fromCluster(labelSelector: string | undefined, request: Request):
 async function fromFiles(paths: string[], request: Request): Promise<Gathered> {
   const { classes, tracked } = await readFiles(paths, request.host, request);
   const chosen = tracked.filter(
-    ({ object }) => request.kinds.includes(STORAGE_KIND) && request.isWanted(object.metadata.name),
+    ({ object, unread }) => (unread || request.kinds.includes(STORAGE_KIND)) && request.isWanted(object.metadata.name),
   );
-  if (chosen.length === 0) return { classes };
-  const cluster = await classesIfReachable(request);
+  const hasValues = chosen.some(({ unread }) => !unread);
+  const fromState = hasValues && request.flags["state-only"];
+  if (fromState) request.tell("warning", STATE_ONLY);
+  const cluster = hasValues && !fromState ? await liveClasses(request) : undefined;
   const resolved = resolveTracked(chosen, cluster, request.tell);
   const addresses = new Set(resolved.map(({ origin }) => origin));
   const imported = chosen.filter(({ address }) => addresses.has(address));
   return {
     classes: [...resolved, ...classes],
-    caveat: cluster ? undefined : STATE_ONLY,
+    caveat: fromState ? STATE_ONLY : undefined,
     nextSteps: imported.length > 0 ? releaseSteps(imported, tracked) : undefined,
   };
 }
 
-async function classesIfReachable({ flags, host, tell }: Request): Promise<StorageClassObject[] | undefined> {
+async function liveClasses({ flags, host }: Request): Promise<StorageClassObject[]> {
   try {
     return await (await connect(flags, host)).list(STORAGE_CLASSES);
   } catch (error) {
-    if (!(error instanceof Unreachable) || flags.kubeconfig || flags.context) throw error;
-    tell("warning", `${STATE_ONLY} ${error.message}`);
-    return undefined;
+    if (!(error instanceof Unreachable)) throw error;
+    throw new Unreachable(
+      `The classes' values are read from the cluster, because Terraform's state can be wrong about them. ${error.message} To use the state's values all the same, give --state-only.`,
+    );
   }
 }
 

@@ -38,8 +38,13 @@ const SERVER_METADATA: readonly string[] = [
   "uid",
 ];
 
-/** The arguments that an object stands for, without what the server and other tools wrote on it. */
+/** The arguments that an object stands for. */
 export function readObject(object: KubeObject, { table } = STORAGE_KIND): Normalised {
+  return normalise(table, declaredPart(object));
+}
+
+/** An object without what the server and other tools wrote on it. */
+export function declaredPart(object: KubeObject): JsonObject {
   const metadata: JsonObject = filterEntries(object.metadata, (key) => !SERVER_METADATA.includes(key));
   const fromCluster = Boolean(object.metadata.uid);
   for (const name of ["labels", "annotations"] as const) {
@@ -47,7 +52,7 @@ export function readObject(object: KubeObject, { table } = STORAGE_KIND): Normal
     if (typeof map !== "object" || Array.isArray(map)) continue;
     metadata[name] = filterEntries(map, (key) => !isBookkeeping(key, fromCluster));
   }
-  return normalise(table, { ...object, apiVersion: null, kind: null, metadata });
+  return { ...object, apiVersion: null, kind: null, metadata };
 }
 
 export function foundIn(

@@ -38,7 +38,7 @@ export const STORAGE_KIND: ImportedKind = {
   defaultMarks: DEFAULT_MARKS,
 };
 
-const KINDS: readonly ImportedKind[] = [
+export const KINDS: readonly ImportedKind[] = [
   STORAGE_KIND,
   {
     type: ATTRIBUTES_CLASSES,
@@ -58,6 +58,11 @@ const KINDS: readonly ImportedKind[] = [
     remedy: SNAPSHOT_REMEDY,
   },
 ];
+
+/** Whether a kind is a class for volumes, known here or not. VolumeGroupSnapshotClass is one, and IngressClass is not. */
+export function isClassKind(kind: unknown): boolean {
+  return typeof kind === "string" && /^Volume\w*Class$/.test(kind);
+}
 
 /** The kinds that the values of `--kind` stand for. */
 export function kindsNamed(words: readonly string[]): ImportedKind[] {

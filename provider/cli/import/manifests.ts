@@ -5,8 +5,9 @@ import { childPath, getAt, type Path, parsePath, setAt } from "../../util/path";
 import { listed, quoted, suggestion } from "../../util/wording";
 import { placeOf, Unreadable } from "../input";
 import { type Document, readDocuments, type Spot } from "./documents";
-import { type Found, foundIn, readObject, type Tell } from "./found";
-import { type ImportedKind, STORAGE_KIND } from "./kinds";
+import { declaredPart, type Found, foundIn, readObject, type Tell } from "./found";
+import { type ImportedKind, isClassKind, KINDS, STORAGE_KIND } from "./kinds";
+import { placeholderFaults } from "./placeholders";
 
 const TEXT_COLLECTIONS: readonly string[] = ["metadata.labels", "metadata.annotations", "parameters", "mountOptions"];
 
@@ -16,6 +17,8 @@ export interface Reading {
   tell: Tell;
   /** A class that was not asked for is skipped, and its faults are not reported. */
   isWanted(name: string): boolean;
+  /** The same question for a class that cannot be imported, so it does not count as found. */
+  isNamed(name: string): boolean;
 }
 
 interface Manifest {
@@ -32,10 +35,20 @@ export function readManifests(text: string, reading: Reading): Found[] {
       for (const manifest of manifestsIn(document, document.value, [], {})) {
         const kind = reading.kinds.find((one) => means(one, manifest.object));
         if (kind) found.push(...read(kind, manifest, reading));
+        else tellIfSkippedClass(manifest, reading);
       }
     }
   }
   return found;
+}
+
+function tellIfSkippedClass({ object, locate }: Manifest, { file, tell, isNamed }: Reading): void {
+  const name = String(getAt(object, "metadata.name") ?? "");
+  const isKnown = KINDS.some((kind) => means(kind, object));
+  if (!(isKnown || isClassKind(object.kind)) || !isNamed(name)) return;
+  const why = isKnown ? "--kind leaves it out" : "this package has no resource for it";
+  const skipped = `${typeof object.kind === "string" ? object.kind : "The class"} ${quoted(name)} is skipped, because ${why}.`;
+  tell(isKnown ? "note" : "warning", `${placeOf(file, locate("").line)}: ${skipped}`);
 }
 
 function manifestsIn(document: Document, value: Json | undefined, path: Path, implied: JsonObject): Manifest[] {
@@ -73,7 +86,10 @@ function read(kind: ImportedKind, manifest: Manifest, { file, tell, isWanted }: 
     `${placeOf(file, manifest.locate(path).line)}: ${kind.type.kind}${name === "" ? "" : ` ${quoted(String(name))}`}`;
   const object = asSent(manifest, (path, message) => tell("warning", `${about(path)}: ${path} ${message}`));
   const { values, faults } = readObject(object, kind);
-  const all = [...typeFaults(kind, manifest.object), ...faults.map(inManifestTerms)];
+  // An object with a UID was read from a cluster, so its text is meant as it stands.
+  const unfilled = object.metadata.uid ? [] : placeholderFaults(declaredPart(object));
+  const others = faults.filter(({ path }) => !unfilled.some((fault) => fault.path === path));
+  const all = [...typeFaults(kind, manifest.object), ...unfilled, ...others.map(inManifestTerms)];
   for (const fault of all) tell("error", `${about(fault.path)}: ${describeFault(fault)}`);
   return all.length > 0 ? [] : [foundIn(placeOf(file, manifest.locate("").line), object, kind, values)];
 }

@@ -5,6 +5,7 @@ import { childPath, getAt } from "../../util/path";
 import type { Severity } from "../command";
 import { Unreadable } from "../input";
 import { readDocuments } from "./documents";
+import { isClassKind } from "./kinds";
 
 /** A class as Terraform or OpenTofu recorded it. */
 export interface Tracked {
@@ -15,7 +16,7 @@ export interface Tracked {
   /** Paths of the values that the state marks as sensitive. */
   secrets(object: StorageClassObject): Set<string>;
   /** Why the class cannot be read. `object` then has only a name, which is empty if that is not known either. */
-  unread?: { severity: Severity; reason: string };
+  unread?: { severity: Severity; reason: string; kind: string };
 }
 
 interface Instance {
@@ -159,13 +160,17 @@ function readTyped({ attributes, sensitive }: Instance): Recorded {
 function track(instance: Instance): Tracked[] {
   const { address, type, attributes } = instance;
   const block = address.replace(/\[("(?:[^"\\]|\\.)*"|\d+)\]/g, "");
-  const unread = (severity: Severity, reason: string, name = ""): Tracked[] => {
+  const unread = (severity: Severity, reason: string, name = "", kind = "StorageClass"): Tracked[] => {
     const object = { metadata: { name }, provisioner: "" };
-    return [{ address, block, object, secrets: () => new Set(), unread: { severity, reason } }];
+    return [{ address, block, object, secrets: () => new Set(), unread: { severity, reason, kind } }];
   };
   const reader = Object.hasOwn(READERS, type) ? READERS[type] : undefined;
   if (!reader) return holdsClass(attributes) ? unread("warning", `${type} is not a type that can be read`) : [];
   const { object, marked } = reader(instance);
+  if (isClassKind(object?.kind)) {
+    const name = String(getAt(object, "metadata.name") ?? "");
+    return unread("warning", "only StorageClasses are read from Terraform's state", name, String(object?.kind));
+  }
   if (object && object.kind !== "StorageClass" && !Array.isArray(object.items)) return [];
   if (object?.kind === "StorageClass" && typeof getAt(object, "metadata.name") === "string") {
     return [{ address, block, object: object as StorageClassObject, secrets: (live) => secretPaths(live, marked) }];
@@ -189,7 +194,7 @@ function holdsClass(attributes: JsonObject): boolean {
 /** The one object in a manifest. A parser's message can quote the text, so none is passed on. */
 function objectIn(text: Json | undefined): JsonObject | undefined {
   // Most manifests are of other kinds, and some are huge.
-  if (typeof text !== "string" || !text.includes("StorageClass")) return undefined;
+  if (typeof text !== "string" || !/(Storage|Volume\w{0,30})Class/.test(text)) return undefined;
   const values = [...readDocuments(text)].map((one) => (one instanceof Unreadable ? "unreadable" : one.value));
   const [value, ...more] = values.filter((one) => one !== null && one !== undefined);
   return isObject(value) && more.length === 0 ? value : undefined;

@@ -5,17 +5,21 @@ import { equal } from "../../util/json";
 import { quoted } from "../../util/wording";
 import { shellWord } from "../command";
 import { type Found, foundIn, OBJECT_TABLE, readObject, type Tell } from "./found";
+import { KINDS } from "./kinds";
 import type { Tracked } from "./terraform-state";
 
-/** The state gives the names and the cluster gives the values. Without a cluster, the state has to give both. */
+/** The state gives the names and the cluster gives the values. With `--state-only`, the state gives both. */
 export function resolveTracked(tracked: Tracked[], cluster: StorageClassObject[] | undefined, tell: Tell): Found[] {
   const byName = new Map(cluster?.map((object) => [object.metadata.name, object]));
   return tracked.flatMap(({ address, object: recorded, secrets, unread }) => {
     if (unread) {
       const { name } = recorded.metadata;
-      const which = name ? `the StorageClass ${quoted(name)}` : "a StorageClass";
-      const cure = `Import it from the cluster: kube-storage import ${name ? shellWord(name) : "NAME"}`;
-      tell(unread.severity, `${address} holds ${which}, which is left out: ${unread.reason}. ${cure}`);
+      const { severity, reason, kind } = unread;
+      const which = name ? `the ${kind} ${quoted(name)}` : `a ${kind}`;
+      const command = `kube-storage import ${kind === "StorageClass" ? "" : `--kind ${kind} `}${name ? shellWord(name) : "NAME"}`;
+      const isKnown = KINDS.some(({ type }) => type.kind === kind);
+      const cure = isKnown ? `Import it from the cluster: ${command}` : "This package has no resource for it.";
+      tell(severity, `${address} holds ${which}, which is left out: ${reason}. ${cure}`);
       return [];
     }
     const about = `${address}: StorageClass ${quoted(recorded.metadata.name)}`;
