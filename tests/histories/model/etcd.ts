@@ -52,7 +52,7 @@ export class Etcd {
     return voters.includes(member) && voters.filter((voter) => this.talk(member, voter)).length > voters.length / 2;
   }
 
-  /** Each has to be able to dial the other. Real etcd limps on if only one can. */
+  /** Each has to be able to dial the other. Real etcd limps on if only one can, until it has to send a snapshot. */
   private talk(one?: Member, other?: Member) {
     const [a, b] = [this.running.get(one), this.running.get(other)];
     return !!a && !!b && (a === b || (a.reaches(b, other.url) && b.reaches(a, one.url)));

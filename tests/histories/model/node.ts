@@ -100,6 +100,7 @@ export class Node {
   post({ pod: { name, namespace }, port, path, body, tls }: PodRequest) {
     this.count();
     const pod = this.server.find("Pod", name, namespace);
+    if (isRunning(pod) && this.tools.keepsRunning(pod)) return this.tools.answer(path);
     const { etcd, member } = (isRunning(pod) && this.data.get(this.volumeOf(pod))) || {};
     const url = `${tls ? "https" : "http"}://${tls?.servername ?? name}:${port}`;
     if (!etcd?.running.has(member) || !this.accepts(pod, url, tls)) return { status: 502, text: "" };
@@ -158,6 +159,8 @@ export class Node {
     if (missingSecret(this.server, pod)) return this.wait(pod, "ContainerCreating");
     if (all.some(({ image }) => image.includes("missing"))) return this.wait(pod, "ImagePullBackOff");
     const message = all.reduce((failure, container) => failure ?? this.tools.run(pod, container), undefined);
+    if (!message && this.tools.keepsRunning(pod))
+      return this.report(pod, { running: { startedAt: this.server.timestamp } }, true);
     const state = { terminated: { exitCode: message ? 1 : 0, message } };
     const containerStatuses = containers.map(({ name }) => ({ name, state }));
     this.server.update(pod, { status: { phase: message ? "Failed" : "Succeeded", containerStatuses } });
