@@ -1,4 +1,5 @@
-# What an EtcdLockserver with `tls` needs beside etcd-lockserver.yaml. It opens every Secret of the namespace.
+# What an EtcdLockserver needs beside etcd-lockserver.yaml, unless it has `tls: false`.
+# It opens every Secret of the namespace.
 # Bind it with a RoleBinding in the resource's namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,5 +1,4 @@
-# What an EtcdLockserver with volumeRetention "Retain" needs in order to replace the claim of a removed member: it sets
-# that claim's volume to Retain first.
+# What all three etcd resources need beside their own role, to keep their disks on Retain until they may be deleted.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

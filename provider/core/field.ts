@@ -1,3 +1,4 @@
+import type { KubeObject } from "../kube/objects";
 import type { Json, JsonObject } from "../util/json";
 import type { Fault } from "./fault";
 import type { Shape } from "./shape";
@@ -42,6 +43,11 @@ export interface Field<Path extends string = string> {
   /** One sentence on what a change means. */
   consequence: string;
   default?: Json;
+  /**
+   * A default that is chosen once. Left out, the field keeps its value in state. For a resource that is not in state,
+   * this gives the value, from the objects that exist under its name.
+   */
+  initial?(existing: readonly KubeObject[], values: Values): Json | undefined;
   /** What to say when it is missing. */
   required?: { fix: string };
   /** An optional parent. The default and `required` apply only when that parent has a value. */

@@ -42,6 +42,8 @@ export interface Applied extends Facts {
 export interface Observation extends Facts {
   values: Values;
   incomplete?: string;
+  /** What time has made due and an update alone does not mend, as clauses such as "it has an expired certificate". */
+  overdue?: string[];
   /** Messages that a refresh prints. */
   warnings?: string[];
   notes?: string[];
@@ -60,6 +62,8 @@ export interface Goal {
   applied?: Applied;
   /** What state holds for the object that a change of name or namespace leaves behind. */
   movedFrom?: Applied;
+  /** The arguments that allow a delete according to state, but not according to the cluster. */
+  unconfirmed?: string[];
   /** The keys that the program declares now or has declared before. */
   keys: DeclaredKeys;
   /** The paths of the values that are secrets. */

@@ -32,6 +32,8 @@ export type DataLoss = "deletion" | "consent" | "lost";
 /** The most that an edit does. The live objects can make an update do less, and never more. */
 export interface Impact {
   dataLoss?: DataLoss;
+  /** A sentence that says who can connect from this update on, where that may be more than before. */
+  exposure?: string;
   /** Claims that are deleted and made anew while other members hold their data, which is no loss. */
   replacedClaims?: string[];
   /** Sentences that replace the fields' own `consequence` for this edit, by path. Null means that none is shown. */
@@ -60,3 +62,6 @@ export function keepingSnapshots(values: Values): Values {
 export function withoutConsent(values: Values): Values {
   return consents(values) ? { ...values, volumeRetention: "Retain" } : values;
 }
+
+/** The unfinished work of a resource whose consent is in the state alone, as it was until format 2. */
+export const UNRECORDED_RETENTION = "its claims do not record its volumeRetention";

@@ -17,8 +17,9 @@ export interface EtcdCommonArgs extends CommonArgs {
   /** Default: the resource's name, in the default namespace. Changing the name or namespace makes a new, empty etcd. */
   metadata?: Input<NamespacedMetadataArgs>;
   /**
-   * Whether destroy deletes the claims and their data. Default: `"Retain"`, which also refuses every change that
-   * would discard data. Changing it updates the state alone; apply `"Delete"` before such a change.
+   * Whether destroy deletes the claims and their data. Default: `"Retain"`, which keeps the disks even if somebody
+   * deletes the claims, and refuses every change that would discard data. Changing it restarts no member; apply
+   * `"Delete"` before such a change.
    */
   volumeRetention?: Input<"Retain" | "Delete">;
   /**

@@ -4,6 +4,7 @@ import { askedSpec } from "../volumes/claims";
 import { findCauses } from "./causes";
 import { explainAdmission } from "./model/admission";
 import type { Backend, Surroundings } from "./model/backend";
+import { withConfirmedConsent } from "./model/consent";
 import { consequencesOf } from "./model/consequences";
 import { impactOf } from "./model/impact";
 import { type Live, ownedObjects } from "./model/live";
@@ -23,7 +24,7 @@ export function etcdDefinition<Primary extends KubeObject>(
     waitsOnDelete: true,
     impact: (edit) => ({ ...impactOf(backend, edit), consequences: consequencesOf(backend, edit) }),
     observe: (cluster, goal) => observe(backend, cluster, goal),
-    resume,
+    resume: (goal, live) => resume(withConfirmedConsent(goal, live), live),
     observeSurroundings: (cluster, goal, live) => observeSurroundings(backend, cluster, goal, live),
     plan: (goal, live, surroundings) => planEtcd(backend, goal, live, surroundings),
     next: (goal, live, plan) => nextStep(backend, goal, live, plan),

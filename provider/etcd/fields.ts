@@ -50,7 +50,8 @@ export const LIFECYCLE_FIELDS: readonly Field<PathOf<EtcdCommonArgs>>[] = [
     shape: oneOf("Retain", "Delete"),
     default: "Retain",
     effect: "record",
-    consequence: "Decides whether destroy deletes the data, and whether a change may discard it.",
+    consequence:
+      "Decides whether destroy deletes the data, and whether a change may discard it. It is recorded on the claims and their disks.",
   },
   {
     path: "waitForReady",
@@ -87,7 +88,13 @@ const flags: Shape = refined(
 );
 
 const variable = object({ name: text(), value: text(), valueFrom: structure("EnvVarSource") }, ["name"]);
-const noSpaces: Rule = (image) => (/\s/.test(image) ? "must be an image reference, without spaces." : undefined);
+/** The pods run /usr/local/bin/etcd, as those of both operators do. */
+export const etcdImage: Rule = (image) => {
+  if (/\s/.test(image)) return "must be an image reference, without spaces.";
+  return /(^|\/)bitnami[a-z]*\/etcd([:@]|$)/.test(image)
+    ? "is Bitnami's, which has no etcd in /usr/local/bin, so its pods would not start. Use etcd's own image, or a mirror of it."
+    : undefined;
+};
 
 export const nodeSelector: Shape = labels;
 export const affinity: Shape = structure("Affinity");
@@ -118,7 +125,7 @@ export function lockserverSpecFields(defaults: {
 }): Field<PathOf<LockserverSpecArgs> | "image">[] {
   return [
     ...CLAIM_FIELDS.map((field) => ({ ...field, path: `${TEMPLATE}.${field.path}` as const })),
-    rolling("image", text(noSpaces), { consequence: `${ROLLS} An upgrade that etcd does not support is refused.` }),
+    rolling("image", text(etcdImage), { consequence: `${ROLLS} An upgrade that etcd does not support is refused.` }),
     rolling("imagePullPolicy", oneOf("Always", "IfNotPresent", "Never"), { default: defaults.imagePullPolicy }),
     rolling("imagePullSecrets", list(object({ name: text(dnsSubdomain) }, ["name"]))),
     rolling("resources.requests", map(quantity())),

@@ -14,8 +14,10 @@ import {
   SECRETS,
 } from "../kube/objects";
 import type { StringMap } from "../util/json";
+import { observeEtcd } from "./admin/observe";
 import type { RelatedNames } from "./model/backend";
 import type { Related } from "./model/live";
+import { isRunning } from "./model/live";
 
 export async function observeRelated(
   { api, shared }: ClusterReader,
@@ -56,5 +58,8 @@ export async function observeRelated(
     permitted(JOBS, () => byLabels(JOBS, jobLabels)),
     byName(CLAIMS, names.claims),
   ]);
-  return { secrets, cronJob, jobs, jobPods: jobs.length > 0 ? await byLabels(PODS, jobLabels) : [], claims, hidden };
+  const jobPods = jobs.length > 0 ? await byLabels(PODS, jobLabels) : [];
+  const checking = jobPods.filter(isRunning);
+  const checked = checking.length > 0 ? ((await observeEtcd(api, checking)) ?? "forbidden") : undefined;
+  return { secrets, cronJob, jobs, jobPods, checked, claims, hidden };
 }

@@ -16,11 +16,12 @@ import {
   type Pod,
   SERVICES,
   STATEFUL_SETS,
-  VOLUMES,
 } from "../kube/objects";
+import { observeDisks } from "../volumes/disks";
 import { withExitMessages } from "./admin/log";
 import { observeEtcd } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
+import { crashOf } from "./model/crash";
 import { type Companion, isSteadilyReady, type Live, type Member, podsOf } from "./model/live";
 import { isBootstrapped } from "./model/roster";
 import { observeRelated } from "./observe-related";
@@ -60,7 +61,8 @@ export async function observe<Primary extends KubeObject>(
       listed && goal.intent !== "delete" && goal.intent !== "refresh"
         ? (await withExitMessages(api, listed)).pod
         : listed;
-    if (pod || !claim || !tokenOn(claim)) return { name, claimName, pod, claim };
+    const words = pod && crashOf(pod)?.words;
+    if (pod || !claim || !tokenOn(claim)) return { name, claimName, pod, claim, lastWords: words && api.redact(words) };
     // The read-only role may list pods, and may not get one.
     const [namesake] = await api.list(PODS, { namespace: target.namespace, fieldSelector: `metadata.name=${name}` });
     const isOurs = namesake && runsOn(namesake, claim, [primary, statefulSet]);
@@ -87,9 +89,10 @@ export async function observe<Primary extends KubeObject>(
     surplusPods: pods.filter((pod) => isSurplus(layout, pod, "pod")),
   };
   const names = backend.related?.(goal, own);
-  const live = { ...own, related: names && (await observeRelated(cluster, target.namespace, names)) };
-  if (goal.intent === "delete") return live;
-  return { ...live, etcd: await askEtcd(cluster, goal, live), formerVolume: await observeFormerVolume(cluster, live) };
+  const related = names && (await observeRelated(cluster, target.namespace, names));
+  const claims = [...own.claims, ...own.surplusClaims, ...(related?.claims ?? [])];
+  const live = { ...own, related, disks: await observeDisks(cluster, target.namespace, claims) };
+  return goal.intent === "delete" ? live : { ...live, etcd: await askEtcd(cluster, goal, live) };
 }
 
 export function selectorFor({ labels }: Layout): string {
@@ -121,15 +124,6 @@ async function askEtcd({ api, shared }: ClusterReader, { intent, target }: Goal,
 /** The claims of an operator's StatefulSet do not record the bootstrap, so its pods have to tell. */
 function hasSteadyOperatedPods({ statefulSet, members, at }: Live): boolean {
   return statefulSet !== undefined && members.every(({ pod }) => isSteadilyReady(pod, at));
-}
-
-async function observeFormerVolume(
-  { api }: ClusterReader,
-  { roster, claims, surplusClaims }: Live,
-): Promise<Live["formerVolume"]> {
-  const { keepsVolume, formerClaim } = roster?.joining ?? {};
-  const name = [...claims, ...surplusClaims].find(({ metadata }) => metadata.uid === formerClaim)?.spec.volumeName;
-  return keepsVolume && name ? orForbidden(api.get(VOLUMES, { name })) : undefined;
 }
 
 async function observeCompanion(

@@ -2,7 +2,7 @@
 
 import type { ClusterReader } from "../core/definition";
 import type { Goal } from "../core/goal";
-import { type ApiType, CLAIMS, CONFIG_MAPS, CRON_JOBS, PODS, VOLUMES } from "../kube/objects";
+import { type ApiType, CLAIMS, CONFIG_MAPS, CRON_JOBS, PODS } from "../kube/objects";
 import { askedSpec, isBound, tooSmall } from "../volumes/claims";
 import { observeStorage } from "../volumes/surroundings";
 import type { Backend, Rights, Surroundings } from "./model/backend";
@@ -41,15 +41,14 @@ export async function observeSurroundings(
 
 async function askRights({ primaryType }: Backend, { api }: ClusterReader, { target }: Goal): Promise<Rights> {
   const may = async (verbs: string[], type: ApiType, subresource?: string): Promise<boolean> => {
-    const namespace = type === VOLUMES ? undefined : target.namespace;
+    const { namespace } = target;
     return (await Promise.all(verbs.map((verb) => api.may(verb, type, { namespace }, subresource)))).every(Boolean);
   };
-  const [writes, forwardsPorts, keepsConfigMaps, keepsVolumes] = await Promise.all([
+  const [writes, forwardsPorts, keepsConfigMaps] = await Promise.all([
     may(["patch"], primaryType),
     // A WebSocket starts as a GET. Newer servers ask for "create" as well.
     may(["get", "create"], PODS, "portforward"),
     may(["get", "create", "patch", "delete"], CONFIG_MAPS),
-    may(["get", "patch"], VOLUMES),
   ]);
-  return { writes, forwardsPorts, keepsConfigMaps, keepsVolumes };
+  return { writes, forwardsPorts, keepsConfigMaps };
 }

@@ -24,6 +24,8 @@ export interface Context {
 /** The context as the constructor sends it. `check` takes these parts out, so they never reach state. */
 export interface SentContext extends Context {
   preview?: boolean;
+  /** The option `import` is set, so a create has to find its object. */
+  imports?: boolean;
   /** What the table's `foresee` makes of the program's other resources. */
   foresight?: Json;
   /** What is wrong with the resource options. */

@@ -1,5 +1,5 @@
 // After an update has failed or was killed, the user may undo the edit, make another or destroy, and loses nothing.
-import { FaultProxy } from "../../dev/proxy";
+import { FaultProxy, statusAnswer } from "../../dev/proxy";
 import { type Site, scenarioFor } from "../faults/etcd-site";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, LOCKSERVERS, SUBJECTS } from "../faults/etcd-subjects";
 import { THEIR_LABEL } from "../faults/scenario";
@@ -309,7 +309,8 @@ describe("a secret stays out of the report and of plain state", () => {
   scenarioFor([ETCD_LOCKSERVER], "after the update that removed it failed", async ({ site, stack }) => {
     await stack.up(site.program(SECRETS));
     const proxy = await FaultProxy.start(sandbox);
-    proxy.intercept = ({ isWrite, path }) => (isWrite && path === site.path ? "drop" : "forward");
+    proxy.intercept = ({ isWrite, path }) =>
+      isWrite && path === site.path ? statusAnswer(500, "InternalError") : "forward";
     await failure(stack, "up", site.program(), { env: { KUBECONFIG: proxy.kubeconfig } }).finally(() => proxy.stop());
     await expectUndone(site, stack);
   });

@@ -62,12 +62,3 @@ scenario("two volumes of three that are bound again repair the third member", re
   expect((await lockserver.claims()).slice(0, 2).map(({ spec }) => spec.volumeName)).toEqual(volumes.slice(0, 2));
   expect(await lockserver.etcd.get("key")).toBe("value");
 });
-
-scenario('a create with "Delete" over kept claims counts as consent', { replicas: 1 }, async ({ stack, program }) => {
-  const consenting = program({ volumeRetention: "Delete" });
-  expect((await reportOf(await stack.preview(consenting))).losesData).toBe(false);
-  await stack.up(program());
-  await stack.destroy();
-  expect((await reportOf(await stack.preview(program()))).losesData).toBe(false);
-  expect((await reportOf(await stack.preview(consenting))).losesData).toBe(true);
-});

@@ -113,7 +113,7 @@ scenario(
 
     await stack.destroy();
     expect(await secretNames(lockserver)).toEqual([]);
-    await step(stack, program({ ...moved, tls: undefined }, patient), { topo: "create" }, () => {});
+    await step(stack, program({ ...moved, tls: false }, patient), { topo: "create" }, () => {});
     expect(await lockserver.etcd.get("key")).toBe("kept");
     expect(await secretNames(lockserver)).toEqual([]);
   },
@@ -125,12 +125,12 @@ scenario("TLS goes on and off when each run is killed after its first write", {}
   await whileServing(lockserver, async (clients) => {
     for (const [tls, scheme] of [
       [{ allowPlainClients: true }, "https"],
-      [undefined, "http"],
+      [false, "http"],
     ]) {
       let kills = 0;
       while (await killAfter(stack, program({ tls }, patient), 1)) kills++;
       expect(kills).toBeGreaterThan(15);
-      clients.credentials = tls && (await credentialsIn(lockserver));
+      clients.credentials = tls ? await credentialsIn(lockserver) : undefined;
       expect(await peerSchemes(scene, clients.credentials ?? "plain")).toEqual([scheme, scheme, scheme]);
       clients.credentials = undefined;
       expect((await stack.preview(program({ tls }, patient))).changes).toEqual({});

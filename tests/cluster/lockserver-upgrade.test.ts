@@ -9,7 +9,7 @@ const describeWithReleases = process.env.KUBE_STORAGE_ETCDS ? describe : describ
 describeWithReleases("with etcd's later releases", () => {
   scenario("3.5 is upgraded to 3.6 and then to 3.7 while it serves", {}, async ({ lockserver, stack, program }) => {
     // Without a snapshot on 3.6, 3.7 would replay what 3.5 wrote, and crash.
-    const flagsOf = (version: string) => (version.startsWith("3.6") ? { "snapshot-count": "10" } : {});
+    const flagsOf = (version: string) => (version.startsWith("3.6") ? { "snapshot-count": "1" } : {});
     const on = (version: string) =>
       program({ image: `gcr.io/etcd-development/etcd:v${version}`, extraFlags: flagsOf(version) }, within("2m"));
     const expectVersion = (version: string) => async () => {

@@ -46,8 +46,9 @@ export class Lockserver {
     return `${this.name}-client.${this.namespace}.svc:2379`;
   }
 
+  /** It is plain, for the tests' plain clients. `tls: undefined` leaves the argument out. */
   declare(changes: Settings = {}, options: object = {}): Declaration {
-    const settings: Settings = { resources: REQUESTS, ...this.settings, ...changes };
+    const settings: Settings = { resources: REQUESTS, tls: false, ...this.settings, ...changes };
     const { size = "10Gi", storageClassName, volume, metadata, ...args } = settings;
     return {
       type: "EtcdLockserver",
@@ -81,6 +82,11 @@ export class Lockserver {
 
   claims(): Promise<any[]> {
     return kube.list("PersistentVolumeClaim", this.namespace);
+  }
+
+  /** The names of the claims' PersistentVolumes. */
+  async disks(): Promise<string[]> {
+    return (await this.claims()).map(({ spec }) => spec.volumeName);
   }
 
   /** What must stay the same while no member restarts and no volume is replaced. */

@@ -107,7 +107,7 @@ describe("a delete", () => {
     const { live } = scene;
     Object.assign(live, { primary: undefined, companions: [] });
     for (const member of live.members) member.pod = undefined;
-    return scene.next(scene.goal("delete", {}, more)).write?.type.kind;
+    return scene.next(scene.goal("delete", {}, { values: scene.applied.values, ...more })).write?.type.kind;
   };
 
   test("takes the claims only under an applied Delete", () => {
@@ -139,10 +139,4 @@ test.each<[string, any, any, boolean, string | undefined]>([
   const wanted = valuesOf(after);
   const changes = changesBetween(definition.table, applied.values, wanted);
   expect(definition.impact({ applied, wanted, changes, replaces }).dataLoss).toBe(dataLoss);
-});
-
-test("an upgrade to 3.7 warns of the log entries that 3.5 may have left", () => {
-  const scene = new Scene({ image: "etcd:v3.6.14" });
-  expect(scene.says("warning", scene.goal("update", { image: "etcd:v3.7.1" }))).toMatch(/3\.5 wrote.*snapshot-count/);
-  expect(scene.says("warning", scene.goal("update", { image: "etcd:v3.6.15" }))).not.toMatch("snapshot-count");
 });

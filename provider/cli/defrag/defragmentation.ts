@@ -10,7 +10,7 @@ import {
   type MemberStatus,
   movingLeadership,
 } from "../../etcd/admin/calls";
-import { observeEtcd } from "../../etcd/admin/observe";
+import { explainRefusal, observeEtcd } from "../../etcd/admin/observe";
 import { healthyVoters, quotaOf, roughly } from "../../etcd/model/health";
 import type { Api } from "../../kube/api";
 import { PodUnreachable } from "../../kube/errors";
@@ -90,6 +90,7 @@ export class Defragmentation {
     for (const deadline = clock.now() + patienceMs; ; await clock.sleep(POLL_MS)) {
       const etcd = await observeEtcd(api, pods);
       if (!etcd) throw mayNotAsk(label, pods);
+      if (etcd.refusal) throw new Refusal(`${explainRefusal(label, etcd.refusal)} ${outcome}`);
       const { leader, peers = [] } = etcd;
       const healthy = healthyVoters(etcd);
       const missing = peers.filter(({ id }) => !healthy.some((status) => status.id === id)).map(({ name }) => name);

@@ -5,7 +5,7 @@ import type { EtcdView } from "../../etcd/admin/calls";
 import { BACKENDS, listMembers } from "../../etcd/admin/find";
 import { servesTls } from "../../etcd/admin/identity";
 import { withExitMessages } from "../../etcd/admin/log";
-import { observeEtcd } from "../../etcd/admin/observe";
+import { AUTH_ADVICE, observeEtcd } from "../../etcd/admin/observe";
 import type { Backend } from "../../etcd/model/backend";
 import { troublesOf } from "../../etcd/model/health";
 import { isReady } from "../../etcd/model/live";
@@ -64,7 +64,7 @@ export function howToRejoin({ backend, view, down }: AskedEtcd): string {
 export function quorumFindings({ etcds = [], pendingPods = [] }: ClusterState): Finding[] {
   const pending = pendingPods.map(({ metadata }) => idOf(metadata));
   return etcds
-    .filter(({ view }) => view && !view.leader)
+    .filter(({ view }) => view && !view.leader && !view.refusal)
     .filter(({ down, metadata }) => down.some((name) => !pending.includes(idOf({ ...metadata, name }))))
     .map(({ kind, metadata, down }) =>
       about(kind, metadata, {
@@ -85,5 +85,18 @@ export function alarmFindings({ etcds = [] }: ClusterState): Finding[] {
         severity: trouble.kind === "nearly-full" ? "warning" : "error",
       }),
     ),
+  );
+}
+
+export function refusalFindings({ etcds = [] }: ClusterState): Finding[] {
+  return etcds.flatMap(({ kind, metadata, view }) =>
+    view?.refusal
+      ? about(kind, metadata, {
+          severity: "warning",
+          code: "etcd-refuses",
+          problem: `Its etcd runs but refuses our requests, so its alarms were not checked. ${view.refusal}`,
+          fix: AUTH_ADVICE.replaceAll("`", '"'),
+        })
+      : [],
   );
 }

@@ -121,17 +121,18 @@ export function releasedFindings({
       const like = `with the class ${quoted(storageClassName)} and at most ${capacity?.storage}`;
       const reserve = (name?: string): string =>
         patching(volume, { claimRef: { name, uid: null, resourceVersion: null } });
+      const free = `Once the data is not needed, this deletes the volume and its disk: ${patching(volume, { persistentVolumeReclaimPolicy: "Delete" })}`;
       const mayBeOnlyCopy = isReplaced && etcd !== undefined && !holdsData(claim) && !etcd.pods.some(isReady);
       const afterReplacement = mayBeOnlyCopy
         ? `No member is Ready, so this may be the only copy of that member's data. If the new claim is empty, reserve this volume, and then delete that claim and its pod. To reserve it, run: ${reserve()}`
-        : `Delete it and its disk once the data is not needed. To read the data, make a claim named "recovered" in that namespace, ${like}, after running: ${reserve("recovered")}`;
+        : `${free}\nTo read the data, make a claim named "recovered" in that namespace, ${like}, after running: ${reserve("recovered")}`;
       return about("PersistentVolume", volume.metadata, {
         severity: mayBeOnlyCopy || (awaited.has(id) && !isReplaced) ? "warning" : "info",
         code: "volume-released",
         problem: `It is Released, and keeps the data of the deleted claim ${quoted(id)}${whose}. ${isReplaced ? "A new claim of that name has another volume." : "A new claim of that name does not get it by itself."}`,
         fix: isReplaced
           ? afterReplacement
-          : `To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}`,
+          : `To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}${awaited.has(id) ? "" : `\n${free}`}`,
       });
     });
 }

@@ -1,4 +1,4 @@
-import { alarmFindings, quorumFindings } from "./alarms";
+import { alarmFindings, quorumFindings, refusalFindings } from "./alarms";
 import { defaultClassFindings } from "./classes";
 import type { ClusterState } from "./cluster-state";
 import { crashFindings } from "./crashes";
@@ -36,6 +36,7 @@ export function examine(state: ClusterState): Examination {
     ...quorumFindings(state),
     ...crashFindings(state),
     ...alarmFindings(state),
+    ...refusalFindings(state),
     ...safeguardFindings(state),
     ...pendingFindings(state),
     ...missingClaimFindings(state),

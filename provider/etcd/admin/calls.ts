@@ -44,6 +44,8 @@ export interface EtcdView {
   leader?: MemberStatus;
   peers?: Peer[];
   alarms: Alarm[];
+  /** etcd's own words, if it answers but does not accept our requests, as with its authentication on. */
+  refusal?: string;
 }
 
 function call({ pod, tls, prefix }: MemberStatus, path: string, body: JsonObject, timeoutMs?: number): Write {

@@ -11,13 +11,13 @@ export const POD_LOG = "pods/log";
 const LINES = "80";
 
 export interface Heard {
-  /** A copy of the pod whose termination message is the end of the log, without the values that `api` hides. */
+  /** A copy of the pod whose termination message is the end of the log. Redact it before printing it. */
   pod: Pod;
   /** The credentials may not read the log. */
   isForbidden?: boolean;
 }
 
-export async function withExitMessages(api: Pick<Api, "readLog" | "redact">, live: Pod): Promise<Heard> {
+export async function withExitMessages(api: Pick<Api, "readLog">, live: Pod): Promise<Heard> {
   if (!crashOf(live)) return { pod: live };
   const pod = structuredClone(live);
   const { state, lastState } = etcdStatusOf(pod) ?? {};
@@ -25,6 +25,6 @@ export async function withExitMessages(api: Pick<Api, "readLog" | "redact">, liv
   if (!ended) return { pod };
   const query = { container: "etcd", tailLines: LINES, previous: state?.running && "true" };
   const log = ended.message ? { text: ended.message } : await api.readLog(pod, query);
-  if (typeof log === "object") ended.message = api.redact(log.text);
+  if (typeof log === "object") ended.message = log.text;
   return { pod, isForbidden: log === "forbidden" };
 }

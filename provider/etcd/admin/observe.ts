@@ -1,7 +1,7 @@
 // Asks the members about themselves, through the API server's port-forward.
 
 import type { Api } from "../../kube/api";
-import { Forbidden, PodUnreachable } from "../../kube/errors";
+import { Forbidden, PodRefused, PodUnreachable } from "../../kube/errors";
 import type { Pod } from "../../kube/objects";
 import { type Json, type JsonObject, member } from "../../util/json";
 import { getAt } from "../../util/path";
@@ -12,6 +12,9 @@ import { type Contact, contactsOf } from "./identity";
 
 /** A Ready member is expected to answer, so it gets the time that a slow route or an election takes. */
 const TIMEOUT_MS = { ready: 15_000, other: 3000 };
+
+export const AUTH_ADVICE =
+  "This package has no user of etcd's. If etcd's authentication is on, run `etcdctl auth disable` for as long as the operation takes.";
 
 type Reader = Pick<Api, "get" | "postToPod">;
 
@@ -29,8 +32,13 @@ export async function observeEtcd(api: Reader, pods: readonly Pod[]): Promise<Et
     return witness && (await alarmsOf(api, witness)) ? await look(api, contacts) : view;
   } catch (error) {
     if (error instanceof Forbidden) return undefined;
+    if (error instanceof PodRefused) return { statuses: [], alarms: [], refusal: error.message };
     throw error;
   }
+}
+
+export function explainRefusal(label: string, words: string): string {
+  return `${label} runs, but refuses our requests. ${words.replace(/\.?$/, ".")} ${AUTH_ADVICE}`;
 }
 
 async function look(api: Reader, contacts: readonly Contact[]): Promise<EtcdView> {

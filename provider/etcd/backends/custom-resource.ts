@@ -7,7 +7,7 @@ import type { Goal } from "../../core/goal";
 import { type Finding, obstacle } from "../../core/plan";
 import { metadataPatch, patching, type Write } from "../../core/step";
 import type { ApiType, SpecObject } from "../../kube/objects";
-import type { JsonObject } from "../../util/json";
+import type { JsonObject, StringMap } from "../../util/json";
 import type { Status, Surroundings } from "../model/backend";
 
 /** Long enough for an operator that the same update installs to start. */
@@ -34,11 +34,20 @@ export function specPatch({ table, keys }: Goal, live: SpecObject, values: Value
 }
 
 /** Creates or patches the custom resource. The `stored` values may differ from the wanted ones, to suit the operator. */
-export function writingSpec({ type }: Operator, goal: Goal, live: SpecObject | undefined, stored: Values): Write[] {
+export function writingSpec(
+  { type }: Operator,
+  goal: Goal,
+  live: SpecObject | undefined,
+  stored: Values,
+  records: StringMap = {},
+): Write[] {
   const { table, target, values, keys } = goal;
   const tags = {
     labels: mergeShared("metadata.labels", live?.metadata.labels, values, keys),
-    annotations: withPrimaryMarks(mergeShared("metadata.annotations", live?.metadata.annotations, values, keys), goal),
+    annotations: withPrimaryMarks(
+      { ...mergeShared("metadata.annotations", live?.metadata.annotations, values, keys), ...records },
+      goal,
+    ),
   };
   if (!live) {
     const { metadata: _apart, ...spec } = renderDocument(table, stored);

@@ -39,7 +39,6 @@ export interface Rights {
   writes: boolean;
   forwardsPorts: boolean;
   keepsConfigMaps: boolean;
-  keepsVolumes: boolean;
 }
 
 /** What the plan has decided, as far as a backend needs it. */
@@ -105,7 +104,7 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   /** Set where the resource saves and restores snapshots. */
   snapshots?: {
     /** Decides what happens to the data. `otherwise` is what would happen without a restore. */
-    decide(goal: Goal, live: Live<Primary>, otherwise: DataDecision): DataDecision;
+    decide(goal: Goal, live: Live<Primary>, otherwise: DataDecision, around: Surroundings): DataDecision;
     planSnapshot(
       goal: Goal,
       live: Live<Primary>,
@@ -124,7 +123,7 @@ export interface Backend<Primary extends KubeObject = KubeObject> {
   /** What has drifted without showing in the values. */
   drift(goal: Goal, live: Live<Primary>, primary: Primary): string[];
   /** Further results of an observation: the next renewal to store in state, and messages for the user. */
-  remarks?(goal: Goal, live: Live<Primary>): Pick<Observation, "renewAt" | "warnings" | "notes">;
+  remarks?(goal: Goal, live: Live<Primary>): Pick<Observation, "renewAt" | "overdue" | "warnings" | "notes">;
   /** The part of the primary object from which the pods are made. */
   podSettings(primary: Primary): Json;
 

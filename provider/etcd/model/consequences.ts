@@ -5,6 +5,7 @@ import { type Change, movesObject, withEffect } from "../../core/changes";
 import type { Values } from "../../core/field";
 import type { Applied } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
+import { member } from "../../util/json";
 import { capitalised, inWords } from "../../util/wording";
 import type { Backend } from "./backend";
 import { claimNamesOf, hasConsent, mayMove } from "./impact";
@@ -99,7 +100,9 @@ function ofRoll({ backend, applied, wanted }: Situation): string | undefined {
 function ofPatch({ field, before, after }: Change, { backend, applied, wanted }: Situation): string | null | undefined {
   if (field.path === "backup") {
     if (after === undefined) return "Deletes the CronJob. The snapshots stay.";
-    return before === undefined ? "Creates the CronJob." : "The snapshots that have been saved are not moved.";
+    if (before === undefined) return "Creates the CronJob.";
+    const changesClaim = member(before, "claimName") !== member(after, "claimName");
+    return changesClaim ? "The snapshots that have been saved are not moved." : null;
   }
   const companion = backend.layout(wanted).companions.find(({ toggle }) => toggle === field.path);
   if (companion && typeof after === "boolean") {

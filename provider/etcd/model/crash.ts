@@ -13,11 +13,12 @@ export interface Crash {
 }
 
 /**
- * etcd prints these errors before it opens its data or dials a peer, so they recur at every start. Other exits can be
+ * etcd prints these errors before it opens its data or dials a peer, so they recur at every start, as does
+ * the runtime's error for an image without etcd. Other exits can be
  * temporary: an empty member exits until it is allowed to join, and a new one until its peers' names resolve.
  */
 const REJECTS_SETTINGS =
-  /flag provided but not defined|invalid (boolean )?value "|bad flag syntax|flag needs an argument|error verifying flags|failed to verify flags|conflicting environment variable/;
+  /flag provided but not defined|invalid (boolean )?value "|bad flag syntax|flag needs an argument|error verifying flags|failed to verify flags|conflicting environment variable|exec: .{0,2}\/usr\/local\/bin\/etcd.*no such file/;
 
 /** How etcd last exited, unless it has served since. */
 export function crashOf(pod: Pod): Crash | undefined {

@@ -1,6 +1,7 @@
 // Deleting an etcd, with or without its claims.
 
 import type { Goal } from "../../core/goal";
+import { consents } from "../../core/impact";
 import {
   explainLeftAlone,
   explainStillDeclared,
@@ -9,15 +10,17 @@ import {
   successorFailed,
   tokenOn,
 } from "../../core/ownership";
-import { info, type Plan, refusal } from "../../core/plan";
+import { type Plan, refusal } from "../../core/plan";
 import { deleting, firstOf, type Next, wait, waitUntilGone } from "../../core/step";
 import { CLAIMS, type Claim, type KubeObject, namesOf, PODS } from "../../kube/objects";
 import { listed } from "../../util/wording";
+import { keepingDisks, releasingDisks } from "../../volumes/disks";
 import { shielding, unshielding } from "../../volumes/keep";
 import type { Backend } from "./backend";
 import { deleteTakesClaims } from "./impact";
 import { type Live, ownedObjects, podsOf } from "./live";
 import { marking, ownSurplus, replacementOn } from "./marks";
+import { explainKept, releasing, retaining } from "./retention";
 
 /**
  * Finds an object that another owner has taken over. One such object means that the whole etcd was, so nothing is
@@ -56,10 +59,9 @@ export function nextStepOfDelete<P extends KubeObject>(backend: Backend<P>, goal
   const doomed = applied && deleteTakesClaims(applied) && !withdrawn ? claims : [];
   // Mark the claims first, because only the marks identify them as ours once the primary object is gone.
   const unmarked = live.primary ? live.claims.filter((claim) => !tokenOn(claim)) : [];
-  const kept = namesOf(live.claims.filter((claim) => !doomed.includes(claim)));
-  const findings = kept.length > 0 ? [info(`${label} keeps its data in the claims ${listed(kept)}.`)] : [];
   return (
-    firstOf(marking(backend, goal, unmarked)) ?? tearDown(backend, goal, live, doomed) ?? { action: "done", findings }
+    firstOf([...marking(backend, goal, unmarked), ...retaining(goal, live), ...releasing(goal, live)]) ??
+    tearDown(backend, goal, live, doomed) ?? { action: "done", findings: explainKept(backend, goal, live, doomed) }
   );
 }
 
@@ -73,6 +75,9 @@ export function tearDown<P extends KubeObject>(
   const { primaryType } = backend;
   const { primary } = live;
   const kept = [...live.claims, ...live.surplusClaims].filter((claim) => !doomed.includes(claim));
+  // Without consent only claims that seem empty go, and their disks stay in case they are not.
+  const forDisks = firstOf((consents(goal.values) ? releasingDisks : keepingDisks)(live.disks, doomed));
+  if (forDisks) return forDisks;
   if (primary) {
     const writes = [...kept.flatMap((claim) => shielding(claim, primaryType)), ...deleting(primaryType, primary)];
     return firstOf(writes) ?? waitUntilGone(primaryType, primary);

@@ -1,13 +1,14 @@
 // What an edit can do to an etcd's data and quorum. The plan deletes a claim only where these functions say so.
 
-import { changesBetween, movesObject, withEffect } from "../../core/changes";
+import { type Change, changesBetween, movesObject, withEffect } from "../../core/changes";
 import type { FieldTable, Values } from "../../core/field";
 import type { Applied } from "../../core/goal";
 import { consents, consentsForSnapshots, type Edit, type Impact, withoutConsent } from "../../core/impact";
-import { hasUnknown } from "../../util/json";
+import { hasUnknown, member } from "../../util/json";
 import { count, listed } from "../../util/wording";
 import { whyClientsFail } from "../tls/impact";
 import type { Backend } from "./backend";
+import { whoCanNowConnect } from "./exposure";
 
 const VOLUMES_GO = "Its volumes are deleted, with all of etcd's data.";
 
@@ -64,27 +65,49 @@ export function surplusToDelete(backend: Backend, applied: Applied | undefined, 
   return [...known].filter((name) => !staying.includes(name));
 }
 
+const SEVERITY: readonly Impact["dataLoss"][] = [undefined, "consent", "lost", "deletion"];
+
 export function impactOf(backend: Backend, edit: Edit): Impact {
-  const { applied, wanted } = edit;
-  const impact = onData(backend, edit);
-  const adding = (note: string, dataLoss?: Impact["dataLoss"]): Impact => ({
-    ...impact,
-    dataLoss: dataLoss === "deletion" ? dataLoss : (impact.dataLoss ?? dataLoss),
-    notes: [...impact.notes, note],
-  });
+  const { applied, wanted, changes } = edit;
+  const [data, snapshots] = [onData(backend, edit), onSnapshots(edit)];
+  const isEdit = applied && wanted && !movesObject(changes);
+  const forClients = isEdit && changes.some(({ path }) => path === "tls") && whyClientsFail(applied.values, wanted);
+  return {
+    ...data,
+    exposure: applied && wanted && whoCanNowConnect(applied.values, wanted, changes),
+    dataLoss: SEVERITY.findLast((kind) => kind === data.dataLoss || kind === snapshots.dataLoss),
+    notes: [...data.notes, ...(forClients ? [forClients] : []), ...snapshots.notes],
+  };
+}
+
+function onSnapshots({ applied, wanted, changes, adopts }: Edit): Impact {
   if (!wanted) {
-    if (!applied?.values.backup) return impact;
+    if (!applied?.values.backup) return { notes: [] };
     return deleteTakesSnapshots(applied)
-      ? adding("Its snapshots are deleted.", "deletion")
-      : adding("Its snapshots are kept.");
+      ? deletion("Its snapshots are deleted.")
+      : { notes: ["Its snapshots are kept."] };
   }
-  if (!applied) return impact;
-  const forClients = whyClientsFail(applied.values, wanted);
-  const noted = forClients && edit.changes.some(({ path }) => path === "tls") ? adding(forClients) : impact;
-  if (!consentsForSnapshots(wanted) || consentsForSnapshots(applied.values)) return noted;
-  const note =
+  const pruned = movesObject(changes) ? undefined : changes.map(prunedBy).find(Boolean);
+  const givesConsent = consentsForSnapshots(wanted) && (applied ? !consentsForSnapshots(applied.values) : adopts);
+  const consent =
     'backup.volumeRetention: "Delete" deletes nothing yet. From now on, it lets a destroy delete the snapshots.';
-  return { ...noted, dataLoss: noted.dataLoss ?? "consent", notes: [...noted.notes, note] };
+  return {
+    dataLoss: pruned ? "deletion" : givesConsent ? "consent" : undefined,
+    notes: [...(pruned ? [pruned] : []), ...(givesConsent ? [consent] : [])],
+  };
+}
+
+/** What a change of `backup` makes the next scheduled snapshot delete. */
+function prunedBy({ path, before, after }: Change): string | undefined {
+  if (path !== "backup" || before === undefined || after === undefined) return undefined;
+  const [from, to] = [member(before, "keep"), member(after, "keep")];
+  if (typeof from === "number" && typeof to === "number") {
+    const excess = count(from - to, "scheduled snapshot");
+    return to < from
+      ? `The next snapshot deletes up to ${excess}, because backup.keep goes from ${from} to ${to}.`
+      : undefined;
+  }
+  return "If backup.keep turns out lower, the next snapshot deletes the oldest scheduled ones.";
 }
 
 function onData(backend: Backend, edit: Edit): Impact {
@@ -108,7 +131,8 @@ function onData(backend: Backend, edit: Edit): Impact {
   const replaced = claimsToReplace(backend, applied, wanted, edit);
   if (replaced.claims.length === 0) return { ...impact, notes };
   const replacedClaims = [...replaced.claims, ...(replaced.helper ? [replaced.helper] : [])];
-  return { ...impact, replacedClaims, notes: [...notes, describeReplaced(replaced, applied)] };
+  const disks = hasConsent(applied, wanted) ? "" : " The old disks are kept.";
+  return { ...impact, replacedClaims, notes: [...notes, describeReplaced(replaced, applied) + disks] };
 }
 
 interface Replaced {

@@ -10,8 +10,8 @@ import type {
   Secret,
   SpecObject,
   StatefulSet,
-  Volume,
 } from "../../kube/objects";
+import type { Disks } from "../../volumes/disks";
 import type { EtcdView } from "../admin/calls";
 import type { Layout } from "./backend";
 import type { Roster } from "./roster";
@@ -24,6 +24,8 @@ export interface Member {
   claim?: Claim;
   /** Somebody has removed a label from the pod, so its controller and its Services no longer select it. */
   lostLabels?: boolean;
+  /** Why its etcd last exited, fit to be printed. The pod has the text as it is, for telling what it means. */
+  lastWords?: string;
 }
 
 /** A Service, the disruption budget or the network policy. */
@@ -41,6 +43,8 @@ export interface Related {
   cronJob?: CronJob;
   jobs: Job[];
   jobPods: Pod[];
+  /** What the etcd reports that a restore's check has started on the snapshot. */
+  checked?: EtcdView | "forbidden";
   /** The claims that hold snapshots. */
   claims: Claim[];
   /** The kinds that the credentials may not read. */
@@ -60,8 +64,8 @@ export interface Live<Primary extends KubeObject = KubeObject> {
   isRosterHidden?: boolean;
   roster?: Roster;
   related?: Related;
-  /** The PersistentVolume of the old claim that a joining member replaces. It is read only if it has to be kept. */
-  formerVolume?: Volume | "forbidden";
+  /** The PersistentVolumes of all these claims. */
+  disks?: Disks;
   /** What etcd reports about itself. Undefined if it was not asked, or if the credentials may not forward ports. */
   etcd?: EtcdView;
   /** If the resource manages etcd's membership, these are the current members and not the wanted ones. */
@@ -75,7 +79,7 @@ export interface Live<Primary extends KubeObject = KubeObject> {
 
 /** What remains once the data is discarded. Services and the disruption budget remain, since they may not be ours. */
 export function afterDiscard<Primary extends KubeObject>(
-  { at, companions, configMap, isRosterHidden, related }: Live<Primary>,
+  { at, companions, configMap, isRosterHidden, related, disks }: Live<Primary>,
   layout: Layout,
 ): Live<Primary> {
   const members = layout.members.map(({ pod, claim }) => ({ name: pod, claimName: claim }));
@@ -85,6 +89,7 @@ export function afterDiscard<Primary extends KubeObject>(
     configMap,
     isRosterHidden,
     related,
+    disks,
     members,
     claims: [],
     surplusClaims: [],

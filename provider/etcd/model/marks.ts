@@ -1,9 +1,18 @@
 // Decides who owns an etcd's objects, and writes the ownership annotations.
 
 import { labelOf } from "../../core/common-fields";
+import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
-import { consents } from "../../core/impact";
-import { isAdoption, ownershipOf, REPLACEMENT_MARK, tokenOn, whyNotWritable, withMarks } from "../../core/ownership";
+import { consents, consentsForSnapshots } from "../../core/impact";
+import {
+  isAdoption,
+  MARK_PREFIX,
+  ownershipOf,
+  REPLACEMENT_MARK,
+  tokenOn,
+  whyNotWritable,
+  withMarks,
+} from "../../core/ownership";
 import { metadataPatch, patching, type Write } from "../../core/step";
 import { CLAIMS, type Claim, type KubeObject } from "../../kube/objects";
 import { applyMergePatch, covers, type StringMap } from "../../util/json";
@@ -12,6 +21,17 @@ import type { Backend } from "./backend";
 import { claimNamesOf, mayDiscard, mayRestore } from "./impact";
 import { type Live, ownedObjects } from "./live";
 import { hasStoredVolume } from "./loss";
+
+export const RETENTION_MARK = `${MARK_PREFIX}retention`;
+export const SNAPSHOT_RETENTION_MARK = `${MARK_PREFIX}snapshot-retention`;
+
+/** Every claim repeats both arguments, so that a single write withdraws both consents. */
+export function retentionMarks(values: Values): StringMap {
+  return {
+    [RETENTION_MARK]: consents(values) ? "Delete" : "Retain",
+    [SNAPSHOT_RETENTION_MARK]: consentsForSnapshots(values) ? "Delete" : "Retain",
+  };
+}
 
 export function resume(goal: Goal, live: Live): Goal {
   const { applied, intent, owner, values } = goal;
@@ -77,7 +97,10 @@ export function marking(
     const { labels, annotations } = claim.metadata;
     const wanted = {
       labels: { ...labels, ...own },
-      annotations: withMarks(applyMergePatch(annotations, records?.(claim)) as StringMap | undefined, owner),
+      annotations: withMarks(
+        applyMergePatch(annotations, { ...records?.(claim), ...retentionMarks(values) }) as StringMap,
+        owner,
+      ),
     };
     return patching(CLAIMS, claim, metadataPatch(claim, wanted));
   });

@@ -8,12 +8,16 @@ import { type Claim, type ClaimSpec, CONFIG_MAPS, namesOf } from "../../kube/obj
 import { formatBytes } from "../../util/quantity";
 import { listed, quoted } from "../../util/wording";
 import { isBound, requestOf } from "../../volumes/claims";
+import { withExposedDisks } from "../../volumes/disks";
 import type { EtcdView } from "../admin/calls";
 import type { Backend, Decisions, Rights } from "./backend";
 import { isHealthy, roughly } from "./health";
+import { hasConsent } from "./impact";
 import type { Live } from "./live";
+import { isReady, podsOf } from "./live";
 import { explainLostQuorum, isRejoining } from "./loss";
-import { keepsVolume } from "./membership";
+import { keepsVolume, whyMembersAreStuck } from "./membership";
+import { explainLackedRight } from "./retention";
 import { brokenMembers, type MemberManager, ordinalOf, slotAt, strayMembers } from "./roster";
 import { quotaFor } from "./settings";
 
@@ -73,6 +77,8 @@ function reviewMembership(memberManager: MemberManager, goal: Goal, live: Live, 
   const { label, values } = goal;
   const wanted = memberManager.wantedSize(values);
   const size = live.members.length;
+  const stuck = whyMembersAreStuck(memberManager, goal, live);
+  if (stuck) return [refusal(stuck)];
   const broken = brokenMembers(goal, live);
   if (broken.length > size / 2 && broken.some(({ cause }) => cause === "lost its volume")) {
     return [
@@ -90,11 +96,8 @@ function reviewMembership(memberManager: MemberManager, goal: Goal, live: Live, 
     slotAt(memberManager, goal, live, size + i),
   );
   const leftOver = newSlots.flatMap(({ claim }) => claim ?? []);
-  const replaced = [
-    ...(live.roster?.moving ? [] : repairs.flatMap(({ member }) => member.claim ?? [])),
-    ...leftOver.filter(tokenOn),
-  ];
-  const kept = replaced.filter((claim) => keepsVolume(goal, claim) && !work.moved.includes(claim));
+  const replaced = [...repairs.flatMap(({ member }) => member.claim ?? []), ...leftOver.filter(tokenOn)];
+  const kept = [...new Set([...work.moved, ...replaced])].filter((claim) => keepsVolume(goal, claim));
   const joins = repairs.length + newSlots.length + work.moved.length > 0;
   const outlook =
     goal.intent === "create"
@@ -106,7 +109,8 @@ function reviewMembership(memberManager: MemberManager, goal: Goal, live: Live, 
       repairs.map(({ member, cause }) => ({ ...member, cause })),
       leftOver,
     ),
-    ...checkRights(goal, rights, namesOf(kept)),
+    ...checkRights(goal, rights),
+    ...(rights.writes ? checkKeeping(goal, live, kept) : []),
     ...(joins ? checkEmptyVolumes(goal, work.asked) : []),
     ...(live.primary ? checkHealth(goal, live, target, rights) : []),
     ...checkRoom(goal, live, work),
@@ -125,18 +129,35 @@ function reviewMembership(memberManager: MemberManager, goal: Goal, live: Live, 
         ]
       : []),
     ...repairs.map(({ member, cause }) => warning(`${label}: ${member.name} ${cause}. ${outlook}`)),
-    ...(work.moved.length > 0 ? [explainMove(goal, namesOf(work.moved))] : []),
-    ...kept.map(({ metadata, spec }) =>
-      warning(
-        `${label}: the claim ${metadata.name} holds a removed member's data, and is replaced. Its volume ${spec.volumeName} is set to Retain first, and stays until you delete it.`,
+    ...(work.moved.length > 0 ? [explainMove(goal, work.moved)] : []),
+    ...kept
+      .filter((claim) => !work.moved.includes(claim) && !live.roster?.moving)
+      .map(({ metadata, spec }) =>
+        warning(
+          `${label}: the claim ${metadata.name} holds a removed member's data, and is replaced. Its volume ${spec.volumeName} is set to Retain first, and stays until you delete it.`,
+        ),
       ),
-    ),
   ];
 }
 
-function explainMove({ label }: Goal, claims: readonly string[]): Finding {
-  const replaced = claims.length === 1 ? `claim ${claims[0]} is` : `claims ${listed(claims)} are`;
-  return info(`${label} moves to new volumes, one member at a time. The ${replaced} replaced, and no data is lost.`);
+function explainMove(goal: Goal, claims: readonly Claim[]): Finding {
+  const replaced = claims.length === 1 ? `claim ${namesOf(claims)} is` : `claims ${listed(namesOf(claims))} are`;
+  const disks = hasConsent(goal.applied, goal.values)
+    ? ""
+    : " The old disks stay, and `kube-storage doctor` says how to free them.";
+  return info(
+    `${goal.label} moves to new volumes, one member at a time. The ${replaced} replaced, and no data is lost.${disks}`,
+  );
+}
+
+function checkKeeping({ label }: Goal, { disks }: Live, kept: readonly Claim[]): Finding[] {
+  const exposed = namesOf(withExposedDisks(disks, kept));
+  if (!disks?.lacks.length || exposed.length === 0) return [];
+  return [
+    refusal(
+      `${label} cannot change its members: ${explainLackedRight(disks)}, which it needs to keep the volume of ${listed(exposed)}. Add that to their role, or apply volumeRetention: "Delete" first.`,
+    ),
+  ];
 }
 
 /** Refuses to replace a claim that state does not know of, because the report could not have announced that. */
@@ -170,7 +191,7 @@ function checkRecorded(
   ];
 }
 
-function checkRights({ label, target }: Goal, rights: Rights, keptClaims: readonly string[]): Finding[] {
+function checkRights({ label, target }: Goal, rights: Rights): Finding[] {
   if (!rights.writes)
     return [
       warning(
@@ -183,13 +204,6 @@ function checkRights({ label, target }: Goal, rights: Rights, keptClaims: readon
   if (!rights.forwardsPorts) findings.push(refusal(`${cannot} "get" and "create" on "pods/portforward" ${where}`));
   if (!rights.keepsConfigMaps)
     findings.push(refusal(`${cannot} "get", "create", "patch" and "delete" on "configmaps" ${where}`));
-  if (keptClaims.length > 0 && !rights.keepsVolumes) {
-    findings.push(
-      refusal(
-        `${cannot} "get" and "patch" on "persistentvolumes", which it needs to keep the volume of ${listed(keptClaims)}. Add that to their role, or delete that claim yourself.`,
-      ),
-    );
-  }
   return findings;
 }
 
@@ -211,19 +225,12 @@ function checkHealth(goal: Goal, live: Live, target: number, rights: Rights): Fi
   if (live.members.length === 1 && goal.values.restoreFrom !== undefined && !etcd.leader) return [];
   const cannot = `${goal.label} cannot change its members`;
   if (!etcd.leader) {
-    return [
-      refusal(
-        `${cannot}, because ${whyNoLeader(etcd)}. Nothing was changed. Run \`kube-storage doctor\`, get a majority of the members running, and run again. If they cannot come back, restore a snapshot with restoreFrom.`,
-      ),
-    ];
-  }
-  const unknown = (etcd.peers ?? []).filter(({ name }) => name !== `${goal.target.name}-${ordinalOf(name)}`);
-  if (unknown.length > 0) {
-    return [
-      refusal(
-        `${cannot}, because etcd has a member that is none of its pods: ${listed(unknown.map(({ url }) => url))}. Remove that with \`etcdctl member remove\`.`,
-      ),
-    ];
+    // Ready members have a quorum, so then only the way to them is broken.
+    const advice =
+      podsOf(live).filter(isReady).length > live.members.length / 2
+        ? "Most of its pods are Ready, so check that `kubectl port-forward` reaches each of them, and run again."
+        : "Run `kube-storage doctor`, get a majority of the members running, and run again. If they cannot come back, restore a snapshot with restoreFrom.";
+    return [refusal(`${cannot}, because ${whyNoLeader(etcd)}. Nothing was changed. ${advice}`)];
   }
   const broken = brokenMembers(goal, live).map(({ member }) => member);
   const unhealthy = live.members

@@ -4,8 +4,9 @@
 import type { Goal } from "../../core/goal";
 import { tokenOn } from "../../core/ownership";
 import { deleting, doing, fail, firstOf, type Next, patching, wait, waitUntilGone } from "../../core/step";
-import { CLAIMS, type Claim, PODS, VOLUMES } from "../../kube/objects";
+import { CLAIMS, type Claim, isStanding, PODS } from "../../kube/objects";
 import { listed } from "../../util/wording";
+import { keepingDisks, withExposedDisks } from "../../volumes/disks";
 import {
   addingMember,
   type EtcdView,
@@ -14,10 +15,12 @@ import {
   promotingMember,
   removingMember,
 } from "../admin/calls";
+import { explainRefusal } from "../admin/observe";
 import { healthyVoters, isHealthy, quorumOf } from "./health";
 import { hasConsent } from "./impact";
 import { isRunning, type Live } from "./live";
 import { HOLDS_DATA_MARK, hasMemberData, holdsData } from "./loss";
+import { explainLackedRight } from "./retention";
 import {
   brokenMembers,
   currentRoster,
@@ -68,6 +71,8 @@ export function nextMembershipStep(
   if (!roster.joining && !roster.moving && roster.size === wanted && moving.length + broken.length === 0)
     return undefined;
   if (roster.bootstraps) return wait("waiting for the first members to start");
+  const obstacle = whyMembersAreStuck(memberManager, goal, live);
+  if (obstacle) return fail(obstacle);
   if (!live.etcd?.peers) return wait("waiting for etcd to answer");
 
   const target = wanted === 1 && isMoved(plan, live.members[0]?.claim) ? 2 : wanted;
@@ -86,6 +91,19 @@ export function nextMembershipStep(
   // The leader moves last, so that the leadership changes hands only once.
   const next = moving.findLast(({ pod }) => pod !== live.etcd?.leader?.pod) ?? moving[0];
   return next ? beginJoining(change, ordinalOf(next.name)) : endMove(change);
+}
+
+/** Why no step may be taken, whether the change begins or is resumed. */
+export function whyMembersAreStuck(memberManager: MemberManager, goal: Goal, live: Live): string | undefined {
+  const { label, values } = goal;
+  if (live.etcd?.refusal) return explainRefusal(label, live.etcd.refusal);
+  const hostIn = (url: string): string | undefined => URL.parse(url)?.hostname;
+  const strangers = (live.etcd?.peers ?? []).filter(({ name, url }) => {
+    const { pod } = memberManager.memberAt(values, ordinalOf(name));
+    return hostIn(url) !== hostIn(memberManager.peerUrl(goal, live, pod));
+  });
+  if (strangers.length === 0) return undefined;
+  return `${label} cannot change its members, because etcd has a member that is none of its pods: ${listed(strangers.map(({ url }) => url))}. Remove that with \`etcdctl member remove\`.`;
 }
 
 function record(
@@ -160,7 +178,7 @@ function beginJoining(change: MembershipChange, ordinal: number): Next {
     name,
     formerId: peerOf(change, name)?.id,
     formerClaim: former?.metadata.uid,
-    keepsVolume: former && !(isMember && roster.moving) && keepsVolume(goal, former),
+    keepsVolume: former && keepsVolume(goal, former),
   };
   return awaitOthers(change, name) ?? record(change, `preparing ${name} to join`, { joining });
 }
@@ -205,17 +223,16 @@ function continueJoining(change: MembershipChange, joining: Joining): Next {
 
 /** Deletes the member's old claim. The member has left etcd and the others hold the quorum, so no data is lost. */
 function dropClaim({ goal, live }: MembershipChange, { pod }: MemberSlot, claim: Claim, joining: Joining): Next {
-  const { name, deletionTimestamp } = claim.metadata;
-  if (joining.keepsVolume && claim.spec.volumeName && !deletionTimestamp) {
-    if (live.formerVolume === "forbidden") {
+  const { name } = claim.metadata;
+  const { disks } = live;
+  if ((joining.keepsVolume || keepsVolume(goal, claim)) && isStanding(claim)) {
+    const step = doing(`keeping the volume of ${name}`, keepingDisks(disks, [claim]));
+    if (step) return step;
+    if (disks?.lacks.length && withExposedDisks(disks, [claim]).length > 0) {
       return fail(
-        `${goal.label} has to keep the volume of ${name}, which needs the permissions "get" and "patch" on "persistentvolumes". Add them, and run again.`,
+        `${goal.label} has to keep the volume of ${name}, but ${explainLackedRight(disks)}. Add that to their role, and run again.`,
       );
     }
-    const retain = { spec: { persistentVolumeReclaimPolicy: "Retain" } };
-    const volume = live.formerVolume?.spec.persistentVolumeReclaimPolicy === "Retain" ? undefined : live.formerVolume;
-    const step = volume && doing(`keeping the volume of ${name}`, patching(VOLUMES, volume, retain));
-    if (step) return step;
   }
   // An unscheduled pod does not block the claim's deletion, and will use the new claim.
   const writes = [...deleting(CLAIMS, claim), ...(pod?.spec.nodeName ? deleting(PODS, pod) : [])];

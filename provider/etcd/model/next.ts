@@ -18,6 +18,7 @@ import { endingReplacement, marking, ownSurplus, unmarkedSurplus, whyNotOurs } f
 import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
 import { outstanding, readiness } from "./progress";
+import { releasing, retaining } from "./retention";
 import { nextRestart, rolloutMembers, STEADY_MS } from "./rollout";
 import { brokenMembers, mayHaveData, ordinalOf } from "./roster";
 
@@ -28,6 +29,7 @@ export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, 
   const notOurs = whyNotOurs(backend, goal, live);
   if (notOurs) return fail(notOurs);
   return (
+    firstOf(retaining(goal, live)) ??
     backend.snapshots?.safeguard(goal, live, plan as Decisions<P>) ??
     discard(backend, goal, live, plan) ??
     backend.snapshots?.seed(goal, live, plan as Decisions<P>) ??
@@ -132,9 +134,9 @@ function unlessInVain<P extends KubeObject>(
   const { outdated } = backend.status(goal, live);
   // Until the controller has seen the new settings, any pod may be about to be replaced.
   if (!outdated || (goal.values.waitForReady === false && outdated.length === 0)) return step;
-  const [cause] = live.members.flatMap(({ name, pod, lostLabels }) => {
-    const words = pod && !lostLabels && !outdated.includes(pod) && certainCrash(pod);
-    return words ? [`etcd in the pod ${name} rejects its settings, and says: ${words}`] : [];
+  const [cause] = live.members.flatMap(({ name, pod, lostLabels, lastWords }) => {
+    const isCertain = pod && !lostLabels && !outdated.includes(pod) && certainCrash(pod);
+    return isCertain ? [`etcd in the pod ${name} rejects its settings, and says: ${lastWords}`] : [];
   });
   if (!cause) return step;
   return fail(`${goal.label} cannot become ready: ${cause}\n${backend.mendSettings ?? MEND_SETTINGS}`);
@@ -142,8 +144,8 @@ function unlessInVain<P extends KubeObject>(
 
 /**
  * Orders the rolling restart and the change of members. A healthy cluster of three or more that is not shrinking
- * restarts first, because a bad setting then stops at one member and the quorum holds. Any other cluster changes its
- * members first.
+ * restarts first, because a bad setting then stops at one member and the quorum holds. So does a single member
+ * that turns TLS on or off, since nobody could join it halfway. Any other cluster changes its members first.
  */
 function changeMembers<P extends KubeObject>(
   backend: Backend<P>,
@@ -159,12 +161,18 @@ function changeMembers<P extends KubeObject>(
   const isWhole = !live.roster?.joining && brokenMembers(goal, live).length === 0;
   if (isWhole && size >= 3 && size <= memberManager.wantedSize(goal.values))
     return roll(backend, goal, staying) ?? step;
+  const unreachable = memberManager.podsOnOtherScheme(live);
+  if (isWhole && size === 1 && unreachable.length + memberManager.peersWithOtherScheme(goal, live).length > 0) {
+    return roll(backend, goal, staying) ?? wait("waiting for a healthy etcd, to change its peer URL");
+  }
   // A member that is down restarts with the new settings at once, because it may need them in order to join.
   const status = backend.status(goal, live);
   if (status.waitingFor) return wait(`waiting for ${status.waitingFor}`);
   const outdated = status.outdated?.filter(
     (pod) =>
-      !isRunning(pod) || (live.roster?.joining?.name === pod.metadata.name && !isHealthy(live.etcd, pod.metadata.name)),
+      !isRunning(pod) ||
+      unreachable.includes(pod) ||
+      (live.roster?.joining?.name === pod.metadata.name && !isHealthy(live.etcd, pod.metadata.name)),
   );
   return firstOf((outdated ?? []).flatMap((pod) => deleting(PODS, pod))) ?? step;
 }
@@ -204,6 +212,7 @@ function finish<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Liv
   return firstOf([
     ...marking(backend, goal, live.claims, (claim) => backend.records?.(goal, live, claim, true)),
     ...(backend.tidy?.(goal, live) ?? []),
+    ...releasing(goal, live),
     ...ownSurplus(goal, live)
       .filter(({ metadata }) => surplus.includes(metadata.name))
       .flatMap((claim) => deleting(CLAIMS, claim)),

@@ -15,6 +15,7 @@ import { checkQuotas } from "../../volumes/quota";
 import { changingAttributes, checkExpansion, explainLargerClaims, growthDryRuns, lowering } from "../../volumes/resize";
 import { savedFileOf } from "../snapshots/restore-marks";
 import type { Backend, Decisions, Surroundings } from "./backend";
+import { checkConsent, exposesKeptData } from "./consent";
 import { decideOnData, editOf } from "./data";
 import { planDelete } from "./delete";
 import { deleteTakesClaims, hasConsent, mayMove } from "./impact";
@@ -23,6 +24,7 @@ import { explainLoss, findLoss, isRejoining } from "./loss";
 import { adopts, ownSurplus, whyNotOurs } from "./marks";
 import { checkStrays, planMembers } from "./membership-plan";
 import { readValues } from "./read";
+import { announceUpgrade, checkDisks } from "./retention";
 
 export interface EtcdPlan extends Plan, Decisions {
   /** The UIDs of the primary object and the claims that a discard has to delete first. */
@@ -38,13 +40,15 @@ export function planEtcd<P extends KubeObject>(
   if (goal.intent === "delete") return planDelete(goal, live);
   const notOurs = backend.whyNotAdoptable?.(goal, live) ?? whyNotOurs(backend, goal, live);
   if (notOurs) return { findings: [refusal(notOurs)] };
+  const aboutConsent = checkConsent(goal, live);
+  if (aboutConsent.length > 0) return { findings: aboutConsent };
   const onData = decideOnData(backend, goal, live, around);
   const {
     discards = false,
     moved = [],
     restore,
     findings: aboutData = [],
-  } = backend.snapshots?.decide(goal, live, onData) ?? onData;
+  } = backend.snapshots?.decide(goal, live, onData, around) ?? onData;
   if (isRefused(aboutData)) return { findings: aboutData };
 
   const layout = backend.layout(goal.values);
@@ -87,8 +91,10 @@ export function planEtcd<P extends KubeObject>(
       ...members.findings,
       ...backend.review(goal, kept, around),
       ...checkVolumes(backend, goal, live, staying, around),
+      ...checkDisks(backend, goal, kept),
+      ...announceUpgrade(goal),
     ],
-    adopts: adopts(goal, live) || exposesKeptClaims(goal, live),
+    adopts: adopts(goal, live) || exposesKeptData(goal, live),
     replaces: discards || withEffect(undecided, "discard").length > 0,
     dryRuns: [
       ...(around.isServed ? backend.dryRuns(goal, kept, decided) : []),
@@ -99,11 +105,6 @@ export function planEtcd<P extends KubeObject>(
     dryRunsFirst: true,
     discarded: discards ? doomed.map(({ metadata }) => metadata.uid ?? "") : undefined,
   };
-}
-
-/** A create with "Delete" gives the consent to delete data that was kept, just as an adoption with it does. */
-function exposesKeptClaims({ intent, values }: Goal, { primary, claims }: Live): boolean {
-  return intent === "create" && !primary && claims.some(isBound) && consents(values);
 }
 
 function explainUndecided({ label, applied, values }: Goal, undecided: readonly Change[]): Finding[] {

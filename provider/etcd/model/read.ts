@@ -12,6 +12,7 @@ import { equal, type StringMap } from "../../util/json";
 import { listed } from "../../util/wording";
 import { askedSpec, capacityOf, readClaims, requestOf } from "../../volumes/claims";
 import { explainLargerClaims } from "../../volumes/resize";
+import { explainRefusal } from "../admin/observe";
 import { isRestoring } from "../snapshots/restore-marks";
 import { admittedDigest, withPodSettings } from "./admission";
 import type { Backend } from "./backend";
@@ -22,6 +23,7 @@ import { explainLoss, findLoss, summariseLoss } from "./loss";
 import { ownSurplus } from "./marks";
 import { checkStrays } from "./membership-plan";
 import { outstanding } from "./progress";
+import { checkDisks, retentionDrift } from "./retention";
 import { brokenMembers, isBootstrapped } from "./roster";
 
 /** The primary object's values, in which settings that admission has changed count as those that were asked for. */
@@ -62,6 +64,7 @@ export function readEtcd<P extends KubeObject>(
     primary ? lostMarks(primary, owner) : `its ${backend.primaryType.kind} is missing`,
     doomed.length > 0 && `${listed(doomed)} is being deleted`,
     hasLeftClaims(backend, goal, surplus) && "the claims of its removed members are still there",
+    ...retentionDrift(goal, live),
     ...(primary
       ? [...backend.drift(goal, live, primary), ...outstanding(backend, goal, live, backend.status(goal, live))]
       : []),
@@ -72,13 +75,14 @@ export function readEtcd<P extends KubeObject>(
   const isStranger = !primary || ownershipOf(primary, owner) === "unmarked";
   const observed = readFields(backend.table.fields, readClaims(backend.claimPaths, goal, settledClaims, values));
   const mayGoBack = backend.memberManager && !loss.total && hasUnrecordedMove(goal, live, observed);
-  const { renewAt, warnings = [], notes } = backend.remarks?.(goal, live) ?? {};
+  const { renewAt, overdue, warnings = [], notes } = backend.remarks?.(goal, live) ?? {};
   const claims = goal.values.waitForReady === false ? withUnbound(loss.claims, live) : loss.claims;
   return {
     values: observed,
     uid: (isStranger ? owner.stored?.uid : primary.metadata.uid) ?? "",
     claims: live.claims.some(isRestoring) ? (applied?.claims ?? {}) : claims,
     renewAt,
+    overdue,
     notes,
     surplusClaims: surplus.length > 0 ? surplus : undefined,
     lost: loss.total || undefined,
@@ -91,6 +95,8 @@ export function readEtcd<P extends KubeObject>(
       ...strays,
       ...warnings,
       ...explainOpenGrowth(backend, goal, live),
+      ...checkDisks(backend, goal, live).map(({ text }) => text),
+      ...(live.etcd?.refusal ? [explainRefusal(label, live.etcd.refusal)] : []),
       ...(live.etcd ? troublesOf(live.etcd, idOf(goal.target)) : []).map(
         ({ problem, fix }) => `${label} ${problem}. ${fix}`,
       ),

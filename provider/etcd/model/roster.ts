@@ -4,8 +4,9 @@ import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import type { Write } from "../../core/step";
 import type { Claim, Pod } from "../../kube/objects";
+import type { Peer } from "../admin/calls";
 import { isRestoring } from "../snapshots/restore-marks";
-import { etcdStatusOf, isReady, type Live, type Member } from "./live";
+import { etcdStatusOf, hasJustStarted, isReady, type Live, type Member } from "./live";
 import { findLoss, hasMemberData, holdsData } from "./loss";
 
 /** The roster is stored in the cluster and written before each change, so that the next run can resume a killed one. */
@@ -44,6 +45,9 @@ export interface MemberManager {
   /** The member with this ordinal, whether or not it exists. */
   memberAt(values: Values, ordinal: number): { pod: string; claim: string };
   peerUrl(goal: Goal, live: Live, pod: string): string;
+  /** The pods that a new member could not talk with. */
+  podsOnOtherScheme(live: Live): Pod[];
+  peersWithOtherScheme(goal: Goal, live: Live): Peer[];
   writing(goal: Goal, live: Live, roster: Roster): Write[];
 }
 
@@ -88,7 +92,7 @@ const STARTED_EMPTY = /couldn't find local name|has already been bootstrapped/;
 
 function startsEmpty(pod: Pod | undefined): boolean {
   const container = etcdStatusOf(pod);
-  // Ignore the last exit of a running member, which may date from before it was allowed to join.
+  // Ignore the last exit of a running member, which may date from before it was allowed to join or got its data back.
   const ended = container?.state?.waiting ? container.lastState?.terminated : container?.state?.terminated;
   return STARTED_EMPTY.test(ended?.message ?? "");
 }
@@ -101,17 +105,15 @@ export function mayHaveData({ members }: Live): boolean {
     if (!claim || isRestoring(claim)) return false;
     // A claim that is being brought back from a volume snapshot has no volume yet either.
     if (!claim.spec.volumeName) return holdsData(claim) || Boolean(claim.spec.dataSource ?? claim.spec.dataSourceRef);
-    const container = etcdStatusOf(pod);
-    const ended = container?.state?.terminated ?? container?.lastState?.terminated;
-    return holdsData(claim) || isReady(pod) || !STARTED_EMPTY.test(ended?.message ?? "");
+    return holdsData(claim) || isReady(pod) || !startsEmpty(pod);
   });
 }
 
-/** The members whose claims may be new and empty, which shows only once etcd has run on them. */
-export function yetToStart({ members }: Live): string[] {
+/** The members whose claims may be new and empty, which shows only once etcd has exited on them. */
+export function yetToStart({ members, at }: Live): string[] {
   return members.flatMap(({ name, claim, pod }) => {
     const { state, lastState } = etcdStatusOf(pod) ?? {};
-    const hasRun = state?.running ?? state?.terminated ?? lastState?.terminated;
+    const hasRun = state?.running ? pod && !hasJustStarted(pod, at) : (state?.terminated ?? lastState?.terminated);
     return pod && claim?.spec.volumeName && !holdsData(claim) && !hasRun ? [name] : [];
   });
 }

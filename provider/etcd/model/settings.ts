@@ -2,18 +2,20 @@
 
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
-import { type Finding, refusal, warning } from "../../core/plan";
+import { MARK_PREFIX } from "../../core/ownership";
+import { type Finding, warning } from "../../core/plan";
 import type { Container, PodSpec } from "../../kube/objects";
-import { type Json, keysOf, member, UNKNOWN } from "../../util/json";
+import { type Json, member, UNKNOWN } from "../../util/json";
 import { bytesOf, formatBytes } from "../../util/quantity";
-import { listed } from "../../util/wording";
 import { variableOf } from "../fields";
 import { isReady, type Live, podsOf } from "./live";
-import { droppedFlags, upgradeProblem, versionOf } from "./versions";
 
 export const MODE_FLAG = "auto-compaction-mode";
 export const RETENTION_FLAG = "auto-compaction-retention";
 export const QUOTA_FLAG = "quota-backend-bytes";
+
+/** The default quota, as it was chosen when the etcd was created. */
+export const QUOTA_RECORD = `${MARK_PREFIX}${QUOTA_FLAG}`;
 
 const MIB = 1024n ** 2n;
 /**
@@ -33,34 +35,6 @@ export function runningImages(live: Live): string[] {
   const ready = podsOf(live).filter(isReady);
   const started = podsOf(live).filter((pod) => pod.status?.containerStatuses?.some(({ state }) => state?.running));
   return (ready.length > 0 ? ready : started).flatMap((pod) => etcdContainerOf(pod)?.image ?? []);
-}
-
-/** `current` holds the images that last ran on the data. */
-export function checkImage({ label, values }: Goal, image: string, current: readonly string[]): Finding[] {
-  if (image === UNKNOWN) return [];
-  const wanted = versionOf(image);
-  const dropped = wanted ? droppedFlags(keysOf(values.extraFlags), wanted) : [];
-  if (dropped.length > 0) {
-    return [refusal(`extraFlags: etcd 3.${wanted?.minor} does not start with ${listed(dropped)}. Remove that first.`)];
-  }
-  if (current.length > 0 && current.every((other) => other === image)) return [];
-  const running = current.flatMap((other) => versionOf(other) ?? []);
-  if (!wanted || running.length < current.length) {
-    const whose = wanted ? "the image that it runs" : "its image";
-    return [
-      warning(
-        `${label}: etcd's version cannot be read from ${whose}, so upgrades are not checked. Use a tag such as v3.6.14.`,
-      ),
-    ];
-  }
-  const problem = upgradeProblem(running, wanted);
-  if (problem) return [refusal(`image: ${problem}`)];
-  if (wanted.minor !== 7 || !running.some(({ minor }) => minor === 6)) return [];
-  return [
-    warning(
-      `${label}: etcd 3.7 crashes on log entries that 3.5 wrote. If this etcd has ever run 3.5, first apply extraFlags["snapshot-count"] = "10" on 3.6 and make some writes, so that each member takes a snapshot.`,
-    ),
-  ];
 }
 
 /** Whether a compaction retention is a time, such as "1h30m", and not a plain number. */

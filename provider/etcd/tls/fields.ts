@@ -4,12 +4,13 @@ import { objectName } from "../../core/common-fields";
 import type { Fault } from "../../core/fault";
 import type { Field, Values } from "../../core/field";
 import { dnsSubdomain } from "../../core/names";
+import { tokenOn } from "../../core/ownership";
 import { boolean, integer, object, type Shape, text } from "../../core/shape";
-import { hasUnknown, isObject, member, UNKNOWN } from "../../util/json";
+import { hasUnknown, isObject, member, toJson, UNKNOWN } from "../../util/json";
 import { childPath, getAt } from "../../util/path";
 import { listed } from "../../util/wording";
 import { envNames, variableOf } from "../fields";
-import { HEALTH_PORT, SECURE_PEER_PORT } from "./mounted";
+import { HEALTH_PORT, SECURE_PEER_PORT, type TlsSettings, tlsOn } from "./mounted";
 import { TLS_FLAGS } from "./pod";
 
 export interface TlsValues {
@@ -33,14 +34,29 @@ const members = object({
   keepOldCa: boolean,
 });
 
-/** An empty object is kept, because `tls: {}` asks the provider to issue the certificates. */
-const shape: Shape = { type: "object", read: (value, path, faults) => members.read(value, path, faults) ?? {} };
+/** An empty object is kept, because it has the certificates issued. Plain HTTP is stored as no value. */
+const shape: Shape = {
+  type: "object or false",
+  read(value, path, faults) {
+    if (typeof value === "object") return members.read(value, path, faults) ?? {};
+    const isOn = boolean.read(value, path, []);
+    if (typeof isOn !== "boolean") faults.push({ path, message: "must be an object, or false for plain HTTP." });
+    return isOn === false ? undefined : {};
+  },
+};
 
 export const TLS_FIELD: Field<"tls"> = {
   path: "tls",
   shape,
   effect: "roll",
   staged: true,
+  initial: (existing, values) => {
+    // Claims that somebody made beforehand hold no etcd yet.
+    const marked = existing.filter(tokenOn);
+    if (marked.length === 0) return {};
+    const [settings] = marked.flatMap((object) => tlsOn(object) ?? []);
+    return settings && tlsArgumentFor(objectName(values).name, settings);
+  },
   consequence: "Members restart one at a time, up to three times each, and keep the quorum and the data.",
 };
 
@@ -69,6 +85,16 @@ export function secretNamesOf(name: string, tls: TlsValues): SecretNames {
   };
 }
 
+/** The argument that stands for these settings. A pod does not tell which Secret of the user's own its clients have. */
+export function tlsArgumentFor(name: string, { server, peer, plainClients }: TlsSettings): Values {
+  const generation = Number(/\d+$/.exec(server)?.[0]);
+  const secrets =
+    server === issuedNames(name, generation).server
+      ? { caGeneration: generation > 1 ? generation : undefined }
+      : { serverSecretName: server, peerSecretName: peer };
+  return toJson({ ...secrets, allowPlainClients: plainClients || undefined });
+}
+
 export function clientSecretName(values: Values): string | undefined {
   if (values.tls === undefined) return undefined;
   if (values.tls === UNKNOWN || hasUnknown(getAt(values, "metadata.name"))) return UNKNOWN;
@@ -92,7 +118,7 @@ export function tlsFaults(values: Values): Fault[] {
   if (values.metricsPort === SECURE_PEER_PORT) {
     faults.push({ path: "metricsPort", message: `is the peers' port under TLS. Use another, such as ${HEALTH_PORT}.` });
   }
-  const message = "is set by tls. Keep one of them.";
+  const message = "is set by tls, which is on by default. Remove it, or set tls: false.";
   for (const flag of TLS_FLAGS) {
     if (member(values.extraFlags, flag) !== undefined) faults.push({ path: childPath("extraFlags", flag), message });
     const index = envNames(values).indexOf(variableOf(flag));

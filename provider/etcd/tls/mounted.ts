@@ -1,7 +1,9 @@
 // Reads the TLS settings from a pod or a pod template. The names here are a stored format.
 
+import { readJsonMark } from "../../core/declaration";
 import { MARK_PREFIX } from "../../core/ownership";
-import type { PodTemplate } from "../../kube/objects";
+import type { KubeObject, PodTemplate, StatefulSet } from "../../kube/objects";
+import { isObject } from "../../util/json";
 import { etcdContainerOf } from "../model/settings";
 
 /** Unlike the client port, the peer port cannot serve HTTP and HTTPS at once, so TLS gets its own. */
@@ -46,4 +48,17 @@ export function tlsOf(pod: PodTemplate): TlsSettings | undefined {
     plainPeers: isPlain("listen-peer-urls"),
     plainClients: isPlain("listen-client-urls"),
   };
+}
+
+/**
+ * Records the TLS settings on the claims before each stage, because their data holds the peer URLs and outlives the
+ * StatefulSet.
+ */
+export const TLS_RECORD = `${MARK_PREFIX}tls`;
+
+/** The settings in a lockserver's StatefulSet, or in the record on one of its claims. */
+export function tlsOn(object: KubeObject): TlsSettings | undefined {
+  const template = (object as StatefulSet).spec.template;
+  const record = readJsonMark(object, TLS_RECORD);
+  return template ? tlsOf(template) : isObject(record) ? (record as unknown as TlsSettings) : undefined;
 }

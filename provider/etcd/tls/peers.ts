@@ -2,10 +2,10 @@
 
 import type { Goal } from "../../core/goal";
 import { doing, type Next, wait } from "../../core/step";
-import type { StatefulSet } from "../../kube/objects";
+import type { Pod, StatefulSet } from "../../kube/objects";
 import { type Peer, updatingMember } from "../admin/calls";
 import { peerUrlOf } from "../backends/statefulset/fields";
-import { isReady, type Live } from "../model/live";
+import { isReady, type Live, podsOf } from "../model/live";
 import { tlsOf } from "./mounted";
 import { advertisesTls } from "./pod";
 import { allSpeakTls, currentTls, isSecure, stageOf } from "./stages";
@@ -40,4 +40,10 @@ export function switchPeer(goal: Goal, live: Live<StatefulSet>): Next | undefine
 export function awaitPeers(goal: Goal, live: Live<StatefulSet>): Next | undefined {
   const isOpen = stageOf(currentTls(live)) === "both" || peersWithOtherScheme(goal, live).length > 0;
   return isOpen ? wait("waiting for a healthy etcd, to change its peer URLs") : undefined;
+}
+
+/** The pods that cannot talk with a member that starts now, because a single member switches schemes in one restart. */
+export function podsOnOtherScheme(live: Live<StatefulSet>): Pod[] {
+  const stage = stageOf(currentTls(live));
+  return podsOf(live).filter((pod) => ![stage, "both"].includes(stageOf(tlsOf(pod))) && stage !== "both");
 }

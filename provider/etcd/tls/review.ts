@@ -3,23 +3,35 @@
 import { labelOf } from "../../core/common-fields";
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
+import { UNRECORDED_RETENTION } from "../../core/impact";
 import { tokenOn, whyNotWritable } from "../../core/ownership";
-import { type Finding, obstacle, refusal, warning } from "../../core/plan";
+import { type Finding, info, obstacle, refusal, warning } from "../../core/plan";
 import { namesOf, SECRETS, type Secret, type StatefulSet } from "../../kube/objects";
 import { equal, hasUnknown, type Json } from "../../util/json";
 import { listed, quoted } from "../../util/wording";
+import { explainRefusal } from "../admin/observe";
 import { companionOwner } from "../backends/statefulset/companions";
 import { hostOf, memberAt } from "../backends/statefulset/fields";
 import type { Rights } from "../model/backend";
 import type { Live } from "../model/live";
 import { runningImages } from "../model/settings";
 import { hasFeature, versionOf } from "../model/versions";
-import { askedTls, generationOf, issuedNames, ROLES, type SecretNames, secretNamesOf } from "./fields";
+import {
+  askedTls,
+  clientSecretName,
+  generationOf,
+  issuedNames,
+  ROLES,
+  type SecretNames,
+  secretNamesOf,
+  tlsArgumentFor,
+} from "./fields";
 import { whyClientsFail } from "./impact";
 import { dueSecrets, lostAuthority, ownSecretNames, unusedSecrets, writingSecrets } from "./issuing";
+import type { TlsSettings } from "./mounted";
 import { peersWithOtherScheme } from "./peers";
 import { certificatesIn, hasMatchingKey, isTrusted, pemIn, SECRET_KEYS } from "./secret";
-import { currentTls, issuedGeneration, secretIn, stageOf, wantedTls } from "./stages";
+import { currentTls, issuedGeneration, recordedTls, secretIn, stageOf, wantedTls } from "./stages";
 
 type Role = keyof SecretNames;
 
@@ -33,26 +45,49 @@ export function reviewTls(goal: Goal, live: Live<StatefulSet>, rights: Rights | 
   const { label, values, target } = goal;
   const current = currentTls(live);
   if (hasUnknown(values.tls) || (values.tls === undefined && !current)) return [];
+  if (isUnknownToState(goal, current)) {
+    return [
+      refusal(
+        `${label} has TLS, which its state does not know of. Run \`pulumi up --refresh\`, which keeps it unless the program has tls: false.`,
+      ),
+    ];
+  }
   const lacks = `${label} needs more rights for TLS: the credentials lack`;
   const where = `in the namespace ${quoted(target.namespace ?? "")}. Add that to their role.`;
   if (areSecretsHidden(live)) {
     return rights?.writes
-      ? [refusal(`${lacks} "get" and "list" on "secrets" ${where}`)]
+      ? [refusal(`${lacks} "get" and "list" on "secrets" ${where}${current ? "" : " For plain HTTP, set tls: false."}`)]
       : [warning(`${label}: its certificates were not checked, because these credentials may not read Secrets.`)];
   }
   const switches = live.claims.length > 0 && stageOf(current) !== (values.tls === undefined ? "plain" : "tls");
   if (switches && rights?.writes && !rights.forwardsPorts) {
     return [refusal(`${lacks} "get" and "create" on "pods/portforward" ${where}`)];
   }
+  if (switches && live.etcd?.refusal) return [refusal(explainRefusal(label, live.etcd.refusal))];
   const forClients =
     goal.applied && !equal(goal.applied.values.tls, values.tls) && whyClientsFail(goal.applied.values, values);
   return [
     ...(forClients ? [warning(`${label}: ${forClients}`)] : []),
+    ...(current ? [] : [nameClientSecret(goal)]),
     ...checkBothSchemes(goal, live),
     ...checkGiven(goal, live),
     ...checkIssued(goal, live),
     ...checkMounted(goal, live),
   ];
+}
+
+/** An update would turn TLS off, and neither the diff nor the report would show it. */
+function isUnknownToState({ applied, values }: Goal, current: TlsSettings | undefined): boolean {
+  if (!applied || applied.values.tls !== undefined || values.tls !== undefined) return false;
+  // Undoing an update that failed while it turned TLS on is meant to turn it off.
+  const hasFailed = applied.incomplete !== undefined && applied.incomplete !== UNRECORDED_RETENTION;
+  return stageOf(current) === "tls" && !hasFailed;
+}
+
+function nameClientSecret({ label, values }: Goal): Finding {
+  return info(
+    `${label} has TLS. Its clients need the certificate in the Secret ${clientSecretName(values)}, which the output clientSecretName names.`,
+  );
 }
 
 function checkBothSchemes({ label, values }: Goal, live: Live<StatefulSet>): Finding[] {
@@ -176,16 +211,16 @@ function problemOf(secret: Secret, role: Role, hosts: readonly string[], now: nu
   return unnamed.length > 0 ? `has a certificate that lacks ${listed(unnamed)}` : undefined;
 }
 
-/** Reads `tls` from the running members. `tlsDrift` reports the differences that the argument cannot express. */
+/**
+ * Reads `tls` from the members. A program that leaves it out keeps what is read here, so only a change that this
+ * package has completed counts. `tlsDrift` reports an edit by somebody else, and a change that stopped halfway.
+ */
 export function readTls({ values, target }: Goal, live: Live<StatefulSet>): Json | undefined {
   const current = currentTls(live);
+  const isRecorded = !live.claims.some(tokenOn) || equal({ ...current }, { ...recordedTls(live) });
+  if (!isRecorded || stageOf(current) === "both") return values.tls;
   if (!current) return undefined;
-  const generation = Number(/\d+$/.exec(current.server)?.[0]);
-  const isIssued = current.server === issuedNames(target.name, generation).server;
-  const found = isIssued
-    ? { caGeneration: generation > 1 ? generation : undefined }
-    : { serverSecretName: current.server, peerSecretName: current.peer };
-  const declared = (askedTls(values) ?? found) as Values;
+  const declared = (askedTls(values) ?? tlsArgumentFor(target.name, current)) as Values;
   const isAsDeclared = current.plainClients === (declared.allowPlainClients === true);
   return isAsDeclared ? declared : { ...declared, allowPlainClients: current.plainClients };
 }

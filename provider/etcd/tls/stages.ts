@@ -3,22 +3,14 @@
 //   On or off:   plain <-> both schemes <-> TLS. The peer URLs change while every member serves both.
 //   Another CA:  trust both -> present the new certificates -> trust the new one alone.
 
-import { readJsonMark } from "../../core/declaration";
 import type { Goal } from "../../core/goal";
-import { MARK_PREFIX } from "../../core/ownership";
 import type { Secret, StatefulSet } from "../../kube/objects";
-import { hasUnknown, isObject } from "../../util/json";
+import { hasUnknown } from "../../util/json";
 import type { Peer } from "../admin/calls";
 import { type Live, podsOf } from "../model/live";
 import { askedTls, generationOf, issuedNames, secretNamesOf } from "./fields";
-import { type Certificates, type TlsSettings, tlsOf } from "./mounted";
+import { type Certificates, type TlsSettings, tlsOf, tlsOn } from "./mounted";
 import { bundleOf, pemIn } from "./secret";
-
-/**
- * Records the TLS settings on the claims before each stage, because their data holds the peer URLs and outlives the
- * StatefulSet.
- */
-export const TLS_RECORD = `${MARK_PREFIX}tls`;
 
 type Stage = "plain" | "both" | "tls";
 
@@ -30,9 +22,12 @@ export function secretIn({ related }: Live, name: string | undefined): Secret | 
   return related?.secrets.find(({ metadata }) => metadata.name === name);
 }
 
-export function currentTls({ primary, claims }: Live<StatefulSet>): TlsSettings | undefined {
-  if (primary) return tlsOf(primary.spec.template);
-  return claims.map((claim) => readJsonMark(claim, TLS_RECORD)).find(isObject) as TlsSettings | undefined;
+export function recordedTls({ claims }: Live): TlsSettings | undefined {
+  return claims.map(tlsOn).find(Boolean);
+}
+
+export function currentTls(live: Live<StatefulSet>): TlsSettings | undefined {
+  return live.primary ? tlsOn(live.primary) : recordedTls(live);
 }
 
 /** The settings for the pod template at the current stage. After the last stage they equal the declared ones. */

@@ -10,6 +10,7 @@ import { equal, filterEntries, hasUnknown, type JsonObject, UNKNOWN } from "../.
 import { getAt, parsePath } from "../../util/path";
 import { quoted } from "../../util/wording";
 import type { SentContext } from "../context";
+import { withKeptFields } from "./kept-fields";
 import { isLocated, locate } from "./location";
 import { begin } from "./operation";
 import { reviewAhead } from "./review";
@@ -67,7 +68,8 @@ async function declare(
   }
 
   const context = { ...storedPart(sent), adopts: old?.context.adopts };
-  const located = await locate(definition, session, { values, context, args, sent, old });
+  const placed = await locate(definition, session, { values, context, args, sent, old });
+  const located = await withKeptFields(definition, session, { ...placed, args, old });
   if (isLocated(definition, located)) requireSoleDeclaration(table, session, located);
   const namesNamespace = Boolean(getAt(args, `${nameHolderOf(table)}.namespace`));
   const wasRetained = old?.context.retainOnDelete;
@@ -99,13 +101,24 @@ async function planCreate(definition: ResourceDefinition, session: Session, decl
   declared.awaitsCreate = true;
   const keepsName = old && idOf(objectName(old.applied.values)) === idOf(objectName(values));
   if (keepsName && sent.deletesFirst) throw deletesFirst(definition.table, declared);
-  if (old || !isLocated(definition, declared)) return;
+  if (!isLocated(definition, declared)) return;
+  // For a new name, `diff` has looked already.
+  if (old && !keepsName && sent.imports && !context.adopts) throw nothingToImport(definition.table, declared);
+  if (old) return;
 
   const operation = await begin(definition, session, { values, context, intent: "create", token: "plan" });
   const primary = definition.primary(operation.live);
+  if (sent.imports && !primary) throw nothingToImport(definition.table, declared);
   const isForced = primary && ownershipOf(primary, operation.goal.owner) === "unrecorded";
   if (isForced && sent.deletesFirst) throw deletesFirst(definition.table, declared);
   context.adopts = (await reviewAhead(operation, sent.preview ?? false)).adopts || undefined;
+}
+
+function nothingToImport({ type }: FieldTable, { values }: Declared): Refusal {
+  const id = quoted(idOf(objectName(values)));
+  return new Refusal(
+    `${type} ${id} cannot be imported, because it does not exist. Correct the import option, or remove it to create the resource.`,
+  );
 }
 
 function deletesFirst({ type }: FieldTable, { values, sent }: Declared): Refusal {

@@ -2,8 +2,10 @@
 
 import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
-import { consents, keepingSnapshots, withoutConsent } from "../../core/impact";
+import { Refusal } from "../../core/fault";
+import { consents, consentsForSnapshots, keepingSnapshots, withoutConsent } from "../../core/impact";
 import { hasUnknown } from "../../util/json";
+import { quoted } from "../../util/wording";
 import { Loop } from "./loop";
 import { begin, storedRequest } from "./operation";
 import { inItsCluster } from "./same-cluster";
@@ -25,6 +27,15 @@ export async function remove(definition: ResourceDefinition, session: Session, s
     return idOf(name) === id || hasUnknown({ ...name });
   });
   const heir = namesakes.find(({ awaitsCreate }) => awaitsCreate) ?? namesakes[0];
+  // Under --continue-on-error the engine goes on to delete what a failed resource was to replace. A new name in the
+  // program looks like any other resource, so no data goes while any of this type is unfinished.
+  const mayTakeData = consents(old.applied.values) || consentsForSnapshots(old.applied.values);
+  const failed = declared.find((other) => other.isUnfinished && (other === replacing || mayTakeData));
+  if (failed && !heir) {
+    throw new Refusal(
+      `${definition.table.type} ${quoted(id)} was not deleted, because ${failed.context.urn} may be its replacement and is not ready. Mend that resource's error, and run again.`,
+    );
+  }
   const request = storedRequest(old, "delete");
   const successor = heir && {
     urn: heir.context.urn,

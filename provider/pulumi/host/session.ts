@@ -43,6 +43,8 @@ export interface Declared extends Inputs {
   old?: State;
   /** The engine has a create to do for it, which has not succeeded yet. */
   awaitsCreate?: boolean;
+  /** Its create or update has begun in this run, and has not succeeded. */
+  isUnfinished?: boolean;
 }
 
 export function choiceOf({ values, context }: Inputs): ClusterChoice {

@@ -1,10 +1,10 @@
 // Brings the outputs of each earlier format up to the next. The rest of the code sees only the newest.
 
 import { Refusal } from "../../core/fault";
-import { withoutConsent } from "../../core/impact";
+import { UNRECORDED_RETENTION, withoutConsent } from "../../core/impact";
 import { isObject, type JsonObject, member } from "../../util/json";
 
-export const FORMAT = 2;
+export const FORMAT = 3;
 
 /**
  * In format 1, a failed update stored the retention that it was asked for, and nothing tells that from one that was
@@ -19,7 +19,17 @@ function fromFormat1(outputs: JsonObject): JsonObject {
   };
 }
 
-const UPGRADERS: Record<number, (outputs: JsonObject) => JsonObject> = { 1: fromFormat1 };
+/** Format 2 kept the retention in the state alone, so one update has to carry it to the claims and their disks. */
+function fromFormat2(outputs: JsonObject): JsonObject {
+  const { incomplete, volumeRetention, __state: stored } = outputs;
+  return {
+    ...outputs,
+    incomplete: incomplete ?? (volumeRetention && UNRECORDED_RETENTION),
+    __state: { ...(isObject(stored) && stored), format: 3 },
+  };
+}
+
+const UPGRADERS: Record<number, (outputs: JsonObject) => JsonObject> = { 1: fromFormat1, 2: fromFormat2 };
 
 export function upgrade(type: string, outputs: JsonObject): JsonObject {
   const format = member(outputs.__state, "format");

@@ -32,6 +32,7 @@ export async function write(
   const token = updated?.applied.token ?? randomUUID();
   const intent = updated ? "update" : old ? "replace" : "create";
   const timeoutSeconds = updated ? context.timeouts?.update : context.timeouts?.create;
+  if (declared) declared.isUnfinished = true;
   const operation = await begin(definition, session, { values, context, intent, token, old, timeoutSeconds });
   const identity = await identify(operation, old?.identity);
   const start = { goal: operation.goal, live: operation.live };
@@ -50,7 +51,7 @@ export async function write(
     await loop.run();
     const keys = declaredKeys(table, values, declaredKeys(table, start.goal.values));
     const outs = outputs(confirm(operation), start.goal.secrets, keys);
-    if (declared) declared.awaitsCreate = false;
+    if (declared) Object.assign(declared, { awaitsCreate: false, isUnfinished: false });
     return { id, outs };
   } catch (error) {
     if (!loop.hasTakenOver) throw error;

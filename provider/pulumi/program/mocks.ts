@@ -5,7 +5,7 @@ import { describeFault } from "../../core/fault";
 import { derivedOutputs, type FieldTable, isSent, nameHolderOf } from "../../core/field";
 import { normalise } from "../../core/normalise";
 import { filterEntries, isObject, type JsonObject } from "../../util/json";
-import { getAt } from "../../util/path";
+import { getAt, setAt } from "../../util/path";
 import { asProviderSees, holdsSecret } from "./sdk";
 import { stackNamespace } from "./stack-settings";
 
@@ -50,6 +50,7 @@ async function check(table: FieldTable, inputs: pulumi.Inputs): Promise<{ values
   const naming = args[holder];
   const isNamespaced = table.fields.some((field) => field.path === `${holder}.namespace` && isSent(field));
   if (isNamespaced && isObject(naming)) naming.namespace ||= stackNamespace() ?? "default";
+  for (const { path, initial } of table.fields) setAt(args, path, getAt(args, path) ?? initial?.([], args));
   const name = getAt(args, `${holder}.name`);
   const { values, faults: found } = normalise(table, args);
   if (found.length > 0) return { values: { ...args, name }, faults: found.map(describeFault) };

@@ -1,10 +1,8 @@
-import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { type Finding, obstacle, refusal, warning } from "../../../core/plan";
 import { firstOf, type Next, type Write, wait } from "../../../core/step";
 import { ETCD_CLUSTERS, namesOf, type Pod, type SpecObject } from "../../../kube/objects";
 import { keysOf, UNKNOWN } from "../../../util/json";
-import { getAt } from "../../../util/path";
 import { count, listed, quoted } from "../../../util/wording";
 import { isBound } from "../../../volumes/claims";
 import type { Backend, Status, Surroundings } from "../../model/backend";
@@ -82,31 +80,26 @@ function review(goal: Goal, live: Live<SpecObject>, surroundings: Surroundings):
   }
   if (shared)
     warn(`${label} uses the claim ${quoted(shared)} as it is. The operator ignores the size and class in storageSpec.`);
-  if (values.storageSpec === undefined) {
-    warn(
-      `${label} has no storageSpec, so its data is throw-away: a member loses it whenever it restarts. Add storageSpec to keep it.`,
-    );
-  }
   const size = Number(values.size);
   if (size % 2 === 0)
     warn(
       `${label}: ${size} members tolerate ${count(size / 2 - 1, "failure")}, no more than ${size - 1} do. Use an odd size.`,
     );
-  if (values.tls !== undefined)
-    warn(`${label}: the operator issues certificates for tls, but its members still speak plain HTTP.`);
-  if (lacksCertificateSettings(values) && !ownStatefulSet(live)) {
-    warn(
-      `${label} has tls without settings, for which v0.2.0 of the operator issues no certificates and starts no member. Add providerCfg: { autoCfg: {} } to tls, or remove tls.`,
-    );
-  }
-  return findings;
+  return [...findings, ...checkProtection(goal, live)];
 }
 
-/** It is no error, because the operator also takes Secrets that exist already. */
-function lacksCertificateSettings(values: Values): boolean {
-  const settings = getAt(values, "tls.providerCfg");
-  if (values.tls === undefined || values.tls === UNKNOWN || settings === UNKNOWN) return false;
-  return !keysOf(settings).some((key) => key === "autoCfg" || key === "certManagerCfg");
+/** A cluster that exists can change neither setting without losing its data, so it is only reminded of them. */
+function checkProtection({ label, values }: Goal, { primary }: Live<SpecObject>): Finding[] {
+  const findings: Finding[] = [];
+  if (values.storageSpec === undefined && !values.withoutVolumes) {
+    const fact = `${label} has no storageSpec, so a member loses its data whenever it restarts.`;
+    findings.push((primary ? warning : refusal)(`${fact} Add storageSpec, or accept that with withoutVolumes: true.`));
+  }
+  if (values.tls !== undefined && values.tls !== UNKNOWN) {
+    const fact = `${label} has tls, for which the operator issues certificates, but its members still speak plain HTTP.`;
+    findings.push(primary ? warning(fact) : refusal(`${fact} Remove tls, or use EtcdLockserver, which has TLS.`));
+  }
+  return findings;
 }
 
 /** The operator starts from one member and adds the others empty, so it can only use the first claim. */

@@ -2,13 +2,14 @@ import { annotations, labels, objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
 import type { Field, FieldOptions, FieldTable, PathOf, Values } from "../../../core/field";
 import { dnsSubdomain } from "../../../core/names";
-import { integer, list, oneOf, quantity, type Shape, structure, text } from "../../../core/shape";
-import { keysOf, stringsIn, UNKNOWN } from "../../../util/json";
+import { boolean, integer, list, oneOf, quantity, type Shape, structure, text } from "../../../core/shape";
+import { isObject, keysOf, stringsIn, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
 import { discarding, sizeField } from "../../../volumes/fields";
 import {
   aboveLimit,
   affinity,
+  etcdImage,
   etcdOutputs,
   identityFields,
   LIFECYCLE_FIELDS,
@@ -57,7 +58,7 @@ export const ETCD_CLUSTER: FieldTable = {
       required: { fix: "Give the number of members, such as 3." },
     },
     ignoredByOperator("version", imageTag, { required: { fix: 'Give etcd\'s image tag, such as "v3.6.14".' } }),
-    ignoredByOperator("imageRegistry", text()),
+    ignoredByOperator("imageRegistry", text(etcdImage)),
     ignoredByOperator("etcdOptions", list(text()), { freeForm: true }),
     ignoredByOperator("podTemplate.metadata.labels", labels, { freeForm: true, shared: true }),
     ignoredByOperator("podTemplate.metadata.annotations", annotations, { freeForm: true, shared: true }),
@@ -74,6 +75,13 @@ export const ETCD_CLUSTER: FieldTable = {
       within: "storageSpec",
     }),
     discarding("storageSpec.pvcName", text(dnsSubdomain)),
+    {
+      path: "withoutVolumes",
+      shape: boolean,
+      effect: "none",
+      inputOnly: true,
+      consequence: "Lets a new etcd run without storageSpec, so that a member loses its data whenever it restarts.",
+    },
     ...LIFECYCLE_FIELDS,
   ] satisfies Row[],
   crossCheck,
@@ -129,6 +137,9 @@ function crossCheck(values: Values): Fault[] {
 function storageFaults(values: Values): Fault[] {
   const storage = (key: string): ReturnType<typeof getAt> => getAt(values, `storageSpec.${key}`);
   const faults = aboveLimit("storageSpec.volumeSizeRequest", storage("volumeSizeRequest"), storage("volumeSizeLimit"));
+  if (values.withoutVolumes === true && isObject(values.storageSpec)) {
+    faults.push({ path: "withoutVolumes", message: "contradicts storageSpec. Keep one of them." });
+  }
   const path = "storageSpec.pvcName";
   if (storage("accessModes") === "ReadWriteMany" && storage("pvcName") === undefined) {
     faults.push({

@@ -36,10 +36,12 @@ export interface EtcdClusterArgs extends EtcdCommonArgs {
   etcdOptions?: Input<Input<string>[]>;
   /** Default: none. A change is refused: the operator ignores it. */
   podTemplate?: Input<EtcdPodTemplateArgs>;
-  /** The operator issues certificates, but does not use them yet. Default: none. A change is refused. */
+  /** The operator encrypts nothing with it, so a new cluster is refused. Default: none. A change is refused. */
   tls?: Input<{ provider?: Input<string>; providerCfg?: Input<object> }>;
-  /** Default: none, so the data is throw-away. A change to a larger size is made in place; others discard the data. */
+  /** Required for a new cluster, unless `withoutVolumes` is set. A change to a larger size is made in place; others discard the data. */
   storageSpec?: Input<EtcdStorageArgs>;
+  /** Runs without volumes, so that a member loses its data whenever it restarts. Default: `false`. Changing it is no diff. */
+  withoutVolumes?: Input<boolean>;
 }
 
 /**

@@ -12,17 +12,19 @@ import type { Backend, Decisions, Status } from "../../model/backend";
 import { isReady, type Live, podsOf } from "../../model/live";
 import { currentRoster, isBootstrapped } from "../../model/roster";
 import { backupDrift, readBackup, writingBackupClaim, writingCronJob } from "../../snapshots/backup";
+import { bindBackupClaim } from "../../snapshots/binding";
 import { SNAPSHOT_HOOKS } from "../../snapshots/hooks";
 import { creatingJob, ownJobs, removingJobs } from "../../snapshots/jobs";
 import { tryingPod } from "../../snapshots/restore";
 import { restoreJobName, savedFileOf } from "../../snapshots/restore-marks";
 import { removingSecrets, unusedSecrets, writingSecrets } from "../../tls/issuing";
 import { tlsOf } from "../../tls/mounted";
-import { awaitPeers, switchPeer } from "../../tls/peers";
+import { awaitPeers, peersWithOtherScheme, podsOnOtherScheme, switchPeer } from "../../tls/peers";
 import { advertisesTls } from "../../tls/pod";
 import { areSecretsHidden, readTls, tlsDrift } from "../../tls/review";
 import { currentTls, wantedTls } from "../../tls/stages";
 import { carriedTags, noting } from "./carried";
+import { disarmingClaimPolicy } from "./claim-policy";
 import { companionDrift, ifOwn, readCompanions, removingCompanions, writingCompanions } from "./companions";
 import { ETCD_LOCKSERVER, layoutOf, memberAt, peerUrlOf, rosterName } from "./fields";
 import {
@@ -53,6 +55,8 @@ export const statefulSetBackend: Backend<StatefulSet> = {
     wantedSize: (values) => Number(values.replicas),
     memberAt,
     peerUrl: (goal, live: Live<StatefulSet>, pod) => peerUrlOf(goal.values, pod, advertisesTls(currentTls(live))),
+    podsOnOtherScheme,
+    peersWithOtherScheme,
     writing: writingRoster,
     read: readRoster,
     recordedSize,
@@ -72,7 +76,8 @@ export const statefulSetBackend: Backend<StatefulSet> = {
   writePrimary,
   status,
   hasNextStage: (goal, live, sent) => !hasWantedTls(goal, live, sent),
-  advance: (goal, live, hasRolled) => (hasRolled ? awaitPeers(goal, live) : switchPeer(goal, live)),
+  advance: (goal, live, hasRolled) =>
+    hasRolled ? (awaitPeers(goal, live) ?? bindBackupClaim(goal, live)) : switchPeer(goal, live),
   related: relatedNames,
   snapshots: SNAPSHOT_HOOKS,
   remarks: remarksOn,
@@ -126,6 +131,7 @@ function drift(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): strin
     ...(hasClaimTemplate(primary, askedSpec(TEMPLATE_PATHS, goal.values))
       ? []
       : ["its StatefulSet has another claim template"]),
+    ...(disarmingClaimPolicy(live).length > 0 ? ["its StatefulSet is set to delete its claims"] : []),
     ...companionDrift(goal, live),
     ...tlsDrift(goal, live),
     ...backupDrift(goal, live),
@@ -160,6 +166,7 @@ function prepare(goal: Goal, live: Live<StatefulSet>, decided: Decided): Write[]
   const needsRoster = !live.isRosterHidden && readsRoster(wantedStatefulSet(goal, live, decided).spec.template);
   const size = live.members.length;
   return [
+    ...disarmingClaimPolicy(live),
     ...creatingClaims(goal, live),
     ...(areSecretsHidden(live) ? [] : writingSecrets(goal, live)),
     ...writingCompanions(goal, live),

@@ -11,18 +11,21 @@ import { askedSpec, requestOf } from "../../../volumes/claims";
 import { TEMPLATE_PATHS } from "../../fields";
 import type { Live } from "../../model/live";
 import { HOLDS_DATA_MARK } from "../../model/loss";
+import { retentionMarks } from "../../model/marks";
 import { hasProvedItsData, ordinalOf } from "../../model/roster";
-import { etcdContainerOf, quotaFor, runningImages } from "../../model/settings";
+import { etcdContainerOf, QUOTA_RECORD, quotaFor, runningImages } from "../../model/settings";
+import { hasModernLog, MODERN_LOG_RECORD } from "../../model/upgrade";
+import { versionOf } from "../../model/versions";
 import { RESTORED_MARK, SAVED_MARK } from "../../snapshots/restore-marks";
 import { ownSecrets } from "../../tls/issuing";
 import type { TlsSettings } from "../../tls/mounted";
-import { TLS_RECORD, wantedTls } from "../../tls/stages";
+import { TLS_RECORD } from "../../tls/mounted";
+import { wantedTls } from "../../tls/stages";
 import { selectorOf } from "./fields";
 
 const DEFAULT_IMAGE = "gcr.io/etcd-development/etcd:v3.6.14";
 
 const IMAGE_RECORD = `${MARK_PREFIX}image`;
-const QUOTA_RECORD = `${MARK_PREFIX}quota-backend-bytes`;
 const MEMBERS_RECORD = `${MARK_PREFIX}members`;
 
 /** What a pod template depends on, beside the arguments. */
@@ -82,7 +85,7 @@ export function firstMemberRecords(image: string): StringMap {
 /** Claims are made here and not by the StatefulSet's controller, so that they carry their marks from the start. */
 export function creatingClaim(goal: Goal, live: Live<StatefulSet>, name: string, records: StringMap = {}): Write {
   const { target, values, owner } = goal;
-  const annotations = withMarks({ ...commonRecords(goal, live, false), ...records }, owner);
+  const annotations = withMarks({ ...commonRecords(goal, live, false), ...retentionMarks(values), ...records }, owner);
   const object: Claim = {
     metadata: { ...target, name, labels: selectorOf(target.name), annotations },
     spec: askedSpec(TEMPLATE_PATHS, values),
@@ -101,12 +104,14 @@ function commonRecords(goal: Goal, live: Live<StatefulSet>, hasRolled: boolean):
   const image = declared === undefined ? defaults.image : hasRun ? declared : recordedImage(live);
   // The TLS record stays as long as issued Secrets exist, so that a run after a kill still looks for them.
   const tls = defaults.tls ?? (ownSecrets(goal, live).length > 0 ? "off" : undefined);
+  const isModern = (live.claims.length === 0 || hasModernLog(live)) && (versionOf(declared ?? image)?.minor ?? 0) >= 6;
   const restored = goal.values.restoreFrom !== undefined && recorded(live, RESTORED_MARK);
   return {
     ...(goal.values.claimAnnotations as StringMap | undefined),
     [MEMBERS_RECORD]: String(defaults.members),
     [QUOTA_RECORD]: defaults.quota,
     ...(image && { [IMAGE_RECORD]: image }),
+    ...(isModern && { [MODERN_LOG_RECORD]: "true" }),
     ...(tls && { [TLS_RECORD]: JSON.stringify(tls) }),
     ...(restored && { [RESTORED_MARK]: restored }),
   };
@@ -119,7 +124,7 @@ export function recordsOf(
   hasRolled: boolean,
 ): Record<string, string | null> {
   if (!live.claims.includes(claim)) return { [MEMBERS_RECORD]: String(live.members.length) };
-  const outdated = [...(goal.keys.claimAnnotations ?? []), TLS_RECORD, RESTORED_MARK, SAVED_MARK];
+  const outdated = [...(goal.keys.claimAnnotations ?? []), TLS_RECORD, MODERN_LOG_RECORD, RESTORED_MARK, SAVED_MARK];
   return {
     ...Object.fromEntries(outdated.map((key) => [key, null])),
     ...commonRecords(goal, live, hasRolled),

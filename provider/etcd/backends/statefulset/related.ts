@@ -17,8 +17,9 @@ import { backupTroubles } from "../../snapshots/status";
 import { certificateTroubles } from "../../tls/expiry";
 import { askedTls, issuedNames, secretNamesOf } from "../../tls/fields";
 import { nextRenewal, ownSecrets, removingSecrets } from "../../tls/issuing";
+import { TLS_RECORD } from "../../tls/mounted";
 import { areSecretsHidden, explainLostAuthority } from "../../tls/review";
-import { currentTls, TLS_RECORD } from "../../tls/stages";
+import { currentTls } from "../../tls/stages";
 import { selectorOf, snapshotLabels } from "./fields";
 
 export function relatedNames({ values, applied, target: { name } }: Goal, live: Live<StatefulSet>): RelatedNames {
@@ -60,18 +61,21 @@ export function removingRelated(goal: Goal, live: Live): Write[] {
   return [...jobs, ...removingSecrets(ownSecrets(goal, live)), ...(claim ? deleting(CLAIMS, claim) : [])];
 }
 
-export function remarksOn(goal: Goal, live: Live<StatefulSet>): Pick<Observation, "renewAt" | "warnings" | "notes"> {
+export function remarksOn(
+  goal: Goal,
+  live: Live<StatefulSet>,
+): Pick<Observation, "renewAt" | "overdue" | "warnings" | "notes"> {
   const { primary, related, at } = live;
-  const troubles = [
-    ...(primary && related && currentTls(live) ? certificateTroubles(primary.spec.template, related.secrets, at) : []),
-    ...(related?.cronJob ? backupTroubles(related.cronJob, related.jobs, at) : []),
-  ];
+  const certificates =
+    primary && related && currentTls(live) ? certificateTroubles(primary.spec.template, related.secrets, at) : [];
+  const troubles = [...certificates, ...(related?.cronJob ? backupTroubles(related.cronJob, related.jobs, at) : [])];
   const texts = (isInfo: boolean): string[] =>
     troubles
       .filter(({ severity }) => (severity === "info") === isInfo)
       .map(({ problem, fix }) => (isInfo ? `${goal.label} ${problem}.` : `${goal.label} ${problem}. ${fix}`));
   return {
     renewAt: areSecretsHidden(live) ? goal.applied?.renewAt : nextRenewal(goal, live),
+    overdue: certificates.map(({ problem }) => `it ${problem}`),
     warnings: [
       ...texts(false),
       explainLostAuthority(goal, live) ?? [],

@@ -9,12 +9,28 @@ import type { TlsArgs } from "../../tls/args";
 import type { TlsValues } from "../../tls/fields";
 import { ETCD_LOCKSERVER } from "./fields";
 
+export interface VitessTls {
+  extraFlags: Output<Record<string, string>>;
+  extraVolumes: Output<{ name: string; secret: { secretName: string } }[]>;
+  extraVolumeMounts: Output<{ name: string; mountPath: string; readOnly: boolean }[]>;
+}
+
+const VITESS_MOUNT = { name: "topo-tls", mountPath: "/etc/topo-tls", readOnly: true };
+
+/** Vitess 24 prefers dashes, but older releases take only underscores. */
+const VITESS_FLAGS: Record<string, string> = {
+  topo_etcd_tls_ca: `${VITESS_MOUNT.mountPath}/ca.crt`,
+  topo_etcd_tls_cert: `${VITESS_MOUNT.mountPath}/tls.crt`,
+  topo_etcd_tls_key: `${VITESS_MOUNT.mountPath}/tls.key`,
+};
+
 export interface EtcdLockserverArgs extends LockserverSpecArgs {
   /**
-   * TLS for clients and peers, with client certificates required. `{}` has the certificates issued. Default: none.
-   * Changing it restarts the members one at a time, and keeps the quorum and the data.
+   * TLS for clients and peers, with client certificates required. `{}` has the certificates issued, and `false` asks for
+   * plain HTTP. Default: `{}` at creation, and from then on what the etcd has. Changing it restarts the members one at a
+   * time, and keeps the quorum and the data.
    */
-  tls?: Input<TlsArgs>;
+  tls?: Input<TlsArgs | boolean>;
   /** Snapshots on a schedule, and before risky changes. Default: none. Changes are patched in place. */
   backup?: Input<BackupArgs>;
   /**
@@ -61,7 +77,7 @@ export interface EtcdLockserverArgs extends LockserverSpecArgs {
   allowedClients?: Input<Input<object>[]>;
   /**
    * Whether another class, other access modes or a smaller size moves the data to new volumes, one member at a time.
-   * The old claims are deleted. Default: `false`, so such a change discards the data. Changing it is no diff.
+   * The old disks stay unless `volumeRetention` is `"Delete"`. Default: `false`, so such a change discards the data. Changing it is no diff.
    */
   allowVolumeMigration?: Input<boolean>;
 }
@@ -101,5 +117,22 @@ export class EtcdLockserver extends LockserverResource {
 
   constructor(name: string, args: EtcdLockserverArgs, options?: CustomResourceOptions) {
     super(...registration(ETCD_LOCKSERVER, name, args, options));
+  }
+
+  /**
+   * What a Vitess program needs in order to connect, to spread into its part of a VitessCluster. Each output is empty
+   * without TLS.
+   *
+   * @example
+   * vitessDashboard: { cells: ["zone1"], ...lockserver.vitessTls }
+   */
+  get vitessTls(): VitessTls {
+    const withSecret = <T>(settings: (secretName: string) => T, none: T): Output<T> =>
+      this.clientSecretName.apply((name) => (name === undefined ? none : settings(name))) as Output<T>;
+    return {
+      extraFlags: withSecret(() => VITESS_FLAGS, {}),
+      extraVolumes: withSecret((secretName) => [{ name: VITESS_MOUNT.name, secret: { secretName } }], []),
+      extraVolumeMounts: withSecret(() => [VITESS_MOUNT], []),
+    };
   }
 }

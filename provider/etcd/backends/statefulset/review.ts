@@ -11,7 +11,6 @@ import type { Surroundings } from "../../model/backend";
 import type { Live } from "../../model/live";
 import { isRejoining, JOIN_FLAG } from "../../model/loss";
 import {
-  checkImage,
   checkQuota,
   declaredQuota,
   MODE_FLAG,
@@ -20,6 +19,7 @@ import {
   RETENTION_FLAG,
   runningImages,
 } from "../../model/settings";
+import { checkImage } from "../../model/upgrade";
 import { reviewBackup } from "../../snapshots/backup";
 import { reviewTls } from "../../tls/review";
 import { takenCompanions } from "./companions";
@@ -73,7 +73,7 @@ export function review(goal: Goal, live: Live<StatefulSet>, around: Surroundings
       ? []
       : checkJobRights(goal, live, around.rights)),
     ...reviewBackup(goal, live, around),
-    ...checkImage(goal, String(values.image ?? defaults.image), lastRun),
+    ...checkImage(goal, live, String(values.image ?? defaults.image), lastRun),
     ...checkQuota(
       goal,
       declaredQuota(values) ?? (shrinks ? quotaFor(volume) : bytesOf(defaults.quota)),

@@ -1,3 +1,4 @@
+import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { type Finding, warning } from "../../../core/plan";
 import { fail, firstOf, type Next, type Write } from "../../../core/step";
@@ -10,7 +11,8 @@ import { TEMPLATE_PATHS, variableOf } from "../../fields";
 import { admittedDigest, withPodSettings } from "../../model/admission";
 import type { Backend, Status, Surroundings } from "../../model/backend";
 import { type Live, podsOf } from "../../model/live";
-import { checkImage, checkQuota, declaredQuota, QUOTA_FLAG, runningImages } from "../../model/settings";
+import { checkQuota, declaredQuota, QUOTA_FLAG, runningImages } from "../../model/settings";
+import { checkImage } from "../../model/upgrade";
 import {
   awaitingOperator,
   type Operator,
@@ -30,8 +32,8 @@ import {
   withRestartMark,
 } from "./held-changes";
 import { missingChildren, removingLeftovers, unwantedChildren } from "./leftovers";
+import { defaultQuota, OPERATOR_QUOTA, quotaRecord, withDefaultQuota, withoutDefaultQuota } from "./quota";
 
-const OPERATOR_QUOTA = bytesOf("8Gi");
 /** The operator handles its objects in the pass that acknowledges the spec, and retries for a while after. */
 const PATIENCE_MS = 30_000;
 
@@ -45,7 +47,8 @@ export const vitessBackend: Backend<SpecObject> = {
   runbook:
     'Remove it from etcd and add it again by hand, as "A member lost its volume" in docs/vitess-lockserver.md describes.',
   layout: layoutOf,
-  read: (goal, _live, primary) => readSpec(goal, primary),
+  read,
+  records: quotaRecord,
   drift,
   podSettings: ({ spec }) => ({ ...spec, dataVolumeClaimTemplate: undefined }),
   whyNotAdoptable,
@@ -59,21 +62,28 @@ export const vitessBackend: Backend<SpecObject> = {
   holdAtEnd: awaitingLateMarks,
 };
 
+function read(goal: Goal, live: Live<SpecObject>, primary: SpecObject): Values {
+  return readSpec(goal, { ...primary, spec: withoutDefaultQuota(goal, { ...live, primary }, primary.spec ?? {}) });
+}
+
 function drift(goal: Goal, live: Live<SpecObject>, primary: SpecObject): string[] {
+  const found = readSpec(goal, primary);
   return [
     ...unwantedChildren(goal, live).map((child) => `${child} is still there`),
     ...("dataVolumeClaimTemplate" in specPatch(goal, primary, goal.values)
       ? ["its spec has another claim template"]
       : []),
+    ...(withDefaultQuota(goal, live, found) === found ? [] : ["its spec has lost its quota"]),
   ];
 }
 
 function writes(goal: Goal, live: Live<SpecObject>): Write[] {
   const { primary } = live;
-  if (!primary) return writingSpec(operator, goal, undefined, goal.values);
-  const isAdmitted = admittedDigest(vitessBackend, goal, live, primary) !== undefined;
-  const values = isAdmitted ? withPodSettings(vitessBackend, goal.values, readSpec(goal, primary)) : goal.values;
-  return writingSpec(operator, goal, primary, withRestartMark(goal, primary, values));
+  const isAdmitted = primary && admittedDigest(vitessBackend, goal, live, primary) !== undefined;
+  const settled = isAdmitted ? withPodSettings(vitessBackend, goal.values, readSpec(goal, primary)) : goal.values;
+  const values = withDefaultQuota(goal, live, settled);
+  const stored = primary ? withRestartMark(goal, primary, values) : values;
+  return writingSpec(operator, goal, primary, stored, quotaRecord(goal, live));
 }
 
 function whyNotAdoptable({ label }: Goal, { primary }: Live<SpecObject>): string | undefined {
@@ -102,7 +112,7 @@ function review(goal: Goal, live: Live<SpecObject>, surroundings: Surroundings):
   const { label, values } = goal;
   const findings = requireDefinition(operator, goal, surroundings);
   const held = podsOf(live).filter(isHeld);
-  if (values.image !== undefined) findings.push(...checkImage(goal, String(values.image), runningImages(live)));
+  if (values.image !== undefined) findings.push(...checkImage(goal, live, String(values.image), runningImages(live)));
   else if (live.primary?.spec?.image) {
     findings.push(
       warning(`${label} goes back to the operator's default image, which is only checked once the operator names it.`),
@@ -121,14 +131,19 @@ function review(goal: Goal, live: Live<SpecObject>, surroundings: Surroundings):
   const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
   return [
     ...findings,
-    ...checkQuota(goal, declaredQuota(values) ?? OPERATOR_QUOTA, volume, `${variableOf(QUOTA_FLAG)} in extraEnv`),
+    ...checkQuota(
+      goal,
+      declaredQuota(values) ?? (bytesOf(defaultQuota(goal, live)) || OPERATOR_QUOTA),
+      volume,
+      `${variableOf(QUOTA_FLAG)} in extraEnv`,
+    ),
   ];
 }
 
 /** A new operator release brings a new default image, which may be more than one step away. */
 function checkDefaultImage(goal: Goal, live: Live, pods: readonly Pod[]): Finding[] {
   const images = new Set(pods.flatMap((pod) => heldImageOf(pod) ?? []));
-  return [...images].flatMap((image) => checkImage(goal, image, runningImages(live)));
+  return [...images].flatMap((image) => checkImage(goal, live, image, runningImages(live)));
 }
 
 function restart(goal: Goal, live: Live<SpecObject>, pod: Pod): Next | undefined {

@@ -1,0 +1,112 @@
+// Consent to delete holds only while both the state and the claims say so. State alone can be stale: an export can be
+// imported again, and a killed update leaves no trace in it.
+
+import type { Values } from "../../core/field";
+import type { Goal } from "../../core/goal";
+import { consents, consentsForSnapshots, keepingSnapshots, withoutConsent } from "../../core/impact";
+import { tokenOn } from "../../core/ownership";
+import { type Finding, refusal } from "../../core/plan";
+import { metadataPatch, patching, type Write } from "../../core/step";
+import { CLAIMS, type Claim, isStanding, namesOf } from "../../kube/objects";
+import { listed } from "../../util/wording";
+import { isBound } from "../../volumes/claims";
+import { ownBackupClaim } from "../snapshots/backup";
+import type { Live } from "./live";
+import { ownSurplus, RETENTION_MARK, retentionMarks, SNAPSHOT_RETENTION_MARK } from "./marks";
+
+/** An argument that decides whether some of the claims may be deleted. */
+interface Retention {
+  argument: string;
+  /** The annotation that repeats the argument. */
+  mark: string;
+  consents(values: Values): boolean;
+  withdraw(values: Values): Values;
+  /** The claims that it decides about. */
+  claims(goal: Goal, live: Live): Claim[];
+}
+
+export const RETENTIONS: readonly Retention[] = [
+  {
+    argument: "volumeRetention",
+    mark: RETENTION_MARK,
+    consents,
+    withdraw: withoutConsent,
+    claims: (goal, live) => [...live.claims, ...ownSurplus(goal, live)],
+  },
+  {
+    argument: "backup.volumeRetention",
+    mark: SNAPSHOT_RETENTION_MARK,
+    consents: consentsForSnapshots,
+    withdraw: keepingSnapshots,
+    claims: (goal, live) => [ownBackupClaim(goal, live) ?? []].flat(),
+  },
+];
+
+/** A claim that a controller has just made has no marks, and so no say. */
+function markedClaims(goal: Goal, live: Live): Claim[] {
+  return RETENTIONS.flatMap(({ claims }) => claims(goal, live)).filter(tokenOn);
+}
+
+function saidBy({ metadata }: Claim, { mark }: Retention): string | undefined {
+  return metadata.annotations?.[mark];
+}
+
+/** The goal, without any consent in state that the claims do not confirm. */
+export function withConfirmedConsent(goal: Goal, live: Live): Goal {
+  const { applied, intent, values } = goal;
+  if (!applied) return goal;
+  const says = (retention: Retention): (string | undefined)[] =>
+    markedClaims(goal, live).map((claim) => saidBy(claim, retention));
+  const inState = RETENTIONS.filter((retention) => retention.consents(applied.values));
+  // The claims of an earlier format say nothing, which gives no consent, and is no drift either.
+  const unconfirmed = inState.filter((retention) => says(retention).some((word) => word !== "Delete"));
+  const withdrawn = inState.filter((retention) => says(retention).includes("Retain"));
+  const without = (from: Values, some: readonly Retention[]): Values =>
+    some.reduce((rest, { withdraw }) => withdraw(rest), from);
+  return {
+    ...goal,
+    values: without(values, intent === "delete" ? unconfirmed : intent === "refresh" ? withdrawn : []),
+    applied: { ...applied, values: without(applied.values, unconfirmed) },
+    unconfirmed: unconfirmed.map(({ argument }) => argument),
+  };
+}
+
+/** Refuses to give a consent that the report has not shown as one. */
+export function checkConsent(goal: Goal, live: Live): Finding[] {
+  const { label, intent, values, owner, unconfirmed = [] } = goal;
+  return RETENTIONS.filter((retention) => retention.consents(values)).flatMap((retention) => {
+    const { argument } = retention;
+    if (unconfirmed.includes(argument) && markedClaims(goal, live).some((one) => saidBy(one, retention) === "Retain")) {
+      return refusal(
+        `${label}: the state has ${argument}: "Delete", but its claims were set to "Retain" since. Run \`pulumi up --refresh\`.`,
+      );
+    }
+    const earlier = intent === "create" && !owner.adopt ? namesOf(withEarlierData(goal, live, retention)) : [];
+    if (earlier.length === 0) return [];
+    return refusal(
+      `${label} finds data that was to be kept in ${listed(earlier)}, and ${argument}: "Delete" would cover that too. Set adopt: true to take it over on those terms, or start with "Retain".`,
+    );
+  });
+}
+
+function withEarlierData(goal: Goal, live: Live, retention: Retention): Claim[] {
+  return retention
+    .claims(goal, live)
+    .filter((claim) => isBound(claim) && tokenOn(claim) && saidBy(claim, retention) !== "Delete");
+}
+
+/** Whether a create gives the consent to delete data that was kept, as an adoption with "Delete" does. */
+export function exposesKeptData(goal: Goal, live: Live): boolean {
+  const exposes = (retention: Retention): boolean =>
+    retention.consents(goal.values) && withEarlierData(goal, live, retention).length > 0;
+  return goal.intent === "create" && RETENTIONS.some(exposes);
+}
+
+export function recordingRetention(goal: Goal, live: Live): Write[] {
+  return markedClaims(goal, live)
+    .filter(isStanding)
+    .flatMap((claim) => {
+      const annotations = { ...claim.metadata.annotations, ...retentionMarks(goal.values) };
+      return patching(CLAIMS, claim, metadataPatch(claim, { annotations }));
+    });
+}

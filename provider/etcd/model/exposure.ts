@@ -1,0 +1,32 @@
+// Who can connect to an etcd after an edit that lets more clients in.
+
+import type { Change } from "../../core/changes";
+import type { Values } from "../../core/field";
+import { equal, hasUnknown, type Json, member } from "../../util/json";
+
+function admitsPlain(tls: Json | undefined): boolean {
+  return tls === undefined || typeof tls !== "object" || (member(tls, "allowPlainClients") ?? false) !== false;
+}
+
+function opens({ path, before, after }: Change, hadPolicy: boolean): boolean {
+  // A value that the report cannot read may have been either.
+  if (path === "tls") return (typeof before === "string" || !admitsPlain(before)) && admitsPlain(after);
+  if (path === "createNetworkPolicy") return Boolean(before) && after !== true;
+  if (path !== "allowedClients" || !hadPolicy) return false;
+  const isNarrower =
+    Array.isArray(before) && Array.isArray(after) && after.every((one) => before.some((old) => equal(old, one)));
+  return !isNarrower;
+}
+
+export function whoCanNowConnect(applied: Values, wanted: Values, changes: readonly Change[]): string | undefined {
+  const opening = changes.filter((change) => opens(change, Boolean(applied.createNetworkPolicy)));
+  if (opening.length === 0) return undefined;
+  const behindPolicy = wanted.allowedClients ? "Every client in allowedClients" : "Every pod of its namespace";
+  const who = wanted.createNetworkPolicy === true ? behindPolicy : "Every pod in the cluster";
+  const can = opening.some(({ after }) => hasUnknown(after) || typeof after === "string")
+    ? "may now be able to"
+    : "can now";
+  return admitsPlain(wanted.tls)
+    ? `${who} ${can} read and write all of its data, in plain HTTP and without a certificate.`
+    : `${who} ${can} connect to it, and needs only a client certificate to read and write its data.`;
+}

@@ -1,0 +1,85 @@
+// What "Retain" does for the disks of an etcd and of its snapshots, and what to say where it cannot.
+
+import type { Goal } from "../../core/goal";
+import { consents, UNRECORDED_RETENTION } from "../../core/impact";
+import { type Finding, info, warning } from "../../core/plan";
+import type { Write } from "../../core/step";
+import { type Claim, isStanding, namesOf } from "../../kube/objects";
+import { listed, quoted } from "../../util/wording";
+import { type Disks, keepingDisks, releasingDisks, withExposedDisks } from "../../volumes/disks";
+import type { Backend } from "./backend";
+import { RETENTIONS, recordingRetention } from "./consent";
+import { claimNamesOf } from "./impact";
+import type { Live } from "./live";
+
+function claimsWhere(mayGo: boolean, goal: Goal, live: Live): Claim[] {
+  return RETENTIONS.filter((retention) => retention.consents(goal.values) === mayGo).flatMap(({ claims }) =>
+    claims(goal, live),
+  );
+}
+
+/** Comes before anything else is changed, so that neither a failure nor a kill leaves the data less safe. */
+export function retaining(goal: Goal, live: Live): Write[] {
+  return [...recordingRetention(goal, live), ...keepingDisks(live.disks, claimsWhere(false, goal, live))];
+}
+
+/** Comes last in an update, because "Delete" takes effect only when the update that sets it succeeds. */
+export function releasing(goal: Goal, live: Live): Write[] {
+  return releasingDisks(live.disks, claimsWhere(true, goal, live));
+}
+
+export function retentionDrift(goal: Goal, live: Live): string[] {
+  const exposed = claimsWhere(false, goal, live).filter((claim) => keepingDisks(live.disks, [claim]).length > 0);
+  return [
+    ...(recordingRetention(goal, live).length > 0 ? [UNRECORDED_RETENTION] : []),
+    ...(exposed.length > 0 ? [`the disks of ${listed(namesOf(exposed))} are not set to Retain`] : []),
+    ...(releasing(goal, live).length > 0 ? ["its disks have not got their own reclaim policy back"] : []),
+  ];
+}
+
+export function explainLackedRight({ lacks }: Disks): string {
+  return `the credentials lack ${listed(lacks.map(quoted))} on "persistentvolumes"`;
+}
+
+/** Says what is and is not kept where the credentials cannot keep the disks. */
+export function checkDisks(backend: Backend, goal: Goal, live: Live): Finding[] {
+  const { label, intent, values } = goal;
+  const { disks } = live;
+  if (!disks?.lacks.length) return [];
+  const existing = namesOf([...live.claims, ...live.surplusClaims]);
+  const isKept = !consents(values) && intent !== "delete" && intent !== "refresh";
+  const coming = isKept ? claimNamesOf(backend, values).filter((name) => !existing.includes(name)) : [];
+  const names = [...namesOf(withExposedDisks(disks, claimsWhere(false, goal, live))), ...coming];
+  if (names.length === 0) return [];
+  return [
+    warning(
+      `${label} keeps the claims ${listed(names)}, but cannot make sure of their disks, because ${explainLackedRight(disks)}. A disk whose reclaim policy is Delete goes when its claim or its namespace is deleted. Add that to their role.`,
+    ),
+  ];
+}
+
+/** What a delete leaves. `doomed` holds the members' claims that go. */
+export function explainKept(backend: Backend, goal: Goal, live: Live, doomed: readonly Claim[]): Finding[] {
+  const { label, unconfirmed = [] } = goal;
+  const kept = live.claims.filter((claim) => isStanding(claim) && !doomed.includes(claim));
+  const outlive =
+    withExposedDisks(live.disks, kept).length === 0 ? " Their disks stay even if the claims are deleted." : "";
+  return [
+    ...unconfirmed.map((argument) =>
+      warning(
+        `${label} has ${argument}: "Delete" in the state, but not on its claims, so they are kept. If you do not need them, delete them, and \`kube-storage doctor\` then lists their disks.`,
+      ),
+    ),
+    ...(kept.length > 0 ? [info(`${label} keeps its data in the claims ${listed(namesOf(kept))}.${outlive}`)] : []),
+    ...checkDisks(backend, goal, live),
+  ];
+}
+
+export function announceUpgrade({ label, applied }: Goal): Finding[] {
+  if (applied?.incomplete !== UNRECORDED_RETENTION) return [];
+  return [
+    info(
+      `${label} was last written by an earlier release. This update records volumeRetention on its claims and, unless that is "Delete", sets their disks to Retain. No member restarts for that.`,
+    ),
+  ];
+}
