@@ -12,7 +12,7 @@ export type Write = {
   type: ApiType;
   /** Whether this write puts the wanted values on the primary object. */
   isPrimary?: boolean;
-  /** What to tell the user to do if the server refuses the write. */
+  /** What to tell the user to do if the server refuses the write, or if a clean-up cannot make it. */
   advice?: string;
   /** For how long to retry a refusal by admission control, which may come from a stale cache. */
   retryMs?: number;

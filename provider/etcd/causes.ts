@@ -1,25 +1,15 @@
 // Why members are not ready, from claims, pods and events.
 
 import type { ClusterReader } from "../core/definition";
-import { type ClaimSpec, EVENTS, type KubeEvent, type KubeObject, type Pod } from "../kube/objects";
-import { claimState } from "../volumes/resize";
+import type { ClaimSpec, KubeObject, Pod } from "../kube/objects";
+import { claimState, openChanges } from "../volumes/driver";
+import { causeWithEvent, latestEvent } from "../volumes/events";
 import { exitMessage } from "./model/exit-message";
 import { isReady, type Live } from "./model/live";
 
-const MAX_CAUSE_LENGTH = 400;
-
 export async function findCauses(cluster: ClusterReader, live: Live, asked: ClaimSpec): Promise<string[]> {
-  const explained = async (
-    object: KubeObject | undefined,
-    subject: string,
-    state: string | undefined,
-  ): Promise<string[]> => {
-    if (state === undefined) return [];
-    const event = object && (await latestEvent(cluster, object));
-    const reported = event && !state.includes(event.message ?? "") ? `${event.reason}: ${event.message}` : "";
-    const detail = [state, reported].filter(Boolean).join("; event ");
-    return detail ? [`${subject} ${cluster.api.redact(detail).slice(0, MAX_CAUSE_LENGTH)}`] : [];
-  };
+  const explained = (object: KubeObject | undefined, subject: string, state: string | undefined): Promise<string[]> =>
+    causeWithEvent(cluster, object, subject, state);
   const primaryEvent = live.primary && (await latestEvent(cluster, live.primary, "Warning"));
   const causes = await Promise.all(
     live.members.flatMap(({ name, claimName, pod, claim }) => [
@@ -30,7 +20,13 @@ export async function findCauses(cluster: ClusterReader, live: Live, asked: Clai
   const own = primaryEvent ? [cluster.api.redact(`event ${primaryEvent.reason}: ${primaryEvent.message}`)] : [];
   const waiting = (live.related?.jobPods ?? []).filter(({ status }) => status?.phase === "Pending");
   const ofJobs = await Promise.all(waiting.map((pod) => explained(pod, `pod ${pod.metadata.name}`, podState(pod))));
-  return [...ofJobs.flat(), ...causes.flat(), ...own];
+  const ofSnapshots = await Promise.all(
+    (live.related?.claims ?? [])
+      .flatMap((claim) => openChanges([claim], claim.spec))
+      .filter(({ stage }) => stage !== "awaitsMount")
+      .map(({ claim, state }) => explained(claim, `claim ${claim.metadata.name}`, state)),
+  );
+  return [...ofJobs.flat(), ...causes.flat(), ...ofSnapshots.flat(), ...own];
 }
 
 function podState(pod: Pod | undefined): string | undefined {
@@ -39,7 +35,10 @@ function podState(pod: Pod | undefined): string | undefined {
   if (pod.metadata.deletionTimestamp) return "is terminating";
   const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
   if (unscheduled) return `cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`;
-  const details = (pod.status?.containerStatuses ?? []).flatMap(({ state, lastState }) => {
+  const initFailures = (pod.status?.initContainerStatuses ?? []).filter(
+    ({ state }) => state?.terminated?.exitCode !== 0,
+  );
+  const details = [...initFailures, ...(pod.status?.containerStatuses ?? [])].flatMap(({ state, lastState }) => {
     const ended = state?.terminated ?? lastState?.terminated;
     const words = exitMessage(ended);
     return [
@@ -48,17 +47,4 @@ function podState(pod: Pod | undefined): string | undefined {
     ];
   });
   return `is not Ready (${details.join("; ") || pod.status?.phase})`;
-}
-
-/** Prefers a Warning event. Events only add detail, so a failure to read them must not hide the original error. */
-async function latestEvent(
-  { api }: ClusterReader,
-  { metadata }: KubeObject,
-  type?: string,
-): Promise<KubeEvent | undefined> {
-  const fieldSelector = `involvedObject.uid=${metadata.uid}${type ? `,type=${type}` : ""}`;
-  const events = await api.list(EVENTS, { namespace: metadata.namespace, fieldSelector }).catch(() => []);
-  const time = (event: KubeEvent): number => Date.parse(event.lastTimestamp ?? event.eventTime ?? "") || 0;
-  const ordered = events.sort((a, b) => time(a) - time(b));
-  return ordered.findLast((event) => event.type === "Warning") ?? ordered.at(-1);
 }

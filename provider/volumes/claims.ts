@@ -11,6 +11,9 @@ import { bytesOf } from "../util/quantity";
 import { quoted } from "../util/wording";
 import { ATTRIBUTES_CLASS, CLAIM_FIELDS, SIZE } from "./fields";
 
+/** Kubernetes still prefers it to `storageClassName`. */
+const BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
+
 /** For each field of a claim's spec that a resource sets, its path among the arguments. */
 export type ClaimPaths = Record<string, string>;
 
@@ -38,8 +41,14 @@ export function isBound(claim: Claim): boolean {
   return claim.status?.phase === "Bound";
 }
 
+/** The claim's spec, with the class that Kubernetes goes by. */
+export function effectiveSpec({ metadata, spec }: Claim): ClaimSpec {
+  return { ...spec, storageClassName: metadata.annotations?.[BETA_CLASS_ANNOTATION] ?? spec.storageClassName };
+}
+
+/** The claims that have to ask for more. One that is bound to a volume of the asked size or more does not. */
 export function tooSmall(claims: readonly Claim[], asked: ClaimSpec): Claim[] {
-  return claims.filter((claim) => requestOf(claim.spec) < requestOf(asked));
+  return claims.filter((claim) => requestOf(claim.spec) < requestOf(asked) && capacityOf(claim) < requestOf(asked));
 }
 
 export function askingForMore(claims: readonly Claim[], asked: ClaimSpec): Claim[] {
@@ -62,7 +71,7 @@ export function withOtherAttributes(paths: ClaimPaths, { values, keys }: Goal, c
 
 /** The immutable fields in which a claim lacks what is asked, each with the claim's own value. */
 function mismatches(claim: Claim, asked: ClaimSpec): [path: string, live: Json | undefined][] {
-  const live = readFields(CLAIM_FIELDS, claim.spec);
+  const live = readFields(CLAIM_FIELDS, effectiveSpec(claim));
   return withEffect(CLAIM_FIELDS, "discard")
     .filter(({ path }) => !hasUnknown(getAt(asked, path)) && !covers(getAt(live, path), getAt(asked, path)))
     .map(({ path }) => [path, getAt(live, path)]);

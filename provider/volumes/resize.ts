@@ -13,6 +13,7 @@ import {
   belowCapacity,
   type ClaimPaths,
   capacityOf,
+  effectiveSpec,
   isBound,
   requestOf,
   sizeOf,
@@ -60,10 +61,10 @@ export function changingAttributes(paths: ClaimPaths, goal: Goal, claims: readon
  * dry run grows the first claim by the total for all of them, so that the server checks the sum.
  */
 export function growthDryRuns(claims: readonly Claim[], asked: ClaimSpec, storage: Storage): Write[] {
-  const canGrow = ({ spec }: Claim): boolean =>
+  const canGrow = (spec: ClaimSpec): boolean =>
     storage.classes ? classFor(spec, storage.classes)?.allowVolumeExpansion === true : !plannedClass(spec, storage);
   const small = tooSmall(claims, asked).filter(
-    (claim) => isBound(claim) && claim.spec.storageClassName && canGrow(claim),
+    (claim) => isBound(claim) && effectiveSpec(claim).storageClassName && canGrow(effectiveSpec(claim)),
   );
   const [first, ...others] = small;
   if (!first || others.length === 0 || storage.quotas) return growing(small, asked);
@@ -89,7 +90,7 @@ export function checkExpansion(goal: Goal, claims: readonly Claim[], asked: Clai
     const why = `Kubernetes only resizes bound claims, and ${listed(unbound)} is not bound`;
     return [obstacle(`${cannot}: ${why}. Run \`kube-storage doctor\` to see why.`)];
   }
-  return [...new Set(small.map(({ spec }) => spec.storageClassName))].flatMap((storageClassName) => {
+  return [...new Set(small.map((claim) => effectiveSpec(claim).storageClassName))].flatMap((storageClassName) => {
     if (!storageClassName) return obstacle(`${cannot}: its claims have no StorageClass. Keep the size as it was.`);
     const planned = plannedClass({ storageClassName }, storage)?.allowVolumeExpansion;
     if (!storage.classes) return planned ? [] : notChecked(goal);
@@ -116,20 +117,4 @@ export function explainLargerClaims({ label }: Goal, claims: readonly Claim[], a
       `${state} It keeps its data. Kubernetes cannot take that request back, so the volume still grows if its driver recovers.`,
     );
   });
-}
-
-/** What keeps a claim from having the asked size, as the end of a sentence about it. */
-export function claimState(claim: Claim | undefined, asked: ClaimSpec): string | undefined {
-  if (!claim) return "does not exist";
-  const wanted = asked.resources?.requests?.storage;
-  if (tooSmall([claim], asked).length > 0) return `asks for ${claim.spec.resources?.requests?.storage}, not ${wanted}`;
-  if (!isBound(claim)) return `is ${claim.status?.phase ?? "Pending"}`;
-  if (belowCapacity([claim], asked).length === 0) return undefined;
-  const conditions = (claim.status?.conditions ?? []).map(({ type, message }) =>
-    type === "FileSystemResizePending"
-      ? `${type}: if the driver only resizes offline, delete the pods one at a time`
-      : [type, message].filter(Boolean).join(": "),
-  );
-  const steps = [...conditions, ...Object.values(claim.status?.allocatedResourceStatuses ?? {})];
-  return `has ${claim.status?.capacity?.storage} of ${wanted}${steps.length > 0 ? ` (${steps.join("; ")})` : ""}`;
 }

@@ -1,26 +1,18 @@
 import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { installTools } from "../../dev/sandbox/conda";
-import { eventually, kube, sandbox, unique } from "../support/cluster";
+import { eventually, kube, sandbox } from "../support/cluster";
 import type { Program } from "../support/description";
-import { Driver } from "../support/driver";
-import { ForeignSet, run } from "../support/foreign-set";
+import { createAttributesClass, run, scenario } from "../support/foreign-set";
 import { reportOf } from "../support/gate";
 import { kill, killAfter, timeOut, writeOf } from "../support/interruptions";
-import { failure, step } from "../support/lifecycle";
+import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { relayed } from "../support/platform";
 import { envWithRoles } from "../support/roles";
 import { startWebhook } from "../support/webhook";
 
 const refresh = { refresh: true };
 const DELETING = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete", whenScaled: "Retain" } };
-
-function scenario(name: string, spec: object, body: (set: ForeignSet, stack: Driver) => Promise<void>, folder = {}) {
-  test.concurrent(name, async () => {
-    const set = await ForeignSet.prepare(spec, folder);
-    await body(set, new Driver()).finally(() => kube.delete("Namespace", set.namespace));
-  });
-}
 
 scenario(
   "all claims and templates grow in mid-rollout, and the owner's next apply changes nothing",
@@ -78,10 +70,10 @@ scenario("helm upgrade fails on a larger size, and succeeds once the volumes hav
   const upgrade = (size: string) =>
     run(helm, "upgrade", "--install", "db", chart, "-n", set.namespace, `--set=size=${size}`);
 
-  const first = await step(stack, set.program({ data: "1Gi" }), { volumes: "create" }, () => {});
-  expect(first.up.warnings()).toMatch("there is no such StatefulSet yet");
+  expect((await stack.up(set.program({ data: "1Gi" }))).warnings()).toMatch("there is no such StatefulSet yet");
   await upgrade("1Gi");
   await set.settled();
+  await expectEmptyPlan(stack);
   const before = await set.identity();
   await expect(upgrade("2Gi")).rejects.toThrow(/forbidden|immutable/i);
   await step(stack, set.program({ data: "2Gi" }), { volumes: "update" }, () => set.settled());
@@ -122,7 +114,7 @@ scenario(
     ];
     await set.apply(manifest);
     const { uid } = (await set.get()).metadata;
-    const gold = unique("gold");
+    const gold = await createAttributesClass();
     const program = set.program({ data: "3Gi" }, { volumeAttributesClassName: { data: gold } });
     expect((await step(stack, program, { volumes: "create" }, () => {})).preview.warnings()).toMatch(
       "ConfigMap operator controls",
@@ -208,9 +200,9 @@ scenario(
     expect(await killAfter(stack, set.program({ data: "2Gi" }), 2)).toBe(true);
     expect((await set.identity()).revisions).toContain("db-kube-storage-copy-1");
     await kube.delete("StatefulSet", "db", set.namespace);
-    await step(stack, set.program({ data: "2Gi" }), { volumes: "create" }, async () =>
-      expect(await kube.find("StatefulSet", "db", set.namespace)).toBeUndefined(),
-    );
+    expect((await stack.up(set.program({ data: "2Gi" }))).changes).toEqual({ volumes: "create" });
+    expect(await kube.find("StatefulSet", "db", set.namespace)).toBeUndefined();
+    expect((await stack.preview(undefined, refresh)).changes).toEqual({ volumes: "update" });
   },
 );
 
@@ -252,7 +244,7 @@ scenario(
     await set.apply(set.manifest({ data: "1Gi" }));
     const program = set.program({ data: "2Gi" });
     await kill(stack, program, writeOf("PATCH", path));
-    expect((await stack.preview(program)).warnings()).toMatch("It gets its whenDeleted: Delete back");
+    expect((await stack.preview(program)).warnings()).toMatch("an earlier update stopped");
     const persistentVolumeClaimRetentionPolicy = { whenDeleted: "Retain", whenScaled: "Delete" };
     await set.apply(set.manifest({ data: "1Gi" }, { persistentVolumeClaimRetentionPolicy }));
 

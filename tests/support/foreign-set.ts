@@ -1,12 +1,26 @@
 // A StatefulSet that something else owns, as StatefulSetVolumes meets it.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { createNamespace, eventually, kube, sandbox, scratchFile } from "./cluster";
+import { PROVISIONER } from "../../dev/node/volumes";
+import { createNamespace, eventually, kube, sandbox, scratchFile, unique } from "./cluster";
+import { Driver } from "./driver";
 import { createFolderClass, isReady } from "./etcd";
 import { uidsOf } from "./lockserver";
 
 export const run = async (program: string, ...args: string[]) =>
   (await promisify(execFile)(program, args, { env: { ...sandbox.env, HOME: sandbox.dir } })).stdout;
+
+/** A class that the stand-in driver applies, unless `modification` is "stall" or "infeasible". */
+export async function createAttributesClass(modification = "apply", fields: object = {}) {
+  const name = unique("attributes");
+  await kube.create("VolumeAttributesClass", {
+    metadata: { name },
+    driverName: PROVISIONER,
+    parameters: { modification },
+    ...fields,
+  });
+  return name;
+}
 
 export class ForeignSet {
   private constructor(
@@ -103,4 +117,17 @@ export class ForeignSet {
       revisions: revisions.items.map((revision) => revision.metadata.name),
     };
   }
+}
+
+/** A concurrent test with a namespace, a class and a stack of its own. `folder` holds fields for the class. */
+export function scenario(
+  name: string,
+  spec: object,
+  body: (set: ForeignSet, stack: Driver) => Promise<void>,
+  folder = {},
+) {
+  test.concurrent(name, async () => {
+    const set = await ForeignSet.prepare(spec, folder);
+    await body(set, new Driver()).finally(() => kube.delete("Namespace", set.namespace));
+  });
 }

@@ -2,6 +2,7 @@ import type { Claim } from "../../kube/objects";
 import { bytesOf } from "../../util/quantity";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
+import { hasFailed, type OpenChange, openChanges } from "../../volumes/driver";
 import { type ClusterState, classNameOf } from "./cluster-state";
 import { about, type Finding, kubectl } from "./finding";
 import type { Workload } from "./workloads";
@@ -48,21 +49,28 @@ function howToGrow({ kind, metadata, asked, grows }: Workload, claims: readonly 
   return `Nothing resizes existing claims by itself, so ${declare}run: ${kubectl(...words, "-p", patch)}`;
 }
 
-/** Claims whose volumes have not caught up with their own request. */
+/** Claims whose volumes have not caught up with their own size or attributes class. */
 export function resizeFindings({ claims }: ClusterState): Finding[] {
   return [...claims.values()]
-    .filter((claim) => isBound(claim) && capacityOf(claim) !== undefined)
-    .filter((claim) => bytesOf(capacityOf(claim)) < bytesOf(requestOf(claim)))
-    .map((claim) => {
-      const conditions = (claim.status?.conditions ?? []).filter(({ status }) => status === "True");
-      const said = conditions.map(({ type, message }) => ` ${type}${message ? `: ${message}` : "."}`).join("");
+    .flatMap((claim) => openChanges([claim], claim.spec))
+    .map((open) => {
+      const { claim, change, stage, state } = open;
+      const hasError = claim.status?.conditions?.some(
+        ({ type, status }) => type.endsWith("Error") && status === "True",
+      );
       return about("PersistentVolumeClaim", claim.metadata, {
-        severity: conditions.some(({ type }) => type.endsWith("ResizeError")) ? "error" : "warning",
-        code: "resize-unfinished",
-        problem: `It asks for ${requestOf(claim)}, but its volume still has ${capacityOf(claim)}.${said}`,
-        fix: conditions.some(({ type }) => type === "FileSystemResizePending")
-          ? "The disk has grown and the file system has not. If this lasts, restart the pod that uses the claim."
-          : "If this lasts, check that the driver can expand volumes, and read its resizer's log.",
+        severity: hasFailed(open) || (hasError && stage === "working") ? "error" : "warning",
+        code: change === "size" ? "resize-unfinished" : "attributes-unfinished",
+        problem: `It ${state}.`,
+        fix: howToFinish(open),
       });
     });
+}
+
+function howToFinish({ change, stage, wanted }: OpenChange): string {
+  if (stage === "awaitsMount")
+    return "The disk has grown and the file system has not. If this lasts, restart the pod that uses the claim.";
+  if (stage === "lacksClass") return `Create the VolumeAttributesClass ${quoted(wanted)}, or give the claim another.`;
+  if (stage === "working") return "If this lasts, read the log of the driver's resizer.";
+  return `The driver has refused this. Mend the cause, or ask for ${change === "size" ? "a size" : "a class"} that it accepts.`;
 }

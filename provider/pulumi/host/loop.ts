@@ -27,6 +27,8 @@ export class Loop {
   private conflicts = 0;
   /** What the plan has last said to wait for, and since when. */
   private waiting?: { on: string; since: number };
+  /** The UID of the primary object that the operation has deleted without its pods, in order to create it again. */
+  private orphaning?: string;
 
   constructor(private readonly operation: Operation) {}
 
@@ -38,8 +40,9 @@ export class Loop {
     try {
       while (await this.advance(plan)) await this.observe();
     } catch (error) {
-      await this.cleanUp().catch(() => undefined);
-      throw error;
+      const setback = await this.cleanUp().catch(messageOf);
+      const gap = this.explainGap(setback || undefined);
+      throw gap ? new Refusal(`${messageOf(error)}\n${gap}`) : error;
     }
   }
 
@@ -55,8 +58,8 @@ export class Loop {
     const { definition, goal, live, log } = this.operation;
     const next = definition.next(goal, live, plan);
     if (next.status) log.progress(`${goal.label}: ${next.status}`);
-    if (next.action === "fail") throw new Refusal(next.reason);
     if (await this.pause(next)) return true;
+    if (next.action === "fail") throw new Refusal(next.reason);
     if (next.action === "write") await this.write(next.write, next.status);
     if (next.action === "done") tell(log, next.findings ?? []);
     return next.action !== "done";
@@ -97,6 +100,8 @@ export class Loop {
     operation.noteWrite(write.type, metadata.name);
     try {
       const stored = await submit(operation, write, () => perform(api, write));
+      if (write.verb === "delete" && write.orphan && write.type === definition.primaryType)
+        this.orphaning = metadata.uid;
       operation.goal = afterWrite(operation.goal, write, stored);
       if (write.milestone) operation.goal.reached = [...(operation.goal.reached ?? []), write.milestone];
       this.hasTakenOver ||= operation.goal.written !== undefined;
@@ -136,6 +141,24 @@ export class Loop {
         "It stays in the stack. Mend the cause or raise customTimeouts, and `pulumi up` goes on from here.",
       ].join("\n"),
     );
+  }
+
+  /** Says so if the failure has come between deleting the primary object and creating it again. */
+  private explainGap(setback: string | undefined): string | undefined {
+    const { definition, goal, live } = this.operation;
+    const primary = definition.primary(live);
+    const owed = definition.cleanUp?.(goal, live).find(({ verb, isPrimary }) => verb === "create" && isPrimary);
+    // The last reading may be from before the delete.
+    const isDeleted = this.orphaning !== undefined && (!primary || primary.metadata.uid === this.orphaning);
+    if (!owed && (!isDeleted || goal.intent === "delete")) return undefined;
+    return [
+      `The ${labelOf(definition.primaryType, goal.target)} is ${primary ? "being deleted" : "missing"}, because it was to be created again. Its pods keep running, but nothing replaces one that stops.`,
+      setback && `Putting it back failed: ${setback}`,
+      "Mend the cause and run the same command again, which puts it back.",
+      owed?.advice,
+    ]
+      .filter(Boolean)
+      .join("\n");
   }
 
   /** Looks once more, so that state records what the failure has left. */

@@ -8,7 +8,6 @@ import type { Write } from "../../core/step";
 import { FIELD_MANAGER } from "../../kube/connection";
 import { type Metadata, REVISIONS, type Revision, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { applyMergePatch, toJson } from "../../util/json";
-import { getAt } from "../../util/path";
 import type { Live } from "./live";
 
 /** The label on a copy, whose value is the StatefulSet's name. The copy's form is a stored format. */
@@ -30,7 +29,7 @@ export function hasOurWrites({ metadata }: StatefulSet): boolean {
 }
 
 /**
- * The field managers to restore: the saved ones, from which our writes took fields, merged with the live ones. Our own
+ * The field managers to restore: the saved ones, which the new object lacks, merged with the live ones. Our own
  * entry is left out.
  */
 export function restoredManagers(saved: StatefulSet, live: StatefulSet): Managers {
@@ -42,31 +41,16 @@ export function restoredManagers(saved: StatefulSet, live: StatefulSet): Manager
   return [...entries.values()];
 }
 
-/** Whether only this provider has set `whenDeleted: Retain`. If the owner has also set it, it must not be reverted. */
-export function retainsForUs(saved: StatefulSet | undefined, live: StatefulSet): boolean {
-  const managers = (live.metadata.managedFields ?? []).filter(({ fieldsV1 }) =>
-    getAt(fieldsV1, "f:spec.f:persistentVolumeClaimRetentionPolicy.f:whenDeleted"),
-  );
-  return (
-    saved?.metadata.uid === live.metadata.uid &&
-    saved?.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete" &&
-    live.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Retain" &&
-    managers.length > 0 &&
-    managers.every(({ manager }) => manager === FIELD_MANAGER)
-  );
-}
-
 /** The parts of the live StatefulSet that are needed to recreate it, without our own temporary changes. */
 export function copyOf(live: StatefulSet, saved: StatefulSet | undefined): StatefulSet {
   const { name, namespace, uid, labels, annotations, ownerReferences } = live.metadata;
   const managers = restoredManagers(saved && hasOurWrites(live) ? saved : live, live);
   // Leave out the controller's entry. It changes with every status, and the controller will write a new one.
   const managedFields = managers.filter(({ subresource }) => subresource !== "status");
-  const undone = retainsForUs(saved, live) ? { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } } : {};
   const { currentRevision, updateRevision } = live.status ?? {};
   return toJson({
     metadata: { name, namespace, uid, labels, annotations, ownerReferences, managedFields },
-    spec: applyMergePatch(live.spec, undone),
+    spec: live.spec,
     status: { currentRevision, updateRevision },
   }) as StatefulSet;
 }

@@ -15,35 +15,39 @@ import {
 } from "../../kube/objects";
 import { isObject } from "../../util/json";
 import { requestOf, sizeOf, tooSmall } from "../claims";
+import { explainFailures, summarise } from "../driver";
+import { causeWithEvent } from "../events";
 import { ATTRIBUTES_CLASS } from "../fields";
-import { claimState } from "../resize";
 import { observeStorage, type Storage } from "../surroundings";
 import { COPY_LABEL, savedIn } from "./copy";
 import { STATEFUL_SET_VOLUMES } from "./fields";
-import { controllerOf, isClaimOf, type Live, lacksAttributes, openGrowths, templateIn, volumesOf } from "./live";
+import { awaitedChanges, controllerOf, isClaimOf, type Live, lacksAttributes, templateIn, volumesOf } from "./live";
 import { cleanUp, explainOpenGrowths, nextStep } from "./next";
-import { planVolumes } from "./plan";
+import { planVolumes, type VolumesPlan } from "./plan";
 
-export const statefulSetVolumes: ResourceDefinition<Live, Storage> = {
+export const statefulSetVolumes: ResourceDefinition<Live, Storage, VolumesPlan> = {
   table: STATEFUL_SET_VOLUMES,
   primaryType: STATEFUL_SETS,
   waitsOnDelete: false,
   impact,
   observe,
   observeSurroundings(cluster, goal, live) {
-    const grows =
-      goal.intent !== "delete" && volumesOf(goal, live).some(({ bound, asked }) => tooSmall(bound, asked).length > 0);
-    return observeStorage(cluster, {}, { namespace: goal.target.namespace, provisions: false, grows });
+    const volumes = goal.intent === "delete" ? [] : volumesOf(goal, live);
+    const grows = volumes.some(({ bound, asked }) => tooSmall(bound, asked).length > 0);
+    const { asked = {} } = volumes.find((one) => one.asked[ATTRIBUTES_CLASS] !== undefined) ?? {};
+    return observeStorage(cluster, asked, { namespace: goal.target.namespace, provisions: false, grows });
   },
   plan: planVolumes,
   next: nextStep,
   read,
   primary: ({ statefulSet }) => statefulSet,
   objects: ({ statefulSet, copies }) => [statefulSet ?? [], copies].flat(),
-  explainWait: async ({ api }, goal, live) =>
-    openGrowths(goal, live).map(({ claim, asked }) =>
-      api.redact(`claim ${claim.metadata.name} ${claimState(claim, asked)}`),
-    ),
+  async explainWait(cluster, goal, live) {
+    const causes = awaitedChanges(goal, live).map(({ claim, state }) =>
+      causeWithEvent(cluster, claim, `claim ${claim.metadata.name}`, state),
+    );
+    return (await Promise.all(causes)).flat();
+  },
   cleanUp,
 };
 
@@ -97,30 +101,30 @@ function read(goal: Goal, live: Live): Observation {
   for (const { template, asked, bound } of volumes) {
     const own = set && !controllerOf(set) ? templateIn(set, template) : undefined;
     const specs: ClaimSpec[] = [...bound, ...(own ? [own] : [])].map(({ spec }) => spec);
-    const [smallest] = specs
+    const [smallest] = [...tooSmall(bound, asked), ...(own ? [own] : [])]
+      .map(({ spec }) => spec)
       .filter((spec) => requestOf(spec) < requestOf(asked))
       .sort((a, b) => Number(requestOf(a) - requestOf(b)));
     if (smallest && isObject(storage)) storage[template] = sizeOf(smallest);
     const other = specs.find((spec) => lacksAttributes(spec, asked));
     if (other && isObject(attributes)) attributes[template] = other[ATTRIBUTES_CLASS];
   }
+  const awaited = isStanding(set) ? awaitedChanges(goal, live) : [];
+  const isAbsent = !isStanding(set) && live.copies.length === 0;
   const unfinished = [
+    ...(isAbsent && goal.intent !== "create" ? ["its StatefulSet does not exist"] : []),
     ...(live.copies.length > 0
       ? [live.wasOrphaned ? "its StatefulSet has to be put back" : "its StatefulSet has to be handed back"]
       : []),
     ...volumes.flatMap(({ template }) =>
       templateIn(set, template) ? [] : `its StatefulSet has no claim template ${template}`,
     ),
-    ...openGrowths(goal, live).flatMap(({ claim, asked, needsMount }) =>
-      isStanding(set) && !needsMount && requestOf(claim.spec) >= requestOf(asked)
-        ? `${claim.metadata.name} is still growing`
-        : [],
-    ),
+    ...summarise(awaited),
   ];
   return {
     values: readFields(goal.table.fields, values),
     uid: set?.metadata.uid ?? goal.applied?.uid ?? "",
     incomplete: unfinished.join("; ") || undefined,
-    warnings: explainOpenGrowths(goal, live).map(({ text }) => text),
+    warnings: [explainFailures(goal, awaited) ?? [], explainOpenGrowths(goal, live).map(({ text }) => text)].flat(),
   };
 }

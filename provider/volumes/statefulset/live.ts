@@ -3,7 +3,8 @@
 import type { Goal } from "../../core/goal";
 import type { Claim, ClaimSpec, Pod, Revision, StatefulSet } from "../../kube/objects";
 import { hasUnknown, keysOf, member } from "../../util/json";
-import { belowCapacity, isBound, requestOf } from "../claims";
+import { isBound, requestOf } from "../claims";
+import { awaitsMountSince, type OpenChange, openChanges } from "../driver";
 import { ATTRIBUTES_CLASS } from "../fields";
 
 /** A kubelet resizes a mounted file system within a minute or two. One that takes longer waits for a restart. */
@@ -73,26 +74,21 @@ export function needsNewTemplates(goal: Goal, live: Live, set: StatefulSet): boo
   return goal.intent !== "delete" && !controllerOf(set) && volumesOf(goal, live).some(differs);
 }
 
-export interface Growth {
-  claim: Claim;
-  asked: ClaimSpec;
-  /** The volume reaches its size only when a pod mounts it again, and this resource never restarts pods. */
-  needsMount: boolean;
+/** What the driver has yet to do to the volumes. */
+export function openChangesOf(goal: Goal, live: Live): OpenChange[] {
+  return volumesOf(goal, live).flatMap(({ asked, bound }) => openChanges(bound, asked));
 }
 
-/** The claims whose volumes do not have their size yet. */
-export function openGrowths(goal: Goal, live: Live): Growth[] {
-  const isMounted = ({ metadata }: Claim): boolean =>
-    live.pods.some(
-      ({ spec, status }) =>
-        status?.phase === "Running" &&
-        spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === metadata.name),
-    );
-  return volumesOf(goal, live).flatMap(({ asked, bound }) =>
-    belowCapacity(bound, asked).map((claim) => {
-      const pending = claim.status?.conditions?.find(({ type }) => type === "FileSystemResizePending");
-      const waited = live.at - Date.parse(pending?.lastTransitionTime ?? "");
-      return { claim, asked, needsMount: !isMounted(claim) || waited >= ONLINE_RESIZE_MS };
-    }),
+/** The driver has done its part, and the rest happens when a pod mounts the volume. This resource restarts no pod. */
+export function needsMount({ pods, at }: Live, { claim, stage }: OpenChange): boolean {
+  const isMounted = pods.some(
+    ({ spec, status }) =>
+      status?.phase === "Running" &&
+      spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name),
   );
+  return stage === "awaitsMount" && (!isMounted || at - awaitsMountSince(claim) >= ONLINE_RESIZE_MS);
+}
+
+export function awaitedChanges(goal: Goal, live: Live): OpenChange[] {
+  return openChangesOf(goal, live).filter((change) => !needsMount(live, change));
 }

@@ -2,37 +2,68 @@
 
 import type { Goal } from "../../core/goal";
 import { type Finding, warning } from "../../core/plan";
-import { doing, firstOf, type Next, patching, type Write, wait } from "../../core/step";
-import { CLAIMS, namesOf } from "../../kube/objects";
-import { listed } from "../../util/wording";
+import { doing, fail, firstOf, type Next, patching, type Write } from "../../core/step";
+import { FIELD_MANAGER } from "../../kube/connection";
+import { CLAIMS, isStanding, namesOf, type StatefulSet } from "../../kube/objects";
+import { getAt } from "../../util/path";
+import { listed, quoted } from "../../util/wording";
+import { awaitDriver } from "../driver";
 import { ATTRIBUTES_CLASS } from "../fields";
 import { growing, lowering } from "../resize";
 import { savedIn } from "./copy";
-import { type Live, lacksAttributes, needsNewTemplates, openGrowths, type Volumes, volumesOf } from "./live";
+import {
+  awaitedChanges,
+  type Live,
+  lacksAttributes,
+  needsMount,
+  needsNewTemplates,
+  openChangesOf,
+  type Volumes,
+  volumesOf,
+} from "./live";
+import type { VolumesPlan } from "./plan";
 import { creating, finishDelete, handBack, lettingGo, nextStepOfDelete, removingCopies } from "./recreate";
+import { unshieldingClaims } from "./shield";
 
-export function nextStep(goal: Goal, live: Live): Next {
+export function nextStep(goal: Goal, live: Live, plan: VolumesPlan): Next {
   const { statefulSet: set } = live;
   const saved = savedIn(live);
-  if (!set) {
-    // If the user has deleted the pods as well, a destroy must not start them again by restoring the StatefulSet.
-    const isAbandoned = goal.intent === "delete" && live.pods.length === 0 && saved?.spec.replicas !== 0;
-    const writes = saved && live.wasOrphaned && !isAbandoned ? [creating(goal, live, saved)] : removingCopies(live);
-    return firstOf(writes) ?? { action: "done" };
-  }
-  if (set.metadata.deletionTimestamp) return saved ? finishDelete(goal, live, set) : { action: "done" };
+  if (!set) return firstOf(saved ? withoutStatefulSet(goal, live, saved) : []) ?? endWithoutIt(goal, plan);
+  if (set.metadata.deletionTimestamp) return saved ? finishDelete(goal, live, set) : endWithoutIt(goal, plan);
   // The StatefulSet is recreated only once. If it then differs, the read-back names the field.
   const isDue = !goal.written && needsNewTemplates(goal, live, set);
   const isUnderWay = isDue && saved?.metadata.uid === set.metadata.uid;
   const handing = saved && !isUnderWay ? handBack(live, saved, set) : undefined;
   if (handing || goal.intent === "delete") return handing ?? { action: "done" };
+  if (isDue && set.metadata.uid !== plan.uid) return fail(explainReapplied(goal, set));
 
-  const awaited = openGrowths(goal, live).flatMap(({ claim, needsMount }) => (needsMount ? [] : claim));
+  // The templates change last, so that they never get what the driver refuses.
   return (
     doing("changing its claims", volumesOf(goal, live).flatMap(changingClaims)) ??
-    (awaited.length > 0 ? wait(`growing ${listed(namesOf(awaited))}`) : undefined) ??
+    awaitDriver(goal, awaitedChanges(goal, live)) ??
     (isDue ? nextStepOfDelete(goal, live, set) : { action: "done", findings: explainOpenGrowths(goal, live) })
   );
+}
+
+function withoutStatefulSet(goal: Goal, live: Live, saved: StatefulSet): Write[] {
+  // If the user has deleted the pods as well, a destroy must not start them again by restoring the StatefulSet.
+  const isAbandoned = goal.intent === "delete" && live.pods.length === 0 && saved.spec.replicas !== 0;
+  if (live.wasOrphaned && !isAbandoned) return [creating(goal, live, saved)];
+  return [...unshieldingClaims(live, saved), ...removingCopies(live)];
+}
+
+function endWithoutIt({ label }: Goal, { uid }: VolumesPlan): Next {
+  if (uid === undefined) return { action: "done" };
+  return fail(`${label}: somebody deleted the StatefulSet during this update. Run again once it is back.`);
+}
+
+/** Another delete would only lose the same race again. */
+function explainReapplied({ label }: Goal, { metadata }: StatefulSet): string {
+  const managers = (metadata.managedFields ?? []).flatMap(({ manager, fieldsV1 }) =>
+    manager && manager !== FIELD_MANAGER && getAt(fieldsV1, "f:spec.f:volumeClaimTemplates") ? quoted(manager) : [],
+  );
+  const who = managers.length > 0 ? `the field manager ${listed(managers)}` : "its owner";
+  return `${label}: ${who} created the StatefulSet again at once, with the old claim templates. Merge the new size or attributes class into what it applies first, and then run again. Its sync fails until this update has run.`;
 }
 
 export function changingInPlace({ asked, bound }: Volumes): Write[] {
@@ -48,7 +79,7 @@ function changingClaims(volumes: Volumes): Write[] {
 }
 
 export function explainOpenGrowths(goal: Goal, live: Live): Finding[] {
-  const names = namesOf(openGrowths(goal, live).flatMap(({ claim, needsMount }) => (needsMount ? claim : [])));
+  const names = namesOf(openChangesOf(goal, live).flatMap((open) => (needsMount(live, open) ? open.claim : [])));
   if (names.length === 0) return [];
   return [
     warning(
@@ -57,10 +88,15 @@ export function explainOpenGrowths(goal: Goal, live: Live): Finding[] {
   ];
 }
 
-/** After a failure, the StatefulSet must still exist and have its original retention policy. */
+/** After a failure, the StatefulSet must still exist, and its owner must be able to delete it as before. */
 export function cleanUp(goal: Goal, live: Live): Write[] {
+  const { statefulSet: set, copies } = live;
   const saved = savedIn(live);
   if (!saved) return [];
-  if (live.statefulSet) return live.statefulSet.metadata.deletionTimestamp ? [] : lettingGo(saved, live.statefulSet);
-  return live.wasOrphaned ? [creating({ ...goal, intent: "delete" }, live, saved)] : [];
+  if (set) {
+    const isUntouched = set.metadata.uid === saved.metadata.uid;
+    return isStanding(set) ? [...lettingGo(set), ...(isUntouched ? unshieldingClaims(live, saved) : [])] : [];
+  }
+  const advice = `Until then, its copy is the data of the ControllerRevision ${namesOf(copies).at(-1)}. Its owner may also apply it again.`;
+  return live.wasOrphaned ? [{ ...creating({ ...goal, intent: "delete" }, live, saved), advice }] : [];
 }

@@ -9,45 +9,60 @@ import { equal, member } from "../../util/json";
 import { childPath } from "../../util/path";
 import { bytesOf, formatBytes } from "../../util/quantity";
 import { count, listed, quoted, suggestion } from "../../util/wording";
-import { capacityOf, isBound, requestOf, sizeOf, tooSmall } from "../claims";
+import { checkAttributesClass } from "../attributes";
+import { capacityOf, effectiveSpec, isBound, requestOf, sizeOf, tooSmall } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
 import { checkQuotas } from "../quota";
 import { checkExpansion, growthDryRuns } from "../resize";
 import type { Storage } from "../surroundings";
-import { copyOf, retainsForUs, savedIn, saving } from "./copy";
-import { controllerOf, type Live, needsNewTemplates, templateIn, type Volumes, volumesOf } from "./live";
+import { copyOf, savedIn, saving } from "./copy";
+import {
+  controllerOf,
+  type Live,
+  lacksAttributes,
+  needsNewTemplates,
+  templateIn,
+  type Volumes,
+  volumesOf,
+} from "./live";
 import { changingInPlace } from "./next";
-import { othersFinalizers, restoringRevision, withNewTemplates } from "./recreate";
+import { explainFinalizers, restoringRevision, withNewTemplates } from "./recreate";
+import { shieldingClaims } from "./shield";
 
-export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
+export interface VolumesPlan extends Plan {
+  /** The StatefulSet that the operation set out to change. */
+  uid?: string;
+}
+
+export function planVolumes(goal: Goal, live: Live, storage: Storage): VolumesPlan {
   const { label, intent } = goal;
   const saved = savedIn(live);
   const set = live.statefulSet ?? (live.wasOrphaned ? saved : undefined);
   const resumes = explainResumption(goal, live);
+  if (intent === "delete") return { findings: resumes };
+  if (!set || (set.metadata.deletionTimestamp && !saved)) return { findings: [explainAbsence(goal)] };
+  const { uid } = set.metadata;
   // Skip all checks here, because a refusal would keep the StatefulSet from being restored.
-  if (intent === "delete" || live.wasOrphaned) return { findings: resumes };
-  if (!set || (set.metadata.deletionTimestamp && !saved)) {
-    return {
-      findings: [
-        warning(`${label}: there is no such StatefulSet yet, so nothing grows. Give its owner the same sizes.`),
-      ],
-    };
-  }
+  if (live.wasOrphaned) return { findings: resumes, uid };
   const volumes = volumesOf(goal, live);
   const recreates = needsNewTemplates(goal, live, set) && !set.metadata.deletionTimestamp;
   const refusals = [...checkSet(goal, set, recreates), ...volumes.flatMap((one) => checkTemplate(goal, set, one))];
   if (isRefused(refusals)) return { findings: refusals };
 
-  const small = volumes.flatMap(({ asked, bound }) => tooSmall(bound, asked).map(({ spec }) => ({ spec, asked })));
+  const small = volumes.flatMap(({ asked, bound }) =>
+    tooSmall(bound, asked).map((claim) => ({ spec: effectiveSpec(claim), asked })),
+  );
   const grown = small.map(({ spec, asked }) => ({ ...spec, resources: asked.resources }));
   const controller = controllerOf(set);
   return {
+    uid,
     findings: [
       ...resumes,
       ...(recreates ? checkCopies(goal, live) : []),
       ...volumes.flatMap((one) => [
         ...explainClaims(goal, one),
         ...checkExpansion(goal, one.bound, one.asked, storage),
+        ...checkAttributes(goal, set, one, storage),
       ]),
       ...checkQuotas(
         goal,
@@ -78,6 +93,18 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): Plan {
   };
 }
 
+/** A new resource may come before its StatefulSet, as it does when a Helm release depends on it. */
+function explainAbsence({ label, intent, owner }: Goal): Finding {
+  if (intent === "create") {
+    return warning(
+      `${label}: there is no such StatefulSet yet, so nothing grows. Give its owner the same sizes. A refresh shows drift until it exists.`,
+    );
+  }
+  return obstacle(
+    `${label}: there is no such StatefulSet. Correct the name and the namespace, or remove this resource. If this program creates the StatefulSet afterwards, run \`pulumi up --replace\` with the URN ${owner.resource}.`,
+  );
+}
+
 function explainResumption({ label }: Goal, live: Live): Finding[] {
   const saved = savedIn(live);
   const { statefulSet: set, wasOrphaned } = live;
@@ -85,11 +112,7 @@ function explainResumption({ label }: Goal, live: Live): Finding[] {
   const outcome = set
     ? "That is finished or called off."
     : "It is put back, even if its release has been uninstalled since.";
-  const deletesClaims = set
-    ? retainsForUs(saved, set)
-    : saved.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete";
-  const policy = deletesClaims ? " It gets its whenDeleted: Delete back." : "";
-  return [warning(`${label}: an earlier update stopped while it made the StatefulSet anew. ${outcome}${policy}`)];
+  return [warning(`${label}: an earlier update stopped while it made the StatefulSet anew. ${outcome}`)];
 }
 
 /** A copy that cannot be read back protects nothing, and would never be removed. */
@@ -102,15 +125,38 @@ function checkCopies({ label, target }: Goal, { areCopiesHidden }: Live): Findin
   ];
 }
 
-function checkSet({ label }: Goal, set: StatefulSet, recreates: boolean): Finding[] {
-  if (tokenOn(set)) return [refusal(`${label}: that StatefulSet belongs to an EtcdLockserver. Raise the size there.`)];
-  const finalizers = listed(othersFinalizers(set));
-  if (!recreates || !finalizers) return [];
+function checkSet(goal: Goal, set: StatefulSet, recreates: boolean): Finding[] {
+  if (tokenOn(set))
+    return [refusal(`${goal.label}: that StatefulSet belongs to an EtcdLockserver. Raise the size there.`)];
+  const heldUp = recreates ? explainFinalizers(goal, set) : undefined;
+  return heldUp ? [refusal(heldUp)] : [];
+}
+
+/** A template gets only a class that is known to exist, or that the driver has applied to one of its claims. */
+function checkAttributes(
+  goal: Goal,
+  set: StatefulSet,
+  { template, asked, bound }: Volumes,
+  storage: Storage,
+): Finding[] {
+  const own = templateIn(set, template);
+  const [model = own] = bound;
+  if (storage.attributesClasses || bound.length > 0)
+    return checkAttributesClass(
+      goal,
+      { ...asked, storageClassName: model && effectiveSpec(model).storageClassName },
+      storage,
+    );
+  if (!own || controllerOf(set) || !lacksAttributes(own.spec, asked)) return [];
   return [
-    refusal(
-      `${label} cannot make the StatefulSet anew while it has the finalizer ${finalizers}, which would hold up its delete. Remove that for this update.`,
+    obstacle(
+      `${goal.label} cannot tell whether the VolumeAttributesClass ${quoted(asked[ATTRIBUTES_CLASS] ?? "")} exists, and has no bound claim to try it on. Allow the credentials to list volumeattributesclasses, or scale the StatefulSet up first.`,
     ),
   ];
+}
+
+function descending(a: bigint, b: bigint): number {
+  return Number(b - a);
 }
 
 function checkTemplate({ values, applied }: Goal, set: StatefulSet, { template, asked, bound }: Volumes): Finding[] {
@@ -126,14 +172,19 @@ function checkTemplate({ values, applied }: Goal, set: StatefulSet, { template, 
   // Only a changed size is checked. It is no error if others have grown the volumes further, or if a growth is undone.
   if (size === 0n || size === before) return [];
   // The size can be lowered only while no volume has grown beyond the new value.
-  const sizes = [requestOf(spec), ...(size < before ? bound.map(capacityOf) : [])];
-  const [least = 0n] = sizes.sort((a, b) => Number(b - a));
+  const [largest = 0n] = size < before ? bound.map(capacityOf).sort(descending) : [];
+  // The applied size is always accepted, however large the volumes are.
+  const [, reached = 0n] = [largest, before].sort(descending);
+  const [least = 0n] = [requestOf(spec), reached].sort(descending);
   return size < least ? [refusal(`${path}: volumes cannot shrink. Declare ${formatBytes(least)} or more.`)] : [];
 }
 
 function explainClaims({ label }: Goal, { asked, claims }: Volumes): Finding[] {
   const small = tooSmall(claims, asked);
-  const [bound, unbound] = [namesOf(small.filter(isBound)), namesOf(small.filter((claim) => !isBound(claim)))];
+  const bound = namesOf(small.filter(isBound));
+  const unbound = namesOf(
+    claims.filter((claim) => !isBound(claim) && (small.includes(claim) || lacksAttributes(claim.spec, asked))),
+  );
   return [
     ...(bound.length > 0
       ? [info(`${label} grows ${count(bound.length, "claim")} to ${sizeOf(asked)}: ${listed(bound)}.`)]
@@ -141,7 +192,7 @@ function explainClaims({ label }: Goal, { asked, claims }: Volumes): Finding[] {
     ...(unbound.length > 0
       ? [
           warning(
-            `${label}: Kubernetes only resizes bound claims, and ${listed(unbound)} is not bound. Once it is, \`pulumi up --refresh\` grows it.`,
+            `${label}: Kubernetes only changes bound claims, and ${listed(unbound)} is not bound. Once it is, \`pulumi up --refresh\` changes it.`,
           ),
         ]
       : []),
@@ -161,6 +212,7 @@ function recreationDryRuns(goal: Goal, live: Live, set: StatefulSet): Write[] {
   return [
     saving(goal, live, copy),
     { verb: "patch", type: STATEFUL_SETS, live: set, patch: {} },
+    ...shieldingClaims(live, set).slice(0, 1),
     ...restoringRevision(live, copy, set),
     ...deleting(STATEFUL_SETS, set, true),
     // The old StatefulSet still counts against the quota during the dry run.

@@ -1,12 +1,14 @@
 // Claim templates are immutable, so the StatefulSet is deleted with its pods orphaned and is then created again.
 
 import type { Goal } from "../../core/goal";
-import { deleting, doing, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../../core/step";
-import { CLAIMS, type Claim, REVISIONS, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
-import { applyMergePatch, equal, type JsonObject, toJson } from "../../util/json";
+import { deleting, doing, fail, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../../core/step";
+import { type Claim, REVISIONS, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { applyMergePatch, equal, toJson } from "../../util/json";
+import { listed } from "../../util/wording";
 import { requestOf } from "../claims";
-import { COPY_FINALIZER, copyOf, hasOurWrites, restoredManagers, retainsForUs, savedIn, saving } from "./copy";
+import { COPY_FINALIZER, copyOf, hasOurWrites, restoredManagers, savedIn, saving } from "./copy";
 import { type Live, volumesOf } from "./live";
+import { shieldingClaims, unshieldingClaims } from "./shield";
 
 /** The controller may overwrite the restored revision from a stale cache, so watch it for this long. */
 const STALE_STATUS_MS = 500;
@@ -38,27 +40,25 @@ function isHeld({ metadata }: StatefulSet): boolean {
   return metadata.finalizers?.includes(COPY_FINALIZER) ?? false;
 }
 
-export function othersFinalizers({ metadata }: StatefulSet): string[] {
+function othersFinalizers({ metadata }: StatefulSet): string[] {
   return (metadata.finalizers ?? []).filter((name) => name !== COPY_FINALIZER);
 }
 
-function whenDeleted(policy: "Retain" | "Delete"): JsonObject {
-  return { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: policy } } };
+/** A finalizer of somebody else's would leave the StatefulSet Terminating, with nothing to look after its pods. */
+export function explainFinalizers({ label }: Goal, set: StatefulSet): string | undefined {
+  const finalizers = listed(othersFinalizers(set));
+  if (!finalizers) return undefined;
+  return `${label} cannot make the StatefulSet anew while it has the finalizer ${finalizers}, which would hold up its delete. Remove that for this update.`;
 }
 
 function holding(set: StatefulSet): Write[] {
-  return patching(STATEFUL_SETS, set, {
-    ...(!isHeld(set) && { metadata: { finalizers: [...othersFinalizers(set), COPY_FINALIZER] } }),
-    ...(set.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete" && whenDeleted("Retain")),
-  });
+  const finalizers = [...othersFinalizers(set), COPY_FINALIZER];
+  return isHeld(set) ? [] : patching(STATEFUL_SETS, set, { metadata: { finalizers } });
 }
 
 /** Undoes `holding`. */
-export function lettingGo(saved: StatefulSet | undefined, set: StatefulSet): Write[] {
-  return patching(STATEFUL_SETS, set, {
-    ...(isHeld(set) && { metadata: { finalizers: othersFinalizers(set) } }),
-    ...(retainsForUs(saved, set) && !set.metadata.deletionTimestamp && whenDeleted("Delete")),
-  });
+export function lettingGo(set: StatefulSet): Write[] {
+  return isHeld(set) ? patching(STATEFUL_SETS, set, { metadata: { finalizers: othersFinalizers(set) } }) : [];
 }
 
 function updatingCopy(goal: Goal, live: Live, set: StatefulSet): Write[] {
@@ -70,22 +70,16 @@ function updatingCopy(goal: Goal, live: Live, set: StatefulSet): Write[] {
 /** Updates the copy and removes our finalizer. That patch is conditional, so the copy holds the final state. */
 export function finishDelete(goal: Goal, live: Live, set: StatefulSet): Next {
   const isLast = isHeld(set) && othersFinalizers(set).length === 0;
-  const writes = isLast ? [...updatingCopy(goal, live, set), ...lettingGo(undefined, set)] : [];
+  const writes = isLast ? [...shieldingClaims(live, set), ...updatingCopy(goal, live, set), ...lettingGo(set)] : [];
   return firstOf(writes) ?? waitUntilGone(STATEFUL_SETS, set);
 }
 
-/**
- * Orphaning alone does not protect claims that the StatefulSet owns: its controller may put a reference back after the
- * garbage collector has removed it. So the controller is first told to retain them.
- */
+/** The delete is conditional, so it holds only for a StatefulSet whose finalizers and policy are those seen here. */
 export function nextStepOfDelete(goal: Goal, live: Live, set: StatefulSet): Next {
-  const releasing = live.claims.flatMap((claim) => {
-    const { ownerReferences: owners = [] } = claim.metadata;
-    const others = owners.filter(({ uid }) => uid !== set.metadata.uid);
-    return others.length < owners.length ? patching(CLAIMS, claim, { metadata: { ownerReferences: others } }) : [];
-  });
+  const heldUp = explainFinalizers(goal, set);
+  if (heldUp) return fail(heldUp);
   const orphaning: Write = { verb: "delete", type: STATEFUL_SETS, live: set, orphan: true };
-  const [write = orphaning] = [...updatingCopy(goal, live, set), ...holding(set), ...releasing];
+  const [write = orphaning] = [...updatingCopy(goal, live, set), ...holding(set), ...shieldingClaims(live, set)];
   return awaitController(set) ?? { action: "write", write, status: "making the StatefulSet anew around its pods" };
 }
 
@@ -111,9 +105,10 @@ export function handBack(live: Live, saved: StatefulSet, set: StatefulSet): Next
   const removal = firstOf(removingCopies(live));
   const hold = revision.length > 0 ? { milliseconds: STALE_STATUS_MS, state: "revision" } : undefined;
   return (
-    firstOf(lettingGo(saved, set)) ??
+    firstOf(lettingGo(set)) ??
     awaitController(set) ??
     doing("handing the StatefulSet back", [
+      ...unshieldingClaims(live, saved),
       ...(set.status?.currentRevision === saved.status?.currentRevision ? [] : revision),
       ...(hasOurWrites(set) ? patching(STATEFUL_SETS, set, { metadata: { managedFields } }) : []),
     ]) ??

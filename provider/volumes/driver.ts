@@ -1,0 +1,154 @@
+// What the driver's resizer and the kubelet report in a claim's status. A change is done when they say so.
+
+import type { Goal } from "../core/goal";
+import { fail, type Next, wait } from "../core/step";
+import type { Claim, ClaimSpec } from "../kube/objects";
+import { hasUnknown } from "../util/json";
+import { bytesOf } from "../util/quantity";
+import { listed, quoted } from "../util/wording";
+import { belowCapacity, isBound, requestOf, sizeOf, tooSmall } from "./claims";
+import { ATTRIBUTES_CLASS } from "./fields";
+
+/** The resizer may not have seen a new class or a corrected name yet, so its word that there is none has to last. */
+const MISSING_CLASS_MS = 15_000;
+const NO_RESIZER = "no resizer has taken the claim up";
+
+/** A change that has not reached a bound claim's volume yet. */
+export interface OpenChange {
+  claim: Claim;
+  change: "size" | "attributes";
+  /** The size, or the name of the attributes class. */
+  wanted: string;
+  /** With `awaitsMount` the disk has grown, and its file system follows when a pod mounts it. */
+  stage: "working" | "awaitsMount" | "lacksClass" | "refused";
+  /** The end of a sentence about the claim, with the driver's own words. */
+  state: string;
+}
+
+type Condition = NonNullable<NonNullable<Claim["status"]>["conditions"]>[number];
+
+function conditionsOf({ status }: Claim, types: readonly string[]): Condition[] {
+  return (status?.conditions ?? []).filter(
+    (condition) => condition.status === "True" && types.includes(condition.type),
+  );
+}
+
+/** Since when the claim has waited for its file system to grow, in epoch milliseconds. */
+export function awaitsMountSince(claim: Claim): number {
+  return Date.parse(conditionsOf(claim, ["FileSystemResizePending"])[0]?.lastTransitionTime ?? "");
+}
+
+function openGrowth(claim: Claim, asked: ClaimSpec): OpenChange | undefined {
+  const { spec, status } = claim;
+  if (belowCapacity([claim], asked).length === 0) return undefined;
+  const open = { claim, change: "size", wanted: sizeOf(asked) ?? "" } as const;
+  if (requestOf(spec) < requestOf(asked))
+    return { ...open, stage: "working", state: `asks for ${sizeOf(spec)}, not ${open.wanted}` };
+
+  const step = status?.allocatedResourceStatuses?.storage;
+  // A driver that cannot grow a mounted file system answers the kubelet with this code, which is no failure.
+  const nodeErrors = conditionsOf(claim, ["NodeResizeError"]).filter(
+    ({ message }) => !message?.includes("code = FailedPrecondition"),
+  );
+  const isInfeasible = step === "ControllerResizeInfeasible" || step === "NodeResizeInfeasible";
+  const awaitsMount =
+    !isInfeasible && nodeErrors.length === 0 && conditionsOf(claim, ["FileSystemResizePending"]).length > 0;
+  // The verdict on an earlier size stays in the status until the resizer has seen the new request.
+  const tried = bytesOf(status?.allocatedResources?.storage ?? sizeOf(spec));
+  const isRefused = isInfeasible && [tried, requestOf(spec)].every((size) => size === requestOf(asked));
+  const said = awaitsMount
+    ? ["FileSystemResizePending: if the driver only resizes offline, delete the pods one at a time"]
+    : conditionsOf(claim, ["Resizing", "ControllerResizeError", "NodeResizeError"]).map(({ type, message }) =>
+        message ? `${type}: ${message}` : type,
+      );
+  const detail =
+    [...said, ...(step ? [step] : [])].join("; ") ||
+    `${NO_RESIZER}: check that the driver can expand volumes, and that its csi-resizer runs`;
+  return {
+    ...open,
+    stage: isRefused ? "refused" : awaitsMount ? "awaitsMount" : "working",
+    state: `has ${status?.capacity?.storage} of ${open.wanted} (${detail})`,
+  };
+}
+
+function openSwitch(claim: Claim, asked: ClaimSpec): OpenChange | undefined {
+  const wanted = asked[ATTRIBUTES_CLASS];
+  if (!wanted || hasUnknown(wanted) || !isBound(claim)) return undefined;
+  const { currentVolumeAttributesClassName: current, modifyVolumeStatus: modifying } = claim.status ?? {};
+  const open = (stage: OpenChange["stage"], detail: string): OpenChange => ({
+    claim,
+    change: "attributes",
+    wanted,
+    stage,
+    state: `does not have the attributes class ${quoted(wanted)} (${detail})`,
+  });
+  if (claim.spec[ATTRIBUTES_CLASS] !== wanted) return open("working", "it does not ask for it");
+  // A switch to another class that is in progress may still take effect.
+  if (current === wanted && modifying?.status !== "InProgress") return undefined;
+  if (!modifying)
+    return open("working", `${NO_RESIZER}: check that the driver can modify volumes, and that its csi-resizer runs`);
+  if (modifying.status === "Pending") return open("lacksClass", "Pending: the resizer finds no such class");
+  const errors = conditionsOf(claim, ["ModifyVolumeError"]).flatMap(({ message }) => message ?? []);
+  const isRefused = modifying.status === "Infeasible" && modifying.targetVolumeAttributesClassName === wanted;
+  return open(isRefused ? "refused" : "working", [modifying.status, ...errors].join(": "));
+}
+
+export function openChanges(claims: readonly Claim[], asked: ClaimSpec): OpenChange[] {
+  return claims.flatMap((claim) => [openGrowth(claim, asked) ?? [], openSwitch(claim, asked) ?? []].flat());
+}
+
+/** Whether waiting is of no use. */
+export function hasFailed({ stage }: OpenChange): boolean {
+  return stage === "refused" || stage === "lacksClass";
+}
+
+/** What keeps a claim from being as asked, as the end of a sentence about it. */
+export function claimState(claim: Claim | undefined, asked: ClaimSpec): string | undefined {
+  if (!claim) return "does not exist";
+  if (isBound(claim)) return listed(openChanges([claim], asked).map(({ state }) => state)) || undefined;
+  if (tooSmall([claim], asked).length > 0) return `asks for ${sizeOf(claim.spec)}, not ${sizeOf(asked)}`;
+  return `is ${claim.status?.phase ?? "Pending"}`;
+}
+
+/** One phrase for each kind of change. It has none of the driver's words, so it may go into state. */
+export function summarise(changes: readonly OpenChange[]): string[] {
+  const phrases = changes.map(({ change, wanted }) => {
+    const alike = changes.filter((other) => other.change === change && other.wanted === wanted);
+    const names = listed(alike.map(({ claim }) => claim.metadata.name));
+    const has = alike.length > 1 ? "have" : "has";
+    return `${names} ${has} yet to ${change === "size" ? "grow to" : "get the attributes class"} ${wanted}`;
+  });
+  return [...new Set(phrases)];
+}
+
+function wayOut({ claim, change, wanted, stage }: OpenChange): string {
+  if (stage === "lacksClass") return `Create the VolumeAttributesClass ${quoted(wanted)}, or name another.`;
+  if (change === "attributes") return `Declare a ${ATTRIBUTES_CLASS} that the driver accepts, or undo the edit.`;
+  // Once the disk has grown, a smaller request changes nothing.
+  return claim.status?.allocatedResourceStatuses?.storage === "NodeResizeInfeasible"
+    ? "Mend the cause on the node and run again, or undo the edit."
+    : "Declare a size that the driver can give, or undo the edit.";
+}
+
+export function explainFailures({ label }: Goal, changes: readonly OpenChange[]): string | undefined {
+  const failed = changes.filter(hasFailed);
+  if (failed.length === 0) return undefined;
+  return [
+    `${label}: the driver cannot change its volumes.`,
+    ...failed.map(({ claim, state }) => `  - claim ${claim.metadata.name} ${state}`),
+    ...new Set(failed.map(wayOut)),
+  ].join("\n");
+}
+
+export function failOnRefusal(goal: Goal, changes: readonly OpenChange[]): Next | undefined {
+  const reason = explainFailures(goal, changes);
+  if (!reason) return undefined;
+  if (changes.some(({ stage }) => stage === "refused")) return fail(reason);
+  const status = summarise(changes.filter(hasFailed)).join(", ");
+  return { ...fail(reason), status, hold: { milliseconds: MISSING_CLASS_MS, state: status } };
+}
+
+/** Waits for these changes, and fails as soon as the driver refuses one. */
+export function awaitDriver(goal: Goal, changes: readonly OpenChange[]): Next | undefined {
+  return failOnRefusal(goal, changes) ?? (changes.length > 0 ? wait(summarise(changes).join(", ")) : undefined);
+}
