@@ -6,7 +6,7 @@ metadata:
   name: kube-storage-checks
 rules:
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [storageclasses, volumeattributesclasses]
     verbs: [list]
   - apiGroups: [""]
     resources: [persistentvolumes, nodes, events, resourcequotas]

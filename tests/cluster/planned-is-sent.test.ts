@@ -5,6 +5,7 @@ import { ETCD_LOCKSERVER, LOCKSERVERS, lockserverOf, VITESS_LOCKSERVER } from ".
 import { eventually, kube } from "../support/cluster";
 import { secret } from "../support/description";
 import { Etcd, isReady, isRunning, watchMembers } from "../support/etcd";
+import { createAttributesClass } from "../support/foreign-set";
 import { reportOf } from "../support/gate";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { startWebhook } from "../support/webhook";
@@ -106,16 +107,17 @@ scenarioFor(
       expect(names).toEqual(Array(subject.members).fill(name));
     };
 
-    for (const name of ["silver", "gold"]) {
+    const [bronze, silver, gold] = await Promise.all([1, 2, 3].map(() => createAttributesClass()));
+    for (const name of [silver, gold]) {
       const { preview } = await step(stack, program(name), UPDATE, () => expectClaims(name));
       expect(await reportOf(preview)).toMatchObject({ losesData: false });
     }
-    await setByHand("bronze");
-    await step(stack, program("gold"), UPDATE, () => expectClaims("gold"), { refresh: true });
+    await setByHand(bronze);
+    await step(stack, program(gold), UPDATE, () => expectClaims(gold), { refresh: true });
 
     // Kubernetes does not let a claim drop the name, so the claims keep it.
     await stack.up(program(), { mayFail: true });
-    await expectClaims("gold");
+    await expectClaims(gold);
   },
 );
 

@@ -5,6 +5,7 @@ import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../c
 import { CLAIMS, isStanding, type KubeObject, PODS } from "../../kube/objects";
 import type { StringMap } from "../../util/json";
 import { askedSpec } from "../../volumes/claims";
+import { failOnRefusal } from "../../volumes/driver";
 import { changingAttributes, growing, lowering } from "../../volumes/resize";
 import { FOUND_EMPTY, RESTORING_MARK, SAVED_MARK } from "../snapshots/restore-marks";
 import type { Backend, Decisions, Status } from "./backend";
@@ -17,7 +18,7 @@ import { explainLoss, findLoss, isRejoining } from "./loss";
 import { endingReplacement, marking, ownSurplus, unmarkedSurplus, whyNotOurs } from "./marks";
 import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
-import { outstanding, readiness } from "./progress";
+import { openVolumeChanges, outstanding, readiness } from "./progress";
 import { releasing, retaining } from "./retention";
 import { nextRestart, rolloutMembers, STEADY_MS } from "./rollout";
 import { brokenMembers, mayHaveData, ordinalOf } from "./roster";
@@ -182,7 +183,9 @@ function roll<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<
   const work = outstanding(backend, goal, live, status);
   if (work.length === 0) return undefined;
   return (
-    (status.waitingFor ? undefined : restart(backend, goal, live, status)) ?? wait(work.join(", "), status.patienceMs)
+    (status.waitingFor ? undefined : restart(backend, goal, live, status)) ??
+    failOnRefusal(goal, openVolumeChanges(backend, goal, live)) ??
+    wait(work.join(", "), status.patienceMs)
   );
 }
 

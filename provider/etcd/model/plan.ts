@@ -9,7 +9,8 @@ import { isAdoption, ownershipOf, tokenOn, warnOfUnknownBackend } from "../../co
 import { type Finding, info, isRefused, type Plan, refusal, warning } from "../../core/plan";
 import { type Claim, type KubeObject, namesOf } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
-import { askedSpec, isBound, readClaims, requestOf } from "../../volumes/claims";
+import { checkAttributesClass } from "../../volumes/attributes";
+import { askedSpec, effectiveSpec, isBound, readClaims, tooSmall } from "../../volumes/claims";
 import { checkProvisioning } from "../../volumes/provisioning";
 import { checkQuotas } from "../../volumes/quota";
 import { changingAttributes, checkExpansion, explainLargerClaims, growthDryRuns, lowering } from "../../volumes/resize";
@@ -195,19 +196,19 @@ function checkVolumes(
   const storageClassName = asked.storageClassName ?? defaultClasses(storage.classes ?? [])[0]?.metadata.name;
   const before = [...live.claims, ...live.surplusClaims].filter(({ metadata }) => names.includes(metadata.name));
   const after = claims.map((claim) =>
-    claim && requestOf(claim.spec) >= requestOf(asked)
-      ? claim.spec
-      : { ...asked, storageClassName: claim?.spec.storageClassName ?? storageClassName },
+    claim && tooSmall([claim], asked).length === 0
+      ? effectiveSpec(claim)
+      : { ...asked, storageClassName: (claim && effectiveSpec(claim).storageClassName) ?? storageClassName },
   );
   return [
     ...checkProvisioning(goal, asked, lacking, storage),
-    ...checkExpansion(goal, staying, asked, storage),
-    ...checkQuotas(
+    ...checkAttributesClass(
       goal,
-      before.map(({ spec }) => spec),
-      after,
-      storage.quotas,
+      { ...asked, storageClassName: staying[0]?.spec.storageClassName ?? asked.storageClassName },
+      storage,
     ),
+    ...checkExpansion(goal, staying, asked, storage),
+    ...checkQuotas(goal, before.map(effectiveSpec), after, storage.quotas),
     ...explainLargerClaims(goal, staying, asked),
   ];
 }

@@ -167,6 +167,13 @@ export const CHECK_JOBS: Job[] = [
     { "list storageclasses": { loses: /"no-such-class", which does not exist/ } },
     beside("etcd-lockserver"),
   ),
+  job(
+    "checks",
+    "a misspelt attributes class",
+    onSite(ETCD_LOCKSERVER, async () => ({ volume: { volumeAttributesClassName: "no-such-class" } })),
+    { "list volumeattributesclasses": { loses: /"no-such-class", which does not exist/ } },
+    beside("etcd-lockserver"),
+  ),
   job("checks", "a count of volumes", previewOf(CLASSES.StorageClass.replace), COUNT, beside("storage-class")),
   job(
     "checks",

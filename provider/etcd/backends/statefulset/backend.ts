@@ -2,14 +2,17 @@ import { announcing } from "../../../core/declaration";
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { tokenOn, withMarks } from "../../../core/ownership";
-import { deleting, firstOf, metadataPatch, type Next, patching, type Write, wait } from "../../../core/step";
+import { deleting, fail, firstOf, metadataPatch, type Next, patching, type Write } from "../../../core/step";
 import { CLAIMS, CONFIG_MAPS, namesOf, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
 import { equal } from "../../../util/json";
-import { askedSpec, belowCapacity, sizeOf } from "../../../volumes/claims";
+import { askedSpec } from "../../../volumes/claims";
+import { awaitDriver, openChanges } from "../../../volumes/driver";
+import { explainFinalizers } from "../../../volumes/statefulset/recreate";
 import { TEMPLATE_PATHS } from "../../fields";
 import { admittedDigest } from "../../model/admission";
 import type { Backend, Decisions, Status } from "../../model/backend";
 import { isReady, type Live, podsOf } from "../../model/live";
+import { awaited } from "../../model/progress";
 import { currentRoster, isBootstrapped } from "../../model/roster";
 import { backupDrift, readBackup, writingBackupClaim, writingCronJob } from "../../snapshots/backup";
 import { bindBackupClaim } from "../../snapshots/binding";
@@ -243,15 +246,13 @@ function writePrimary(goal: Goal, live: Live<StatefulSet>, decided: Decided): Ne
   // A volume that no pod has mounted cannot finish growing, and that pod may be waiting for this very update.
   const mounted = live.members.flatMap(({ pod, claim }) => (claim && isReady(pod) ? [claim] : []));
   const staying = mounted.filter(({ metadata }) => !decided.membership?.moved.includes(metadata.uid ?? ""));
-  const growing = goal.values.waitForReady === false ? [] : namesOf(belowCapacity(staying, asked));
-  if (growing.length > 0) {
+  const heldUp = explainFinalizers(goal, primary);
+  const step = heldUp ? fail(heldUp) : awaitDriver(goal, awaited(goal, openChanges(staying, asked)));
+  if (step) {
     // A timeout must not leave the claims with one owner and the StatefulSet with another.
     const annotations = withMarks(primary.metadata.annotations, goal.owner);
     const marks = patching(STATEFUL_SETS, primary, metadataPatch(primary, { annotations }));
-    return (
-      firstOf(tokenOn(primary) === goal.owner.token ? [] : marks) ??
-      wait(`growing ${growing.join(", ")} to ${sizeOf(asked)}`)
-    );
+    return firstOf(tokenOn(primary) === goal.owner.token ? [] : marks) ?? step;
   }
   return firstOf([...noting(goal, live, primary), ...deleting(STATEFUL_SETS, primary, true)]);
 }

@@ -2,10 +2,11 @@
 
 import type { Goal } from "../../../core/goal";
 import { type Finding, refusal, warning } from "../../../core/plan";
-import type { StatefulSet } from "../../../kube/objects";
+import { isStanding, type StatefulSet } from "../../../kube/objects";
 import { getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
 import { askedSpec, requestOf } from "../../../volumes/claims";
+import { explainFinalizers } from "../../../volumes/statefulset/recreate";
 import { TEMPLATE_PATHS } from "../../fields";
 import type { Surroundings } from "../../model/backend";
 import type { Live } from "../../model/live";
@@ -23,7 +24,7 @@ import { checkImage } from "../../model/upgrade";
 import { reviewBackup } from "../../snapshots/backup";
 import { reviewTls } from "../../tls/review";
 import { takenCompanions } from "./companions";
-import { hasWantedPods, isLockserver } from "./manifest";
+import { hasClaimTemplate, hasWantedPods, isLockserver } from "./manifest";
 import { misreadsDuration } from "./pod-flags";
 import { defaultsOf, recordedImage } from "./records";
 import { checkJobRights } from "./related";
@@ -39,6 +40,9 @@ export function review(goal: Goal, live: Live<StatefulSet>, around: Surroundings
     ];
   }
   const findings = takenCompanions(goal, live).map(refusal);
+  const isMadeAnew = primary && isStanding(primary) && !hasClaimTemplate(primary, askedSpec(TEMPLATE_PATHS, values));
+  const heldUp = isMadeAnew && explainFinalizers(goal, primary);
+  if (heldUp) findings.push(refusal(heldUp));
   const warn = (text: string): void => void findings.push(warning(text));
   if (live.claims.length === 0 && isRejoining(values)) {
     findings.push(
