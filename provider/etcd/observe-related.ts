@@ -58,7 +58,7 @@ export async function observeRelated(
     permitted(JOBS, () => byLabels(JOBS, jobLabels)),
     byName(CLAIMS, names.claims),
   ]);
-  const jobPods = jobs.length > 0 ? await byLabels(PODS, jobLabels) : [];
+  const jobPods = jobs.length > 0 || cronJob ? await byLabels(PODS, jobLabels) : [];
   const checking = jobPods.filter(isRunning);
   const checked = checking.length > 0 ? ((await observeEtcd(api, checking)) ?? "forbidden") : undefined;
   return { secrets, cronJob, jobs, jobPods, checked, claims, hidden };

@@ -16,6 +16,9 @@ const TIMEOUT_MS = { ready: 15_000, other: 3000 };
 export const AUTH_ADVICE =
   "This package has no user of etcd's. If etcd's authentication is on, run `etcdctl auth disable` for as long as the operation takes.";
 
+/** A read that returns no key, and does not go through Raft. */
+const NOTHING = { key: btoa("\0"), count_only: true, serializable: true };
+
 type Reader = Pick<Api, "get" | "postToPod">;
 
 /**
@@ -50,7 +53,11 @@ async function look(api: Reader, contacts: readonly Contact[]): Promise<EtcdView
   // date.
   const alarms = claimant && (await alarmsOf(api, claimant));
   const source = claimant ?? statuses[0];
-  const list = source && (await ask(api, source, `${source.prefix}/cluster/member/list`));
+  const [list] = await Promise.all([
+    source && ask(api, source, `${source.prefix}/cluster/member/list`),
+    // Older releases tell anybody their status, so only this shows that they would refuse a change.
+    claimant && ask(api, claimant, `${claimant.prefix}/kv/range`, NOTHING),
+  ]);
   return {
     statuses,
     leader: alarms && list ? claimant : undefined,
