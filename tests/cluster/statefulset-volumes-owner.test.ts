@@ -190,3 +190,19 @@ scenario(
     ]);
   },
 );
+
+scenario("a copy from before a scale-up costs no claim under whenScaled: Delete", DELETING, async (set, stack) => {
+  await set.apply(set.manifest({ data: "1Gi" }));
+  const program = set.program({ data: "2Gi" });
+  await kill(stack, program, ({ path }) => path.includes("controllerrevisions"));
+  // The server's timestamps count whole seconds.
+  const second = Math.floor(Date.now() / 1000);
+  await eventually(() => expect(Math.floor(Date.now() / 1000)).toBeGreaterThan(second));
+  await set.apply(set.manifest({ data: "1Gi" }, { replicas: 2, ...policy("Retain") }));
+  const { pods, claims } = await set.identity();
+  await kube.delete("StatefulSet", "db", set.namespace, { propagationPolicy: "Orphan" });
+  await eventually(async () => expect(await kube.find("StatefulSet", "db", set.namespace)).toBeUndefined());
+
+  await step(stack, program, CREATE, () => set.settled());
+  expect(await set.identity()).toMatchObject({ pods, claims, spec: { replicas: 2 } });
+});

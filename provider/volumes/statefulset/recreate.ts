@@ -2,7 +2,7 @@
 
 import type { Goal } from "../../core/goal";
 import { deleting, doing, fail, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../../core/step";
-import { type Claim, REVISIONS, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { type Claim, isStanding, REVISIONS, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { applyMergePatch, equal, toJson } from "../../util/json";
 import { listed } from "../../util/wording";
 import { requestOf } from "../claims";
@@ -27,8 +27,24 @@ export function withNewTemplates(goal: Goal, live: Live, { metadata, spec }: Sta
   };
 }
 
+/**
+ * A pod that is newer than the copy proves that the owner has scaled up since. With the saved count it would be
+ * removed, and under `whenScaled: Delete` its claims too.
+ */
+function replicasFor({ pods, copies }: Live, { metadata, spec }: StatefulSet): number {
+  const savedAt = copies.at(-1)?.metadata.creationTimestamp ?? "";
+  const counts = pods
+    .filter((pod) => isStanding(pod) && (pod.metadata.creationTimestamp ?? "") > savedAt)
+    .flatMap((pod) => {
+      const [, set, ordinal] = /^(.*)-(\d+)$/.exec(pod.metadata.name) ?? [];
+      return set === metadata.name ? Number(ordinal) - (spec.ordinals?.start ?? 0) + 1 : [];
+    });
+  return Math.max(spec.replicas ?? 1, ...counts);
+}
+
 export function creating(goal: Goal, live: Live, saved: StatefulSet): Write {
-  return { verb: "create", type: STATEFUL_SETS, object: withNewTemplates(goal, live, saved), isPrimary: true };
+  const current = { ...saved, spec: { ...saved.spec, replicas: replicasFor(live, saved) } };
+  return { verb: "create", type: STATEFUL_SETS, object: withNewTemplates(goal, live, current), isPrimary: true };
 }
 
 function awaitController({ metadata, status }: StatefulSet): Next | undefined {
