@@ -23,3 +23,5 @@ const lockserver = new EtcdLockserver("global", {
 export const address: pulumi.Output<string> = lockserver.address;
 /** For `spec.globalLockserver.external` of a VitessCluster. */
 export const external: EtcdLockserver["external"] = lockserver.external;
+/** Holds the certificate that a client needs. */
+export const clientSecretName: EtcdLockserver["clientSecretName"] = lockserver.clientSecretName;

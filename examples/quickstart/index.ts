@@ -6,7 +6,7 @@ interface TopologyArgs {
   size: pulumi.Input<string>;
 }
 
-/** An etcd of three members, on a StorageClass of its own. */
+/** An etcd of three members with TLS, on a StorageClass of its own. */
 class Topology extends pulumi.ComponentResource {
   readonly className: pulumi.Output<string>;
   readonly address: pulumi.Output<string>;

@@ -12,19 +12,9 @@ const lockserver = new EtcdLockserver("global", {
   metadata: { namespace },
   resources,
   dataVolumeClaimTemplate: { resources: { requests: { storage: "20Gi" } } },
-  tls: {},
 });
 
-const folder = "/etc/topo-tls";
-const volume = {
-  extraVolumes: [{ name: "topo-tls", secret: { secretName: lockserver.clientSecretName } }],
-  extraVolumeMounts: [{ name: "topo-tls", mountPath: folder, readOnly: true }],
-};
-const extraFlags = {
-  topo_etcd_tls_ca: `${folder}/ca.crt`,
-  topo_etcd_tls_cert: `${folder}/tls.crt`,
-  topo_etcd_tls_key: `${folder}/tls.key`,
-};
+const { extraFlags, ...volume } = lockserver.vitessTls;
 
 const tablets = {
   cell: "zone1",
@@ -45,13 +35,13 @@ new k8s.apiextensions.CustomResource("shop", {
   metadata: { name: "shop", namespace },
   spec: {
     globalLockserver: { external: lockserver.external },
-    vitessDashboard: { ...volume, extraFlags },
+    vitessDashboard: { ...lockserver.vitessTls },
     // A cell that names no lockserver shares the global one.
-    cells: [{ name: "zone1", gateway: { ...volume, extraFlags } }],
+    cells: [{ name: "zone1", gateway: { ...lockserver.vitessTls } }],
     keyspaces: [
       {
         name: "commerce",
-        vitessOrchestrator: { ...volume, extraFlags },
+        vitessOrchestrator: { ...lockserver.vitessTls },
         partitionings: [{ equal: { parts: 1, shardTemplate } }],
       },
     ],

@@ -42,7 +42,7 @@ export interface Applied extends Facts {
 export interface Observation extends Facts {
   values: Values;
   incomplete?: string;
-  /** What time has made due and an update alone does not mend, as clauses such as "it has an expired certificate". */
+  /** What is wrong although no update is planned for it, as clauses such as "it has an expired certificate". */
   overdue?: string[];
   /** Messages that a refresh prints. */
   warnings?: string[];

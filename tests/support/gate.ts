@@ -4,6 +4,6 @@ import { cli } from "./cli";
 export async function reportOf({ stdout }: { stdout: string }) {
   const markdown = await cli(["report", "--fail-on", "data-loss"], stdout);
   const json = await cli(["report", "--format", "json"], stdout);
-  expect([0, 3]).toContain(markdown.code);
+  expect(JSON.parse(json.stdout).errors).toEqual([]);
   return { losesData: markdown.code === 3, text: markdown.stdout + json.stdout };
 }

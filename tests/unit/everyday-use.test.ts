@@ -1,6 +1,7 @@
 import { normalise } from "../../provider/core/normalise";
 import { ETCD_LOCKSERVER } from "../../provider/etcd/backends/statefulset/fields";
 import { VITESS_LOCKSERVER } from "../../provider/etcd/backends/vitess/fields";
+import { crashOf } from "../../provider/etcd/model/crash";
 import { cli, declaredIn } from "../support/cli";
 import { Scene } from "../support/etcd-model";
 import { edited, itemsOf, modelOf, previewWith, real, report, stepOf } from "../support/previews";
@@ -88,18 +89,18 @@ describe("the report gives the consequence of the change at hand", () => {
       "These claims are replaced, one member at a time: data-grown-0, data-grown-1 and data-grown-2. That is no data loss, because the other members hold the data meanwhile.";
 
     test("of three members", async () => {
-      expect(await notesOf(changing(move), {})).toEqual([all]);
+      expect(await notesOf(changing(move), {})).toEqual([`${all} The old disks are kept.`]);
     });
 
     test("of one member, whose helper's claim does not exist yet", async () => {
       expect(await notesOf(changing(move, { replicas: 1 }), { claims: { "data-grown-0": "uid" } })).toEqual([
-        "The claim data-grown-0 is replaced. That is no data loss, because a temporary second member holds the data meanwhile, on the claim data-grown-1.",
+        "The claim data-grown-0 is replaced. That is no data loss, because a temporary second member holds the data meanwhile, on the claim data-grown-1. The old disks are kept.",
       ]);
     });
 
     test("when it is undone halfway, without promising that all of them go", async () => {
       expect(await notesOf(changing({}), { moving: true })).toEqual([
-        `${all} A claim that already is as the program asks stays.`,
+        `${all} A claim that already is as the program asks stays. The old disks are kept.`,
       ]);
     });
   });
@@ -120,6 +121,7 @@ describe("a wait", () => {
     const lastState = { terminated: { exitCode: 2, message } };
     const state = { waiting: { reason: "CrashLoopBackOff" } };
     scene.live.members[2].pod.status = { containerStatuses: [{ name: "etcd", state, lastState }] };
+    scene.live.members[2].lastWords = crashOf(scene.live.members[2].pod).words;
     change(scene.live);
     return scene.next(scene.goal("update", settings));
   }

@@ -75,14 +75,16 @@ export function readEtcd<P extends KubeObject>(
   const isStranger = !primary || ownershipOf(primary, owner) === "unmarked";
   const observed = readFields(backend.table.fields, readClaims(backend.claimPaths, goal, settledClaims, values));
   const mayGoBack = backend.memberManager && !loss.total && hasUnrecordedMove(goal, live, observed);
-  const { renewAt, overdue, warnings = [], notes } = backend.remarks?.(goal, live) ?? {};
+  const troubles = live.etcd ? troublesOf(live.etcd, idOf(goal.target)) : [];
+  const alarms = troubles.filter(({ kind }) => kind !== "nearly-full").map(({ problem }) => `it ${problem}`);
+  const { renewAt, overdue = [], warnings = [], notes } = backend.remarks?.(goal, live) ?? {};
   const claims = goal.values.waitForReady === false ? withUnbound(loss.claims, live) : loss.claims;
   return {
     values: observed,
     uid: (isStranger ? owner.stored?.uid : primary.metadata.uid) ?? "",
     claims: live.claims.some(isRestoring) ? (applied?.claims ?? {}) : claims,
     renewAt,
-    overdue,
+    overdue: [...overdue, ...alarms],
     notes,
     surplusClaims: surplus.length > 0 ? surplus : undefined,
     lost: loss.total || undefined,
@@ -97,9 +99,7 @@ export function readEtcd<P extends KubeObject>(
       ...explainOpenGrowth(backend, goal, live),
       ...checkDisks(backend, goal, live).map(({ text }) => text),
       ...(live.etcd?.refusal ? [explainRefusal(label, live.etcd.refusal)] : []),
-      ...(live.etcd ? troublesOf(live.etcd, idOf(goal.target)) : []).map(
-        ({ problem, fix }) => `${label} ${problem}. ${fix}`,
-      ),
+      ...troubles.map(({ problem, fix }) => `${label} ${problem}. ${fix}`),
     ],
   };
 }

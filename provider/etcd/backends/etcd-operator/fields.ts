@@ -79,7 +79,6 @@ export const ETCD_CLUSTER: FieldTable = {
       path: "withoutVolumes",
       shape: boolean,
       effect: "none",
-      inputOnly: true,
       consequence: "Lets a new etcd run without storageSpec, so that a member loses its data whenever it restarts.",
     },
     ...LIFECYCLE_FIELDS,

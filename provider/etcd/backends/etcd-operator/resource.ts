@@ -55,6 +55,7 @@ export class EtcdCluster extends EtcdResource {
   declare readonly etcdOptions: Output<string[] | undefined>;
   declare readonly podTemplate: Output<{ metadata?: object; spec?: object } | undefined>;
   declare readonly tls: Output<{ provider?: string; providerCfg?: object } | undefined>;
+  declare readonly withoutVolumes: Output<boolean | undefined>;
   declare readonly storageSpec: Output<
     | {
         volumeSizeRequest: string;

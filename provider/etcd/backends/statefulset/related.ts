@@ -66,16 +66,17 @@ export function remarksOn(
   live: Live<StatefulSet>,
 ): Pick<Observation, "renewAt" | "overdue" | "warnings" | "notes"> {
   const { primary, related, at } = live;
-  const certificates =
-    primary && related && currentTls(live) ? certificateTroubles(primary.spec.template, related.secrets, at) : [];
-  const troubles = [...certificates, ...(related?.cronJob ? backupTroubles(related.cronJob, related.jobs, at) : [])];
+  const troubles = [
+    ...(primary && related && currentTls(live) ? certificateTroubles(primary.spec.template, related.secrets, at) : []),
+    ...(related?.cronJob ? backupTroubles(related.cronJob, related.jobs, at) : []),
+  ];
   const texts = (isInfo: boolean): string[] =>
     troubles
       .filter(({ severity }) => (severity === "info") === isInfo)
       .map(({ problem, fix }) => (isInfo ? `${goal.label} ${problem}.` : `${goal.label} ${problem}. ${fix}`));
   return {
     renewAt: areSecretsHidden(live) ? goal.applied?.renewAt : nextRenewal(goal, live),
-    overdue: certificates.map(({ problem }) => `it ${problem}`),
+    overdue: troubles.filter(({ severity }) => severity !== "info").map(({ problem }) => `it ${problem}`),
     warnings: [
       ...texts(false),
       explainLostAuthority(goal, live) ?? [],
