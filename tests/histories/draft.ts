@@ -1,5 +1,4 @@
 // The program that a history edits.
-import { definitionOf } from "../../provider/resources";
 import type { Program } from "../support/description";
 import { canonical } from "./model/json";
 import type { Change } from "./moves";
@@ -39,20 +38,10 @@ export function isSame(earlier: Draft, later: Draft) {
   return isOneResource && earlier.removed === later.removed && meaning(earlier) === meaning(later);
 }
 
-/** Until the provider takes `tls: false`, leaving the argument out asks for plain HTTP. */
-function takesPlain() {
-  const faults = [];
-  definitionOf("EtcdLockserver")
-    .table.fields.find(({ path }) => path === "tls")
-    .shape.read(false, "tls", faults);
-  return faults.length === 0;
-}
-
 export function programOf({ type }: Subject, draft: Draft, timeout: string): Program {
   if (draft.removed) return {};
   const args = {};
   for (const [path, value] of Object.entries(draft.values).filter(([, one]) => one !== null)) {
-    if (path === "tls" && value === false && !takesPlain()) continue;
     const keys = path.split(".");
     let parent = args;
     for (const key of keys.slice(0, -1)) parent = parent[key] ??= {};

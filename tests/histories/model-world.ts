@@ -1,10 +1,13 @@
+import { PROVISIONER } from "../../dev/node/volumes";
 import { Driver } from "../support/driver";
 import { addBelongings } from "./belongings";
+import { isClass } from "./class-kinds";
 import { CLASS_SUBJECTS } from "./class-subjects";
 import { addVolumes } from "./class-volumes";
 import { attempt } from "./model/admission";
 import { ModelCluster } from "./model/cluster";
 import type { History } from "./moves";
+import { BYSTANDER } from "./reading";
 import { Safeguards } from "./safeguards";
 import { interruptible, KINDS, type World } from "./world";
 
@@ -24,6 +27,10 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
     ...(type === "StorageClass" ? ["PersistentVolume"] : []),
   ];
   const objects = async () => kinds.flatMap((kind) => server.list(kind));
+  for (const name of isClass(type) ? [] : ["gold", "silver"]) {
+    const metadata = { name, labels: { [BYSTANDER]: "true" } };
+    server.create("VolumeAttributesClass", { metadata, driverName: PROVISIONER, parameters: { tier: name } });
+  }
   return {
     id: "h",
     kube: {

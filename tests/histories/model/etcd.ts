@@ -71,7 +71,7 @@ export class Etcd {
     if (self.isLearner) throw new Error("rpc not supported for learner");
     if (call === "cluster/member/list") return { header, members: this.members.map(describe) };
     if (!leader) throw new Error("request timed out");
-    if (call === "maintenance/alarm") return { header };
+    if (call === "maintenance/alarm" || call === "kv/range") return { header };
     if (call === "cluster/member/add")
       return { header, member: describe(this.admit(body.peerURLs[0], body.isLearner)) };
     const member = this.members.find(({ id }) => id === (body.ID ?? body.targetID));

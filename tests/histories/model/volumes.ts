@@ -41,6 +41,10 @@ function runClaim(server: ApiServer, claim: any) {
     if (claim.spec.volumeName || storageClass?.provisioner !== PROVISIONER) return;
     if (storageClass.volumeBindingMode === "Immediate" || users().length > 0)
       bind(server, claim, provision(server, claim, storageClass));
+  } else if (claim.spec.volumeAttributesClassName !== claim.status.currentVolumeAttributesClassName) {
+    server.update(claim, {
+      status: { currentVolumeAttributesClassName: claim.spec.volumeAttributesClassName ?? null },
+    });
   } else if (
     capacity.storage !== claim.status.capacity.storage &&
     bytesOf(capacity.storage) > bytesOf(claim.status.capacity.storage)
