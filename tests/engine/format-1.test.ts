@@ -73,14 +73,17 @@ test("the stub's text is the one in state", () => {
   for (const [type, stub] of stubs) expect(stubFor(type)).toBe(stub);
 });
 
-test.concurrent("the state previews as unchanged, without a cluster", async () => {
+/** The one update that carries the retention to the claims and their disks. */
+const UPGRADE = { plain: "update", vitess: "update", store: "update" };
+
+test.concurrent("the state previews with one update for each etcd, without a cluster", async () => {
   const state = read("state");
   const stack = new Stack({ project: projectOf(state), env: { KUBECONFIG: fixture("no-such-kubeconfig") } });
   await stack.import(state);
-  expect((await stack.preview(read("program"))).changes).toEqual({});
+  expect((await stack.preview(read("program"))).changes).toEqual(UPGRADE);
 });
 
-test.concurrent("its stack plans nothing, restarts nothing, and is updated, replaced and destroyed", async () => {
+test.concurrent("its stack plans one update, restarts nothing, and is updated, replaced and destroyed", async () => {
   const { site, namespace, stack, objects, identity, program } = await restore(".", 5);
   const released = await stack.export();
   const before = await identity();
@@ -91,8 +94,8 @@ test.concurrent("its stack plans nothing, restarts nothing, and is updated, repl
   );
   await Promise.all(etcds.map((etcd) => etcd.put("key", "precious")));
 
-  expect((await stack.preview(program, { refresh: true })).changes).toEqual({});
-  expect((await stack.up()).changes).toEqual({});
+  expect((await stack.preview(program, { refresh: true })).changes).toEqual(UPGRADE);
+  expect((await stack.up()).changes).toEqual(UPGRADE);
   expect((await stack.refresh({ flags: ["--expect-no-changes"] })).drift).toEqual({});
   expect(await identity()).toEqual(before);
 
@@ -135,13 +138,14 @@ test.concurrent("its state after renames and failed updates loses no claim and r
   const SECRET = "73519246";
   const { site, namespace, stack, identity, program } = await restore("eventful", 7);
   const before = await identity();
-  const unfinished = { growing: "update", consenting: "update", "consenting-store": "update" };
+  const upgraded = { renamed: "update", flagged: "update", "flagged-vitess": "update" };
+  const unfinished = { ...upgraded, growing: "update", consenting: "update", "consenting-store": "update" };
   expect((await stack.preview(program, { refresh: true })).changes).toEqual(unfinished);
 
   const { consenting: _removed, "consenting-store": _store, ...rest } = program;
   rest.growing.args.dataVolumeClaimTemplate.resources.requests.storage = "10Gi";
   rest.growing.options = {};
-  const undone = { growing: "update", consenting: "delete", "consenting-store": "delete" };
+  const undone = { ...upgraded, growing: "update", consenting: "delete", "consenting-store": "delete" };
   const preview = await stack.preview(rest);
   const report = await cli(["report", "--format", "json"], preview.stdout);
   expect(preview.changes).toEqual(undone);

@@ -11,7 +11,7 @@ import { eventually } from "../support/cluster";
 import { definitionOf, installDefinition, installDefinitions } from "../support/definitions";
 import { ETCDCTL, Etcd, isReady } from "../support/etcd";
 import { disksOf, Fixture, oursIn } from "../support/format-2";
-import { reportOf } from "../support/gate";
+import { modelOf } from "../support/previews";
 import { ctl } from "../support/tls";
 
 // The volumes and the certificates name their namespaces, and the shared cluster must not get the snapshot class's CRD.
@@ -58,6 +58,12 @@ async function snapshotsIn(claim: string, namespace: string) {
   const folder = await folderOf(claim, namespace);
   const files = readdirSync(folder).filter((file) => file.endsWith(".db"));
   return Object.fromEntries(files.map((file) => [file, readFileSync(join(folder, file), "base64")]));
+}
+
+/** The reclaim policy of each disk, by its claim. */
+async function policiesIn(namespace: string) {
+  const volumes = (await kube.list("PersistentVolume")).filter(({ spec }) => spec.claimRef?.namespace === namespace);
+  return Object.fromEntries(volumes.map(({ spec }) => [spec.claimRef.name, spec.persistentVolumeReclaimPolicy]));
 }
 
 /** All that stays the same while nothing is restarted, replaced or issued anew. */
@@ -111,14 +117,20 @@ test.concurrent("its stack opens with its data, restarts nothing, and still prun
     await eventually(async () => expect((await members(namespace)).filter(isReady)).toHaveLength(7));
     const before = await identity(namespace);
 
-    const preview = await stack.preview(program, { refresh: true });
-    const etcds = { plain: "update", secure: "update", vitess: "update", store: "update" };
-    expect(etcds).toMatchObject(preview.changes);
-    expect((await reportOf(preview)).losesData).toBe(false);
-    const { changes, output } = await stack.up(program, { refresh: true });
+    const preview = await stack.preview(program);
+    expect(preview.changes).toEqual({ plain: "update", secure: "update", vitess: "update", store: "update" });
+    expect(preview.output).toMatch("last written by an earlier release");
+    expect(await modelOf(preview)).toMatchObject({ labels: ["changes"] });
+    const { changes, output } = await stack.up();
     expect(changes).toEqual(preview.changes);
     expect((await stack.preview(program, { refresh: true })).changes).toEqual({});
     expect(await identity(namespace)).toEqual(before);
+    const policies = await policiesIn(namespace);
+    expect(
+      Object.keys(policies)
+        .filter((claim) => policies[claim] === "Delete")
+        .sort(),
+    ).toEqual(["data-db-0", "data-secure-0"]);
     expect(stack.stateText() + output).not.toContain("73519246");
 
     const plain = await plainClient("plain-0", namespace);
@@ -146,7 +158,7 @@ test.concurrent("its stack opens with its data, restarts nothing, and still prun
 
 // The provider was killed while it moved three members under "Retain". `topo-2` has moved, `topo-1` has left etcd and
 // still has its old claim, and `topo-0` is yet to move.
-test.concurrent("its interrupted move finishes, and keeps the data and the snapshot from before it", async () => {
+test.concurrent("its interrupted move finishes, and keeps the data, the old disks and the snapshot from before it", async () => {
   const namespace = "moving";
   const fixture = new Fixture(namespace);
   const stack = await fixture.restore(sandbox, kube);
@@ -160,6 +172,8 @@ test.concurrent("its interrupted move finishes, and keeps the data and the snaps
   const classes = [0, 1, 2].map((ordinal) => after[`data-topo-${ordinal}`].spec.storageClassName);
   expect(classes).toEqual(Array(3).fill("format-two-new"));
   expect(after["data-topo-2"].metadata.uid).toBe(before["data-topo-2"].metadata.uid);
+  for (const { spec } of Object.values<any>(before))
+    expect((await kube.get("PersistentVolume", spec.volumeName)).spec.persistentVolumeReclaimPolicy).toBe("Retain");
   const etcd = await plainClient("topo-1", namespace);
   expect((await etcd.members()).map(({ name }) => name).sort()).toEqual(["topo-0", "topo-1", "topo-2"]);
   expect(await etcd.get("key")).toBe("precious");
