@@ -65,20 +65,18 @@ scenario(
       imageRegistry: "mirror.example.com:5000/etcd",
       etcdOptions: ["--snapshot-count=5000", "--listen-client-urls=http://0.0.0.0:2379"],
       podTemplate,
-      tls: { provider: "auto", providerCfg: { autoCfg: { commonName: "store" } } },
       storage: { volumeSizeLimit: "1Gi" },
     };
-    const { preview } = await step(stack, { store: store.declare(all) }, CREATE, async () => {
+    await step(stack, { store: store.declare(all) }, CREATE, async () => {
       expect((await store.statefulSet()).spec.template).toMatchObject(podTemplate);
       expect(await imageOf(store)).toBe("mirror.example.com:5000/etcd:v3.5.21");
     });
-    expect(preview.warnings()).toMatch(/still speak plain HTTP/);
 
     const edits = [
       { version: "v3.5.33" },
       { imageRegistry: undefined },
       { etcdOptions: [] },
-      { tls: undefined },
+      { tls: { provider: "auto" } },
       ...["labels", "annotations"].map((key) => ({
         podTemplate: { ...podTemplate, metadata: { ...podTemplate.metadata, [key]: { other: "x" } } },
       })),
@@ -123,18 +121,19 @@ scenario(
   MAIN,
 );
 
-scenario("tls makes the released operator issue certificates, and changes nothing else", async (store, stack) => {
-  const bare = await stack.preview({ store: store.declare({ tls: { provider: "auto" } }) });
-  expect(bare.warnings()).toMatch(/starts no member. Add providerCfg: { autoCfg: {} }/);
+scenario("tls encrypts nothing, so it is refused unless the cluster exists", async (store, stack) => {
   const tls = { provider: "auto", providerCfg: { autoCfg: {} } };
-  const { preview } = await step(stack, { store: store.declare({ tls }) }, CREATE, async () => {
+  expect(await failure(stack, "preview", { store: store.declare({ tls }) })).toMatch(/plain HTTP. Remove tls/);
+  await store.create(store.spec({ tls }));
+  await readyPod(`${store.name}-0`, store.namespace);
+  const { preview } = await step(stack, { store: store.declare({ tls, adopt: true }) }, CREATE, async () => {
     await (await store.etcd()).put("key", "plain");
     const secrets = (await kube.list("Secret", store.namespace)).map(({ metadata }) => metadata.name);
     // The stand-in makes no certificates.
     const roles = REAL.EtcdCluster ? ["client", "peer", "server"] : [];
     expect(secrets).toEqual(roles.map((role) => `${store.name}-${role}-tls`));
   });
-  expect(preview.warnings()).not.toMatch("starts no member");
+  expect(preview.warnings()).toMatch("still speak plain HTTP");
   await stack.destroy();
   await eventually(async () => expect(await kube.list("Secret", store.namespace)).toEqual([]));
 });
@@ -147,13 +146,16 @@ scenario("podTemplate.spec, which the released operator drops, fails and names t
   );
 });
 
-scenario("without storageSpec it warns, and adding one is a replace that needs consent", async (store, stack) => {
-  const declare = (more = {}) => ({ store: store.declare({ storageSpec: undefined, ...more }) });
-  const { preview } = await step(stack, declare(), CREATE, async () => {
+scenario("no volumes have to be asked for, and adding them is a replace that needs consent", async (store, stack) => {
+  const declare = (more = {}) => ({ store: store.declare({ storageSpec: undefined, withoutVolumes: true, ...more }) });
+  expect(await failure(stack, "preview", declare({ withoutVolumes: undefined }))).toMatch(
+    /loses its data.*withoutVolumes: true/,
+  );
+  await step(stack, declare(), CREATE, async () => {
     expect([await store.claims(), stack.outputs("store").claimNames]).toEqual([[], []]);
     expect((await store.object()).status).toBeUndefined();
   });
-  expect(preview.warnings()).toMatch(/its data is throw-away/);
+  await step(stack, declare({ withoutVolumes: undefined }), {}, () => {});
   expect(await failure(stack, "up", { store: store.declare() })).toMatch(
     /runs with no volume.*discards all of its data/,
   );

@@ -1,7 +1,7 @@
 import { FaultProxy } from "../../dev/proxy";
 import { createNamespace, eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
-import { createFolderClass, isReady, readyPod } from "../support/etcd";
+import { createFolderClass, isReady, metric, readyPod } from "../support/etcd";
 import { timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { within } from "../support/lockserver";
@@ -27,6 +27,29 @@ function scenario(name: string, run: (topo: Vitess, stack: Driver) => Promise<vo
 
 const allReady = (topo: Vitess) => Promise.all(topo.memberNames.map((name) => readyPod(name, topo.namespace)));
 const etcdOf = (pod) => pod.spec.containers.find(({ name }) => name === "etcd");
+
+scenario("the quota follows from the size, and is chosen once", async (topo, stack) => {
+  const expectQuota = (bytes: number) => async () => {
+    for (const pod of await topo.pods()) expect(await metric(pod, "etcd_server_quota_backend_bytes")).toBe(bytes);
+  };
+  const suitable = 256 * 2 ** 20;
+  const { preview } = await step(
+    stack,
+    { topo: topo.declare({ size: "1Gi" }) },
+    { topo: "create" },
+    expectQuota(suitable),
+  );
+  expect(preview.warnings()).not.toMatch("quota");
+
+  const before = await topo.identity();
+  await step(stack, { topo: topo.declare({ size: "20Gi" }) }, UPDATE, expectQuota(suitable));
+  expect(await topo.identity()).toEqual(before);
+
+  await topo.edit({ extraEnv: null });
+  await step(stack, { topo: topo.declare({ size: "20Gi" }) }, UPDATE, expectQuota(suitable), { refresh: true });
+  const extraEnv = [{ name: "ETCD_QUOTA_BACKEND_BYTES", value: String(2 ** 32) }];
+  await step(stack, { topo: topo.declare({ size: "20Gi", extraEnv }) }, UPDATE, expectQuota(2 ** 32));
+});
 
 scenario(
   "every pod setting reaches the pods one member at a time, and so do overlooked removals",

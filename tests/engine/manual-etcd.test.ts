@@ -2,9 +2,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { followPage, NOT_DURING_THE_TEST } from "../manual/walker";
 import { kube, sandbox } from "../support/cluster";
+import { expectKept } from "../support/disks";
 import { createFolderClass } from "../support/etcd";
 import { Lockserver } from "../support/lockserver";
-import { expectMembers, expectVolumes, whileServing } from "../support/members";
+import { expectVolumes, whileServing } from "../support/members";
 import { credentialsIn, ctl } from "../support/tls";
 
 test("the etcd for Vitess serves a client that has its outputs, and no other", async () => {
@@ -46,9 +47,14 @@ test("moving etcd to another class loses neither a write nor a lock", async () =
     sections: {
       "Move the data": async (follow, project) => {
         await expectVolumes(lockserver, standard, "10Gi");
-        await whileServing(lockserver, follow);
+        const [credentials, disks] = [
+          await credentialsIn(lockserver, `${lockserver.name}-client-tls`),
+          await lockserver.disks(),
+        ];
+        await whileServing(lockserver, follow, credentials);
+        await expectKept(disks);
         await expectVolumes(lockserver, fast, "10Gi");
-        await expectMembers(lockserver, 3);
+        expect((await ctl(lockserver, credentials, "member", "list")).match(/, started, .*, false/g)).toHaveLength(3);
         await project.expectEmptyPlan();
       },
     },

@@ -46,6 +46,21 @@ describe.each([
     expect(await faultsOf(etcd)).toEqual([]);
   });
 
+  test("a lockserver has TLS unless told otherwise, and gives Vitess's settings for it", async () => {
+    const settingsOf = (tls?: boolean) =>
+      read({ ...new EtcdLockserver("topo", { dataVolumeClaimTemplate, tls }).vitessTls });
+    expect(await settingsOf()).toEqual({
+      extraVolumes: [{ name: "topo-tls", secret: { secretName: "topo-client-tls" } }],
+      extraVolumeMounts: [{ name: "topo-tls", mountPath: "/etc/topo-tls", readOnly: true }],
+      extraFlags: {
+        topo_etcd_tls_ca: "/etc/topo-tls/ca.crt",
+        topo_etcd_tls_cert: "/etc/topo-tls/tls.crt",
+        topo_etcd_tls_key: "/etc/topo-tls/tls.key",
+      },
+    });
+    expect(await settingsOf(false)).toEqual({ extraVolumes: [], extraVolumeMounts: [], extraFlags: {} });
+  });
+
   test("the namespace is the stack's, or else default", async () => {
     const namespace = () => read(new EtcdLockserver("topo", { dataVolumeClaimTemplate }).metadata.namespace);
     expect(await namespace()).toBe("default");

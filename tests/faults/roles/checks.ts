@@ -227,6 +227,7 @@ export const CHECK_JOBS: Job[] = [
         persistentvolumeclaims: "get list",
         pods: "list",
       }),
+      "get persistentvolumes": { warns: /cannot make sure of their disks/ },
       ...each({ cronjobs: "get", jobs: "list" }, () => ({ warns: /its snapshots were not checked/ })),
     },
   ),

@@ -206,7 +206,9 @@ export const RESOURCE_JOBS: Job[] = [
     {
       "scale up": {
         isHarmless: true,
-        needs: each({ persistentvolumes: "get patch" }, lacks(/lack "get" and "patch" on "persistentvolumes"/)),
+        needs: each({ persistentvolumes: "get patch" }, (verb) => ({
+          fails: new RegExp(`lack "${verb}" on "persistentvolumes"`),
+        })),
       },
     },
     ["etcd-lockserver"],
