@@ -4,7 +4,7 @@ import { ETCD_LOCKSERVER, LOCKSERVERS, NAME, SUBJECTS } from "../faults/etcd-sub
 import { backupOf } from "../faults/lockserver";
 import { eventually, kube, unique } from "../support/cluster";
 import { createAttributesClass } from "../support/foreign-set";
-import { isWrite, timeOut, writeOf } from "../support/interruptions";
+import { isWrite, timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { relayed } from "../support/platform";
 
@@ -113,7 +113,8 @@ scenarioFor(
       kube.patch("StatefulSet", NAME, { metadata: { finalizers } }, site.namespace);
     const meddled = relayed(stack, {
       async relay(request, send) {
-        if (isWrite(request) && writeOf("DELETE", site.path)(request)) await setFinalizers(["example.com/hold"]);
+        if (isWrite(request) && request.method === "DELETE" && request.path.startsWith(site.path))
+          await setFinalizers(["example.com/hold"]);
         return send();
       },
     });
@@ -136,7 +137,9 @@ scenarioFor(
     const text = JSON.stringify({ kind: "Status", code: 422, reason: "Invalid", message: "change freeze" });
     const frozen = relayed(stack, {
       relay: async (request, send) =>
-        isWrite(request) && writeOf("POST", site.path)(request) ? ({ status: 422, text, warnings: [] } as any) : send(),
+        isWrite(request) && request.method === "POST" && request.path.includes("/statefulsets")
+          ? ({ status: 422, text, warnings: [] } as any)
+          : send(),
     });
     const larger = site.program({ size: "20Gi" });
     expect(await failure(frozen, "up", larger)).toMatch(/change freeze.*topo" is missing.*run the same command again/s);
