@@ -89,8 +89,9 @@ scenario("a snapshot is whole or absent, with a quorum and without", {}, async (
   for (let i = 0; i < 20; i++) revision = await write(etcd, randomBytes(50_000).toString("hex"));
   const folder = newFolder();
   const file = join(folder, "topo.db");
-  const args = ["snapshot", `${namespace}/topo`, "--output", file];
-  const saved = await cli(args, "", await envWithRoles(namespace, "examples/rbac/etcd-admin.yaml"));
+  const once = ["snapshot", `${namespace}/topo`, "--output", file];
+  const args = [...once, "--overwrite"];
+  const saved = await cli(once, "", await envWithRoles(namespace, "examples/rbac/etcd-admin.yaml"));
   expect(saved).toEqual({
     code: 0,
     stdout: expect.stringContaining(file),
@@ -106,6 +107,9 @@ scenario("a snapshot is whole or absent, with a quorum and without", {}, async (
     expect(await cli([...args, ...more], "", { ...env })).toEqual(failure(message));
     expectUntouched();
   };
+  await write(etcd, "not in the file");
+  expect(await cli(once, "", admin)).toEqual(failure(/exists, and stays as it is.*--overwrite/));
+  expectUntouched();
   await withFaultyRoute("cut", (env) => expectFailure(env, /was not saved.*connection closed/));
   await withFaultyRoute("stall", (env) => expectFailure({ ...env, KUBE_STORAGE_REQUEST_TIMEOUT: "5" }, /within 5 s/));
   await interrupt(args, () => expect(readdirSync(folder)).toHaveLength(2));
@@ -148,6 +152,11 @@ scenario("a snapshot is whole or absent, with a quorum and without", {}, async (
   } finally {
     await proxy.stop();
   }
+
+  await etcd.ctl("user", "add", "root:secret");
+  await etcd.ctl("user", "grant-role", "root", "root");
+  await etcd.ctl("auth", "enable");
+  expect(await cli(args, "", admin)).toEqual(failure(/refuses our requests.*user name.*auth disable/));
 });
 
 test.concurrent("the operators' etcds give snapshots too, and --kind chooses between namesakes", async () => {
@@ -157,7 +166,7 @@ test.concurrent("the operators' etcds give snapshots too, and --kind chooses bet
     const image = "quay.io/coreos/etcd:v3.3.13";
     await new Driver().up({ vitess: vitess.declare({ image }), etcdIo: etcdIo.declare() });
     const file = join(newFolder(), "topo.db");
-    const args = ["snapshot", `${site.namespace}/topo`, "-o", file];
+    const args = ["snapshot", `${site.namespace}/topo`, "-o", file, "--overwrite"];
     expect(await cli(args, "", admin)).toEqual(failure(/Several.*--kind VitessLockserver or --kind EtcdCluster/));
     await write(await vitess.etcd(), "so that the revisions differ");
     for (const [kind, store] of Object.entries({ VitessLockserver: vitess, EtcdCluster: etcdIo })) {
@@ -277,7 +286,7 @@ test.concurrent("snapshot, defrag and doctor reach a member that wants a client 
 
   const env = await envWithRoles(namespace, "examples/rbac/doctor.yaml", "examples/rbac/etcd-admin.yaml");
   const file = join(newFolder(), "topo.db");
-  const save = ["snapshot", `${namespace}/topo`, "-o", file];
+  const save = ["snapshot", `${namespace}/topo`, "-o", file, "--overwrite"];
   expect(await cli(["defrag", `${namespace}/topo`], "", env)).toMatchObject({ code: 0, stderr: "" });
   expect((await cli(save, "", env)).code).toBe(0);
   await revisionIn(file);

@@ -2,12 +2,12 @@ import { idOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
 import type { MemberStatus } from "../../etcd/admin/calls";
 import { BACKENDS, type FoundEtcd } from "../../etcd/admin/find";
-import { observeEtcd } from "../../etcd/admin/observe";
+import { explainRefusal, observeEtcd } from "../../etcd/admin/observe";
 import { SnapshotCheck, snapshotSource, streamSnapshot } from "../../etcd/admin/snapshot";
 import { tlsOf } from "../../etcd/tls/mounted";
 import { Api } from "../../kube/api";
 import type { Connection } from "../../kube/connection";
-import { PodUnreachable } from "../../kube/errors";
+import { PodRefused, PodUnreachable } from "../../kube/errors";
 import { listed, quoted } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, openConnection } from "../cluster";
 import { choice, EXIT, type Host, parseOptions, printable, say, UsageError } from "../command";
@@ -19,11 +19,12 @@ const KINDS = BACKENDS.map(({ table }) => table.type);
 
 export const help = `Usage: kube-storage snapshot NAMESPACE/NAME --output FILE [OPTIONS]
 
-Saves a snapshot of an etcd to a local file, and checks its hash. FILE is written,
-or replaced, only once the whole snapshot has arrived.
+Saves a snapshot of an etcd to a local file, and checks its hash. FILE is written
+only once the whole snapshot has arrived.
 
 Options:
   -o, --output FILE      Where to save it
+  --overwrite            Replace FILE if it exists
   --kind KIND            For etcds that share a name: ${listed(KINDS, "or")}
 ${CLUSTER_HELP}
 
@@ -33,7 +34,12 @@ Exit codes:
   64   Bad command line
 `;
 
-const OPTIONS = { output: { type: "string", short: "o" }, kind: { type: "string" }, ...CLUSTER_OPTIONS } as const;
+const OPTIONS = {
+  output: { type: "string", short: "o" },
+  overwrite: { type: "boolean" },
+  kind: { type: "string" },
+  ...CLUSTER_OPTIONS,
+} as const;
 
 export async function run(args: string[], host: Host): Promise<number> {
   const { values: flags, positionals } = parseOptions(args, OPTIONS, 1);
@@ -48,10 +54,13 @@ export async function run(args: string[], host: Host): Promise<number> {
   const source = await chooseSource(api, etcd, label, host);
 
   const check = new SnapshotCheck();
-  await writeWhole(flags.output, download(connection, source, check, host)).catch((error: unknown) => {
-    if (!(error instanceof PodUnreachable)) throw error;
-    throw new Refusal(`The snapshot of ${label} was not saved. ${error.message} Run the command again.`);
-  });
+  await writeWhole(flags.output, download(connection, source, check, host), flags.overwrite === true).catch(
+    (error: unknown) => {
+      if (error instanceof PodRefused) throw new Refusal(explainRefusal(label, error.message));
+      if (!(error instanceof PodUnreachable)) throw error;
+      throw new Refusal(`The snapshot of ${label} was not saved. ${error.message} Run the command again.`);
+    },
+  );
   const size = inMebibytes(check.size);
   const saved = `Saved ${size} from ${source.pod.metadata.name}, at revision ${source.revision} or later, to ${flags.output}.`;
   host.stdout.write(`${printable(saved)}\n`);
@@ -69,6 +78,7 @@ function pick(found: readonly FoundEtcd[], kind: string | undefined, id: string)
 async function chooseSource(api: Api, { pods }: FoundEtcd, label: string, host: Host): Promise<MemberStatus> {
   const view = await observeEtcd(api, pods);
   if (!view) throw mayNotAsk(label, pods);
+  if (view.refusal) throw new Refusal(explainRefusal(label, view.refusal));
   const source = snapshotSource(view);
   const secret = pods.map(tlsOf).find(Boolean)?.server;
   const needs = secret ? ` Asking them takes the certificate in the Secret ${quoted(secret)}.` : "";
@@ -80,8 +90,12 @@ async function chooseSource(api: Api, { pods }: FoundEtcd, label: string, host: 
     const why = "which has the highest revision of the voters that answer";
     say(host, "warning", `${label} has no quorum. The snapshot comes from ${name}, ${why}. ${risk}`);
   }
-  if (view.alarms.some(({ memberId, type }) => memberId === source.id && type === "CORRUPT")) {
-    say(host, "warning", `${name} has a CORRUPT alarm, so its data may be wrong. Keep your earlier snapshots.`);
+  if (view.alarms.some(({ type }) => type === "CORRUPT")) {
+    say(
+      host,
+      "warning",
+      `${label} has a CORRUPT alarm, so its data may be wrong, and restoreFrom refuses this snapshot. Keep your earlier ones.`,
+    );
   }
   return source;
 }

@@ -8,15 +8,20 @@ import { quoted } from "../../util/wording";
 import { withCleanUp } from "../clean-up";
 
 /** Only its owner may read the file. What had the name before stays until `chunks` has ended without an error. */
-export async function writeWhole(path: string, chunks: AsyncIterable<Buffer>): Promise<void> {
+export async function writeWhole(path: string, chunks: AsyncIterable<Buffer>, overwrites: boolean): Promise<void> {
   const folder = dirname(path);
   const partial = join(folder, `.kube-storage-${randomBytes(6).toString("hex")}.partial`);
   let file: number | undefined;
-  const write = async (): Promise<void> => {
+  const requireFreeName = (): void => {
+    const present = lstatSync(path, { throwIfNoEntry: false });
     // A rename would put the file in the place of a device or a link, instead of writing through it.
-    if (lstatSync(path, { throwIfNoEntry: false })?.isFile() === false) {
+    if (present?.isFile() === false)
       throw new Refusal(`${quoted(path)} exists and is not a regular file. Give --output another name.`);
-    }
+    if (present && !overwrites)
+      throw new Refusal(`${quoted(path)} exists, and stays as it is. Give --output another name, or add --overwrite.`);
+  };
+  const write = async (): Promise<void> => {
+    requireFreeName();
     file = openSync(partial, "wx", 0o600);
     try {
       for await (const chunk of chunks) writeFileSync(file, chunk);
@@ -24,6 +29,8 @@ export async function writeWhole(path: string, chunks: AsyncIterable<Buffer>): P
     } finally {
       closeSync(file);
     }
+    // A transfer can take minutes, in which another run may have saved the file.
+    requireFreeName();
     renameSync(partial, path);
   };
   try {

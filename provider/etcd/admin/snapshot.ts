@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import type { Connection } from "../../kube/connection";
-import { PodUnreachable } from "../../kube/errors";
+import { PodRefused, PodUnreachable } from "../../kube/errors";
 import { isObject, member, parseJson } from "../../util/json";
 import { getAt } from "../../util/path";
 import { CLIENT_PORT } from "../fields";
@@ -35,7 +35,11 @@ export async function* streamSnapshot(
     const result = member(answer, "result");
     if (!isObject(result)) {
       const reason = getAt(answer, "error.message") ?? member(answer, "message") ?? member(answer, "error");
-      throw new PodUnreachable(`${name} answered: ${reason ?? "something other than a snapshot"}.`);
+      // etcd 3.4 gives its status to anybody, and asks for a user only here.
+      const isRefused = /user name is empty|permission denied/.test(String(reason));
+      throw new (isRefused ? PodRefused : PodUnreachable)(
+        `${name} answered: ${reason ?? "something other than a snapshot"}.`,
+      );
     }
     yield { data: Buffer.from(String(result.blob ?? ""), "base64"), remaining: Number(result.remaining_bytes ?? 0) };
   }
