@@ -29,7 +29,20 @@ function obstacleTo(cluster: Cluster, pod: Pod): string | undefined {
     const waitsForPod = cluster.classes.get(claim.spec?.storageClassName)?.volumeBindingMode === "WaitForFirstConsumer";
     if (claim.status?.phase !== "Bound" && !waitsForPod) return "pod has unbound immediate PersistentVolumeClaims";
   }
-  return undefined;
+  const zones = new Set(
+    claimNamesOf(pod).map((name) => zoneOf(cluster, cluster.claims.get(name, pod.metadata?.namespace))),
+  );
+  return zones.size > 1 ? "1 node(s) had volume node affinity conflict" : undefined;
+}
+
+/**
+ * The one node reaches every zone, but not two for the same pod. A volume is in the zone that its class allows. Otherwise
+ * it is in the node's own if its claim selects the node, or else in the one of the class's parameter `zone`.
+ */
+function zoneOf({ classes }: Cluster, claim: Claim | undefined): string | undefined {
+  const { allowedTopologies, parameters } = classes.get(claim?.spec?.storageClassName) ?? {};
+  const allowed = allowedTopologies?.[0]?.matchLabelExpressions?.[0]?.values[0];
+  return allowed ?? (claim?.metadata?.annotations?.[SELECTED_NODE] ? undefined : parameters?.zone);
 }
 
 async function reportUnschedulable(cluster: Cluster, pod: Pod, message: string): Promise<void> {

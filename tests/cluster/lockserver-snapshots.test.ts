@@ -1,13 +1,14 @@
-import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { eventually, kube, sandbox } from "../support/cluster";
+import { backupOf, dataClaims, filesOf, fire, folderOf, latest } from "../support/backups";
+import { eventually, kube } from "../support/cluster";
 import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
 import { createFolderClass, startedEmpty } from "../support/etcd";
 import { reportOf } from "../support/gate";
 import { kill, killAfter, timeOut, writeOf } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
-import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
+import { type Scene, scenario, within } from "../support/lockserver";
 import { expectMembers } from "../support/members";
 import { relayed } from "../support/platform";
 import { credentialsIn, ctl } from "../support/tls";
@@ -18,41 +19,6 @@ jest.setTimeout(600_000);
 
 const patient = within("4m");
 const refresh = { refresh: true };
-const latest = { claimName: "topo-backup", file: "topo-latest.db" };
-
-/** The schedule does not fire during a test. */
-function backupOf({ className }: Scene, more: object = {}) {
-  const schedule = `0 0 1 ${((new Date().getUTCMonth() + 6) % 12) + 1} *`;
-  const volumeClaimTemplate = { storageClassName: className, resources: { requests: { storage: "1Gi" } } };
-  return { schedule, keep: 2, volumeClaimTemplate, ...more };
-}
-
-/** What `kubectl create job --from=cronjob/topo-backup` does. It gives how the Job has ended. */
-async function fire({ lockserver: { namespace } }: Scene, minute: number, edit = (_spec: any) => {}) {
-  const { metadata, spec }: any = await kube.get("CronJob", "topo-backup", namespace);
-  const name = `topo-backup-${minute}`;
-  const ownerReferences = [
-    { apiVersion: "batch/v1", kind: "CronJob", name: metadata.name, uid: metadata.uid, controller: true },
-  ];
-  edit(spec.jobTemplate.spec);
-  await kube.create("Job", {
-    metadata: { ...spec.jobTemplate.metadata, name, namespace, ownerReferences },
-    spec: spec.jobTemplate.spec,
-  });
-  return eventually(async () => {
-    const { status }: any = await kube.get("Job", name, namespace);
-    return status.conditions.find(({ type }) => type === "Complete" || type === "Failed").type;
-  });
-}
-
-async function folderOf({ lockserver }: Scene) {
-  const { spec } = await kube.get("PersistentVolumeClaim", "topo-backup", lockserver.namespace);
-  return join(sandbox.dir, "node/disk/volumes", spec.volumeName);
-}
-
-const filesOf = async (scene: Scene) => readdirSync(await folderOf(scene)).sort();
-const dataClaims = async ({ lockserver }: Scene) =>
-  uidsOf((await lockserver.claims()).filter(({ metadata }) => metadata.name.startsWith("data-")));
 
 scenario(
   "the newest snapshots stay, a failed save replaces none, and the claim outlives a destroy",
@@ -100,7 +66,9 @@ scenario(
     );
     expect(await kube.find("CronJob", "topo-backup", lockserver.namespace)).toBeUndefined();
 
-    await stack.up(program({ volumeRetention: "Retain", backup: { ...backup, volumeRetention: "Delete" } }, patient));
+    await stack.up(
+      program({ volumeRetention: "Retain", adopt: true, backup: { ...backup, volumeRetention: "Delete" } }, patient),
+    );
     expect((await reportOf(await stack.preview({}))).losesData).toBe(true);
     await stack.destroy();
     await eventually(async () => expect(await lockserver.inventory()).toEqual(["PersistentVolumeClaim/data-topo-0"]));
@@ -230,7 +198,8 @@ discardScenario(
     const { lockserver, stack } = scene;
     const { namespace } = lockserver;
     await failToDelete(scene, "statefulsets", smaller);
-    await lockserver.etcd.put("key", "later");
+    await eventually(() => lockserver.expectReady());
+    await eventually(() => lockserver.etcd.put("key", "later"));
     await deleteStatefulSet(scene);
     expect(await failure(stack, "up", smaller, refresh)).toMatch("takes a snapshot before this change");
     await stack.up(kept, refresh);
@@ -262,24 +231,43 @@ discardScenario(
 );
 
 discardScenario(
-  "a discard that was killed and undone does not vouch for the data that came later",
+  "a discard that is killed while etcd serves does not vouch for later writes",
   async (scene, kept, smaller) => {
     const { lockserver, stack } = scene;
-    const before = await lockserver.identity();
-    await kill(stack, smaller, ({ body }) => JSON.stringify(body ?? {}).includes("pulumi-kube-storage/saved"));
-    await step(
-      stack,
-      kept,
-      { topo: "update" },
-      async () => expect(await lockserver.identity()).toEqual(before),
-      refresh,
-    );
-
+    await kill(stack, smaller, ({ body }) => JSON.stringify(body ?? {}).includes("pulumi-kube-storage/last-discard"));
     await lockserver.etcd.put("key", "later");
+    // Earlier releases had set this mark by now.
+    const annotations = { "pulumi-kube-storage/saved": (await filesOf(scene))[0] };
+    await kube.patch("PersistentVolumeClaim", "data-topo-0", { metadata: { annotations } }, lockserver.namespace);
     await deleteStatefulSet(scene);
     expect(await failure(stack, "up", smaller, refresh)).toMatch("takes a snapshot before this change");
     await stack.up(kept, refresh);
     expect(await lockserver.etcd.get("key")).toBe("later");
+  },
+);
+
+discardScenario(
+  "a discard that has stopped the members does not vouch for them once they are started by hand",
+  async (scene, kept, smaller) => {
+    const { lockserver, stack } = scene;
+    const { namespace } = lockserver;
+    const scaleUp = () => kube.patch("StatefulSet", "topo", { spec: { replicas: 1 } }, namespace);
+    await kill(stack, smaller, ({ body }) => JSON.stringify(body ?? {}).includes("pulumi-kube-storage/saved"));
+    expect(await lockserver.pods()).toEqual([]);
+    await scaleUp();
+    await eventually(async () => expect(JSON.stringify(await lockserver.pods())).toMatch("CreateContainerConfigError"));
+    await step(stack, kept, { topo: "update" }, () => lockserver.expectReady(), refresh);
+
+    await kill(stack, smaller, ({ body }) => (body as any)?.spec?.replicas === 0);
+    await eventually(async () => expect(await lockserver.pods()).toEqual([]));
+    await scaleUp();
+    await eventually(() => lockserver.expectReady());
+    await eventually(() => lockserver.etcd.put("key", "later"));
+    const file = `topo-before-${(await dataClaims(scene))[0].slice(0, 8)}.db`;
+    await stack.up(smaller, refresh);
+    const folder = await folderOf(scene);
+    const holdsIt = (await filesOf(scene)).filter((one) => readFileSync(join(folder, one)).includes("later"));
+    expect([holdsIt, (await filesOf(scene)).length]).toEqual([[file], 3]);
   },
 );
 

@@ -1,6 +1,7 @@
 import { followPage, NOT_DURING_THE_TEST } from "../manual/walker";
 import { createNamespace, eventually, kube } from "../support/cluster";
-import { createFolderClass, Etcd, startedEmpty } from "../support/etcd";
+import { createFolderClass, startedEmpty } from "../support/etcd";
+import { credentialsIn, ctl } from "../support/tls";
 
 const MEMBERS = ["global-0", "global-1", "global-2"];
 
@@ -15,11 +16,20 @@ async function loseVolumes(namespace: string, members: string[]) {
 
 test("each section of the page brings back exactly the keys of its snapshot", async () => {
   const namespace = await createNamespace("disaster", { "pod-security.kubernetes.io/enforce": "restricted" });
-  const etcd = new Etcd(`global-client.${namespace}.svc:2379`);
-  const contents = () => eventually(() => etcd.ctl("get", "--prefix", "/"));
+  // The page's lockserver has TLS. These are as much of it as `ctl` needs.
+  const reaching = (selector: string): any => ({
+    namespace,
+    address: `global-client.${namespace}.svc:2379`,
+    pods: () => kube.list("Pod", namespace, selector),
+  });
+  const ask = (args: string[], through = reaching("!job-name")) =>
+    eventually(async () => ctl(through, await credentialsIn(through, "global-client-tls"), ...args));
+  const etcd = { put: (key: string, value: string) => ask(["put", key, value]) };
+  const contents = () => ask(["get", "--prefix", "/"]);
   const expectRestored = async (expected: string) => {
     expect(await contents()).toBe(expected);
-    expect((await etcd.members()).map(({ name }) => name).sort()).toEqual(MEMBERS);
+    const { members } = JSON.parse(await ask(["member", "list", "-w", "json"]));
+    expect(members.map(({ name }) => name).sort()).toEqual(MEMBERS);
   };
   let survived: string;
 
@@ -41,8 +51,8 @@ test("each section of the page brings back exactly the keys of its snapshot", as
       "The quorum is lost and a member survives": async (follow) => {
         await etcd.put("/only-on-the-survivor", "kept");
         survived = await contents();
-        const { status } = await kube.get("Pod", "global-2", namespace);
-        expect(await new Etcd([`${status?.podIP}:2379`]).get("/only-on-the-survivor")).toBe("kept");
+        const survivor = reaching("statefulset.kubernetes.io/pod-name=global-2");
+        expect(await ask(["get", "--print-value-only", "/only-on-the-survivor"], survivor)).toBe("kept");
         await loseVolumes(namespace, MEMBERS.slice(0, 2));
         await follow();
         await expectRestored(survived);

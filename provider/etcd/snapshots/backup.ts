@@ -17,11 +17,11 @@ import {
   type StatefulSet,
 } from "../../kube/objects";
 import { digestOf } from "../../util/digest";
-import { covers, type Json, type JsonObject, mergePatch, toJson } from "../../util/json";
+import { covers, filterEntries, type Json, type JsonObject, mergePatch, toJson } from "../../util/json";
 import { quoted } from "../../util/wording";
 import { tooSmall } from "../../volumes/claims";
 import { checkProvisioning } from "../../volumes/provisioning";
-import { checkExpansion, growing } from "../../volumes/resize";
+import { checkExpansion, growing, lowering } from "../../volumes/resize";
 import { companionOwner, ifOwn } from "../backends/statefulset/companions";
 import { snapshotLabels } from "../backends/statefulset/fields";
 import { CLIENT_PORT } from "../fields";
@@ -34,6 +34,7 @@ import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes
 import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
 import { PRUNE_SCRIPT } from "./files";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./jobs";
+import { SUSPENDED_MARK } from "./schedule";
 
 const PRUNE_IMAGE = "busybox:1.37";
 /** A digest of the spec as it was sent. Comparing digests ignores the server's defaults and a webhook's changes. */
@@ -124,7 +125,11 @@ export function writingCronJob(goal: Goal, live: Live, member: PodTemplate | und
   const spec = cronJobSpec(goal, backup, member, since);
   const digest = digestOf(toJson(spec));
   const annotations = withMarks(
-    { ...cronJob?.metadata.annotations, [SPEC_MARK]: digest, [SINCE_MARK]: String(since) },
+    {
+      ...filterEntries(cronJob?.metadata.annotations, (key) => key !== SUSPENDED_MARK),
+      [SPEC_MARK]: digest,
+      [SINCE_MARK]: String(since),
+    },
     companionOwner(goal),
   );
   if (!cronJob) {
@@ -158,7 +163,12 @@ export function writingBackupClaim(goal: Goal, live: Live): Write[] {
   const name = backupName(target.name);
   const claim = claimIn(live, name);
   const annotations = withMarks(claim?.metadata.annotations, companionOwner(goal));
-  if (claim) return [...patching(CLAIMS, claim, metadataPatch(claim, { annotations })), ...growing([claim], spec)];
+  if (claim)
+    return [
+      ...patching(CLAIMS, claim, metadataPatch(claim, { annotations })),
+      ...growing([claim], spec),
+      ...lowering([claim], spec),
+    ];
   const object: Claim = { metadata: { ...target, name, labels: snapshotLabels(target.name), annotations }, spec };
   return [{ verb: "create", type: CLAIMS, object }];
 }

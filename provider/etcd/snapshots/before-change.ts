@@ -1,17 +1,17 @@
 // The snapshot that is taken before a change which cannot be undone.
 
 import type { Goal } from "../../core/goal";
-import { isMark, tokenOn } from "../../core/ownership";
+import { isMark, MARK_PREFIX } from "../../core/ownership";
 import { type Finding, refusal, warning } from "../../core/plan";
-import { firstOf, type Next, patching, type Write, wait } from "../../core/step";
-import { CLAIMS, type Claim, isStanding, type Pod, type PodTemplate, type StatefulSet } from "../../kube/objects";
+import { fail, firstOf, metadataPatch, type Next, patching, wait } from "../../core/step";
+import { CLAIMS, isStanding, type Pod, type PodTemplate, type StatefulSet } from "../../kube/objects";
 import { filterEntries } from "../../util/json";
 import { quoted } from "../../util/wording";
+import { explainRefusal } from "../admin/observe";
 import { writingCompanions } from "../backends/statefulset/companions";
 import { hostOf } from "../backends/statefulset/fields";
 import type { Decisions } from "../model/backend";
 import { isReady, isRunning, type Live, podsOf } from "../model/live";
-import { replacementOn } from "../model/marks";
 import { mayHaveData } from "../model/roster";
 import { runningImages } from "../model/settings";
 import { versionOf } from "../model/versions";
@@ -21,23 +21,7 @@ import { claimIn, savingPod, writingBackupClaim } from "./backup";
 import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
 import { NAMING_SCRIPT } from "./files";
 import { hasRun, running } from "./jobs";
-import { SAVED_MARK, savedFileOf } from "./restore-marks";
-
-/**
- * A discard marks the claims once it has saved its snapshot, and only then deletes the StatefulSet. A failed run takes
- * the replacement's mark back, so the snapshot has a mark of its own.
- */
-function isBeingDiscarded(claim: Claim): boolean {
-  return Boolean(savedFileOf([claim]) ?? replacementOn(claim) ?? claim.metadata.deletionTimestamp);
-}
-
-/** A discard that fails before it has deleted the StatefulSet leaves members that go on taking writes. */
-export function unmarkingSaved({ owner }: Goal, live: Live): Write[] {
-  if (!isStanding(live.primary)) return [];
-  return live.claims
-    .filter((claim) => tokenOn(claim) === owner.token && savedFileOf([claim]))
-    .flatMap((claim) => patching(CLAIMS, claim, { metadata: { annotations: { [SAVED_MARK]: null } } }));
-}
+import { currentSnapshot, stopMembers } from "./stop-members";
 
 /**
  * The name of the file without its ending, if a snapshot is due. None is due once the change has begun. The name
@@ -46,7 +30,7 @@ export function unmarkingSaved({ owner }: Goal, live: Live): Write[] {
 export function dueSnapshot(goal: Goal, live: Live<StatefulSet>, decided: Decisions): string | undefined {
   const { values, target } = goal;
   const { claims, roster } = live;
-  const hasBegun = !isStanding(live.primary) && (!decided.discards || claims.some(isBeingDiscarded));
+  const hasBegun = !isStanding(live.primary) && (!decided.discards || !claims.some(isStanding));
   if (!askedBackup(values) || hasBegun || !mayHaveData(live)) return undefined;
   const before = (what: string, uid = claims[0]?.metadata.uid ?? ""): string =>
     `${target.name}-before-${what}${uid.slice(0, 8)}`;
@@ -77,24 +61,44 @@ function sourceOf(live: Live<StatefulSet>): Pod | undefined {
     : (podsOf(live).find(isReady) ?? podsOf(live).find(isRunning));
 }
 
+/** The last file that a discard has saved on this claim. */
+const HOLDS_MARK = `${MARK_PREFIX}last-discard`;
+const ANEW = "undo the edit, run `pulumi up --refresh`, and make the edit again";
 const WITHOUT = "To go on without a snapshot, remove backup for this update.";
 
-/** After a kill, nothing shows whether the discard or somebody else deleted the StatefulSet, so the user has to judge. */
-export function reviewEarlierSnapshot({ label, values }: Goal, live: Live, { discards }: Decisions): Finding[] {
-  const file = savedFileOf(live.claims.filter(isStanding));
-  if (!discards || !askedBackup(values) || !file) return [];
-  const relies = `${label} saves no new snapshot, because an interrupted update saved ${quoted(file)}`;
-  const anew = "undo the edit, run `pulumi up --refresh`, and make the edit again";
+/** The file of an interrupted discard, which this one goes on from. */
+export function earlierSnapshot(
+  { values }: Goal,
+  live: Live<StatefulSet>,
+  { discards }: Decisions,
+): string | undefined {
+  return discards && askedBackup(values) && live.claims.some(isStanding) ? currentSnapshot(live) : undefined;
+}
+
+export function reviewEarlierSnapshot({ label, values }: Goal, live: Live, file: string): Finding[] {
+  const relies = `${label} saves no new snapshot, because an interrupted update saved ${quoted(file)} and stopped the members`;
   const name = backupClaimName(values);
-  return isStanding(claimIn(live, name))
-    ? [warning(`${relies}. That file lacks any later writes. To save those too, ${anew}.`)]
-    : [refusal(`${relies}, but the claim ${name} is gone. To save the data again, ${anew}. ${WITHOUT}`)];
+  const claim = claimIn(live, name);
+  // A claim that was made again, or that the program names only now, lacks the file.
+  const holdsIt = isStanding(claim) && claim?.metadata.annotations?.[HOLDS_MARK] === file;
+  return holdsIt
+    ? [warning(`${relies}.`)]
+    : [
+        refusal(
+          `${relies}, but the claim ${name} is gone, or is another one now. To save the data again, ${ANEW}. ${WITHOUT}`,
+        ),
+      ];
 }
 
 export function reviewDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: string): Finding[] {
   const { label, values } = goal;
+  if (live.etcd?.refusal) return [refusal(`${explainRefusal(label, live.etcd.refusal)} ${WITHOUT}`)];
   if (!sourceOf(live))
-    return [refusal(`${label} takes a snapshot before this change, but no member answers. ${WITHOUT}`)];
+    return [
+      refusal(
+        `${label} takes a snapshot before this change, but no member answers. To start the members, ${ANEW}. ${WITHOUT}`,
+      ),
+    ];
   return [warning(`${label} first saves the snapshot ${name}.db to the claim ${backupClaimName(values)}.`)];
 }
 
@@ -113,7 +117,7 @@ function templateOf(pod: Pod, { primary }: Live<StatefulSet>): PodTemplate {
 export function saveDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: string | undefined): Next | undefined {
   // The file's name can be too long for a Job.
   const job = `${goal.target.name}-before-change`;
-  if (!name || hasRun(goal, job)) return undefined;
+  if (!name || hasRun(goal, job) || currentSnapshot(live) === `${name}.db`) return undefined;
   const source = sourceOf(live);
   if (!source) return wait("waiting for a member to take a snapshot from");
   const template = (): PodTemplate =>
@@ -130,4 +134,16 @@ export function saveDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: strin
       explain: (cause) => `${goal.label} could not take a snapshot, so nothing was changed: ${cause}. ${WITHOUT}`,
     })
   );
+}
+
+/** The steps between a discard's snapshot and the marks on the members' claims. */
+export function sealSnapshot(goal: Goal, live: Live<StatefulSet>, name: string): Next | undefined {
+  const file = `${name}.db`;
+  const claim = claimIn(live, backupClaimName(goal.values));
+  if (!claim || !isStanding(claim))
+    return fail(
+      `${goal.label} saved ${quoted(file)}, but its claim was deleted meanwhile. Run again once that is gone.`,
+    );
+  const annotations = { ...claim.metadata.annotations, [HOLDS_MARK]: file };
+  return firstOf(patching(CLAIMS, claim, metadataPatch(claim, { annotations }))) ?? stopMembers(goal, live, file);
 }

@@ -8,6 +8,7 @@ import { integer, object, oneOf, quantity, refined, type Shape, set, text } from
 import type { ClaimSpec } from "../../kube/objects";
 import { hasUnknown, isObject, member, UNKNOWN } from "../../util/json";
 import { getAt } from "../../util/path";
+import { quoted } from "../../util/wording";
 import { className } from "../../volumes/fields";
 
 export interface Backup {
@@ -87,6 +88,10 @@ export function askedBackup({ backup }: Values): Backup | undefined {
 
 export function askedSnapshot({ restoreFrom }: Values): SnapshotFile | undefined {
   return isObject(restoreFrom) && !hasUnknown(restoreFrom) ? (restoreFrom as unknown as SnapshotFile) : undefined;
+}
+
+export function describeSnapshot({ claimName, file }: SnapshotFile): string {
+  return `the snapshot ${quoted(file)} of the claim ${quoted(claimName)}`;
 }
 
 /** The name of both the CronJob and the claim for snapshots. */

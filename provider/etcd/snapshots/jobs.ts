@@ -3,7 +3,7 @@
 import type { Goal } from "../../core/goal";
 import { isMark, tokenOn, withMarks } from "../../core/ownership";
 import { deleting, doing, fail, type Next, type Write, wait, waitUntilGone } from "../../core/step";
-import { type Container, JOBS, type Job, type PodSpec, type PodTemplate } from "../../kube/objects";
+import { type Container, JOBS, type Job, type Pod, type PodSpec, type PodTemplate } from "../../kube/objects";
 import { filterEntries, type StringMap, toJson } from "../../util/json";
 import { companionOwner, ifOwn } from "../backends/statefulset/companions";
 import { snapshotLabels } from "../backends/statefulset/fields";
@@ -79,12 +79,21 @@ export function hasEnded(job: Job | undefined, how: "Complete" | "Failed"): bool
   return job?.status?.conditions?.some(({ type, status }) => type === how && status === "True") ?? false;
 }
 
+export function podsOfJob({ related }: Live, job: Job): Pod[] {
+  return (related?.jobPods ?? []).filter(({ metadata }) =>
+    metadata.ownerReferences?.some(({ uid }) => uid === job.metadata.uid),
+  );
+}
+
 /** The error from the Job's pod, or else the message of the Job's condition. */
-export function whyFailed({ related }: Live, job: Job): string {
-  const words = (related?.jobPods ?? [])
-    .filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === job.metadata.uid))
-    .flatMap(({ status }) => [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])])
-    .map(({ state }) => exitMessage(state?.terminated))
+export function whyFailed(live: Live, job: Job): string {
+  const words = podsOfJob(live, job)
+    .flatMap(({ status }) => [
+      ...[...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].map(({ state }) =>
+        exitMessage(state?.terminated),
+      ),
+      status?.message,
+    ])
     .find(Boolean);
   return (words ?? job.status?.conditions?.find(({ type }) => type === "Failed")?.message ?? "its Job failed").replace(
     /\.$/,
@@ -97,23 +106,42 @@ export interface JobRun {
   status: string;
   template(): PodTemplate;
   explain(cause: string): string;
+  /** For a Job whose end does not say enough: gives the next step, or else what the Job has shown. */
+  judge?(job: Job): Next | StringMap;
 }
 
-export function hasRun({ reached = [] }: Goal, name: string): boolean {
-  return reached.includes(`ran ${name}`);
+/** What a Job of this operation has shown, once it has run. */
+export function resultOf({ reached = [] }: Goal, name: string): StringMap | undefined {
+  const prefix = `ran ${name} `;
+  const milestone = reached.find((one) => one.startsWith(prefix));
+  return milestone === undefined ? undefined : (JSON.parse(milestone.slice(prefix.length)) as StringMap);
+}
+
+export function hasRun(goal: Goal, name: string): boolean {
+  return resultOf(goal, name) !== undefined;
+}
+
+function isStep(verdict: Next | StringMap): verdict is Next {
+  return "action" in verdict;
 }
 
 /**
  * Runs a Job within this operation. A Job left by an earlier run is deleted first, because its result is out of date.
  */
-export function running(goal: Goal, live: Live, { name, status, template, explain }: JobRun): Next | undefined {
+export function running(goal: Goal, live: Live, { name, status, template, explain, judge }: JobRun): Next | undefined {
   if (hasRun(goal, name)) return undefined;
   const job = jobIn(live, name);
   if (!job) return doing(status, [{ ...creatingJob(goal, name, template()), milestone: `started ${name}` }]);
   if (!goal.reached?.includes(`started ${name}`)) return doing(status, deleting(JOBS, job)) ?? waitUntilGone(JOBS, job);
-  if (hasEnded(job, "Failed")) return fail(explain(whyFailed(live, job)));
-  if (!hasEnded(job, "Complete")) return wait(status);
-  return doing(status, [{ verb: "delete", type: JOBS, live: job, milestone: `ran ${name}` }]);
+  const byItsEnd = (): Next | StringMap => {
+    if (hasEnded(job, "Failed")) return fail(explain(whyFailed(live, job)));
+    return hasEnded(job, "Complete") ? {} : wait(status);
+  };
+  const verdict = judge ? judge(job) : byItsEnd();
+  if (isStep(verdict)) return verdict;
+  return doing(status, [
+    { verb: "delete", type: JOBS, live: job, milestone: `ran ${name} ${JSON.stringify(verdict)}` },
+  ]);
 }
 
 /** The Jobs that the provider created. The CronJob's Jobs have no marks, and are deleted with the CronJob. */

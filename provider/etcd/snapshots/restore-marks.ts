@@ -12,8 +12,11 @@ export const FOUND_EMPTY = "empty";
 /** The data has come from that snapshot, so a run that follows a killed one does not restore it again. */
 export const RESTORED_MARK = `${MARK_PREFIX}restored`;
 
-/** A discard has saved this claim's data in the snapshot that the mark names, and no etcd has started on it since. */
-export const SAVED_MARK = `${MARK_PREFIX}saved`;
+/**
+ * A discard has saved this claim's data in the snapshot that the mark names and has stopped the members, and no etcd has
+ * started on it since. The mark `saved` of earlier releases was set while they still served, so it proves nothing.
+ */
+export const SAVED_MARK = `${MARK_PREFIX}saved-and-stopped`;
 
 /** The value of the two marks of a restore. */
 export function sourceDigest({ restoreFrom }: Values): string {

@@ -4,12 +4,15 @@ import { withEffect } from "../../core/changes";
 import type { Goal } from "../../core/goal";
 import { consents } from "../../core/impact";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
-import type { Claim, StatefulSet } from "../../kube/objects";
+import type { Claim, ClaimSpec, StatefulSet, StorageClassObject } from "../../kube/objects";
 import { equal, keysOf } from "../../util/json";
 import { listed, quoted } from "../../util/wording";
 import { askedSpec, claimConflicts, tooSmall } from "../../volumes/claims";
+import { classFor } from "../../volumes/provisioning";
+import type { Storage } from "../../volumes/surroundings";
 import { imageToRestoreWith } from "../backends/statefulset/records";
 import { TEMPLATE_PATHS } from "../fields";
+import type { Surroundings } from "../model/backend";
 import { type DataDecision, editOf } from "../model/data";
 import { hasConsent } from "../model/impact";
 import type { Live } from "../model/live";
@@ -17,9 +20,9 @@ import { adopts } from "../model/marks";
 import { mayHaveData, yetToStart } from "../model/roster";
 import { versionOf } from "../model/versions";
 import { claimIn } from "./backup";
-import { askedSnapshot } from "./fields";
+import { askedSnapshot, describeSnapshot } from "./fields";
 import { hasEnded, jobIn } from "./jobs";
-import { bumpsRevision, describeSnapshot } from "./restore";
+import type { Restore } from "./restore";
 import {
   awaitsOtherSnapshot,
   hasMarkFor,
@@ -28,13 +31,19 @@ import {
   RESTORING_MARK,
   restoreJobName,
 } from "./restore-marks";
+import { bumpsRevision } from "./revision";
 
 const EARLIER_DATA = 'If backup was set, the earlier data is in the newest file whose name holds "-before-".';
 
 const refuse = (text: string): DataDecision => ({ findings: [refusal(text)] });
 
 /** `otherwise` is what becomes of the data without a restore. */
-export function decideOnRestore(goal: Goal, live: Live<StatefulSet>, otherwise: DataDecision): DataDecision {
+export function decideOnRestore(
+  goal: Goal,
+  live: Live<StatefulSet>,
+  otherwise: DataDecision,
+  { storage }: Surroundings,
+): DataDecision {
   const { label, intent, values, applied, movedFrom, retainOnDelete } = goal;
   const unfinished = live.claims.some(isRestoring) && !mayHaveData(live);
   if (values.restoreFrom === undefined) {
@@ -51,7 +60,7 @@ export function decideOnRestore(goal: Goal, live: Live<StatefulSet>, otherwise: 
       `${label} is halfway through a restore of another snapshot, and has no data. Undoing the edit does not bring the data back. ${EARLIER_DATA} Name that file or the other snapshot in restoreFrom. To restore this one again, run \`pulumi up --replace\` with this resource's URN.`,
     );
   }
-  if (unfinished) return restoring(goal, live, canResume(goal, live));
+  if (unfinished) return restoring(goal, live, storage, canResume(goal, live));
 
   if (movedFrom && equal(movedFrom.values.restoreFrom, values.restoreFrom)) {
     return refuse(
@@ -61,7 +70,8 @@ export function decideOnRestore(goal: Goal, live: Live<StatefulSet>, otherwise: 
   const [edit] = withEffect(editOf(goal), "restore");
   const isDone = live.claims.some((claim) => hasMarkFor(values, RESTORED_MARK, claim));
   const isNew = intent === "create" || keysOf(applied?.claims).length === 0;
-  if (!isDone && !mayHaveData(live) && (edit || isNew) && !adopts(goal, live)) return restoring(goal, live, false);
+  if (!isDone && !mayHaveData(live) && (edit || isNew) && !adopts(goal, live))
+    return restoring(goal, live, storage, false);
   if (isDone || (!edit && intent !== "create")) {
     return otherwise.discards
       ? refuse(
@@ -81,7 +91,7 @@ export function decideOnRestore(goal: Goal, live: Live<StatefulSet>, otherwise: 
     return { findings: [warning(`${label}: restoreFrom is not known yet. If it names another snapshot, ${outcome}.`)] };
   }
   if (isAllowed) {
-    const decision = restoring(goal, live, false);
+    const decision = restoring(goal, live, storage, false);
     return {
       ...decision,
       findings: [warning(`${label} is replaced, and all of its data is deleted.`), ...(decision.findings ?? [])],
@@ -125,9 +135,40 @@ function canResume(goal: Goal, live: Live<StatefulSet>): boolean {
   );
 }
 
-function restoring(goal: Goal, live: Live<StatefulSet>, resumes: boolean): DataDecision {
+function restoring(goal: Goal, live: Live<StatefulSet>, storage: Storage, resumes: boolean): DataDecision {
   const image = imageToRestoreWith(goal, live);
-  return { discards: !resumes, restore: { image, resumes }, findings: explain(goal, live, image) };
+  const asked = askedSpec(TEMPLATE_PATHS, goal.values);
+  const chosen = classFor(asked, storage.classes);
+  const replacesData = mayHaveData(live);
+  if (replacesData && isMadeByHand(asked, storage)) {
+    return refuse(
+      `${goal.label} has volumes that are made by hand, so it cannot try a new one before it deletes its data. Declare a class that provisions volumes. Or save a snapshot with \`kube-storage snapshot\`, provide free volumes where the claim of restoreFrom can be mounted too, delete the members' claims and pods, and run \`pulumi up --refresh\`.`,
+    );
+  }
+  const leaves = `${goal.label} first tries the restore on one more volume. Its class has the reclaim policy Retain, so delete that volume afterwards. It is the Released one whose claim was named ${goal.target.name}-trial-….`;
+  return {
+    discards: !resumes,
+    restore: { image, resumes, replacesData, binding: bindingOf(chosen) },
+    findings: [
+      ...explain(goal, live, image),
+      ...(replacesData && chosen?.reclaimPolicy === "Retain" ? [warning(leaves)] : []),
+    ],
+  };
+}
+
+/** A trial would use up such a volume, and prove nothing about the next one. */
+function isMadeByHand(asked: ClaimSpec, { classes, volumes = [] }: Storage): boolean {
+  const { storageClassName: name, volumeName, selector } = asked;
+  if (name === "" || volumeName || selector) return true;
+  const chosen = classFor(asked, classes);
+  return chosen
+    ? chosen.provisioner === "kubernetes.io/no-provisioner"
+    : volumes.some(({ spec, status }) => spec.storageClassName === name && status?.phase === "Available");
+}
+
+function bindingOf(chosen: StorageClassObject | undefined): Restore["binding"] {
+  if (chosen?.volumeBindingMode === "WaitForFirstConsumer") return "with its pod";
+  return chosen && !chosen.allowedTopologies ? "anywhere" : undefined;
 }
 
 function explain({ label, values }: Goal, live: Live<StatefulSet>, image: string): Finding[] {

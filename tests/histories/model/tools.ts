@@ -70,7 +70,8 @@ export class Tools {
     if (!this.files.has(key)) return `Error: open ${path}: no such file or directory`;
     if (!this.snapshotIn(namespace, claimName, file)) return "Error: expected sha256 [1], got [2]";
     const { volumeName } = place(flag("data-dir"));
-    if (!volumeName) return undefined;
+    // A restore's check and its trial start no member.
+    if (!volumeName || labels["job-name"].endsWith("-trial")) return undefined;
     const [name, url] = flag("initial-cluster").split("=");
     const etcd = new Etcd({ [name]: url }, flag("initial-cluster-token"));
     etcd.keys = new Map(this.snapshotIn(namespace, claimName, file).keys);
