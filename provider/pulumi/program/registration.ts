@@ -38,7 +38,11 @@ function named(
   name: string,
   options: pulumi.CustomResourceOptions,
 ): pulumi.Inputs {
-  return table.namedBy ? {} : { metadata: namedMetadata(args.metadata, name, options.import) };
+  if (!table.namedBy) return { metadata: namedMetadata(args.metadata, name, options.import) };
+  // Such a resource has no default name, but an import names its object.
+  return options.import
+    ? { [table.namedBy]: namedMetadata(args[table.namedBy], name, options.import, table.namedBy) }
+    : {};
 }
 
 /** Adds all that the provider needs to the arguments and options that the user's transformations have left. */
@@ -79,6 +83,7 @@ async function contextFor(
   const settled = {
     stack: stackName(),
     preview: pulumi.runtime.isDryRun(),
+    imports: Boolean((options as pulumi.CustomResourceOptions).import) || undefined,
     deletesFirst: autonamingDeletesFirst(type),
     ...optionsContext(options),
     faults,
