@@ -27,22 +27,12 @@ jobs:
       - uses: pulumi/actions@v6
       - run: npm ci
 
-      - name: Refresh
-        id: refresh
+      - name: Drift
         env:
           PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
           # Read-only credentials are enough.
           KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG }}
+          KUBECONFIG: ${{ runner.temp }}/kubeconfig
         run: |
-          export KUBECONFIG="$RUNNER_TEMP/kubeconfig"
           (umask 077 && printenv KUBECONFIG_TEXT > "$KUBECONFIG")
-          code=0
-          pulumi refresh --stack "$STACK" --preview-only --json > "$RUNNER_TEMP/refresh.json" || code=$?
-          echo "code=$code" >> "$GITHUB_OUTPUT"
-
-      - name: Report
-        env:
-          PULUMI_CODE: ${{ steps.refresh.outputs.code }}
-        run: |
-          npx --no -- kube-storage report "$RUNNER_TEMP/refresh.json" \
-            --id "$STACK" --pulumi-exit-code "$PULUMI_CODE" --fail-on drift >> "$GITHUB_STEP_SUMMARY"
+          npx --no kube-storage drift --id "$STACK" -- --stack "$STACK" >> "$GITHUB_STEP_SUMMARY"

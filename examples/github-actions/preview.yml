@@ -33,54 +33,30 @@ jobs:
       - run: npm ci
 
       - name: Preview
-        id: preview
         env:
           PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
           # Read-only credentials are enough.
           KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG }}
-        run: |
-          export KUBECONFIG="$RUNNER_TEMP/kubeconfig"
-          (umask 077 && printenv KUBECONFIG_TEXT > "$KUBECONFIG")
-          code=0
-          # Without the two --show flags, Pulumi leaves out pending deletes and what a Namespace holds.
-          pulumi preview --stack "$STACK" --refresh --show-sames --show-replacement-steps --json \
-            > "$RUNNER_TEMP/preview.json" || code=$?
-          echo "code=$code" >> "$GITHUB_OUTPUT"
-
-      - name: Report
-        id: report
-        env:
-          PULUMI_CODE: ${{ steps.preview.outputs.code }}
+          KUBECONFIG: ${{ runner.temp }}/kubeconfig
           COMMIT: ${{ github.event.pull_request.head.sha }}
         run: |
-          code=0
-          npx --no -- kube-storage report "$RUNNER_TEMP/preview.json" \
-            --id "$STACK" --commit "$COMMIT" --pulumi-exit-code "$PULUMI_CODE" \
-            --detailed-exitcode --fail-on data-loss > "$RUNNER_TEMP/report.md" || code=$?
-          echo "code=$code" >> "$GITHUB_OUTPUT"
-          cat "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"
+          (umask 077 && printenv KUBECONFIG_TEXT > "$KUBECONFIG")
+          npx --no kube-storage preview --id "$STACK" --commit "$COMMIT" -- --stack "$STACK" > "$RUNNER_TEMP/report.md"
 
       - name: Comment
+        if: ${{ !cancelled() }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
-          CODE: ${{ steps.report.outputs.code }}
+          REPORT: ${{ runner.temp }}/report.md
+          OURS: '.[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARKER))) | .id'
         run: |
-          report="$RUNNER_TEMP/report.md"
-          test -s "$report"
-          MARKER="$(head -n 1 "$report")"
-          export MARKER
+          test -s "$REPORT"
+          cat "$REPORT" >> "$GITHUB_STEP_SUMMARY"
           issues="repos/$GITHUB_REPOSITORY/issues"
-          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARKER))) | .id'
-          ids="$(gh api --paginate "$issues/$NUMBER/comments" --jq "$ours")"
+          ids="$(MARKER="$(head -n 1 "$REPORT")" gh api --paginate "$issues/$NUMBER/comments" --jq "$OURS")"
           if [ -n "$ids" ]; then
-            gh api --silent --method PATCH "$issues/comments/${ids%%$'\n'*}" --field "body=@$report"
-          elif [ "$CODE" != 0 ]; then
-            gh api --silent --method POST "$issues/$NUMBER/comments" --field "body=@$report"
+            gh api --silent --method PATCH "$issues/comments/${ids%%$'\n'*}" --field "body=@$REPORT"
+          elif ! grep -q '^### No changes' "$REPORT"; then
+            gh api --silent --method POST "$issues/$NUMBER/comments" --field "body=@$REPORT"
           fi
-
-      - name: Gate
-        env:
-          CODE: ${{ steps.report.outputs.code }}
-        # 0 is no changes, and 2 is changes that --fail-on allows.
-        run: test "$CODE" = 0 || test "$CODE" = 2

@@ -7,6 +7,8 @@ import { type Command, EXIT, type Host, say, UsageError } from "./command";
 // Each command loads its code, and its libraries, only when it runs.
 const COMMANDS = new Map<string, () => Command>([
   ["import", () => require("./import/command") as Command],
+  ["preview", () => require("./preview/command") as Command],
+  ["drift", () => require("./drift/command") as Command],
   ["report", () => require("./report/command") as Command],
   ["doctor", () => require("./doctor/command") as Command],
   ["defrag", () => require("./defrag/command") as Command],
@@ -17,8 +19,10 @@ const COMMANDS = new Map<string, () => Command>([
 const HELP = `Usage: kube-storage COMMAND [OPTIONS]
 
 Commands:
-  import     Print a TypeScript module that adopts existing StorageClasses
-  report     Turn "pulumi preview --json" into a pull request comment
+  import     Print a TypeScript module that adopts existing classes
+  preview    Preview the stack as a pull request comment, and fail on data loss
+  drift      Compare the cluster with the stack's state, and fail if they differ
+  report     Do either from Pulumi's saved output
   doctor     Explain storage trouble in a cluster
   defrag     Give an etcd's unused space back, and clear its NOSPACE alarm
   snapshot   Save a snapshot of an etcd to a local file
@@ -33,8 +37,8 @@ Results go to standard output and messages to standard error.
 Exit codes:
   0    Success
   1    Failure
-  2    Changes (report --detailed-exitcode) or problems (doctor)
-  3    A change that report --fail-on forbids
+  2    Changes (--detailed-exitcode) or problems (doctor)
+  3    A change or drift that --fail-on forbids
   64   Bad command line
 `;
 
@@ -51,7 +55,9 @@ export async function dispatch([name, ...args]: readonly string[], host: Host): 
     if (name === undefined) throw new UsageError(`Name a command: ${listed([...COMMANDS.keys()], "or")}.`);
     if (!load) throw new UsageError(`There is no command ${quoted(name)}.${suggestion(name, [...COMMANDS.keys()])}`);
     const command = load();
-    return args.includes("--help") || args.includes("-h") ? print(command.help) : await command.run(args, host);
+    // What follows "--" is not for this command.
+    const asksForHelp = ["--help", "-h"].includes(args.find((arg) => ["--help", "-h", "--"].includes(arg)) ?? "");
+    return asksForHelp ? print(command.help) : await command.run(args, host);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     say(host, "error", error.message);

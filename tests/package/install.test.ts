@@ -127,6 +127,7 @@ test.concurrent.each([
       expect.objectContaining({ severity: "warning", urn: expect.stringContaining(`::${name}`) }),
     );
     expect(await command("report", "preview.json")).toContain("reclaimPolicy");
+    expect(await command("preview")).toContain("reclaimPolicy");
     expect((await command("--version")).trim()).toContain(manifest.version);
     writeFileSync(join(dir, "imported.ts"), await command("import", name));
     await inProject(join(dir, "node_modules/.bin/tsc"));

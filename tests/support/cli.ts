@@ -6,7 +6,9 @@ import { dispatch } from "../../provider/cli/dispatch";
 // The commands load on first use, which jest forbids once any concurrent test of a file has ended.
 import "../../provider/cli/defrag/command";
 import "../../provider/cli/doctor/command";
+import "../../provider/cli/drift/command";
 import "../../provider/cli/import/command";
+import "../../provider/cli/preview/command";
 import "../../provider/cli/report/command";
 import "../../provider/cli/snapshot/command";
 import "../../provider/cli/upload/command";

@@ -14,10 +14,12 @@ export function stepOf(preview: string, name: string, op?: string) {
 
 const NO_CHANGES = real("no-changes");
 
-/** The preview without changes, with these steps added. */
+const STACK_REFRESH = stepOf("refresh", "shop-test", "refresh");
+
+/** The preview without changes as it is with `--refresh`, with these steps added. */
 export const previewWith = (steps: object[], more = {}) => ({
   ...NO_CHANGES,
-  steps: [...NO_CHANGES.steps, ...steps],
+  steps: [STACK_REFRESH, ...NO_CHANGES.steps, ...steps],
   ...more,
 });
 

@@ -5,7 +5,7 @@ test("--version prints the package's version", async () => {
   expect(await cli(["--version"])).toEqual({ code: 0, stdout: `${version}\n`, stderr: "" });
 });
 
-test.each([[[]], [["import"]], [["report"]], [["doctor"]], [["snapshot"]], [["upload"]]])(
+test.each([[[]], [["import"]], [["report"]], [["preview"]], [["drift"]], [["doctor"]], [["snapshot"]], [["upload"]]])(
   "%j --help gives usage and exit codes",
   async (command) => {
     const result = await cli([...command, "--help"]);
@@ -24,6 +24,12 @@ test.each([
   [["report", "--format", "html"], /markdown, text or json/],
   [["report", "--fail-on", "replace,destroy"], /not "destroy"/],
   [["report", "--max-bytes", "10"], /4000 or more/],
+  [["report", "--fail-on", "none,delete"], /none only by itself/],
+  [["preview", "--stack", "prod"], /no option "--stack".*go after "--"/],
+  [["preview", "--", "--refresh=false"], /would undo a flag/],
+  [["drift", "--", "--preview-only=false", "--yes"], /would undo a flag/],
+  [["drift", "--fail-on", "data-loss"], /shows only drift/],
+  [["import", "--state-only"], /Give --file/],
   [["doctor", "vitess"], /Unexpected argument/],
   [["snapshot", "vitess/topo"], /--output/],
   [["snapshot", "Vitess/topo", "-o", "a.db"], /NAMESPACE\/NAME.*The namespace must be/],

@@ -120,13 +120,10 @@ describe("a pending delete", () => {
     expect((await gate(previewWith([stepOf("pending-steps", "forced", "delete-replaced")]))).code).toBe(3);
   });
 
-  test("is neither printed nor counted without a flag, so the gate asks for the flag", async () => {
+  test("is neither printed nor counted without a flag, so the gate does not pass", async () => {
     const preview = real("pending-unlisted");
     expect([preview.steps.map(({ op }) => op), Object.keys(preview.changeSummary)]).toEqual([["same"], ["same"]]);
-    expect((await gate(preview)).stderr).toContain("--show-replacement-steps");
-    for (const name of ["pending-steps", "pending-refresh"]) {
-      expect((await gate(real(name))).stderr).not.toContain("--show-replacement-steps");
-    }
+    expect(await gate(preview)).toMatchObject({ code: 1, stderr: expect.stringContaining("kube-storage preview") });
   });
 });
 

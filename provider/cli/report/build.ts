@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { count } from "../../util/wording";
-import { driftOf } from "./drift";
+import { driftIn, unnamedDrift } from "./drift";
 import { withoutCredentials } from "./masking";
 import { ACTIONS, DATA_LOSS_KINDS, GATES, type Message, type Report } from "./model";
 import { type Preview, parseUrn } from "./preview";
@@ -12,13 +12,20 @@ export interface Circumstances {
   commit?: string;
   /** Reasons, from outside the document, not to trust it. */
   failures: string[];
+  /** The document is known to come from `pulumi refresh`. */
+  isRefresh?: boolean;
 }
 
-export function buildReport(preview: Preview, { id: givenId, commit, failures }: Circumstances): Report {
-  const histories = historiesOf(preview.steps ?? []);
+const UNEXPLAINED =
+  'Pulumi failed the preview without giving the cause in its JSON, as it does for a mandatory policy. Run "pulumi preview" to see the cause.';
+
+export function buildReport(preview: Preview, { id: givenId, commit, failures, isRefresh }: Circumstances): Report {
+  const histories = historiesOf(preview.steps ?? [], isRefresh);
   const resources = resourceChanges(histories);
   const errors = errorsOf(preview, failures);
-  const unlisted = unlistedOps(preview, histories);
+  const refreshOnly = isRefresh || isRefreshOnly(histories);
+  const drift = driftIn(preview, histories);
+  const unlisted = refreshOnly ? new Map<string, number>() : unlistedOps(preview, histories);
   const changes = resources.length > 0 || unlisted.size > 0;
   const status = errors.length > 0 ? "failed" : changes ? "changes" : "no-changes";
   const trips = GATES.filter(
@@ -37,12 +44,17 @@ export function buildReport(preview: Preview, { id: givenId, commit, failures }:
     id,
     marker: markerFor(id),
     commit,
-    ...(isRefreshOnly(histories) && errors.length === 0 && { refreshOnly: true }),
+    ...(refreshOnly && errors.length === 0 && { refreshOnly: true }),
     counts: Object.fromEntries(counts) as Report["counts"],
-    labels: [status, ...trips, ...kinds.map((kind) => `data-loss:${kind}`)],
+    labels: [
+      status,
+      ...trips,
+      ...kinds.map((kind) => `data-loss:${kind}`),
+      ...(resources.some((one) => one.exposure) ? ["exposure"] : []),
+    ],
     errors,
     resources,
-    drift: histories.flatMap(driftOf).sort((a, b) => (a.urn < b.urn ? -1 : 1)),
+    drift: refreshOnly ? [...drift, ...unnamedDrift(preview, drift)] : drift,
     warnings: [...unexplained, ...messages(preview, "warning")],
   };
   return withoutCredentials(report, preview.steps ?? []);
@@ -61,7 +73,8 @@ function errorsOf(preview: Preview, failures: readonly string[]): Message[] {
     errors.push({ text: "The preview has no summary, so it was stopped before its end." });
   }
   const telling = errors.filter(({ text }) => text !== "preview failed");
-  return telling.length > 0 ? telling : errors;
+  const isUnexplained = errors.length > telling.length && telling.length === failures.length;
+  return isUnexplained ? [{ text: UNEXPLAINED }, ...telling] : telling;
 }
 
 /** `info` lines are left out: they are whatever the program printed. */
@@ -80,10 +93,8 @@ function messages({ diagnostics }: Preview, severity: string): Message[] {
 /** The operations that the engine's summary counts but no step shows. They must still trigger `--fail-on`. */
 function unlistedOps({ changeSummary }: Preview, histories: readonly History[]): Map<string, number> {
   const missing = ["create", "update", "replace", "delete"].map((op) => {
-    // The summary leaves pending deletes out. That of `pulumi refresh` counts what the refresh found.
-    const listed = histories.filter(
-      ({ step, refresh, action, isPendingDelete }) => !isPendingDelete && (step ? action : refresh?.op) === op,
-    ).length;
+    // The summary leaves pending deletes out.
+    const listed = histories.filter(({ action, isPendingDelete }) => !isPendingDelete && action === op).length;
     return [op, (changeSummary?.[op] ?? 0) - listed] as const;
   });
   return new Map(missing.filter(([, amount]) => amount > 0));

@@ -8,7 +8,8 @@ export const MIN_MAX_BYTES = 4000;
 /** The order in which sections get space, and the share of the remaining space that each round may use. */
 const ROUNDS: readonly [part: keyof Kept, share: number, sections: SectionName[]][] = [
   ["heads", 0.3, ["errors"]],
-  ["heads", 1, ["destructive"]],
+  ["heads", 0.3, ["exposure"]],
+  ["heads", 1, ["destructive", "exposure"]],
   ["details", 0.7, ["destructive"]],
   ["heads", 0.3, ["others", "warnings", "drift", "adoptions", "changes"]],
   ["details", 1, ["destructive"]],
@@ -16,7 +17,7 @@ const ROUNDS: readonly [part: keyof Kept, share: number, sections: SectionName[]
   ["details", 1, ["changes", "drift", "adoptions", "others"]],
 ];
 
-const ALWAYS_OPEN: readonly SectionName[] = ["errors", "destructive"];
+const ALWAYS_OPEN: readonly SectionName[] = ["errors", "exposure", "destructive"];
 const FOLD_BEYOND_LINES = 20;
 /** Enough for a section's heading, its fold and the count of what was left out. */
 const SECTION_BYTES = 160;

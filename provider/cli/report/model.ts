@@ -37,6 +37,8 @@ export interface ResourceChange extends Subject {
   destructive: boolean;
   dataLoss: boolean;
   dataLossKind?: DataLoss;
+  /** A sentence that says who can connect from this update on, where that may be more than before. */
+  exposure?: string;
   /** Claims that are deleted and made anew while the other members hold the data. */
   replacedClaims?: string[];
   fields: FieldChange[];
@@ -67,7 +69,7 @@ export interface Report {
   /** Set if the input comes from `pulumi refresh`, so that it says nothing of the program. */
   refreshOnly?: true;
   counts: Record<Action, number>;
-  /** The status, each gate that the preview would trip, and `data-loss:KIND` for each kind of data loss. */
+  /** The status, each gate that the preview would trip, `data-loss:KIND` for each kind of data loss, and `exposure`. */
   labels: string[];
   errors: Message[];
   resources: ResourceChange[];

@@ -24,13 +24,13 @@ export function ours(definition: ResourceDefinition, planned: Planned, update: U
   });
   if (action === "delete") return ofDelete(planned, impact, update);
 
-  const { notes, dataLoss: dataLossKind, replacedClaims, consequences } = impact;
+  const { notes, dataLoss: dataLossKind, exposure, replacedClaims, consequences } = impact;
   const [before, after] = [valuesOf(table, step.oldState), valuesOf(table, step.newState)];
   const hidden = hiddenPaths(step);
   if (!step.oldState) {
     const settings = fieldChanges(table, before, after, hidden).filter(({ path }) => !NAME_PATHS.includes(path));
     const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
-    return { action: adopts(planned) ? "adopt" : action, fields, notes, dataLossKind };
+    return { action: adopts(planned) ? "adopt" : action, fields, notes, dataLossKind, exposure };
   }
   // If a replacing field turns out to plan an update, drop its standard consequence, which describes a replace.
   const told = Object.values(consequences ?? {});
@@ -40,7 +40,7 @@ export function ours(definition: ResourceDefinition, planned: Planned, update: U
       : field,
   );
   const work = unfinished ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`] : [];
-  return { action, fields, notes: [...work, ...notes], dataLossKind, replacedClaims };
+  return { action, fields, notes: [...work, ...notes], dataLossKind, exposure, replacedClaims };
 }
 
 /** While its name or its cluster is unknown, the preview cannot look for the object. */

@@ -27,7 +27,8 @@ export interface Item {
   block?: string;
 }
 
-export type SectionName = "errors" | "destructive" | "changes" | "adoptions" | "others" | "drift" | "warnings";
+export type SectionName =
+  "errors" | "exposure" | "destructive" | "changes" | "adoptions" | "others" | "drift" | "warnings";
 
 export interface Section {
   name: SectionName;
@@ -56,6 +57,7 @@ export function outlineOf(report: Report): Outline {
   const section = (name: SectionName, title: string, items: Item[]): Section => ({ name, title, items });
   const sections = [
     section("errors", "Errors", report.errors.map(errorItem)),
+    section("exposure", "Who can now connect", report.resources.flatMap(exposureItems)),
     section("destructive", "Destructive changes", report.resources.filter((one) => one.destructive).map(changeItem)),
     section("changes", "Changes", ours.filter(({ action }) => action !== "adopt").map(changeItem)),
     section("adoptions", "Adoptions", ours.filter(({ action }) => action === "adopt").map(changeItem)),
@@ -74,8 +76,11 @@ function verdictOf({ status, labels, refreshOnly, drift }: Report): string {
   if (refreshOnly && status === "no-changes") return drift.length > 0 ? "Drift" : "No drift";
   if (status !== "changes") return status === "failed" ? "Preview failed" : "No changes";
   const kinds = DATA_LOSS_KINDS.filter((kind) => labels.includes(`data-loss:${kind}`));
-  if (kinds.length > 0) return `Changes that ${listed(kinds.map((kind) => DATA_LOSS_WORDS[kind].verdict))}`;
-  return labels.includes("replace") || labels.includes("delete") ? "Destructive changes" : "Changes";
+  const harms = kinds.map((kind) => DATA_LOSS_WORDS[kind].verdict);
+  if (labels.includes("exposure")) harms.push("let more clients in");
+  const changes =
+    kinds.length === 0 && (labels.includes("replace") || labels.includes("delete")) ? "Destructive changes" : "Changes";
+  return harms.length > 0 ? `${changes} that ${listed(harms)}` : changes;
 }
 
 function summaryOf({ status, counts, drift, warnings, refreshOnly }: Report): string {
@@ -111,9 +116,16 @@ function changeItem(change: ResourceChange): Item {
   return { head: [{ strong: label }, " ", ...named(change)], details };
 }
 
+function exposureItems(change: ResourceChange): Item[] {
+  return change.exposure ? [{ head: [...named(change), ": ", { strong: change.exposure }], details: [] }] : [];
+}
+
 function driftItem(drift: Drift): Item {
+  // A note may be about the passing of time, or about an update that failed.
+  const change =
+    drift.fields.length === 0 && drift.notes.length > 0 ? " needs attention" : " was changed outside Pulumi";
   return {
-    head: [...named(drift), drift.deleted ? " was deleted outside Pulumi" : " was changed outside Pulumi"],
+    head: [...named(drift), drift.deleted ? " was deleted outside Pulumi" : change],
     details: [...drift.fields.map(fieldLine), ...drift.notes.map((note) => [clip(note, MAX_MESSAGE)])],
   };
 }

@@ -29,7 +29,7 @@ function describe(planned: Planned, update: Update): ResourceChange {
   const { step, isPendingDelete } = planned;
   const definition = definitionAt(step.urn);
   const meaning = definition ? ours(definition, planned, update) : otherProviders(planned, update);
-  const { action, dataLossKind, replacedClaims, fields } = meaning;
+  const { action, dataLossKind, exposure, replacedClaims, fields } = meaning;
   const isUnexplained = action === "replace" && !fields.some((field) => field.forcesReplace);
   const notes = [
     isPendingDelete && "An earlier update replaced it, and left its delete pending.",
@@ -41,5 +41,5 @@ function describe(planned: Planned, update: Update): ResourceChange {
   const subject = subjectOf(step.urn, step.newState ?? step.oldState);
   const dataLoss = dataLossKind !== undefined;
   const destructive = dataLoss || action === "delete" || action === "replace";
-  return { ...subject, action, destructive, dataLoss, dataLossKind, replacedClaims, fields, notes };
+  return { ...subject, action, destructive, dataLoss, dataLossKind, exposure, replacedClaims, fields, notes };
 }

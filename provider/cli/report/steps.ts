@@ -2,7 +2,7 @@
 
 import { equal } from "../../util/json";
 import type { Action } from "./model";
-import { isRootStack, type State, type Step } from "./preview";
+import { isRootStack, type Preview, type State, type Step } from "./preview";
 
 export interface History {
   urn: string;
@@ -39,15 +39,16 @@ const ACTION_OF = new Map<string, Action>([
   ["delete", "delete"],
 ]);
 
-export function historiesOf(steps: readonly Step[]): History[] {
-  const { refreshes, planned } = splitPhases(steps);
+/** `isRefresh` is set if the steps are known to be those of `pulumi refresh`, which under `--target` they do not show. */
+export function historiesOf(steps: readonly Step[], isRefresh = false): History[] {
+  const { refreshes, planned } = isRefresh ? { refreshes: steps, planned: [] } : splitPhases(steps);
   const refreshOf = new Map(refreshes.filter((step) => !step.oldState?.delete).map((step) => [step.urn, step]));
   const byUrn = new Map<string, Step[]>();
   for (const step of planned.filter(({ op }) => op !== "delete-replaced")) {
     const own = withStoredProtection(step, refreshOf.get(step.urn));
     byUrn.get(step.urn)?.push(own) ?? byUrn.set(step.urn, [own]);
   }
-  for (const { urn, oldState } of [...refreshOf.values()].filter(losesProtection)) {
+  for (const { urn, oldState } of isRefresh ? [] : [...refreshOf.values()].filter(losesProtection)) {
     if (!byUrn.has(urn)) byUrn.set(urn, [{ op: "same", urn, oldState, newState: { ...oldState, protect: false } }]);
   }
   const histories = [...byUrn].flatMap(([urn, own]) =>
@@ -131,6 +132,11 @@ export function losesProtection({ oldState, newState }: Step): boolean {
 /** Whether the preview has read the cluster, or is of a new stack, which has nothing to read. */
 export function hasLookedForDrift(steps: readonly Step[]): boolean {
   return steps.some(({ op, urn }) => op === "refresh" || (op === "create" && isRootStack(urn)));
+}
+
+/** Whether every resource that stays as it is has a step, as under `--show-sames`. */
+export function listsUnchanged({ steps, changeSummary }: Preview): boolean {
+  return (steps ?? []).filter(({ op }) => op === "same").length >= (changeSummary?.same ?? 0);
 }
 
 /** Whether the steps are those of `pulumi refresh`, which plans nothing. */

@@ -15,7 +15,10 @@ export interface Planned {
   isPendingDelete?: boolean;
 }
 
-export type Meaning = Pick<ResourceChange, "action" | "fields" | "notes" | "dataLossKind" | "replacedClaims">;
+export type Meaning = Pick<
+  ResourceChange,
+  "action" | "fields" | "notes" | "dataLossKind" | "exposure" | "replacedClaims"
+>;
 
 export interface Update {
   /** The state that each resource has now, by URN, as far as the preview shows it. */

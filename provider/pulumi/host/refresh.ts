@@ -3,6 +3,8 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { idOf } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
+import type { Observation } from "../../core/goal";
+import { driftNotice, GONE } from "./drift-notice";
 import { begin, storedRequest } from "./operation";
 import { identify, inItsCluster } from "./same-cluster";
 import { withSecretsMarked } from "./secrets";
@@ -19,6 +21,8 @@ export async function refresh(
     const operation = await begin(definition, session, storedRequest(old, "refresh"));
     const { goal, live, log, secrets } = operation;
     const observed = definition.read(goal, live);
+    const causes = observed ? causesOf(observed, operation.clock.now()) : [GONE];
+    if (causes.length > 0) log.info(driftNotice(goal.label, causes));
     if (!observed) return undefined;
     for (const warning of observed.warnings ?? []) log.warn(warning);
     for (const note of observed.notes ?? []) log.info(note);
@@ -31,4 +35,10 @@ export async function refresh(
     };
   });
   return refreshed ?? { id: "" };
+}
+
+/** What is amiss although no argument shows it, even if state knows of it already. */
+function causesOf({ incomplete, renewAt, overdue = [] }: Observation, now: number): string[] {
+  const isDue = Date.parse(renewAt ?? "") <= now;
+  return [incomplete ?? [], isDue ? `its certificates have been due for renewal since ${renewAt}` : [], overdue].flat();
 }
