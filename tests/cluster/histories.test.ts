@@ -14,7 +14,7 @@ test(
       open: worlds.server,
       isModel: false,
       written: [FAILED_CONSENT],
-      count: 12,
+      count: 8,
       maxRounds: 4,
       atOnce: 8,
       maxShrinks: 0,

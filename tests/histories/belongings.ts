@@ -46,7 +46,7 @@ export async function addBelongings({ server, node }: ModelCluster, id: string) 
   const claimRef = { name: claim.metadata.name, namespace: id, uid: claim.metadata.uid };
   const volume = server.create("PersistentVolume", { metadata: { name: "archive" }, spec: { capacity, claimRef } });
   server.update(volume, { status: { phase: "Bound" } });
-  const snapshot = { etcd: new Etcd({}), image: "", volumes: [] };
-  node.tools.files.set("archive/monday.db", snapshot).set("archive/friday.db", snapshot);
+  for (const key of ["archive/monday.db", "archive/friday.db"].filter((one) => !node.tools.files.has(one)))
+    node.tools.files.set(key, { etcd: new Etcd({}), keys: new Map(), image: "", volumes: [] });
   node.tools.files.set("archive/corrupt.db", "corrupt");
 }

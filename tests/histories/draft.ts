@@ -18,6 +18,7 @@ export const withValues = (draft: Draft, values: object): Draft => ({
 });
 export const objectNameOf = (draft: Draft): string => draft.values["metadata.name"];
 export const deletesVolumes = (draft: Draft) => draft.values.volumeRetention === "Delete";
+export const deletesSnapshots = (draft?: Draft) => draft?.values.backup?.volumeRetention === "Delete";
 export const withId = <T>(value: T, id: string): T => JSON.parse(JSON.stringify(value).replaceAll("$id", id));
 
 export function renamed(draft: Draft, resource: string, how: Extract<Change, { move: "rename" }>["with"]): Draft {

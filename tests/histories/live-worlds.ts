@@ -10,7 +10,7 @@ import { Driver } from "../support/driver";
 import { Stack } from "../support/engine";
 import { ETCDCTL, isReady } from "../support/etcd";
 import type { History } from "./moves";
-import { interruptible, KINDS, type World } from "./world";
+import { driven, interruptible, KINDS, type World } from "./world";
 
 /** No controller says that it has come to rest. So nothing may change for this long, or for longer if work is left. */
 const QUIET_MS = 400;
@@ -42,7 +42,7 @@ export class LiveWorlds {
     const { platform, run } = interruptible({ clock, connect: (...args) => (this.connection ??= connect(...args)) });
     const options = { sandbox, platform, project: shared.id };
     const namesake = () => new Driver({ ...options, env: { PULUMI_BACKEND_URL: "file:///namesake" } });
-    return { ...shared, run, namesake, stack: new Driver(options) };
+    return { ...shared, run, namesake, ...driven(new Driver(options)) };
   };
 
   engine = async (history: History): Promise<World> => {
@@ -54,6 +54,10 @@ export class LiveWorlds {
     return {
       ...shared,
       stack,
+      async exportState() {
+        const exported = await stack.export();
+        return () => stack.import(exported);
+      },
       namesake: () => new Stack(options),
       run(tripwire, command) {
         proxy.reset();
@@ -72,7 +76,7 @@ export class LiveWorlds {
     };
   };
 
-  private async cluster({ type }: History): Promise<Omit<World, "stack" | "namesake" | "run">> {
+  private async cluster({ type }: History): Promise<Omit<World, "stack" | "exportState" | "namesake" | "run">> {
     const id = unique("h");
     const operator =
       type === "VitessLockserver"

@@ -4,12 +4,14 @@ import { type Draft, deletesVolumes, objectNameOf } from "./draft";
 import type { Drift } from "./moves";
 import type { Update } from "./promise";
 import { THEIR_LABEL, viewOf } from "./reading";
-import type { Subject } from "./subjects";
+import type { Subject, View } from "./subjects";
 
 /** What is known of the objects under one `metadata.name`. */
 export interface Facts {
   /** The user has applied `volumeRetention: "Delete"`, or has created the volumes with it. */
   mayDelete?: boolean;
+  /** The same for `backup.volumeRetention`. */
+  mayDeleteSnapshots?: boolean;
   /** Nothing since then can have withdrawn that. */
   mustDelete?: boolean;
   /** A killed create may have left objects, or marks on them, that state does not know of. */
@@ -38,6 +40,8 @@ export class Memory {
   isDisturbed = false;
   /** Keys of shared maps, as `path.key`, that the provider cannot tell from others' keys. */
   readonly strays = new Set<string>();
+  /** The program of every update, oldest first. */
+  private readonly drafts: Draft[] = [];
   private readonly declared = new Set<string>();
   private readonly facts = new Map<string | undefined, Facts>();
 
@@ -73,9 +77,29 @@ export class Memory {
     }
   }
 
-  noteUpdate({ draft, action, forced, result, wasKilled, refresh, before, after, nameInState }: Update) {
+  /** The state is again what the update of `applied` left. */
+  noteImport(applied: Draft, then: any[], now: any[]) {
+    this.tried = [...this.tried, ...this.drafts.slice(this.drafts.lastIndexOf(applied) + 1)];
+    this.applied = applied;
+    this.isStale = true;
+    this.isDisturbed = true;
+    for (const key of this.declared) this.strays.add(key);
+    for (const [name, facts] of this.facts) {
+      const [was, is] = [then, now].map((objects) => viewOf(this.subject, name, objects));
+      const isInState = name === objectNameOf(applied);
+      const tokenOf = ({ primary }: View) => primary?.metadata.annotations?.["pulumi-kube-storage/token"];
+      facts.mustDelete = false;
+      facts.mayDelete &&= isInState && deletesVolumes(applied);
+      // As after a killed create, the objects are those of a run that the state does not know.
+      facts.isUnrecorded ||= !isInState || tokenOf(was) !== tokenOf(is);
+      if (isInState && was.claims.length > 0 && is.claims.length === 0) facts.lost = "all";
+    }
+  }
+
+  noteUpdate({ draft, action, forced, result, wasKilled, refresh, before, after, nameInState, hasWritten }: Update) {
     const name = objectNameOf(draft);
     const facts = this.of(name);
+    if (!draft.removed) this.drafts.push(draft);
     const creates = action === "create" || action === "replace";
     const keys = this.subject.fields
       .filter(({ isShared }) => isShared)
@@ -93,6 +117,8 @@ export class Memory {
     if (creates && facts.lost === "all") facts.hasData = false;
     if (creates && deletesVolumes(draft) && viewOf(this.subject, name, before).claims.length === 0)
       facts.mayDelete = true;
+    // The first write withdraws the consent, whatever becomes of the update.
+    if (action === "update" && hasWritten && !deletesVolumes(draft)) facts.mayDelete = false;
 
     for (const [one, known] of this.facts) {
       const [was, is] = [before, after].map((objects) => viewOf(this.subject, one, objects));

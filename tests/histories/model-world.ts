@@ -4,12 +4,13 @@ import { addBelongings } from "./belongings";
 import { isClass } from "./class-kinds";
 import { CLASS_SUBJECTS } from "./class-subjects";
 import { addVolumes } from "./class-volumes";
+import { Disks } from "./disks";
 import { attempt } from "./model/admission";
 import { ModelCluster } from "./model/cluster";
 import type { History } from "./moves";
 import { BYSTANDER } from "./reading";
 import { Safeguards } from "./safeguards";
-import { interruptible, KINDS, type World } from "./world";
+import { driven, interruptible, KINDS, type World } from "./world";
 
 export async function modelWorld({ type, latencyMs }: History): Promise<World> {
   const cluster = new ModelCluster("model", latencyMs);
@@ -27,6 +28,7 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
     ...(type === "StorageClass" ? ["PersistentVolume"] : []),
   ];
   const objects = async () => kinds.flatMap((kind) => server.list(kind));
+  const disks = isClass(type) ? undefined : new Disks(cluster);
   for (const name of isClass(type) ? [] : ["gold", "silver"]) {
     const metadata = { name, labels: { [BYSTANDER]: "true" } };
     server.create("VolumeAttributesClass", { metadata, driverName: PROVISIONER, parameters: { tier: name } });
@@ -39,7 +41,7 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
       patchStatus: async (_kind, object, status) => server.update(object, { status }),
       delete: async (kind, name, namespace) => void attempt(() => server.delete(kind, name, namespace)),
     },
-    stack: new Driver({ platform, project: "h" }),
+    ...driven(new Driver({ platform, project: "h" })),
     namesake: () => new Driver({ platform, project: "h", env: { PULUMI_BACKEND_URL: "file:///namesake" } }),
     timeouts: { short: "30s", long: "120s" },
     settle() {
@@ -49,7 +51,10 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
     objects,
     run,
     onPod(listener) {
-      server.onChange = (object, isGone) => object.kind === "Pod" && listener(object, isGone);
+      server.onChange = (object, isGone) => {
+        if (object.kind === "Pod") listener(object, isGone);
+        if (object.kind === "PersistentVolume") disks?.notice(object, isGone);
+      };
     },
     close: async () => {},
     setAlarm(isOn) {
@@ -65,6 +70,7 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
       addBelongings: () => addBelongings(cluster, "h"),
     }),
     ...(type === "StorageClass" && { addBelongings: () => addVolumes(cluster, "h") }),
+    disks,
     wrongCluster: { KUBECONFIG: "elsewhere" },
   };
 }

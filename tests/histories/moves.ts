@@ -18,6 +18,10 @@ export type Change =
   | { move: "drift"; what: Drift; which: number }
   | { move: "fault"; what: Fault }
   | { move: "lift" }
+  /** Imports the state that an earlier update left, counted back from the last one that succeeded. */
+  | { move: "import"; back: number }
+  /** Runs the CronJob's Job by hand. `$now` in its name stands for the time in epoch seconds. */
+  | { move: "snapshot"; job: string }
   /** Time passes until a certificate is due, or until the CronJob starts a Job. */
   | { move: "wait"; until: "renewal" | "schedule" };
 
@@ -33,7 +37,7 @@ const ETCD_DRIFT = [
   "delete namespace",
   "remove member",
 ] as const;
-export type Drift = (typeof DRIFT | typeof CLASS_DRIFT | typeof ETCD_DRIFT)[number];
+export type Drift = (typeof DRIFT | typeof CLASS_DRIFT | typeof ETCD_DRIFT)[number] | "delete CronJob";
 
 const FAULTS = ["stalled growth", "class cannot expand", "limit range", "quota"] as const;
 export type Fault = (typeof FAULTS)[number] | "alarm";
@@ -88,28 +92,88 @@ const waiting = (until: "renewal" | "schedule") => fc.constant<Change>({ move: "
 const perhaps = (...edits: fc.Arbitrary<Edit>[]) =>
   fc.tuple(...edits.map((one) => fc.option(one, { freq: 2 }))).map((all) => all.filter(Boolean));
 
-const tls = editsTo("tls", [false, false, ...TLS]);
+const drifting = (...kinds: Drift[]) =>
+  fc.record({ move: fc.constant("drift" as const), what: fc.constantFrom(...kinds), which: fc.nat(2) });
+const all = (...changes: fc.Arbitrary<Change>[]) => fc.tuple(...changes);
+
+const tls = editsTo("tls", [false, false, null, null, ...TLS]);
 const backup = editsTo("backup", [null, ...BACKUPS]);
 const restoreFrom = editsTo("restoreFrom", [null, ...SNAPSHOTS]);
-const totalLoss = fc.constant<Change>({ move: "drift", what: "delete claims", which: 0 });
-const risks = fc.constantFrom(
-  edit("image", "gcr.io/etcd-development/etcd:v3.7.0"),
-  edit("dataVolumeClaimTemplate.storageClassName", "$id-slow"),
-  edit("allowVolumeMigration", true),
-);
+const retention = editsTo("volumeRetention", ["Retain", "Delete"]);
+const upgrade = editsTo("image", ["gcr.io/etcd-development/etcd:v3.7.0"]);
+const migration = editsTo("allowVolumeMigration", [true]);
+const otherClass = editsTo("dataVolumeClaimTemplate.storageClassName", ["$id-slow", "$id-slow", "$id-fast"]);
+const staleState = fc.record({ move: fc.constant("import" as const), back: fc.constantFrom(1, 1, 0, 2) });
+const byHand = fc.record({ move: fc.constant("snapshot" as const), job: fc.constantFrom("$now", "1", "by-hand") });
+
+/** TLS, members, a move and the image in one update. Each is left out of one mix in four. */
+const mix = fc
+  .tuple(
+    ...[
+      all(editsTo("tls", [{}, {}, false, { caGeneration: 2 }])),
+      all(editsTo("replicas", [1, 3, 3, 5])),
+      all(migration, otherClass),
+      all(
+        editsTo(
+          "image",
+          ["v3.6.15", "v3.7.0"].map((tag) => `gcr.io/etcd-development/etcd:${tag}`),
+        ),
+      ),
+    ].map((part) => fc.option(part, { freq: 4, nil: [] })),
+  )
+  .map((parts) => parts.flat());
+
+interface Theme {
+  start: fc.Arbitrary<Edit[]>;
+  /** The changes of a first round, whose `up` nothing disturbs. */
+  opening?: fc.Arbitrary<Change[]>;
+  /** Changes that come together. */
+  changes: fc.Arbitrary<Change[]>;
+}
+
+const RETENTION: Theme = {
+  start: fc.constant([]),
+  // A state is only stale once another update has succeeded.
+  opening: weighted([1, all(retention)], [1, fc.constant([])]),
+  changes: weighted<Change[]>(
+    [3, all(retention)],
+    [2, all(staleState)],
+    [1, all(staleState, fc.constant({ move: "remove" }))],
+    [2, all(drifting("delete namespace", "delete namespace", "delete primary", "delete claims", "patch"))],
+  ),
+};
 
 /** An EtcdLockserver in the model may have one of these, from which half of its changes come. */
-const THEMES = [
-  { start: perhaps(tls), changes: weighted<Change>([5, tls], [1, waiting("renewal")]) },
+const THEMES: Theme[] = [
+  RETENTION,
+  { start: perhaps(tls), changes: mix },
+  { start: perhaps(tls), changes: all(weighted<Change>([5, tls], [1, waiting("renewal")])) },
   {
-    start: perhaps(tls, backup, backup),
-    changes: weighted<Change>([3, backup], [3, risks], [2, waiting("schedule")], [1, tls]),
+    start: fc.tuple(perhaps(tls), editsTo("backup", BACKUPS)).map((parts) => parts.flat()),
+    changes: weighted<Change[]>(
+      [3, all(backup)],
+      [3, weighted<Change[]>([1, all(upgrade)], [1, all(otherClass)], [1, all(migration, otherClass)])],
+      [3, all(waiting("schedule"))],
+      [2, all(waiting("schedule"), waiting("schedule"))],
+      [3, all(waiting("schedule"), byHand)],
+      [1, all(drifting("delete CronJob", "delete namespace"))],
+      [1, all(tls)],
+    ),
   },
   {
     start: perhaps(tls, backup),
-    changes: weighted<Change>([6, restoreFrom], [2, totalLoss], [1, waiting("schedule")], [1, tls]),
+    changes: all(
+      weighted<Change>([6, restoreFrom], [2, drifting("delete claims")], [3, waiting("schedule")], [1, tls]),
+    ),
   },
 ];
+
+function themesOf(type: string, { isModel }: Scope): (Theme | undefined)[] {
+  if (isClass(type)) return [undefined];
+  return isModel && type === "EtcdLockserver"
+    ? [...THEMES, undefined, undefined]
+    : [RETENTION, ...Array(3).fill(undefined)];
+}
 
 /**
  * Each history keeps to a few fields and a few kinds of drift, which `seed` picks. Drawn from all of them, the moves
@@ -118,15 +182,14 @@ const THEMES = [
 export function histories(type: string, seed: number, scope: Scope): fc.Arbitrary<History> {
   const subject = subjectOf(type);
   const focus = someOf(subject.fields, 2, seed);
-  const [theme] =
-    scope.isModel && type === "EtcdLockserver" ? someOf([...THEMES, undefined, undefined], 1, seed + 3) : [];
-  const usual = changesTo(subject, focus, seed, scope);
-  const changes = theme ? weighted([1, usual], [1, theme.changes]) : usual;
+  const [theme] = someOf(themesOf(type, scope), 1, seed + 3);
+  const usual = all(changesTo(subject, focus, seed, scope));
+  const changes = theme ? weighted<Change[]>([1, usual], [1, theme.changes]) : usual;
   const round = fc
     .tuple(fc.array(changes, { maxLength: 3, size: "max" }), trouble(subject), commands(scope))
-    .map(([some, more, command]) => ({ changes: [...some, ...more], command }));
+    .map(([some, more, command]) => ({ changes: [...some.flat(), ...more], command }));
   const valuesOf = ({ path, values }: Field) => fc.constantFrom(...values.map((value) => edit(path, value)));
-  const members = weighted([scope.isModel ? 1 : 5, fc.constant(1)], [1, fc.constant(3)]);
+  const members = fc.constantFrom(1, 3);
   const start = fc.tuple(
     subject.members ? members.map((count) => [edit(subject.members, count)]) : fc.constant([]),
     isClass(type)
@@ -135,11 +198,15 @@ export function histories(type: string, seed: number, scope: Scope): fc.Arbitrar
     fc.array(valuesOf(focus[0]), { maxLength: 1 }),
     theme?.start ?? fc.constant([]),
   );
+  const opening = (theme?.opening ?? fc.constant([])).map((some): History["rounds"] =>
+    some.length > 0 ? [{ changes: some, command: { move: "up" } }] : [],
+  );
+  const rounds = fc.array(round, { minLength: 1, maxLength: scope.maxRounds, size: "max" });
   return fc.record({
     type: fc.constant(type),
     start: start.map((parts) => parts.flat()),
     applied: sometimes(25).map((isNew) => !isNew),
-    rounds: fc.array(round, { minLength: 1, maxLength: scope.maxRounds, size: "max" }),
+    rounds: fc.tuple(opening, rounds).map((parts) => parts.flat()),
     ending: fc.constantFrom("up", "destroy"),
     latencyMs: fc.constantFrom(0, 10, 60),
   });
@@ -158,7 +225,8 @@ function changesTo(subject: Subject, focus: Field[], seed: number, { isModel }: 
     [2, fc.constant({ move: "undo" })],
     [2, fc.record({ move: fc.constant("rename"), with: fc.constantFrom("alias", "adopt", "nothing") })],
     [1, fc.constant({ move: "remove" })],
-    [3, fc.record({ move: fc.constant("drift"), what: fc.constantFrom(...drift), which: fc.nat(2) })],
+    [1, staleState],
+    [3, drifting(...drift)],
     [isEtcd ? 3 : 0, fc.constant({ move: "fault", what: fault })],
     [isEtcd ? 1 : 0, fc.constant({ move: "lift" })],
   );

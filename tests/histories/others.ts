@@ -25,8 +25,9 @@ export class Others {
       allowVolumeExpansion: true,
       volumeBindingMode: "WaitForFirstConsumer",
     };
-    for (const name of [`${id}-fast`, `${id}-slow`]) {
-      await kube.create("StorageClass", { metadata: { name, labels: { [BYSTANDER]: "true" } }, ...settings });
+    for (const [name, reclaimPolicy] of Object.entries({ fast: "Delete", slow: "Retain" })) {
+      const metadata = { name: `${id}-${name}`, labels: { [BYSTANDER]: "true" } };
+      await kube.create("StorageClass", { metadata, reclaimPolicy, ...settings });
     }
     await this.createNamespace();
   }
@@ -95,6 +96,8 @@ export class Others {
       }
       case "delete Service":
         return remove(pick(services));
+      case "delete CronJob":
+        return remove(others.find(({ kind }) => kind === "CronJob"));
       case "delete pod":
         return remove(pick(pods));
       case "unlabel pod":

@@ -1,6 +1,7 @@
 // Plays one history in one world, and checks the promise after every command.
 
 import { buildReport } from "../../provider/cli/report/build";
+import type { Report } from "../../provider/cli/report/model";
 import { parsePreview } from "../../provider/cli/report/preview";
 import type { Result, RunOptions } from "../support/description";
 import { subjectOf } from "./class-subjects";
@@ -26,6 +27,10 @@ import { Tripwire, type World } from "./world";
 
 type Up = Omit<Extract<Command, { move: "up" }>, "move">;
 
+const planOf = (preview: Result, { resources }: Report) =>
+  preview.errors() ||
+  JSON.stringify(resources.map(({ action, fields, notes }) => [action, fields.map(({ path }) => path), notes]));
+
 export class Play {
   /** What happened, in words. */
   readonly trace: string[] = [];
@@ -39,6 +44,9 @@ export class Play {
   private draft: Draft;
   private objects: any[] = [];
   private renames = 0;
+  private hasWaited = false;
+  /** What each update that succeeded has left, the latest first. */
+  private readonly exports: { draft: Draft; objects: any[]; text: string; load(): Promise<void> }[] = [];
 
   constructor(
     private readonly world: World,
@@ -61,9 +69,11 @@ export class Play {
     this.trace.push(`declare ${type} ${JSON.stringify(this.first.values)}`);
     await this.others.prepare();
     this.objects = await this.world.objects();
+    if (this.subject.members) this.tally.push(`start from ${this.first.values[this.subject.members] ?? 3}`);
     if (applied) await this.applyFirst();
     for (const { changes, command } of rounds) {
       for (const change of changes) await this.change(change);
+      await this.checkDriftGate();
       await this.command(command);
     }
     if (ending === "none") return;
@@ -89,6 +99,7 @@ export class Play {
       for (const { kind, metadata } of step.deletes) await world.kube.delete(kind, metadata.name, metadata.namespace);
       this.objects = await world.settle();
       memory.noteDrift("mending", objectNameOf(draft), before, this.objects);
+      world.disks?.checkOthers();
     }
   }
 
@@ -114,8 +125,40 @@ export class Play {
     this.trace.push("up → the first program is applied");
     rule("the first program can be applied", [!result.ok && result.errors()]);
     this.objects = await this.world.settle();
-    this.memory.noteUpdate({ draft, action: "create", result, before, after: this.objects } as Update);
-    this.world.safeguards?.noteFirst(draft);
+    const update = { draft, action: "create", result, before, after: this.objects } as Update;
+    this.memory.noteUpdate(update);
+    this.world.safeguards?.noteFirst(draft, this.memory);
+    this.world.safeguards?.files.check();
+    this.world.disks?.note(update, this.memory);
+    await this.exportState(draft);
+  }
+
+  private async exportState(draft: Draft) {
+    const { world, history, objects } = this;
+    const isNeeded = history.rounds.some(({ changes }) => changes.some(({ move }) => move === "import"));
+    const load = isNeeded ? await world.exportState() : undefined;
+    this.exports.unshift({ draft, objects, text: world.stack.stateText(), load });
+  }
+
+  /** Runs the nightly check wherever somebody or time has changed something that the state does not know. */
+  private async checkDriftGate() {
+    const { world, memory } = this;
+    const { applied } = memory;
+    if (!world.driftGate || !applied || !world.stack.state(applied.resource)) return;
+    const { lost, hasData } = memory.of(objectNameOf(applied));
+    const isGone = lost === "all" && hasData;
+    // A refresh or a failed update takes drift into the state, and from then on a preview shows it.
+    const isAsApplied = this.exports.some(({ draft, text }) => draft === applied && text === world.stack.stateText());
+    if (!isGone && !(isAsApplied && (memory.isStale || this.hasWaited))) return;
+    this.hasWaited = false;
+    const code = await world.run(new Tripwire(), (options) => world.driftGate({ ...options, mayFail: true }));
+    this.note(`drift check exits ${code}`);
+    if (code === 3) return;
+    rule("the drift check sees it", [isGone && `the data is gone, and it exits ${code}`]);
+    const { preview, report } = await this.preview(applied, world.timeouts.long, { refresh: true });
+    rule("the drift check sees it", [
+      report.status !== "no-changes" && `it exits ${code}, and an update has this to do: ${planOf(preview, report)}`,
+    ]);
   }
 
   private async change(change: Change) {
@@ -145,7 +188,16 @@ export class Play {
         this.objects = await world.settle();
         memory.noteDrift(change.what, name, objects, this.objects);
         this.note(`drift: ${change.what}`, `drift: ${change.what} (${change.which})`);
+        world.disks?.checkOthers();
         break;
+      }
+      case "import": {
+        const exported = this.exports[Math.min(change.back, this.exports.length - 1)];
+        if (!exported || exported.text === world.stack.stateText()) return;
+        await exported.load();
+        memory.noteImport(exported.draft, exported.objects, objects);
+        const { resource, values } = exported.draft;
+        return this.note("import a stale state", `import the state of ${resource} ${JSON.stringify(values)}`);
       }
       case "fault":
         await others.begin(change.what, objects);
@@ -154,16 +206,14 @@ export class Play {
         // It is the one fault that changes how the resource's own objects look.
         if (change.what === "alarm") memory.noteDrift("alarm", this.name, objects, this.objects);
         return this.note(`fault: ${change.what}`);
-      case "wait": {
-        const { applied, isDisturbed, tried } = memory;
-        const isWell = !!applied && applied.values.waitForReady !== false && !isDisturbed && tried.length === 0;
-        const isDue =
-          change.until === "renewal"
-            ? world.safeguards?.age()
-            : world.safeguards?.fire(objectNameOf(applied ?? draft), isWell && others.faults.size === 0);
+      case "snapshot":
+        return this.runBackup("a snapshot by hand", change.job);
+      case "wait":
+        if (change.until === "schedule") return this.runBackup("wait for the schedule");
+        if (!world.safeguards?.age()) return;
+        this.hasWaited = true;
         this.objects = await world.objects();
-        return isDue ? this.note(`wait for the ${change.until}`) : undefined;
-      }
+        return this.note("wait for the renewal");
       case "lift":
         if (others.faults.size === 0) return;
         await others.lift(objects);
@@ -171,6 +221,19 @@ export class Play {
         this.objects = await world.settle();
         return this.note("lift the faults");
     }
+  }
+
+  private async runBackup(word: string, byHand?: string) {
+    const { world, memory } = this;
+    const { applied, isDisturbed, tried } = memory;
+    const isWell = !!applied && applied.values.waitForReady !== false && !isDisturbed && tried.length === 0;
+    const name = objectNameOf(applied ?? this.draft);
+    this.trace.push([word, byHand].filter(Boolean).join(", named "));
+    const words = world.safeguards?.fire(name, memory, isWell && this.others.faults.size === 0, byHand);
+    this.objects = await world.objects();
+    if (!words) return void this.trace.pop();
+    this.hasWaited = true;
+    this.tally.push(word, ...words);
   }
 
   private async command(command: Command) {
@@ -287,6 +350,7 @@ export class Play {
       result,
       wasKilled,
       writes,
+      hasWritten: writes.length > (wasKilled && !kill.lands ? 1 : 0),
       mayTimeOut,
       before,
       after,
@@ -301,6 +365,7 @@ export class Play {
         "the state's secret part has a private key",
     ]);
     checkUpdate(update, memory);
+    this.tally.push(...(world.disks?.check(update, memory) ?? []));
     this.tally.push(...(world.safeguards?.check(update, memory) ?? []));
     const doomed = new Set(
       ["one", "two"]
@@ -308,7 +373,9 @@ export class Play {
         .filter((name) => memory.of(name).mustDelete && !memory.isDisturbed),
     );
     memory.noteUpdate(update);
+    world.disks?.note(update, memory);
     if (!result.ok) return result;
+    if (!draft.removed && !memory.isStale) await this.exportState(draft);
     checkSuccess(subject, update, memory, (name) => doomed.has(name ?? ""));
     if (!draft.removed && !memory.isStale)
       rule("the live objects equal the program", world.safeguards?.differences(draft, after) ?? []);
@@ -323,13 +390,9 @@ export class Play {
       if (refresh && this.memory.isStale) continue;
       const { preview, report: next, shown } = await this.preview(draft, this.world.timeouts.long, { refresh });
       checkSecrets(shown);
-      const plan =
-        preview.errors() ||
-        JSON.stringify(
-          next.resources.map(({ action, fields, notes }) => [action, fields.map(({ path }) => path), notes]),
-        );
       rule("then the plan is empty", [
-        next.status !== "no-changes" && `${refresh ? "with" : "without"} a refresh: ${plan}`,
+        next.status !== "no-changes" && `${refresh ? "with" : "without"} a refresh: ${planOf(preview, next)}`,
+        next.drift.length > 0 && `the drift check would fail: ${JSON.stringify(next.drift)}`,
       ]);
     }
   }

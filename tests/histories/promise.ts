@@ -42,6 +42,8 @@ export interface Update {
   result: Result;
   wasKilled: boolean;
   writes: string[];
+  /** A write has reached the server. */
+  hasWritten: boolean;
   /** A bad value or a fault in the cluster keeps members from starting, or claims from growing. */
   mayTimeOut: boolean;
   quorumBreaches: string[];
@@ -95,6 +97,15 @@ function checkClaims(update: Update, memory: Memory) {
   rule(
     "data goes only with consent",
     deleted.map((claim) => !consents(claim) && `${labelOf(claim)} was deleted`),
+  );
+
+  const isRenamed = action === "replace" && update.nameInState !== name;
+  const hasFailed = !result.ok && !update.wasKilled;
+  rule(
+    "data goes only once its replacement serves",
+    deleted.map(
+      (claim) => isRenamed && hasFailed && ownerNameOf(claim) === update.nameInState && `${labelOf(claim)} was deleted`,
+    ),
   );
 
   const { lost, hasData } = memory.of(name);

@@ -37,6 +37,11 @@ export const RARER: Record<string, Operation> = {
   "TLS on for a single member": { start: [single], changes: [tls({})] },
   "TLS off for a single member": { start: [single, tls({})], changes: [tls(false)] },
   "TLS on with more members": { start: [single], changes: [tls({}), set("replicas", 3)] },
+  "TLS on with a move of a single member": {
+    start: [single],
+    changes: [tls({}), set("allowVolumeMigration", true), otherClass],
+  },
+  "TLS off with more members": { start: [single, tls({})], changes: [tls(false), set("replicas", 3)] },
   "a change to Secrets of one's own": { start: [tls({})], changes: [tls(ownSecrets("a"))] },
   "a move under TLS": {
     start: [tls({}), backup],

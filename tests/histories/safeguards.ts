@@ -1,22 +1,26 @@
 // The rules for TLS, snapshots and restores. They look inside etcd and its volumes, so only the model has them.
 import { X509Certificate } from "node:crypto";
-import { type Draft, objectNameOf } from "./draft";
+import { type Draft, deletesSnapshots, objectNameOf } from "./draft";
 import type { Memory } from "./memory";
+import { attempt } from "./model/admission";
 import type { ModelCluster } from "./model/cluster";
+import { ownedBy } from "./model/controllers";
 import type { Etcd } from "./model/etcd";
 import { textsOf } from "./model/files";
 import { fire } from "./model/jobs";
 import { isRunning } from "./model/node";
 import { rule, type Update } from "./promise";
 import { isBackupClaim, isBystander, labelOf, ownerNameOf, viewOf } from "./reading";
+import { SnapshotFiles } from "./snapshot-files";
 import { SUBJECTS } from "./subjects";
+
+const DEFAULT_KEEP = 7;
 
 const view = (name: string, objects: any[]) => viewOf(SUBJECTS.EtcdLockserver, name, objects);
 const sourceOf = (draft?: Draft) => {
   const { claimName, file } = (!draft?.removed && draft?.values.restoreFrom) || {};
   return file && `${claimName}/${file}`;
 };
-const deletesSnapshots = (draft?: Draft) => draft?.values.backup?.volumeRetention === "Delete";
 const minorOf = (image: string) => Number(/:v3\.(\d+)/.exec(image)?.[1]);
 const imageOf = (pod: any): string => pod.spec.containers[0].image;
 const isThere = (object: any, objects: any[]) =>
@@ -32,20 +36,24 @@ export interface Inside {
 }
 
 export class Safeguards {
-  /** The names under which `backup.volumeRetention: "Delete"` was applied, or under which it made the claim. */
-  private readonly consents = new Set<string>();
+  readonly files: SnapshotFiles;
+  /** The `tls` that each name is known to have, which a program without that argument has to keep. */
+  private readonly settled = new Map<string, unknown>();
   /** The etcds that were restored since the last update that succeeded. */
   private recent: Etcd[] = [];
 
   constructor(
     private readonly cluster: ModelCluster,
     private readonly namespace: string,
-  ) {}
+  ) {
+    this.files = new SnapshotFiles(cluster);
+  }
 
   /** The first program is applied without the rules. */
-  noteFirst(draft: Draft) {
+  noteFirst(draft: Draft, memory: Memory) {
     this.cluster.node.tools.restored.length = 0;
-    if (deletesSnapshots(draft)) this.consents.add(objectNameOf(draft));
+    memory.of(objectNameOf(draft)).mayDeleteSnapshots = deletesSnapshots(draft);
+    this.settled.set(objectNameOf(draft), draft.values.tls ?? {});
   }
 
   look(draft: Draft, objects: any[]): Inside {
@@ -68,16 +76,29 @@ export class Safeguards {
     return times.length > 0;
   }
 
-  /** Says whether there is a CronJob. */
-  fire(name: string, mustSucceed: boolean) {
+  /** Starts the CronJob's Job, on schedule or by hand under a name. Gives a word for each thing that has happened. */
+  fire(name: string, memory: Memory, mustSucceed: boolean, byHand?: string): string[] | undefined {
     const { server } = this.cluster;
     const cronJob = server.find("CronJob", `${name}-backup`, this.namespace);
-    if (!cronJob) return false;
-    const job = fire(server, cronJob);
+    if (!cronJob || cronJob.spec.suspend) return undefined;
+    const job = byHand ? this.createJob(cronJob, byHand) : fire(server, cronJob);
     this.cluster.settle();
     const hasSucceeded = server.find("Job", job, this.namespace).status?.completionTime;
     rule("a scheduled snapshot succeeds", [mustSucceed && !hasSucceeded && `the Job ${job} did not`]);
-    return true;
+    const keeps = [memory.applied, ...memory.tried].map((draft) => draft?.values.backup?.keep ?? DEFAULT_KEEP);
+    return this.files.check(byHand ? undefined : Math.min(...keeps));
+  }
+
+  /** As `kubectl create job --from`, after deleting an earlier Job of that name. */
+  private createJob(cronJob: any, suffix: string) {
+    const { server } = this.cluster;
+    const { metadata, spec } = cronJob.spec.jobTemplate;
+    const name = `${cronJob.metadata.name}-${suffix.replace("$now", String(Math.floor(server.now / 1000)))}`;
+    attempt(() => server.delete("Job", name, this.namespace, { propagationPolicy: "Background" }));
+    this.cluster.settle();
+    const own = { name, namespace: this.namespace, ownerReferences: [ownedBy(cronJob)] };
+    server.create("Job", { metadata: { ...metadata, ...own }, spec });
+    return name;
   }
 
   /** Before `memory` learns of the update. Gives a word for each thing that has happened. */
@@ -87,9 +108,33 @@ export class Safeguards {
       ...this.checkRestore(update, memory, restored.splice(0)),
       ...this.checkPrecaution(update, memory),
       ...this.checkBackupClaim(update, memory),
+      ...this.files.check(),
     ];
+    this.checkKeep(update, memory);
+    this.settleTls(update, memory);
     if (update.result.ok) saved.length = 0;
     return words;
+  }
+
+  private checkKeep({ draft, action, report, preview }: Update, { applied, tried, isDisturbed }: Memory) {
+    const [was, is] = [applied, draft].map((one) => one?.values.backup);
+    if (action !== "update" || !preview.ok || !was || !is || tried.length > 0 || isDisturbed) return;
+    const isLowered = was.claimName === is.claimName && (is.keep ?? DEFAULT_KEEP) < (was.keep ?? DEFAULT_KEEP);
+    rule("snapshots go only as reported", [
+      isLowered && !report.labels.includes("data-loss") && "keep is lowered, and the report counts no data loss",
+    ]);
+  }
+
+  /** Notes what `tls` an etcd has. After an update that stopped halfway, leaving it out may mean either side. */
+  private settleTls({ draft, action, before, result, hasWritten }: Update, memory: Memory) {
+    const name = objectNameOf(draft);
+    const { primary, claims } = view(name, before);
+    if (draft.removed) return;
+    if (!result.ok) return void (hasWritten && this.settled.delete(name));
+    if (!action && memory.isStale) return;
+    if (draft.values.tls !== null) this.settled.set(name, draft.values.tls);
+    else if (action === "create" && !primary && claims.length === 0) this.settled.set(name, {});
+    else if (action !== "update" && action && !(primary && !memory.isDisturbed)) this.settled.delete(name);
   }
 
   private checkRestore(update: Update, memory: Memory, restores: Etcd[]) {
@@ -178,7 +223,7 @@ export class Safeguards {
     );
     rule(
       "snapshots go only with consent",
-      deleted.map((claim) => !this.consents.has(ownerNameOf(claim)) && `${labelOf(claim)} was deleted`),
+      deleted.map((claim) => !memory.of(ownerNameOf(claim)).mayDeleteSnapshots && `${labelOf(claim)} was deleted`),
     );
     const { applied, isDisturbed, tried } = memory;
     if (result.ok && draft.removed && deletesSnapshots(applied) && !isDisturbed && tried.length === 0) {
@@ -189,16 +234,17 @@ export class Safeguards {
       );
     }
     const isNew = action !== "update" && !claims.some((claim) => ownerNameOf(claim) === name);
-    if (!draft.removed && deletesSnapshots(draft) && (result.ok || isNew)) this.consents.add(name);
-    else if (!draft.removed && result.ok) this.consents.delete(name);
+    if (!draft.removed && deletesSnapshots(draft) && (result.ok || isNew)) memory.of(name).mayDeleteSnapshots = true;
+    else if (!draft.removed && result.ok && (action || !memory.isStale)) memory.of(name).mayDeleteSnapshots = false;
     return deleted.map(() => "snapshots deleted");
   }
 
   /** How the cluster differs from `tls` and `backup`, after an update that succeeded. */
   differences(draft: Draft, objects: any[]) {
     const { server, node } = this.cluster;
-    const { tls, backup, waitForReady } = draft.values;
+    const { backup, waitForReady } = draft.values;
     const name = objectNameOf(draft);
+    const tls = draft.values.tls ?? this.settled.get(name);
     const { pods, claims, others } = view(name, objects);
     const find = (kind: string, own: string) => server.find(kind, own, this.namespace);
     const schedule = find("CronJob", `${name}-backup`)?.spec.schedule;
@@ -206,7 +252,7 @@ export class Safeguards {
       schedule !== backup?.schedule && `the schedule is ${schedule}`,
       backup?.volumeClaimTemplate && !find("PersistentVolumeClaim", `${name}-backup`) && "there is no backup claim",
     ];
-    if (waitForReady === false) return backups;
+    if (waitForReady === false || tls === undefined) return backups;
 
     const client = textsOf(find("Secret", tls?.clientSecretName ?? `${name}-client-tls`) ?? {});
     const answers = (pod: any, scheme: string) =>

@@ -10,6 +10,9 @@ import type { World } from "./world";
 /** The folder of each world's test. */
 const FOLDERS = { model: "unit", server: "cluster", engine: "engine" };
 
+/** An EtcdLockserver has the most to get wrong, so it is drawn twice as often as the others. */
+const TYPES = [...Object.keys(SUBJECTS), "EtcdLockserver"];
+
 export interface Search extends Scope {
   name: keyof typeof FOLDERS;
   open(history: History): Promise<World>;
@@ -20,7 +23,7 @@ export interface Search extends Scope {
   maxShrinks: number;
   /** Played before those that are drawn. */
   written?: History[];
-  /** The resources to draw histories of, if not those of `SUBJECTS`. */
+  /** The resources to draw histories of, if not `TYPES`. */
   types?: string[];
   /** The words that the tally must have, if not all outcomes of `up`. */
   shows?: string[];
@@ -75,7 +78,7 @@ export async function searchHistories(search: Search) {
   const replayed: History | undefined = env.KUBE_STORAGE_REPLAY && JSON.parse(env.KUBE_STORAGE_REPLAY);
   const written = replayed ? [replayed] : (search.written ?? []);
   const total = written.length + (replayed ? 0 : Number(env[variable] ?? search.count));
-  const types = search.types ?? Object.keys(SUBJECTS);
+  const types = env.KUBE_STORAGE_HISTORY_TYPES?.split(",") ?? search.types ?? TYPES;
   const tally = new Map<string, number>();
   const failures = new Map<string, { count: number; smallest: Failure }>();
   const start = Date.now();

@@ -257,10 +257,10 @@ const hourly = (storage: string) => ({
   volumeClaimTemplate: { storageClassName: "$id-fast", resources: { requests: { storage } } },
 });
 export const BACKUPS = [
-  hourly("1Gi"),
+  { ...hourly("1Gi"), keep: 1 },
   { ...hourly("1Gi"), volumeRetention: "Delete" },
-  { ...hourly("2Gi"), schedule: "30 2 * * *", keep: 3 },
-  { schedule: "0 * * * *", claimName: "$id-archive" },
+  { ...hourly("2Gi"), schedule: "30 2 * * *", keep: 2 },
+  { schedule: "0 * * * *", claimName: "$id-archive", keep: 1 },
 ];
 export const SNAPSHOTS = [
   ...["monday.db", "friday.db", "corrupt.db", "absent.db"].map(archived),
@@ -355,7 +355,7 @@ export const SUBJECTS: Record<string, Subject> = {
       ),
       nodeSelector("nodeSelector"),
       // `Safeguards` reads these three, from inside the model.
-      field("tls", [false], nowhere, { modelValues: TLS }),
+      field("tls", [false], nowhere, { modelValues: [null, ...TLS] }),
       field("backup", [null], nowhere, { modelValues: BACKUPS }),
       field("restoreFrom", [null], nowhere, { modelValues: SNAPSHOTS }),
       field(
@@ -369,6 +369,7 @@ export const SUBJECTS: Record<string, Subject> = {
     patches: [
       { spec: { template: { spec: { tolerations: [{ key: "drifted", operator: "Exists" }] } } } },
       { spec: { replicas: 0 } },
+      { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete", whenScaled: "Delete" } } },
     ],
     members: "replicas",
     managesMembers: true,
@@ -443,7 +444,8 @@ export const SUBJECTS: Record<string, Subject> = {
         "podTemplate.metadata.annotations",
         inPods(({ metadata }) => metadata.annotations),
       ),
-      field("tls.provider", [null, "auto"], inPrimary("spec.tls.provider")),
+      // A new one is refused with it, so no history starts with it.
+      field("tls.provider", [null], inPrimary("spec.tls.provider"), { modelValues: ["auto"] }),
     ],
     leftOut: [
       "metadata.namespace",

@@ -1,9 +1,11 @@
 // Where a history runs: a cluster, a stack, and a way to kill the provider.
 import type { Request, Transport } from "../../provider/kube/transport";
 import type { Platform } from "../../provider/pulumi/host/session";
-import type { Result, Runner, RunOptions } from "../support/description";
-import type { DriverRunOptions } from "../support/driver";
+import type { Runner, RunOptions } from "../support/description";
+import type { Driver, DriverRunOptions } from "../support/driver";
 import { asRequest } from "../support/pod-request";
+import type { Disks } from "./disks";
+import { driftGate } from "./drift-gate";
 import type { Kill } from "./moves";
 import type { Safeguards } from "./safeguards";
 
@@ -20,6 +22,10 @@ export interface World {
   id: string;
   kube: Client;
   stack: Runner & { state(resource: string): { id: string } | undefined; stateText(): string };
+  /** Exports the state, and gives a function that imports it again. */
+  exportState(): Promise<() => Promise<void>>;
+  /** The exit code of the drift check. The engine's world has none. */
+  driftGate?(options: RunOptions): Promise<number>;
   /** A stack of the same name in another backend. */
   namesake(): Runner;
   /** For an operation that is expected to time out, and for one that is not. */
@@ -29,7 +35,7 @@ export interface World {
   /** Its objects as they are now. */
   objects(): Promise<any[]>;
   /** Runs a command on `stack` with the options that let `tripwire` see its writes. */
-  run(tripwire: Tripwire, command: (options: RunOptions) => Promise<Result>): Promise<Result>;
+  run<T>(tripwire: Tripwire, command: (options: RunOptions) => Promise<T>): Promise<T>;
   onPod(listener: (pod: any, isGone: boolean) => void): void;
   close(): Promise<void>;
   /** Only the model has these. */
@@ -41,6 +47,7 @@ export interface World {
     removeMember(pod: any): boolean;
   };
   safeguards?: Safeguards;
+  disks?: Disks;
   addBelongings?(): Promise<void>;
   wrongCluster?: RunOptions["env"];
 }
@@ -101,6 +108,20 @@ export function interruptible({ clock, connect }: Platform): { platform: Platfor
       current = tripwire;
       const options: DriverRunOptions = { killed: tripwire.killed };
       return command(options);
+    },
+  };
+}
+
+/** The parts of a world that come with a `Driver`. */
+export function driven(stack: Driver): Pick<World, "stack" | "exportState" | "driftGate"> {
+  return {
+    stack,
+    driftGate: (options) => driftGate(stack, options),
+    async exportState() {
+      const exported = JSON.stringify(stack.entries);
+      return async () => {
+        stack.entries = JSON.parse(exported);
+      };
     },
   };
 }

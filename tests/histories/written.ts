@@ -1,6 +1,7 @@
 import { secret } from "../support/description";
 import { archived } from "./belongings";
-import type { History } from "./moves";
+import type { Change, Drift, History } from "./moves";
+import { BACKUPS } from "./subjects";
 
 /** A few drawn histories may have no timeout and no kill, so the slow worlds start with this one. */
 export const FAILED_CONSENT: History = {
@@ -32,6 +33,13 @@ const history = (type: string, start: History["start"], ...rounds: History["roun
   ending: "destroy",
   latencyMs: 0,
 });
+
+const up = (...changes: Change[]) => ({ changes, command: { move: "up" as const } });
+const drift = (what: Drift): Change => ({ move: "drift", what, which: 0 });
+const schedule: Change = { move: "wait", until: "schedule" };
+const single = edit("replicas", 1);
+const consent = edit("volumeRetention", "Delete");
+const move = [edit("allowVolumeMigration", true), edit("dataVolumeClaimTemplate.storageClassName", "$id-slow")];
 
 /** Cases that are too rare for the quick share to draw. */
 export const RARE: History[] = [
@@ -68,6 +76,28 @@ export const RARE: History[] = [
       command: { move: "up" as const },
     })),
   ),
+  // A single member gets TLS, more members, other volumes and another image in one update.
+  history(
+    "EtcdLockserver",
+    [single],
+    up(edit("tls", {}), edit("replicas", 3), ...move, edit("image", "gcr.io/etcd-development/etcd:v3.7.0")),
+  ),
+  // A state from before "Retain" is imported and destroyed.
+  history("EtcdLockserver", [single, consent], up(edit("volumeRetention", "Retain")), {
+    changes: [{ move: "import", back: 1 }],
+    command: { move: "destroy" },
+  }),
+  // Only the schedule prunes, and neither a snapshot by hand nor one of discarded data. The namespace goes at the end.
+  history(
+    "EtcdLockserver",
+    [single, consent, edit("backup", BACKUPS[0])],
+    up(schedule, ...["$now", "by-hand", "by-hand"].map((job): Change => ({ move: "snapshot", job })), schedule),
+    up(edit("dataVolumeClaimTemplate.resources.requests.storage", "5Gi")),
+    up(schedule, edit("volumeRetention", "Retain")),
+    { changes: [drift("delete namespace")], command: { move: "refresh" } },
+  ),
+  // A new etcd has TLS without the argument, and keeps what it has when the argument is taken away.
+  history("EtcdLockserver", [single, edit("tls", null)], up(edit("tls", false)), up(edit("tls", null))),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],

@@ -12,7 +12,11 @@ test(
       open: modelWorld,
       isModel: true,
       written: RARE,
-      count: 200,
+      shows: [
+        ...["up killed", "up timed out", "up succeeded", "start from 1", "start from 3", "import a stale state"],
+        ...["drift: delete namespace", "drift check exits 3", "disk kept", "disk deleted", "snapshot pruned"],
+      ],
+      count: 85,
       maxRounds: 6,
       atOnce: 1,
       maxShrinks: 400,

@@ -72,7 +72,7 @@ export class Node {
     this.count();
     const volumes = pods.map((pod) => this.volumeOf(pod));
     const { etcd } = this.data.get(volumes[0]) ?? {};
-    if (!etcd) return this.looseKeys.get(volumes[0]) ?? this.looseKeys.set(volumes[0], new Map()).get(volumes[0]);
+    if (!etcd) return this.looseKeysOn(volumes[0]);
     const areVoters = volumes.every((volume) => etcd.voters.includes(this.data.get(volume)?.member));
     if (!areVoters || etcd.members.length !== pods.length || !etcd.hasQuorum)
       throw new Error("These pods are not the voters of one etcd with a quorum.");
@@ -81,7 +81,7 @@ export class Node {
 
   /** Whether a member has ever served from this claim. */
   hasServed({ spec }: any) {
-    return !!this.data.get(spec.volumeName)?.member.hasStarted;
+    return !!this.data.get(spec.volumeName)?.member.hasStarted || this.looseKeys.has(spec.volumeName);
   }
 
   accepts(pod: any, url: string, caller?: Party) {
@@ -112,6 +112,10 @@ export class Node {
     } finally {
       this.count(`${path} on ${name}`);
     }
+  }
+
+  private looseKeysOn(volume: string) {
+    return this.looseKeys.get(volume) ?? this.looseKeys.set(volume, new Map()).get(volume);
   }
 
   /** Tells each etcd which of its members run. */
@@ -218,7 +222,7 @@ export class Node {
     const { name, namespace } = pod.metadata;
     const list = flags["initial-cluster"];
     // The etcd-io operator passes its members in another way, and they have no probe.
-    if (!list) return undefined;
+    if (!list) return void this.looseKeysOn(this.volumeOf(pod));
     const known = this.data.get(this.volumeOf(pod));
     if (known) return known.etcd.members.includes(known.member) ? undefined : "the member has been permanently removed";
     const peers = Object.fromEntries(list.split(",").map((peer) => peer.split("=")));
