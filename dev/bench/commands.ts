@@ -58,7 +58,11 @@ export async function commandTable(sandbox: SandboxInfo, kube: Kube, runs: numbe
     writeFileSync(join(sandbox.dir, "classes.yaml"), documents.join("---\n"));
     writeFileSync(join(sandbox.dir, "preview.json"), JSON.stringify(repeated(preview, size), undefined, 4));
     const cells = [String(size)];
-    for (const args of [["import"], ["import", "--file", "classes.yaml"], ["report", "preview.json"]]) {
+    for (const args of [
+      ["import"],
+      ["import", "--file", "classes.yaml"],
+      ["report", "preview.json", "--fail-on", "none"],
+    ]) {
       const command = {
         argv: [process.execPath, join(root, "dist/cli/main.js"), ...args],
         cwd: sandbox.dir,

@@ -42,7 +42,7 @@ export interface Applied extends Facts {
 export interface Observation extends Facts {
   values: Values;
   incomplete?: string;
-  /** What is wrong although no update is planned for it, as clauses such as "it has an expired certificate". */
+  /** What fails the drift check although an update alone does not mend it, as clauses such as "it has an expired certificate". */
   overdue?: string[];
   /** Messages that a refresh prints. */
   warnings?: string[];

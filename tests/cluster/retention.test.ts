@@ -35,6 +35,11 @@ scenario("the disks of the members and the snapshots outlive the namespace", SIN
   await expectKept(disks);
 });
 
+scenario("the disks are kept without waitForReady too", { ...SINGLE, waitForReady: false }, async (scene) => {
+  await scene.stack.up(scene.program(backupOn(scene)));
+  expect(await policiesOf(await scene.lockserver.disks())).toEqual(["Retain", "Retain"]);
+});
+
 test.concurrent("the disks of both operators' members outlive their claims", async () => {
   const site = await startOperators();
   const [vitess, etcdIo] = [new Vitess(site), new EtcdIo(site)];

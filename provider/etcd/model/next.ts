@@ -19,7 +19,7 @@ import { endingReplacement, marking, ownSurplus, unmarkedSurplus, whyNotOurs } f
 import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
 import { openVolumeChanges, outstanding, readiness } from "./progress";
-import { releasing, retaining } from "./retention";
+import { awaitDisks, releasing, retaining, warnOfLateDisks } from "./retention";
 import { nextRestart, rolloutMembers, STEADY_MS } from "./rollout";
 import { brokenMembers, mayHaveData, ordinalOf } from "./roster";
 
@@ -45,7 +45,13 @@ export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, 
         changeMembers(backend, goal, live, plan) ??
         backend.advance?.(goal, live, true),
     ) ??
-    finish(backend, goal, live) ?? { action: "done", status: readiness(live), hold: backend.holdAtEnd?.(goal, live) }
+    awaitDisks(goal, live) ??
+    finish(backend, goal, live) ?? {
+      action: "done",
+      status: readiness(live),
+      findings: warnOfLateDisks(goal, live),
+      hold: backend.holdAtEnd?.(goal, live),
+    }
   );
 }
 

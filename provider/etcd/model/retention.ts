@@ -4,8 +4,10 @@ import type { Goal } from "../../core/goal";
 import { consents, UNRECORDED_RETENTION } from "../../core/impact";
 import { type Finding, info, warning } from "../../core/plan";
 import type { Write } from "../../core/step";
-import { type Claim, isStanding, namesOf } from "../../kube/objects";
+import { type Next, wait } from "../../core/step";
+import { type Claim, isStanding, type KubeObject, namesOf } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
+import { isBound } from "../../volumes/claims";
 import { type Disks, keepingDisks, releasingDisks, withExposedDisks } from "../../volumes/disks";
 import type { Backend } from "./backend";
 import { RETENTIONS, recordingRetention } from "./consent";
@@ -82,4 +84,34 @@ export function announceUpgrade({ label, applied }: Goal): Finding[] {
       `${label} was last written by an earlier release. This update records volumeRetention on its claims and, unless that is "Delete", sets their disks to Retain. No member restarts for that.`,
     ),
   ];
+}
+
+const BINDING_MS = 30_000;
+
+/** Without `waitForReady`, a disk is waited for only while its claim is new. It may need something that comes later. */
+export function isNew({ metadata }: KubeObject, { at }: Live): boolean {
+  return Math.abs(at - Date.parse(metadata.creationTimestamp ?? "")) < BINDING_MS;
+}
+
+/** The kept claims that have no disk yet, each with the object whose age tells how long it has had to get one. */
+function withoutDisks(goal: Goal, live: Live): { name: string; since?: KubeObject }[] {
+  if (live.disks?.lacks.length) return [];
+  const missing = consents(goal.values) ? [] : live.members.filter(({ claim }) => !claim);
+  return [
+    ...missing.flatMap(({ claimName }) => (claimName ? { name: claimName, since: live.primary } : [])),
+    ...claimsWhere(false, goal, live)
+      .filter((claim) => !isBound(claim) && !live.surplusClaims.includes(claim))
+      .map((claim) => ({ name: claim.metadata.name, since: claim })),
+  ];
+}
+
+export function awaitDisks(goal: Goal, live: Live): Next | undefined {
+  const names = withoutDisks(goal, live).flatMap(({ name, since }) => (since && isNew(since, live) ? name : []));
+  return names.length > 0 ? wait(`waiting for the disks of ${listed(names)}, to set them to Retain`) : undefined;
+}
+
+export function warnOfLateDisks(goal: Goal, live: Live): Finding[] {
+  const names = listed(withoutDisks(goal, live).map(({ name }) => name));
+  const text = `${goal.label} has no disks yet for ${names}. Once it has, run \`pulumi up --refresh\`, which sets them to Retain.`;
+  return names ? [warning(text)] : [];
 }

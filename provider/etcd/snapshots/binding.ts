@@ -6,6 +6,7 @@ import type { Next } from "../../core/step";
 import type { StatefulSet } from "../../kube/objects";
 import { isBound } from "../../volumes/claims";
 import type { Live } from "../model/live";
+import { isNew } from "../model/retention";
 import { ownBackupClaim } from "./backup";
 import { containerLike, podLike, running, SNAPSHOTS_MOUNT } from "./jobs";
 
@@ -13,7 +14,8 @@ export function bindBackupClaim(goal: Goal, live: Live<StatefulSet>): Next | und
   const { label, target, values } = goal;
   const claim = ownBackupClaim(goal, live);
   const member = live.primary?.spec.template;
-  if (!claim || !member || isBound(claim) || values.waitForReady === false) return undefined;
+  if (!claim || !member || isBound(claim)) return undefined;
+  if (values.waitForReady === false && !isNew(claim, live)) return undefined;
   const { name } = claim.metadata;
   const container = containerLike(member, {
     name: "bind",
