@@ -41,8 +41,6 @@ export function planEtcd<P extends KubeObject>(
   if (goal.intent === "delete") return planDelete(goal, live);
   const notOurs = backend.whyNotAdoptable?.(goal, live) ?? whyNotOurs(backend, goal, live);
   if (notOurs) return { findings: [refusal(notOurs)] };
-  const aboutConsent = checkConsent(goal, live);
-  if (aboutConsent.length > 0) return { findings: aboutConsent };
   const onData = decideOnData(backend, goal, live, around);
   const {
     discards = false,
@@ -50,7 +48,8 @@ export function planEtcd<P extends KubeObject>(
     restore,
     findings: aboutData = [],
   } = backend.snapshots?.decide(goal, live, onData, around) ?? onData;
-  if (isRefused(aboutData)) return { findings: aboutData };
+  const aboutDeleting = [...checkConsent(goal, live), ...aboutData];
+  if (isRefused(aboutDeleting)) return { findings: aboutDeleting };
 
   const layout = backend.layout(goal.values);
   // A restored etcd starts with one member, which the others join.
