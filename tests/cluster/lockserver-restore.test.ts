@@ -1,7 +1,8 @@
 // What a restore proves before it deletes anything.
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { copyFileSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import type { Request } from "../../provider/kube/transport";
 import { backupOf, dataClaims, filesOf, fire, folderOf, latest } from "../support/backups";
 import { eventually, kube } from "../support/cluster";
@@ -165,24 +166,32 @@ restoreScenario(
   },
 );
 
-// etcd 3.4.16 cannot raise a revision, and its snapshots are too old for any etcd to reject.
-if (process.env.KUBE_STORAGE_ETCDS) {
-  restoreScenario(
-    "the revision rises over a chain of restores, and an older etcd is refused",
-    async (scene, declare) => {
-      const revision = async () => BigInt((await callEtcd(scene, "maintenance/status", {})).header.revision);
-      const folder = await folderOf(scene);
-      copyFileSync(join(folder, latest.file), join(folder, "original.db"));
-      const restore = async (restoreFrom: object) => {
-        const before = await revision();
-        await scene.stack.up(declare({ restoreFrom }));
-        expect(await revision()).toBeGreaterThan(before);
-      };
-      await restore(latest);
-      await restore(await saveAs(scene, "result.db"));
-      await restore({ ...latest, file: "original.db" });
-      const older = declare({ restoreFrom: latest, image: "quay.io/coreos/etcd:v3.5.33" });
-      await expectRefusal(scene, older, /exits on it.*downgrade.*Nothing was deleted/);
-    },
-  );
+/** The versions of etcd that the node has besides 3.4.16, which cannot raise a revision and rejects no snapshot. */
+const further = (process.env.KUBE_STORAGE_ETCDS ?? "")
+  .split(delimiter)
+  .filter(Boolean)
+  .map((binary) => /3\.\d+/.exec(execFileSync(binary, ["--version"], { encoding: "utf8" }))[0]);
+
+if (further.includes("3.6")) {
+  restoreScenario("the revision rises over a chain of restores", async (scene, declare) => {
+    const revision = async () => BigInt((await callEtcd(scene, "maintenance/status", {})).header.revision);
+    const folder = await folderOf(scene);
+    copyFileSync(join(folder, latest.file), join(folder, "original.db"));
+    const restore = async (restoreFrom: object) => {
+      const before = await revision();
+      await scene.stack.up(declare({ restoreFrom }));
+      expect(await revision()).toBeGreaterThan(before);
+    };
+    await restore(latest);
+    await restore(await saveAs(scene, "result.db"));
+    await restore({ ...latest, file: "original.db" });
+  });
+}
+
+if (further.includes("3.6") && further.includes("3.7")) {
+  restoreScenario("the snapshot of a newer etcd is refused", async (scene, declare) => {
+    await scene.stack.up(declare({ restoreFrom: latest, image: "quay.io/coreos/etcd:v3.7.1" }));
+    const older = declare({ restoreFrom: await saveAs(scene, "newer.db"), image: "quay.io/coreos/etcd:v3.6.14" });
+    await expectRefusal(scene, older, /exits on it.*"3.7.0" is not supported.*Nothing was deleted/);
+  });
 }

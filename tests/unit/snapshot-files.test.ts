@@ -115,7 +115,7 @@ test.each<[string, string, string[], RegExp]>([
     spec: { template: { spec: { volumes, containers: [{ name: "prune", command: ["sh", "-c", script] }] } } },
     status: { completionTime: time("08:00"), conditions: [{ type: "Complete", status: "True" }] },
   };
-  const cronJob: any = { metadata: { name: "e-backup", uid: "ours" }, spec: { schedule: "@daily" } };
+  const cronJob: any = { metadata: { name: "e-backup", uid: "ours" }, spec: { schedule: "@daily", jobTemplate: job } };
   const claims: any[] = claimTimes.map((clock) => ({ metadata: { name: "saved", creationTimestamp: time(clock) } }));
   const notices = backupTroubles(cronJob, [job], Date.parse(time("10:00")), claims);
   expect(notices.map(({ problem }) => problem)).toEqual([expect.stringMatching(expected)]);

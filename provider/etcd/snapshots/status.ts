@@ -39,6 +39,8 @@ function goneWithClaim(
   const name = claimOf(job ?? spec.jobTemplate);
   const claim = claims.find((one) => one.metadata.name === name && one.metadata.namespace === metadata.namespace);
   if (!name || (isStanding(claim) && Date.parse(claim?.metadata.creationTimestamp ?? "") <= at)) return undefined;
+  // The caller need not have read a claim that the schedule no longer uses.
+  if (!claim && name !== claimOf(spec.jobTemplate)) return lastSnapshot({ at });
   return {
     severity: "warning",
     code: "snapshot-none",
