@@ -132,7 +132,7 @@ export function releasedFindings({
         problem: `It is Released, and keeps the data of the deleted claim ${quoted(id)}${whose}. ${isReplaced ? "A new claim of that name has another volume." : "A new claim of that name does not get it by itself."}`,
         fix: isReplaced
           ? afterReplacement
-          : `To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}${awaited.has(id) ? "" : `\n${free}`}`,
+          : `${awaited.has(id) ? "" : `${free}\n`}To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}`,
       });
     });
 }

@@ -138,7 +138,6 @@ function drift(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): strin
     ...companionDrift(goal, live),
     ...tlsDrift(goal, live),
     ...backupDrift(goal, live),
-    // The members still take writes, so the mark must go before a later discard relies on its snapshot.
     ...(savedFileOf(live.claims) ? ["a discard of its data was interrupted"] : []),
     ...(hasRoster
       ? []

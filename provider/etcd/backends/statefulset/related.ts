@@ -68,7 +68,7 @@ export function remarksOn(
   const { primary, related, at } = live;
   const troubles = [
     ...(primary && related && currentTls(live) ? certificateTroubles(primary.spec.template, related.secrets, at) : []),
-    ...(related?.cronJob ? backupTroubles(related.cronJob, related.jobs, at) : []),
+    ...(related?.cronJob ? backupTroubles(related.cronJob, related.jobs, at, related.claims) : []),
   ];
   const texts = (isInfo: boolean): string[] =>
     troubles
