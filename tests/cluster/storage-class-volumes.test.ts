@@ -80,6 +80,30 @@ const volumesAre = (expected: Record<string, string>) => async () => {
 };
 
 describe("applyToExistingVolumes", () => {
+  test("a disk that an etcd holds on Retain stays so, and the class sets the policy that it gets back", async () => {
+    const mark = "pulumi-kube-storage/reclaim-policy";
+    const ownPolicy = async () => (await volumeOf("held")).metadata.annotations[mark];
+    await provision("held", "Retain");
+    await kube.patch(VOLUME, `${name}-held`, { metadata: { annotations: { [mark]: "Delete" } } });
+
+    const { preview } = await step(stack, applying(), { fast: "create" }, volumesAre({ held: "Retain" }));
+    expect([preview.warnings(), patchedVolumes(), await ownPolicy()]).toEqual(["", [], "Delete"]);
+    await step(stack, applying({ reclaimPolicy: "Retain" }), { fast: "replace" }, volumesAre({ held: "Retain" }));
+    expect(await ownPolicy()).toBe("Retain");
+    await step(stack, applying(), { fast: "replace" }, volumesAre({ held: "Retain" }));
+    expect(await ownPolicy()).toBe("Retain");
+  });
+
+  test("a refresh that may not list the volumes does not pass for one without drift", async () => {
+    await stack.up(applying());
+    const driftUnder = async (...roles: string[]) => {
+      const { stdout } = await stack.preview(applying(), { refresh: true, env: await envWith(...roles) });
+      return buildReport(parsePreview(stdout), { failures: [] }).drift;
+    };
+    expect(await driftUnder("preview")).toEqual([]);
+    expect(await driftUnder("storage-class")).toMatchObject([{ notes: ["its persistentvolumes could not be listed"] }]);
+  });
+
   test("only the volumes that the class has provisioned follow it, under the example roles", async () => {
     await Promise.all([
       provision("a", "Delete"),

@@ -8,6 +8,7 @@ import { CLAIMS, type Claim, type StorageClassObject, VOLUMES } from "../../kube
 import { hasUnknown } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count } from "../../util/wording";
+import { OWN_POLICY_MARK } from "../../volumes/disks";
 import type { LiveClass } from "../kind";
 import { listAll } from "./lists";
 import {
@@ -140,8 +141,9 @@ async function advance(cluster: ClusterReader, goal: Goal, queue: readonly Volum
   return [];
 }
 
-function patchOf({ volume, spec }: VolumeChange): Write {
-  return { verb: "patch", type: VOLUMES, live: volume, patch: { spec }, milestone: volume.metadata.name };
+function patchOf({ volume, spec, ownPolicy }: VolumeChange): Write {
+  const patch = { spec, ...(ownPolicy && { metadata: { annotations: { [OWN_POLICY_MARK]: ownPolicy } } }) };
+  return { verb: "patch", type: VOLUMES, live: volume, patch, milestone: volume.metadata.name };
 }
 
 function lacksRight({ label }: Goal, plural: string): string {
@@ -179,7 +181,12 @@ function withDrift(goal: Goal, observed: Observation, { changes, unlisted, queue
   if (unlisted && goal.intent === "refresh") {
     // Without a list, nothing shows that the unfinished work was done, so keep it in state.
     const incomplete = observed.incomplete ?? goal.applied?.incomplete;
-    return { ...observed, incomplete, warnings: [lacksRight(goal, unlisted)] };
+    return {
+      ...observed,
+      incomplete,
+      overdue: [`its ${unlisted} could not be listed`],
+      warnings: [lacksRight(goal, unlisted)],
+    };
   }
   const drift = unlisted ? `its ${unlisted} could not be listed` : describeDrift(queue?.length ? queue : changes);
   return { ...observed, incomplete: [observed.incomplete, drift].filter(Boolean).join("; ") || undefined };

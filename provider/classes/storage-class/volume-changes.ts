@@ -7,6 +7,7 @@ import type { Claim, Volume } from "../../kube/objects";
 import { equal, type Json } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count } from "../../util/wording";
+import { OWN_POLICY_MARK } from "../../volumes/disks";
 
 const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
 
@@ -17,6 +18,8 @@ export interface VolumeChange {
   volume: Volume;
   /** The patch to its spec. It is empty if the volume stays as it is. */
   spec: { persistentVolumeReclaimPolicy?: Json; mountOptions?: Json };
+  /** The policy that it is to get back, once an etcd no longer holds it on Retain. */
+  ownPolicy?: "Retain";
   /** Why it keeps Retain, although the class says Delete. */
   keeps?: "unclaimed" | "etcd" | "unreported";
 }
@@ -42,8 +45,14 @@ export function isProvisionedBy(values: Values, { metadata, spec }: Volume): boo
   );
 }
 
-export function wouldGetDelete(values: Values, { spec }: Volume): boolean {
-  return values.reclaimPolicy === "Delete" && spec.persistentVolumeReclaimPolicy !== "Delete";
+/** The policy that a volume had before an etcd held it on Retain. */
+function ownPolicyOf({ metadata }: Volume): string | undefined {
+  return metadata.annotations?.[OWN_POLICY_MARK];
+}
+
+export function wouldGetDelete(values: Values, volume: Volume): boolean {
+  const policy = ownPolicyOf(volume) ?? volume.spec.persistentVolumeReclaimPolicy;
+  return values.reclaimPolicy === "Delete" && policy !== "Delete";
 }
 
 /** `claim` is the one that the volume names. It matters only to a volume that `wouldGetDelete`. */
@@ -56,13 +65,17 @@ export function changeOf(values: Values, volume: Volume, claim: Claim | undefine
 
   // To keep a removed member's data, an etcd sets Retain on the volume and then deletes the claim. Setting Delete
   // between those two steps would destroy the data.
-  const isEtcds = claim && tokenOn(claim) !== undefined;
+  const own = ownPolicyOf(volume);
+  const isEtcds = own !== undefined || (claim && tokenOn(claim) !== undefined);
   const keeps = !getsDelete ? undefined : isEtcds ? "etcd" : mayDelete ? undefined : "unreported";
-  const changesPolicy = !keeps && spec.persistentVolumeReclaimPolicy !== values.reclaimPolicy;
+  const retains = values.reclaimPolicy === "Retain";
+  const changesPolicy =
+    (retains || (getsDelete && !keeps)) && spec.persistentVolumeReclaimPolicy !== values.reclaimPolicy;
   const remounts = !equal(spec.mountOptions ?? [], values.mountOptions ?? []);
   return {
     volume,
     keeps,
+    ownPolicy: retains && own !== undefined && own !== "Retain" ? "Retain" : undefined,
     spec: {
       ...(changesPolicy && { persistentVolumeReclaimPolicy: values.reclaimPolicy }),
       ...(remounts && { mountOptions: values.mountOptions ?? null }),
@@ -78,12 +91,12 @@ function holds(claim: Claim | undefined, { metadata, spec }: Volume): boolean {
   return claim.metadata.uid === spec.claimRef?.uid && claim.spec.volumeName === metadata.name;
 }
 
-export function isDue({ spec }: VolumeChange): boolean {
-  return Object.keys(spec).length > 0;
+export function isDue({ spec, ownPolicy }: VolumeChange): boolean {
+  return ownPolicy !== undefined || Object.keys(spec).length > 0;
 }
 
 export function withPolicy(changes: readonly VolumeChange[], policy: string): VolumeChange[] {
-  return changes.filter(({ spec }) => spec.persistentVolumeReclaimPolicy === policy);
+  return changes.filter(({ spec, ownPolicy }) => (ownPolicy ?? spec.persistentVolumeReclaimPolicy) === policy);
 }
 
 export function withMountOptions(changes: readonly VolumeChange[]): VolumeChange[] {

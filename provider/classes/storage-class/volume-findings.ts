@@ -34,7 +34,7 @@ export function explainVolumes({ label, intent }: Goal, changes: readonly Volume
     ...say(
       info,
       kept("etcd"),
-      (volumes) => `leaves Retain on ${volumes} of an etcd, which relies on it to keep a removed member's data.`,
+      (volumes) => `leaves Retain on ${volumes} of an etcd, which relies on it to keep its data.`,
     ),
     // Only an update is refused, because the advice is to refresh and a create has no state to refresh.
     ...say(
