@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { EtcdCluster, EtcdLockserver, StorageClass, VitessLockserver } from "../../provider";
+import { EtcdCluster, EtcdLockserver, StatefulSetVolumes, StorageClass, VitessLockserver } from "../../provider";
 
 // Under Pulumi's mocks, because a real engine needs the Kubernetes plugin for a Kubernetes provider.
 const provisioner = "example.com/disk";
@@ -88,6 +88,13 @@ describe("the cluster argument and the stack's settings", () => {
 test("the import option names the class and turns adoption on", async () => {
   expect(await sent({}, { import: "gp2" })).toMatchObject({ metadata: { name: "gp2" }, adopt: true });
   expect(await sent({ adopt: "force" }, { import: "gp2" })).toMatchObject({ adopt: "force" });
+});
+
+test("the import option names the StatefulSet of a StatefulSetVolumes, and has at most two parts", async () => {
+  await settled(new StatefulSetVolumes("grown", { storage: { data: "1Gi" } } as any, { import: "shop/db" }));
+  expect(registered.get("grown").adopt).toBeUndefined();
+  expect(registered.get("grown").statefulSet).toEqual({ name: "db", namespace: "shop" });
+  expect(() => new StorageClass("a", { provisioner }, { import: "a/b/c" })).toThrow("NAME or NAMESPACE/NAME");
 });
 
 test("the id option is refused, and points to adoption", () => {

@@ -61,7 +61,8 @@ function complete(
     ...Object.fromEntries(outputNames(table).map((output) => [output, undefined])),
     ...args,
     ...named(table, args, name, options),
-    adopt: options.import ? pulumi.output(args.adopt).apply((adopt) => adopt || true) : args.adopt,
+    // A resource that is named by another's object never owns it, so it has nothing to adopt.
+    adopt: options.import && !table.namedBy ? pulumi.output(args.adopt).apply((adopt) => adopt || true) : args.adopt,
     cluster: clusterInput(args.cluster),
   };
   const faults = optionFaults(table, args, options);
