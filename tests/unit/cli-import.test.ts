@@ -99,10 +99,16 @@ export const slow = new StorageClass("slow", {
     expect(declaredIn(result.stdout)["shared-files"].options).toEqual({ retainOnDelete: true });
   });
 
-  test("warns of a parameter that looks like a credential, without repeating it", async () => {
-    const { stderr } = await fromText(manifest("a", "parameters: {restuserkey: hunter2}"));
-    expect(stderr).toContain("parameters.restuserkey looks like a credential");
-    expect(stderr).not.toContain("hunter2");
+  test("takes what looks like a credential from secret configuration, and prints it nowhere", async () => {
+    const rest =
+      "parameters: {restuserkey: hunter2, url: 'https://me:hunter2@nas'}\nmountOptions: [ro, password=hunter2]";
+    const result = await fromText(manifest("a", rest));
+    expect(declaredIn(result.stdout).a).toMatchObject({
+      parameters: { restuserkey: { secret: "aRestuserkey" }, url: { secret: "aUrl" } },
+      mountOptions: ["ro", { secret: "a1" }],
+    });
+    expect(result.stderr).toContain("pulumi config set --secret aRestuserkey");
+    expect(JSON.stringify(result)).not.toContain("hunter2");
   });
 });
 

@@ -5,14 +5,12 @@ import { labelOf } from "../../core/common-fields";
 import { isMark } from "../../core/ownership";
 import { Unreachable } from "../../kube/errors";
 import { STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
-import { equal, keysOf, member } from "../../util/json";
-import { childPath } from "../../util/path";
+import { equal, member } from "../../util/json";
 import { count, listed, quoted, suggestion } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, type ClusterFlags, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, say, shellWord, UsageError } from "../command";
-import { namesCredential } from "../credential";
 import { readFiles } from "./files";
-import { type Found, foundIn, type Tell } from "./found";
+import { type Found, foundIn, type Tell, withCredentialsHidden } from "./found";
 import { type ImportedKind, kindsNamed, STORAGE_KIND } from "./kinds";
 import { writeModule } from "./module";
 import { releaseSteps, resolveTracked } from "./terraform";
@@ -160,20 +158,13 @@ function withoutRepeats(classes: Found[], tell: Tell): Found[] {
 }
 
 function print({ classes, caveat, nextSteps }: Gathered, { host, flags, tell }: Request): void {
-  const { code, secrets } = writeModule(classes, caveat);
+  const { code, secrets } = writeModule(classes.map(withCredentialsHidden), caveat);
   host.stdout.write(code);
-  for (const { kind, name, managers, values, secrets: hidden } of classes) {
-    const label = labelOf(kind.type, { name });
-    for (const { advice } of managers) tell("warning", `${label}: ${advice}`);
-    const paths = keysOf(values.parameters)
-      .filter(namesCredential)
-      .map((key) => childPath("parameters", key));
-    for (const path of paths.filter((path) => !hidden?.has(path))) {
-      tell("warning", `${label}: ${path} looks like a credential. Move it to secret configuration.`);
-    }
+  for (const { kind, name, managers } of classes) {
+    for (const { advice } of managers) tell("warning", `${labelOf(kind.type, { name })}: ${advice}`);
   }
-  for (const { key, name, path } of secrets) {
-    tell("note", `StorageClass ${quoted(name)}: ${path} is sensitive. Set it with: pulumi config set --secret ${key}`);
+  for (const { key, label, path } of secrets) {
+    tell("note", `${label}: ${path} is sensitive. Set it with: pulumi config set --secret ${key}`);
   }
   for (const key of ["kubeconfig", "context"] as const) {
     const value = flags[key];

@@ -1,8 +1,10 @@
 import type { FieldTable, Values } from "../../core/field";
 import { type Normalised, normalise } from "../../core/normalise";
 import type { KubeObject, StorageClassObject } from "../../kube/objects";
-import { filterEntries, type JsonObject, type StringMap } from "../../util/json";
+import { filterEntries, type JsonObject, keysOf, member, type StringMap, stringsIn } from "../../util/json";
+import { childPath } from "../../util/path";
 import type { Severity } from "../command";
+import { credentialsIn, namesCredential } from "../credential";
 import { type ImportedKind, STORAGE_KIND } from "./kinds";
 import { isBookkeeping, type Manager, managersOf } from "./managers";
 
@@ -69,4 +71,17 @@ export function foundIn(
     managers: managersOf(object as StorageClassObject),
     origin,
   };
+}
+
+/** The module goes into a repository, so what looks like a credential has to come from secret configuration too. */
+export function withCredentialsHidden(found: Found): Found {
+  const { parameters, mountOptions } = found.values;
+  const holdsOne = (text: string): boolean => credentialsIn(text).length > 0;
+  const paths = [
+    ...keysOf(parameters)
+      .filter((key) => namesCredential(key) || holdsOne(String(member(parameters, key))))
+      .map((key) => childPath("parameters", key)),
+    ...stringsIn(mountOptions ?? []).flatMap((option, i) => (holdsOne(option) ? childPath("mountOptions", i) : [])),
+  ];
+  return { ...found, secrets: new Set([...(found.secrets ?? []), ...paths]) };
 }

@@ -1,3 +1,4 @@
+import { labelOf } from "../../core/common-fields";
 import { equal, filterEntries, type JsonObject, type StringMap } from "../../util/json";
 import { childPath, getAt, parsePath, setAt } from "../../util/path";
 import type { Found } from "./found";
@@ -6,7 +7,7 @@ import { comment, Identifiers, literal, stringLiteral } from "./typescript";
 export interface Module {
   code: string;
   /** The secret configuration that the code reads, and the value that each key stands for. */
-  secrets: { key: string; name: string; path: string }[];
+  secrets: { key: string; label: string; path: string }[];
 }
 
 export function writeModule(classes: readonly Found[], caveat?: string): Module {
@@ -18,7 +19,7 @@ export function writeModule(classes: readonly Found[], caveat?: string): Module 
     const args = literal(argumentsOf(found), (path) => {
       if (!found.secrets?.has(path)) return undefined;
       const key = configKeys.for(`${name}-${parsePath(path).at(-1)}`);
-      secrets.push({ key, name, path });
+      secrets.push({ key, label: labelOf(kind.type, { name }), path });
       return `config.requireSecret(${stringLiteral(key)})`;
     });
     const options = managers.some(({ tool }) => tool === "platform") ? ", { retainOnDelete: true }" : "";
