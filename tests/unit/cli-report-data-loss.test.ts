@@ -152,6 +152,21 @@ describe("another provider's change", () => {
     expect((await gate(previewWith([step]))).code).toBe(3);
   });
 
+  const updating = (name: string, before: object, after: object) => {
+    const step = stepOf("other-providers", name);
+    return previewWith([edited({ ...step, op: "update", newState: step.oldState }, { before, after })]);
+  };
+
+  test.each([
+    [2, "Delete", 3],
+    [UNKNOWN, "Delete", 3],
+    [4, "Delete", 0],
+    [2, "Retain", 0],
+  ])("is judged when it scales a StatefulSet from 3 to %s, with whenScaled: %s", async (replicas, whenScaled, code) => {
+    const spec = (replicas: unknown) => ({ spec: { replicas, persistentVolumeClaimRetentionPolicy: { whenScaled } } });
+    expect((await gate(updating("sts-retains", spec(3), spec(replicas)))).code).toBe(code);
+  });
+
   test.each(["retained", "sts-retains", "settings", "chart-class", "bucket"])(
     "is no data loss for %s",
     async (name) => {

@@ -1,16 +1,18 @@
-// Which of other providers' deletes are known to take claims along. Where a preview cannot tell, they count.
+// Which of other providers' changes are known to take claims along. Where a preview cannot tell, they count.
 
 import { isObject } from "../../util/json";
 import { getAt } from "../../util/path";
 import { someOf } from "../../util/wording";
-import { parseUrn, type State } from "./preview";
+import { parseUrn, type State, type Step } from "./preview";
 import { kindOf, objectsOf, subjectOf, tableOf } from "./subjects";
 import type { Update } from "./update";
 
-/** Volumes, and the custom resources whose operators own claims. */
+/** Volumes, their snapshots, and the custom resources whose operators own claims. */
 const HOLDERS: readonly string[] = [
   "PersistentVolume",
   "PersistentVolumeClaim",
+  "VolumeSnapshot",
+  "VolumeSnapshotContent",
   "EtcdCluster",
   "EtcdLockserver",
   "VitessCluster",
@@ -48,6 +50,18 @@ export function dataAtStake(urn: string, state: State, update: Update): string[]
     return ["Its persistentVolumeClaimRetentionPolicy lets its claims be deleted with it."];
   }
   return HOLDERS.includes(kind) ? [`Deleting this ${kind} can delete the data on its volumes.`] : [];
+}
+
+/** The same for an update. */
+export function dataAtStakeInUpdate({ urn, oldState, newState }: Step): string[] {
+  const { type } = parseUrn(urn);
+  if (!type.startsWith("kubernetes:") || kindOf(urn) !== "StatefulSet") return [];
+  const [before = 1, after = 1] = [oldState, newState].map((state) => getAt(state?.inputs, "spec.replicas"));
+  const mayShrink = typeof before === "number" && typeof after === "number" ? after < before : true;
+  const policy = getAt(newState?.inputs, "spec.persistentVolumeClaimRetentionPolicy.whenScaled") ?? "Retain";
+  return mayShrink && policy !== "Retain"
+    ? ["Its persistentVolumeClaimRetentionPolicy deletes the claims of the replicas that it loses."]
+    : [];
 }
 
 function ofNamespace(namespaces: readonly string[], { states }: Update): string[] {

@@ -3,7 +3,7 @@
 import { member } from "../../util/json";
 import { parsePath } from "../../util/path";
 import { listed } from "../../util/wording";
-import { dataAtStake } from "./data-at-stake";
+import { dataAtStake, dataAtStakeInUpdate } from "./data-at-stake";
 import { parseUrn } from "./preview";
 import { objectsOf } from "./subjects";
 import { forgotten, type Meaning, type Planned, type Update } from "./update";
@@ -16,7 +16,10 @@ export function otherProviders({ step, action }: Planned, update: Update): Meani
     const isReason = replaceReasons?.includes(String(parsePath(path)[0])) || String(kind).endsWith("-replace");
     return { path, forcesReplace: action === "replace" && isReason };
   });
-  if (action !== "delete" && action !== "replace") return { action, fields, notes: [] };
+  if (action !== "delete" && action !== "replace") {
+    const notes = action === "update" ? dataAtStakeInUpdate(step) : [];
+    return { action, fields, notes, dataLossKind: notes.length > 0 ? "deletion" : undefined };
+  }
   if (action === "delete" && (oldState?.custom === false || parseUrn(urn).type.startsWith("pulumi:providers:"))) {
     return forgotten("It has no object of its own.");
   }
