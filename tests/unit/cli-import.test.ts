@@ -313,6 +313,13 @@ describe("a file with several kinds of class", () => {
     expect(code).toBe(0);
   });
 
+  test("names a class whose kind is spelt beyond recognition", async () => {
+    const result = await fromText(
+      `${text}\n${JSON.stringify({ ...object("wide"), kind: "ＳｔｏｒａｇｅＣｌａｓｓ" })}`,
+    );
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('"wide": kind: must be "StorageClass"') });
+  });
+
   test("names what --kind leaves out", async () => {
     const { stdout, stderr } = await fromText(text, "--kind=vac");
     expect(made(stdout)).toEqual(['VolumeAttributesClass("gold']);

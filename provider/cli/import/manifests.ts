@@ -74,9 +74,9 @@ function means(imported: ImportedKind, object: JsonObject): boolean {
     return !group || type.apiVersion.startsWith(group) || !!driver;
   }
   if (typeof kind !== "string") return typeof driver === "string" && isObject(metadata);
-  // VolumeGroupSnapshotClass is a kind of its own, with the fields of a snapshot class.
-  const mayBeMisspelt = imported === STORAGE_KIND || String(apiVersion).split("/")[0] === type.apiVersion.split("/")[0];
-  return !!driver && mayBeMisspelt && suggestion(kind, [type.kind]) !== "";
+  // No other kind of its API group has the driver's field. VolumeGroupSnapshotClass has it, in a group of its own.
+  const isInGroup = String(apiVersion).split("/")[0] === type.apiVersion.split("/")[0];
+  return !!driver && (isInGroup || (imported === STORAGE_KIND && suggestion(kind, [type.kind]) !== ""));
 }
 
 function read(kind: ImportedKind, manifest: Manifest, { file, tell, isWanted }: Reading): Found[] {
