@@ -46,12 +46,15 @@ test.each(Object.keys(RELEASED))("the type %s keeps its members, and asks for no
 
 const stack = "urn:pulumi:test::app::pulumi:pulumi:Stack::app-test";
 const bucket = { urn: "urn:pulumi:test::app::other:index:Bucket::logs", type: "other:index:Bucket", custom: true };
-const UNCHANGED = JSON.stringify({ steps: [{ op: "same", urn: stack }], duration: 1, changeSummary: { same: 1 } });
+// The released manual's preview has --refresh.
+const refresh = { op: "refresh", urn: stack };
+const UNCHANGED = JSON.stringify({
+  steps: [refresh, { op: "same", urn: stack }],
+  duration: 1,
+  changeSummary: { same: 1 },
+});
 const DELETES = JSON.stringify({
-  steps: [
-    { op: "same", urn: stack },
-    { op: "delete", urn: bucket.urn, oldState: bucket },
-  ],
+  steps: [refresh, { op: "same", urn: stack }, { op: "delete", urn: bucket.urn, oldState: bucket }],
   duration: 1,
   changeSummary: { same: 1, delete: 1 },
 });
