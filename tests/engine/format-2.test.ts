@@ -120,7 +120,7 @@ test.concurrent("its stack opens with its data, restarts nothing, and still prun
     const preview = await stack.preview(program);
     expect(preview.changes).toEqual({ plain: "update", secure: "update", vitess: "update", store: "update" });
     expect(preview.output).toMatch("last written by an earlier release");
-    expect(await modelOf(preview)).toMatchObject({ labels: ["changes"] });
+    expect(await modelOf(JSON.parse(preview.stdout))).toMatchObject({ labels: ["changes"] });
     const { changes, output } = await stack.up();
     expect(changes).toEqual(preview.changes);
     expect((await stack.preview(program, { refresh: true })).changes).toEqual({});
