@@ -125,14 +125,14 @@ const announcesDeletion = ({ dataLoss, notes }: Report["resources"][number]) =>
 
 /** For any command, also one that has no plan. */
 export function checkBystanders(before: any[], after: any[]) {
-  // Kubernetes writes annotations of its own on claims.
+  // Kubernetes writes annotations of its own on claims, and a discard notes its file on the claim that holds it.
   const content = ({ metadata, status, ...rest }: any) =>
     canonical([
       rest,
       metadata.labels,
       metadata.ownerReferences,
       metadata.deletionTimestamp,
-      /pulumi/.test(canonical(metadata.annotations ?? {})),
+      /pulumi(?!-kube-storage\/last-discard)/.test(canonical(metadata.annotations ?? {})),
     ]);
   const isChanged = (object: any, now: any) => object !== now && (!now || content(object) !== content(now));
   rule(
