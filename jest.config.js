@@ -1,8 +1,8 @@
 /** These would take `npm test` past a quarter of an hour, so `npm run test:slow` has them. Plain `jest` runs both. */
 const SLOW = [
   "cluster/(after-a-failure|growth-limits|lockserver-roll|lockserver-seal|operators-absent|planned-is-sent)",
-  "cluster/(lockserver-snapshots|lockserver-tls|lockserver-volumes-driver|mixed-edits|moving|retention|vitess-lockserver|who-owns-it)",
-  "engine/(drift|lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
+  "cluster/(lockserver-restore|lockserver-snapshots|lockserver-tls|lockserver-volumes-driver|mixed-edits|moving|retention|vitess-lockserver|who-owns-it)",
+  "engine/(drift|import-option|lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
   "engine/manual-[a-z-]+",
   "unit/histories-of-members",
 ].join("|");
