@@ -1,3 +1,4 @@
+import { confirmEmpty, seemsToHaveData } from "../../provider/etcd/snapshots/empty-members";
 import { whyTooLarge } from "../../provider/etcd/snapshots/restore-check";
 import { bumpFor } from "../../provider/etcd/snapshots/revision";
 
@@ -38,4 +39,17 @@ test.each<[bigint, string, number | undefined, RegExp]>([
     ...(quota && { extraFlags: { "quota-backend-bytes": String(quota * 2 ** 20) } }),
   };
   expect(whyTooLarge(values, size * MIB) ?? "fits").toMatch(expected);
+});
+
+test.each<[string, number | undefined, boolean, string | undefined]>([
+  ["waits in its back-off", undefined, false, undefined],
+  ["has just started again", 1000, false, "wait"],
+  ["keeps running", MINUTE, true, "fail"],
+])("a restore over a member that found no data and now %s", (_what, uptime, hasData, action) => {
+  const state = uptime ? { running: { startedAt: new Date(START - uptime).toISOString() } } : { waiting: {} };
+  const lastState = { terminated: { message: "couldn't find local name" } };
+  const pod = { metadata: {}, status: { containerStatuses: [{ name: "etcd", state, lastState }] } };
+  const claim = { metadata: {}, spec: { volumeName: "new" } };
+  const live: any = { at: START, primary: { metadata: {} }, members: [{ pod, claim }] };
+  expect([seemsToHaveData(live), confirmEmpty({ label: "topo" } as any, live)?.action]).toEqual([hasData, action]);
 });

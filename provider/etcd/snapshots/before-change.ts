@@ -31,7 +31,7 @@ export function dueSnapshot(goal: Goal, live: Live<StatefulSet>, decided: Decisi
   const { values, target } = goal;
   const { claims, roster } = live;
   const hasBegun = !isStanding(live.primary) && (!decided.discards || !claims.some(isStanding));
-  if (!askedBackup(values) || hasBegun || !mayHaveData(live)) return undefined;
+  if (!askedBackup(values) || hasBegun || !(decided.restore?.replacesData ?? mayHaveData(live))) return undefined;
   const before = (what: string, uid = claims[0]?.metadata.uid ?? ""): string =>
     `${target.name}-before-${what}${uid.slice(0, 8)}`;
   if (decided.discards) {

@@ -17,9 +17,10 @@ import { type DataDecision, editOf } from "../model/data";
 import { hasConsent } from "../model/impact";
 import type { Live } from "../model/live";
 import { adopts } from "../model/marks";
-import { mayHaveData, yetToStart } from "../model/roster";
+import { yetToStart } from "../model/roster";
 import { versionOf } from "../model/versions";
 import { claimIn } from "./backup";
+import { seemsToHaveData } from "./empty-members";
 import { askedSnapshot, describeSnapshot } from "./fields";
 import { hasEnded, jobIn } from "./jobs";
 import type { Restore } from "./restore";
@@ -45,7 +46,7 @@ export function decideOnRestore(
   { storage }: Surroundings,
 ): DataDecision {
   const { label, intent, values, applied, movedFrom, retainOnDelete } = goal;
-  const unfinished = live.claims.some(isRestoring) && !mayHaveData(live);
+  const unfinished = live.claims.some(isRestoring) && !seemsToHaveData(live);
   if (values.restoreFrom === undefined) {
     const unrecorded = explainUnrecordedRestore(goal, live);
     if (!unfinished)
@@ -70,7 +71,7 @@ export function decideOnRestore(
   const [edit] = withEffect(editOf(goal), "restore");
   const isDone = live.claims.some((claim) => hasMarkFor(values, RESTORED_MARK, claim));
   const isNew = intent === "create" || keysOf(applied?.claims).length === 0;
-  if (!isDone && !mayHaveData(live) && (edit || isNew) && !adopts(goal, live))
+  if (!isDone && !seemsToHaveData(live) && (edit || isNew) && !adopts(goal, live))
     return restoring(goal, live, storage, false);
   if (isDone || (!edit && intent !== "create")) {
     return otherwise.discards
@@ -139,7 +140,7 @@ function restoring(goal: Goal, live: Live<StatefulSet>, storage: Storage, resume
   const image = imageToRestoreWith(goal, live);
   const asked = askedSpec(TEMPLATE_PATHS, goal.values);
   const chosen = classFor(asked, storage.classes);
-  const replacesData = mayHaveData(live);
+  const replacesData = seemsToHaveData(live);
   if (replacesData && isMadeByHand(asked, storage)) {
     return refuse(
       `${goal.label} has volumes that are made by hand, so it cannot try a new one before it deletes its data. Declare a class that provisions volumes. Or save a snapshot with \`kube-storage snapshot\`, provide free volumes where the claim of restoreFrom can be mounted too, delete the members' claims and pods, and run \`pulumi up --refresh\`.`,

@@ -10,6 +10,7 @@ import { memberAt } from "../backends/statefulset/fields";
 import { creatingClaim, firstMemberRecords } from "../backends/statefulset/records";
 import type { Live } from "../model/live";
 import { HOLDS_DATA_MARK } from "../model/loss";
+import { confirmEmpty } from "./empty-members";
 import { askedSnapshot, describeSnapshot } from "./fields";
 import { creatingJob, hasEnded, jobIn, whyFailed } from "./jobs";
 import { bumpOf, checkSnapshot, placement, tryVolume } from "./restore-check";
@@ -42,7 +43,7 @@ export function proveRestore(goal: Goal, live: Live<StatefulSet>, restore: Resto
   return (
     stopSchedule(goal, live) ??
     checkSnapshot(goal, live, restore, what) ??
-    (restore.replacesData ? tryVolume(goal, live, restore, what) : undefined)
+    (restore.replacesData ? tryVolume(goal, live, restore, what) : confirmEmpty(goal, live))
   );
 }
 
