@@ -107,13 +107,11 @@ export function marking(
 }
 
 /** Whether an object is adopted along with the primary object. If it were not, nothing would ever delete it. */
-export function comesWithPrimary({ intent }: Goal, { primary }: Live, object: KubeObject): boolean {
-  return (
-    intent !== "delete" &&
-    primary !== undefined &&
-    tokenOn(object) !== undefined &&
-    tokenOn(object) === tokenOn(primary)
-  );
+export function comesWithPrimary({ intent, owner }: Goal, { primary }: Live, object: KubeObject): boolean {
+  if (intent === "delete" || tokenOn(object) === undefined) return false;
+  // A create that was killed early has left its other objects without a primary one.
+  if (!primary) return intent === "create" && Boolean(owner.adopt) && !whyNotWritable("", object, owner);
+  return tokenOn(object) === tokenOn(primary);
 }
 
 /** The claims of removed members that this resource has marked at some time, or that come with what it adopts. */
