@@ -14,6 +14,7 @@ import { startOperators } from "../support/operators";
 jest.setTimeout(600_000);
 
 const NAMESPACE = "fixture-namespace";
+const NO_CLUSTER = { KUBECONFIG: fixture("no-such-kubeconfig") };
 
 /** A fixture, with what belongs to one cluster (UIDs, namespace, fingerprint) exchanged for this one's. */
 function read(name: string, exchanged = new Map<string, string>()) {
@@ -76,11 +77,12 @@ test("the stub's text is the one in state", () => {
 /** The one update that carries the retention to the claims and their disks. */
 const UPGRADE = { plain: "update", vitess: "update", store: "update" };
 
-test.concurrent("the state previews with one update for each etcd, without a cluster", async () => {
+test.concurrent("its class previews as unchanged, without a cluster", async () => {
   const state = read("state");
-  const stack = new Stack({ project: projectOf(state), env: { KUBECONFIG: fixture("no-such-kubeconfig") } });
+  const stack = new Stack({ project: projectOf(state), env: NO_CLUSTER });
   await stack.import(state);
-  expect((await stack.preview(read("program"))).changes).toEqual(UPGRADE);
+  const flags = [`--target=${oursIn(state)[0].urn}`];
+  expect((await stack.preview(read("program"), { flags })).changes).toEqual({});
 });
 
 test.concurrent("its stack plans one update, restarts nothing, and is updated, replaced and destroyed", async () => {
@@ -96,6 +98,7 @@ test.concurrent("its stack plans one update, restarts nothing, and is updated, r
 
   expect((await stack.preview(program, { refresh: true })).changes).toEqual(UPGRADE);
   expect((await stack.up()).changes).toEqual(UPGRADE);
+  expect((await stack.preview(program, { env: NO_CLUSTER })).changes).toEqual({});
   expect((await stack.refresh({ flags: ["--expect-no-changes"] })).drift).toEqual({});
   expect(await identity()).toEqual(before);
 
@@ -126,8 +129,11 @@ test.concurrent("its stack plans one update, restarts nothing, and is updated, r
 
   // The class has one name in the whole cluster, so this cannot be a test of its own that runs at the same time.
   const untouched = await restore(".", 5);
-  await untouched.stack.destroy();
-  for (const { kind, metadata } of untouched.objects)
+  const { claims: kept } = await untouched.identity();
+  // Until the update, the consent is in the state alone, and that deletes no claim.
+  expect((await untouched.stack.destroy()).warnings()).toMatch('"Delete" in the state, but not on its claims');
+  expect((await untouched.identity()).claims).toEqual(kept);
+  for (const { kind, metadata } of untouched.objects.filter((object) => object.kind !== "PersistentVolumeClaim"))
     expect(await kube.find(kind, metadata.name, metadata.namespace)).toBeUndefined();
   await untouched.site.stop();
 });
