@@ -10,7 +10,9 @@ import type { Subject, View } from "./subjects";
 export interface Facts {
   /** The user has applied `volumeRetention: "Delete"`, or has created the volumes with it. */
   mayDelete?: boolean;
-  /** The same for `backup.volumeRetention`. */
+  /** The claims still have that consent, whatever an imported state says. */
+  claimsMayGo?: boolean;
+  /** As `mayDelete`, for `backup.volumeRetention`. */
   mayDeleteSnapshots?: boolean;
   /** Nothing since then can have withdrawn that. */
   mustDelete?: boolean;
@@ -73,6 +75,8 @@ export class Memory {
       }
       if (one !== name && what !== "delete namespace") continue;
       facts.hasTheirLabel = !!is.primary?.metadata.labels?.[THEIR_LABEL];
+      // The state has another UID, so without the marks nothing proves that the object is ours.
+      if (what === "strip marks" && facts.hasKilledReplace) facts.isUnrecorded = true;
       if (what === "make anew") facts.theirs = is.primary.metadata.uid;
     }
   }
@@ -89,7 +93,8 @@ export class Memory {
       const isInState = name === objectNameOf(applied);
       const tokenOf = ({ primary }: View) => primary?.metadata.annotations?.["pulumi-kube-storage/token"];
       facts.mustDelete = false;
-      facts.mayDelete &&= isInState && deletesVolumes(applied);
+      facts.claimsMayGo ||= facts.mayDelete;
+      facts.mayDelete = facts.claimsMayGo && isInState && deletesVolumes(applied);
       // As after a killed create, the objects are those of a run that the state does not know.
       facts.isUnrecorded ||= !isInState || tokenOf(was) !== tokenOf(is);
       if (isInState && was.claims.length > 0 && is.claims.length === 0) facts.lost = "all";
@@ -117,6 +122,7 @@ export class Memory {
     if (creates && facts.lost === "all") facts.hasData = false;
     if (creates && deletesVolumes(draft) && viewOf(this.subject, name, before).claims.length === 0)
       facts.mayDelete = true;
+    if (hasWritten && !draft.removed && !deletesVolumes(draft)) facts.claimsMayGo = false;
     // The first write withdraws the consent, whatever becomes of the update.
     if (action === "update" && hasWritten && !deletesVolumes(draft)) facts.mayDelete = false;
 
