@@ -19,10 +19,10 @@ const EFFECTS: Record<Effect, string> = {
   none: "no diff",
 };
 
-function defaultOf({ path, required, initial, default: value }: Field): string {
+function defaultOf({ path, required, kept, default: value }: Field): string {
   if (path === "metadata.name") return "the resource's name";
   if (required) return "required";
-  if (initial) return `\`${JSON.stringify(initial([], {}))}\` at creation, then what it has`;
+  if (kept) return `\`${JSON.stringify(kept.initial([], {}))}\` at creation, then what it has`;
   return value === undefined ? "" : `\`${JSON.stringify(value)}\``;
 }
 

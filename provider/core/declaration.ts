@@ -8,11 +8,18 @@ import { isAdoption, MARK_PREFIX, type Marked, ownershipOf, withMarks } from "./
 
 const DECLARATION_MARK = `${MARK_PREFIX}declared`;
 
+/** Repeats `volumeRetention`, on the primary object and on the claims. */
+export const RETENTION_MARK = `${MARK_PREFIX}retention`;
+
 /** The annotations of a primary object, with the ownership marks and this record. */
 export function withPrimaryMarks(annotations: StringMap | undefined, goal: Goal): StringMap {
   const keys = declaredKeys(goal.table, goal.values);
   const secrets = goal.secrets.filter((path) => !/^cluster\b/.test(path));
-  const others = filterEntries(annotations, (key) => key !== DECLARATION_MARK);
+  const { volumeRetention } = goal.values;
+  const others = {
+    ...filterEntries(annotations, (key) => key !== DECLARATION_MARK),
+    ...(typeof volumeRetention === "string" && { [RETENTION_MARK]: volumeRetention }),
+  };
   const isEmpty = keysOf(keys).length === 0 && secrets.length === 0;
   return withMarks(isEmpty ? others : { ...others, [DECLARATION_MARK]: JSON.stringify({ keys, secrets }) }, goal.owner);
 }

@@ -43,11 +43,13 @@ export interface Field<Path extends string = string> {
   /** One sentence on what a change means. */
   consequence: string;
   default?: Json;
-  /**
-   * A default that is chosen once. Left out, the field keeps its value in state. For a resource that is not in state,
-   * this gives the value, from the objects that exist under its name.
-   */
-  initial?(existing: readonly KubeObject[], values: Values): Json | undefined;
+  /** A default that is chosen once. Left out, the field keeps its value in state. */
+  kept?: {
+    /** The value for a resource that is not in state, from the objects that exist under its name. */
+    initial(existing: readonly KubeObject[], values: Values): Json | undefined;
+    /** Why a value has to be declared in order to stay, if it has to. */
+    whyNot(value: Json | undefined): string | undefined;
+  };
   /** What to say when it is missing. */
   required?: { fix: string };
   /** An optional parent. The default and `required` apply only when that parent has a value. */

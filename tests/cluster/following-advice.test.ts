@@ -29,7 +29,11 @@ scenario(
       expect(found.problem).toContain(`${namespace}/data-topo-0`);
       return found;
     });
-    await kube.patch("PersistentVolume", object.name, JSON.parse(/-p '(.*)'$/.exec(fix)?.[1] ?? ""));
+    await kube.patch(
+      "PersistentVolume",
+      object.name,
+      JSON.parse(/To reserve it, run: .* -p '(.*)'$/m.exec(fix)?.[1] ?? ""),
+    );
     await stack.up(program());
     expect(await lockserver.etcd.get("key")).toBe("value");
   },

@@ -139,7 +139,7 @@ scenario("an upgrade that etcd does not support is refused at preview", { replic
   await stack.up(program(image("v3.5.17")));
   expect(await failure(stack, "preview", program(image("v3.6.14")))).toMatch(/every member on 3\.5\.32 or later/);
   expect(await failure(stack, "preview", program(image("v3.4.16")))).toMatch(/downgrade/);
-  expect((await stack.preview(program(image("latest")))).warnings()).toMatch(/version cannot be read/);
+  expect(await failure(stack, "preview", program(image("latest")))).toMatch(/has no version in its tag/);
 
   // The floor is in the program and in state, but no member has run it.
   await failure(stack, "up", program({ image: "quay.io/coreos/missing:v3.5.33" }, within("3s")));

@@ -12,6 +12,7 @@ import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
 import { expectMembers } from "../support/members";
 import { EtcdIo, startOperators, Vitess } from "../support/operators";
 import { envWithRoles } from "../support/roles";
+import { credentialsIn, ctl } from "../support/tls";
 
 const SINGLE = { replicas: 1 };
 const DELETE = { volumeRetention: "Delete" };
@@ -165,6 +166,8 @@ scenario("the old etcd stays while the one with its new name is not ready", { ..
     expect(await lockserver.etcd.get("key")).toBe("value");
   }
   await stack.up(program({ metadata: { name: "other" } }));
+  const unwaited = program({ metadata: { name: "fourth" }, waitForReady: false });
+  expect(await failure(stack, "up", unwaited)).toMatch("only once the new etcd is ready");
   expect((await lockserver.claims()).map(({ metadata }) => metadata.name)).toEqual(["data-other-0", "data-third-0"]);
 });
 
@@ -218,4 +221,43 @@ scenario("a StatefulSet that is set to delete its claims is drift, and loses non
   await arm();
   await stack.destroy();
   await expectClaims();
+});
+
+scenario("the snapshots' disk is kept again once backup goes, or names its claim", SINGLE, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  for (const without of [{}, { backup: { schedule: "0 0 1 1 *", claimName: "topo-backup" } }]) {
+    await stack.up(program(backupOn(scene, DELETE)));
+    const disks = await lockserver.disks();
+    expect(await policiesOf(disks)).toEqual(["Retain", "Delete"]);
+    await step(stack, program(without), { topo: "update" }, async () =>
+      expect(await policiesOf(disks)).toEqual(["Retain", "Retain"]),
+    );
+  }
+});
+
+scenario("an etcd comes back from its disks after its namespace was deleted", { tls: undefined }, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  const { namespace } = lockserver;
+  const declared = program(backupOn(scene), within("4m"));
+  await stack.up(declared);
+  await ctl(lockserver, await credentialsIn(lockserver), "put", "key", "value");
+  const disks = await lockserver.disks();
+  await kube.delete("Namespace", namespace);
+  await expectKept(disks);
+  await eventually(async () => expect(await kube.find("Namespace", namespace)).toBeUndefined());
+  expect((await stack.refresh()).output).toMatch(/^(?!.*1970).*First look for its disks/s);
+
+  // These are the steps of "Binding a Released volume again" in docs/doctor.md.
+  const { findings } = JSON.parse((await cli(["doctor", "--json"], "", sandbox.env)).stdout);
+  for (const name of disks) {
+    const { severity, fix } = findings.find(({ object }) => object?.name === name);
+    expect(severity).toBe("warning");
+    await kube.patch("PersistentVolume", name, JSON.parse(/-p '(.*)'$/.exec(fix)[1]));
+  }
+  await kube.create("Namespace", { metadata: { name: namespace } });
+  await eventually(() => stack.preview(declared, { replace: ["topo"] }));
+  await stack.up(declared, { replace: ["topo"] });
+  expect(await lockserver.disks()).toEqual(disks);
+  expect(await ctl(lockserver, await credentialsIn(lockserver), "get", "--print-value-only", "key")).toBe("value");
+  await expectEmptyPlan(stack);
 });

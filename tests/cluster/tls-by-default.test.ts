@@ -59,6 +59,9 @@ scenario("a state from before TLS does not turn it off", OMITTED, async ({ locks
   await stack.up(program({ tls: {} }));
   const edited = program({ createPDB: false });
   expect(await failure(stale, "up", edited)).toMatch("has TLS, which its state does not know of");
+  expect((await new Driver({ project: stack.project, entries: stale.entries }).refresh()).output).not.toMatch(
+    "do not run the TLS",
+  );
   await step(stale, edited, { topo: "update" }, () => expectTls(lockserver), { refresh: true });
 });
 
@@ -67,4 +70,9 @@ scenario("etcd's own TLS flags need tls: false", OMITTED, async ({ stack, progra
   expect(await failure(stack, "preview", program({ extraFlags }))).toMatch(/on by default.*set tls: false/);
   expect((await stack.preview(program({ extraFlags, tls: false }))).changes).toEqual({ topo: "create" });
   expect(await failure(stack, "preview", program({ tls: "off" }))).toMatch("must be an object, or false");
+});
+
+scenario("tls cannot be left out while plain clients are let in", OMITTED, async ({ stack, program }) => {
+  await stack.up(program({ tls: { allowPlainClients: true } }));
+  expect(await failure(stack, "preview", program())).toMatch("is left out while the etcd has allowPlainClients");
 });

@@ -321,7 +321,7 @@ scenario("deleting the object by hand takes the claims with it, and a refresh sa
   await eventually(async () => expect(await topo.identity()).toEqual({ pods: [], claims: [] }));
   const refreshed = await stack.refresh();
   expect(stack.outputs("topo").incomplete).toMatch(/lost all of its volumes/);
-  expect(refreshed.warnings()).toMatch(/lost all of its volumes, so its data is gone/);
+  expect(refreshed.warnings()).toMatch(/lost all of its volumes, and any member that runs now is empty/);
 });
 
 test.concurrent.each([

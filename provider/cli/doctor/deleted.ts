@@ -6,6 +6,7 @@ import { holdsData } from "../../etcd/model/loss";
 import type { Claim, Pod, Volume } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
+import { OWN_POLICY_MARK } from "../../volumes/disks";
 import { type AskedEtcd, howToRejoin } from "./alarms";
 import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding, kubectl } from "./finding";
@@ -110,6 +111,7 @@ export function releasedFindings({
 }: ClusterState): Finding[] {
   const awaited = new Set(pendingPods.flatMap(claimsOfPod));
   const memberOf = new Map(etcds.flatMap((etcd) => etcd.pods.flatMap(claimsOfPod).map((id) => [id, etcd] as const)));
+  const inUse = new Set([...claims.values()].map(({ metadata }) => metadata.namespace));
   return releasedIn(volumes)
     .filter((volume) => !namespace || formerClaimOf(volume).namespace === namespace)
     .map((volume) => {
@@ -123,16 +125,19 @@ export function releasedFindings({
         patching(volume, { claimRef: { name, uid: null, resourceVersion: null } });
       const free = `Once the data is not needed, this deletes the volume and its disk: ${patching(volume, { persistentVolumeReclaimPolicy: "Delete" })}`;
       const mayBeOnlyCopy = isReplaced && etcd !== undefined && !holdsData(claim) && !etcd.pods.some(isReady);
+      // An etcd's disk whose namespace has no claim left holds data that nothing else has.
+      const isAbandoned = volume.metadata.annotations?.[OWN_POLICY_MARK] && !inUse.has(formerClaimOf(volume).namespace);
+      const isMissed = !isReplaced && (awaited.has(id) || isAbandoned);
       const afterReplacement = mayBeOnlyCopy
         ? `No member is Ready, so this may be the only copy of that member's data. If the new claim is empty, reserve this volume, and then delete that claim and its pod. To reserve it, run: ${reserve()}`
-        : `${free}\nTo read the data, make a claim named "recovered" in that namespace, ${like}, after running: ${reserve("recovered")}`;
+        : `To read the data, make a claim named "recovered" in that namespace, ${like}, after running: ${reserve("recovered")}\n${free}`;
       return about("PersistentVolume", volume.metadata, {
-        severity: mayBeOnlyCopy || (awaited.has(id) && !isReplaced) ? "warning" : "info",
+        severity: mayBeOnlyCopy || isMissed ? "warning" : "info",
         code: "volume-released",
         problem: `It is Released, and keeps the data of the deleted claim ${quoted(id)}${whose}. ${isReplaced ? "A new claim of that name has another volume." : "A new claim of that name does not get it by itself."}`,
         fix: isReplaced
           ? afterReplacement
-          : `${awaited.has(id) ? "" : `${free}\n`}To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}`,
+          : `To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}${isMissed ? "" : `\n${free}`}`,
       });
     });
 }

@@ -1,18 +1,21 @@
 // Consent to delete holds only while both the state and the claims say so. State alone can be stale: an export can be
 // imported again, and a killed update leaves no trace in it.
 
+import { RETENTION_MARK } from "../../core/declaration";
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import { consents, consentsForSnapshots, keepingSnapshots, withoutConsent } from "../../core/impact";
 import { tokenOn } from "../../core/ownership";
 import { type Finding, refusal } from "../../core/plan";
 import { metadataPatch, patching, type Write } from "../../core/step";
-import { CLAIMS, type Claim, isStanding, namesOf } from "../../kube/objects";
+import { CLAIMS, type Claim, isStanding, type KubeObject, namesOf } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import { ownBackupClaim } from "../snapshots/backup";
+import { ifOwn } from "../backends/statefulset/companions";
+import { claimIn } from "../snapshots/backup";
+import { backupName } from "../snapshots/fields";
 import type { Live } from "./live";
-import { ownSurplus, RETENTION_MARK, retentionMarks, SNAPSHOT_RETENTION_MARK } from "./marks";
+import { ownSurplus, retentionMarks, SNAPSHOT_RETENTION_MARK } from "./marks";
 
 /** An argument that decides whether some of the claims may be deleted. */
 interface Retention {
@@ -38,7 +41,8 @@ export const RETENTIONS: readonly Retention[] = [
     mark: SNAPSHOT_RETENTION_MARK,
     consents: consentsForSnapshots,
     withdraw: keepingSnapshots,
-    claims: (goal, live) => [ownBackupClaim(goal, live) ?? []].flat(),
+    // The claim is kept also once the program has no backup, or has one on another claim.
+    claims: (goal, live) => [ifOwn(goal, claimIn(live, backupName(goal.target.name))) ?? []].flat().filter(tokenOn),
   },
 ];
 
@@ -47,20 +51,25 @@ function markedClaims(goal: Goal, live: Live): Claim[] {
   return RETENTIONS.flatMap(({ claims }) => claims(goal, live)).filter(tokenOn);
 }
 
-function saidBy({ metadata }: Claim, { mark }: Retention): string | undefined {
+function saidBy({ metadata }: KubeObject, { mark }: Retention): string | undefined {
   return metadata.annotations?.[mark];
+}
+
+/** The primary object speaks for claims that have all been made anew. */
+function wordsOn(goal: Goal, live: Live, retention: Retention): (string | undefined)[] {
+  const claims = markedClaims(goal, live);
+  const ofPrimary = live.primary && !live.claims.some(tokenOn) ? saidBy(live.primary, retention) : undefined;
+  return [...claims.map((claim) => saidBy(claim, retention)), ...(ofPrimary ? [ofPrimary] : [])];
 }
 
 /** The goal, without any consent in state that the claims do not confirm. */
 export function withConfirmedConsent(goal: Goal, live: Live): Goal {
   const { applied, intent, values } = goal;
   if (!applied) return goal;
-  const says = (retention: Retention): (string | undefined)[] =>
-    markedClaims(goal, live).map((claim) => saidBy(claim, retention));
   const inState = RETENTIONS.filter((retention) => retention.consents(applied.values));
   // The claims of an earlier format say nothing, which gives no consent, and is no drift either.
-  const unconfirmed = inState.filter((retention) => says(retention).some((word) => word !== "Delete"));
-  const withdrawn = inState.filter((retention) => says(retention).includes("Retain"));
+  const unconfirmed = inState.filter((retention) => wordsOn(goal, live, retention).some((word) => word !== "Delete"));
+  const withdrawn = inState.filter((retention) => wordsOn(goal, live, retention).includes("Retain"));
   const without = (from: Values, some: readonly Retention[]): Values =>
     some.reduce((rest, { withdraw }) => withdraw(rest), from);
   return {
@@ -76,7 +85,7 @@ export function checkConsent(goal: Goal, live: Live): Finding[] {
   const { label, intent, values, owner, unconfirmed = [] } = goal;
   return RETENTIONS.filter((retention) => retention.consents(values)).flatMap((retention) => {
     const { argument } = retention;
-    if (unconfirmed.includes(argument) && markedClaims(goal, live).some((one) => saidBy(one, retention) === "Retain")) {
+    if (unconfirmed.includes(argument) && wordsOn(goal, live, retention).includes("Retain")) {
       return refusal(
         `${label}: the state has ${argument}: "Delete", but its claims were set to "Retain" since. Run \`pulumi up --refresh\`.`,
       );

@@ -201,7 +201,10 @@ function ofChange(backend: Backend, applied: Applied, wanted: Values, { changes,
         ? "This replace accepts an empty etcd."
         : "This replace restores it from a snapshot.";
     const outcome = replaces ? replacing : "The update fails until that is confirmed with --replace.";
-    return { dataLoss: "lost", notes: [`It has lost all of its volumes, so its data is gone. ${outcome}`] };
+    return {
+      dataLoss: "lost",
+      notes: [`It has lost all of its volumes, so its data is gone, unless you bind retained disks again. ${outcome}`],
+    };
   }
   const isUndecided = hasUnknown(backend.table.derived?.claimNames?.(wanted));
   if (isUndecided && hasConsent(applied, wanted) && withEffect(changes, "patch").length > 0) {

@@ -88,7 +88,8 @@ export function summariseLoss({ members, total }: Loss): string | undefined {
 }
 
 const RECOVERY = 'See "Recovering from a disaster", docs/disaster-recovery.md.';
-const REBIND = "But first look for its disks with `kube-storage doctor`: retained ones can be bound again.";
+const REBIND =
+  'First look for its disks with `kube-storage doctor`: retained ones can be bound again, as "Binding a Released volume again" in docs/doctor.md describes.';
 const RESTORE_HERE = `restore a snapshot with restoreFrom. ${RECOVERY}`;
 const RESTORE_ELSEWHERE = `restore a snapshot into a new EtcdLockserver and point the clients at that, since the operator cannot restore one. ${RECOVERY}`;
 
@@ -100,10 +101,10 @@ export function explainLostQuorum(label: string, members: readonly string[], res
 export function explainLoss({ table, label, values }: Goal, loss: Loss, size: number, runbook: string): string {
   const restore = table.fields.some(({ effect }) => effect === "restore") ? RESTORE_HERE : RESTORE_ELSEWHERE;
   if (loss.total && values.restoreFrom !== undefined) {
-    return `${label} ${summariseLoss(loss)}, so its data is gone. Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first. ${REBIND}`;
+    return `${label} ${summariseLoss(loss)}. ${REBIND} Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first.`;
   }
   if (loss.total) {
-    return `${label} ${summariseLoss(loss)}, so its data is gone, and any member that runs now is empty. Accept the empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore} ${REBIND}`;
+    return `${label} ${summariseLoss(loss)}, and any member that runs now is empty. ${REBIND} If the disks are gone too, accept an empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}`;
   }
   if (loss.members.length > size / 2) return explainLostQuorum(label, loss.members, restore);
   return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${runbook}`;

@@ -1,6 +1,7 @@
 // Decides who owns an etcd's objects, and writes the ownership annotations.
 
 import { labelOf } from "../../core/common-fields";
+import { RETENTION_MARK } from "../../core/declaration";
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import { consents, consentsForSnapshots } from "../../core/impact";
@@ -22,7 +23,6 @@ import { claimNamesOf, mayDiscard, mayRestore } from "./impact";
 import { type Live, ownedObjects } from "./live";
 import { hasStoredVolume } from "./loss";
 
-export const RETENTION_MARK = `${MARK_PREFIX}retention`;
 export const SNAPSHOT_RETENTION_MARK = `${MARK_PREFIX}snapshot-retention`;
 
 /** Every claim repeats both arguments, so that a single write withdraws both consents. */

@@ -126,6 +126,13 @@ function explainMove({ label, table, values, movedFrom, retainOnDelete }: Goal):
       ),
     ];
   }
+  if (deletes && values.waitForReady === false) {
+    return [
+      refusal(
+        `${label} replaces ${former}, whose data may be deleted only once the new etcd is ready. Remove waitForReady: false for this update.`,
+      ),
+    ];
+  }
   const outcome = deletes ? "all of whose data is deleted" : "whose claims are kept";
   return [warning(`${label} replaces ${former}, ${outcome}. The data does not move to the new name.`)];
 }

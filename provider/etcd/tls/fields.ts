@@ -6,7 +6,8 @@ import type { Field, Values } from "../../core/field";
 import { dnsSubdomain } from "../../core/names";
 import { tokenOn } from "../../core/ownership";
 import { boolean, integer, object, type Shape, text } from "../../core/shape";
-import { hasUnknown, isObject, member, toJson, UNKNOWN } from "../../util/json";
+import type { KubeObject } from "../../kube/objects";
+import { hasUnknown, isObject, type Json, member, toJson, UNKNOWN } from "../../util/json";
 import { childPath, getAt } from "../../util/path";
 import { listed } from "../../util/wording";
 import { envNames, variableOf } from "../fields";
@@ -45,18 +46,27 @@ const shape: Shape = {
   },
 };
 
+function initialTls(existing: readonly KubeObject[], values: Values): Values | undefined {
+  // Claims that somebody made beforehand hold no etcd yet.
+  const marked = existing.filter(tokenOn);
+  if (marked.length === 0) return {};
+  const [settings] = marked.flatMap((object) => tlsOn(object) ?? []);
+  return settings && tlsArgumentFor(objectName(values).name, settings);
+}
+
+/** Keeping either flag would leave etcd open in silence, and dropping it would lock out the clients that it is for. */
+function explainHalfway(tls: Json | undefined): string | undefined {
+  const flags = listed(["allowPlainClients", "keepOldCa"].filter((flag) => member(tls, flag) === true));
+  if (!flags) return undefined;
+  return `is left out while the etcd has ${flags}. Declare tls: an object without that to end the switch, or false for plain HTTP.`;
+}
+
 export const TLS_FIELD: Field<"tls"> = {
   path: "tls",
   shape,
   effect: "roll",
   staged: true,
-  initial: (existing, values) => {
-    // Claims that somebody made beforehand hold no etcd yet.
-    const marked = existing.filter(tokenOn);
-    if (marked.length === 0) return {};
-    const [settings] = marked.flatMap((object) => tlsOn(object) ?? []);
-    return settings && tlsArgumentFor(objectName(values).name, settings);
-  },
+  kept: { initial: initialTls, whyNot: explainHalfway },
   consequence: "Members restart one at a time, up to three times each, and keep the quorum and the data.",
 };
 

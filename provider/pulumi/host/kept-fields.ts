@@ -16,17 +16,21 @@ export async function withKeptFields(
   { args, old, ...inputs }: Inputs & { args: JsonObject; old?: Inputs },
 ): Promise<Inputs> {
   const { table } = definition;
-  const omitted = table.fields.filter(({ initial, path }) => initial && (getAt(args, path) ?? null) === null);
+  const omitted = table.fields.filter(({ kept, path }) => kept && (getAt(args, path) ?? null) === null);
   if (omitted.length === 0) return inputs;
   const values = structuredClone(inputs.values);
   if (old && !movesObject(changesBetween(table, old.values, values))) {
     for (const { path } of omitted) setAt(values, path, getAt(old.values, path));
   } else if (isLocated(definition, inputs)) {
     const { live } = await begin(definition, session, { ...inputs, intent: "create", token: "plan" });
-    for (const { path, initial } of omitted) setAt(values, path, initial?.(definition.objects(live), values));
+    for (const { path, kept } of omitted) setAt(values, path, kept?.initial(definition.objects(live), values));
   } else {
     for (const { path } of omitted) setAt(values, path, UNKNOWN);
   }
-  refuseAll((table.crossCheck?.(values) ?? []).map(describeFault));
+  const ambiguous = omitted.flatMap(({ path, kept }) => {
+    const message = kept?.whyNot(getAt(values, path));
+    return message ? { path, message } : [];
+  });
+  refuseAll([...ambiguous, ...(table.crossCheck?.(values) ?? [])].map(describeFault));
   return { ...inputs, values };
 }

@@ -39,6 +39,8 @@ export async function refresh(
 
 /** What is amiss although no argument shows it, even if state knows of it already. */
 function causesOf({ incomplete, renewAt, overdue = [] }: Observation, now: number): string[] {
-  const isDue = Date.parse(renewAt ?? "") <= now;
+  const due = Date.parse(renewAt ?? "");
+  // A certificate that is missing is due from the start of time, and `incomplete` names it.
+  const isDue = due > 0 && due <= now;
   return [incomplete ?? [], isDue ? `its certificates have been due for renewal since ${renewAt}` : [], overdue].flat();
 }

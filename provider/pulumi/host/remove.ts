@@ -49,10 +49,10 @@ export async function remove(definition: ResourceDefinition, session: Session, s
 
 /**
  * A forced replace skips `diff`, and with it the guards on a move. So its delete takes the data only if the program
- * still consents, and has itself given the resource another name or namespace.
+ * still consents, waits for the new etcd, and has itself given the resource another name or namespace.
  */
 function withholdsConsent({ values, namesNamespace }: Declared, old: State): boolean {
   const [from, to] = [objectName(old.applied.values), objectName(values)];
   const wasMoved = from.name !== to.name || (namesNamespace && from.namespace !== to.namespace);
-  return !consents(values) || !wasMoved;
+  return !consents(values) || !wasMoved || values.waitForReady === false;
 }

@@ -50,7 +50,7 @@ async function check(table: FieldTable, inputs: pulumi.Inputs): Promise<{ values
   const naming = args[holder];
   const isNamespaced = table.fields.some((field) => field.path === `${holder}.namespace` && isSent(field));
   if (isNamespaced && isObject(naming)) naming.namespace ||= stackNamespace() ?? "default";
-  for (const { path, initial } of table.fields) setAt(args, path, getAt(args, path) ?? initial?.([], args));
+  for (const { path, kept } of table.fields) setAt(args, path, getAt(args, path) ?? kept?.initial([], args));
   const name = getAt(args, `${holder}.name`);
   const { values, faults: found } = normalise(table, args);
   if (found.length > 0) return { values: { ...args, name }, faults: found.map(describeFault) };

@@ -136,7 +136,10 @@ function drift(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): strin
       : ["its StatefulSet has another claim template"]),
     ...(disarmingClaimPolicy(live).length > 0 ? ["its StatefulSet is set to delete its claims"] : []),
     ...companionDrift(goal, live),
-    ...tlsDrift(goal, live),
+    ...tlsDrift(
+      goal.intent === "refresh" ? { ...goal, values: { ...goal.values, tls: readTls(goal, live) } } : goal,
+      live,
+    ),
     ...backupDrift(goal, live),
     ...(savedFileOf(live.claims) ? ["a discard of its data was interrupted"] : []),
     ...(hasRoster

@@ -29,7 +29,7 @@ export function relatedNames({ values, applied, target: { name } }: Goal, live: 
   // Secrets are read only where TLS is or was asked for.
   const usesTls = values.tls !== undefined || applied?.values.tls !== undefined || current !== undefined || hasRecord;
   const named = asked && { ca: issuedNames(name, asked.caGeneration ?? 1).ca, ...secretNamesOf(name, asked) };
-  const claims = [backupClaimName(values), askedSnapshot(values)?.claimName];
+  const claims = [backupName(name), backupClaimName(values), askedSnapshot(values)?.claimName];
   return {
     secretLabels: usesTls ? selectorOf(name) : undefined,
     secrets: [...Object.values(named ?? {}), ...(current ? [current.server, current.peer] : [])],
