@@ -224,7 +224,11 @@ function checkFailure(update: Update, memory: Memory) {
     memory.applied && isSame(memory.applied, draft) && !memory.isDisturbed && !mayTimeOut && !memory.hasLostAnything;
   // `--replace` hides the state, so it cannot tell a claim that others have grown from a size that was lowered.
   const isBlind = update.forced && /asks for "\d+Gi", but the claim/.test(preview.errors());
-  rule("what was applied is never refused", [isUndone && !isBlind && !preview.ok && preview.errors()]);
+  // A member that has run a later minor version cannot go back.
+  const isUpgraded =
+    /cannot go from 3\.7\S* to 3\.6/.test(preview.errors()) &&
+    update.before.some(({ kind, spec }) => kind === "Pod" && spec.containers[0].image.includes(":v3.7"));
+  rule("what was applied is never refused", [isUndone && !isBlind && !isUpgraded && !preview.ok && preview.errors()]);
 
   // A preview only warns of what the same program might put right, and of volumes that are lost.
   const wasWarned =

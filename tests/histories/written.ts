@@ -57,6 +57,16 @@ export const RARE: History[] = [
     changes: [{ move: "rename", with: "adopt" }, edit("createPDB", false)],
     command: { move: "up" },
   }),
+  // It does so too after a create that was killed before its StatefulSet.
+  {
+    ...history(
+      "EtcdLockserver",
+      [single],
+      { changes: [], command: killedAfter(3) },
+      up({ move: "rename", with: "adopt" }, edit("createPDB", false)),
+    ),
+    applied: false,
+  },
   // An adoption follows a swap that was killed with others' labels in its note.
   history(
     "StorageClass",
