@@ -261,3 +261,15 @@ scenario("an etcd comes back from its disks after its namespace was deleted", { 
   expect(await ctl(lockserver, await credentialsIn(lockserver), "get", "--print-value-only", "key")).toBe("value");
   await expectEmptyPlan(stack);
 });
+
+scenario("one lockserver's consent does not cover another's snapshots on its claim", SINGLE, async (scene) => {
+  const { lockserver, stack, program } = scene;
+  const { topo: other } = program({
+    metadata: { name: "other" },
+    backup: { schedule: "0 0 1 1 *", claimName: "topo-backup" },
+  });
+  await step(stack, { ...program(allMayGo(scene)), other }, { topo: "create", other: "create" }, () => {});
+  expect((await stack.up({ other })).output).toMatch("keeps the claim topo-backup");
+  const { metadata, spec }: any = await kube.get("PersistentVolumeClaim", "topo-backup", lockserver.namespace);
+  expect([metadata.deletionTimestamp, await policiesOf([spec.volumeName])]).toEqual([undefined, ["Retain"]]);
+});

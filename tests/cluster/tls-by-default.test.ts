@@ -47,7 +47,8 @@ scenario("a plain lockserver stays plain without tls, and so do its kept claims"
   await stack.up(program(), { replace: ["topo"] });
   await expectPlain(lockserver);
   await stack.destroy();
-  await step(stack, program(), { topo: "create" }, () => expectPlain(lockserver));
+  const { preview } = await step(stack, program(), { topo: "create" }, () => expectPlain(lockserver));
+  expect(preview.warnings()).toMatch("serves plain HTTP as that did");
 
   const renamed = await stack.preview(program({ metadata: { name: "other" } }));
   expect(renamed.output).toMatch("the Secret other-client-tls");

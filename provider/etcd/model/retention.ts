@@ -9,20 +9,26 @@ import { type Claim, isStanding, type KubeObject, namesOf } from "../../kube/obj
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { type Disks, keepingDisks, releasingDisks, withExposedDisks } from "../../volumes/disks";
+import { borrowedClaims, isShared, markingShared } from "../snapshots/shared-claim";
 import type { Backend } from "./backend";
 import { RETENTIONS, recordingRetention } from "./consent";
 import { claimNamesOf } from "./impact";
 import type { Live } from "./live";
 
 function claimsWhere(mayGo: boolean, goal: Goal, live: Live): Claim[] {
-  return RETENTIONS.filter((retention) => retention.consents(goal.values) === mayGo).flatMap(({ claims }) =>
-    claims(goal, live),
+  const own = RETENTIONS.flatMap(({ claims, consents }) =>
+    claims(goal, live).filter((claim) => (consents(goal.values) && !isShared(claim)) === mayGo),
   );
+  return mayGo ? own : [...own, ...borrowedClaims(goal, live)];
 }
 
 /** Comes before anything else is changed, so that neither a failure nor a kill leaves the data less safe. */
 export function retaining(goal: Goal, live: Live): Write[] {
-  return [...recordingRetention(goal, live), ...keepingDisks(live.disks, claimsWhere(false, goal, live))];
+  return [
+    ...recordingRetention(goal, live),
+    ...markingShared(goal, live),
+    ...keepingDisks(live.disks, claimsWhere(false, goal, live)),
+  ];
 }
 
 /** Comes last in an update, because "Delete" takes effect only when the update that sets it succeeds. */
@@ -73,6 +79,11 @@ export function explainKept(backend: Backend, goal: Goal, live: Live, doomed: re
       ),
     ),
     ...(kept.length > 0 ? [info(`${label} keeps its data in the claims ${listed(namesOf(kept))}.${outlive}`)] : []),
+    ...(live.related?.claims ?? [])
+      .filter(isShared)
+      .map(({ metadata }) =>
+        info(`${label} keeps the claim ${metadata.name}, which holds the snapshots of several lockservers.`),
+      ),
     ...checkDisks(backend, goal, live),
   ];
 }

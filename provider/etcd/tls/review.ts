@@ -44,7 +44,8 @@ export function areSecretsHidden({ related }: Live): boolean {
 export function reviewTls(goal: Goal, live: Live<StatefulSet>, rights: Rights | undefined): Finding[] {
   const { label, values, target } = goal;
   const current = currentTls(live);
-  if (hasUnknown(values.tls) || (values.tls === undefined && !current)) return [];
+  if (hasUnknown(values.tls)) return [];
+  if (values.tls === undefined && !current) return warnOfKeptPlain(goal, live);
   if (isUnknownToState(goal, current)) {
     return [
       refusal(
@@ -82,6 +83,16 @@ function isUnknownToState({ applied, values }: Goal, current: TlsSettings | unde
   // Undoing an update that failed while it turned TLS on is meant to turn it off.
   const hasFailed = applied.incomplete !== undefined && applied.incomplete !== UNRECORDED_RETENTION;
   return stageOf(current) === "tls" && !hasFailed;
+}
+
+/** A program that leaves `tls` out may not expect a new resource to be plain. */
+function warnOfKeptPlain({ label, intent }: Goal, { primary, claims }: Live): Finding[] {
+  if (intent !== "create" || primary || !claims.some(tokenOn)) return [];
+  return [
+    warning(
+      `${label} starts from the claims of an etcd without TLS, and serves plain HTTP as that did. Set tls: {} for TLS.`,
+    ),
+  ];
 }
 
 function nameClientSecret({ label, values }: Goal): Finding {

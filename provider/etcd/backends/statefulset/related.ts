@@ -13,6 +13,7 @@ import { ownBackupClaim, removingCronJob } from "../../snapshots/backup";
 import { askedSnapshot, backupClaimName, backupName } from "../../snapshots/fields";
 import { ownJobs, removingJobs } from "../../snapshots/jobs";
 import { explainUnrecordedRestore } from "../../snapshots/restore-plan";
+import { isShared } from "../../snapshots/shared-claim";
 import { backupTroubles } from "../../snapshots/status";
 import { certificateTroubles } from "../../tls/expiry";
 import { askedTls, issuedNames, secretNamesOf } from "../../tls/fields";
@@ -58,7 +59,11 @@ export function removingRelated(goal: Goal, live: Live): Write[] {
   const jobs = [...removingCronJob(goal, live), ...removingJobs(ownJobs(goal, live))];
   if (intent !== "delete") return jobs;
   const claim = applied && deleteTakesSnapshots(applied) ? ownBackupClaim(goal, live) : undefined;
-  return [...jobs, ...removingSecrets(ownSecrets(goal, live)), ...(claim ? deleting(CLAIMS, claim) : [])];
+  return [
+    ...jobs,
+    ...removingSecrets(ownSecrets(goal, live)),
+    ...(claim && !isShared(claim) ? deleting(CLAIMS, claim) : []),
+  ];
 }
 
 export function remarksOn(
