@@ -43,6 +43,33 @@ const move = [edit("allowVolumeMigration", true), edit("dataVolumeClaimTemplate.
 
 /** Cases that are too rare for the quick share to draw. */
 export const RARE: History[] = [
+  // An adoption finds the budget of a create that was killed before its StatefulSet.
+  {
+    ...history(
+      "EtcdLockserver",
+      [single],
+      { changes: [], command: killedAfter(3) },
+      up({ move: "rename", with: "adopt" }, edit("createPDB", false)),
+    ),
+    applied: false,
+  },
+  // A stale state meets claims that the operator has made anew.
+  history("VitessLockserver", [consent], up(edit("volumeRetention", "Retain")), {
+    changes: [drift("delete claims"), { move: "import", back: 1 }],
+    command: { move: "destroy" },
+  }),
+  // A pod without its label blocks the member that is to join.
+  history("EtcdCluster", [edit("size", 1)], {
+    changes: [drift("unlabel pod"), edit("size", 2), edit("storageSpec.volumeSizeRequest", "20Gi")],
+    command: { move: "up", refresh: true },
+  }),
+  // Somebody else adds a member, whose claim has no marks.
+  history(
+    "EtcdCluster",
+    [edit("size", 1)],
+    { changes: [{ move: "drift", what: "patch", which: 2 }], command: { move: "up", replace: true } },
+    { changes: [drift("delete namespace")], command: { move: "refresh" } },
+  ),
   // A secret reaches a Service or a claim before the StatefulSet.
   ...["clientService.annotations", "claimAnnotations"].flatMap((path) =>
     [0, 1].map((write) =>

@@ -2,6 +2,7 @@
 
 import type { Goal } from "../../core/goal";
 import { consents, UNRECORDED_RETENTION } from "../../core/impact";
+import { tokenOn } from "../../core/ownership";
 import { type Finding, info, warning } from "../../core/plan";
 import type { Write } from "../../core/step";
 import { type Next, wait } from "../../core/step";
@@ -19,7 +20,9 @@ function claimsWhere(mayGo: boolean, goal: Goal, live: Live): Claim[] {
   const own = RETENTIONS.flatMap(({ claims, consents }) =>
     claims(goal, live).filter((claim) => (consents(goal.values) && !isShared(claim)) === mayGo),
   );
-  return mayGo ? own : [...own, ...borrowedClaims(goal, live)];
+  // An operator makes claims for members that somebody else has added, and those hold the data too.
+  const unmarked = consents(goal.values) ? [] : live.surplusClaims.filter((claim) => !tokenOn(claim));
+  return mayGo ? own : [...own, ...unmarked, ...borrowedClaims(goal, live)];
 }
 
 /** Comes before anything else is changed, so that neither a failure nor a kill leaves the data less safe. */

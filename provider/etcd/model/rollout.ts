@@ -1,7 +1,7 @@
 // Chooses which member may restart without losing the quorum.
 
 import type { Status } from "./backend";
-import { isReady, isRunning, type Live } from "./live";
+import { isReady, isRunning, type Live, type Member } from "./live";
 
 /** A member that is not Ready is assumed to vote once it has run for this long. */
 export const STEADY_MS = 10_000;
@@ -21,16 +21,19 @@ export interface RolloutMember {
 export function rolloutMembers(live: Live, { outdated = [], leaving = [] }: Status): RolloutMember[] {
   // A pod that lost its labels blocks an ordered StatefulSet from creating later pods, so it has to restart first.
   const released = live.members.find(({ lostLabels }) => lostLabels);
-  return live.members.map(({ name, pod, lostLabels = false }) => {
-    if (!pod || pod.metadata.deletionTimestamp || leaving.includes(pod))
-      return { name, outdated: false, state: "moving" };
-    const runs = isRunning(pod);
-    return {
-      name,
-      outdated: released && runs ? name === released.name : lostLabels || outdated.includes(pod),
-      state: isReady(pod) ? "ready" : runs ? "running" : "down",
-    };
-  });
+  const isBlocked = ({ pod, claim }: Member): boolean => Boolean(released && live.statefulSet) && !pod && !claim;
+  return live.members
+    .filter((member) => !isBlocked(member))
+    .map(({ name, pod, lostLabels = false }) => {
+      if (!pod || pod.metadata.deletionTimestamp || leaving.includes(pod))
+        return { name, outdated: false, state: "moving" };
+      const runs = isRunning(pod);
+      return {
+        name,
+        outdated: released && runs ? name === released.name : lostLabels || outdated.includes(pod),
+        state: isReady(pod) ? "ready" : runs ? "running" : "down",
+      };
+    });
 }
 
 /** The member to restart now. With `onceSteady`, that holds only after no member has changed for `STEADY_MS`. */
