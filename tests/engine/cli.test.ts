@@ -6,6 +6,7 @@ import { cli } from "../support/cli";
 import { createNamespace, kube, sandbox, unique } from "../support/cluster";
 import { secret, unknown } from "../support/description";
 import { Stack } from "../support/engine";
+import { createFolderClass } from "../support/etcd";
 import { createClass, meaning, storageClass, zones } from "../support/storage-class";
 
 const node = (script: string, args: string[], options = {}) =>
@@ -174,7 +175,10 @@ describe("a report of the engine's own preview", () => {
   test("trips the gate on a delete that a failed update left pending, with either flag that reveals it", async () => {
     const other = new Stack();
     await other.up({ topo: lockserver("first", "1Gi") });
-    const renamed = { topo: lockserver("second", "1Gi") };
+    const topo = lockserver("second", "1Gi");
+    topo.args.dataVolumeClaimTemplate.storageClassName = await createFolderClass();
+    topo.args.waitForReady = true;
+    const renamed = { topo };
     const refused = named("refused", { reclaimPolicy: "Recycle" }, { dependsOn: ["topo"] });
     expect((await other.up({ ...renamed, refused }, { mayFail: true })).ok).toBe(false);
     for (const flag of ["--show-replacement-steps", "--refresh"]) {

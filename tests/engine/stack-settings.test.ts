@@ -19,7 +19,7 @@ test("a new etcd goes to the stack's namespace, then the context's, and one in s
   const all = (prefix: string) => ({
     [`${prefix}-plain`]: lockserver(),
     [`${prefix}-vitess`]: etcd("VitessLockserver", { dataVolumeClaimTemplate }),
-    [`${prefix}-operated`]: etcd("EtcdCluster", { size: 1, version: "v3.5.21" }),
+    [`${prefix}-operated`]: etcd("EtcdCluster", { size: 1, version: "v3.5.21", withoutVolumes: true }),
   });
   async function namesIn(namespace: string) {
     const lists = (["StatefulSet", "EtcdLockserver", "EtcdCluster"] as const).map((kind) => kube.list(kind, namespace));

@@ -45,7 +45,7 @@ export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, 
         changeMembers(backend, goal, live, plan) ??
         backend.advance?.(goal, live, true),
     ) ??
-    awaitDisks(goal, live) ??
+    awaitDisks(backend, goal, live) ??
     finish(backend, goal, live) ?? {
       action: "done",
       status: readiness(live),

@@ -8,7 +8,7 @@ import type { Write } from "../../core/step";
 import { type Next, wait } from "../../core/step";
 import { type Claim, isStanding, type KubeObject, namesOf } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
-import { isBound } from "../../volumes/claims";
+import { askedSpec, isBound } from "../../volumes/claims";
 import { type Disks, keepingDisks, releasingDisks, withExposedDisks } from "../../volumes/disks";
 import { borrowedClaims, isShared, markingShared } from "../snapshots/shared-claim";
 import type { Backend } from "./backend";
@@ -119,7 +119,9 @@ function withoutDisks(goal: Goal, live: Live): { name: string; since?: KubeObjec
   ];
 }
 
-export function awaitDisks(goal: Goal, live: Live): Next | undefined {
+export function awaitDisks({ claimPaths }: Backend, goal: Goal, live: Live): Next | undefined {
+  // No provisioner serves such claims, so nothing says that a volume is on its way.
+  if (askedSpec(claimPaths, goal.values).storageClassName === "") return undefined;
   const names = withoutDisks(goal, live).flatMap(({ name, since }) => (since && isNew(since, live) ? name : []));
   return names.length > 0 ? wait(`waiting for the disks of ${listed(names)}, to set them to Retain`) : undefined;
 }
