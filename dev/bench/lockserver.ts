@@ -43,7 +43,7 @@ const OPERATIONS: [title: string, change: Partial<Shape>, losesVolume?: true][] 
 function programOf(namespace: string, { replicas, className, size, generation }: Shape): object {
   const dataVolumeClaimTemplate = { storageClassName: className, resources: { requests: { storage: size } } };
   const settings = { replicas, dataVolumeClaimTemplate, allowVolumeMigration: true, annotations: { generation } };
-  return { topo: { metadata: { name: "topo", namespace }, ...settings } };
+  return { topo: { metadata: { name: "topo", namespace }, tls: false, ...settings } };
 }
 
 async function loseVolume(kube: Kube, namespace: string): Promise<void> {

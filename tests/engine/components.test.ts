@@ -36,7 +36,7 @@ function program(app: string, options = {}, reclaimPolicy = "Delete") {
     const dataVolumeClaimTemplate = { storageClassName: first.name, resources: { requests: { storage: "1Gi" } } };
     new EtcdLockserver("${app}-plain", { ...etcd("plain"), replicas: 1, dataVolumeClaimTemplate }, { parent });
     new VitessLockserver("${app}-vitess", { ...etcd("vitess"), dataVolumeClaimTemplate }, { parent: outer });
-    new EtcdCluster("${app}-second-operated", { ...etcd("operated"), size: 1, version: "v3.5.21" }, { parent: second });`,
+    new EtcdCluster("${app}-second-operated", { ...etcd("operated"), size: 1, version: "v3.5.21", withoutVolumes: true }, { parent: second });`,
   );
 }
 

@@ -2,10 +2,10 @@ import { PROVISIONER } from "../../dev/node/volumes";
 import { createNamespace, eventually, kube, unique } from "../support/cluster";
 import { ref } from "../support/description";
 import { Stack } from "../support/engine";
-import { Etcd } from "../support/etcd";
 import { useExample } from "../support/example";
 import { expectEmptyPlan, step } from "../support/lifecycle";
 import { Lockserver, uidsOf } from "../support/lockserver";
+import { credentialsIn, ctl } from "../support/tls";
 
 const className = unique("fast");
 let lockserver: Lockserver;
@@ -88,7 +88,11 @@ test("the example runs, and exports what a VitessCluster needs", async () => {
   const [namespace, stack] = [await createNamespace(), new Stack()];
   useExample(stack, "lockserver", { provisioner: PROVISIONER, namespace });
   await stack.up();
-  expect(await new Etcd(stack.outputs("global").external.address).members()).toHaveLength(3);
+  const lockserver = Object.assign(new Lockserver(namespace, {}), { name: "global" });
+  const { external, clientSecretName } = stack.outputs("global");
+  expect(external.address).toBe(lockserver.address);
+  const members = await ctl(lockserver, await credentialsIn(lockserver, clientSecretName), "member", "list");
+  expect(members.split("\n")).toHaveLength(3);
   await kube.delete("StatefulSet", "global", namespace);
   await kube.delete("StorageClass", "topology-disks");
 });
