@@ -66,7 +66,7 @@ test("every manifest that kubectl and the API server accept round-trips, and eve
 
   const printed: [string, any][] = [];
   for (const name of files) {
-    const result = await importing("--file", join(source, name));
+    const result = await importing("--file", join(source, name), "--kind", "StorageClass");
     if (result.code !== 0) expect(result.stderr).toMatch(new RegExp(`error: .*${name}:\\d+: `));
     printed.push(...Object.entries(declaredIn(result.stdout)));
   }

@@ -156,8 +156,8 @@ restoreScenario(
     const restoreFrom = await saveAs(scene, "large.db");
     await expectRefusal(
       scene,
-      declare({ restoreFrom, size: "16Mi" }),
-      /no writes under its quota of 4Mi.*Nothing was deleted/,
+      declare({ restoreFrom, extraFlags: { "quota-backend-bytes": 2 * 2 ** 20 } }),
+      /no writes under its quota of 2Mi.*Nothing was deleted/,
     );
 
     await step(stack, declare({ restoreFrom: full }), { topo: "replace" }, () => {});

@@ -58,7 +58,8 @@ describe.each([
         topo_etcd_tls_key: "/etc/topo-tls/tls.key",
       },
     });
-    expect(await settingsOf(false)).toEqual({ extraVolumes: [], extraVolumeMounts: [], extraFlags: {} });
+    // Pulumi takes an output without a value for unknown in the preview of a create.
+    if (!preview) expect(await settingsOf(false)).toEqual({ extraVolumes: [], extraVolumeMounts: [], extraFlags: {} });
   });
 
   test("the namespace is the stack's, or else default", async () => {
