@@ -59,7 +59,7 @@ const administering = onSite(async (site) => {
   const id = `${site.namespace}/${NAME}`;
   return [
     ["defrag", id],
-    ["snapshot", id, "--output", join(sandbox.dir, unique("snapshot"))],
+    ["snapshot", id, "--overwrite", "--output", join(sandbox.dir, unique("snapshot"))],
   ];
 });
 

@@ -63,6 +63,8 @@ const overKeptClaims = scenarioOf(lockserverOf(3), async (site, stack) => {
   await site.start(stack);
   const [, { spec }] = await site.claims();
   await stack.up(site.program({ replicas: 1 }));
+  // A disk that is kept already needs no patch.
+  await kube.patch("PersistentVolume", spec.volumeName, { spec: { persistentVolumeReclaimPolicy: "Delete" } });
   return {
     program: site.program({}, { customTimeouts: { update: "5m" } }),
     async verify() {
