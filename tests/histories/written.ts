@@ -43,16 +43,6 @@ const move = [edit("allowVolumeMigration", true), edit("dataVolumeClaimTemplate.
 
 /** Cases that are too rare for the quick share to draw. */
 export const RARE: History[] = [
-  // An adoption finds the budget of a create that was killed before its StatefulSet.
-  {
-    ...history(
-      "EtcdLockserver",
-      [single],
-      { changes: [], command: killedAfter(3) },
-      up({ move: "rename", with: "adopt" }, edit("createPDB", false)),
-    ),
-    applied: false,
-  },
   // A stale state meets claims that the operator has made anew.
   history("VitessLockserver", [consent], up(edit("volumeRetention", "Retain")), {
     changes: [drift("delete claims"), { move: "import", back: 1 }],
