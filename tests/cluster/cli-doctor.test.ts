@@ -231,6 +231,17 @@ test("a claim that stays Terminating is named with the pod or the finalizer that
   expect(found["backed-up"].problem).toContain('"example.com/backup"');
 });
 
+test("the claim that released a volume is not taken for a new one, while doctor still sees it", async () => {
+  await boundClaim("going", "1Gi");
+  const { metadata, spec }: any = await kube.get("PersistentVolumeClaim", "going", namespace);
+  const claimRef = { namespace, name: "going", uid: metadata.uid };
+  const volume = await kube.patch("PersistentVolume", spec.volumeName, { spec: { claimRef } });
+  await kube.patchStatus("PersistentVolume", volume, { phase: "Released" });
+  const { problem, fix } = (await findings())[spec.volumeName];
+  expect(problem).toContain("A new claim of that name does not get it by itself.");
+  expect(fix).toContain("To reserve it, run: ");
+});
+
 test("a pod whose claim does not exist is named, with the Released volume that keeps its data", async () => {
   const name = unique("kept");
   const volume = await kube.create("PersistentVolume", {

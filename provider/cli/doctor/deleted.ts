@@ -118,7 +118,8 @@ export function releasedFindings({
       const id = idOf(formerClaimOf(volume));
       const [claim, etcd] = [claims.get(id), memberOf.get(id)];
       const whose = etcd ? `, of a member of the ${etcd.kind} ${quoted(etcd.metadata.name)}` : "";
-      const isReplaced = claim !== undefined && isBound(claim);
+      // Claims are listed before volumes, so the list may still have the very claim that released this one.
+      const isReplaced = claim !== undefined && isBound(claim) && claim.spec.volumeName !== volume.metadata.name;
       const { storageClassName = "", capacity } = volume.spec;
       const like = `with the class ${quoted(storageClassName)} and at most ${capacity?.storage}`;
       const reserve = (name?: string): string =>
