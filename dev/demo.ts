@@ -1,5 +1,5 @@
 // `npm start`: the life of examples/quickstart, with Pulumi's own output.
-import { run, withQuickstart } from "./sandbox/quickstart";
+import { run, startWithStandIn, withQuickstart } from "./sandbox/quickstart";
 
 const up = ["pulumi", "up", "--yes", "--skip-preview"];
 const change = (setting: string): string[] => [...up, "--diff", "--config", setting];
@@ -45,7 +45,7 @@ const STEPS: [title: string, ...commands: string[][]][] = [
   ["Nothing is left to do", nothingLeft],
 ];
 
-void withQuickstart(async (sandbox) => {
+void withQuickstart(startWithStandIn, async (sandbox) => {
   for (const [index, [title, ...commands]] of STEPS.entries()) {
     console.log(`\n=== ${index + 1}/${STEPS.length}. ${title}`);
     for (const command of commands) {

@@ -29,6 +29,9 @@ export interface Kinds {
   CronJob: k8s.V1CronJob;
   PodDisruptionBudget: k8s.V1PodDisruptionBudget;
   StorageClass: k8s.V1StorageClass;
+  CSIDriver: k8s.V1CSIDriver;
+  CSINode: k8s.V1CSINode;
+  EndpointSlice: k8s.V1EndpointSlice;
   VolumeAttributesClass: k8s.V1VolumeAttributesClass;
   VolumeSnapshotClass: CustomObject;
   PriorityClass: k8s.V1PriorityClass;
@@ -52,7 +55,8 @@ const API_VERSIONS: Record<string, Kind[]> = {
   "batch/v1": ["Job", "CronJob"],
   "policy/v1": ["PodDisruptionBudget"],
   "networking.k8s.io/v1": ["NetworkPolicy"],
-  "storage.k8s.io/v1": ["StorageClass", "VolumeAttributesClass"],
+  "storage.k8s.io/v1": ["StorageClass", "VolumeAttributesClass", "CSIDriver", "CSINode"],
+  "discovery.k8s.io/v1": ["EndpointSlice"],
   "snapshot.storage.k8s.io/v1": ["VolumeSnapshotClass"],
   "scheduling.k8s.io/v1": ["PriorityClass"],
   "rbac.authorization.k8s.io/v1": ["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"],

@@ -1,5 +1,5 @@
 import type { Kube } from "../kube";
-import type { Container, Pod } from "./cluster";
+import type { Container, Pod } from "../view";
 
 export type Environment = Record<string, string>;
 type Source = NonNullable<NonNullable<Container["env"]>[number]["valueFrom"]>;

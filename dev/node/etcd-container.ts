@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { appendFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Container, Pod } from "./cluster";
+import type { Container, Pod } from "../view";
 import { type Environment, environmentOf } from "./environment";
 import { FileSet } from "./files";
 import { isShell } from "./images";

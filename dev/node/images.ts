@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { basename, dirname, join } from "node:path";
-import type { Container } from "./cluster";
+import type { Container } from "../view";
 import { copyWithOwnResolver } from "./resolver";
 
 const minorOf = (text: string): number => Number(/(?:: ?|:v)3\.(\d+)/.exec(text)?.[1] ?? 99);

@@ -1,5 +1,6 @@
-import { NODE_NAME, type Pod } from "./cluster";
+import type { Pod } from "../view";
 import type { EtcdContainer } from "./etcd-container";
+import { NODE_NAME } from "./identity";
 import type { Machine } from "./launch";
 import { PodWorker } from "./pod-worker";
 

@@ -1,14 +1,14 @@
 // Turns a command as written for a container into one for this machine.
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, join, normalize } from "node:path";
-import type { Cluster, Container, Pod } from "./cluster";
+import type { ClusterView, Container, Pod } from "../view";
 import { type Environment, expand } from "./environment";
 import { ETCD_PROGRAMS, type Images, isShell } from "./images";
 import type { Host, Network } from "./network";
 import type { Volumes } from "./volumes";
 
 export interface Machine {
-  cluster: Cluster;
+  cluster: ClusterView;
   network: Network;
   volumes: Volumes;
   images: Images;

@@ -1,19 +1,18 @@
 // The stand-in node: scheduler, volume driver and kubelet in one process. See docs/stand-ins.md.
 import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import { Sidecars } from "../csi/sidecars";
 import { ignoreStatus, Kube } from "../kube";
-import { Cluster, NODE_LABELS, NODE_NAME } from "./cluster";
+import { Reconciler } from "../reconcile";
+import { ClusterView } from "../view";
+import { NODE_LABELS, NODE_NAME } from "./identity";
 import { Images } from "./images";
 import { Kubelet } from "./kubelet";
 import { Network } from "./network";
 import { schedule } from "./scheduler";
 import { serveStreams } from "./streams";
 import { Volumes } from "./volumes";
-
-const BATCH_MS = 15;
-const RETRY_MS = 200;
 
 async function register(kube: Kube, address: string, port: number): Promise<void> {
   await kube.create("Node", { metadata: { name: NODE_NAME, labels: NODE_LABELS } }).catch(ignoreStatus(409));
@@ -47,38 +46,30 @@ async function main(): Promise<void> {
   const folder = resolve(dir);
   mkdirSync(join(folder, "logs"), { recursive: true });
 
-  let wake = (): void => {};
+  const reconciler = new Reconciler();
   const kube = new Kube(kubeconfig);
-  const cluster = new Cluster(kube, () => wake());
+  const cluster = new ClusterView(kube, reconciler.wake);
   const network = await Network.reserve(cluster);
   const volumes = new Volumes(cluster, join(folder, "disk"));
   const images = new Images(
     etcd.map((path) => resolve(path)),
     join(folder, "images"),
   );
-  const kubelet = new Kubelet({ cluster, network, volumes, images, folder }, () => wake());
+  const kubelet = new Kubelet({ cluster, network, volumes, images, folder }, reconciler.wake);
   onShutdown(() => kubelet.stop());
   const port = await serveStreams(cluster, network, kubelet);
   await Promise.all([register(kube, network.nodeAddress, port), cluster.start()]);
   console.log("ready");
 
-  // Any change leads to one pass over everything. A pass that finds nothing to do makes no request.
-  for (;;) {
-    const changed = new Promise<void>((resolve) => {
-      wake = resolve;
-    });
+  const sidecars = new Sidecars(cluster, volumes);
+  await reconciler.run(() => {
     kubelet.stopUnwanted();
-    const work = [
-      ...cluster.claims.all().map((claim) => volumes.syncClaim(claim)),
-      ...cluster.volumes.all().map((volume) => volumes.syncVolume(volume)),
+    return [
+      ...sidecars.sync(),
+      ...cluster.claims.all().map((claim) => volumes.finishExpansion(claim)),
       ...cluster.pods.all().flatMap((pod) => [schedule(cluster, pod), kubelet.sync(pod)]),
     ];
-    // NotFound and Conflict mean that the caches are behind; the change that we missed wakes us.
-    const results = await Promise.allSettled(work.map((task) => task.catch(ignoreStatus(404, 409))));
-    const errors = results.flatMap((result) => (result.status === "rejected" ? [String(result.reason)] : []));
-    for (const error of errors) console.error(error);
-    await (errors.length > 0 ? sleep(RETRY_MS) : changed.then(() => sleep(BATCH_MS)));
-  }
+  });
 }
 
 main().catch((error: Error) => {

@@ -2,7 +2,8 @@ import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { Kinds, Kube } from "../kube";
-import { type Cluster, hasLabels, NODE_NAME, type Pod } from "./cluster";
+import { type ClusterView, hasLabels, type Pod } from "../view";
+import { NODE_NAME } from "./identity";
 
 export type Host = [name: string, address: string];
 type Service = Kinds["Service"];
@@ -19,12 +20,12 @@ export class Network {
   private readonly addresses = new Map<string, string>();
 
   private constructor(
-    private readonly cluster: Cluster,
+    private readonly cluster: ClusterView,
     private readonly prefix: string,
   ) {}
 
   /** Listening on a block's first address reserves the block. The listener also answers the functions below. */
-  static async reserve(cluster: Cluster): Promise<Network> {
+  static async reserve(cluster: ClusterView): Promise<Network> {
     const first = randomInt(BLOCKS);
     for (let step = 0; step < BLOCKS; step++) {
       const network = new Network(cluster, `127.${20 + ((first + step) % BLOCKS)}.`);

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { rm } from "node:fs/promises";
-import type { Container, Pod } from "./cluster";
+import type { Container, Pod } from "../view";
 import { EtcdContainer } from "./etcd-container";
 import { FileSet } from "./files";
 import { isPullable, isRunnable } from "./images";

@@ -4,7 +4,7 @@ import { get, type IncomingMessage } from "node:http";
 import { get as getSecurely } from "node:https";
 import { connect } from "node:net";
 import { promisify } from "node:util";
-import type { Container } from "./cluster";
+import type { Container } from "../view";
 import type { Launch } from "./launch";
 
 export type Probe = NonNullable<Container["readinessProbe"]>;

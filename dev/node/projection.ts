@@ -1,5 +1,5 @@
 // What the volumes that show API objects hold.
-import type { Cluster, Pod } from "./cluster";
+import type { ClusterView, Pod } from "../view";
 import { readField } from "./environment";
 import type { Files } from "./files";
 
@@ -7,14 +7,18 @@ type PodVolume = NonNullable<NonNullable<Pod["spec"]>["volumes"]>[number];
 type Source = NonNullable<NonNullable<PodVolume["projected"]>["sources"]>[number];
 
 /** Empty for other kinds of volume. Throws when an object or a key is missing. */
-export function filesOf(cluster: Cluster, pod: Pod, { secret, configMap, downwardAPI, projected }: PodVolume): Files {
+export function filesOf(
+  cluster: ClusterView,
+  pod: Pod,
+  { secret, configMap, downwardAPI, projected }: PodVolume,
+): Files {
   const sources = projected?.sources ?? [
     { secret: secret && { ...secret, name: secret.secretName }, configMap, downwardAPI },
   ];
   return Object.assign({}, ...sources.map((source) => project(cluster, pod, source)));
 }
 
-function project(cluster: Cluster, pod: Pod, { secret, configMap, downwardAPI }: Source): Files {
+function project(cluster: ClusterView, pod: Pod, { secret, configMap, downwardAPI }: Source): Files {
   const reference = secret ?? configMap;
   if (!reference) {
     const read = (path?: string): Buffer => Buffer.from(path ? readField(pod, path) : "");

@@ -1,11 +1,10 @@
+import { bytesOf, requestOf, SELECTED_NODE } from "../csi/claims";
 import { pathOf } from "../kube";
-import { type Claim, type Cluster, claimNamesOf, hasLabels, NODE_LABELS, NODE_NAME, type Pod } from "./cluster";
-import { bytesOf, requestOf } from "./volumes";
-
-const SELECTED_NODE = "volume.kubernetes.io/selected-node";
+import { type Claim, type ClusterView, claimNamesOf, hasLabels, type Pod } from "../view";
+import { NODE_LABELS, NODE_NAME } from "./identity";
 
 /** Binds a pod to the node once its claims are bound, or says why it cannot run. */
-export async function schedule(cluster: Cluster, pod: Pod): Promise<void> {
+export async function schedule(cluster: ClusterView, pod: Pod): Promise<void> {
   const { name, namespace, uid, deletionTimestamp } = pod.metadata ?? {};
   if (pod.spec?.nodeName || deletionTimestamp) return;
   const obstacle = obstacleTo(cluster, pod);
@@ -20,7 +19,7 @@ export async function schedule(cluster: Cluster, pod: Pod): Promise<void> {
   await cluster.kube.request("POST", `${pathOf("Pod", name, namespace)}/binding`, binding);
 }
 
-function obstacleTo(cluster: Cluster, pod: Pod): string | undefined {
+function obstacleTo(cluster: ClusterView, pod: Pod): string | undefined {
   if (!hasLabels(NODE_LABELS, pod.spec?.nodeSelector)) return "1 node(s) didn't match Pod's node affinity/selector";
   for (const name of claimNamesOf(pod)) {
     const claim = cluster.claims.get(name, pod.metadata?.namespace);
@@ -29,23 +28,10 @@ function obstacleTo(cluster: Cluster, pod: Pod): string | undefined {
     const waitsForPod = cluster.classes.get(claim.spec?.storageClassName)?.volumeBindingMode === "WaitForFirstConsumer";
     if (claim.status?.phase !== "Bound" && !waitsForPod) return "pod has unbound immediate PersistentVolumeClaims";
   }
-  const zones = new Set(
-    claimNamesOf(pod).map((name) => zoneOf(cluster, cluster.claims.get(name, pod.metadata?.namespace))),
-  );
-  return zones.size > 1 ? "1 node(s) had volume node affinity conflict" : undefined;
+  return undefined;
 }
 
-/**
- * The one node reaches every zone, but not two for the same pod. A volume is in the zone that its class allows. Otherwise
- * it is in the node's own if its claim selects the node, or else in the one of the class's parameter `zone`.
- */
-function zoneOf({ classes }: Cluster, claim: Claim | undefined): string | undefined {
-  const { allowedTopologies, parameters } = classes.get(claim?.spec?.storageClassName) ?? {};
-  const allowed = allowedTopologies?.[0]?.matchLabelExpressions?.[0]?.values[0];
-  return allowed ?? (claim?.metadata?.annotations?.[SELECTED_NODE] ? undefined : parameters?.zone);
-}
-
-async function reportUnschedulable(cluster: Cluster, pod: Pod, message: string): Promise<void> {
+async function reportUnschedulable(cluster: ClusterView, pod: Pod, message: string): Promise<void> {
   if (pod.status?.conditions?.[0]?.message === message) return;
   const condition = { type: "PodScheduled", status: "False", reason: "Unschedulable", message };
   await cluster.kube.patchStatus("Pod", pod, { conditions: [condition] });
@@ -53,7 +39,7 @@ async function reportUnschedulable(cluster: Cluster, pod: Pod, message: string):
 }
 
 /** The scheduler's share of WaitForFirstConsumer: reserve a static volume that fits, or else ask for a new one. */
-async function startBinding(cluster: Cluster, claim: Claim): Promise<void> {
+async function startBinding(cluster: ClusterView, claim: Claim): Promise<void> {
   const { name = "", namespace, uid, annotations } = claim.metadata ?? {};
   const volumes = cluster.volumes.all();
   if (annotations?.[SELECTED_NODE] || volumes.some((volume) => volume.spec?.claimRef?.uid === uid)) return;

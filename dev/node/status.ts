@@ -1,4 +1,4 @@
-import type { Container, Pod } from "./cluster";
+import type { Container, Pod } from "../view";
 
 type PodStatus = NonNullable<Pod["status"]>;
 export type ContainerStatus = NonNullable<PodStatus["containerStatuses"]>[number];

@@ -8,14 +8,14 @@ import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
 import { createAuthority } from "../sandbox/certificates";
 import { acceptChannels, refuseUpgrade, Tunnel } from "../tunnel";
-import type { Cluster, Container } from "./cluster";
+import type { ClusterView, Container } from "../view";
 import type { Kubelet } from "./kubelet";
 import type { Network } from "./network";
 
 const [STDIN, STDOUT, STDERR, STATUS] = [0, 1, 2, 3];
 
 /** Listens on the node's address, and gives the port. */
-export async function serveStreams(cluster: Cluster, network: Network, kubelet: Kubelet): Promise<number> {
+export async function serveStreams(cluster: ClusterView, network: Network, kubelet: Kubelet): Promise<number> {
   // A kubelet signs its own certificate by default, and by default the API server does not check it.
   const server = createServer(await createAuthority(), (_request, response) => response.writeHead(404).end());
   server.on("upgrade", (incoming: IncomingMessage, socket: Duplex) => {

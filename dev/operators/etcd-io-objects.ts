@@ -1,6 +1,6 @@
 // What the etcd-io operator makes for an EtcdCluster.
 import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { bytesOf } from "../node/volumes";
+import { bytesOf } from "../csi/claims";
 import { controllerReference, type Resource } from "./controller";
 
 export interface ClusterSpec {

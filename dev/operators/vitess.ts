@@ -1,7 +1,7 @@
 // A stand-in for the Vitess operator's EtcdLockserver controller (v2.17), with the edits that it ignores.
 import { randomUUID } from "node:crypto";
+import { bytesOf, requestOf } from "../csi/claims";
 import { apiVersionOf, ignoreStatus, type Kinds, type Kube } from "../kube";
-import { bytesOf, requestOf } from "../node/volumes";
 import { Controller, controllerReference } from "./controller";
 import {
   budgetFor,

@@ -27,7 +27,7 @@ export function createAuthority(): Promise<KeyPair> {
   });
 }
 
-export function issueServingCertificate(ca: KeyPair): Promise<KeyPair> {
+export function issueServingCertificate(ca: KeyPair, addresses: string[] = []): Promise<KeyPair> {
   return issue("kube-apiserver", {
     ca,
     extensions: [
@@ -35,7 +35,7 @@ export function issueServingCertificate(ca: KeyPair): Promise<KeyPair> {
       {
         name: "subjectAltName",
         altNames: [
-          { type: 7, ip: "127.0.0.1" },
+          ...["127.0.0.1", ...addresses].map((ip) => ({ type: 7 as const, ip })),
           { type: 2, value: "localhost" },
         ],
       },

@@ -1,11 +1,8 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
-import { lock } from "proper-lockfile";
-import { root } from "./root";
-
-const toolsDir = join(root, ".tools");
+import { installOnce } from "./install";
 
 export function findOnPath(program: string): string | undefined {
   return (process.env.PATH ?? "")
@@ -15,30 +12,9 @@ export function findOnPath(program: string): string | undefined {
     .find((path) => existsSync(path));
 }
 
-/**
- * Installs conda-forge packages, such as `["etcd=3.3"]`, into a folder of their own under `.tools/` and returns its
- * `bin`. Each set is installed once, also when several processes ask at the same time.
- */
+/** Installs conda-forge packages, such as `["etcd=3.3"]`, into a folder of their own and returns its `bin`. */
 export async function installTools(packages: string[]): Promise<string> {
-  const prefix = join(toolsDir, packages.join("_").replace(/[^\w.-]+/g, "-"));
-  const finished = join(prefix, ".installed");
-  if (!existsSync(finished)) {
-    mkdirSync(toolsDir, { recursive: true });
-    const release = await lock(toolsDir, {
-      lockfilePath: join(toolsDir, "install.lock"),
-      stale: 60_000,
-      retries: { retries: 3600, factor: 1, minTimeout: 250 },
-    });
-    try {
-      if (!existsSync(finished)) {
-        await createEnvironment(prefix, packages);
-        writeFileSync(finished, "");
-      }
-    } finally {
-      await release();
-    }
-  }
-  return join(prefix, "bin");
+  return join(await installOnce(packages.join("_"), (prefix) => createEnvironment(prefix, packages)), "bin");
 }
 
 async function createEnvironment(prefix: string, packages: string[]): Promise<void> {
@@ -49,7 +25,6 @@ async function createEnvironment(prefix: string, packages: string[]): Promise<vo
     );
   }
   process.stderr.write(`Installing ${packages.join(", ")} from conda-forge into .tools/\n`);
-  rmSync(prefix, { recursive: true, force: true });
   const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
   await promisify(execFile)(client, [...args, ...packages], { maxBuffer: 2 ** 26 });
 }

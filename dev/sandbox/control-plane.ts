@@ -2,7 +2,10 @@ import { generateKeyPairSync } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { get } from "node:https";
 import { join } from "node:path";
-import type { SandboxInfo } from "./index";
+import type { SandboxInfo } from "./description";
+import { type Daemon, freePorts } from "./processes";
+
+export type Starter = (name: string, command: string[]) => Daemon;
 
 const CONTROLLERS = [
   "statefulset",
@@ -25,7 +28,9 @@ function controllersOf(kubernetes: string): string[] {
   return minor >= 34 ? [...CONTROLLERS, "volumeattributesclass-protection-controller"] : CONTROLLERS;
 }
 
-function command(program: string, flags: Record<string, string | number | boolean>): string[] {
+export type Flags = Record<string, string | number | boolean>;
+
+export function command(program: string, flags: Flags): string[] {
   return [program, ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)];
 }
 
@@ -34,7 +39,7 @@ function gatesFor(kubernetes: string): Record<string, string> {
   return /^1\.20\b/.test(kubernetes) ? { "feature-gates": "TTLAfterFinished=true" } : {};
 }
 
-export function etcdCommand({ tools, dir }: SandboxInfo, clientUrl: string, peerUrl: string): string[] {
+function etcdCommand({ tools, dir }: SandboxInfo, clientUrl: string, peerUrl: string): string[] {
   return command(tools.etcd, {
     "data-dir": join(dir, "etcd"),
     "listen-client-urls": clientUrl,
@@ -47,7 +52,7 @@ export function etcdCommand({ tools, dir }: SandboxInfo, clientUrl: string, peer
 }
 
 /** Writes the API server's keys into the sandbox, and returns the command that uses them. */
-export function apiServerCommand(sandbox: SandboxInfo, etcdUrl: string): string[] {
+function apiServerCommand(sandbox: SandboxInfo, etcdUrl: string, flags: Flags): string[] {
   const file = (name: string, content: string | Buffer): string => {
     writeFileSync(join(sandbox.dir, name), content, { mode: 0o600 });
     return join(sandbox.dir, name);
@@ -75,10 +80,21 @@ export function apiServerCommand(sandbox: SandboxInfo, etcdUrl: string): string[
     // Kubernetes 1.20 refuses pods until their account has a token Secret, which nothing here makes.
     "disable-admission-plugins": "ServiceAccount",
     ...gatesFor(sandbox.kubernetes),
+    ...flags,
   });
 }
 
-export function controllerManagerCommand({ tools, kubeconfig, kubernetes }: SandboxInfo): string[] {
+/** Starts etcd and kube-apiserver, and waits until they serve. `flags` take the place of the API server's own. */
+export async function startApiServer(sandbox: SandboxInfo, start: Starter, flags: Flags = {}): Promise<void> {
+  const [etcdUrl = "", peerUrl = ""] = (await freePorts(2)).map((port) => `http://127.0.0.1:${port}`);
+  const etcd = start("etcd", etcdCommand(sandbox, etcdUrl, peerUrl));
+  await etcd.waitUntil(() => etcd.log().includes("ready to serve client requests"));
+  await start("kube-apiserver", apiServerCommand(sandbox, etcdUrl, flags)).waitUntil(
+    async () => (await answers(sandbox, "/readyz")) && answers(sandbox, "/api/v1/namespaces/default"),
+  );
+}
+
+export function controllerManagerCommand({ tools, kubeconfig, kubernetes }: SandboxInfo, flags: Flags = {}): string[] {
   return command(tools.controllerManager, {
     kubeconfig,
     controllers: controllersOf(kubernetes).join(","),
@@ -88,6 +104,7 @@ export function controllerManagerCommand({ tools, kubeconfig, kubernetes }: Sand
     "kube-api-burst": 400,
     "pvclaimbinder-sync-period": "2s",
     ...gatesFor(kubernetes),
+    ...flags,
   });
 }
 

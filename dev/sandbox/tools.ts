@@ -1,5 +1,5 @@
 import { existsSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { delimiter, dirname, join, relative } from "node:path";
 import { findOnPath, installTools } from "./conda";
 import { root } from "./root";
 
@@ -20,6 +20,10 @@ export async function findTools(kubernetes: string): Promise<Tools> {
     kubectl: await givenOrInstalled("kubectl", server),
     pulumi: fullPulumi() ?? (await condaPulumi()),
   };
+}
+
+export function furtherEtcds(): string[] {
+  return (process.env.KUBE_STORAGE_ETCDS ?? "").split(delimiter).filter(Boolean);
 }
 
 async function givenOrInstalled(program: string, packages: string[]): Promise<string> {

@@ -1,4 +1,4 @@
-import { EXPANSION } from "../../dev/node/volumes";
+import { EXPANSION } from "../../dev/csi/orders";
 import { FaultProxy } from "../../dev/proxy";
 import { eventually, kube, sandbox } from "../support/cluster";
 import { Driver } from "../support/driver";
@@ -87,7 +87,7 @@ scenario(
 
 scenario(
   "a driver that only resizes offline gets the advice that finishes it",
-  { ...single, folder: { parameters: { expansion: "offline" } } },
+  { ...single, folder: { parameters: { expansion: "on-remount" } } },
   async (scene) => {
     const { lockserver, stack, program } = scene;
     await stack.up(program());

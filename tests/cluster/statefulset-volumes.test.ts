@@ -140,7 +140,7 @@ scenario(
     expect([await set.identity(), await set.templates()]).toEqual([before, ["2Gi"]]);
     expect((await later.preview(program, refresh)).changes).toEqual({});
   },
-  { parameters: { expansion: "offline" } },
+  { parameters: { expansion: "on-remount" } },
 );
 
 scenario(

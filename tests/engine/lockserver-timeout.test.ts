@@ -1,4 +1,4 @@
-import { EXPANSION } from "../../dev/node/volumes";
+import { EXPANSION } from "../../dev/csi/orders";
 import { kube } from "../support/cluster";
 import { Stack } from "../support/engine";
 import { createFolderClass } from "../support/etcd";

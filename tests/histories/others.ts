@@ -1,6 +1,8 @@
 // What everybody but the provider does to the cluster.
 
-import { bytesOf, EXPANSION, PROVISIONER, requestOf } from "../../dev/node/volumes";
+import { bytesOf, requestOf } from "../../dev/csi/claims";
+import { EXPANSION } from "../../dev/csi/orders";
+import { PROVISIONER } from "../../dev/node/volumes";
 import { CLASS_KINDS } from "./class-kinds";
 import { volumesIn } from "./class-volumes";
 import type { Drift, Fault } from "./moves";

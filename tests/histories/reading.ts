@@ -1,6 +1,6 @@
 // A reading of the live objects that owes nothing to the provider's.
 
-import { bytesOf } from "../../dev/node/volumes";
+import { bytesOf } from "../../dev/csi/claims";
 import { isClass } from "./class-kinds";
 import { type Draft, objectNameOf } from "./draft";
 import { isReady } from "./model/controllers";

@@ -1,17 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { Cache } from "../cache";
-import { ignoreStatus, type Kinds, type Kube } from "../kube";
+import { Cache } from "./cache";
+import { ignoreStatus, type Kinds, type Kube } from "./kube";
 
 export type Pod = Kinds["Pod"];
 export type Claim = Kinds["PersistentVolumeClaim"];
 export type Volume = Kinds["PersistentVolume"];
 export type Container = NonNullable<Pod["spec"]>["containers"][number];
-
-export const NODE_NAME = "sandbox";
-export const NODE_LABELS: Record<string, string> = {
-  "kubernetes.io/hostname": NODE_NAME,
-  "kubernetes.io/os": "linux",
-};
 
 export function hasLabels(labels: Record<string, string> = {}, wanted: Record<string, string> = {}): boolean {
   return Object.entries(wanted).every(([key, value]) => labels[key] === value);
@@ -21,8 +15,8 @@ export function claimNamesOf(pod: Pod): string[] {
   return (pod.spec?.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
 }
 
-/** What the node sees of the cluster, and how it reports to it. */
-export class Cluster {
+/** What a stand-in sees of the cluster, and how it reports to it. */
+export class ClusterView {
   readonly pods: Cache<"Pod">;
   readonly claims: Cache<"PersistentVolumeClaim">;
   readonly volumes: Cache<"PersistentVolume">;
@@ -71,7 +65,7 @@ export class Cluster {
         count: 1,
         firstTimestamp: new Date(),
         lastTimestamp: new Date(),
-        source: { component: "stand-in-node", host: NODE_NAME },
+        source: { component: "stand-in" },
       })
       .catch(ignoreStatus(403, 404)); // The namespace is going away.
   }
