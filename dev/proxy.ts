@@ -213,7 +213,7 @@ export class FaultProxy {
 
 function isEtcdRead(path: string, body: string): boolean {
   if (path.endsWith("/maintenance/alarm")) return ["GET", 0].includes(JSON.parse(body).action ?? "GET");
-  return /\/(maintenance\/status|range|cluster\/member\/list)$/.test(path);
+  return /\/(metrics|maintenance\/status|range|cluster\/member\/list)$/.test(path);
 }
 
 function encode({ headers, body = "" }: Answer): [OutgoingHttpHeaders, string] {

@@ -7,7 +7,7 @@ import type { Container, Pod } from "../view";
 import { type Environment, environmentOf } from "./environment";
 import { FileSet } from "./files";
 import { isShell } from "./images";
-import { type Launch, type Machine, scratchFolder, toLaunch } from "./launch";
+import { createMounts, type Launch, type Machine, scratchFolder, toLaunch } from "./launch";
 import { type Probe, type ProbeTarget, runProbe } from "./probe";
 import { resolverFiles } from "./resolver";
 import { type ContainerStatus, waitingStatus } from "./status";
@@ -46,6 +46,7 @@ export class EtcdContainer {
     for (let failures = 0; !stop.aborted; failures++) {
       try {
         const environment = await environmentOf(this.machine.cluster.kube, this.pod, this.container);
+        createMounts(this.machine, this.pod, this.container, environment);
         const terminated = await this.runOnce(environment, stop);
         if (stop.aborted) return this.update({ ready: false });
         if (restartPolicy === "Never" || (restartPolicy === "OnFailure" && terminated.exitCode === 0)) {
@@ -55,6 +56,8 @@ export class EtcdContainer {
         this.wait("CrashLoopBackOff", "BackOff", `Back-off restarting failed container ${this.container.name}`);
       } catch (error) {
         this.wait("CreateContainerConfigError", "Failed", (error as Error).message);
+        // A kubelet does not back off from this.
+        failures = -1;
       }
       await pause(backOffMs(failures), stop);
     }
@@ -149,7 +152,7 @@ export class EtcdContainer {
     if (exited.aborted) return;
     this.update({ started: true, ready: !readinessProbe });
     if (readinessProbe && this.pod.metadata?.annotations?.[READINESS] !== "fail")
-      void this.repeat("Readiness", readinessProbe, target, exited, (ready) => this.update({ ready }));
+      void this.repeat("Readiness", this.forRelease(readinessProbe), target, exited, (ready) => this.update({ ready }));
     if (!livenessProbe) return;
     await pause((livenessProbe.initialDelaySeconds ?? 0) * 1000, exited);
     await this.repeat("Liveness", livenessProbe, target, exited, (alive) => alive || restart());
@@ -180,6 +183,14 @@ export class EtcdContainer {
       // An exec probe starts a process, which costs far more than a request.
       await pause((passing ? PASSING_PROBE_MS : FAILING_PROBE_MS) * (probe.exec ? 3 : 1), exited);
     }
+  }
+
+  /** An older etcd may stand in for the image, and has no /readyz. */
+  private forRelease(probe: Probe): Probe {
+    const lacksIt = probe.httpGet?.path === "/readyz" && this.machine.images.releaseFor(this.container).minor < 5;
+    return lacksIt && probe.httpGet
+      ? { ...probe, httpGet: { ...probe.httpGet, path: "/health?exclude=NOSPACE" } }
+      : probe;
   }
 
   private wait(reason: string, eventReason: string, message: string): void {

@@ -52,8 +52,7 @@ export async function toLaunch(
   command: string[],
 ): Promise<Launch> {
   const [first = "etcd", ...words] = command.map((word) => expand(word, environment));
-  const mounts = mountsOf(machine, pod, container, environment);
-  for (const [, folder] of mounts) if (!existsSync(folder)) mkdirSync(folder, { recursive: true });
+  const mounts = createMounts(machine, pod, container, environment);
   if (isShell(container) && basename(first) === "sh") {
     const cwd = mapPath(container.workingDir ?? "/", mounts);
     mkdirSync(cwd, { recursive: true });
@@ -102,13 +101,15 @@ function defaultsOf(program: string, minor: number): Environment {
 
 type Mount = [path: string, folder: string];
 
-/** Deepest first, ending with the container's root. */
-function mountsOf(machine: Machine, pod: Pod, container: Container, environment: Environment): Mount[] {
+/** Deepest first, ending with the container's root. It throws if a file is in the way of a sub-path. */
+export function createMounts(machine: Machine, pod: Pod, container: Container, environment: Environment): Mount[] {
   const mounts = (container.volumeMounts ?? []).map(({ name, mountPath, subPath = "", subPathExpr }): Mount => {
     const below = normalize(`/${subPathExpr ? expand(subPathExpr, environment) : subPath}`);
     return [mountPath.replace(/\/$/, ""), join(volumeFolder(machine, pod, name), below)];
   });
-  return [...mounts.sort(([a], [b]) => b.length - a.length), ["", scratchFolder(machine, pod, container)]];
+  mounts.sort(([a], [b]) => b.length - a.length).push(["", scratchFolder(machine, pod, container)]);
+  for (const [, folder] of mounts) if (!existsSync(folder)) mkdirSync(folder, { recursive: true });
+  return mounts;
 }
 
 export function volumeFolder(machine: Machine, pod: Pod, name: string): string {

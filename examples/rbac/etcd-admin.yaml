@@ -6,9 +6,13 @@ kind: ClusterRole
 metadata:
   name: kube-storage-etcd-admin
 rules:
+  # Only `defrag` patches a pod, to take it out of the client Service, and reads a claim, for the volume's size.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, patch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods/portforward]
     verbs: [get, create]

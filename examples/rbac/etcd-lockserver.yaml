@@ -17,10 +17,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, create, patch, delete]
-  # Members are restarted by deleting their pods.
+  # A label takes a member out of the client Service, and deleting its pod restarts it.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, delete]
+    verbs: [list, patch, delete]
   # The roster, which seals the cluster and records a change of members.
   - apiGroups: [""]
     resources: [configmaps]

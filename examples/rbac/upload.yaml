@@ -15,3 +15,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/attach]
     verbs: [get, create]
+  # Its pod is placed and secured as the lockserver's members are.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [list]

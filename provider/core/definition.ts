@@ -11,7 +11,7 @@ import type { Next, Write } from "./step";
 
 /** Read access to one cluster, and to what this run of Pulumi knows about it. */
 export interface ClusterReader {
-  api: Pick<Api, "get" | "list" | "serves" | "may" | "postToPod" | "readLog" | "redact">;
+  api: Pick<Api, "get" | "list" | "serves" | "may" | "postToPod" | "askPod" | "readLog" | "redact">;
   now(): number;
   /** Shares a value among this run's operations on the cluster. */
   shared<T>(key: string, make: () => T): T;

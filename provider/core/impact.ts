@@ -65,3 +65,6 @@ export function withoutConsent(values: Values): Values {
 
 /** The unfinished work of a resource whose consent is in the state alone, as it was until format 2. */
 export const UNRECORDED_RETENTION = "its claims do not record its volumeRetention";
+
+/** The unfinished work of an EtcdLockserver that was written in format 3 or before. */
+export const EARLIER_PODS = "its members have the pod settings of an earlier release";

@@ -5,6 +5,7 @@ import type { ClaimSpec, KubeObject, Pod } from "../kube/objects";
 import { claimState, openChanges } from "../volumes/driver";
 import { causeWithEvent, latestEvent } from "../volumes/events";
 import { exitMessage } from "./model/exit-message";
+import { isHeld } from "./model/hold";
 import { isReady, type Live } from "./model/live";
 
 export async function findCauses(cluster: ClusterReader, live: Live, asked: ClaimSpec): Promise<string[]> {
@@ -32,7 +33,9 @@ export async function findCauses(cluster: ClusterReader, live: Live, asked: Clai
 function podState(pod: Pod | undefined): string | undefined {
   if (!pod) return "does not exist";
   if (isReady(pod)) return undefined;
-  if (pod.metadata.deletionTimestamp) return "is terminating";
+  if (pod.metadata.deletionTimestamp)
+    return `is terminating${pod.spec.nodeName ? ` on the node ${pod.spec.nodeName}` : ""}`;
+  if (isHeld(pod)) return "is held until it has been added to etcd";
   const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
   if (unscheduled) return `cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`;
   const initFailures = (pod.status?.initContainerStatuses ?? []).filter(

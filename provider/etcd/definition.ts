@@ -1,4 +1,5 @@
 import type { ResourceDefinition } from "../core/definition";
+import { tokenOn } from "../core/ownership";
 import type { KubeObject } from "../kube/objects";
 import { askedSpec } from "../volumes/claims";
 import { findCauses } from "./causes";
@@ -12,6 +13,7 @@ import { endingReplacement, resume } from "./model/marks";
 import { nextStep } from "./model/next";
 import { type EtcdPlan, planEtcd } from "./model/plan";
 import { readEtcd } from "./model/read";
+import { podsToServe, returningToService } from "./model/serving";
 import { observe } from "./observe";
 import { observeSurroundings } from "./surroundings";
 
@@ -37,6 +39,12 @@ export function etcdDefinition<Primary extends KubeObject>(
     cleanUp: (goal, live) =>
       goal.intent === "delete"
         ? []
-        : [...endingReplacement(backend, goal, live), ...(backend.snapshots?.cleanUp(goal, live) ?? [])],
+        : [
+            ...endingReplacement(backend, goal, live),
+            ...(backend.snapshots?.cleanUp(goal, live) ?? []),
+            ...(live.primary && tokenOn(live.primary) === goal.owner.token
+              ? returningToService(podsToServe(live))
+              : []),
+          ],
   };
 }

@@ -12,6 +12,7 @@ import {
   type KubeObject,
   labelSelectorOf,
   NETWORK_POLICIES,
+  NODES,
   PODS,
   type Pod,
   SERVICES,
@@ -19,7 +20,7 @@ import {
 } from "../kube/objects";
 import { observeDisks } from "../volumes/disks";
 import { withExitMessages } from "./admin/log";
-import { observeEtcd } from "./admin/observe";
+import { observeEtcd, observeWithLinks } from "./admin/observe";
 import type { Backend, Layout } from "./model/backend";
 import { crashOf } from "./model/crash";
 import { type Companion, isSteadilyReady, type Live, type Member, podsOf } from "./model/live";
@@ -92,7 +93,9 @@ export async function observe<Primary extends KubeObject>(
   const related = names && (await observeRelated(cluster, target.namespace, names));
   const claims = [...own.claims, ...own.surplusClaims, ...(related?.claims ?? [])];
   const live = { ...own, related, disks: await observeDisks(cluster, target.namespace, claims) };
-  return goal.intent === "delete" ? live : { ...live, etcd: await askEtcd(cluster, goal, live) };
+  return goal.intent === "delete"
+    ? live
+    : { ...live, nodes: await observeNodes(cluster, goal, live), etcd: await askEtcd(cluster, goal, live) };
 }
 
 export function selectorFor({ labels }: Layout): string {
@@ -114,16 +117,23 @@ async function observeConfigMap(
 /** Asks etcd for its status, except while a new cluster is bootstrapping and cannot answer. */
 async function askEtcd({ api, shared }: ClusterReader, { intent, target }: Goal, live: Live): Promise<Live["etcd"]> {
   const access = shared(`portforward ${target.namespace}/${target.name}`, () => ({ isDenied: false }));
-  const isUp = isBootstrapped(live) || hasSteadyOperatedPods(live);
+  const isUp = isBootstrapped(live) || hasSteadyPods(live);
   if (access.isDenied || !live.primary || (intent === "create" && !isUp)) return undefined;
-  const view = await observeEtcd(api, podsOf(live));
+  const view = await (intent === "refresh" ? observeEtcd : observeWithLinks)(api, podsOf(live));
   access.isDenied = !view;
   return view;
 }
 
-/** The claims of an operator's StatefulSet do not record the bootstrap, so its pods have to tell. */
-function hasSteadyOperatedPods({ statefulSet, members, at }: Live): boolean {
-  return statefulSet !== undefined && members.every(({ pod }) => isSteadilyReady(pod, at));
+/** An operator's claims do not record the bootstrap, so its pods have to tell. */
+function hasSteadyPods({ members, at }: Live): boolean {
+  return members.every(({ pod }) => isSteadilyReady(pod, at));
+}
+
+/** Only a refresh says where the members run. */
+async function observeNodes({ api, shared }: ClusterReader, { intent }: Goal, live: Live): Promise<Live["nodes"]> {
+  return intent === "refresh" && live.members.length > 2
+    ? shared("nodes", () => ifPermitted(api.list(NODES)))
+    : undefined;
 }
 
 async function observeCompanion(

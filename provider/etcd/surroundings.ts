@@ -2,7 +2,7 @@
 
 import type { ClusterReader } from "../core/definition";
 import type { Goal } from "../core/goal";
-import { type ApiType, CLAIMS, CONFIG_MAPS, CRON_JOBS, PODS } from "../kube/objects";
+import { ADMISSION_POLICIES, type ApiType, CLAIMS, CONFIG_MAPS, CRON_JOBS, PODS } from "../kube/objects";
 import { askedSpec, isBound, tooSmall } from "../volumes/claims";
 import { observeStorage } from "../volumes/surroundings";
 import type { Backend, Rights, Surroundings } from "./model/backend";
@@ -32,6 +32,9 @@ export async function observeSurroundings(
     storage: await observeStorage(cluster, asked, needs),
     isServed: live.primary !== undefined || !backend.primaryType.custom || (await api.serves(backend.primaryType)),
     servesCronJobs: backsUp && !live.related?.cronJob ? await api.serves(CRON_JOBS) : undefined,
+    // Both came with Kubernetes 1.30, and a field of a pod does not show in the list of APIs.
+    sleepsBeforeStop:
+      backend.memberManager && (await cluster.shared("sleep action", () => api.serves(ADMISSION_POLICIES))),
     sharedClaim: shared === undefined ? undefined : await api.get(CLAIMS, { ...target, name: shared }),
     rights:
       backend.memberManager &&
@@ -44,11 +47,12 @@ async function askRights({ primaryType }: Backend, { api }: ClusterReader, { tar
     const { namespace } = target;
     return (await Promise.all(verbs.map((verb) => api.may(verb, type, { namespace }, subresource)))).every(Boolean);
   };
-  const [writes, forwardsPorts, keepsConfigMaps] = await Promise.all([
+  const [writes, forwardsPorts, keepsConfigMaps, labelsPods] = await Promise.all([
     may(["patch"], primaryType),
     // A WebSocket starts as a GET. Newer servers ask for "create" as well.
     may(["get", "create"], PODS, "portforward"),
     may(["get", "create", "patch", "delete"], CONFIG_MAPS),
+    may(["patch"], PODS),
   ]);
-  return { writes, forwardsPorts, keepsConfigMaps };
+  return { writes, forwardsPorts, keepsConfigMaps, labelsPods };
 }

@@ -5,7 +5,7 @@ import { getAt } from "../util/path";
 import { redact } from "../util/redact";
 import { quoted } from "../util/wording";
 import { FIELD_MANAGER } from "./connection";
-import { ApiError, Forbidden, PodRefused, PodUnreachable, QuotaExceeded, Unreachable } from "./errors";
+import { ApiError, Forbidden, PodFailed, PodRefused, QuotaExceeded, Unreachable } from "./errors";
 import { ACCESS_REVIEWS, type ApiType, type KubeObject, PODS } from "./objects";
 import { sendWithRetries } from "./retry";
 import type { PodRequest, Request, Transport } from "./transport";
@@ -177,18 +177,22 @@ export class Api {
   }
 
   /** Posts JSON to a port of a pod, once, and gives the answer. */
-  async postToPod({ metadata }: KubeObject, request: Omit<PodRequest, "pod">): Promise<JsonObject> {
-    const { name, namespace = "", uid = "" } = metadata;
-    const { status, text } = await this.connection.postToPod({ ...request, pod: { name, namespace, uid } });
+  async postToPod(pod: KubeObject, request: Omit<PodRequest, "pod">): Promise<JsonObject> {
+    const { name } = pod.metadata;
+    const { status, text } = await this.askPod(pod, request);
     const answer = parseObject(text);
     if (status < 300 && answer) return answer;
     const words = String(answer?.message ?? answer?.error ?? (text.trim() || `HTTP ${status}`));
     // The gateway also answers 400 for a failed precondition, which passes.
     const isRefused =
       status === 401 || status === 403 || (status === 400 && (answer?.code ?? INVALID_ARGUMENT) === INVALID_ARGUMENT);
-    throw new (isRefused ? PodRefused : PodUnreachable)(
-      `${name} answered: ${this.redact(words).slice(0, MAX_POD_WORDS)}`,
-    );
+    throw new (isRefused ? PodRefused : PodFailed)(`${name} answered: ${this.redact(words).slice(0, MAX_POD_WORDS)}`);
+  }
+
+  /** Like `postToPod`, but it gives the answer as it is, whatever its status. */
+  askPod({ metadata }: KubeObject, request: Omit<PodRequest, "pod">): Promise<{ status: number; text: string }> {
+    const { name, namespace = "", uid = "" } = metadata;
+    return this.connection.postToPod({ ...request, pod: { name, namespace, uid } });
   }
 
   /** The end of a container's log. It only adds detail, so it is asked for once, and is undefined if that fails. */

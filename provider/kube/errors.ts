@@ -32,6 +32,9 @@ export class NoKubeconfig extends Unreachable {
 /** No answer from a pod's port. The pod may still have acted on the request. */
 export class PodUnreachable extends Refusal {}
 
+/** A pod's server answered, with an error that may pass. */
+export class PodFailed extends PodUnreachable {}
+
 /** A pod's server answered that it does not accept the request, so asking again does not help. */
 export class PodRefused extends Refusal {}
 

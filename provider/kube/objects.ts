@@ -98,6 +98,12 @@ export const REVISIONS = apiType<Revision>("apps/v1", "ControllerRevision");
 export const BUDGETS = apiType<SpecObject>("policy/v1", "PodDisruptionBudget");
 /** For Kubernetes 1.20, which lacks `policy/v1`. */
 export const BETA_BUDGETS = apiType<SpecObject>("policy/v1beta1", "PodDisruptionBudget");
+/** Kubernetes serves it from 1.30 on. */
+export const ADMISSION_POLICIES = apiType<SpecObject>(
+  "admissionregistration.k8s.io/v1",
+  "ValidatingAdmissionPolicy",
+  "validatingadmissionpolicies",
+);
 export const ACCESS_REVIEWS = apiType<SpecObject>("authorization.k8s.io/v1", "SelfSubjectAccessReview");
 export const VITESS_LOCKSERVERS = customType("planetscale.com/v2", "EtcdLockserver");
 export const VITESS_CLUSTERS = customType("planetscale.com/v2", "VitessCluster");

@@ -19,8 +19,12 @@ export interface OpenChange {
   change: "size" | "attributes";
   /** The size, or the name of the attributes class. */
   wanted: string;
-  /** With `awaitsMount` the disk has grown, and its file system follows when a pod mounts it. */
-  stage: "working" | "awaitsMount" | "lacksClass" | "refused";
+  /**
+   * - `inUse`: the driver grows a disk only offline, and the resizer does nothing while any pod names the claim.
+   * - `awaitsMount`: the disk has grown, and the kubelet has yet to grow its file system.
+   * - `needsRemount`: a pod has it mounted, and the kubelet has not done so in all its usual time.
+   */
+  stage: "working" | "inUse" | "awaitsMount" | "needsRemount" | "lacksClass" | "refused";
   /** The end of a sentence about the claim, with the driver's own words. */
   state: string;
 }
@@ -31,6 +35,11 @@ function conditionsOf({ status }: Claim, types: readonly string[]): Condition[] 
   return (status?.conditions ?? []).filter(
     (condition) => condition.status === "True" && types.includes(condition.type),
   );
+}
+
+/** A driver answers with this code when it cannot grow what is attached or mounted. */
+function isAboutUse({ message }: Condition): boolean {
+  return message?.includes("code = FailedPrecondition") ?? false;
 }
 
 /** Since when the claim has waited for its file system to grow, in epoch milliseconds. */
@@ -46,10 +55,9 @@ function openGrowth(claim: Claim, asked: ClaimSpec): OpenChange | undefined {
     return { ...open, stage: "working", state: `asks for ${sizeOf(spec)}, not ${open.wanted}` };
 
   const step = status?.allocatedResourceStatuses?.storage;
-  // A driver that cannot grow a mounted file system answers the kubelet with this code, which is no failure.
-  const nodeErrors = conditionsOf(claim, ["NodeResizeError"]).filter(
-    ({ message }) => !message?.includes("code = FailedPrecondition"),
-  );
+  const nodeErrors = conditionsOf(claim, ["NodeResizeError"]).filter((condition) => !isAboutUse(condition));
+  const isInUse =
+    step === "ControllerResizeInProgress" && conditionsOf(claim, ["ControllerResizeError"]).some(isAboutUse);
   const isInfeasible = step === "ControllerResizeInfeasible" || step === "NodeResizeInfeasible";
   const awaitsMount =
     !isInfeasible && nodeErrors.length === 0 && conditionsOf(claim, ["FileSystemResizePending"]).length > 0;
@@ -57,7 +65,9 @@ function openGrowth(claim: Claim, asked: ClaimSpec): OpenChange | undefined {
   const tried = bytesOf(status?.allocatedResources?.storage ?? sizeOf(spec));
   const isRefused = isInfeasible && [tried, requestOf(spec)].every((size) => size === requestOf(asked));
   const said = awaitsMount
-    ? ["FileSystemResizePending: if the driver only resizes offline, delete the pods one at a time"]
+    ? [
+        "FileSystemResizePending: the disk has grown, and if its file system does not follow, delete the pods one at a time",
+      ]
     : conditionsOf(claim, ["Resizing", "ControllerResizeError", "NodeResizeError"]).map(({ type, message }) =>
         message ? `${type}: ${message}` : type,
       );
@@ -66,7 +76,7 @@ function openGrowth(claim: Claim, asked: ClaimSpec): OpenChange | undefined {
     `${NO_RESIZER}: check that the driver can expand volumes, and that its csi-resizer runs`;
   return {
     ...open,
-    stage: isRefused ? "refused" : awaitsMount ? "awaitsMount" : "working",
+    stage: isRefused ? "refused" : isInUse ? "inUse" : awaitsMount ? "awaitsMount" : "working",
     state: `has ${status?.capacity?.storage} of ${open.wanted} (${detail})`,
   };
 }
@@ -99,7 +109,7 @@ export function openChanges(claims: readonly Claim[], asked: ClaimSpec): OpenCha
 
 /** Whether waiting is of no use. */
 export function hasFailed({ stage }: OpenChange): boolean {
-  return stage === "refused" || stage === "lacksClass";
+  return stage !== "working" && stage !== "awaitsMount";
 }
 
 /** What keeps a claim from being as asked, as the end of a sentence about it. */
@@ -121,7 +131,19 @@ export function summarise(changes: readonly OpenChange[]): string[] {
   return [...new Set(phrases)];
 }
 
-function wayOut({ claim, change, wanted, stage }: OpenChange): string {
+/** `statefulSet` is the name of the one that has the claim, if that is known. */
+export function howToGrowOffline(namespace: string | undefined, statefulSet = "NAME"): string {
+  return `This driver grows a volume only while no pod names its claim, and a deleted pod comes back too soon. Stop the pods with \`kubectl scale statefulset ${statefulSet} --replicas=0 -n ${namespace}\`, or, if an operator runs them, stop that and delete them. Start them again once the claims have the condition FileSystemResizePending, which can take five minutes.`;
+}
+
+function wayOut({ target, table }: Goal, { claim, change, wanted, stage }: OpenChange): string {
+  if (stage === "inUse") {
+    const canMove = table.fields.some(({ path }) => path === "allowVolumeMigration");
+    const move = canMove ? " Or keep serving, and move to another class with allowVolumeMigration: true." : "";
+    return `${howToGrowOffline(target.namespace, target.name)} Then run again.${move}`;
+  }
+  if (stage === "needsRemount")
+    return "Their file systems grow when they are mounted anew. Delete the pods one at a time, and run again.";
   if (stage === "lacksClass") return `Create the VolumeAttributesClass ${quoted(wanted)}, or name another.`;
   if (change === "attributes") return `Declare a ${ATTRIBUTES_CLASS} that the driver accepts, or undo the edit.`;
   // Once the disk has grown, a smaller request changes nothing.
@@ -130,20 +152,20 @@ function wayOut({ claim, change, wanted, stage }: OpenChange): string {
     : "Declare a size that the driver can give, or undo the edit.";
 }
 
-export function explainFailures({ label }: Goal, changes: readonly OpenChange[]): string | undefined {
+export function explainFailures(goal: Goal, changes: readonly OpenChange[]): string | undefined {
   const failed = changes.filter(hasFailed);
   if (failed.length === 0) return undefined;
   return [
-    `${label}: the driver cannot change its volumes.`,
+    `${goal.label}: the driver cannot change its volumes.`,
     ...failed.map(({ claim, state }) => `  - claim ${claim.metadata.name} ${state}`),
-    ...new Set(failed.map(wayOut)),
+    ...new Set(failed.map((change) => wayOut(goal, change))),
   ].join("\n");
 }
 
 export function failOnRefusal(goal: Goal, changes: readonly OpenChange[]): Next | undefined {
   const reason = explainFailures(goal, changes);
   if (!reason) return undefined;
-  if (changes.some(({ stage }) => stage === "refused")) return fail(reason);
+  if (changes.some((change) => hasFailed(change) && change.stage !== "lacksClass")) return fail(reason);
   const status = summarise(changes.filter(hasFailed)).join(", ");
   return { ...fail(reason), status, hold: { milliseconds: MISSING_CLASS_MS, state: status } };
 }

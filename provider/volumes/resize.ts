@@ -4,7 +4,8 @@ import { objectName } from "../core/common-fields";
 import type { Goal } from "../core/goal";
 import { type Finding, obstacle, warning } from "../core/plan";
 import type { Write } from "../core/step";
-import { CLAIMS, type Claim, type ClaimSpec, namesOf } from "../kube/objects";
+import { CLAIMS, type Claim, type ClaimSpec, type KubeObject, namesOf } from "../kube/objects";
+import type { JsonObject } from "../util/json";
 import { formatBytes } from "../util/quantity";
 import { listed, quoted } from "../util/wording";
 import {
@@ -54,6 +55,18 @@ export function changingAttributes(paths: ClaimPaths, goal: Goal, claims: readon
   return withOtherAttributes(paths, goal, claims)
     .filter(isBound)
     .map((live) => ({ verb: "patch", type: CLAIMS, live, patch, advice }));
+}
+
+/** Joins the patches of each claim. A cloud may allow a disk one change in six hours, so its driver must see both at once. */
+export function inOnePatch(writes: readonly Write[]): Write[] {
+  const joined = new Map<KubeObject, Write & { verb: "patch" }>();
+  for (const write of writes.filter((one) => one.verb === "patch")) {
+    const earlier = joined.get(write.live);
+    const spec = { ...(earlier?.patch.spec as JsonObject), ...(write.patch.spec as JsonObject) };
+    const advice = [earlier?.advice, write.advice].filter(Boolean).join(" ") || undefined;
+    joined.set(write.live, { ...earlier, ...write, patch: { spec }, advice });
+  }
+  return [...joined.values()];
 }
 
 /**

@@ -10,18 +10,25 @@ import {
   type MemberStatus,
   movingLeadership,
 } from "../../etcd/admin/calls";
-import { explainRefusal, observeEtcd } from "../../etcd/admin/observe";
+import { explainRefusal, observeWithLinks } from "../../etcd/admin/observe";
 import { healthyVoters, quotaOf, roughly } from "../../etcd/model/health";
+import { brokenLinkAmongHealthy } from "../../etcd/model/links";
+import { LEAVING_SECONDS, SERVING_LABEL, servingLabelOf } from "../../etcd/model/serving";
+import { roomForLog } from "../../etcd/model/settings";
 import type { Api } from "../../kube/api";
 import { PodUnreachable } from "../../kube/errors";
-import type { Pod } from "../../kube/objects";
+import { CLAIMS, PODS, type Pod } from "../../kube/objects";
 import { perform } from "../../kube/perform";
 import type { Clock } from "../../util/clock";
 import { listed } from "../../util/wording";
+import { capacityOf } from "../../volumes/claims";
+import { withCleanUp } from "../clean-up";
 import { mayNotAsk } from "../target";
 
 const RECOVERY_MS = 60_000;
 const POLL_MS = 250;
+
+const NOT_BEGUN = "No member was defragmented.";
 
 type Whole = EtcdView & { leader: MemberStatus };
 
@@ -45,7 +52,8 @@ export class Defragmentation {
       throw new Refusal(`${label} has a CORRUPT alarm. Nothing was changed. Run \`kube-storage doctor\`.`);
     }
     await this.compact(start.leader);
-    let etcd = start;
+    let etcd = await this.awaitWhole(RECOVERY_MS, NOT_BEGUN);
+    for (const member of etcd.statuses) await this.checkRoom(member);
     for (const member of [...start.statuses.filter((status) => status !== start.leader), start.leader]) {
       etcd = await this.defragment(etcd, member);
     }
@@ -66,6 +74,35 @@ export class Defragmentation {
     this.subject.print(`Compacted the history up to revision ${leader.revision}.`);
   }
 
+  /** etcd writes a copy of what is in use beside the database. How much that is shows only after the compaction. */
+  private async checkRoom(member: MemberStatus): Promise<void> {
+    const { api, label } = this.subject;
+    const { pod, dbSize, dbSizeInUse } = member;
+    const names = pod.spec.volumes?.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []) ?? [];
+    const claim = names[0] && (await api.get(CLAIMS, { namespace: pod.metadata.namespace, name: names[0] }));
+    if (!claim || dbSizeInUse === undefined) return;
+    const needed = dbSize + dbSizeInUse + roomForLog(capacityOf(claim));
+    if (needed <= capacityOf(claim)) return;
+    throw new Refusal(
+      `${label} has no room to defragment: the claim ${claim.metadata.name} has ${roughly(capacityOf(claim))}, and the database of ${roughly(dbSize)}, its copy of ${roughly(dbSizeInUse)} and the log need ${roughly(needed)}. ${NOT_BEGUN} Grow the volumes, and run the command again.`,
+    );
+  }
+
+  /** Its clients would hang for as long as the member is busy. */
+  private async outOfService(member: MemberStatus, work: () => Promise<unknown>): Promise<unknown> {
+    const { api, clock, pods } = this.subject;
+    if (pods.length === 1 || !servingLabelOf(member.pod)) return work();
+    // Without a version, the patch does not conflict with the kubelet's updates of the status.
+    const pod = { ...member.pod, metadata: { ...member.pod.metadata, resourceVersion: undefined } };
+    const label = async (serves: boolean): Promise<void> =>
+      void (await api.patch(PODS, pod, { metadata: { labels: { [SERVING_LABEL]: String(serves) } } }));
+    await label(false);
+    return withCleanUp(
+      () => clock.sleep(LEAVING_SECONDS * 1000).then(work),
+      () => label(true),
+    );
+  }
+
   /** A member is unavailable while it defragments, so it must not be the leader, and all others must be healthy. */
   private async defragment({ leader, statuses }: Whole, member: MemberStatus): Promise<Whole> {
     const stopped = "The remaining members were not defragmented.";
@@ -74,7 +111,12 @@ export class Defragmentation {
       await this.send(movingLeadership(leader, heir));
       await this.awaitWhole(RECOVERY_MS, stopped);
     }
-    await this.send(defragmenting(member));
+    await this.outOfService(member, () => this.send(defragmenting(member))).catch((error: unknown) => {
+      if (!(error instanceof PodUnreachable && error.message.includes("no space left on device"))) throw error;
+      throw new Refusal(
+        `The volume of ${nameOf(member)} has no room for a copy of its database. ${stopped} Grow the volumes, and run the command again.`,
+      );
+    });
     const etcd = await this.awaitWhole(RECOVERY_MS, stopped);
     const size = etcd.statuses.find(({ id }) => id === member.id)?.dbSize ?? 0n;
     this.subject.print(`Defragmented ${nameOf(member)}, from ${roughly(member.dbSize)} to ${roughly(size)}.`);
@@ -88,15 +130,17 @@ export class Defragmentation {
   private async awaitWhole(patienceMs: number, outcome: string): Promise<Whole> {
     const { api, clock, label, pods } = this.subject;
     for (const deadline = clock.now() + patienceMs; ; await clock.sleep(POLL_MS)) {
-      const etcd = await observeEtcd(api, pods);
+      const etcd = await observeWithLinks(api, pods);
       if (!etcd) throw mayNotAsk(label, pods);
       if (etcd.refusal) throw new Refusal(`${explainRefusal(label, etcd.refusal)} ${outcome}`);
       const { leader, peers = [] } = etcd;
       const healthy = healthyVoters(etcd);
       const missing = peers.filter(({ id }) => !healthy.some((status) => status.id === id)).map(({ name }) => name);
-      if (leader && missing.length === 0) return { ...etcd, leader, statuses: healthy };
+      const broken = brokenLinkAmongHealthy(etcd);
+      if (leader && missing.length === 0 && !broken) return { ...etcd, leader, statuses: healthy };
       if (clock.now() < deadline) continue;
-      const trouble = leader ? `${listed(missing)} is not a healthy voter` : "no quorum answers";
+      const unhealthy = missing.length > 0 ? `${listed(missing)} is not a healthy voter` : broken;
+      const trouble = leader ? unhealthy : "no quorum answers";
       throw new Refusal(`${label} cannot spare a member, because ${trouble}. ${outcome} Run \`kube-storage doctor\`.`);
     }
   }

@@ -5,7 +5,7 @@ import type { EtcdView } from "../../etcd/admin/calls";
 import { BACKENDS, listMembers } from "../../etcd/admin/find";
 import { servesTls } from "../../etcd/admin/identity";
 import { withExitMessages } from "../../etcd/admin/log";
-import { AUTH_ADVICE, observeEtcd } from "../../etcd/admin/observe";
+import { AUTH_ADVICE, observeWithLinks } from "../../etcd/admin/observe";
 import type { Backend } from "../../etcd/model/backend";
 import { troublesOf } from "../../etcd/model/health";
 import { isReady } from "../../etcd/model/live";
@@ -44,7 +44,7 @@ export async function askEtcds(
     const unready = pods.filter((pod) => !isReady(pod));
     const down = unready.length >= pods.length / 2 ? namesOf(unready) : [];
     const needsSecret = pods.some(servesTls);
-    const view = await observeEtcd(api, pods);
+    const view = await observeWithLinks(api, pods);
     return { kind: backend.primaryType.kind, backend, metadata, pods, lacksLog, view, needsSecret, down };
   };
   return Promise.all(

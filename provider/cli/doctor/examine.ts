@@ -4,6 +4,7 @@ import type { ClusterState } from "./cluster-state";
 import { crashFindings } from "./crashes";
 import { missingClaimFindings, releasedFindings, terminatingFindings } from "./deleted";
 import { type Finding, SEVERITIES } from "./finding";
+import { memberFindings, toleranceFindings } from "./members";
 import { pendingFindings } from "./pending";
 import { safeguardFindings } from "./safeguards";
 import { capacityOf, requestOf, resizeFindings, undersizedFindings } from "./sizes";
@@ -32,11 +33,12 @@ export interface Examination {
 export function examine(state: ClusterState): Examination {
   const vitess = vitessWorkloads(state);
   const workloads = [...statefulSetWorkloads(state), ...vitess, ...etcdClusterWorkloads(state)];
-  const findings = [
+  const particular = [
     ...quorumFindings(state),
     ...crashFindings(state),
     ...alarmFindings(state),
     ...refusalFindings(state),
+    ...toleranceFindings(state),
     ...safeguardFindings(state),
     ...pendingFindings(state),
     ...missingClaimFindings(state),
@@ -47,7 +49,10 @@ export function examine(state: ClusterState): Examination {
     ...resizeFindings(state),
     ...defaultSizeFindings(vitess),
     ...defaultClassFindings(state),
-  ].sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+  ];
+  const findings = [...particular, ...memberFindings(state, particular)].sort(
+    (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity),
+  );
   const lockservers = workloads.flatMap(({ kind, metadata: { namespace, name }, role, asked, claims }) => {
     const sizes = claims.map((one) => ({
       name: one.metadata.name,

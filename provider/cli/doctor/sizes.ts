@@ -2,7 +2,7 @@ import type { Claim } from "../../kube/objects";
 import { bytesOf } from "../../util/quantity";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import { hasFailed, type OpenChange, openChanges } from "../../volumes/driver";
+import { hasFailed, howToGrowOffline, type OpenChange, openChanges } from "../../volumes/driver";
 import { type ClusterState, classNameOf } from "./cluster-state";
 import { about, type Finding, kubectl } from "./finding";
 import type { Workload } from "./workloads";
@@ -67,7 +67,8 @@ export function resizeFindings({ claims }: ClusterState): Finding[] {
     });
 }
 
-function howToFinish({ change, stage, wanted }: OpenChange): string {
+function howToFinish({ claim, change, stage, wanted }: OpenChange): string {
+  if (stage === "inUse") return howToGrowOffline(claim.metadata.namespace).replaceAll("`", '"');
   if (stage === "awaitsMount")
     return "The disk has grown and the file system has not. If this lasts, restart the pod that uses the claim.";
   if (stage === "lacksClass") return `Create the VolumeAttributesClass ${quoted(wanted)}, or give the claim another.`;

@@ -7,12 +7,15 @@ import { SnapshotCheck } from "../../etcd/admin/snapshot";
 import { Api } from "../../kube/api";
 import { CLAIMS } from "../../kube/objects";
 import { systemClock } from "../../util/clock";
+import { isObject, keysOf, parseJson } from "../../util/json";
+import { getAt } from "../../util/path";
 import { quoted } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, openConnection } from "../cluster";
 import { EXIT, type Host, parseOptions, say, UsageError } from "../command";
 import { fileError, Unreadable } from "../input";
 import { parseTarget } from "../target";
 import { claimFor, type Upload } from "./manifests";
+import { memberToFollow } from "./members";
 import { Transfer } from "./transfer";
 
 const IMAGE = "busybox:1.37";
@@ -20,14 +23,16 @@ const IMAGE = "busybox:1.37";
 export const help = `Usage: kube-storage upload NAMESPACE/CLAIM --input FILE [OPTIONS]
 
 Copies an etcd snapshot from a local file to a claim, and prints the restoreFrom that
-seeds an EtcdLockserver with it. It creates the claim if that is missing, and never
-overwrites a file on it.
+seeds an EtcdLockserver with it. It creates the claim if that is missing, and never overwrites a file on it.
+Its pod is placed and secured as the members of the namespace's EtcdLockserver are.
 
 Options:
   -i, --input FILE       The snapshot
   --name NAME.db         Its name on the claim. Default: the name of FILE
   --image IMAGE          For the pod that writes it. Default: ${IMAGE}
   --storage-class NAME   For a claim that is created. Default: the cluster's default
+  --like NAME            The lockserver to follow, if the namespace has several
+  --overrides JSON       A merge patch for the pod, for a lockserver that does not exist yet
 ${CLUSTER_HELP}
 
 Exit codes:
@@ -41,6 +46,8 @@ const OPTIONS = {
   name: { type: "string" },
   image: { type: "string" },
   "storage-class": { type: "string" },
+  like: { type: "string" },
+  overrides: { type: "string" },
   ...CLUSTER_OPTIONS,
 } as const;
 
@@ -63,10 +70,22 @@ export async function run(args: string[], host: Host): Promise<number> {
       `${quoted(file)} cannot be the name on the claim. Give --name at most 255 letters, digits, "-", "_" and ".", starting with a letter or digit.`,
     );
   }
+  const overrides = parseJson(flags.overrides ?? "{}");
+  if (
+    !isObject(overrides) ||
+    keysOf(overrides).some((key) => key !== "metadata" && key !== "spec") ||
+    getAt(overrides, "spec.containers") !== undefined
+  ) {
+    throw new UsageError(
+      `--overrides takes a part of a pod in JSON, without its containers, such as '{"spec":{"nodeSelector":{"pool":"etcd"}}}'.`,
+    );
+  }
   const { size, sha256 } = await checkSnapshot(input);
-  const upload = { claim, input, size, sha256, file, image, storageClassName };
   const connection = await openConnection(flags, host);
-  await provideClaim(new Api(connection), upload, host);
+  const api = new Api(connection);
+  const member = await memberToFollow(api, claim.namespace, flags.like);
+  const upload = { claim, input, size, sha256, file, image, storageClassName, member, overrides };
+  await provideClaim(api, upload, host);
   await new Transfer(connection, upload, host, systemClock).run();
   host.stderr.write(`Uploaded ${file}. Give this to an EtcdLockserver in the namespace ${quoted(claim.namespace)}:\n`);
   host.stdout.write(`restoreFrom: { claimName: ${quoted(claim.name)}, file: ${quoted(file)} }\n`);

@@ -2,13 +2,16 @@
 
 import { randomBytes } from "node:crypto";
 import type { ObjectName } from "../../core/common-fields";
-import type { Claim, Pod } from "../../kube/objects";
+import { CONTAINER_SECURITY, POD_SECURITY } from "../../etcd/backends/statefulset/pod-settings";
+import { etcdContainerOf } from "../../etcd/model/settings";
+import { placedLike, tagsLike } from "../../etcd/snapshots/placement";
+import type { Claim, Pod, PodTemplate } from "../../kube/objects";
+import { applyMergePatch, type JsonObject, toJson } from "../../util/json";
 
 export const CONTAINER = "upload";
 export const EXIT_EXISTS = 3;
 export const EXIT_MISMATCH = 4;
 
-const USER = 65532;
 const FOLDER = "/snapshots";
 const GIBIBYTE = 2 ** 30;
 /** A file system keeps some of a volume for itself. */
@@ -45,6 +48,10 @@ export interface Upload {
   file: string;
   image: string;
   storageClassName?: string;
+  /** The pod template of the members that are to read the file. */
+  member?: PodTemplate;
+  /** A merge patch for the pod. */
+  overrides?: JsonObject;
 }
 
 export function claimFor({ claim, size, storageClassName }: Upload): Claim {
@@ -55,23 +62,18 @@ export function claimFor({ claim, size, storageClassName }: Upload): Claim {
   };
 }
 
-/** It passes the `restricted` level of Pod Security. */
-export function podFor({ claim, size, sha256, file, image }: Upload): Pod {
+/** Without a member to follow, it passes the `restricted` level of Pod Security as a new lockserver does. */
+export function podFor({ claim, size, sha256, file, image, member, overrides = {} }: Upload): Pod {
   const name = `kube-storage-upload-${randomBytes(4).toString("hex")}`;
-  return {
-    metadata: { name, namespace: claim.namespace, labels: LABELS },
+  const { labels, annotations } = tagsLike(member ?? {});
+  const pod = {
+    metadata: { name, namespace: claim.namespace, labels: { ...labels, ...LABELS }, annotations },
     spec: {
       restartPolicy: "Never",
       activeDeadlineSeconds: DEADLINE_SECONDS,
       automountServiceAccountToken: false,
       enableServiceLinks: false,
-      securityContext: {
-        runAsNonRoot: true,
-        runAsUser: USER,
-        runAsGroup: USER,
-        fsGroup: USER,
-        seccompProfile: { type: "RuntimeDefault" },
-      },
+      ...(member ? placedLike(member) : { securityContext: POD_SECURITY }),
       volumes: [{ name: "snapshots", persistentVolumeClaim: { claimName: claim.name } }],
       containers: [
         {
@@ -86,13 +88,11 @@ export function podFor({ claim, size, sha256, file, image }: Upload): Pod {
           volumeMounts: [{ name: "snapshots", mountPath: FOLDER }],
           // A namespace with a quota admits no pod without these.
           resources: { requests: { cpu: "10m", memory: "64Mi" }, limits: { cpu: "1", memory: "256Mi" } },
-          securityContext: {
-            allowPrivilegeEscalation: false,
-            readOnlyRootFilesystem: true,
-            capabilities: { drop: ["ALL"] },
-          },
+          securityContext: member ? etcdContainerOf(member)?.securityContext : CONTAINER_SECURITY,
         },
       ],
     },
   };
+  const patched = applyMergePatch(toJson(pod), overrides) as Pod;
+  return { ...patched, metadata: { ...patched.metadata, name, namespace: claim.namespace } };
 }

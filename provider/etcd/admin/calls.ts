@@ -18,6 +18,10 @@ export interface MemberStatus extends Contact {
   version: string;
   revision: string;
   dbSize: bigint;
+  /** What a defragmentation would keep. etcd 3.3 does not tell it. */
+  dbSizeInUse?: bigint;
+  /** The ids of the peers that it is connected to. Undefined if it was not asked, or does not say. */
+  reaches?: string[];
 }
 
 /** An entry of etcd's member list. */

@@ -1,8 +1,9 @@
 // Asks the members about themselves, through the API server's port-forward.
 
 import type { Api } from "../../kube/api";
-import { Forbidden, PodRefused, PodUnreachable } from "../../kube/errors";
+import { Forbidden, PodFailed, PodRefused, PodUnreachable } from "../../kube/errors";
 import type { Pod } from "../../kube/objects";
+import type { PodRequest } from "../../kube/transport";
 import { type Json, type JsonObject, member } from "../../util/json";
 import { getAt } from "../../util/path";
 import { CLIENT_PORT } from "../fields";
@@ -16,10 +17,12 @@ const TIMEOUT_MS = { ready: 15_000, other: 3000 };
 export const AUTH_ADVICE =
   "This package has no user of etcd's. If etcd's authentication is on, run `etcdctl auth disable` for as long as the operation takes.";
 
+const ACTIVE_PEER = /^etcd_network_active_peers\{.*Remote="([\da-f]+)".*\} (\S+)$/gm;
+
 /** A read that returns no key, and does not go through Raft. */
 const NOTHING = { key: btoa("\0"), count_only: true, serializable: true };
 
-type Reader = Pick<Api, "get" | "postToPod">;
+type Reader = Pick<Api, "get" | "postToPod" | "askPod">;
 
 /**
  * Undefined if the credentials may not forward ports, or may not read the Secret that TLS needs. A member that does
@@ -38,6 +41,23 @@ export async function observeEtcd(api: Reader, pods: readonly Pod[]): Promise<Et
     if (error instanceof PodRefused) return { statuses: [], alarms: [], refusal: error.message };
     throw error;
   }
+}
+
+/** Like `observeEtcd`, and it also asks each member which of its peers it reaches. Only its metrics tell that. */
+export async function observeWithLinks(api: Reader, pods: readonly Pod[]): Promise<EtcdView | undefined> {
+  const view = await observeEtcd(api, pods);
+  if (!view?.leader || view.peers?.length === 1) return view;
+  const statuses = await Promise.all(
+    view.statuses.map(async (status) => ({ ...status, reaches: await peersOf(api, status) })),
+  );
+  return { ...view, statuses, leader: statuses.find(({ pod }) => pod === view.leader?.pod) };
+}
+
+async function peersOf(api: Reader, contact: Contact): Promise<string[] | undefined> {
+  const page = await unlessUnreachable(api.askPod(contact.pod, requestTo(contact, "/metrics")));
+  const series = [...(page?.text.matchAll(ACTIVE_PEER) ?? [])];
+  if (series.length === 0) return undefined;
+  return series.flatMap(([, id, active]) => (Number(active) > 0 ? BigInt(`0x${id}`).toString() : []));
 }
 
 export function explainRefusal(label: string, words: string): string {
@@ -70,39 +90,44 @@ function alarmsOf(api: Reader, status: MemberStatus): Promise<JsonObject | undef
   return ask(api, status, `${status.prefix}/maintenance/alarm`, { action: "GET" });
 }
 
-async function ask(
-  api: Reader,
-  { pod, tls }: Contact,
-  path: string,
-  body: JsonObject = {},
-): Promise<JsonObject | undefined> {
-  const timeoutMs = isReady(pod) ? TIMEOUT_MS.ready : TIMEOUT_MS.other;
-  try {
-    return await api.postToPod(pod, { port: CLIENT_PORT, path, body, timeoutMs, tls });
-  } catch (error) {
-    if (error instanceof PodUnreachable) return undefined;
-    throw error;
-  }
+function requestTo({ pod, tls }: Contact, path: string, body: JsonObject = {}): Omit<PodRequest, "pod"> {
+  return { port: CLIENT_PORT, path, body, tls, timeoutMs: isReady(pod) ? TIMEOUT_MS.ready : TIMEOUT_MS.other };
 }
 
-async function statusOf(api: Reader, contact: Contact): Promise<MemberStatus | undefined> {
+function unlessUnreachable<T>(answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: unknown) => {
+    if (error instanceof PodUnreachable) return undefined;
+    throw error;
+  });
+}
+
+function ask(api: Reader, contact: Contact, path: string, body?: JsonObject): Promise<JsonObject | undefined> {
+  return unlessUnreachable(api.postToPod(contact.pod, requestTo(contact, path, body)));
+}
+
+function statusOf(api: Reader, contact: Contact): Promise<MemberStatus | undefined> {
   const isOld = contact.pod.spec.containers.some(({ name, image }) => name === "etcd" && /:v?3\.3\./.test(image ?? ""));
-  // 3.4 serves both, and an image's tag need not tell its version.
-  for (const prefix of isOld ? ["/v3beta", "/v3"] : ["/v3", "/v3beta"]) {
-    const status = await ask(api, contact, `${prefix}/maintenance/status`);
-    if (!status) continue;
-    return {
-      ...contact,
-      prefix,
-      id: String(getAt(status, "header.member_id")),
-      clusterId: String(getAt(status, "header.cluster_id")),
-      leader: status.leader && status.leader !== "0" ? String(status.leader) : undefined,
-      version: String(status.version),
-      revision: String(getAt(status, "header.revision")),
-      dbSize: BigInt(String(status.dbSize ?? 0)),
-    };
-  }
-  return undefined;
+  // 3.4 serves both, and an image's tag need not tell its version. A member that is silent gets no second try.
+  const status = statusAt(api, contact, isOld ? "/v3beta" : "/v3").catch((error: unknown) => {
+    if (error instanceof PodFailed) return statusAt(api, contact, isOld ? "/v3" : "/v3beta");
+    throw error;
+  });
+  return unlessUnreachable(status);
+}
+
+async function statusAt(api: Reader, contact: Contact, prefix: string): Promise<MemberStatus> {
+  const status = await api.postToPod(contact.pod, requestTo(contact, `${prefix}/maintenance/status`));
+  return {
+    ...contact,
+    prefix,
+    id: String(getAt(status, "header.member_id")),
+    clusterId: String(getAt(status, "header.cluster_id")),
+    leader: status.leader && status.leader !== "0" ? String(status.leader) : undefined,
+    version: String(status.version),
+    revision: String(getAt(status, "header.revision")),
+    dbSize: BigInt(String(status.dbSize ?? 0)),
+    dbSizeInUse: status.dbSizeInUse ? BigInt(String(status.dbSizeInUse)) : undefined,
+  };
 }
 
 function itemsOf(list: Json | undefined): Json[] {

@@ -39,6 +39,7 @@ export interface Rights {
   writes: boolean;
   forwardsPorts: boolean;
   keepsConfigMaps: boolean;
+  labelsPods: boolean;
 }
 
 /** What the plan has decided, as far as a backend needs it. */
@@ -50,6 +51,8 @@ export interface Decisions<Primary extends KubeObject = KubeObject> {
    * them only if they restart anyway.
    */
   seals?: "forced" | "allowed";
+  /** Whether the cluster lets a container sleep before it stops. */
+  sleepsBeforeStop?: boolean;
   /** Set if the members change. */
   membership?: MembershipPlan;
   discards?: boolean;
@@ -64,6 +67,7 @@ export interface Surroundings {
   /** Whether the cluster has the primary object's kind. */
   isServed: boolean;
   servesCronJobs?: boolean;
+  sleepsBeforeStop?: boolean;
   sharedClaim?: Claim;
 }
 

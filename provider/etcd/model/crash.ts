@@ -2,6 +2,7 @@
 
 import type { Container, Pod } from "../../kube/objects";
 import { exitMessage } from "./exit-message";
+import { holdStatusOf } from "./hold";
 import { etcdStatusOf, isReady } from "./live";
 import { etcdContainerOf } from "./settings";
 
@@ -22,7 +23,8 @@ const REJECTS_SETTINGS =
 
 /** How etcd last exited, unless it has served since. */
 export function crashOf(pod: Pod): Crash | undefined {
-  const { state, lastState } = etcdStatusOf(pod) ?? {};
+  // The init container runs the same program, so an image that lacks it fails there.
+  const { state, lastState } = holdStatusOf(pod) ?? etcdStatusOf(pod) ?? {};
   const ended = state?.terminated ?? lastState?.terminated;
   if (!ended || pod.metadata.deletionTimestamp || isReady(pod)) return undefined;
   return { exitCode: ended.exitCode, reason: ended.reason, words: exitMessage(ended) };

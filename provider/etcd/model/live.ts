@@ -66,6 +66,8 @@ export interface Live<Primary extends KubeObject = KubeObject> {
   related?: Related;
   /** The PersistentVolumes of all these claims. */
   disks?: Disks;
+  /** Undefined unless this is a refresh whose credentials may list them. */
+  nodes?: KubeObject[];
   /** What etcd reports about itself. Undefined if it was not asked, or if the credentials may not forward ports. */
   etcd?: EtcdView;
   /** If the resource manages etcd's membership, these are the current members and not the wanted ones. */

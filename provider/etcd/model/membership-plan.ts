@@ -202,6 +202,7 @@ function checkRights({ label, target }: Goal, rights: Rights): Finding[] {
   const where = `in the namespace ${quoted(target.namespace ?? "")}. Add that to their role.`;
   const findings: Finding[] = [];
   if (!rights.forwardsPorts) findings.push(refusal(`${cannot} "get" and "create" on "pods/portforward" ${where}`));
+  if (!rights.labelsPods) findings.push(refusal(`${cannot} "patch" on "pods" ${where}`));
   if (!rights.keepsConfigMaps)
     findings.push(refusal(`${cannot} "get", "create", "patch" and "delete" on "configmaps" ${where}`));
   return findings;

@@ -17,7 +17,9 @@ import {
 } from "../admin/calls";
 import { explainRefusal } from "../admin/observe";
 import { healthyVoters, isHealthy, quorumOf } from "./health";
+import { PUBLISHING_MS, wake } from "./hold";
 import { hasConsent } from "./impact";
+import { brokenLink } from "./links";
 import { isRunning, type Live } from "./live";
 import { HOLDS_DATA_MARK, hasMemberData, holdsData } from "./loss";
 import { explainLackedRight } from "./retention";
@@ -31,6 +33,7 @@ import {
   type Roster,
   slotAt,
 } from "./roster";
+import { afterLeavingService, serving } from "./serving";
 
 /** What the plan has allowed. */
 export interface MembershipPlan {
@@ -122,13 +125,19 @@ function peerOf({ etcd }: MembershipChange, name: string): Peer | undefined {
   return etcd.peers?.find((peer) => peer.name === name);
 }
 
-/** Waits unless every voter that is to stay is healthy, apart from the one named. */
+/** Waits unless the voters that are to stay, apart from the one named, are healthy and reach each other. */
 function awaitOthers({ etcd, target }: MembershipChange, name: string): Next | undefined {
   const staying = (etcd.peers ?? []).filter(
     (peer) => !peer.isLearner && peer.name !== name && ordinalOf(peer.name) < target,
   );
   const unhealthy = staying.filter((peer) => !isHealthy(etcd, peer.name)).map((peer) => peer.name);
-  return unhealthy.length > 0 ? wait(`waiting for ${listed(unhealthy)} to be healthy`) : undefined;
+  if (unhealthy.length > 0) return wait(`waiting for ${listed(unhealthy)} to be healthy`);
+  const broken = brokenLink(
+    etcd,
+    etcd.statuses.filter(({ id }) => staying.some((peer) => peer.id === id)),
+    staying,
+  );
+  return broken ? wait(`waiting, because ${broken}`) : undefined;
 }
 
 /** Removes a member, but only if the remaining healthy voters form a quorum without it. */
@@ -138,19 +147,35 @@ function remove(change: MembershipChange, peer: Peer): Next {
   if (!leader) return NO_QUORUM;
   const remaining = healthyVoters(etcd).filter(({ id }) => id !== peer.id);
   const voters = peers.filter(({ id, isLearner }) => !isLearner && id !== peer.id);
-  if (remaining.length < quorumOf(voters.length)) return wait(`waiting for a quorum that can do without ${peer.name}`);
+  // With more members than are to stay, the ones that leave later may be part of the quorum.
+  const connected = remaining.filter(
+    (status) =>
+      !brokenLink(
+        etcd,
+        [status],
+        voters.filter(({ id }) => remaining.some((other) => other.id === id)),
+      ),
+  );
+  if ((isHealthy(etcd, peer.name) ? connected : remaining).length < quorumOf(voters.length))
+    return wait(`waiting for a quorum that can do without ${peer.name}`);
   const unready = isHealthy(etcd, peer.name) ? awaitOthers(change, peer.name) : undefined;
   if (unready) return unready;
   const stays = (name: string): boolean =>
     ordinalOf(name) < change.target && !isMoved(plan, live.members[ordinalOf(name)]?.claim);
   const heir = remaining.find(({ pod }) => stays(pod.metadata.name)) ?? remaining[0];
-  return leader.id === peer.id && heir
-    ? {
-        action: "write",
-        write: movingLeadership(leader, heir),
-        status: `moving the leadership to ${heir.pod.metadata.name}`,
-      }
-    : { action: "write", write: removingMember(leader, peer), status: `removing ${peer.name} from etcd` };
+  if (leader.id === peer.id && heir) {
+    return {
+      action: "write",
+      write: movingLeadership(leader, heir),
+      status: `moving the leadership to ${heir.pod.metadata.name}`,
+    };
+  }
+  const removal: Next = {
+    action: "write",
+    write: removingMember(leader, peer),
+    status: `removing ${peer.name} from etcd`,
+  };
+  return afterLeavingService(live, live.members[ordinalOf(peer.name)]?.pod, removal);
 }
 
 /** Removes the last member. Lowering the size then makes the StatefulSet stop its pod, which leaves a surplus claim. */
@@ -197,28 +222,43 @@ function continueJoining(change: MembershipChange, joining: Joining): Next {
     return beginJoining(change, ordinal);
 
   if (peer && peer.id === joining.formerId) return remove(change, peer);
-  if (claim && claim.metadata.uid === joining.formerClaim)
-    return etcd.leader ? dropClaim(change, slot, claim, joining) : NO_QUORUM;
-  if (!peer) {
-    if (!etcd.leader) return NO_QUORUM;
-    const hasLearners = etcd.statuses.every(({ version }) => !version.startsWith("3.3."));
-    const write = addingMember(etcd.leader, slot.peerUrl, hasLearners);
-    return awaitOthers(change, name) ?? { action: "write", write, status: `adding ${name} to etcd` };
-  }
+  if (!peer && !etcd.leader) return NO_QUORUM;
+  const former = claim?.metadata.uid === joining.formerClaim ? claim : undefined;
+  // A new ordinal gets its pod only once no former claim is left for it to mount.
+  const size = former ? roster.size : Math.max(roster.size, ordinal + 1);
+  const isHelper = size > roster.size && size === 2 && change.memberManager.wantedSize(change.goal.values) === 1;
+  const grown = { size, hasHelper: roster.hasHelper || isHelper || undefined };
+  if (!peer && (!joining.isHeld || size > roster.size))
+    return record(change, `preparing ${name} to join`, {
+      ...grown,
+      joining: { ...joining, isHeld: true, invitation: undefined },
+    });
+  if (former) return etcd.leader ? dropClaim(change, slot, former, joining) : NO_QUORUM;
+  if (!peer) return add(change, slot);
+
   const invitation = (etcd.peers ?? [])
     .map((one) => `${one.name}=${one.url}`)
     .sort()
     .join(",");
-  if (joining.invitation !== invitation && !peer.hasStarted) {
-    const isHelper =
-      ordinal === 1 && target === 2 && change.memberManager.wantedSize(change.goal.values) === 1 && roster.size === 1;
-    return record(change, `starting ${name}`, {
-      size: Math.max(roster.size, ordinal + 1),
-      hasHelper: roster.hasHelper || isHelper || undefined,
-      joining: { ...joining, invitation, waitingPod: slot.pod?.metadata.uid },
-    });
+  if (joining.isHeld || (joining.invitation !== invitation && !peer.hasStarted)) {
+    const invited = { ...joining, isHeld: undefined, invitation, waitingPod: slot.pod?.metadata.uid };
+    return record(change, `starting ${name}`, { ...grown, joining: invited });
   }
   return finishJoining(change, slot, peer, joining);
+}
+
+/** Adds the member once its pod has an address, and is out of the Service. */
+function add(change: MembershipChange, { name, pod, peerUrl }: MemberSlot): Next {
+  const { leader, statuses } = change.etcd;
+  if (!leader) return NO_QUORUM;
+  if (!pod?.status?.podIP || !isStanding(pod)) return wait(`waiting for ${name} to start`);
+  const hasLearners = statuses.every(({ version }) => !version.startsWith("3.3."));
+  const status = `adding ${name} to etcd`;
+  const hold = { milliseconds: PUBLISHING_MS, state: `${pod.metadata.uid} at ${pod.status.podIP}` };
+  return (
+    doing(status, serving(pod, false)) ??
+    awaitOthers(change, name) ?? { action: "write", write: addingMember(leader, peerUrl, hasLearners), status, hold }
+  );
 }
 
 /** Deletes the member's old claim. The member has left etcd and the others hold the quorum, so no data is lost. */
@@ -246,7 +286,9 @@ function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlo
   );
   const backsOff = pod && pod.metadata.uid === joining.waitingPod && hasExited && !isRunning(pod) && !peer.hasStarted;
   const restart = backsOff ? doing(`starting ${name}`, deleting(PODS, pod)) : undefined;
-  if (restart) return restart;
+  const keepingOut = pod && peer.isLearner ? firstOf(serving(pod, false)) : undefined;
+  const step = restart ?? keepingOut ?? wake(pod);
+  if (step) return step;
   if (!peer.hasStarted || !claim) return wait(`waiting for ${name} to start`);
   if (!etcd.leader) return NO_QUORUM;
   if (peer.isLearner) {
@@ -259,7 +301,10 @@ function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlo
   const mark = holdsData(claim)
     ? []
     : patching(CLAIMS, claim, { metadata: { annotations: { [HOLDS_DATA_MARK]: "true" } } });
-  return firstOf(mark) ?? record(change, `${name} has joined`, { joining: undefined });
+  return (
+    firstOf([...mark, ...(pod ? serving(pod, true) : [])]) ??
+    record(change, `${name} has joined`, { joining: undefined })
+  );
 }
 
 function endMove(change: MembershipChange): Next {

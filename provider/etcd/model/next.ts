@@ -1,32 +1,41 @@
-// Chooses the next step of a create or an update. `nextStep` lists the phases in the order in which they run.
+// Chooses the next step of a create or an update. `nextStepOfWrite` lists the phases in the order in which they run.
 
 import type { Goal } from "../../core/goal";
 import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../core/step";
 import { CLAIMS, isStanding, type KubeObject, PODS } from "../../kube/objects";
 import type { StringMap } from "../../util/json";
-import { askedSpec } from "../../volumes/claims";
+import { askedSpec, withOtherAttributes } from "../../volumes/claims";
 import { failOnRefusal } from "../../volumes/driver";
-import { changingAttributes, growing, lowering } from "../../volumes/resize";
+import { changingAttributes, growing, inOnePatch, lowering } from "../../volumes/resize";
 import { FOUND_EMPTY, RESTORING_MARK, SAVED_MARK } from "../snapshots/restore-marks";
 import type { Backend, Decisions, Status } from "./backend";
 import { certainCrash } from "./crash";
 import { nextStepOfDelete, tearDown } from "./delete";
 import { clearSpaceAlarm, handOver, isHealthy } from "./health";
 import { surplusToDelete } from "./impact";
-import { isRunning, type Live, ownedObjects, podsOf } from "./live";
+import { awaitLinks, knowsLinks } from "./links";
+import { isReady, isRunning, type Live, ownedObjects, podsOf } from "./live";
 import { explainLoss, findLoss, isRejoining } from "./loss";
+import { failOnLostNode } from "./lost-node";
 import { endingReplacement, marking, ownSurplus, unmarkedSurplus, whyNotOurs } from "./marks";
 import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
 import { openVolumeChanges, outstanding, readiness } from "./progress";
 import { awaitDisks, releasing, retaining, warnOfLateDisks } from "./retention";
-import { nextRestart, rolloutMembers, STEADY_MS } from "./rollout";
+import { nextRestart, rolloutMembers, STEADY_MS, UNASKED_MS, whyNoRestart } from "./rollout";
 import { brokenMembers, mayHaveData, ordinalOf } from "./roster";
+import { afterLeavingService, podsToServe, returningToService } from "./serving";
+import { etcdContainerOf } from "./settings";
 
 const MEND_SETTINGS = "It stays in the stack. Correct the flag or the variable, and `pulumi up` goes on from here.";
 
 export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, plan: EtcdPlan): Next {
-  if (goal.intent === "delete") return nextStepOfDelete(backend, goal, live);
+  const step =
+    goal.intent === "delete" ? nextStepOfDelete(backend, goal, live) : nextStepOfWrite(backend, goal, live, plan);
+  return failOnLostNode(goal, live, backend.runbook, step);
+}
+
+function nextStepOfWrite<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, plan: EtcdPlan): Next {
   const notOurs = whyNotOurs(backend, goal, live);
   if (notOurs) return fail(notOurs);
   return (
@@ -46,6 +55,8 @@ export function nextStep<P extends KubeObject>(backend: Backend<P>, goal: Goal, 
         backend.advance?.(goal, live, true),
     ) ??
     awaitDisks(backend, goal, live) ??
+    firstOf(returningToService(podsToServe(live))) ??
+    awaitLinks(goal, live) ??
     finish(backend, goal, live) ?? {
       action: "done",
       status: readiness(live),
@@ -84,7 +95,9 @@ function write<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live
   const asked = askedSpec(claimPaths, goal.values);
   const { claims } = withoutMoved(live, plan);
   const decided = plan as Decisions<P>;
-  const inPlace = [...lowering(claims, asked), ...changingAttributes(claimPaths, goal, claims)];
+  const modifying = changingAttributes(claimPaths, goal, claims);
+  // An operator grows its claims itself, but that would be a patch apart from the one of the attributes class.
+  const grown = growsOwnClaims ? withOtherAttributes(claimPaths, goal, claims) : claims;
   const before = [
     ...(backend.announce?.(goal, live) ?? []),
     // Mark the claims first. If the old resource's delete then finds the new token on any of them, it deletes nothing.
@@ -95,13 +108,13 @@ function write<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live
       (claim) => backend.records?.(goal, live, claim, false),
     ),
     ...(backend.prepare?.(goal, live, decided) ?? []),
-    // An operator that grows claims would undo a lowered request, so its claims are changed after the primary object.
-    ...(growsOwnClaims ? [] : [...growing(claims, asked), ...inPlace]),
+    // An operator that grows claims would undo a lowered request, so there that comes after the primary object.
+    ...inOnePatch([...growing(grown, asked), ...(growsOwnClaims ? [] : lowering(claims, asked)), ...modifying]),
   ];
   // The primary object is written only once for each TLS stage. If it still differs, the read-back reports the field.
   const isWritten = goal.written && !backend.hasNextStage?.(goal, live, goal.written.sent as P);
   const primaryStep = (): Next | undefined => (isWritten ? undefined : backend.writePrimary(goal, live, decided));
-  return firstOf(before) ?? primaryStep() ?? firstOf(inPlace);
+  return firstOf(before) ?? primaryStep() ?? firstOf(lowering(claims, asked));
 }
 
 /** Claims that are about to be replaced are not resized, and their size is not waited for. */
@@ -188,10 +201,11 @@ function roll<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<
   const status = backend.status(goal, live);
   const work = outstanding(backend, goal, live, status);
   if (work.length === 0) return undefined;
+  const obstacle = whyNoRestart(rolloutMembers(live, status));
   return (
     (status.waitingFor ? undefined : restart(backend, goal, live, status)) ??
     failOnRefusal(goal, openVolumeChanges(backend, goal, live)) ??
-    wait(work.join(", "), status.patienceMs)
+    wait(work.join(", ") + (obstacle ? `, but ${obstacle}` : ""), status.patienceMs)
   );
 }
 
@@ -212,8 +226,15 @@ function restart<P extends KubeObject>(
     metadata.uid,
     status?.containerStatuses?.map((one) => one.restartCount),
   ]);
-  const hold = chosen.onceSteady ? { milliseconds: STEADY_MS, state: JSON.stringify([chosen.name, runs]) } : undefined;
-  return step && { ...step, status: `restarting ${chosen.name}`, hold };
+  const isBlind = live.members.length > 2 && isReady(pod) && !knowsLinks(live.etcd);
+  const milliseconds = isBlind ? UNASKED_MS : chosen.onceSteady ? STEADY_MS : undefined;
+  const hold = milliseconds ? { milliseconds, state: JSON.stringify([chosen.name, runs]) } : undefined;
+  const after = isBlind ? " once all members have been Ready for a minute, since etcd cannot be asked" : "";
+  const restarting = step && { ...step, status: `restarting ${chosen.name}${after}`, hold };
+  // A pod with a hook before its stop leaves the Service by itself.
+  return restarting && !etcdContainerOf(pod)?.lifecycle?.preStop
+    ? afterLeavingService(live, pod, restarting)
+    : restarting;
 }
 
 function finish<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>): Next | undefined {

@@ -7,7 +7,7 @@ import type { Goal } from "../../core/goal";
 import { consents } from "../../core/impact";
 import { isAdoption, ownershipOf, tokenOn, warnOfUnknownBackend } from "../../core/ownership";
 import { type Finding, info, isRefused, type Plan, refusal, warning } from "../../core/plan";
-import { type Claim, type KubeObject, namesOf } from "../../kube/objects";
+import { type Claim, isStanding, type KubeObject, namesOf } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { checkAttributesClass } from "../../volumes/attributes";
 import { askedSpec, effectiveSpec, isBound, readClaims, tooSmall } from "../../volumes/claims";
@@ -22,6 +22,7 @@ import { planDelete } from "./delete";
 import { deleteTakesClaims, hasConsent, mayMove } from "./impact";
 import { afterDiscard, type Live, ownedObjects } from "./live";
 import { explainLoss, findLoss, isRejoining } from "./loss";
+import { howToRelease, isOnLostNode } from "./lost-node";
 import { adopts, ownSurplus, whyNotOurs } from "./marks";
 import { checkStrays, planMembers } from "./membership-plan";
 import { readValues } from "./read";
@@ -64,6 +65,7 @@ export function planEtcd<P extends KubeObject>(
   const decided: Decisions<P> = {
     primary: kept.primary,
     seals: members.seals,
+    sleepsBeforeStop: around.sleepsBeforeStop,
     membership: members.membership,
     discards,
     restore,
@@ -92,7 +94,7 @@ export function planEtcd<P extends KubeObject>(
       ...backend.review(goal, kept, around),
       ...checkVolumes(backend, goal, live, staying, around),
       ...checkDisks(backend, goal, kept),
-      ...announceUpgrade(goal),
+      ...announceUpgrade(goal, live),
     ],
     adopts: adopts(goal, live) || exposesKeptData(goal, live),
     replaces: discards || withEffect(undecided, "discard").length > 0,
@@ -158,10 +160,13 @@ function checkChanges<P extends KubeObject>(backend: Backend<P>, goal: Goal, liv
   return goal.intent === "create" ? [...findings, ...warnOfUnknownBackend(label, primary, owner)] : findings;
 }
 
-function explainDoomed({ label }: Goal, { members }: Live, doomed: Claim[]): string {
+function explainDoomed({ label }: Goal, { members, at }: Live, doomed: Claim[]): string {
   const fact = `${label}: the claim ${listed(namesOf(doomed))} is being deleted`;
-  if (members.some(({ claim, pod }) => pod && claim && doomed.includes(claim)))
-    return `${fact}, and its data goes when its pod stops. Take a snapshot, delete that pod, and run again.`;
+  const [holder] = members.flatMap(({ claim, pod }) => (pod && claim && doomed.includes(claim) ? pod : []));
+  if (holder && (!isStanding(holder) || isOnLostNode(holder, at))) {
+    return `${fact}, and goes once the node ${holder.spec.nodeName} has stopped the pod ${holder.metadata.name}. ${howToRelease(holder)} Then run again.`;
+  }
+  if (holder) return `${fact}, and its data goes when its pod stops. Take a snapshot, delete that pod, and run again.`;
   const file = savedFileOf(doomed);
   return `${fact}, which cannot be undone. Run again once it is gone.${file ? ` Its data was saved as ${quoted(file)}.` : ""}`;
 }

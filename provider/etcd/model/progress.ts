@@ -18,8 +18,10 @@ export function openVolumeChanges({ claimPaths }: Backend, goal: Goal, live: Liv
   const ofBackup = backup ? openChanges([backup], askedBackup(goal.values)?.volumeClaimTemplate ?? {}) : [];
   return awaited(goal, [
     ...openChanges(live.claims, askedSpec(claimPaths, goal.values)),
-    // Only a Job mounts that volume, and the kubelet grows its file system before the Job starts.
-    ...ofBackup.filter(({ stage }) => stage !== "awaitsMount"),
+    // Only a Job uses that volume, for a short time, and the kubelet grows its file system before the next one starts.
+    ...ofBackup
+      .filter(({ stage }) => stage !== "awaitsMount")
+      .map((change): OpenChange => (change.stage === "inUse" ? { ...change, stage: "working" } : change)),
   ]);
 }
 

@@ -25,6 +25,7 @@ import { checkStrays } from "./membership-plan";
 import { outstanding } from "./progress";
 import { checkDisks, retentionDrift } from "./retention";
 import { brokenMembers, isBootstrapped } from "./roster";
+import { spreadNotice } from "./spread";
 
 /** The primary object's values, in which settings that admission has changed count as those that were asked for. */
 export function readValues<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>, primary: P): Values {
@@ -77,7 +78,10 @@ export function readEtcd<P extends KubeObject>(
   const mayGoBack = backend.memberManager && !loss.total && hasUnrecordedMove(goal, live, observed);
   const troubles = live.etcd ? troublesOf(live.etcd, idOf(goal.target)) : [];
   const alarms = troubles.filter(({ kind }) => kind !== "nearly-full").map(({ problem }) => `it ${problem}`);
-  const { renewAt, overdue = [], warnings = [], notes } = backend.remarks?.(goal, live) ?? {};
+  const { renewAt, overdue = [], warnings = [], notes = [] } = backend.remarks?.(goal, live) ?? {};
+  const spread = goal.intent === "refresh" ? spreadNotice(podsOf(live), live.nodes, backend.runbook) : undefined;
+  const ofSpread = (severity: string): string[] =>
+    spread?.severity === severity ? [`${label} ${spread.problem}. ${spread.fix}`] : [];
   const claims = goal.values.waitForReady === false ? withUnbound(loss.claims, live) : loss.claims;
   return {
     values: observed,
@@ -85,7 +89,7 @@ export function readEtcd<P extends KubeObject>(
     claims: live.claims.some(isRestoring) ? (applied?.claims ?? {}) : claims,
     renewAt,
     overdue: [...overdue, ...alarms],
-    notes,
+    notes: [...notes, ...ofSpread("info")],
     surplusClaims: surplus.length > 0 ? surplus : undefined,
     lost: loss.total || undefined,
     repairs: repairs.length > 0 ? repairs.flatMap(({ claimName }) => claimName ?? []) : undefined,
@@ -96,6 +100,7 @@ export function readEtcd<P extends KubeObject>(
       ...(lost ? [explainLoss(goal, shown, live.members.length, backend.runbook)] : []),
       ...strays,
       ...warnings,
+      ...ofSpread("warning"),
       ...explainOpenGrowth(backend, goal, live),
       ...checkDisks(backend, goal, live).map(({ text }) => text),
       ...(live.etcd?.refusal ? [explainRefusal(label, live.etcd.refusal)] : []),

@@ -1,11 +1,11 @@
 // What "Retain" does for the disks of an etcd and of its snapshots, and what to say where it cannot.
 
+import { RETENTION_MARK } from "../../core/declaration";
 import type { Goal } from "../../core/goal";
 import { consents, UNRECORDED_RETENTION } from "../../core/impact";
 import { tokenOn } from "../../core/ownership";
 import { type Finding, info, warning } from "../../core/plan";
-import type { Write } from "../../core/step";
-import { type Next, wait } from "../../core/step";
+import { type Next, type Write, wait } from "../../core/step";
 import { type Claim, isStanding, type KubeObject, namesOf } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { askedSpec, isBound } from "../../volumes/claims";
@@ -91,8 +91,8 @@ export function explainKept(backend: Backend, goal: Goal, live: Live, doomed: re
   ];
 }
 
-export function announceUpgrade({ label, applied }: Goal): Finding[] {
-  if (applied?.incomplete !== UNRECORDED_RETENTION) return [];
+export function announceUpgrade({ label, applied }: Goal, { claims }: Live): Finding[] {
+  if (!applied || !claims.some((claim) => tokenOn(claim) && !claim.metadata.annotations?.[RETENTION_MARK])) return [];
   return [
     info(
       `${label} was last written by an earlier release. This update records volumeRetention on its claims and, unless that is "Delete", sets their disks to Retain. No member restarts for that.`,

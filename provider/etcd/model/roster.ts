@@ -11,7 +11,7 @@ import { findLoss, hasMemberData, holdsData } from "./loss";
 
 /** The roster is stored in the cluster and written before each change, so that the next run can resume a killed one. */
 export interface Roster {
-  /** The current number of members. It includes a joining member once that one has its `invitation`. */
+  /** The current number of members. It includes a joining member once that one is to have a pod. */
   size: number;
   /** Members without data may bootstrap a new cluster. This is cleared for good once all of them have started. */
   bootstraps?: boolean;
@@ -31,6 +31,8 @@ export interface Joining {
   formerClaim?: string;
   /** That claim's volume is set to Retain first. */
   keepsVolume?: boolean;
+  /** It is out of etcd, and its pod starts no container until it has been added. */
+  isHeld?: boolean;
   /**
    * The `--initial-cluster` value that lets this member start without data. While it is unset, no empty member starts.
    */

@@ -42,9 +42,14 @@ export function isDuration(retention: Json | undefined): boolean {
   return typeof retention === "string" && /^([\d.]+(ns|us|µs|ms|s|m|h))+$/.test(retention);
 }
 
+/** What the write-ahead log and the file system take of a volume. */
+export function roomForLog(volume: bigint): bigint {
+  return volume >= 2n * OVERHEAD ? OVERHEAD : volume / 2n;
+}
+
 /** The largest quota that a volume has room for. */
 export function quotaFor(volume: bigint): bigint {
-  const room = volume >= 2n * OVERHEAD ? (volume - OVERHEAD) / 2n : volume / 4n;
+  const room = (volume - roomForLog(volume)) / 2n;
   return room > LARGEST_QUOTA ? LARGEST_QUOTA : room;
 }
 

@@ -41,6 +41,7 @@ const PRUNE_IMAGE = "busybox:1.37";
 const SPEC_MARK = `${MARK_PREFIX}spec`;
 const SINCE_MARK = `${MARK_PREFIX}data-since`;
 const LONGEST_SAVE_SECONDS = 3600;
+const CONNECT_SECONDS = 10;
 
 /** A pod that saves a snapshot from `host` under the pod's name, and then runs `script` with that file and `args`. */
 export function savingPod(goal: Goal, member: PodTemplate, host: string, script: string, args: string[]): PodTemplate {
@@ -53,13 +54,17 @@ export function savingPod(goal: Goal, member: PodTemplate, host: string, script:
     { name: "POD_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
     { name: "JOB_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.labels['job-name']" } } },
   ];
-  const save = containerLike(member, {
-    name: "save",
-    command: ["/usr/local/bin/etcdctl"],
-    args: [endpoint, ...(tls ? ETCDCTL_TLS_FLAGS : []), "snapshot", "save", `${SNAPSHOTS}/${file}`],
-    env: [{ name: "ETCDCTL_API", value: "3" }, ...env],
-    volumeMounts: [SNAPSHOTS_MOUNT, ...tlsMounts(tls)] as Container["volumeMounts"],
-  });
+  const etcdctl = (name: string, ...words: string[]): Container =>
+    containerLike(member, {
+      name,
+      command: ["/usr/local/bin/etcdctl"],
+      args: [endpoint, ...(tls ? ETCDCTL_TLS_FLAGS : []), ...words],
+      env: [{ name: "ETCDCTL_API", value: "3" }, ...env],
+      volumeMounts: [SNAPSHOTS_MOUNT, ...tlsMounts(tls)] as Container["volumeMounts"],
+    });
+  // A save waits for a member without end, and holds the claim meanwhile. Its own timeout would also cut a long download.
+  const connect = etcdctl("connect", `--command-timeout=${CONNECT_SECONDS}s`, "endpoint", "status");
+  const save = etcdctl("save", "snapshot", "save", `${SNAPSHOTS}/${file}`);
   const prune = containerLike(member, {
     name: "prune",
     image: askedBackup(goal.values)?.pruneImage ?? PRUNE_IMAGE,
@@ -68,7 +73,7 @@ export function savingPod(goal: Goal, member: PodTemplate, host: string, script:
     env,
     volumeMounts: [SNAPSHOTS_MOUNT],
   });
-  const spec = { initContainers: [save], containers: [prune], volumes: tlsVolumes(tls) as PodSpec["volumes"] };
+  const spec = { initContainers: [connect, save], containers: [prune], volumes: tlsVolumes(tls) as PodSpec["volumes"] };
   return podLike(goal, member, backupClaimName(goal.values) ?? "", spec, tlsAnnotations(tls));
 }
 

@@ -103,7 +103,7 @@ export function reviewDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: str
 }
 
 /**
- * Takes the image and the certificates from the running pod, because the template may be newer. Other annotations come
+ * Takes the image and the certificates from the running pod, because the template may be newer. Labels and other annotations come
  * from the template, because the cluster adds its own to a pod.
  */
 function templateOf(pod: Pod, { primary }: Live<StatefulSet>): PodTemplate {
@@ -111,7 +111,7 @@ function templateOf(pod: Pod, { primary }: Live<StatefulSet>): PodTemplate {
     ...filterEntries(primary?.spec.template.metadata?.annotations, (key) => !isMark(key)),
     ...tlsAnnotations(tlsOf(pod)),
   };
-  return { metadata: { annotations }, spec: pod.spec };
+  return { metadata: { labels: primary?.spec.template.metadata?.labels, annotations }, spec: pod.spec };
 }
 
 export function saveDueSnapshot(goal: Goal, live: Live<StatefulSet>, name: string | undefined): Next | undefined {

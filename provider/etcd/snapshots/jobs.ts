@@ -1,15 +1,16 @@
 // The pods that save and restore snapshots, and the steps that run one of them to its end.
 
 import type { Goal } from "../../core/goal";
-import { isMark, tokenOn, withMarks } from "../../core/ownership";
+import { tokenOn, withMarks } from "../../core/ownership";
 import { deleting, doing, fail, type Next, type Write, wait, waitUntilGone } from "../../core/step";
 import { type Container, JOBS, type Job, type Pod, type PodSpec, type PodTemplate } from "../../kube/objects";
-import { filterEntries, type StringMap, toJson } from "../../util/json";
+import { type StringMap, toJson } from "../../util/json";
 import { companionOwner, ifOwn } from "../backends/statefulset/companions";
 import { snapshotLabels } from "../backends/statefulset/fields";
 import { exitMessage } from "../model/exit-message";
 import type { Live } from "../model/live";
 import { etcdContainerOf } from "../model/settings";
+import { placedLike, tagsLike } from "./placement";
 
 export const SNAPSHOTS = "/snapshots";
 export const SNAPSHOTS_MOUNT = { name: "snapshots", mountPath: SNAPSHOTS };
@@ -37,17 +38,14 @@ export function podLike(
   own: PodSpec,
   annotations: StringMap = {},
 ): PodTemplate {
-  const { securityContext, nodeSelector, tolerations, imagePullSecrets, serviceAccountName, priorityClassName } =
-    member.spec;
-  const nodeAffinity = member.spec.affinity?.nodeAffinity;
+  const tags = tagsLike(member);
   return toJson({
     metadata: {
-      labels: snapshotLabels(target.name),
-      annotations: { ...filterEntries(member.metadata?.annotations, (key) => !isMark(key)), ...annotations },
+      labels: { ...tags.labels, ...snapshotLabels(target.name) },
+      annotations: { ...tags.annotations, ...annotations },
     },
     spec: {
-      ...{ securityContext, nodeSelector, tolerations, imagePullSecrets, serviceAccountName, priorityClassName },
-      affinity: nodeAffinity && { nodeAffinity },
+      ...placedLike(member),
       restartPolicy: "Never",
       enableServiceLinks: false,
       automountServiceAccountToken: false,

@@ -3,7 +3,7 @@
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import { doing, fail, type Next, type Write, wait } from "../../core/step";
-import { CLAIMS, type Claim, type Job, type StatefulSet } from "../../kube/objects";
+import { CLAIMS, type Claim, type Job, type Pod, type StatefulSet } from "../../kube/objects";
 import type { StringMap } from "../../util/json";
 import { formatBytes } from "../../util/quantity";
 import { askedSpec, requestOf } from "../../volumes/claims";
@@ -12,7 +12,7 @@ import { snapshotLabels, VOLUME } from "../backends/statefulset/fields";
 import { TEMPLATE_PATHS } from "../fields";
 import { roughly } from "../model/health";
 import type { Live } from "../model/live";
-import { declaredQuota, QUOTA_FLAG, quotaFor } from "../model/settings";
+import { declaredQuota, QUOTA_FLAG, quotaFor, roomForLog } from "../model/settings";
 import { askedSnapshot, describeSnapshot } from "./fields";
 import { hasEnded, podsOfJob, resultOf, running, whyFailed } from "./jobs";
 import type { Restore } from "./restore";
@@ -21,8 +21,6 @@ import { bumpFor } from "./revision";
 
 /** A provisioner makes a claim's volume where this node can reach it, whatever the class's binding mode. */
 const SELECTED_NODE = "volume.kubernetes.io/selected-node";
-const MIB = 1024n ** 2n;
-const LOG_ROOM = 512n * MIB;
 const FULL_PERCENT = 98n;
 
 const checkName = ({ target }: Goal): string => `${target.name}-check`;
@@ -34,7 +32,7 @@ export function whyTooLarge(values: Values, size: bigint): string | undefined {
   const declared = declaredQuota(values);
   const quota = declared || quotaFor(volume);
   const database = `its database has ${roughly(size)}`;
-  if (size + (volume < 2n * LOG_ROOM ? volume / 2n : LOG_ROOM) > volume)
+  if (size + roomForLog(volume) > volume)
     return `${database}, which leaves no room for etcd's log on volumes of ${formatBytes(volume)}. Declare larger volumes`;
   if (size * 100n < quota * FULL_PERCENT) return undefined;
   const raise = `extraFlags["${QUOTA_FLAG}"]`;
@@ -67,6 +65,12 @@ export function checkSnapshot(goal: Goal, live: Live<StatefulSet>, { image }: Re
     }
     if (hasEnded(job, "Failed"))
       return refuse(`its check was stopped: ${whyFailed(live, job)}. Mend that, and run again`);
+    const conflict = zoneConflictOf(pod);
+    if (conflict) {
+      return refuse(
+        `no node on which the members may run can mount that claim (${conflict}). Put the snapshot on a new claim with \`kube-storage upload\`, which places it as the members are`,
+      );
+    }
     if (view === "forbidden")
       return refuse(
         'its check needs "get" and "create" on pods/portforward. Add that to the role of these credentials',
@@ -137,12 +141,14 @@ function creatingTrialClaim(goal: Goal, restore: Restore, { metadata: job, spec 
   return { verb: "create", type: CLAIMS, object, advice };
 }
 
-/** Nodes that lack only room may yet get some. */
-function isInOtherZone(message: string): boolean {
-  return (
-    /volume node affinity conflict|PersistentVolume's node affinity|no available volume zone/.test(message) &&
-    !/Insufficient|Too many/.test(message)
+/** The scheduler's words, if the pod's volumes are where it may not run. Nodes that lack only room may yet get some. */
+function zoneConflictOf(pod: Pod | undefined): string | undefined {
+  const message =
+    pod?.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False")?.message ?? "";
+  const isElsewhere = /volume node affinity conflict|PersistentVolume's node affinity|no available volume zone/.test(
+    message,
   );
+  return isElsewhere && !/Insufficient|Too many/.test(message) ? message : undefined;
 }
 
 /** Runs the restore's own pod with a claim like the first member's, which cannot be made while the old one exists. */
@@ -159,14 +165,12 @@ export function tryVolume(goal: Goal, live: Live<StatefulSet>, restore: Restore,
     const [pod] = podsOfJob(live, job);
     if (hasEnded(job, "Complete")) return pod?.spec.nodeName ? { node: pod.spec.nodeName } : {};
     if (hasEnded(job, "Failed")) return fail(explain(whyFailed(live, job)));
-    const unscheduled = pod?.status?.conditions?.find(
-      ({ type, status }) => type === "PodScheduled" && status === "False",
-    );
-    if (!isInOtherZone(unscheduled?.message ?? "")) return doing(status, claiming) ?? wait(status);
+    const conflict = zoneConflictOf(pod);
+    if (!conflict) return doing(status, claiming) ?? wait(status);
     return fail(
       cannotRestore(
         goal,
-        `: no node can mount both that claim and a new volume of the members' class (${unscheduled?.message}). Declare a class with volumeBindingMode WaitForFirstConsumer that serves the claim's zone, or \`kube-storage upload\` the snapshot to a claim of the members' class`,
+        `: no node can mount both that claim and a new volume of the members' class (${conflict}). Declare a class with volumeBindingMode WaitForFirstConsumer that serves the claim's zone, or \`kube-storage upload\` the snapshot to a claim of the members' class`,
       ),
     );
   };

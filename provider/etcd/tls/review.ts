@@ -3,7 +3,7 @@
 import { labelOf } from "../../core/common-fields";
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
-import { UNRECORDED_RETENTION } from "../../core/impact";
+import { EARLIER_PODS, UNRECORDED_RETENTION } from "../../core/impact";
 import { tokenOn, whyNotWritable } from "../../core/ownership";
 import { type Finding, info, obstacle, refusal, warning } from "../../core/plan";
 import { namesOf, SECRETS, type Secret, type StatefulSet } from "../../kube/objects";
@@ -81,7 +81,9 @@ export function reviewTls(goal: Goal, live: Live<StatefulSet>, rights: Rights | 
 function isUnknownToState({ applied, values }: Goal, current: TlsSettings | undefined): boolean {
   if (!applied || applied.values.tls !== undefined || values.tls !== undefined) return false;
   // Undoing an update that failed while it turned TLS on is meant to turn it off.
-  const hasFailed = applied.incomplete !== undefined && applied.incomplete !== UNRECORDED_RETENTION;
+  const hasFailed = applied.incomplete
+    ?.split("; ")
+    .some((work) => work !== UNRECORDED_RETENTION && work !== EARLIER_PODS);
   return stageOf(current) === "tls" && !hasFailed;
 }
 

@@ -17,7 +17,8 @@ import { secretText } from "./secrets";
 import { clusterKey, type Log, type Session } from "./session";
 import type { Inputs, State } from "./state";
 
-const DEFAULT_TIMEOUT_SECONDS = 600;
+/** Each restart may wait half a minute for DNS, and a change of CA restarts every member three times. */
+const DEFAULT_TIMEOUT_SECONDS = 1200;
 
 export interface Request extends Inputs {
   intent: Goal["intent"];

@@ -74,19 +74,32 @@ export function needsNewTemplates(goal: Goal, live: Live, set: StatefulSet): boo
   return goal.intent !== "delete" && !controllerOf(set) && volumesOf(goal, live).some(differs);
 }
 
-/** What the driver has yet to do to the volumes. */
-export function openChangesOf(goal: Goal, live: Live): OpenChange[] {
-  return volumesOf(goal, live).flatMap(({ asked, bound }) => openChanges(bound, asked));
+function usersOf({ pods }: Live, { metadata }: Claim): Pod[] {
+  return pods.filter(({ spec }) =>
+    spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === metadata.name),
+  );
 }
 
-/** The driver has done its part, and the rest happens when a pod mounts the volume. This resource restarts no pod. */
-export function needsMount({ pods, at }: Live, { claim, stage }: OpenChange): boolean {
-  const isMounted = pods.some(
-    ({ spec, status }) =>
-      status?.phase === "Running" &&
-      spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name),
-  );
-  return stage === "awaitsMount" && (!isMounted || at - awaitsMountSince(claim) >= ONLINE_RESIZE_MS);
+function isMounted(live: Live, claim: Claim): boolean {
+  return usersOf(live, claim).some(({ status }) => status?.phase === "Running");
+}
+
+/** What the driver has yet to do to the volumes, in the light of the pods that use them. */
+export function openChangesOf(goal: Goal, live: Live): OpenChange[] {
+  const stageOf = ({ claim, stage }: OpenChange): OpenChange["stage"] => {
+    // The resizer's complaint stays until its next try.
+    if (stage === "inUse" && usersOf(live, claim).length === 0) return "working";
+    const isOverdue = isMounted(live, claim) && live.at - awaitsMountSince(claim) >= ONLINE_RESIZE_MS;
+    return stage === "awaitsMount" && isOverdue ? "needsRemount" : stage;
+  };
+  return volumesOf(goal, live)
+    .flatMap(({ asked, bound }) => openChanges(bound, asked))
+    .map((change) => ({ ...change, stage: stageOf(change) }));
+}
+
+/** The driver has done its part, and the kubelet does the rest before a pod can use the volume. */
+export function needsMount(live: Live, { claim, stage }: OpenChange): boolean {
+  return stage === "awaitsMount" && !isMounted(live, claim);
 }
 
 export function awaitedChanges(goal: Goal, live: Live): OpenChange[] {

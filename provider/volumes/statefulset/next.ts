@@ -9,7 +9,7 @@ import { getAt } from "../../util/path";
 import { listed, quoted } from "../../util/wording";
 import { awaitDriver } from "../driver";
 import { ATTRIBUTES_CLASS } from "../fields";
-import { growing, lowering } from "../resize";
+import { growing, inOnePatch, lowering } from "../resize";
 import { savedIn } from "./copy";
 import {
   awaitedChanges,
@@ -75,17 +75,13 @@ export function changingInPlace({ asked, bound }: Volumes): Write[] {
 }
 
 function changingClaims(volumes: Volumes): Write[] {
-  return [...growing(volumes.bound, volumes.asked), ...changingInPlace(volumes)];
+  return inOnePatch([...growing(volumes.bound, volumes.asked), ...changingInPlace(volumes)]);
 }
 
 export function explainOpenGrowths(goal: Goal, live: Live): Finding[] {
   const names = namesOf(openChangesOf(goal, live).flatMap((open) => (needsMount(live, open) ? open.claim : [])));
   if (names.length === 0) return [];
-  return [
-    warning(
-      `${goal.label}: the growth of ${listed(names)} ends only when a pod mounts the volume anew. If the driver resizes offline, delete the pods one at a time.`,
-    ),
-  ];
+  return [warning(`${goal.label}: the growth of ${listed(names)} ends only when a pod mounts the volume anew.`)];
 }
 
 /** After a failure, the StatefulSet must still exist, and its owner must be able to delete it as before. */

@@ -62,6 +62,16 @@ export class Etcd {
     return this.members.find((member) => member.name === name);
   }
 
+  /** The part of a member's metrics that says whom it reaches. */
+  metricsOf(self: Member) {
+    const series = (peer: Member) =>
+      `etcd_network_active_peers{Remote="${Number(peer.id).toString(16)}"} ${Number(this.talk(self, peer))}\n`;
+    return this.members
+      .filter((peer) => peer !== self)
+      .map(series)
+      .join("");
+  }
+
   /** What the gateway of a running member answers. It throws etcd's own errors. */
   answer(self: Member, version: string, path: string, body: any): object {
     const header = { cluster_id: this.id, member_id: self.id, revision: "1" };

@@ -104,6 +104,7 @@ export class Node {
     const { etcd, member } = (isRunning(pod) && this.data.get(this.volumeOf(pod))) || {};
     const url = `${tls ? "https" : "http"}://${tls?.servername ?? name}:${port}`;
     if (!etcd?.running.has(member) || !this.accepts(pod, url, tls)) return { status: 502, text: "" };
+    if (path === "/metrics") return { status: 200, text: etcd.metricsOf(member) };
     const version = /:v(3\.\d+\.\d+)/.exec(containerOf(pod.spec).image)?.[1] ?? "3.6.0";
     try {
       return { status: 200, text: JSON.stringify(etcd.answer(member, version, path, body)) };
@@ -194,6 +195,7 @@ export class Node {
     const hasService = this.server.find("Service", pod.spec.subdomain, pod.metadata.namespace);
     if (missingSecret(this.server, pod)) return this.wait(pod, "ContainerCreating");
     if (containerOf(pod.spec).image.includes("missing")) return this.wait(pod, "ImagePullBackOff");
+    if (this.isHeld(pod)) return this.wait(pod, "PodInitializing");
     if (!flags) return this.wait(pod, "CreateContainerConfigError");
     const started = new Process(this.server, pod, containerOf(pod.spec), flags);
     if (started.clients.lacksFiles || started.peers.lacksFiles)
@@ -202,6 +204,14 @@ export class Node {
     const exit = hasService ? this.identify(pod, flags) : "no such host";
     if (exit) return this.wait(pod, "CrashLoopBackOff", exit);
     this.report(pod, { running: { startedAt: this.server.timestamp } }, false);
+  }
+
+  /** Whether a key of a ConfigMap is in the way of an init container's sub-path. Init containers run only once. */
+  private isHeld({ metadata, spec, status }: any) {
+    const mount = spec.initContainers?.[0]?.volumeMounts?.find(({ subPathExpr }) => subPathExpr);
+    const source = spec.volumes?.find(({ name }) => name === mount?.name)?.configMap?.name;
+    const keys = this.server.find("ConfigMap", source, metadata.namespace)?.data ?? {};
+    return status.phase !== "Running" && metadata.name in keys;
   }
 
   /** Undefined if a variable comes from a ConfigMap that is missing. */
@@ -258,9 +268,10 @@ export class Node {
     const { readinessProbe } = containerOf(pod.spec);
     const { etcd, member } = this.data.get(this.volumeOf(pod)) ?? {};
     if (etcd && !etcd.members.includes(member)) return this.start(pod);
-    const isAlarmed = this.hasAlarm && !readinessProbe?.httpGet?.path.includes("exclude=NOSPACE");
+    const isReadyz = readinessProbe?.httpGet?.path === "/readyz";
+    const isAlarmed = this.hasAlarm && !isReadyz && !readinessProbe?.httpGet?.path.includes("exclude=NOSPACE");
     const [{ state, ready }] = pod.status.containerStatuses;
-    const passes = !readinessProbe || (!!etcd?.isInQuorum(member) && !isAlarmed);
+    const passes = !readinessProbe || (!!etcd?.isInQuorum(member) && !isAlarmed && !(isReadyz && member.isLearner));
     if (ready !== passes) this.report(pod, state, passes);
   }
 
@@ -285,6 +296,6 @@ export class Node {
     const unchanged = pod.status.conditions?.find((condition) => condition.status === status);
     const conditions = [unchanged ?? { type: "Ready", status, lastTransitionTime: this.server.timestamp }];
     const phase = state.running || exit ? "Running" : "Pending";
-    this.server.update(pod, { status: { phase, containerStatuses, conditions } });
+    this.server.update(pod, { status: { phase, podIP: "10.0.0.1", containerStatuses, conditions } });
   }
 }

@@ -56,11 +56,15 @@ export class Tools {
 
     if (words[0] === "sh") return void this.rename(place(`${container.workingDir}/`).key, words.slice(4));
     if (container.name === "etcd" || words.includes("version")) return undefined;
+    const download = () => {
+      const read = (name: string) => readerOf(this.server, pod, container, flag(name))();
+      return this.host.download(namespace, flag("endpoints"), { ca: read("cacert"), cert: read("cert") });
+    };
+    if (words.includes("endpoint")) return download() ? undefined : "Error: context deadline exceeded";
     const [verb, path] = words.slice(words.indexOf("snapshot") + 1);
     const { claimName, file, key } = place(path);
     if (verb === "save") {
-      const read = (name: string) => readerOf(this.server, pod, container, flag(name))();
-      const snapshot = this.host.download(namespace, flag("endpoints"), { ca: read("cacert"), cert: read("cert") });
+      const snapshot = download();
       if (!snapshot) return "Error: context deadline exceeded";
       this.files.set(key, snapshot);
       this.times.set(key, Math.floor(this.server.now / 1000));

@@ -1,6 +1,7 @@
 import { announcing } from "../../../core/declaration";
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
+import { EARLIER_PODS } from "../../../core/impact";
 import { tokenOn, withMarks } from "../../../core/ownership";
 import { deleting, fail, firstOf, metadataPatch, type Next, patching, type Write } from "../../../core/step";
 import { CLAIMS, CONFIG_MAPS, namesOf, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
@@ -14,6 +15,7 @@ import type { Backend, Decisions, Status } from "../../model/backend";
 import { isReady, type Live, podsOf } from "../../model/live";
 import { awaited } from "../../model/progress";
 import { currentRoster, isBootstrapped } from "../../model/roster";
+import { podsToServe, serving, servingLabelOf } from "../../model/serving";
 import { backupDrift, readBackup, writingBackupClaim, writingCronJob } from "../../snapshots/backup";
 import { bindBackupClaim } from "../../snapshots/binding";
 import { SNAPSHOT_HOOKS } from "../../snapshots/hooks";
@@ -33,13 +35,14 @@ import { ETCD_LOCKSERVER, layoutOf, memberAt, peerUrlOf, rosterName } from "./fi
 import {
   freshPodTemplate,
   hasClaimTemplate,
+  hasEarlierPods,
   hasWantedPods,
   keepsSkeleton,
   patchBetween,
   readStatefulSet,
   renderStatefulSet,
 } from "./manifest";
-import { readsRoster } from "./pod-template";
+import { readsRoster, sleepsBeforeStop } from "./pod-template";
 import { creatingClaim, defaultsOf, readClaimAnnotations, recordedSize, recordsOf } from "./records";
 import { relatedNames, remarksOn, removingRelated } from "./related";
 import { review } from "./review";
@@ -130,7 +133,13 @@ function drift(goal: Goal, live: Live<StatefulSet>, primary: StatefulSet): strin
   return [
     ...(size % 2 === 0 ? [`it has ${size} members`] : []),
     ...(replicas === size ? [] : [`its StatefulSet is scaled to ${replicas}`]),
-    ...(updateStrategy?.type === "OnDelete" && hasSkeleton ? [] : ["its StatefulSet was edited"]),
+    ...(hasEarlierPods(primary) ? [EARLIER_PODS] : []),
+    ...(updateStrategy?.type === "OnDelete" && (hasSkeleton || hasEarlierPods(primary))
+      ? []
+      : ["its StatefulSet was edited"]),
+    ...podsToServe(live)
+      .filter((pod) => !hasEarlierPods(primary) && serving(pod, true).length > 0)
+      .map(({ metadata }) => `${metadata.name} is out of the client Service`),
     ...(hasClaimTemplate(primary, askedSpec(TEMPLATE_PATHS, goal.values))
       ? []
       : ["its StatefulSet has another claim template"]),
@@ -174,6 +183,8 @@ function prepare(goal: Goal, live: Live<StatefulSet>, decided: Decided): Write[]
     ...disarmingClaimPolicy(live),
     ...creatingClaims(goal, live),
     ...(areSecretsHidden(live) ? [] : writingSecrets(goal, live)),
+    // The pods of an earlier release need the label before the Service selects it.
+    ...podsOf(live).flatMap((pod) => (servingLabelOf(pod) ? [] : serving(pod, true))),
     ...writingCompanions(goal, live),
     ...writingBackupClaim(goal, live),
     ...writingCronJob(goal, live, primary?.spec.template),
@@ -184,11 +195,9 @@ function prepare(goal: Goal, live: Live<StatefulSet>, decided: Decided): Write[]
   ];
 }
 
-/**
- * A template of format 1 lists the members in its arguments. It switches to the roster only when the pods restart
- * anyway or the members change.
- */
-function wantedStatefulSet(goal: Goal, live: Live<StatefulSet>, { primary: former, seals }: Decided): StatefulSet {
+/** A template without the roster switches to it only when the pods restart anyway or the members change. */
+function wantedStatefulSet(goal: Goal, live: Live<StatefulSet>, decided: Decided): StatefulSet {
+  const { primary: former, seals } = decided;
   const defaults = defaultsOf(goal, live);
   const carried = live.primary
     ? { own: live.primary.metadata, template: live.primary.spec.template.metadata }
@@ -196,14 +205,22 @@ function wantedStatefulSet(goal: Goal, live: Live<StatefulSet>, { primary: forme
   const base = live.primary ?? former;
   const render = (template: StatefulSet["spec"]["template"]): StatefulSet =>
     renderStatefulSet(goal, defaults.members, template, carried.own);
-  if (base && hasWantedTls(goal, live, base) && (seals !== "forced" || readsRoster(base.spec.template))) {
+  if (
+    base &&
+    !hasEarlierPods(base) &&
+    hasWantedTls(goal, live, base) &&
+    (seals !== "forced" || readsRoster(base.spec.template))
+  ) {
     if (hasWantedPods(goal, defaults, base) || isAdmitted(goal, live, base)) return render(base.spec.template);
   }
   // Pods without a StatefulSet come from a killed growth. The new template has to match them, or they would restart.
   const orphans = base ? [] : podsOf(live);
   const isSealed = [base?.spec.template, ...orphans].some((template) => template && readsRoster(template));
   const usesRoster = isSealed || seals === "forced" || (seals === "allowed" && orphans.length === 0);
-  return render(freshPodTemplate(goal, defaults, usesRoster, carried.template));
+  const sleeps = orphans.length > 0 ? orphans.some(sleepsBeforeStop) : decided.sleepsBeforeStop;
+  return render(
+    freshPodTemplate(goal, { ...defaults, readsRoster: usesRoster, sleepsBeforeStop: sleeps }, carried.template),
+  );
 }
 
 function writingStatefulSet(goal: Goal, live: Live<StatefulSet>, decided: Decided): Write[] {

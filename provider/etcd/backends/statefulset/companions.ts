@@ -11,18 +11,21 @@ import { getAt, setAt } from "../../../util/path";
 import { CLIENT_PORT, PEER_PORT, SERVICE_ANNOTATIONS } from "../../fields";
 import type { Companion, Live } from "../../model/live";
 import { comesWithPrimary } from "../../model/marks";
+import { SERVING_LABEL } from "../../model/serving";
 import { withoutPodDefaults } from "../../pod-defaults";
 import { SECURE_PEER_PORT } from "../../tls/mounted";
 import { currentTls } from "../../tls/stages";
 import { selectorOf, snapshotLabels } from "./fields";
+import { hasEarlierPods } from "./manifest";
 
 const POLICY = "createNetworkPolicy";
 
 function specOf({ target, values }: Goal, live: Live<StatefulSet>, { toggle }: Companion): JsonObject {
   const selector = selectorOf(target.name);
   const port = (name: string, number: number): JsonObject => ({ name, port: number, targetPort: number });
-  if (toggle === "createPDB") return { selector: { matchLabels: selector }, maxUnavailable: 1 };
-  if (toggle === "createClientService") return { selector, ports: [port("client", CLIENT_PORT)] };
+  const inService = live.primary && hasEarlierPods(live.primary) ? selector : { ...selector, [SERVING_LABEL]: "true" };
+  if (toggle === "createPDB") return { selector: { matchLabels: inService }, maxUnavailable: 1 };
+  if (toggle === "createClientService") return { selector: inService, ports: [port("client", CLIENT_PORT)] };
   if (toggle === POLICY) {
     const members = { podSelector: { matchLabels: selector } };
     const allow = (number: Json, from?: Json): JsonObject => ({ ports: [{ protocol: "TCP", port: number }], from });

@@ -22,6 +22,7 @@ import {
   serviceAnnotations,
 } from "../../fields";
 import type { Layout } from "../../model/backend";
+import { HOLD } from "../../model/hold";
 import { declaredSetting, QUOTA_FLAG } from "../../model/settings";
 import { withoutPodDefaults } from "../../pod-defaults";
 import { backupClaimName, SNAPSHOT_FIELDS, snapshotFaults } from "../../snapshots/fields";
@@ -209,6 +210,7 @@ function clashes(values: Values): Fault[] {
   const faults = [
     ...using("initContainers", "name", "etcd"),
     ...using("sidecarContainers", "name", "etcd"),
+    ...["initContainers", "sidecarContainers", "extraVolumes"].flatMap((path) => using(path, "name", HOLD)),
     ...using("extraVolumes", "name", VOLUME),
     ...using("extraVolumeMounts", "mountPath", MOUNT_PATH),
     ...using("extraVolumeMounts", "mountPath", DATA_DIR),

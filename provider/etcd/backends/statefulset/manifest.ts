@@ -12,8 +12,10 @@ import { askedSpec } from "../../../volumes/claims";
 import { CLAIM_FIELDS } from "../../../volumes/fields";
 import { TEMPLATE_PATHS } from "../../fields";
 import { podChanges } from "../../model/admission";
+import { servingLabelOf } from "../../model/serving";
 import type { Tags } from "./carried";
 import { ETCD_LOCKSERVER, selectorOf, VOLUME } from "./fields";
+import type { Basis } from "./pod-flags";
 import { readPodTemplate, renderPodTemplate, skeletonOf } from "./pod-template";
 import type { Defaults } from "./records";
 
@@ -42,13 +44,8 @@ export function renderStatefulSet(goal: Goal, replicas: number, template: PodTem
 }
 
 /** A new pod template, keeping the labels and annotations that others have put among the `live` ones. */
-export function freshPodTemplate(
-  { values, keys }: Goal,
-  defaults: Defaults,
-  readsRoster: boolean,
-  live: Tags = {},
-): PodTemplate {
-  const { metadata, spec } = renderPodTemplate(values, { ...defaults, readsRoster });
+export function freshPodTemplate({ values, keys }: Goal, basis: Basis, live: Tags = {}): PodTemplate {
+  const { metadata, spec } = renderPodTemplate(values, basis);
   const labels = { ...mergeShared("extraLabels", live.labels, values, keys), ...metadata?.labels };
   const others = filterEntries(live.annotations, (key) => !isMark(key));
   const annotations = { ...mergeShared("annotations", others, values, keys), ...metadata?.annotations };
@@ -61,6 +58,11 @@ export function freshPodTemplate(
 export function hasWantedPods(goal: Goal, defaults: Defaults, live: StatefulSet): boolean {
   const found = readStatefulSet(goal, defaults, live);
   return podChanges(ETCD_LOCKSERVER, found, goal.values).length === 0 && keepsSkeleton(goal, defaults, live, found);
+}
+
+/** Whether an earlier release wrote the pod template. Its members restart once, for the settings of this one. */
+export function hasEarlierPods({ spec }: StatefulSet): boolean {
+  return servingLabelOf(spec.template) === undefined;
 }
 
 export function patchBetween(live: StatefulSet, wanted: StatefulSet): JsonObject {

@@ -1,19 +1,11 @@
 // Renders etcd's command line, and reads `extraFlags` back from a live one.
-// Any change to what this renders restarts every user's etcd on their next update. The format 1 test pins it.
+// Any change to what this renders restarts every user's etcd on their next update. A test pins it.
 
 import { objectName } from "../../../core/common-fields";
 import type { Values } from "../../../core/field";
-import type { PodTemplate } from "../../../kube/objects";
 import { filterEntries, type Json, member, type StringMap } from "../../../util/json";
 import { CLIENT_PORT, envNames, PEER_PORT, variableOf } from "../../fields";
-import {
-  declaredSetting,
-  etcdContainerOf,
-  isDuration,
-  MODE_FLAG,
-  QUOTA_FLAG,
-  RETENTION_FLAG,
-} from "../../model/settings";
+import { declaredSetting, isDuration, MODE_FLAG, QUOTA_FLAG, RETENTION_FLAG } from "../../model/settings";
 import { HEALTH_PORT } from "../../tls/mounted";
 import { advertisesTls, tlsFlags } from "../../tls/pod";
 import {
@@ -28,7 +20,7 @@ import {
 } from "./fields";
 import type { Defaults } from "./records";
 
-export type Basis = Defaults & { readsRoster: boolean };
+export type Basis = Defaults & { readsRoster: boolean; sleepsBeforeStop?: boolean };
 
 /** The port that serves metrics and health alone. */
 export function plainPortOf({ metricsPort }: Values, { tls }: Defaults): Json | undefined {
@@ -89,16 +81,9 @@ function flagsIn(args: Json | undefined): StringMap {
 export function readExtraFlags(args: Json | undefined, declared: Values, defaults: Basis): Json {
   const flags = flagsIn(args);
   const builtIn = builtInFlags(declared, defaults);
-  // Format 1 set "revision" whatever the retention, and an upgrade alone must not restart its members.
-  const isBuiltIn = (flag: string): boolean =>
-    flags[flag] === builtIn[flag] || (flag === MODE_FLAG && flag in builtIn && flags[flag] === "revision");
-  const extra = filterEntries(flags, (flag) => member(declared.extraFlags, flag) !== undefined || !isBuiltIn(flag));
+  const extra = filterEntries(
+    flags,
+    (flag) => member(declared.extraFlags, flag) !== undefined || flags[flag] !== builtIn[flag],
+  );
   return Object.fromEntries(Object.entries(extra).map(([flag, value]) => [flag, value.split("$$").join("$")]));
-}
-
-/** Whether the template has the mode that format 1 gave to a retention that is a duration. */
-export function misreadsDuration(template: PodTemplate, values: Values): boolean {
-  const wantsPeriodic =
-    declaredSetting(values, MODE_FLAG) === undefined && isDuration(declaredSetting(values, RETENTION_FLAG));
-  return wantsPeriodic && flagsIn(etcdContainerOf(template)?.args)[MODE_FLAG] === "revision";
 }

@@ -1,10 +1,12 @@
 // Says where each argument goes in the pod template, and how it is read back.
-// Any change to what this renders restarts every user's etcd on their next update. The format 1 test pins it.
+// Any change to what this renders restarts every user's etcd on their next update. A test pins it.
 
 import { objectName } from "../../../core/common-fields";
 import type { PathOf, Values } from "../../../core/field";
 import { equal, filterEntries, type Json, type JsonObject, member, type StringMap } from "../../../util/json";
 import { CLIENT_PORT, PEER_PORT } from "../../fields";
+import { HOLD } from "../../model/hold";
+import { SERVING_LABEL } from "../../model/serving";
 import { SECURE_PEER_PORT } from "../../tls/mounted";
 import { TLS_VOLUMES, tlsAnnotations, tlsMounts, tlsVolumes } from "../../tls/pod";
 import {
@@ -23,7 +25,7 @@ import type { EtcdLockserverArgs } from "./resource";
 
 const NONROOT_USER = 65532;
 
-const POD_SECURITY = {
+export const POD_SECURITY = {
   runAsNonRoot: true,
   runAsUser: NONROOT_USER,
   runAsGroup: NONROOT_USER,
@@ -31,7 +33,7 @@ const POD_SECURITY = {
   fsGroupChangePolicy: "OnRootMismatch",
   seccompProfile: { type: "RuntimeDefault" },
 };
-const CONTAINER_SECURITY = {
+export const CONTAINER_SECURITY = {
   allowPrivilegeEscalation: false,
   readOnlyRootFilesystem: true,
   capabilities: { drop: ["ALL"] },
@@ -46,7 +48,10 @@ function isTlsVolume({ name }: JsonObject, { tls }: Defaults): boolean {
   return tls !== undefined && TLS_VOLUMES.includes(String(name));
 }
 
-/** Preferred and not required, so that a small cluster can still run all members. */
+/**
+ * The two together outweigh all else that the scheduler scores. Neither is required, since a member could then not
+ * start in a small cluster, or beside a volume that is already in the wrong place.
+ */
 function spreading(name: string): JsonObject {
   const apart = (topologyKey: string, weight: number): JsonObject => ({
     weight,
@@ -60,6 +65,36 @@ function spreading(name: string): JsonObject {
   };
 }
 
+function acrossZones(name: string): JsonObject[] {
+  const labelSelector = { matchLabels: selectorOf(name) };
+  return [
+    { maxSkew: 1, topologyKey: "topology.kubernetes.io/zone", whenUnsatisfiable: "ScheduleAnyway", labelSelector },
+  ];
+}
+
+const POD_NAME_VARIABLE = { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: "metadata.name" } } };
+
+/**
+ * The kubelet makes the folder for this mount, unless the roster has a key of the pod's name, which is a file in its
+ * way. That holds one pod and no other, without a shell, and the kubelet does not back off.
+ */
+function holdContainer(values: Values, defaults: Basis): JsonObject {
+  return {
+    name: HOLD,
+    image: values.image ?? defaults.image,
+    imagePullPolicy: values.imagePullPolicy,
+    command: ["/usr/local/bin/etcd", "--version"],
+    env: [POD_NAME_VARIABLE],
+    volumeMounts: [{ name: HOLD, mountPath: "/hold", subPathExpr: `$(${POD_NAME})/open`, readOnly: true }],
+    resources: values.resources,
+    securityContext: values.securityContext ?? CONTAINER_SECURITY,
+  };
+}
+
+function withoutHold(live: Json | undefined): JsonObject[] | undefined {
+  return (live as JsonObject[] | undefined)?.filter(({ name }) => name !== HOLD);
+}
+
 /** Where an argument goes in the template. Without `write` and `read`, its value is copied unchanged. */
 interface PodSetting {
   path: PathOf<EtcdLockserverArgs>;
@@ -70,12 +105,13 @@ interface PodSetting {
 }
 
 /** An argument that takes the place of a built-in value as a whole. */
-function replacing(path: PodSetting["path"], at: PodSetting["at"], builtIn: JsonObject): PodSetting {
+function replacing(path: PodSetting["path"], at: PodSetting["at"], builtIn: (name: string) => Json): PodSetting {
   return {
     path,
     at,
-    write: (values) => values[path] ?? builtIn,
-    read: (live, declared) => (declared[path] === undefined && equal(live, builtIn) ? undefined : live),
+    write: (values) => values[path] ?? builtIn(objectName(values).name),
+    read: (live, declared) =>
+      declared[path] === undefined && equal(live, builtIn(objectName(declared).name)) ? undefined : live,
   };
 }
 
@@ -93,7 +129,7 @@ export const POD_SETTINGS: readonly PodSetting[] = [
     path: "extraEnv",
     at: "container.env",
     write: (values, defaults) => [
-      { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
+      POD_NAME_VARIABLE,
       ...(defaults.readsRoster ? [CLUSTER_VARIABLE, STATE_VARIABLE] : []).map((name) => ({
         name,
         valueFrom: { configMapKeyRef: { name: rosterName(objectName(values).name), key: name } },
@@ -105,7 +141,11 @@ export const POD_SETTINGS: readonly PodSetting[] = [
   {
     path: "extraLabels",
     at: "metadata.labels",
-    write: (values) => ({ ...(values.extraLabels as StringMap | undefined), ...selectorOf(objectName(values).name) }),
+    write: (values) => ({
+      ...(values.extraLabels as StringMap | undefined),
+      ...selectorOf(objectName(values).name),
+      [SERVING_LABEL]: "true",
+    }),
   },
   {
     path: "annotations",
@@ -132,15 +172,25 @@ export const POD_SETTINGS: readonly PodSetting[] = [
   { path: "nodeSelector", at: "spec.nodeSelector" },
   { path: "priorityClassName", at: "spec.priorityClassName" },
   { path: "serviceAccountName", at: "spec.serviceAccountName" },
-  { path: "topologySpreadConstraints", at: "spec.topologySpreadConstraints" },
-  { path: "initContainers", at: "spec.initContainers" },
+  replacing("topologySpreadConstraints", "spec.topologySpreadConstraints", acrossZones),
+  {
+    path: "initContainers",
+    at: "spec.initContainers",
+    write: (values, defaults) =>
+      defaults.readsRoster
+        ? [holdContainer(values, defaults), values.initContainers ?? []].flat()
+        : values.initContainers,
+    read: withoutHold,
+  },
   { path: "sidecarContainers", at: "spec.sidecars" },
   {
     path: "extraVolumes",
     at: "spec.volumes",
-    write: ({ extraVolumes }, { tls }) => (tls ? [tlsVolumes(tls), extraVolumes ?? []].flat() : extraVolumes),
-    read: (live, _declared, defaults) =>
-      (live as JsonObject[] | undefined)?.filter((volume) => !isTlsVolume(volume, defaults)),
+    write(values, { tls, readsRoster }) {
+      const roster = { name: HOLD, configMap: { name: rosterName(objectName(values).name), optional: true } };
+      return [tlsVolumes(tls), values.extraVolumes ?? [], readsRoster ? roster : []].flat();
+    },
+    read: (live, _declared, defaults) => withoutHold(live)?.filter((volume) => !isTlsVolume(volume, defaults)),
   },
   {
     path: "extraVolumeMounts",
@@ -165,6 +215,6 @@ export const POD_SETTINGS: readonly PodSetting[] = [
     ],
     read: (live) => (live as JsonObject[] | undefined)?.find(({ name }) => name === "metrics")?.containerPort,
   },
-  replacing("podSecurityContext", "spec.securityContext", POD_SECURITY),
-  replacing("securityContext", "container.securityContext", CONTAINER_SECURITY),
+  replacing("podSecurityContext", "spec.securityContext", () => POD_SECURITY),
+  replacing("securityContext", "container.securityContext", () => CONTAINER_SECURITY),
 ];

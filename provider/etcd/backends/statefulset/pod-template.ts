@@ -1,15 +1,17 @@
 // Assembles the members' pod template, and reads a live one back into arguments.
-// Any change to what this renders restarts every user's etcd on their next update. The format 1 test pins it.
+// Any change to what this renders restarts every user's etcd on their next update. A test pins it.
 
 import type { Values } from "../../../core/field";
 import type { PodSpec, PodTemplate } from "../../../kube/objects";
-import { type JsonObject, type StringMap, toJson } from "../../../util/json";
+import { type Json, type JsonObject, toJson } from "../../../util/json";
 import { getAt, setAt } from "../../../util/path";
 import { CLIENT_PORT } from "../../fields";
-import { etcdContainerOf, MODE_FLAG } from "../../model/settings";
+import { LEAVING_SECONDS } from "../../model/serving";
+import { etcdContainerOf } from "../../model/settings";
+import { hasFeature, versionOf } from "../../model/versions";
 import { tlsOf } from "../../tls/mounted";
 import { CLUSTER_VARIABLE } from "./fields";
-import { type Basis, misreadsDuration, plainPortOf } from "./pod-flags";
+import { type Basis, plainPortOf } from "./pod-flags";
 import { POD_SETTINGS } from "./pod-settings";
 import type { Defaults } from "./records";
 
@@ -18,17 +20,28 @@ export function readsRoster(template: { spec: PodSpec }): boolean {
   return etcdContainerOf(template)?.env?.some(({ name }) => name === CLUSTER_VARIABLE) ?? false;
 }
 
+export function sleepsBeforeStop(template: { spec: PodSpec }): boolean {
+  return etcdContainerOf(template)?.lifecycle?.preStop !== undefined;
+}
+
+/** Both leave a member in the Service under a full quota, which is cleared through it. Only /readyz fails a learner. */
+function readinessPath(image: Json): string {
+  const version = versionOf(String(image));
+  return version && version.minor >= 5 && hasFeature(version, { 5: 19 }) ? "/readyz" : "/health?exclude=NOSPACE";
+}
+
 /** The parts of the template that no argument controls. */
-function fixedParts(values: Values, defaults: Defaults): JsonObject {
+function fixedParts(values: Values, defaults: Basis): JsonObject {
   const port = defaults.tls ? plainPortOf(values, defaults) : CLIENT_PORT;
   return {
     container: {
       name: "etcd",
       // Current images have no shell.
       command: ["/usr/local/bin/etcd"],
-      // /readyz is too new. A full quota must leave members in the Service, through which it is cleared.
+      // The port of the metrics opens only after the database has loaded, which can take many minutes.
+      startupProbe: { tcpSocket: { port }, periodSeconds: 2, failureThreshold: 1800 },
       readinessProbe: {
-        httpGet: { path: "/health?exclude=NOSPACE", port },
+        httpGet: { path: readinessPath(values.image ?? defaults.image), port },
         periodSeconds: 5,
         timeoutSeconds: 5,
         failureThreshold: 3,
@@ -40,6 +53,8 @@ function fixedParts(values: Values, defaults: Defaults): JsonObject {
         periodSeconds: 10,
         failureThreshold: 6,
       },
+      // The kubelet would stop etcd before kube-proxy has stopped sending clients to it.
+      lifecycle: defaults.sleepsBeforeStop ? { preStop: { sleep: { seconds: LEAVING_SECONDS } } } : undefined,
       terminationMessagePolicy: "FallbackToLogsOnError",
     },
     spec: {
@@ -76,17 +91,11 @@ export function readPodTemplate(template: PodTemplate, declared: Values, recorde
 
 /** What a live template has to hold, given the values that were read from it. */
 export function skeletonOf(live: PodTemplate, read: Values, defaults: Defaults): PodTemplate {
-  const extraFlags = {
-    ...(read.extraFlags as StringMap | undefined),
-    ...(misreadsDuration(live, read) && { [MODE_FLAG]: "revision" }),
-  };
-  const skeleton = renderPodTemplate(
-    { ...read, extraFlags },
-    { ...defaults, readsRoster: readsRoster(live), tls: tlsOf(live) },
-  );
+  const skeleton = renderPodTemplate(read, { ...defaults, readsRoster: readsRoster(live), tls: tlsOf(live) });
   // The server spells quantities its own way, and the arguments that hold them are compared as fields.
   const containers = skeleton.spec.containers.map((one, i) =>
     i === 0 ? { ...one, resources: undefined } : { name: one.name },
   );
-  return { ...skeleton, spec: { ...skeleton.spec, containers, initContainers: undefined, volumes: undefined } };
+  const initContainers = skeleton.spec.initContainers?.map(({ name }) => ({ name }));
+  return { ...skeleton, spec: { ...skeleton.spec, containers, initContainers, volumes: undefined } };
 }

@@ -61,7 +61,10 @@ export interface EtcdLockserverArgs extends LockserverSpecArgs {
    * privileges. Changing it restarts the members one at a time.
    */
   securityContext?: Input<object>;
-  /** Kubernetes `TopologySpreadConstraint`s. Default: none. Changing them restarts the members one at a time. */
+  /**
+   * Kubernetes `TopologySpreadConstraint`s, which take the place of ours. Default: an even spread over the zones where
+   * that is possible. Changing them restarts the members one at a time.
+   */
   topologySpreadConstraints?: Input<Input<object>[]>;
   /** A port named `metrics` that serves only metrics and health. Default: none. Changing it restarts the members. */
   metricsPort?: Input<number>;

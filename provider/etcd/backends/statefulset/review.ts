@@ -1,6 +1,7 @@
 // What an EtcdLockserver refuses and warns of, beyond what all etcd resources do.
 
 import type { Goal } from "../../../core/goal";
+import { EARLIER_PODS } from "../../../core/impact";
 import { type Finding, refusal, warning } from "../../../core/plan";
 import { isStanding, type StatefulSet } from "../../../kube/objects";
 import { getAt } from "../../../util/path";
@@ -11,21 +12,12 @@ import { TEMPLATE_PATHS } from "../../fields";
 import type { Surroundings } from "../../model/backend";
 import type { Live } from "../../model/live";
 import { isRejoining, JOIN_FLAG } from "../../model/loss";
-import {
-  checkQuota,
-  declaredQuota,
-  MODE_FLAG,
-  QUOTA_FLAG,
-  quotaFor,
-  RETENTION_FLAG,
-  runningImages,
-} from "../../model/settings";
+import { checkQuota, declaredQuota, QUOTA_FLAG, quotaFor, runningImages } from "../../model/settings";
 import { checkImage } from "../../model/upgrade";
 import { reviewBackup } from "../../snapshots/backup";
 import { reviewTls } from "../../tls/review";
 import { takenCompanions } from "./companions";
-import { hasClaimTemplate, hasWantedPods, isLockserver } from "./manifest";
-import { misreadsDuration } from "./pod-flags";
+import { hasClaimTemplate, hasEarlierPods, isLockserver } from "./manifest";
 import { defaultsOf, recordedImage } from "./records";
 import { checkJobRights } from "./related";
 
@@ -60,10 +52,12 @@ export function review(goal: Goal, live: Live<StatefulSet>, around: Surroundings
     );
   }
   const defaults = defaultsOf(goal, live);
-  if (primary && misreadsDuration(primary.spec.template, values) && hasWantedPods(goal, defaults, primary)) {
-    warn(
-      `${label}: its members read the duration in ${RETENTION_FLAG} as a number of revisions. Set extraFlags["${MODE_FLAG}"] to "periodic", which restarts them one at a time.`,
-    );
+  if (primary && hasEarlierPods(primary)) {
+    const how =
+      live.members.length === 1
+        ? "Its only member restarts for those of this one, and etcd does not serve meanwhile"
+        : "They restart once for those of this one, one at a time, while etcd serves";
+    warn(`${label}: ${EARLIER_PODS}. ${how}.`);
   }
   const running = runningImages(live);
   const lastRun = running.length > 0 ? running : [recordedImage(live) ?? []].flat();

@@ -23,6 +23,7 @@ function dataOf(goal: Goal, live: Live<StatefulSet>, roster: Roster): StringMap 
       ? bootstrapList(goal.values, roster.size, advertisesTls(wantedTls(goal, live)))
       : (roster.joining?.invitation ?? NOBODY),
     [STATE_VARIABLE]: roster.bootstraps ? "new" : "existing",
+    ...(roster.joining?.isHeld && { [roster.joining.name]: "held" }),
     roster: JSON.stringify(roster, [
       "size",
       "bootstraps",
@@ -36,7 +37,7 @@ function dataOf(goal: Goal, live: Live<StatefulSet>, roster: Roster): StringMap 
 }
 
 /** The keys have a fixed order, so that equal rosters serialise to the same text. */
-const JOINING_KEYS = ["name", "formerId", "formerClaim", "keepsVolume", "invitation", "waitingPod"];
+const JOINING_KEYS = ["name", "formerId", "formerClaim", "keepsVolume", "isHeld", "invitation", "waitingPod"];
 
 export function readRoster(configMap: ConfigMap | undefined): Roster | undefined {
   const roster = configMap && tokenOn(configMap) ? parseJson(configMap.data?.roster ?? "") : undefined;

@@ -1,0 +1,89 @@
+// Members that are down although the etcd may still serve, and an etcd that could not spare one.
+
+import { idOf } from "../../core/common-fields";
+import { isHealthy } from "../../etcd/model/health";
+import { isHeld } from "../../etcd/model/hold";
+import { brokenLinkAmongHealthy } from "../../etcd/model/links";
+import { isReady } from "../../etcd/model/live";
+import { explainLostNode, isOnLostNode } from "../../etcd/model/lost-node";
+import type { Notice } from "../../etcd/model/notice";
+import { spreadNotice } from "../../etcd/model/spread";
+import { isStanding, type Pod } from "../../kube/objects";
+import { quoted } from "../../util/wording";
+import { maskCredentials } from "../credential";
+import type { AskedEtcd } from "./alarms";
+import { type ClusterState, claimsOfPod, schedulerMessage } from "./cluster-state";
+import { about, aboutEtcd, type Diagnosis, type Finding, kubectl } from "./finding";
+
+/** A pod that is this new may still be starting, or waiting for DNS. */
+const STARTING_MS = 60_000;
+
+/** `known` holds the findings so far. A member that has one needs no second. */
+export function memberFindings({ etcds = [], at }: ClusterState, known: readonly Finding[]): Finding[] {
+  const named = new Set(
+    known.flatMap(({ object, severity }) => (object && severity !== "info" ? `${object.kind} ${idOf(object)}` : [])),
+  );
+  const isExplained = (pod: Pod): boolean =>
+    named.has(`Pod ${idOf(pod.metadata)}`) || claimsOfPod(pod).some((id) => named.has(`PersistentVolumeClaim ${id}`));
+  return etcds.flatMap((etcd) =>
+    etcd.pods.flatMap((pod) => {
+      const trouble = isOnLostNode(pod, at) || !isExplained(pod) ? troubleOf(etcd, pod, at) : undefined;
+      if (!trouble) return [];
+      return about("Pod", pod.metadata, {
+        severity: trouble.severity,
+        code: "etcd-member-down",
+        problem: `This member of the ${etcd.kind} ${quoted(etcd.metadata.name)} ${trouble.problem}.`,
+        fix: trouble.fix.replaceAll("`", '"'),
+      });
+    }),
+  );
+}
+
+function troubleOf({ backend, view }: AskedEtcd, pod: Pod, now: number): Omit<Diagnosis, "code"> | undefined {
+  const { metadata, spec, status } = pod;
+  const describe = `Read why: ${kubectl("-n", metadata.namespace ?? "", "describe", "pod", metadata.name)}`;
+  if (isOnLostNode(pod, now))
+    return {
+      severity: "error",
+      problem: `is down, because its node ${spec.nodeName} does not answer`,
+      fix: explainLostNode(pod, backend.runbook),
+    };
+  if (isReady(pod)) {
+    if (!view?.leader || isHealthy(view, metadata.name)) return undefined;
+    return {
+      severity: "error",
+      problem: "does not answer, or does not vote, although its pod is still Ready",
+      fix: `Check its node, which Kubernetes gives up on only after a minute: ${kubectl("describe", "node", spec.nodeName ?? "")}`,
+    };
+  }
+  if (isHeld(pod))
+    return {
+      severity: "warning",
+      problem: "is held until an update has added it to etcd",
+      fix: "If no update is running, run `pulumi up --refresh`.",
+    };
+  const [failure] = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]
+    .flatMap(({ state }) => state?.waiting ?? [])
+    .filter(({ reason }) => reason !== "ContainerCreating" && reason !== "PodInitializing");
+  if (failure) {
+    const words = maskCredentials([failure.reason, failure.message].filter(Boolean).join(": "));
+    return { severity: "error", problem: `cannot start: ${words.replace(/\.$/, "")}`, fix: describe };
+  }
+  const isPassing = !isStanding(pod) || now - Date.parse(metadata.creationTimestamp ?? "") < STARTING_MS;
+  const problem = isStanding(pod) ? `is not Ready (${schedulerMessage(pod) ?? status?.phase})` : "is stopping";
+  return { severity: isPassing ? "warning" : "error", problem, fix: describe };
+}
+
+export function toleranceFindings({ etcds = [], nodes }: ClusterState): Finding[] {
+  return etcds.flatMap(({ kind, metadata, backend, pods, view }) => {
+    const broken = view && brokenLinkAmongHealthy(view);
+    const link: Notice = {
+      severity: "warning",
+      code: "link-broken",
+      problem: `could not spare a member, because ${broken}`,
+      fix: "After a restart, that passes once DNS has the new address. If it lasts, check what blocks the peer port between those two.",
+    };
+    const notices = [broken ? link : [], spreadNotice(pods, nodes, backend.runbook) ?? []].flat();
+    return notices.map((notice) => aboutEtcd(kind, metadata, notice));
+  });
+}

@@ -1,0 +1,33 @@
+// Finds the lockserver whose members the upload's pod is placed and secured like.
+
+import { Refusal } from "../../core/fault";
+import { isLockserver } from "../../etcd/backends/statefulset/manifest";
+import { etcdContainerOf } from "../../etcd/model/settings";
+import { placedLike } from "../../etcd/snapshots/placement";
+import type { Api } from "../../kube/api";
+import { namesOf, type PodTemplate, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { equal, type Json, toJson } from "../../util/json";
+import { listed, quoted } from "../../util/wording";
+
+/** Undefined if the namespace has no lockserver yet. */
+export async function memberToFollow(
+  api: Api,
+  namespace: string,
+  like: string | undefined,
+): Promise<PodTemplate | undefined> {
+  const lockservers = (await api.list(STATEFUL_SETS, { namespace })).filter(isLockserver);
+  const names = listed(namesOf(lockservers).map(quoted), "or");
+  const [first, ...others] = lockservers.filter(({ metadata }) => like === undefined || metadata.name === like);
+  if (!first && like !== undefined) {
+    const instead = names ? `Name ${names}.` : "Leave --like out, and give its settings with --overrides.";
+    throw new Refusal(`The namespace ${quoted(namespace)} has no EtcdLockserver ${quoted(like)}. ${instead}`);
+  }
+  const settingsOf = ({ spec }: StatefulSet): Json =>
+    toJson([placedLike(spec.template), etcdContainerOf(spec.template)?.securityContext]);
+  if (first && others.some((other) => !equal(settingsOf(other), settingsOf(first)))) {
+    throw new Refusal(
+      `The lockservers in ${quoted(namespace)} run on different nodes or as different users. Give --like the one that is to restore the file: ${names}.`,
+    );
+  }
+  return first?.spec.template;
+}
