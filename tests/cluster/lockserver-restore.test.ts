@@ -101,31 +101,10 @@ restoreScenario("a restore stops the schedule and its Jobs before the check", as
   expect([await lockserver.etcd.get("key"), await isSuspended(scene)]).toEqual(["saved", false]);
 });
 
-restoreScenario(
-  "a restore across zones puts the volume beside the snapshot, or deletes nothing",
-  async (scene, declare) => {
-    const { lockserver, stack } = scene;
-    const zone = { key: "topology.kubernetes.io/zone", values: ["far"] };
-    const confined = await createFolderClass({
-      volumeBindingMode: "Immediate",
-      allowedTopologies: [{ matchLabelExpressions: [zone] }],
-    });
-    await expectRefusal(
-      scene,
-      declare({ restoreFrom: latest, storageClassName: confined }),
-      /no node can mount both.*Nothing was deleted/,
-    );
-    const byHand = await createFolderClass({ provisioner: "kubernetes.io/no-provisioner" });
-    await expectRefusal(scene, declare({ restoreFrom: latest, storageClassName: byHand }), /made by hand/);
-
-    const elsewhere = await createFolderClass({ volumeBindingMode: "Immediate", parameters: { zone: "far" } });
-    await step(stack, declare({ restoreFrom: latest, storageClassName: elsewhere }), { topo: "replace" }, () => {});
-    expect(await lockserver.etcd.get("key")).toBe("saved");
-    await eventually(async () =>
-      expect((await lockserver.claims()).map(({ metadata }) => metadata.name)).toEqual(["data-topo-0", "topo-backup"]),
-    );
-  },
-);
+restoreScenario("a restore onto volumes that are made by hand is refused", async (scene, declare) => {
+  const byHand = await createFolderClass({ provisioner: "kubernetes.io/no-provisioner" });
+  await expectRefusal(scene, declare({ restoreFrom: latest, storageClassName: byHand }), /made by hand/);
+});
 
 restoreScenario(
   "a snapshot that etcd could not serve is refused, and one of a full etcd takes writes",

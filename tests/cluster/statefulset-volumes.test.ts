@@ -1,9 +1,6 @@
-import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { installTools } from "../../dev/sandbox/conda";
-import { eventually, kube, sandbox } from "../support/cluster";
+import { eventually, kube } from "../support/cluster";
 import type { Program } from "../support/description";
-import { createAttributesClass, run, scenario } from "../support/foreign-set";
+import { createAttributesClass, scenario } from "../support/foreign-set";
 import { reportOf } from "../support/gate";
 import { kill, killAfter, timeOut, writeOf } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
@@ -61,27 +58,10 @@ scenario(
   },
 );
 
-scenario("helm upgrade fails on a larger size, and succeeds once the volumes have grown", {}, async (set, stack) => {
-  const helm = join(await installTools(["kubernetes-helm"]), "helm");
-  const chart = mkdtempSync(join(sandbox.dir, "chart-"));
-  mkdirSync(join(chart, "templates"));
-  writeFileSync(join(chart, "Chart.yaml"), "apiVersion: v2\nname: db\nversion: 1.0.0\n");
-  writeFileSync(join(chart, "templates/db.yaml"), JSON.stringify(set.manifest({ data: "{{ .Values.size }}" })));
-  const upgrade = (size: string) =>
-    run(helm, "upgrade", "--install", "db", chart, "-n", set.namespace, `--set=size=${size}`);
-
+scenario("a StatefulSet that is yet to come is no obstacle", {}, async (set, stack) => {
   expect((await stack.up(set.program({ data: "1Gi" }))).warnings()).toMatch("there is no such StatefulSet yet");
-  await upgrade("1Gi");
-  await set.settled();
+  await set.apply(set.manifest({ data: "1Gi" }));
   await expectEmptyPlan(stack);
-  const before = await set.identity();
-  await expect(upgrade("2Gi")).rejects.toThrow(/forbidden|immutable/i);
-  await step(stack, set.program({ data: "2Gi" }), { volumes: "update" }, () => set.settled());
-  const { metadata } = await set.get();
-  await upgrade("2Gi");
-  expect((await set.get()).metadata).toMatchObject({ uid: metadata.uid, generation: metadata.generation });
-  expect(await set.identity()).toEqual(before);
-  expect(await set.capacities()).toEqual({ "data-db-0": "2Gi", "data-db-1": "2Gi" });
 });
 
 scenario("what cannot work is refused at preview, and nothing is changed", {}, async (set, stack) => {

@@ -1,0 +1,104 @@
+// A node that is cut off or dead, and a scheduler that has reasons to crowd the members.
+import { createNamespace, kube } from "../../support/cluster";
+import { isReady } from "../../support/etcd";
+import { run } from "../../support/foreign-set";
+import { failure } from "../../support/lifecycle";
+import { uidsOf } from "../../support/lockserver";
+import { act, commandsIn, Site, soon } from "../../support/nodes";
+
+const VICTIM = "node-b";
+
+let rolled: Site;
+let repaired: Site;
+
+const memberOnVictim = async ({ lockserver }: Site) =>
+  (await lockserver.pods()).find(({ spec }) => spec.nodeName === VICTIM).metadata.name;
+const survivorsOf = async ({ lockserver }: Site) =>
+  (await lockserver.pods()).filter(({ spec }) => spec.nodeName !== VICTIM);
+const finding = (name: string, problem: RegExp) =>
+  expect.objectContaining({
+    code: "etcd-member-down",
+    severity: "error",
+    object: expect.objectContaining({ name }),
+    problem: expect.stringMatching(problem),
+  });
+
+beforeAll(async () => {
+  // Most of this node is taken, which the scheduler holds against it.
+  const { status }: any = await kube.get("Node", VICTIM);
+  const requests = {
+    cpu: String(0.8 * Number(status.allocatable.cpu)),
+    memory: `${Math.floor(0.8 * Number.parseInt(status.allocatable.memory, 10))}Ki`,
+  };
+  const containers = [{ name: "ballast", image: "registry.k8s.io/pause:3.10", resources: { requests } }];
+  const metadata = { name: "ballast", namespace: await createNamespace("ballast") };
+  await kube.create("Pod", { metadata, spec: { nodeName: VICTIM, containers } });
+  [rolled, repaired] = await Promise.all([Site.create(), Site.create()]);
+  await kube.delete("Namespace", metadata.namespace);
+});
+
+afterAll(async () => {
+  await act("start", VICTIM);
+  await Promise.all([rolled, repaired].map((site) => site?.remove()));
+});
+
+test("the members are spread over the zones although one node is nearly full", async () => {
+  for (const { lockserver } of [rolled, repaired])
+    expect((await lockserver.pods()).map(({ spec }) => spec.nodeName).sort()).toEqual(["node-a", "node-b", "node-c"]);
+});
+
+test("a member that is cut off from the others leaves the Service, and doctor names it", async () => {
+  const member = await memberOnVictim(rolled);
+  await act("cut", VICTIM);
+  try {
+    await soon(async () => expect(await rolled.inService()).not.toContain(member));
+    await soon(async () => expect(await rolled.findings()).toContainEqual(finding(member, /is not Ready/)));
+    await rolled.client.put("key", "value");
+  } finally {
+    await act("reconnect", VICTIM);
+  }
+  await Promise.all([rolled.expectSettled(), repaired.expectSettled()]);
+});
+
+test("a dead node stops a roll before any healthy member, and the error's commands repair its member", async () => {
+  const [member, lost] = await Promise.all([memberOnVictim(rolled), memberOnVictim(repaired)]);
+  const before = uidsOf(await survivorsOf(rolled));
+  await repaired.client.put("key", "value");
+  const stopWriting = rolled.client.startWriting({ intervalMs: 200, timeoutMs: 3000 });
+  await act("kill", VICTIM);
+
+  const roll = async () => {
+    const update = failure(rolled.stack, "up", rolled.program({ annotations: { generation: "2" } }));
+    expect(isReady(await kube.get("Pod", member, rolled.namespace))).toBe(true);
+    expect(await update).toMatch(
+      new RegExp(`the node ${VICTIM} of the pod ${member} does not answer.*--force.*out-of-service.*Neither is safe`),
+    );
+    expect(uidsOf((await survivorsOf(rolled)).filter(isReady))).toEqual(before);
+    expect(await rolled.findings()).toContainEqual(finding(member, /its node node-b does not answer/));
+    await rolled.client.put("key", "without the node");
+  };
+  const repair = async () => {
+    const { namespace, stack } = repaired;
+    await kube.delete("PersistentVolumeClaim", `data-${lost}`, namespace);
+    await kube.delete("Pod", lost, namespace);
+    const [[kubectl, ...args]] = commandsIn(await failure(stack, "up", undefined, { refresh: true }));
+    await soon(async () => expect((await kube.get("Node", VICTIM)).spec.taints).toBeDefined());
+    await run(kubectl, ...args);
+    await soon(async () =>
+      expect(
+        (await kube.find("PersistentVolumeClaim", `data-${lost}`, namespace))?.metadata.deletionTimestamp,
+      ).toBeUndefined(),
+    );
+    await repaired.up({}, { refresh: true });
+    await repaired.expectSettled();
+    expect([(await survivorsOf(repaired)).length, await repaired.client.get("key")]).toEqual([3, "value"]);
+  };
+  const outcomes = await Promise.allSettled([roll(), repair()]);
+  await act("start", VICTIM);
+  expect((await stopWriting()).lost).toEqual([]);
+  for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+
+  await soon(async () => expect(await rolled.inService()).toHaveLength(3));
+  await rolled.up();
+  await rolled.expectSettled();
+});

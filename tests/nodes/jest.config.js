@@ -1,0 +1,15 @@
+// The tests that need real kubelets. `npm run test:cluster` runs them on the cluster's hub.
+const { projects } = require("../../jest.config.js");
+
+const base = { ...projects.find(({ displayName }) => displayName === "unit"), rootDir: "../.." };
+
+module.exports = {
+  rootDir: "../..",
+  testTimeout: 1_200_000,
+  // Most of a test's time goes into waiting for DNS.
+  maxConcurrency: 10,
+  projects: [
+    { ...base, displayName: "together", testMatch: ["<rootDir>/tests/nodes/*.test.ts"] },
+    { ...base, displayName: "alone", testMatch: ["<rootDir>/tests/nodes/alone/*.test.ts"] },
+  ],
+};

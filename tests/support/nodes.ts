@@ -1,0 +1,181 @@
+// A lockserver on the cluster with real kubelets, as its clients and its nodes see it.
+import { readdirSync, readFileSync } from "node:fs";
+import { Cache } from "../../dev/cache";
+import { actOnNode } from "../../dev/cluster/control";
+import { type ClusterInfo, LOOP_DRIVER } from "../../dev/cluster/layout";
+import type { Action } from "../../dev/cluster/nodes";
+import { ServiceClient } from "../../dev/service-client";
+import { cli } from "./cli";
+import { eventually, kube, sandbox, unique } from "./cluster";
+import { Stack } from "./engine";
+import { isReady } from "./etcd";
+import { Lockserver, type Settings, within } from "./lockserver";
+import { credentialsIn } from "./tls";
+
+export const cluster = sandbox as ClusterInfo;
+
+export const act = (action: Action, node: string) => actOnNode(cluster.dir, action, node);
+export const command = (...args: string[]) => cli(args, "", { KUBECONFIG: cluster.kubeconfig });
+/** DNS, a kubelet's back-off and Kubernetes' patience with a node each take up to a minute. */
+export const soon = <T>(check: () => T | Promise<T>) => eventually(check, 240_000);
+
+/** The commands that a message tells its reader to run. */
+export const commandsIn = (message: string) =>
+  [...message.matchAll(/`(kubectl [^`]*)`/g)].map(([, line]) => line.split(" "));
+
+export async function createLoopClass(fields: object = {}) {
+  const name = unique("loop");
+  const defaults = { allowVolumeExpansion: true, volumeBindingMode: "WaitForFirstConsumer" };
+  await kube.create("StorageClass", { metadata: { name }, provisioner: LOOP_DRIVER, ...defaults, ...fields });
+  return name;
+}
+
+/** The id of the process whose command line has all these words. The hub sees the processes of every node. */
+export function processWith(...words: string[]) {
+  const pid = readdirSync("/proc").find((entry) => {
+    try {
+      const line = readFileSync(`/proc/${entry}/cmdline`, "utf8").split("\0");
+      return /^\d+$/.test(entry) && words.every((word) => line.includes(word));
+    } catch {
+      return false;
+    }
+  });
+  if (!pid) throw new Error(`No process has ${words.join(" ")}.`);
+  return Number(pid);
+}
+
+export class Site {
+  readonly stack = new Stack();
+  readonly client: ServiceClient;
+
+  private constructor(
+    readonly lockserver: Lockserver,
+    /** What the program declares now. */
+    private settings: Settings,
+  ) {
+    this.client = new ServiceClient(lockserver.address);
+  }
+
+  /** Its namespace admits only `restricted` pods, and its volumes are of the default class. */
+  static async create(settings: Settings = {}) {
+    const site = new Site(await Lockserver.prepare({ size: "1Gi", image: cluster.etcdImage, ...settings }), {});
+    await site.up();
+    if ("tls" in settings && settings.tls !== false) await site.useTls();
+    return site;
+  }
+
+  get namespace() {
+    return this.lockserver.namespace;
+  }
+
+  /** The edits add up. */
+  program(edit: Settings = {}) {
+    this.settings = { ...this.settings, ...edit };
+    return { topo: this.lockserver.declare(this.settings, within("12m")) };
+  }
+
+  up(edit: Settings = {}, options = {}) {
+    return this.stack.up(this.program(edit), options);
+  }
+
+  async useTls() {
+    this.client.credentials = await credentialsIn(this.lockserver);
+  }
+
+  pod(ordinal: number): Promise<any> {
+    return kube.get("Pod", `topo-${ordinal}`, this.namespace);
+  }
+
+  etcdProcess(ordinal: number) {
+    return processWith(`--name=topo-${ordinal}`, `--initial-cluster-token=${this.namespace}.topo`);
+  }
+
+  /** A member's volume, as its own process has it mounted. */
+  volume(ordinal: number) {
+    return `/proc/${this.etcdProcess(ordinal)}/root/var/lib/etcd`;
+  }
+
+  async findings() {
+    return JSON.parse((await command("doctor", "--json", "-n", this.namespace)).stdout).findings;
+  }
+
+  async expectSettled(members = 3) {
+    const listed: any = await this.client.persist("cluster/member/list", {});
+    const names = Array.from({ length: members }, (_, ordinal) => `topo-${ordinal}`);
+    expect(listed.members.map(({ name, isLearner }) => (isLearner ? "a learner" : name)).sort()).toEqual(names);
+    await soon(async () => expect(await this.inService()).toEqual(names));
+    expect((await this.stack.preview(undefined, { refresh: true })).changes).toEqual({});
+  }
+
+  async inService() {
+    const slices = await kube.list("EndpointSlice", this.namespace, "kubernetes.io/service-name=topo-client");
+    const ready = slices.flatMap(({ endpoints }) => endpoints ?? []).filter(({ conditions }) => conditions.ready);
+    return ready.map(({ targetRef }) => targetRef.name).sort();
+  }
+
+  /** Does the work while a client writes through the Service. It gives the members that were stopped, in order. */
+  async whileWriting(work: () => Promise<unknown>) {
+    const stopWriting = this.client.startWriting({ intervalMs: 200, timeoutMs: 15_000 });
+    const stopWatching = await this.watchStops();
+    const failure = await work().then(
+      () => undefined,
+      (error) => error,
+    );
+    const [stops, { acknowledged, lost, misdirected, failed }] = await Promise.all([stopWatching(), stopWriting()]);
+    if (failure) throw failure;
+    const unsafe = stops.flatMap(({ name, broken }) => broken.map((link) => `${name} stopped while ${link}`));
+    expect({ lost, misdirected, failed, unsafe }).toEqual({ lost: [], misdirected: [], failed: [], unsafe: [] });
+    expect(acknowledged).toBeGreaterThan(0);
+    return stops.map(({ name }) => name);
+  }
+
+  /** Whenever a Ready member's pod is deleted, it asks the other members whom they reach. */
+  private async watchStops() {
+    const stops = new Map<string, Promise<{ name: string; broken: string[] }>>();
+    const pods: Cache<"Pod"> = new Cache(kube, "Pod", ({ metadata }: any) => {
+      const isMember = (pod: any) => pod.metadata.namespace === this.namespace && !pod.metadata.labels["job-name"];
+      if (!isMember({ metadata }) || !metadata.deletionTimestamp || stops.has(metadata.uid)) return;
+      const rest = pods.all().filter((pod) => isMember(pod) && isReady(pod));
+      stops.set(
+        metadata.uid,
+        brokenLinks(rest).then((broken) => ({ name: metadata.name, broken })),
+      );
+    });
+    await pods.start();
+    return () => {
+      pods.stop();
+      return Promise.all(stops.values());
+    };
+  }
+
+  remove() {
+    return this.lockserver.remove();
+  }
+}
+
+export async function metricsOf({ spec, status }: any) {
+  const port = spec.containers[0].readinessProbe.httpGet.port;
+  return (await fetch(`http://${status.podIP}:${port}/metrics`)).text();
+}
+
+async function brokenLinks(pods: any[]) {
+  const pages = await Promise.all(pods.map((pod) => metricsOf(pod).catch(() => "")));
+  const ids = pages.map((page) => /^etcd_server_id\{server_id="(\w+)"/m.exec(page)?.[1]);
+  return pods.flatMap((from, i) =>
+    pods
+      .filter((_, j) => i !== j && !new RegExp(`^etcd_network_active_peers.*Remote="${ids[j]}"} 1`, "m").test(pages[i]))
+      .map((to) => `${from.metadata.name} did not reach ${to.metadata.name}`),
+  );
+}
+
+/** A concurrent test with a lockserver that has been created through the real engine. */
+export function siteScenario(
+  name: string,
+  settings: Settings | (() => Promise<Settings>),
+  body: (site: Site) => Promise<void>,
+) {
+  test.concurrent(name, async () => {
+    const site = await Site.create(typeof settings === "function" ? await settings() : settings);
+    await body(site).finally(() => site.remove());
+  });
+}
