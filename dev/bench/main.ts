@@ -19,7 +19,7 @@ async function main(): Promise<void> {
     options: {
       sizes: { type: "string", default: "1,50,500" },
       runs: { type: "string", default: "3" },
-      tables: { type: "string", default: "fields,speed,lockserver,commands" },
+      tables: { type: "string", default: "fields,speed,commands" },
     },
   });
   const sizes = values.sizes.split(",").map(Number);
@@ -42,7 +42,8 @@ async function main(): Promise<void> {
       fields: async () => truthTable(kube, [await ours(), ...(await compared())]),
       speed: async () =>
         speedTables(kube, [await ours(), await pulumiTool(sandbox, "floor"), ...(await compared())], sizes, runs),
-      lockserver: () => lockserverTable(runs),
+      lockserver: () => lockserverTable("undisturbed", runs),
+      "dead-node": () => lockserverTable("dead-node", runs),
       // Last, since it leaves its classes in the cluster.
       commands: () => commandTable(sandbox, kube, runs),
     };

@@ -51,7 +51,8 @@ async function install(sandbox: SandboxInfo, name: ProgramName, cwd: string): Pr
   await npm("install", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund", ...packages);
 }
 
-export async function pulumiTool(sandbox: SandboxInfo, name: ProgramName): Promise<PulumiTool> {
+/** Gives the folder of a new project with one empty stack. */
+export async function createProject(sandbox: SandboxInfo, name: ProgramName): Promise<string> {
   const cwd = mkdtempSync(join(sandbox.dir, "bench-"));
   writeFileSync(
     join(cwd, "Pulumi.yaml"),
@@ -60,13 +61,24 @@ export async function pulumiTool(sandbox: SandboxInfo, name: ProgramName): Promi
   writeFileSync(join(cwd, "package.json"), JSON.stringify({ name: "bench", main: "index.js" }));
   writeFileSync(join(cwd, "index.js"), `${PROGRAMS[name]}\n${DECLARE}\n`);
   await install(sandbox, name, cwd);
-  const env = { ...sandbox.env, PULUMI_BACKEND_URL: `file://${cwd}` };
-  const pulumi = (...args: string[]): Command => ({
-    argv: [sandbox.tools.pulumi, "--non-interactive", ...args],
+  await run(pulumiIn(sandbox, cwd, ["stack", "init", "bench"]));
+  return cwd;
+}
+
+function pulumiIn({ tools, env }: SandboxInfo, cwd: string, args: string[]): Command {
+  return {
+    argv: [tools.pulumi, "--non-interactive", ...args],
     cwd,
-    env,
-  });
-  await run(pulumi("stack", "init", "bench"));
+    env: { ...env, PULUMI_BACKEND_URL: `file://${cwd}` },
+  };
+}
+
+export async function pulumiTool(sandbox: SandboxInfo, name: ProgramName): Promise<PulumiTool> {
+  return toolIn(sandbox, name, await createProject(sandbox, name));
+}
+
+export function toolIn(sandbox: SandboxInfo, name: ProgramName, cwd: string): PulumiTool {
+  const pulumi = (...args: string[]): Command => pulumiIn(sandbox, cwd, args);
   const previewJson = (): Promise<string> => run(pulumi("preview", "--refresh", "--json"));
   return {
     name,

@@ -13,6 +13,7 @@ import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { scenario } from "../support/lockserver";
+import { hurried } from "../support/platform";
 import { envWithRoles, RELEASED, roleNames, roleOf } from "../support/roles";
 import { createClass, expectLive, storageClass } from "../support/storage-class";
 
@@ -72,10 +73,13 @@ test.concurrent.each([
 ])("%s.yaml, bound in one namespace, serves a whole life", async (role, subject) => {
   const site = await Site.prepare(subject);
   const holder = await holderOf(role, site.namespace);
-  const stack = new Driver(holder);
+  const stack = hurried(new Driver(holder));
   const change = (action: string, settings: any, value: "precious" | "") =>
-    previewedStep(stack, site.program({ volumeRetention: "Delete", ...settings }), { etcd: action }, () =>
-      site.expectRunning({ size: settings.size, value }),
+    previewedStep(
+      stack,
+      site.program({ volumeRetention: "Delete", ...settings }, { customTimeouts: undefined }),
+      { etcd: action },
+      () => site.expectRunning({ size: settings.size, value }),
     );
   try {
     const { up } = await change("create", { size: "10Gi" }, "");

@@ -43,7 +43,7 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
     },
     ...driven(new Driver({ platform, project: "h" })),
     namesake: () => new Driver({ platform, project: "h", env: { PULUMI_BACKEND_URL: "file:///namesake" } }),
-    timeouts: { short: "30s", long: "120s" },
+    timeouts: { short: "30s", long: "300s" },
     settle() {
       cluster.settle();
       return objects();

@@ -337,7 +337,10 @@ export const SUBJECTS: Record<string, Subject> = {
       field(
         "topologySpreadConstraints",
         [null, [{ maxSkew: 1, topologyKey: "rack", whenUnsatisfiable: "ScheduleAnyway" }]],
-        inPods(({ spec }) => spec.topologySpreadConstraints),
+        // The default spreads over the zones, and a declared list has to take its place.
+        inPods(({ spec: { topologySpreadConstraints: all } }) =>
+          all.length === 1 && all[0].topologyKey === "topology.kubernetes.io/zone" ? undefined : all,
+        ),
       ),
       field(
         "metricsPort",

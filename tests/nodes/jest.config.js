@@ -1,10 +1,12 @@
 // The tests that need real kubelets. `npm run test:cluster` runs them on the cluster's hub.
+const { resolve } = require("node:path");
 const { projects } = require("../../jest.config.js");
 
-const base = { ...projects.find(({ displayName }) => displayName === "unit"), rootDir: "../.." };
+const rootDir = resolve(__dirname, "../..");
+const base = { ...projects.find(({ displayName }) => displayName === "unit"), rootDir };
 
 module.exports = {
-  rootDir: "../..",
+  rootDir,
   testTimeout: 1_200_000,
   // Most of a test's time goes into waiting for DNS.
   maxConcurrency: 10,

@@ -1,5 +1,6 @@
 #!/bin/sh
 # The files in alone/ kill nodes or watch the whole machine, so nothing runs beside them.
 set -e
-jest --config tests/nodes/jest.config.js --selectProjects together --maxWorkers=2 --passWithNoTests "$@"
+# The cluster shares the processors with the tests, and etcd starves first.
+nice jest --config tests/nodes/jest.config.js --selectProjects together --maxWorkers=2 --passWithNoTests "$@"
 jest --config tests/nodes/jest.config.js --selectProjects alone --runInBand --passWithNoTests "$@"

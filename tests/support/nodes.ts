@@ -129,13 +129,14 @@ export class Site {
     return stops.map(({ name }) => name);
   }
 
-  /** Whenever a Ready member's pod is deleted, it asks the other members whom they reach. */
+  /** Whenever a member's pod is deleted, it asks the members that stay whom they reach. */
   private async watchStops() {
     const stops = new Map<string, Promise<{ name: string; broken: string[] }>>();
     const pods: Cache<"Pod"> = new Cache(kube, "Pod", ({ metadata }: any) => {
       const isMember = (pod: any) => pod.metadata.namespace === this.namespace && !pod.metadata.labels["job-name"];
       if (!isMember({ metadata }) || !metadata.deletionTimestamp || stops.has(metadata.uid)) return;
-      const rest = pods.all().filter((pod) => isMember(pod) && isReady(pod));
+      const stays = ({ metadata }: any) => Number(metadata.name.at(-1)) < Number(this.settings.replicas ?? 3);
+      const rest = pods.all().filter((pod) => isMember(pod) && isReady(pod) && stays(pod));
       stops.set(
         metadata.uid,
         brokenLinks(rest).then((broken) => ({ name: metadata.name, broken })),

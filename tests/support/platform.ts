@@ -39,3 +39,15 @@ export function relayed(stack: Driver, { relay, aheadMs = () => 0, sleep = syste
   };
   return new Driver({ sandbox, platform, project: stack.project, env: stack.env, entries: stack.entries });
 }
+
+/** A driver for which long waits pass sooner, such as the minute before each restart where etcd cannot be asked. */
+export function hurried(stack: Driver) {
+  let aheadMs = 0;
+  return relayed(stack, {
+    aheadMs: () => aheadMs,
+    async sleep(milliseconds) {
+      await systemClock.sleep(milliseconds);
+      if (milliseconds >= 2000) aheadMs += 15_000;
+    },
+  });
+}

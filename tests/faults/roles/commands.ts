@@ -121,7 +121,7 @@ export const COMMAND_JOBS: Job[] = [
     prepare: administering,
     isHarmless: true,
     needs: {
-      ...denied({ pods: "list", etcdlockservers: "get", etcdclusters: "get" }),
+      ...denied({ pods: "list patch", persistentvolumeclaims: "get", etcdlockservers: "get", etcdclusters: "get" }),
       ...socketTo("pods/portforward"),
       "get secrets": { fails: /secrets/ },
     },
@@ -131,7 +131,7 @@ export const COMMAND_JOBS: Job[] = [
     name: "into a new claim",
     prepare: uploading,
     needs: {
-      ...denied({ persistentvolumeclaims: "get create", pods: "get create" }),
+      ...denied({ persistentvolumeclaims: "get create", pods: "get create", statefulsets: "list" }),
       ...socketTo("pods/attach"),
       "delete pods": { warns: /permission "delete" on "pods"/ },
     },

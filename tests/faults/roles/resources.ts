@@ -152,9 +152,12 @@ export const RESOURCE_JOBS: Job[] = [
       delete: { needs: denied({ statefulsets: "delete", ...companions("delete"), persistentvolumeclaims: "delete" }) },
       "scale up": {
         isHarmless: true,
-        needs: each({ configmaps: "get create patch delete", "pods/portforward": "get create" }, (verb, resource) => ({
-          fails: new RegExp(`lack .*"${verb}".* on "${resource}"`),
-        })),
+        needs: each(
+          { configmaps: "get create patch delete", pods: "patch", "pods/portforward": "get create" },
+          (verb, resource) => ({
+            fails: new RegExp(`lack .*"${verb}".* on "${resource}"`),
+          }),
+        ),
       },
       move: { needs: denied({ persistentvolumeclaims: "create" }) },
     },
