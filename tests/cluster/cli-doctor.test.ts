@@ -384,6 +384,23 @@ describe("with the operators' resources", () => {
     expect([crashes(released).length, released.unreadable]).toEqual([2, expect.arrayContaining(["pods/log"])]);
   });
 
+  test("a member that cannot start is named with the reason, although the others serve", async () => {
+    await statefulSet("ours", "1Gi", { labels: { "app.kubernetes.io/managed-by": "pulumi-kube-storage" } });
+    const containers = [{ name: "etcd", image: "etcd" }];
+    const waiting = { reason: "CreateContainerConfigError", message: 'configmap "ours-roster" not found' };
+    const containerStatuses = [{ ...containers[0], imageID: "", ready: false, restartCount: 0, state: { waiting } }];
+    const serving = { phase: "Running", conditions: [{ type: "Ready", status: "True" }] };
+    for (const [ordinal, status] of [serving, serving, { containerStatuses }].entries()) {
+      const metadata = meta(`ours-${ordinal}`, { labels: selectorOf("ours") });
+      await kube.patchStatus("Pod", await kube.create("Pod", { metadata, spec: { containers } }), status);
+    }
+    expect(await codes()).toEqual({ "ours-2": "etcd-member-down" });
+    expect((await findings())["ours-2"]).toMatchObject({
+      severity: "error",
+      problem: expect.stringContaining(waiting.message),
+    });
+  });
+
   test("an unsized cell is named, and an external lockserver or a chosen 1Gi is not", async () => {
     const external = { implementation: "etcd2", address: "etcd:2379", rootPath: "/vitess" };
     const cells = [{ name: "zone1", lockserver: { etcd: {} } }];

@@ -3,6 +3,7 @@ import { scenarioFor } from "../faults/etcd-site";
 import { ETCD_LOCKSERVER, LOCKSERVERS, NAME, SUBJECTS } from "../faults/etcd-subjects";
 import { backupOf } from "../faults/lockserver";
 import { eventually, kube, unique } from "../support/cluster";
+import { watchClaimSpecs } from "../support/disks";
 import { createAttributesClass } from "../support/foreign-set";
 import { isWrite, timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
@@ -144,5 +145,17 @@ scenarioFor(
     const larger = site.program({ size: "20Gi" });
     expect(await failure(frozen, "up", larger)).toMatch(/change freeze.*topo" is missing.*run the same command again/s);
     await step(stack, larger, UPDATE, () => site.expectUntouched(before));
+  },
+);
+
+scenarioFor(
+  LOCKSERVERS,
+  "a new size and a new attributes class reach each claim in one patch",
+  async ({ site, stack }) => {
+    await site.start(stack);
+    const volumeAttributesClassName = await createAttributesClass();
+    const specs = await watchClaimSpecs(site.namespace);
+    await stack.up(site.program({ size: "20Gi", volume: { volumeAttributesClassName } }));
+    expect(specs()).toEqual(["10Gi undefined", `20Gi ${volumeAttributesClassName}`]);
   },
 );

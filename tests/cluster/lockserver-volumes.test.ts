@@ -86,7 +86,7 @@ scenario(
 );
 
 scenario(
-  "a driver that only resizes offline gets the advice that finishes it",
+  "a file system that grows only when mounted anew gets the advice that finishes it",
   { ...single, folder: { parameters: { expansion: "on-remount" } } },
   async (scene) => {
     const { lockserver, stack, program } = scene;

@@ -2,6 +2,7 @@
 import { PROVISIONER } from "../../dev/node/volumes";
 import { systemClock } from "../../provider/util/clock";
 import { eventually, kube, unique } from "../support/cluster";
+import { watchClaimSpecs } from "../support/disks";
 import { createAttributesClass, type ForeignSet, scenario } from "../support/foreign-set";
 import { timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
@@ -216,4 +217,31 @@ scenario(
     await kube.delete("PersistentVolume", name);
   },
   { provisioner: "kubernetes.io/no-provisioner", allowVolumeExpansion: false, volumeBindingMode: "Immediate" },
+);
+
+scenario("a new size and a new attributes class reach a claim in one patch", ONE, async (set, stack) => {
+  await set.apply(set.manifest({ data: "1Gi" }));
+  const gold = await createAttributesClass();
+  const specs = await watchClaimSpecs(set.namespace);
+  await stack.up(set.program({ data: "2Gi" }, { volumeAttributesClassName: { data: gold } }));
+  expect(specs()).toEqual(["1Gi undefined", `2Gi ${gold}`]);
+});
+
+scenario(
+  "a driver that grows only offline fails the update at once, and the advice works",
+  ONE,
+  async (set, stack) => {
+    await set.apply(set.manifest({ data: "1Gi" }));
+    const program = set.program({ data: "2Gi" });
+    expect(await failure(stack, "up", program)).toMatch(
+      `kubectl scale statefulset db --replicas=0 -n ${set.namespace}`,
+    );
+    expect(await set.templates()).toEqual(["1Gi"]);
+    await set.apply(set.manifest({ data: "1Gi" }, { replicas: 0 }));
+    await stack.up(program);
+    await eventually(async () =>
+      expect([await set.capacities(), await set.templates()]).toEqual([{ "data-db-0": "2Gi" }, ["2Gi"]]),
+    );
+  },
+  { parameters: { expansion: "offline" } },
 );

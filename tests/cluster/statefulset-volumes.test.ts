@@ -108,17 +108,21 @@ scenario(
 );
 
 scenario(
-  "a driver that resizes offline gets no pod restarted, and the update says what is left",
+  "a file system that grows only when mounted anew fails the update, restarts no pod, and the advice works",
   { replicas: 1 },
   async (set, stack) => {
     await set.apply(set.manifest({ data: "1Gi" }));
     const before = await set.identity();
     const program: any = set.program({ data: "2Gi" });
     const later = relayed(stack, { aheadMs: () => 200_000 });
-    expect((await later.up(program)).warnings()).toMatch("data-db-0 ends only when a pod mounts the volume anew");
-    await set.settled();
-    expect([await set.identity(), await set.templates()]).toEqual([before, ["2Gi"]]);
-    expect((await later.preview(program, refresh)).changes).toEqual({});
+    expect(await failure(later, "up", program)).toMatch(
+      /data-db-0 has 1Gi of 2Gi.*Delete the pods one at a time, and run again/s,
+    );
+    expect([await set.identity(), await set.templates()]).toEqual([before, ["1Gi"]]);
+    await kube.delete("Pod", "db-0", set.namespace);
+    await stack.up(program);
+    expect([await set.capacities(), await set.templates()]).toEqual([{ "data-db-0": "2Gi" }, ["2Gi"]]);
+    await expectEmptyPlan(stack);
   },
   { parameters: { expansion: "on-remount" } },
 );

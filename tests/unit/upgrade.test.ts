@@ -21,3 +21,11 @@ test("a loss that format 1 recorded in words is still a loss", () => {
 test("a format from a later release is refused", () => {
   expect(() => read({}, 99)).toThrow(/format 99.*Upgrade pulumi-kube-storage/);
 });
+
+test("a lockserver of format 3 plans one update for its pods, and keeps its consent", () => {
+  expect(read({}, 3)).toMatchObject({
+    incomplete: "its members have the pod settings of an earlier release",
+    values: { volumeRetention: "Delete" },
+  });
+  expect(read({}, 4).incomplete).toBeUndefined();
+});

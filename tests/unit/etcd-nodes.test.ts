@@ -1,0 +1,114 @@
+// The rules that follow from real nodes: links between members, lost nodes, spreading, and the pods' probes.
+import { whyNeeded } from "../../provider/etcd/model/links";
+import { isOnLostNode } from "../../provider/etcd/model/lost-node";
+import { spreadNotice } from "../../provider/etcd/model/spread";
+import { Scene } from "../support/etcd-model";
+
+/** For each member, the ordinals that it reaches, or "-" if it does not answer. Member 0 leads. */
+function etcdOf(text: string): any {
+  const words = text.split(" ");
+  const peers = words.map((_, id) => ({ id: String(id), name: `m${id}` }));
+  const statuses = words.flatMap((word, id) =>
+    word === "-" ? [] : { id: String(id), leader: "0", pod: { metadata: { name: `m${id}` } }, reaches: [...word] },
+  );
+  return { peers, statuses, leader: words[0] === "-" ? undefined : statuses[0] };
+}
+
+test.each([
+  ["12 02 01", 0, undefined],
+  ["12 0 0", 0, "m1 does not reach m2"],
+  ["12 02 0", 0, "m2 does not reach m1"],
+  ["12 0 0", 1, undefined],
+  ["12 - 01", 2, "m1 does not answer, or not follow the leader"],
+  ["2 - 0", 1, undefined],
+  ["- 2 1", 1, "etcd has no quorum"],
+  ["1234 0234 0134 012 012", 0, "m3 does not reach m4"],
+])("where the members reach %s, member %i is needed because: %s", (links, leaving, reason) => {
+  const etcd = etcdOf(links);
+  const others = etcd.peers.map(({ name }) => name).filter((name) => name !== `m${leaving}`);
+  expect(whyNeeded(etcd, `m${leaving}`, others)).toBe(reason);
+});
+
+test("a member whose peers run in other clusters has to reach them itself", () => {
+  expect([whyNeeded(etcdOf("12 - -"), "m0", []), whyNeeded(etcdOf("1 - -"), "m0", [])]).toEqual([
+    undefined,
+    "m0 does not reach m2",
+  ]);
+});
+
+test("where etcd cannot be asked, a restart waits a minute", () => {
+  const scene = new Scene({ tls: false });
+  for (const { pod } of scene.live.members) {
+    pod.metadata.labels = { "controller-revision-hash": "earlier", "pulumi-kube-storage/serving": "true" };
+    pod.spec.containers[0].lifecycle = { preStop: {} };
+    pod.status.containerStatuses = [{ name: "etcd", state: { running: {} } }];
+  }
+  const goal = scene.goal("update", { tls: false });
+  let next = scene.next(goal);
+  for (; next.write?.verb === "patch"; next = scene.next(goal)) scene.store(next.write);
+  expect(next).toMatchObject({
+    write: { verb: "delete", live: { metadata: { name: "topo-2" } } },
+    hold: { milliseconds: 60_000 },
+  });
+});
+
+const NOW = Date.parse("2026-01-01T00:10:00Z");
+const conditions = (ready: string, containersReady: string, reason?: string) => [
+  { type: "Ready", status: ready, reason },
+  { type: "ContainersReady", status: containersReady },
+];
+
+test.each([
+  ["is Ready", {}, conditions("True", "True"), false],
+  ["fails its probe", {}, conditions("False", "False"), false],
+  ["waits for a readiness gate", {}, conditions("False", "True", "ReadinessGatesNotReady"), false],
+  ["the node controller has given up on", {}, conditions("False", "True"), true],
+  ["is stopping", { deletionTimestamp: "2026-01-01T00:09:50Z" }, conditions("True", "True"), false],
+  [
+    "has long outstayed its grace period",
+    { deletionTimestamp: "2026-01-01T00:09:00Z" },
+    conditions("True", "True"),
+    true,
+  ],
+  ["a finalizer holds", { deletionTimestamp: "2026-01-01T00:09:00Z", finalizers: ["a/b"] }, [], false],
+])("a pod that %s", (_, metadata, conditions, isLost) => {
+  expect(isOnLostNode({ metadata, spec: { nodeName: "a1" }, status: { conditions } } as any, NOW)).toBe(isLost);
+});
+
+// A node's name starts with its zone.
+test.each([
+  ["a1 b1 c1", "a1 b1 c1", undefined],
+  ["a1 a1 b1", "a1 b1 c1", "warning: would lose its quorum with the node a1, which has m0 and m1"],
+  ["a1 a2 b1", "a1 a2 b1 c1", "warning: would lose its quorum with the zone a, which has m0 and m1"],
+  ["a1 a2 b1", "a1 a2 b1", "info: would lose its quorum with the zone a, which has m0 and m1"],
+  ["a1 a2 a3", "a1 a2 a3", undefined],
+  ["a1 a1 a1", "a1", undefined],
+  ["a1 a1 b1 b1 c1", "a1 b1 c1", undefined],
+  ["a1", "a1 b1 c1", undefined],
+  ["a1 b1 b1", undefined, "warning: would lose its quorum with the node b1, which has m1 and m2"],
+])("members on %s, of the nodes %s: %s", (places, available, expected) => {
+  const pods: any[] = places.split(" ").map((nodeName, i) => ({ metadata: { name: `m${i}` }, spec: { nodeName } }));
+  const nodes = available
+    ?.split(" ")
+    .map((name) => ({ metadata: { name, labels: { "topology.kubernetes.io/zone": name[0] } } }));
+  const notice = spreadNotice(pods, nodes, "");
+  expect(notice && `${notice.severity}: ${notice.problem}`).toBe(expected);
+});
+
+test.each([
+  [undefined, "/readyz"],
+  ["etcd:v3.5.19", "/readyz"],
+  ["etcd:v3.5.18", "/health?exclude=NOSPACE"],
+  ["etcd:v3.4.45", "/health?exclude=NOSPACE"],
+  ["etcd:latest", "/health?exclude=NOSPACE"],
+])("the image %s is probed at %s", (image, path) => {
+  const [etcd] = new Scene({ tls: false, image }).live.primary.spec.template.spec.containers;
+  expect(etcd.readinessProbe.httpGet.path).toBe(path);
+});
+
+test("the pod template is the released one, since any change restarts every user's etcd", () => {
+  const { template } = new Scene({ tls: false }).live.primary.spec;
+  expect(template).toEqual(require("../fixtures/format-4/pod-template.json"));
+  // etcd's release notes name this as its primary registry.
+  expect(template.spec.containers[0].image).toMatch(/^gcr\.io\/etcd-development\/etcd:/);
+});
