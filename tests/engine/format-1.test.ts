@@ -61,6 +61,8 @@ async function restore(folder: string, readyMembers: number) {
   return { site, namespace, stack, objects, identity, program: read(`${folder}/program`, exchanged) };
 }
 
+const restartedSince = (earlier, { pods }) => Object.keys(pods).filter((name) => pods[name] !== earlier.pods[name]);
+
 const each = (program: object, action: string) => Object.fromEntries(Object.keys(program).map((key) => [key, action]));
 
 test("the stub's text is the one in state", () => {
@@ -74,7 +76,7 @@ test("the stub's text is the one in state", () => {
   for (const [type, stub] of stubs) expect(stubFor(type)).toBe(stub);
 });
 
-/** The one update that carries the retention to the claims and their disks. */
+/** The one update that carries the retention to the claims and their disks, and gives a lockserver its new pods. */
 const UPGRADE = { plain: "update", vitess: "update", store: "update" };
 
 test.concurrent("its class previews as unchanged, without a cluster", async () => {
@@ -85,10 +87,10 @@ test.concurrent("its class previews as unchanged, without a cluster", async () =
   expect((await stack.preview(read("program"), { flags })).changes).toEqual({});
 });
 
-test.concurrent("its stack plans one update, restarts nothing, and is updated, replaced and destroyed", async () => {
+test.concurrent("its stack plans one update, which restarts only the lockserver, and is updated, replaced and destroyed", async () => {
   const { site, namespace, stack, objects, identity, program } = await restore(".", 5);
   const released = await stack.export();
-  const before = await identity();
+  const original = await identity();
   const etcds = await Promise.all(
     ["plain-0", "vitess-1", "store-0"].map(
       async (name) => new Etcd([`${(await kube.get("Pod", name, namespace)).status?.podIP}:2379`]),
@@ -96,8 +98,15 @@ test.concurrent("its stack plans one update, restarts nothing, and is updated, r
   );
   await Promise.all(etcds.map((etcd) => etcd.put("key", "precious")));
 
-  expect((await stack.preview(program, { refresh: true })).changes).toEqual(UPGRADE);
+  const preview = await stack.preview(program, { refresh: true });
+  expect([preview.changes, preview.warnings("plain")]).toEqual([
+    UPGRADE,
+    expect.stringMatching("only member restarts"),
+  ]);
   expect((await stack.up()).changes).toEqual(UPGRADE);
+  const before = await identity();
+  expect(restartedSince(original, before)).toEqual(["plain-0"]);
+  expect(before.claims).toEqual(original.claims);
   expect((await stack.preview(program, { env: NO_CLUSTER })).changes).toEqual({});
   expect((await stack.refresh({ flags: ["--expect-no-changes"] })).drift).toEqual({});
   expect(await identity()).toEqual(before);
@@ -140,7 +149,7 @@ test.concurrent("its stack plans one update, restarts nothing, and is updated, r
 
 // `class` and `renamed` were renamed by alias. `flagged` and `flagged-vitess` have a secret flag and compact by "1h".
 // The last update timed out: it grew `growing` under Delete, and set Delete on `consenting` and `consenting-store`.
-test.concurrent("its state after renames and failed updates loses no claim and restarts no member", async () => {
+test.concurrent("its state after renames and failed updates loses no claim, and restarts each lockserver once", async () => {
   const SECRET = "73519246";
   const { site, namespace, stack, identity, program } = await restore("eventful", 7);
   const before = await identity();
@@ -156,8 +165,10 @@ test.concurrent("its state after renames and failed updates loses no claim and r
   const report = await cli(["report", "--format", "json"], preview.stdout);
   expect(preview.changes).toEqual(undone);
   expect((await stack.up(rest)).changes).toEqual(undone);
-  const { "consenting-0": _stopped, "consenting-store-0": _alsoStopped, ...pods } = before.pods;
-  expect(await identity()).toEqual({ pods, claims: before.claims });
+  const { pods, claims } = await identity();
+  expect(restartedSince(before, { pods })).toEqual(["flagged-0", "growing-0", "renamed-0"]);
+  expect(Object.keys(before.pods).filter((name) => !pods[name])).toEqual(["consenting-0", "consenting-store-0"]);
+  expect(claims).toEqual(before.claims);
 
   for (const name of ["flagged", "flagged-vitess"]) rest[name].args.metadata.labels = { tier: "topology" };
   const { changes, output } = await stack.up(rest, { replace: ["class", "renamed"] });

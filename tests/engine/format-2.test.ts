@@ -35,6 +35,7 @@ afterAll(async () => {
 });
 
 const members = (namespace: string): Promise<any[]> => kube.list("Pod", namespace, "!job-name");
+const isSame = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
 const byName = (objects: any[], read: (object: any) => unknown) =>
   Object.fromEntries(objects.map((object) => [object.metadata.name, read(object)]));
 
@@ -104,7 +105,7 @@ test("the stub's text is the one in state, for all seven resources", () => {
 
 // `plain` has no `tls`, a secret flag, and three scheduled snapshots, all from before its key "later". `secure` has
 // TLS and "Delete", and was restored from the last of them. `volumes` has grown the StatefulSet `db`.
-test.concurrent("its stack opens with its data, restarts nothing, and still prunes and restores its snapshots", async () => {
+test.concurrent("its stack opens with its data, restarts only the lockservers, and still prunes and restores its snapshots", async () => {
   const namespace = "settled";
   const fixture = new Fixture(namespace);
   const stack = await fixture.restore(sandbox, kube);
@@ -120,11 +121,19 @@ test.concurrent("its stack opens with its data, restarts nothing, and still prun
     const preview = await stack.preview(program);
     expect(preview.changes).toEqual({ plain: "update", secure: "update", vitess: "update", store: "update" });
     expect(preview.output).toMatch("last written by an earlier release");
+    expect(preview.warnings("secure")).toMatch("Its only member restarts");
     expect(await modelOf(JSON.parse(preview.stdout))).toMatchObject({ labels: ["changes"] });
     const { changes, output } = await stack.up();
     expect(changes).toEqual(preview.changes);
     expect((await stack.preview(program, { refresh: true })).changes).toEqual({});
-    expect(await identity(namespace)).toEqual(before);
+    const after = await identity(namespace);
+    const changed = (part: string) =>
+      Object.keys(before[part]).filter((name) => !isSame(before[part][name], after[part][name]));
+    expect([changed("pods"), changed("sets")]).toEqual([
+      ["plain-0", "secure-0"],
+      ["plain", "secure"],
+    ]);
+    expect({ ...after, pods: before.pods, sets: before.sets }).toEqual(before);
     const policies = await policiesIn(namespace);
     expect(
       Object.keys(policies)

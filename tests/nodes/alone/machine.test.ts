@@ -37,12 +37,11 @@ test("without root it says so at once", () => {
 
 test("after kill -9, no process, cgroup, loop device, mount, link, setting or file of it is left", async () => {
   const before = machine();
-  // More volumes than there are free loop devices, so that the kernel has to add one.
-  const free = before.loopDevices.filter((name) => !existsSync(`/sys/block/${name}/loop`));
+  // More volumes than there are loop devices, so that the kernel has to add one.
   const claim = {
     volumeClaimTemplate: { spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } } },
   };
-  const volumes = [...free, "more"].map((name) => ({ name, ephemeral: claim }));
+  const volumes = [...before.loopDevices, "more"].map((name) => ({ name, ephemeral: claim }));
   const volumeMounts = volumes.map(({ name }) => ({ name, mountPath: `/${name}` }));
   const containers = [{ name: "main", image: "busybox:1.37", command: ["sleep", "9999"], volumeMounts }];
   const pod = scratchFile({ apiVersion: "v1", kind: "Pod", metadata: { name: "busy" }, spec: { containers, volumes } });
@@ -53,12 +52,17 @@ test("after kill -9, no process, cgroup, loop device, mount, link, setting or fi
   });
   const [printed] = await Promise.race([once(owner.stdout, "data"), once(owner, "exit")]);
   const dir = dirname(String(printed).trim());
-  const cgroups = () => readCgroups.filter(({ path }) => existsSync(path));
-  const readCgroups = readCluster(dir).cgroups;
-  expect([cgroups().length, processesOf(dir).length].every(Boolean)).toBe(true);
-  expect(loopDevices().length).toBeGreaterThan(before.loopDevices.length);
-
+  const { cgroups } = readCluster(dir);
+  const left = () => ({
+    folder: existsSync(dir),
+    cgroups: cgroups.some(({ path }) => existsSync(path)),
+    processes: processesOf(dir).length > 0,
+    loopDevices: loopDevices().length > before.loopDevices.length,
+  });
+  const whileUp = left();
   owner.kill("SIGKILL");
-  await soon(() => expect([existsSync(dir), cgroups(), processesOf(dir)]).toEqual([false, [], []]));
+  expect(whileUp).toEqual({ folder: true, cgroups: true, processes: true, loopDevices: true });
+
+  await soon(() => expect(left()).toEqual({ folder: false, cgroups: false, processes: false, loopDevices: false }));
   expect(machine()).toEqual(before);
 });
