@@ -3,7 +3,7 @@ const SLOW = [
   "cluster/(after-a-failure|growth-limits|lockserver-roll|lockserver-seal|operators-absent|planned-is-sent)",
   "cluster/(lockserver-restore|lockserver-snapshots|lockserver-tls|lockserver-volumes-driver|mixed-edits|moving|retention|vitess-lockserver|who-owns-it)",
   "engine/(drift|format-2|import-option|lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
-  "cluster/(etcd-answers|statefulset-volumes-driver|statefulset-volumes-owner)",
+  "cluster/(etcd-answers|interrupted-move|lockserver-members|statefulset-volumes-driver|statefulset-volumes-owner)",
   "engine/manual-[a-z-]+",
   "unit/histories-of-members",
 ].join("|");

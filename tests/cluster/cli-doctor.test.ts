@@ -401,6 +401,15 @@ describe("with the operators' resources", () => {
     });
   });
 
+  test("a lockserver that is scaled to zero is named, and so is a member that was left out of the Service", async () => {
+    await statefulSet("ours", "1Gi", { labels: { "app.kubernetes.io/managed-by": "pulumi-kube-storage" } });
+    await kube.patch("StatefulSet", "ours", { spec: { replicas: 0 } }, namespace);
+    const metadata = meta("ours-0", { labels: { ...selectorOf("ours"), "pulumi-kube-storage/serving": "false" } });
+    const created = await kube.create("Pod", { metadata, spec: { containers: [{ name: "etcd", image: "etcd" }] } });
+    await kube.patchStatus("Pod", created, { phase: "Running", conditions: [{ type: "Ready", status: "True" }] });
+    expect(await codes()).toEqual({ ours: "etcd-stopped", "ours-0": "etcd-member-down" });
+  });
+
   test("an unsized cell is named, and an external lockserver or a chosen 1Gi is not", async () => {
     const external = { implementation: "etcd2", address: "etcd:2379", rootPath: "/vitess" };
     const cells = [{ name: "zone1", lockserver: { etcd: {} } }];

@@ -106,7 +106,11 @@ scenario("a roll and defrag move the leadership first, and defrag needs every me
 
     proxy.reset();
     expect((await cli(["defrag", id], "", env)).code).toBe(0);
-    expect(calls().slice(handedOver() + 1)).toEqual([`POST ${leader()}/portforward/v3/maintenance/defragment`]);
+    expect(calls().slice(handedOver() + 1)).toEqual([
+      `PATCH ${leader()}`,
+      `POST ${leader()}/portforward/v3/maintenance/defragment`,
+      `PATCH ${leader()}`,
+    ]);
 
     proxy.reset();
     proxy.intercept = ({ path }) => (path.includes("/pods/topo-1/portforward/") ? "drop" : "forward");

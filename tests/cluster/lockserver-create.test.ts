@@ -74,7 +74,7 @@ scenario("the quota fits the volume, and compaction is on", { replicas: 1, size:
 });
 
 scenario("a full quota fails neither probe", { replicas: 1 }, async ({ lockserver, stack, program }) => {
-  await stack.up(program({ extraFlags: { "quota-backend-bytes": "100000" } }));
+  await stack.up(program({ image: "quay.io/coreos/etcd:v3.4.16", extraFlags: { "quota-backend-bytes": "100000" } }));
   const [pod] = await lockserver.pods();
   const etcd = new Etcd([`${pod.status.podIP}:2379`]);
   await eventually(() => expect(etcd.ctl("put", "key", "x".repeat(90_000))).rejects.toThrow(/space exceeded/));

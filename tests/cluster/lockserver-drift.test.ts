@@ -1,7 +1,8 @@
 import { eventually, kube } from "../support/cluster";
 import { Etcd } from "../support/etcd";
 import { expectEmptyPlan, failure } from "../support/lifecycle";
-import { type Scene, scenario, uidsOf } from "../support/lockserver";
+import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
+import { hurried } from "../support/platform";
 import { useFormat1Role } from "../support/roles";
 
 const single = { replicas: 1 };
@@ -76,7 +77,8 @@ scenario("a claim that is smaller than asked is drift, and grows", single, async
 });
 
 scenario("a member that is not sealed can still be brought back by hand", {}, async (scene) => {
-  const { lockserver, stack, program } = scene;
+  const { lockserver, program } = scene;
+  const stack = hurried(scene.stack);
   const { etcd, namespace } = lockserver;
   const member = () => kube.get("Pod", "topo-1", namespace) as Promise<any>;
   const exitsWith = (ending: object) =>
@@ -98,7 +100,9 @@ scenario("a member that is not sealed can still be brought back by hand", {}, as
   // manual empties it once more.
   await exitsWith({ exitCode: 0 });
 
-  const rejoining = stack.up(program({ extraFlags: { "initial-cluster-state": "existing" } }), { mayFail: true });
+  const rejoining = stack.up(program({ extraFlags: { "initial-cluster-state": "existing" } }, within("20m")), {
+    mayFail: true,
+  });
   await eventually(async () =>
     expect((await member()).spec.containers[0].args).toContain("--initial-cluster-state=existing"),
   );

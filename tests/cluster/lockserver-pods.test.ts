@@ -30,7 +30,7 @@ scenario("what production pods need reaches the pod, and leaves it when removed"
     expect(spec).toMatchObject({
       serviceAccountName: "etcd",
       topologySpreadConstraints: settings.topologySpreadConstraints,
-      initContainers: [{ name: "prepare" }],
+      initContainers: [{ name: "kube-storage-hold" }, { name: "prepare" }],
       containers: [
         { name: "etcd", volumeMounts: expect.arrayContaining(settings.extraVolumeMounts) },
         { name: "ship" },

@@ -4,16 +4,19 @@ import { timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { scenario, within } from "../support/lockserver";
 import { expectMembers } from "../support/members";
+import { hurried } from "../support/platform";
 
 const image = (tag: string) => ({ image: `quay.io/coreos/etcd:${tag}` });
 const imagesOf = (pods: any[]) => pods.map((pod) => pod.spec.containers[0].image.split(":")[1]);
 
 scenario("an upgrade restarts one member at a time, and no acknowledged write is lost", {}, async (scene) => {
-  const { lockserver, stack, program } = scene;
+  const { lockserver, program } = scene;
+  const stack = hurried(scene.stack);
   await stack.up(program(image("v3.3.13")));
   const members = await lockserver.watch();
   let rolling = true;
-  const roll = stack.up(program(image("v3.4.16"))).finally(() => {
+  // etcd 3.3 does not say whom it reaches, so each restart waits a minute.
+  const roll = stack.up(program(image("v3.4.16"), within("20m"))).finally(() => {
     rolling = false;
   });
   const written: string[] = [];

@@ -3,7 +3,7 @@ import { FaultProxy, type Interceptor, statusAnswer } from "../../dev/proxy";
 import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
 import { Api } from "../../provider/kube/api";
 import { Connection } from "../../provider/kube/connection";
-import { PodRefused, PodUnreachable, QuotaExceeded } from "../../provider/kube/errors";
+import { PodFailed, PodRefused, QuotaExceeded } from "../../provider/kube/errors";
 import { STORAGE_CLASSES } from "../../provider/kube/objects";
 import { pauseMs } from "../../provider/kube/retry";
 import { createNamespace, createUser, kube, sandbox, scratchFile, unique } from "../support/cluster";
@@ -206,8 +206,8 @@ test.each([
   [400, '{"code":3,"message":"etcdserver: user name is empty"}', PodRefused, "etcdserver: user name is empty"],
   [400, "CommonName of client will be ignored\n", PodRefused, "CommonName of client will be ignored"],
   [403, '{"code":7,"error":"etcdserver: permission denied"}', PodRefused, "etcdserver: permission denied"],
-  [400, '{"code":9,"message":"etcdserver: not in sync"}', PodUnreachable, "etcdserver: not in sync"],
-  [503, "", PodUnreachable, "HTTP 503"],
+  [400, '{"code":9,"message":"etcdserver: not in sync"}', PodFailed, "etcdserver: not in sync"],
+  [503, "", PodFailed, "HTTP 503"],
 ])("a pod's answer %d %j is told from one that may pass", async (status, text, type, words) => {
   const api = new Api({ postToPod: async () => ({ status, text }) } as any);
   const request = { port: 2379, path: "/", body: {}, timeoutMs: 1 };

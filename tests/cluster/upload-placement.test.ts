@@ -50,7 +50,16 @@ scenario(
       expect((await upload("--like", "tpo")).stderr).toMatch('has no EtcdLockserver "tpo"');
       await upload("--like", "other", "--overrides", '{"spec":{"priorityClassName":"high"}}');
       expect(pod.spec).toMatchObject({ nodeSelector: { pool: "other" }, priorityClassName: "high" });
-      for (const overrides of ["{pool: etcd}", '{"nodeSelector":{}}', '{"spec":{"containers":[]}}'])
+      const { stderr } = await cli(["upload", `${lockserver.namespace}/data-topo-0`, "-i", input], "", {
+        KUBECONFIG: proxy.kubeconfig,
+      });
+      expect(stderr).toMatch('holds the data of a member of "topo"');
+      for (const overrides of [
+        "{pool: etcd}",
+        '{"nodeSelector":{}}',
+        '{"spec":{"containers":[]}}',
+        '{"spec":{"volumes":[]}}',
+      ])
         expect(await upload("--overrides", overrides)).toMatchObject({
           code: 64,
           stderr: expect.stringMatching("--overrides takes"),

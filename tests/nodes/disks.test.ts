@@ -168,7 +168,7 @@ siteScenario(
     const refusal = await failure(stack, "up", site.program({ size: "2Gi" }));
     expect(refusal).toMatch(/code = FailedPrecondition.*only while no pod names its claim/s);
     expect(await site.findings()).toContainEqual(
-      expect.objectContaining({ fix: expect.stringMatching("only while no pod names") }),
+      expect.objectContaining({ fix: expect.stringMatching("scale statefulset topo ") }),
     );
     const [[kubectl, ...args]] = commandsIn(refusal);
     await run(kubectl, ...args);

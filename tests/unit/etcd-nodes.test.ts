@@ -1,5 +1,5 @@
 // The rules that follow from real nodes: links between members, lost nodes, spreading, and the pods' probes.
-import { whyNeeded } from "../../provider/etcd/model/links";
+import { knowsLinks, whyNeeded } from "../../provider/etcd/model/links";
 import { isOnLostNode } from "../../provider/etcd/model/lost-node";
 import { spreadNotice } from "../../provider/etcd/model/spread";
 import { Scene } from "../support/etcd-model";
@@ -27,6 +27,13 @@ test.each([
   const etcd = etcdOf(links);
   const others = etcd.peers.map(({ name }) => name).filter((name) => name !== `m${leaving}`);
   expect(whyNeeded(etcd, `m${leaving}`, others)).toBe(reason);
+});
+
+test("a member of etcd 3.3 does not say whom it reaches, which calls for a wait and does not stop an upgrade", () => {
+  const etcd = etcdOf("12 02 01");
+  expect(knowsLinks(etcd)).toBe(true);
+  etcd.statuses[0].reaches = undefined;
+  expect([knowsLinks(etcd), whyNeeded(etcd, "m1", ["m0", "m2"])]).toEqual([false, undefined]);
 });
 
 test("a member whose peers run in other clusters has to reach them itself", () => {

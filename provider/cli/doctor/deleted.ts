@@ -135,7 +135,7 @@ export function releasedFindings({
       return about("PersistentVolume", volume.metadata, {
         severity: mayBeOnlyCopy || isMissed ? "warning" : "info",
         code: "volume-released",
-        problem: `It is Released, and keeps the data of the deleted claim ${quoted(id)}${whose}. ${isReplaced ? "A new claim of that name has another volume." : "A new claim of that name does not get it by itself."}`,
+        problem: `It is Released, and keeps the data of the deleted claim ${quoted(id)}${whose}. It was made at ${volume.metadata.creationTimestamp}. ${isReplaced ? "A new claim of that name has another volume." : "A new claim of that name does not get it by itself."}`,
         fix: isReplaced
           ? afterReplacement
           : `To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}${isMissed ? "" : `\n${free}`}`,

@@ -4,7 +4,7 @@ import type { ClusterState } from "./cluster-state";
 import { crashFindings } from "./crashes";
 import { missingClaimFindings, releasedFindings, terminatingFindings } from "./deleted";
 import { type Finding, SEVERITIES } from "./finding";
-import { memberFindings, toleranceFindings } from "./members";
+import { memberFindings, stoppedFindings, toleranceFindings } from "./members";
 import { pendingFindings } from "./pending";
 import { safeguardFindings } from "./safeguards";
 import { capacityOf, requestOf, resizeFindings, undersizedFindings } from "./sizes";
@@ -34,6 +34,7 @@ export function examine(state: ClusterState): Examination {
   const vitess = vitessWorkloads(state);
   const workloads = [...statefulSetWorkloads(state), ...vitess, ...etcdClusterWorkloads(state)];
   const particular = [
+    ...stoppedFindings(state),
     ...quorumFindings(state),
     ...crashFindings(state),
     ...alarmFindings(state),

@@ -7,13 +7,15 @@ import { brokenLinkAmongHealthy } from "../../etcd/model/links";
 import { isReady } from "../../etcd/model/live";
 import { explainLostNode, isOnLostNode } from "../../etcd/model/lost-node";
 import type { Notice } from "../../etcd/model/notice";
+import { servingLabelOf } from "../../etcd/model/serving";
 import { spreadNotice } from "../../etcd/model/spread";
-import { isStanding, type Pod } from "../../kube/objects";
+import { isStanding, type Pod, STATEFUL_SETS } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { maskCredentials } from "../credential";
 import type { AskedEtcd } from "./alarms";
 import { type ClusterState, claimsOfPod, schedulerMessage } from "./cluster-state";
 import { about, aboutEtcd, type Diagnosis, type Finding, kubectl } from "./finding";
+import { isOurStatefulSet } from "./workloads";
 
 /** A pod that is this new may still be starting, or waiting for DNS. */
 const STARTING_MS = 60_000;
@@ -49,6 +51,12 @@ function troubleOf({ backend, view }: AskedEtcd, pod: Pod, now: number): Omit<Di
       fix: explainLostNode(pod, backend.runbook),
     };
   if (isReady(pod)) {
+    if (servingLabelOf(pod) === "false")
+      return {
+        severity: "warning",
+        problem: "is out of the client Service",
+        fix: "If no update or defrag is running, run `pulumi up --refresh`.",
+      };
     if (!view?.leader || isHealthy(view, metadata.name)) return undefined;
     return {
       severity: "error",
@@ -70,8 +78,22 @@ function troubleOf({ backend, view }: AskedEtcd, pod: Pod, now: number): Omit<Di
     return { severity: "error", problem: `cannot start: ${words.replace(/\.$/, "")}`, fix: describe };
   }
   const isPassing = !isStanding(pod) || now - Date.parse(metadata.creationTimestamp ?? "") < STARTING_MS;
-  const problem = isStanding(pod) ? `is not Ready (${schedulerMessage(pod) ?? status?.phase})` : "is stopping";
+  const isCutOff = view?.leader && view.statuses.some((one) => one.pod.metadata.uid === metadata.uid && !one.leader);
+  const why = isCutOff ? "it runs, but does not reach the leader" : (schedulerMessage(pod) ?? status?.phase);
+  const problem = isStanding(pod) ? `is not Ready (${why})` : "is stopping";
   return { severity: isPassing ? "warning" : "error", problem, fix: describe };
+}
+
+export function stoppedFindings({ statefulSets = [] }: ClusterState): Finding[] {
+  const notice: Notice = {
+    severity: "error",
+    code: "stopped",
+    problem: "is scaled to zero, so no member runs",
+    fix: "Unless that is meant, run `pulumi up --refresh`.",
+  };
+  return statefulSets
+    .filter((set) => isOurStatefulSet(set) && set.spec.replicas === 0)
+    .map(({ metadata }) => aboutEtcd(STATEFUL_SETS.kind, metadata, notice));
 }
 
 export function toleranceFindings({ etcds = [], nodes }: ClusterState): Finding[] {

@@ -1,8 +1,9 @@
-import type { Claim } from "../../kube/objects";
+import type { Claim, StatefulSet } from "../../kube/objects";
 import { bytesOf } from "../../util/quantity";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { hasFailed, howToGrowOffline, type OpenChange, openChanges } from "../../volumes/driver";
+import { isClaimOf } from "../../volumes/statefulset/live";
 import { type ClusterState, classNameOf } from "./cluster-state";
 import { about, type Finding, kubectl } from "./finding";
 import type { Workload } from "./workloads";
@@ -50,7 +51,7 @@ function howToGrow({ kind, metadata, asked, grows }: Workload, claims: readonly 
 }
 
 /** Claims whose volumes have not caught up with their own size or attributes class. */
-export function resizeFindings({ claims }: ClusterState): Finding[] {
+export function resizeFindings({ claims, statefulSets = [] }: ClusterState): Finding[] {
   return [...claims.values()]
     .flatMap((claim) => openChanges([claim], claim.spec))
     .map((open) => {
@@ -62,15 +63,24 @@ export function resizeFindings({ claims }: ClusterState): Finding[] {
         severity: hasFailed(open) || (hasError && stage === "working") ? "error" : "warning",
         code: change === "size" ? "resize-unfinished" : "attributes-unfinished",
         problem: `It ${state}.`,
-        fix: howToFinish(open),
+        fix: howToFinish(
+          open,
+          statefulSets.find((set) => isMadeBy(set, claim)),
+        ),
       });
     });
 }
 
-function howToFinish({ claim, change, stage, wanted }: OpenChange): string {
-  if (stage === "inUse") return howToGrowOffline(claim.metadata.namespace).replaceAll("`", '"');
+function isMadeBy({ metadata, spec }: StatefulSet, claim: Claim): boolean {
+  const isOfTemplate = (template: Claim): boolean => isClaimOf(metadata.name, template.metadata.name, claim);
+  return metadata.namespace === claim.metadata.namespace && (spec.volumeClaimTemplates ?? []).some(isOfTemplate);
+}
+
+function howToFinish({ claim, change, stage, wanted }: OpenChange, statefulSet?: StatefulSet): string {
+  if (stage === "inUse")
+    return howToGrowOffline(claim.metadata.namespace, statefulSet?.metadata.name).replaceAll("`", '"');
   if (stage === "awaitsMount")
-    return "The disk has grown and the file system has not. If this lasts, restart the pod that uses the claim.";
+    return "The disk has grown, and its file system follows when a pod mounts it. If one has it mounted and this lasts, restart that pod.";
   if (stage === "lacksClass") return `Create the VolumeAttributesClass ${quoted(wanted)}, or give the claim another.`;
   if (stage === "working") return "If this lasts, read the log of the driver's resizer.";
   return `The driver has refused this. Mend the cause, or ask for ${change === "size" ? "a size" : "a class"} that it accepts.`;

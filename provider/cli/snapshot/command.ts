@@ -83,7 +83,9 @@ async function chooseSource(api: Api, { pods }: FoundEtcd, label: string, host: 
   const secret = pods.map(tlsOf).find(Boolean)?.server;
   const needs = secret ? ` Asking them takes the certificate in the Secret ${quoted(secret)}.` : "";
   if (!source)
-    throw new Refusal(`No voter of ${label} answers, so nothing was saved.${needs} Run \`kube-storage doctor\`.`);
+    throw new Refusal(
+      `No voter of ${label} answers, so nothing was saved.${needs} Run \`kube-storage doctor\`. A member that has restarted without a quorum answers nobody, and docs/disaster-recovery.md says how to copy its data.`,
+    );
   const { name } = source.pod.metadata;
   if (!view.leader) {
     const risk = "It may lack the last writes that etcd acknowledged.";

@@ -7,8 +7,7 @@ import { SnapshotCheck } from "../../etcd/admin/snapshot";
 import { Api } from "../../kube/api";
 import { CLAIMS } from "../../kube/objects";
 import { systemClock } from "../../util/clock";
-import { isObject, keysOf, parseJson } from "../../util/json";
-import { getAt } from "../../util/path";
+import { isObject, keysOf, member, parseJson } from "../../util/json";
 import { quoted } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, openConnection } from "../cluster";
 import { EXIT, type Host, parseOptions, say, UsageError } from "../command";
@@ -74,17 +73,17 @@ export async function run(args: string[], host: Host): Promise<number> {
   if (
     !isObject(overrides) ||
     keysOf(overrides).some((key) => key !== "metadata" && key !== "spec") ||
-    getAt(overrides, "spec.containers") !== undefined
+    ["containers", "volumes"].some((key) => member(overrides.spec, key) !== undefined)
   ) {
     throw new UsageError(
-      `--overrides takes a part of a pod in JSON, without its containers, such as '{"spec":{"nodeSelector":{"pool":"etcd"}}}'.`,
+      `--overrides takes a part of a pod in JSON, without its containers and volumes, such as '{"spec":{"nodeSelector":{"pool":"etcd"}}}'.`,
     );
   }
   const { size, sha256 } = await checkSnapshot(input);
   const connection = await openConnection(flags, host);
   const api = new Api(connection);
-  const member = await memberToFollow(api, claim.namespace, flags.like);
-  const upload = { claim, input, size, sha256, file, image, storageClassName, member, overrides };
+  const template = await memberToFollow(api, claim, flags.like);
+  const upload = { claim, input, size, sha256, file, image, storageClassName, member: template, overrides };
   await provideClaim(api, upload, host);
   await new Transfer(connection, upload, host, systemClock).run();
   host.stderr.write(`Uploaded ${file}. Give this to an EtcdLockserver in the namespace ${quoted(claim.namespace)}:\n`);

@@ -1,6 +1,8 @@
 // Finds the lockserver whose members the upload's pod is placed and secured like.
 
+import type { ObjectName } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
+import { VOLUME } from "../../etcd/backends/statefulset/fields";
 import { isLockserver } from "../../etcd/backends/statefulset/manifest";
 import { etcdContainerOf } from "../../etcd/model/settings";
 import { placedLike } from "../../etcd/snapshots/placement";
@@ -8,14 +10,21 @@ import type { Api } from "../../kube/api";
 import { namesOf, type PodTemplate, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { equal, type Json, toJson } from "../../util/json";
 import { listed, quoted } from "../../util/wording";
+import { isClaimOf } from "../../volumes/statefulset/live";
 
 /** Undefined if the namespace has no lockserver yet. */
 export async function memberToFollow(
   api: Api,
-  namespace: string,
+  { namespace, name }: Required<ObjectName>,
   like: string | undefined,
 ): Promise<PodTemplate | undefined> {
   const lockservers = (await api.list(STATEFUL_SETS, { namespace })).filter(isLockserver);
+  const owner = lockservers.find(({ metadata }) => isClaimOf(metadata.name, VOLUME, { metadata: { name } }));
+  if (owner) {
+    throw new Refusal(
+      `The claim ${quoted(name)} holds the data of a member of ${quoted(owner.metadata.name)}, and a restore deletes it. Name another claim.`,
+    );
+  }
   const names = listed(namesOf(lockservers).map(quoted), "or");
   const [first, ...others] = lockservers.filter(({ metadata }) => like === undefined || metadata.name === like);
   if (!first && like !== undefined) {

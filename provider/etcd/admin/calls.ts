@@ -20,7 +20,7 @@ export interface MemberStatus extends Contact {
   dbSize: bigint;
   /** What a defragmentation would keep. etcd 3.3 does not tell it. */
   dbSizeInUse?: bigint;
-  /** The ids of the peers that it is connected to. Undefined if it was not asked, or does not say. */
+  /** The ids of the peers that it is connected to. Undefined if it was not asked, or does not say, as on 3.3. */
   reaches?: string[];
 }
 

@@ -55,7 +55,8 @@ export async function observeWithLinks(api: Reader, pods: readonly Pod[]): Promi
 
 async function peersOf(api: Reader, contact: Contact): Promise<string[] | undefined> {
   const page = await unlessUnreachable(api.askPod(contact.pod, requestTo(contact, "/metrics")));
-  const series = [...(page?.text.matchAll(ACTIVE_PEER) ?? [])];
+  if (!page) return [];
+  const series = [...page.text.matchAll(ACTIVE_PEER)];
   if (series.length === 0) return undefined;
   return series.flatMap(([, id, active]) => (Number(active) > 0 ? BigInt(`0x${id}`).toString() : []));
 }

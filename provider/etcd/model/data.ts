@@ -11,6 +11,7 @@ import type { Restore } from "../snapshots/restore";
 import type { Backend, Surroundings } from "./backend";
 import { hasConsent, mayDiscard, mayMove } from "./impact";
 import type { Live } from "./live";
+import { holdsData } from "./loss";
 import { adopts } from "./marks";
 
 export interface DataDecision {
@@ -36,7 +37,17 @@ export function decideOnData(backend: Backend, goal: Goal, live: Live, { storage
   const conflicts = [...conflictsOf(live.claims), ...(backend.conflicts?.(goal, live) ?? [])];
   const adopting = adopts(goal, live);
   const editsClaims = withEffect(editOf(goal), "discard").length > 0;
-  if (backend.memberManager && !adopting && mayMove(applied, values) && (editsClaims || applied?.moving)) {
+  // A destroy after an interrupted move keeps claims of both kinds.
+  const isHalfMoved =
+    intent === "create" &&
+    conflicts.length > 0 &&
+    live.claims.some((claim) => holdsData(claim) && conflictsOf([claim]).length === 0);
+  if (
+    backend.memberManager &&
+    !adopting &&
+    mayMove(applied, values) &&
+    (editsClaims || applied?.moving || isHalfMoved)
+  ) {
     // When a move is undone, claims that have already moved may be too small and unable to grow, so they move again.
     const size = requestOf(askedSpec(backend.claimPaths, values));
     const isOtherSize = (claim: Claim): boolean =>
@@ -58,8 +69,12 @@ export function decideOnData(backend: Backend, goal: Goal, live: Live, { storage
   if (allowed)
     return { discards: true, findings: [warning(`${label} is replaced, and all of its data is deleted: ${why}.`)] };
   if (intent === "create" || adopting) {
+    const finish =
+      backend.memberManager && !adopting
+        ? " If an interrupted move has left two kinds, declare one of them and set allowVolumeMigration: true."
+        : "";
     return refuse(
-      `${label} cannot use the volumes that exist: ${why}. Declare what they have, or delete them to start with an empty etcd.`,
+      `${label} cannot use the volumes that exist: ${why}. Declare what they have, or delete them to start with an empty etcd.${finish}`,
     );
   }
   if (intent === "update" || !editsClaims) {

@@ -8,20 +8,19 @@ import type { EtcdView, MemberStatus, Peer } from "../admin/calls";
 import { healthyVoters, isHealthy } from "./health";
 import type { Live } from "./live";
 
-/** Whether any member has said whom it reaches. */
+/** Whether etcd could be asked, and its voters have said whom they reach. */
 export function knowsLinks(etcd: EtcdView | undefined): boolean {
-  return etcd?.statuses.some(({ reaches }) => reaches) ?? false;
+  return etcd?.leader !== undefined && healthyVoters(etcd).every(({ reaches }) => reaches);
 }
 
 export function votersOf({ peers = [] }: EtcdView): Peer[] {
   return peers.filter(({ isLearner }) => !isLearner);
 }
 
-/** Names the first of these members that does not reach all of those peers. */
-export function brokenLink(etcd: EtcdView, from: readonly MemberStatus[], to: readonly Peer[]): string | undefined {
-  if (!knowsLinks(etcd)) return undefined;
-  for (const { id, pod, reaches = [] } of from) {
-    const missed = to.filter((peer) => peer.id !== id && !reaches.includes(peer.id));
+/** Names the first of these members that says that it does not reach all of those peers. */
+export function brokenLink(from: readonly MemberStatus[], to: readonly Peer[]): string | undefined {
+  for (const { id, pod, reaches } of from) {
+    const missed = to.filter((peer) => peer.id !== id && reaches?.includes(peer.id) === false);
     if (missed.length > 0) return `${pod.metadata.name} does not reach ${listed(missed.map(({ name }) => name))}`;
   }
   return undefined;
@@ -31,7 +30,6 @@ export function brokenLink(etcd: EtcdView, from: readonly MemberStatus[], to: re
 export function brokenLinkAmongHealthy(etcd: EtcdView): string | undefined {
   const healthy = healthyVoters(etcd);
   return brokenLink(
-    etcd,
     healthy,
     votersOf(etcd).filter(({ id }) => healthy.some((status) => status.id === id)),
   );
@@ -47,7 +45,7 @@ export function whyNeeded(etcd: EtcdView, name: string, others: readonly string[
   const rest = votersOf(etcd).filter((peer) => peer.name !== name && peer.id !== own[0]?.id);
   // Where the other members run in other clusters, this one has to speak for them.
   const witnesses = others.length > 0 ? etcd.statuses.filter(({ pod }) => others.includes(pod.metadata.name)) : own;
-  return brokenLink(etcd, witnesses, rest);
+  return brokenLink(witnesses, rest);
 }
 
 /** An etcd whose members do not all reach each other yet cannot lose one, so the update is not over. */

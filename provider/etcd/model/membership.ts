@@ -33,7 +33,7 @@ import {
   type Roster,
   slotAt,
 } from "./roster";
-import { afterLeavingService, serving } from "./serving";
+import { afterLeavingService, podsToServe, returningToService, serving } from "./serving";
 
 /** What the plan has allowed. */
 export interface MembershipPlan {
@@ -133,7 +133,6 @@ function awaitOthers({ etcd, target }: MembershipChange, name: string): Next | u
   const unhealthy = staying.filter((peer) => !isHealthy(etcd, peer.name)).map((peer) => peer.name);
   if (unhealthy.length > 0) return wait(`waiting for ${listed(unhealthy)} to be healthy`);
   const broken = brokenLink(
-    etcd,
     etcd.statuses.filter(({ id }) => staying.some((peer) => peer.id === id)),
     staying,
   );
@@ -151,7 +150,6 @@ function remove(change: MembershipChange, peer: Peer): Next {
   const connected = remaining.filter(
     (status) =>
       !brokenLink(
-        etcd,
         [status],
         voters.filter(({ id }) => remaining.some((other) => other.id === id)),
       ),
@@ -221,7 +219,14 @@ function continueJoining(change: MembershipChange, joining: Joining): Next {
   if (claim && isMoved(plan, claim) && claim.metadata.uid !== joining.formerClaim && etcd.leader)
     return beginJoining(change, ordinal);
 
-  if (peer && peer.id === joining.formerId) return remove(change, peer);
+  if (peer && peer.id === joining.formerId) {
+    // An interrupted move has yet to remove it. It stays if the move was undone, or if a repair now needs its vote.
+    const isDue = isMoved(plan, claim) && brokenMembers(change.goal, change.live).length === 0;
+    if (isDue || !isStanding(claim) || claim?.metadata.uid !== joining.formerClaim) return remove(change, peer);
+    return (
+      firstOf(returningToService(podsToServe(change.live))) ?? record(change, `keeping ${name}`, { joining: undefined })
+    );
+  }
   if (!peer && !etcd.leader) return NO_QUORUM;
   const former = claim?.metadata.uid === joining.formerClaim ? claim : undefined;
   // A new ordinal gets its pod only once no former claim is left for it to mount.

@@ -1,7 +1,7 @@
 // The observed state of a StatefulSet that another tool owns, and how it compares with the requested values.
 
 import type { Goal } from "../../core/goal";
-import type { Claim, ClaimSpec, Pod, Revision, StatefulSet } from "../../kube/objects";
+import type { Claim, ClaimSpec, KubeObject, Pod, Revision, StatefulSet } from "../../kube/objects";
 import { hasUnknown, keysOf, member } from "../../util/json";
 import { isBound, requestOf } from "../claims";
 import { awaitsMountSince, type OpenChange, openChanges } from "../driver";
@@ -34,7 +34,7 @@ export interface Volumes {
   bound: Claim[];
 }
 
-export function isClaimOf(set: string, template: string, { metadata: { name } }: Claim): boolean {
+export function isClaimOf(set: string, template: string, { metadata: { name } }: KubeObject): boolean {
   const stem = `${template}-${set}-`;
   return name.startsWith(stem) && /^\d+$/.test(name.slice(stem.length));
 }

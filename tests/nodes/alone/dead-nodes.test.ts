@@ -52,7 +52,9 @@ test("a member that is cut off from the others leaves the Service, and doctor na
   await act("cut", VICTIM);
   try {
     await soon(async () => expect(await rolled.inService()).not.toContain(member));
-    await soon(async () => expect(await rolled.findings()).toContainEqual(finding(member, /is not Ready/)));
+    await soon(async () =>
+      expect(await rolled.findings()).toContainEqual(finding(member, /does not reach the leader/)),
+    );
     await rolled.client.put("key", "value");
   } finally {
     await act("reconnect", VICTIM);
