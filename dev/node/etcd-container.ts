@@ -101,7 +101,6 @@ export class EtcdContainer {
     stop: AbortSignal,
   ): Promise<{ exitCode: number; reason: string; message?: string }> {
     const { namespace, name } = this.pod.metadata ?? {};
-    const unhealthy = new AbortController();
     const exited = new AbortController();
     stop.throwIfAborted();
     // A shell leads a process group, so that its children end with it as they do in a container.
@@ -128,58 +127,34 @@ export class EtcdContainer {
       kill("SIGTERM");
       setTimeout(() => exited.signal.aborted || kill("SIGKILL"), GRACE_MS).unref();
     };
-    for (const signal of [stop, unhealthy.signal])
-      signal.addEventListener("abort", terminate, { signal: exited.signal });
+    stop.addEventListener("abort", terminate, { signal: exited.signal });
 
     this.update({ state: { running: { startedAt: new Date() } } });
-    void this.probeAll(target, exited.signal, () => unhealthy.abort());
+    void this.probeReadiness(target, exited.signal);
     const [code] = await once(child, "close").finally(() => exited.abort());
     const showsLog = code !== 0 && this.container.terminationMessagePolicy === "FallbackToLogsOnError";
     return { exitCode: code ?? 137, reason: code === 0 ? "Completed" : "Error", message: showsLog ? tail : undefined };
   }
 
-  private async probeAll(target: ProbeTarget, exited: AbortSignal, restart: () => void): Promise<void> {
-    const { startupProbe, livenessProbe, readinessProbe } = this.container;
-    if (startupProbe) {
-      // Probing more often must not shorten the time that the pod is given to start.
-      const { initialDelaySeconds = 0, failureThreshold = 3, periodSeconds = 10 } = startupProbe;
-      const deadline = Date.now() + (initialDelaySeconds + failureThreshold * periodSeconds) * 1000;
-      while (!exited.aborted && (await runProbe(startupProbe, target))) {
-        if (Date.now() > deadline) return restart();
-        await pause(FAILING_PROBE_MS, exited);
-      }
-    }
-    if (exited.aborted) return;
-    this.update({ started: true, ready: !readinessProbe });
-    if (readinessProbe && this.pod.metadata?.annotations?.[READINESS] !== "fail")
-      void this.repeat("Readiness", this.forRelease(readinessProbe), target, exited, (ready) => this.update({ ready }));
-    if (!livenessProbe) return;
-    await pause((livenessProbe.initialDelaySeconds ?? 0) * 1000, exited);
-    await this.repeat("Liveness", livenessProbe, target, exited, (alive) => alive || restart());
-  }
-
-  /** Calls `onVerdict` when the probe starts to pass, or has failed as often and for as long as a kubelet allows. */
-  private async repeat(
-    kind: "Readiness" | "Liveness",
-    probe: Probe,
-    target: ProbeTarget,
-    exited: AbortSignal,
-    onVerdict: (passing: boolean) => void,
-  ): Promise<void> {
+  /** The container is Ready once its probe passes, until that has failed as often and for as long as a kubelet allows. */
+  private async probeReadiness(target: ProbeTarget, exited: AbortSignal): Promise<void> {
+    const { readinessProbe: probe } = this.container;
+    this.update({ started: true, ready: !probe });
+    if (!probe || this.pod.metadata?.annotations?.[READINESS] === "fail") return;
     const { failureThreshold = 3, periodSeconds = 10 } = probe;
-    let passing = kind === "Liveness";
+    let passing = false;
     let failures = 0;
     let forgivenUntil = 0;
     while (!exited.aborted) {
-      const failure = await runProbe(probe, target);
+      const failure = await runProbe(this.forRelease(probe), target);
       if (exited.aborted) return;
       failures = failure ? failures + 1 : 0;
       // Probing more often must not make a short stall, such as an election, count as an outage.
       if (failures === 1) forgivenUntil = Date.now() + (failureThreshold - 1) * periodSeconds * 1000;
-      const verdict: boolean = !failure || (passing && (failures < failureThreshold || Date.now() < forgivenUntil));
-      if (verdict !== passing) onVerdict(verdict);
-      if (!verdict && (passing || failures === 25)) this.warn("Unhealthy", `${kind} probe failed: ${failure}`);
-      passing = verdict;
+      const ready: boolean = !failure || (passing && (failures < failureThreshold || Date.now() < forgivenUntil));
+      if (ready !== passing) this.update({ ready });
+      if (!ready && (passing || failures === 25)) this.warn("Unhealthy", `Readiness probe failed: ${failure}`);
+      passing = ready;
       // An exec probe starts a process, which costs far more than a request.
       await pause((passing ? PASSING_PROBE_MS : FAILING_PROBE_MS) * (probe.exec ? 3 : 1), exited);
     }

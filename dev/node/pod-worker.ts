@@ -45,7 +45,7 @@ export class PodWorker {
       this.containers.get(container.name)?.status ?? waitingStatus(container, reason);
     const init = initContainers.map((container) => {
       const status = statusOf(container);
-      return container.restartPolicy === "Always" ? status : { ...status, ready: hasSucceeded(status) };
+      return { ...status, ready: hasSucceeded(status) };
     });
     const main = containers.map(statusOf);
     const report = JSON.stringify([init, main]);
@@ -74,20 +74,13 @@ export class PodWorker {
 
   private async run(): Promise<void> {
     const { initContainers = [], containers = [], restartPolicy = "Always" } = this.pod.spec ?? {};
-    const work: Promise<void>[] = [];
-    let isInitialised = true;
     for (const container of initContainers) {
-      if (container.restartPolicy === "Always") {
-        work.push(this.start(container, "Always", runningStatus));
-        continue;
-      }
       await this.start(container, restartPolicy === "Never" ? "Never" : "OnFailure", completedStatus);
-      isInitialised = hasSucceeded(this.containers.get(container.name)?.status);
-      if (!isInitialised) break;
+      if (!hasSucceeded(this.containers.get(container.name)?.status)) return this.onChange();
     }
-    if (isInitialised) work.push(...containers.map((container) => this.start(container, restartPolicy, runningStatus)));
+    const running = containers.map((container) => this.start(container, restartPolicy, runningStatus));
     this.onChange();
-    await Promise.all(work);
+    await Promise.all(running);
   }
 
   /** A container that this machine cannot run gets the status that `pretend` gives. */

@@ -4,22 +4,10 @@ import { readField } from "./environment";
 import type { Files } from "./files";
 
 type PodVolume = NonNullable<NonNullable<Pod["spec"]>["volumes"]>[number];
-type Source = NonNullable<NonNullable<PodVolume["projected"]>["sources"]>[number];
 
 /** Empty for other kinds of volume. Throws when an object or a key is missing. */
-export function filesOf(
-  cluster: ClusterView,
-  pod: Pod,
-  { secret, configMap, downwardAPI, projected }: PodVolume,
-): Files {
-  const sources = projected?.sources ?? [
-    { secret: secret && { ...secret, name: secret.secretName }, configMap, downwardAPI },
-  ];
-  return Object.assign({}, ...sources.map((source) => project(cluster, pod, source)));
-}
-
-function project(cluster: ClusterView, pod: Pod, { secret, configMap, downwardAPI }: Source): Files {
-  const reference = secret ?? configMap;
+export function filesOf(cluster: ClusterView, pod: Pod, { secret, configMap, downwardAPI }: PodVolume): Files {
+  const reference = secret ? { ...secret, name: secret.secretName } : configMap;
   if (!reference) {
     const read = (path?: string): Buffer => Buffer.from(path ? readField(pod, path) : "");
     return Object.fromEntries(
@@ -29,10 +17,7 @@ function project(cluster: ClusterView, pod: Pod, { secret, configMap, downwardAP
   const { name, items, optional } = reference;
   const object = (secret ? cluster.secrets : cluster.configMaps).get(name, pod.metadata?.namespace);
   if (!object && !optional) throw new Error(`${secret ? "secret" : "configmap"} "${name}" not found`);
-  const data = {
-    ...decode(object?.data, secret ? "base64" : "utf8"),
-    ...decode(object && "binaryData" in object ? object.binaryData : {}, "base64"),
-  };
+  const data = decode(object?.data, secret ? "base64" : "utf8");
   if (!items?.length) return data;
   const files: Files = {};
   for (const { key, path } of items) {

@@ -99,15 +99,13 @@ test.concurrent.each([
   );
 });
 
-test.concurrent("failing probes keep a running etcd from being Ready, and restart it", async () => {
-  const name = await createPod({
-    readinessProbe: { httpGet: { path: "/no-such-page", port: 2379 } },
-    livenessProbe: { tcpSocket: { port: 2399 }, failureThreshold: 2, periodSeconds: 1 },
+test.concurrent("a failing probe keeps a running etcd from being Ready", async () => {
+  const name = await createPod({ readinessProbe: { httpGet: { path: "/no-such-page", port: 2379 } } });
+  await eventually(async () => {
+    const events = (await kube.list("Event", namespace)).filter((event) => event.involvedObject.name === name);
+    expect(events.map((event) => event.message)).toContainEqual(expect.stringMatching(/Readiness probe failed.*404/));
   });
-  await containerBecomes(name, { restartCount: 1 });
   expect(isReady(await kube.get("Pod", name, namespace))).toBe(false);
-  const events = (await kube.list("Event", namespace)).filter((event) => event.involvedObject.name === name);
-  expect(events.map((event) => event.message)).toContainEqual(expect.stringContaining("Liveness probe failed"));
 });
 
 test.concurrent("an image that cannot be pulled is reported", async () => {

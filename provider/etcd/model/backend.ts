@@ -9,7 +9,7 @@ import type { Storage } from "../../volumes/surroundings";
 import type { Restore } from "../snapshots/restore";
 import type { DataDecision } from "./data";
 import type { Live } from "./live";
-import type { MembershipPlan } from "./membership";
+import type { MembershipPlan } from "./membership-change";
 import type { MemberManager, Roster } from "./roster";
 
 /** The names of a resource's objects, which follow from its values. */

@@ -5,27 +5,25 @@ import { deleting, fail, firstOf, type Next, wait, waitUntilGone } from "../../c
 import { CLAIMS, isStanding, type KubeObject, PODS } from "../../kube/objects";
 import type { StringMap } from "../../util/json";
 import { askedSpec, withOtherAttributes } from "../../volumes/claims";
-import { failOnRefusal } from "../../volumes/driver";
 import { changingAttributes, growing, inOnePatch, lowering } from "../../volumes/resize";
 import { FOUND_EMPTY, RESTORING_MARK, SAVED_MARK } from "../snapshots/restore-marks";
-import type { Backend, Decisions, Status } from "./backend";
+import type { Backend, Decisions } from "./backend";
 import { certainCrash } from "./crash";
 import { nextStepOfDelete, tearDown } from "./delete";
-import { clearSpaceAlarm, handOver, isHealthy } from "./health";
+import { clearSpaceAlarm, isHealthy } from "./health";
 import { surplusToDelete } from "./impact";
-import { awaitLinks, knowsLinks } from "./links";
-import { isReady, isRunning, type Live, ownedObjects, podsOf } from "./live";
+import { awaitLinks } from "./links";
+import { isRunning, type Live, ownedObjects } from "./live";
 import { explainLoss, findLoss, isRejoining } from "./loss";
 import { failOnLostNode } from "./lost-node";
 import { endingReplacement, marking, ownSurplus, unmarkedSurplus, whyNotOurs } from "./marks";
 import { nextMembershipStep } from "./membership";
 import type { EtcdPlan } from "./plan";
-import { openVolumeChanges, outstanding, readiness } from "./progress";
+import { readiness } from "./progress";
 import { awaitDisks, releasing, retaining, warnOfLateDisks } from "./retention";
-import { nextRestart, rolloutMembers, STEADY_MS, UNASKED_MS, whyNoRestart } from "./rollout";
+import { roll } from "./roll";
 import { brokenMembers, mayHaveData, ordinalOf } from "./roster";
-import { afterLeavingService, podsToServe, returningToService } from "./serving";
-import { etcdContainerOf } from "./settings";
+import { podsToServe, returningToService } from "./serving";
 
 const MEND_SETTINGS = "It stays in the stack. Correct the flag or the variable, and `pulumi up` goes on from here.";
 
@@ -195,46 +193,6 @@ function changeMembers<P extends KubeObject>(
       (live.roster?.joining?.name === pod.metadata.name && !isHealthy(live.etcd, pod.metadata.name)),
   );
   return firstOf((outdated ?? []).flatMap((pod) => deleting(PODS, pod))) ?? step;
-}
-
-function roll<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>): Next | undefined {
-  const status = backend.status(goal, live);
-  const work = outstanding(backend, goal, live, status);
-  if (work.length === 0) return undefined;
-  const obstacle = whyNoRestart(rolloutMembers(live, status));
-  return (
-    (status.waitingFor ? undefined : restart(backend, goal, live, status)) ??
-    failOnRefusal(goal, openVolumeChanges(backend, goal, live)) ??
-    wait(work.join(", ") + (obstacle ? `, but ${obstacle}` : ""), status.patienceMs)
-  );
-}
-
-function restart<P extends KubeObject>(
-  backend: Backend<P>,
-  goal: Goal,
-  live: Live<P>,
-  status: Status,
-): Next | undefined {
-  const chosen = nextRestart(rolloutMembers(live, status));
-  const { pod, lostLabels } = live.members.find(({ name }) => name === chosen?.name) ?? {};
-  if (!chosen || !pod) return undefined;
-  const handing = handOver(goal, live, pod, status.outdated ?? []);
-  if (handing && !chosen.onceSteady) return handing;
-  const step = backend.restart && !lostLabels ? backend.restart(goal, live, pod) : firstOf(deleting(PODS, pod));
-  // The wait for steady members starts over whenever any member restarts.
-  const runs = podsOf(live).map(({ metadata, status }) => [
-    metadata.uid,
-    status?.containerStatuses?.map((one) => one.restartCount),
-  ]);
-  const isBlind = live.members.length > 2 && isReady(pod) && !knowsLinks(live.etcd);
-  const milliseconds = isBlind ? UNASKED_MS : chosen.onceSteady ? STEADY_MS : undefined;
-  const hold = milliseconds ? { milliseconds, state: JSON.stringify([chosen.name, runs]) } : undefined;
-  const after = isBlind ? " once all members have been Ready for a minute, since etcd cannot be asked" : "";
-  const restarting = step && { ...step, status: `restarting ${chosen.name}${after}`, hold };
-  // A pod with a hook before its stop leaves the Service by itself.
-  return restarting && !etcdContainerOf(pod)?.lifecycle?.preStop
-    ? afterLeavingService(live, pod, restarting)
-    : restarting;
 }
 
 function finish<P extends KubeObject>(backend: Backend<P>, goal: Goal, live: Live<P>): Next | undefined {

@@ -1,0 +1,154 @@
+// One member's way onto an empty volume and into etcd. The roster records how far it has got.
+
+import type { Goal } from "../../core/goal";
+import { tokenOn } from "../../core/ownership";
+import { deleting, doing, fail, firstOf, type Next, patching, wait, waitUntilGone } from "../../core/step";
+import { CLAIMS, type Claim, isStanding, PODS } from "../../kube/objects";
+import { keepingDisks, withExposedDisks } from "../../volumes/disks";
+import { addingMember, type Peer, promotingMember } from "../admin/calls";
+import { isHealthy } from "./health";
+import { PUBLISHING_MS, wake } from "./hold";
+import { hasConsent } from "./impact";
+import { isRunning } from "./live";
+import { HOLDS_DATA_MARK, hasMemberData, holdsData } from "./loss";
+import {
+  awaitOthers,
+  isMoved,
+  type MembershipChange,
+  NO_QUORUM,
+  peerOf,
+  record,
+  remove,
+  slotOf,
+} from "./membership-change";
+import { explainLackedRight } from "./retention";
+import { brokenMembers, type Joining, type MemberSlot, ordinalOf } from "./roster";
+import { podsToServe, returningToService, serving } from "./serving";
+
+/** Whether a claim that is about to be replaced holds data that the user has not agreed to lose. */
+export function keepsVolume({ applied, values }: Goal, claim: Claim): boolean {
+  const hadData = hasMemberData(claim, applied?.claims);
+  return hadData && !hasConsent(applied, values);
+}
+
+export function beginJoining(change: MembershipChange, ordinal: number): Next {
+  const { goal, etcd, roster } = change;
+  const { name, claim } = slotOf(change, ordinal);
+  if (!etcd.leader) return NO_QUORUM;
+  const isMember = ordinal < roster.size;
+  // An unused claim that somebody created for the new member can be used as it is.
+  const former = claim && (isMember || tokenOn(claim)) ? claim : undefined;
+  const joining: Joining = {
+    name,
+    formerId: peerOf(change, name)?.id,
+    formerClaim: former?.metadata.uid,
+    keepsVolume: former && keepsVolume(goal, former),
+  };
+  return awaitOthers(change, name) ?? record(change, `preparing ${name} to join`, { joining });
+}
+
+export function continueJoining(change: MembershipChange, joining: Joining): Next {
+  const { etcd, plan, roster, target } = change;
+  const slot = slotOf(change, ordinalOf(joining.name));
+  const { name, claim, ordinal } = slot;
+  const peer = peerOf(change, name);
+  const isNewVoter = peer && !peer.isLearner && peer.id !== joining.formerId;
+  // A later edit can make the joining member unwanted. If it already votes, as on etcd 3.3, the quorum may need it, so
+  // it finishes joining first.
+  if (ordinal >= target && !isNewVoter)
+    return peer ? remove(change, peer) : record(change, `giving up ${name}`, { joining: undefined });
+  if (claim && isMoved(plan, claim) && claim.metadata.uid !== joining.formerClaim && etcd.leader)
+    return beginJoining(change, ordinal);
+
+  if (peer && peer.id === joining.formerId) {
+    // An interrupted move has yet to remove it. It stays if the move was undone, or if a repair now needs its vote.
+    const isDue = isMoved(plan, claim) && brokenMembers(change.goal, change.live).length === 0;
+    if (isDue || !isStanding(claim) || claim?.metadata.uid !== joining.formerClaim) return remove(change, peer);
+    return (
+      firstOf(returningToService(podsToServe(change.live))) ?? record(change, `keeping ${name}`, { joining: undefined })
+    );
+  }
+  if (!peer && !etcd.leader) return NO_QUORUM;
+  const former = claim?.metadata.uid === joining.formerClaim ? claim : undefined;
+  // A new ordinal gets its pod only once no former claim is left for it to mount.
+  const size = former ? roster.size : Math.max(roster.size, ordinal + 1);
+  const isHelper = size > roster.size && size === 2 && change.memberManager.wantedSize(change.goal.values) === 1;
+  const grown = { size, hasHelper: roster.hasHelper || isHelper || undefined };
+  if (!peer && (!joining.isHeld || size > roster.size))
+    return record(change, `preparing ${name} to join`, {
+      ...grown,
+      joining: { ...joining, isHeld: true, invitation: undefined },
+    });
+  if (former) return etcd.leader ? dropClaim(change, slot, former, joining) : NO_QUORUM;
+  if (!peer) return add(change, slot);
+
+  const invitation = (etcd.peers ?? [])
+    .map((one) => `${one.name}=${one.url}`)
+    .sort()
+    .join(",");
+  if (joining.isHeld || (joining.invitation !== invitation && !peer.hasStarted)) {
+    const invited = { ...joining, isHeld: undefined, invitation, waitingPod: slot.pod?.metadata.uid };
+    return record(change, `starting ${name}`, { ...grown, joining: invited });
+  }
+  return finishJoining(change, slot, peer, joining);
+}
+
+/** Adds the member once its pod has an address, and is out of the Service. */
+function add(change: MembershipChange, { name, pod, peerUrl }: MemberSlot): Next {
+  const { leader, statuses } = change.etcd;
+  if (!leader) return NO_QUORUM;
+  if (!pod?.status?.podIP || !isStanding(pod)) return wait(`waiting for ${name} to start`);
+  const hasLearners = statuses.every(({ version }) => !version.startsWith("3.3."));
+  const status = `adding ${name} to etcd`;
+  const hold = { milliseconds: PUBLISHING_MS, state: `${pod.metadata.uid} at ${pod.status.podIP}` };
+  return (
+    doing(status, serving(pod, false)) ??
+    awaitOthers(change, name) ?? { action: "write", write: addingMember(leader, peerUrl, hasLearners), status, hold }
+  );
+}
+
+/** Deletes the member's old claim. The member has left etcd and the others hold the quorum, so no data is lost. */
+function dropClaim({ goal, live }: MembershipChange, { pod }: MemberSlot, claim: Claim, joining: Joining): Next {
+  const { name } = claim.metadata;
+  const { disks } = live;
+  if ((joining.keepsVolume || keepsVolume(goal, claim)) && isStanding(claim)) {
+    const step = doing(`keeping the volume of ${name}`, keepingDisks(disks, [claim]));
+    if (step) return step;
+    if (disks?.lacks.length && withExposedDisks(disks, [claim]).length > 0) {
+      return fail(
+        `${goal.label} has to keep the volume of ${name}, but ${explainLackedRight(disks)}. Add that to their role, and run again.`,
+      );
+    }
+  }
+  // An unscheduled pod does not block the claim's deletion, and will use the new claim.
+  const writes = [...deleting(CLAIMS, claim), ...(pod?.spec.nodeName ? deleting(PODS, pod) : [])];
+  return doing(`replacing the claim ${name}`, writes) ?? waitUntilGone(CLAIMS, claim);
+}
+
+function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlot, peer: Peer, joining: Joining): Next {
+  const { etcd } = change;
+  const hasExited = pod?.status?.containerStatuses?.some(
+    ({ state, lastState }) => state?.terminated ?? lastState?.terminated,
+  );
+  const backsOff = pod && pod.metadata.uid === joining.waitingPod && hasExited && !isRunning(pod) && !peer.hasStarted;
+  const restart = backsOff ? doing(`starting ${name}`, deleting(PODS, pod)) : undefined;
+  const keepingOut = pod && peer.isLearner ? firstOf(serving(pod, false)) : undefined;
+  const step = restart ?? keepingOut ?? wake(pod);
+  if (step) return step;
+  if (!peer.hasStarted || !claim) return wait(`waiting for ${name} to start`);
+  if (!etcd.leader) return NO_QUORUM;
+  if (peer.isLearner) {
+    // etcd refuses this until the learner has caught up. A learner that has stopped since must not get a vote.
+    const answers = etcd.statuses.some(({ id, leader }) => id === peer.id && leader === etcd.leader?.id);
+    const status = `waiting for ${name} to catch up`;
+    return answers ? { action: "write", write: promotingMember(etcd.leader, peer), status } : wait(status);
+  }
+  if (!isHealthy(etcd, name)) return wait(`waiting for ${name} to be healthy`);
+  const mark = holdsData(claim)
+    ? []
+    : patching(CLAIMS, claim, { metadata: { annotations: { [HOLDS_DATA_MARK]: "true" } } });
+  return (
+    firstOf([...mark, ...(pod ? serving(pod, true) : [])]) ??
+    record(change, `${name} has joined`, { joining: undefined })
+  );
+}
