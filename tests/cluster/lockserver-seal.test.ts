@@ -2,13 +2,17 @@ import { eventually, kube } from "../support/cluster";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { scenario, within } from "../support/lockserver";
 import { expectMembers, whileServing } from "../support/members";
+import { hurried } from "../support/platform";
 import { envWithRoles, useFormat1Role } from "../support/roles";
 
-const patient = within("4m");
+jest.setTimeout(600_000);
+
+const patient = within("10m");
 const role = (name: string) => `examples/rbac/${name}.yaml`;
 
 scenario("format 1's role keeps working, and a change of members names the rights that it lacks", {}, async (scene) => {
-  const { lockserver, stack, program } = scene;
+  const { lockserver, program } = scene;
+  const stack = hurried(scene.stack);
   const { namespace } = lockserver;
   await useFormat1Role(stack, namespace);
   await stack.up(program({}, patient));

@@ -40,14 +40,19 @@ export function relayed(stack: Driver, { relay, aheadMs = () => 0, sleep = syste
   return new Driver({ sandbox, platform, project: stack.project, env: stack.env, entries: stack.entries });
 }
 
-/** A driver for which long waits pass sooner, such as the minute before each restart where etcd cannot be asked. */
+/** A driver for which a minute passes once nothing has happened for a while, as before a restart where etcd cannot be asked. */
 export function hurried(stack: Driver) {
-  let aheadMs = 0;
+  let [aheadMs, idleMs] = [0, 0];
   return relayed(stack, {
     aheadMs: () => aheadMs,
+    relay(request, send) {
+      if (request.method !== "GET") idleMs = 0;
+      return send();
+    },
     async sleep(milliseconds) {
       await systemClock.sleep(milliseconds);
-      if (milliseconds >= 2000) aheadMs += 15_000;
+      idleMs = milliseconds < 2000 ? 0 : idleMs + milliseconds;
+      if (idleMs >= 10_000) [aheadMs, idleMs] = [aheadMs + 60_000, 0];
     },
   });
 }
