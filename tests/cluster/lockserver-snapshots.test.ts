@@ -39,7 +39,7 @@ scenario(
     for (const minute of [now - 3, now - 2, now - 1]) expect(await fire(scene, minute)).toBe("Complete");
     const failing = await fire(scene, now, (spec) => {
       spec.backoffLimit = 0;
-      spec.template.spec.initContainers[0].args.unshift("--command-timeout=1ns");
+      spec.template.spec.initContainers.at(-1).args.unshift("--command-timeout=1ns");
     });
     expect(failing).toBe("Failed");
     expect(await filesOf(scene)).toEqual([second, third, "topo-latest.db"]);
@@ -94,7 +94,7 @@ scenario(
     const impatient = relayed(stack, {
       relay(request, send) {
         const pod = request.path.includes("/jobs") && (request.body as any)?.spec?.template.spec;
-        if (pod) pod.initContainers[0].args.unshift("--command-timeout=1ns");
+        if (pod) pod.initContainers.at(-1).args.unshift("--command-timeout=1ns");
         return send();
       },
     });
