@@ -206,7 +206,7 @@ test("claims smaller than their StatefulSet asks are found by value, with what s
   expect(found.db.problem).toBe('It asks for 20Gi, but the claim "data-db-0" has 1Gi.');
   expect(found.db.fix).toMatch(/allowVolumeExpansion: true on the class "eager".*patch pvc data-db-0 -p '.*20Gi/);
   expect(found.ours.fix).toBe('Run "pulumi up --refresh", which grows them.');
-  expect(found.halfway.fix).toContain("restart the pod");
+  expect(found.halfway.fix).toContain("restart that pod");
 });
 
 const wordsOf = (command: string) =>

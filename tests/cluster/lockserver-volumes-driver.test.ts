@@ -11,6 +11,7 @@ import { relayed } from "../support/platform";
 
 const refresh = { refresh: true };
 const UPDATE = { etcd: "update" };
+const OF_BYSTANDER = "1Gi undefined";
 const UP_TO_50 = { parameters: { sizeLimit: "50Gi" } };
 
 scenarioFor(
@@ -156,6 +157,6 @@ scenarioFor(
     const volumeAttributesClassName = await createAttributesClass();
     const specs = await watchClaimSpecs(site.namespace);
     await stack.up(site.program({ size: "20Gi", volume: { volumeAttributesClassName } }));
-    expect(specs()).toEqual(["10Gi undefined", `20Gi ${volumeAttributesClassName}`]);
+    expect(specs()).toEqual([OF_BYSTANDER, "10Gi undefined", `20Gi ${volumeAttributesClassName}`]);
   },
 );
