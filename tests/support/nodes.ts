@@ -114,7 +114,7 @@ export class Site {
   }
 
   /** Does the work while a client writes through the Service. It gives the members that were stopped, in order. */
-  async whileWriting(work: () => Promise<unknown>) {
+  async whileWriting(work: () => Promise<unknown>, { mayFail = false } = {}) {
     const stopWriting = this.client.startWriting({ intervalMs: 200, timeoutMs: 15_000 });
     const stopWatching = await this.watchStops();
     const failure = await work().then(
@@ -124,7 +124,8 @@ export class Site {
     const [stops, { acknowledged, lost, misdirected, failed }] = await Promise.all([stopWatching(), stopWriting()]);
     if (failure) throw failure;
     const unsafe = stops.flatMap(({ name, broken }) => broken.map((link) => `${name} stopped while ${link}`));
-    expect({ lost, misdirected, failed, unsafe }).toEqual({ lost: [], misdirected: [], failed: [], unsafe: [] });
+    expect({ lost, misdirected, unsafe }).toEqual({ lost: [], misdirected: [], unsafe: [] });
+    if (!mayFail) expect(failed).toEqual([]);
     expect(acknowledged).toBeGreaterThan(0);
     return stops.map(({ name }) => name);
   }
