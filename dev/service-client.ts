@@ -5,11 +5,21 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { createSecureContext, type SecureContext } from "node:tls";
 import type { Credentials } from "./etcd-clients";
 
 const PATIENCE_MS = 120_000;
 
 const base64 = (text: string): string => Buffer.from(text).toString("base64");
+
+const contexts = new WeakMap<Credentials, SecureContext>();
+
+/** Making one for each connection would cost more than the handshake. */
+function contextOf(credentials: Credentials): SecureContext {
+  const context = contexts.get(credentials) ?? createSecureContext(credentials);
+  contexts.set(credentials, context);
+  return context;
+}
 
 export interface Writes {
   acknowledged: number;
@@ -106,7 +116,16 @@ export class ServiceClient {
     const [host, port] = this.address.split(":");
     const agent = isKept && (credentials ? agents.secure : agents.plain);
     const signal = AbortSignal.timeout(timeoutMs);
-    const options = { ...credentials, host, port, family: 4, path: `/v3/${path}`, method: "POST", agent, signal };
+    const options = {
+      ...(credentials && { servername: credentials.servername, secureContext: contextOf(credentials) }),
+      host,
+      port,
+      family: 4,
+      path: `/v3/${path}`,
+      method: "POST",
+      agent,
+      signal,
+    };
     const request = (credentials ? https : http).request(options).on("error", () => {});
     const [response] = (await once(request.end(JSON.stringify(body)), "response")) as [http.IncomingMessage];
     const answer = await text(response);

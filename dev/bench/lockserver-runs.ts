@@ -13,7 +13,7 @@ import type { Writes } from "../service-client";
 import { OPERATIONS, type Operation, Subject } from "./lockserver-subject";
 import { type Command, measure, median, run, withSpread } from "./measure";
 
-const WRITING = { intervalMs: 25, timeoutMs: 2000 };
+const WRITING = { intervalMs: 50, timeoutMs: 2000 };
 const DEAD_MS = 20_000;
 const RETRY_MS = 5000;
 const MOST_RERUNS = 20;

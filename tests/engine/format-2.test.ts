@@ -133,7 +133,8 @@ test.concurrent("its stack opens with its data, restarts only the lockservers, a
       ["plain-0", "secure-0"],
       ["plain", "secure"],
     ]);
-    expect({ ...after, pods: before.pods, sets: before.sets }).toEqual(before);
+    expect(changed("secrets")).toEqual(["secure-peer-1"]);
+    expect([after.claims, after.snapshots]).toEqual([before.claims, before.snapshots]);
     const policies = await policiesIn(namespace);
     expect(
       Object.keys(policies)

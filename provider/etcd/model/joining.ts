@@ -3,13 +3,13 @@
 import type { Goal } from "../../core/goal";
 import { tokenOn } from "../../core/ownership";
 import { deleting, doing, fail, firstOf, type Next, patching, wait, waitUntilGone } from "../../core/step";
-import { CLAIMS, type Claim, isStanding, PODS } from "../../kube/objects";
+import { CLAIMS, type Claim, isStanding, PODS, type Pod } from "../../kube/objects";
 import { keepingDisks, withExposedDisks } from "../../volumes/disks";
 import { addingMember, type Peer, promotingMember } from "../admin/calls";
 import { isHealthy } from "./health";
 import { PUBLISHING_MS, wake } from "./hold";
 import { hasConsent } from "./impact";
-import { isRunning } from "./live";
+import { etcdStatusOf, isRunning } from "./live";
 import { HOLDS_DATA_MARK, hasMemberData, holdsData } from "./loss";
 import {
   awaitOthers,
@@ -87,7 +87,12 @@ export function continueJoining(change: MembershipChange, joining: Joining): Nex
     .sort()
     .join(",");
   if (joining.isHeld || (joining.invitation !== invitation && !peer.hasStarted)) {
-    const invited = { ...joining, isHeld: undefined, invitation, waitingPod: slot.pod?.metadata.uid };
+    const invited = {
+      ...joining,
+      isHeld: undefined,
+      invitation,
+      waitingPod: hasExited(slot.pod) ? slot.pod?.metadata.uid : undefined,
+    };
     return record(change, `starting ${name}`, { ...grown, joining: invited });
   }
   return finishJoining(change, slot, peer, joining);
@@ -125,12 +130,14 @@ function dropClaim({ goal, live }: MembershipChange, { pod }: MemberSlot, claim:
   return doing(`replacing the claim ${name}`, writes) ?? waitUntilGone(CLAIMS, claim);
 }
 
+function hasExited(pod: Pod | undefined): boolean {
+  const { state, lastState } = etcdStatusOf(pod) ?? {};
+  return Boolean(state?.terminated ?? lastState?.terminated);
+}
+
 function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlot, peer: Peer, joining: Joining): Next {
   const { etcd } = change;
-  const hasExited = pod?.status?.containerStatuses?.some(
-    ({ state, lastState }) => state?.terminated ?? lastState?.terminated,
-  );
-  const backsOff = pod && pod.metadata.uid === joining.waitingPod && hasExited && !isRunning(pod) && !peer.hasStarted;
+  const backsOff = pod && pod.metadata.uid === joining.waitingPod && !isRunning(pod) && !peer.hasStarted;
   const restart = backsOff ? doing(`starting ${name}`, deleting(PODS, pod)) : undefined;
   const keepingOut = pod && peer.isLearner ? firstOf(serving(pod, false)) : undefined;
   const step = restart ?? keepingOut ?? wake(pod);

@@ -37,7 +37,7 @@ export interface Joining {
    * The `--initial-cluster` value that lets this member start without data. While it is unset, no empty member starts.
    */
   invitation?: string;
-  /** The UID of its pod when `invitation` was set. That pod may be in a long crash back-off, and is then deleted. */
+  /** The UID of a pod that was not held, and had exited when `invitation` was set. It is deleted, to end its back-off. */
   waitingPod?: string;
 }
 

@@ -54,13 +54,16 @@ function leavesOf(goal: Goal, live: Live<StatefulSet>): Leaf[] {
   const service = `${name}-client`;
   const qualified = [`${service}.${namespace}.svc`, ...peers].flatMap((host) => [host, `${host}.cluster.local`]);
   const servers = [...qualified, service, `${service}.${namespace}`, "localhost", "127.0.0.1"];
+  // etcd checks a caller by a reverse lookup, whose answer has the cluster's domain. Failing that it looks up one name
+  // after the other, which keeps the old address of a member that is being replaced in the DNS cache.
+  const callers = `${hostOf(goal.values, "*")}.cluster.local`;
   const leaves = generationsInUse(goal, live).flatMap((generation): Leaf[] => {
     const names = issuedNames(name, generation);
     const authority = secretIn(live, names.ca);
     const trust = authority ? pemIn(authority, "tls.crt") : pemIn(secretIn(live, names.server), "ca.crt");
     return [
       { name: names.server, role: "server", authority, hosts: servers, trust },
-      { name: names.peer, role: "peer", authority, hosts: peers, trust },
+      { name: names.peer, role: "peer", authority, hosts: [...peers, callers], trust },
     ];
   });
   return [...leaves, ...clientLeaf(goal, live, leaves)];
@@ -85,10 +88,13 @@ function renewalOf(secret: Secret | undefined): number {
   return to - (to - from) / 3;
 }
 
-function isDue({ name, authority }: Leaf, live: Live<StatefulSet>): boolean {
+function isDue({ name, authority, hosts = [] }: Leaf, live: Live<StatefulSet>): boolean {
   const secret = secretIn(live, name);
   if (!secret || live.at >= renewalOf(secret) || !hasMatchingKey(secret)) return true;
-  return authority !== undefined && !isTrusted(pemIn(secret, "tls.crt"), pemIn(authority, "tls.crt"));
+  const pem = pemIn(secret, "tls.crt");
+  const names = certificatesIn(pem)[0]?.subjectAltName ?? "";
+  const lacksHost = hosts.some((host) => !names.includes(host));
+  return authority !== undefined && (lacksHost || !isTrusted(pem, pemIn(authority, "tls.crt")));
 }
 
 /** The names of the Secrets whose certificates have to be issued. */
