@@ -2,13 +2,10 @@
 import { statfsSync } from "node:fs";
 import { kube } from "../support/cluster";
 import { Etcd } from "../support/etcd";
-import { cluster, command, createLoopClass, metricsOf, type Site, siteScenario, soon } from "../support/nodes";
+import { command, createLoopClass, metricsOf, type Site, siteScenario, soon } from "../support/nodes";
 
 const GIB = 2 ** 30;
 const ALL = ["topo-0", "topo-1", "topo-2"];
-
-/** This etcd drops plain requests on a port that also serves TLS, which the preview warns of. Later ones do not. */
-const BOTH_SCHEMES = { mayFail: cluster.etcdImage.endsWith(":v3.4.16") };
 
 const restartsOf = async ({ lockserver }: Site, ...ordinals: number[]) =>
   (await lockserver.identity()).restarts.filter((_, ordinal) => ordinals.includes(ordinal));
@@ -68,7 +65,7 @@ siteScenario("under TLS, members join, move and are repaired, and each starts on
 });
 
 siteScenario("TLS is turned on while clients switch", {}, async (site) => {
-  await site.whileWriting(() => site.up({ tls: { allowPlainClients: true } }), BOTH_SCHEMES);
+  await site.whileWriting(() => site.up({ tls: { allowPlainClients: true } }));
   await site.useTls();
   await site.whileWriting(() => site.up({ tls: {} }));
   await expect(site.lockserver.etcd.ctl("get", "key")).rejects.toThrow();
@@ -77,7 +74,7 @@ siteScenario("TLS is turned on while clients switch", {}, async (site) => {
 
 siteScenario("TLS is turned off while clients switch", { tls: { allowPlainClients: true } }, async (site) => {
   site.client.credentials = undefined;
-  await site.whileWriting(() => site.up({ tls: false }), BOTH_SCHEMES);
+  await site.whileWriting(() => site.up({ tls: false }));
   expect((await site.lockserver.etcd.members()).map(({ peerUrl }) => peerUrl.split(":")[0])).toEqual(
     ALL.map(() => "http"),
   );

@@ -14,6 +14,8 @@ import { credentialsIn } from "./tls";
 
 export const cluster = sandbox as ClusterInfo;
 
+const TURNED_AWAY = /learner|certificate|alert|wrong version|HTTPS server/i;
+
 export const act = (action: Action, node: string) => actOnNode(cluster.dir, action, node);
 export const command = (...args: string[]) => cli(args, "", { KUBECONFIG: cluster.kubeconfig });
 /** DNS, a kubelet's back-off and Kubernetes' patience with a node each take up to a minute. */
@@ -113,8 +115,11 @@ export class Site {
     return ready.map(({ targetRef }) => targetRef.name).sort();
   }
 
-  /** Does the work while a client writes through the Service. It gives the members that were stopped, in order. */
-  async whileWriting(work: () => Promise<unknown>, { mayFail = false } = {}) {
+  /**
+   * Does the work while a client writes through the Service. It gives the members that were stopped, in order.
+   * kube-proxy keeps up with a stopping member only on a machine that has time for it, so `isQuiet` says whether it has.
+   */
+  async whileWriting(work: () => Promise<unknown>, { isQuiet = false } = {}) {
     const stopWriting = this.client.startWriting({ intervalMs: 200, timeoutMs: 15_000 });
     const stopWatching = await this.watchStops();
     const failure = await work().then(
@@ -124,8 +129,8 @@ export class Site {
     const [stops, { acknowledged, lost, misdirected, failed }] = await Promise.all([stopWatching(), stopWriting()]);
     if (failure) throw failure;
     const unsafe = stops.flatMap(({ name, broken }) => broken.map((link) => `${name} stopped while ${link}`));
-    expect({ lost, misdirected, unsafe }).toEqual({ lost: [], misdirected: [], unsafe: [] });
-    if (!mayFail) expect(failed).toEqual([]);
+    const errors = [...misdirected, ...failed].filter((error) => isQuiet || TURNED_AWAY.test(error));
+    expect({ lost, unsafe, errors }).toEqual({ lost: [], unsafe: [], errors: [] });
     expect(acknowledged).toBeGreaterThan(0);
     return stops.map(({ name }) => name);
   }

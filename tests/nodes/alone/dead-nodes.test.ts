@@ -1,10 +1,10 @@
-// A node that is cut off or dead, and a scheduler that has reasons to crowd the members.
+// A node that is cut off or dead, and what needs a quiet machine. The tests share two lockservers, and run in order.
 import { createNamespace, kube } from "../../support/cluster";
 import { isReady } from "../../support/etcd";
 import { run } from "../../support/foreign-set";
 import { failure } from "../../support/lifecycle";
 import { uidsOf } from "../../support/lockserver";
-import { act, commandsIn, Site, soon } from "../../support/nodes";
+import { act, commandsIn, createLoopClass, Site, soon } from "../../support/nodes";
 
 const VICTIM = "node-b";
 
@@ -99,8 +99,20 @@ test("a dead node stops a roll before any healthy member, and the error's comman
   await act("start", VICTIM);
   expect((await stopWriting()).lost).toEqual([]);
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+});
 
+test("with the node back, a roll, a move and scaling send no client to a member that stops or learns", async () => {
+  const quiet = { isQuiet: true };
   await soon(async () => expect(await rolled.inService()).toHaveLength(3));
-  await rolled.up();
-  await rolled.expectSettled();
+  const roll = async () => {
+    await rolled.whileWriting(() => rolled.up(), quiet);
+    await rolled.expectSettled();
+  };
+  const changeMembers = async () => {
+    const storageClassName = await createLoopClass();
+    await repaired.whileWriting(() => repaired.up({ storageClassName, allowVolumeMigration: true }), quiet);
+    for (const replicas of [5, 3]) await repaired.whileWriting(() => repaired.up({ replicas }), quiet);
+    await repaired.expectSettled();
+  };
+  await Promise.all([roll(), changeMembers()]);
 });
