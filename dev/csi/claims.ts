@@ -17,6 +17,11 @@ export function classNameOf({ metadata, spec }: Claim): string | undefined {
   return metadata?.annotations?.["volume.beta.kubernetes.io/storage-class"] ?? spec?.storageClassName;
 }
 
+/** Whether the disk has grown, and the rest is the node's. Kubernetes 1.20 has only the condition to say so. */
+export function isNodesTurn({ status }: Claim): boolean {
+  return status?.conditions?.some(({ type }) => type === "FileSystemResizePending") ?? false;
+}
+
 /** The pods that name the claim and have not ended. */
 export function usersOf({ pods }: ClusterView, { metadata }: Claim): Pod[] {
   return pods

@@ -1,7 +1,7 @@
 // Stands in for external-provisioner and external-resizer, in the sandbox and in the cluster. See docs/stand-ins.md.
 import { Cache } from "../cache";
 import type { Claim, ClusterView, Volume } from "../view";
-import { bytesOf, classNameOf, requestOf } from "./claims";
+import { bytesOf, classNameOf, isNodesTurn, requestOf } from "./claims";
 import { expansionOf, obstacleToGrowth, spell } from "./orders";
 import { RESIZE_CONDITIONS, type Report, Reporter } from "./reporter";
 
@@ -126,8 +126,7 @@ export class Sidecars {
     const { cluster, driver } = this;
     const capacity = { storage: requestOf(claim) };
     const bytes = bytesOf(capacity.storage);
-    const isNodesTurn = claim.status?.allocatedResourceStatuses?.storage?.startsWith("Node");
-    if (isNodesTurn || bytes <= bytesOf(claim.status?.capacity?.storage)) return undefined;
+    if (isNodesTurn(claim) || bytes <= bytesOf(claim.status?.capacity?.storage)) return undefined;
     const at = (storage: string, conditions: Report["conditions"]): Report => ({
       status: { allocatedResources: capacity, allocatedResourceStatuses: { storage } },
       conditions: { Resizing: undefined, ...conditions },

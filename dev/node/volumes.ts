@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
 import { join, normalize } from "node:path";
-import { usersOf } from "../csi/claims";
+import { isNodesTurn, usersOf } from "../csi/claims";
 import { expansionOf, spell } from "../csi/orders";
 import { RESIZE_CONDITIONS, Reporter } from "../csi/reporter";
 import { AWAITS_NODE, type Driver } from "../csi/sidecars";
@@ -43,8 +43,8 @@ export class Volumes implements Driver {
   }
 
   async finishExpansion(claim: Claim): Promise<void> {
-    const { allocatedResources: capacity, allocatedResourceStatuses: steps } = claim.status ?? {};
-    if (!steps?.storage?.startsWith("Node")) return;
+    if (!isNodesTurn(claim)) return;
+    const capacity = claim.status?.allocatedResources ?? claim.spec?.resources?.requests;
     const order = expansionOf(this.cluster, claim);
     if (order === "node-infeasible") {
       const error = spell({ code: "InvalidArgument", description: "the file system cannot grow" });
