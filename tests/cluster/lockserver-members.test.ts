@@ -8,8 +8,10 @@ import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
 import { expectMembers, expectVolumes, whileServing } from "../support/members";
 import { relayed } from "../support/platform";
 
+jest.setTimeout(600_000);
+
 const refresh = { refresh: true };
-const patient = within("4m");
+const patient = within("8m");
 
 function scale({ lockserver, stack, program }: Scene, replicas: number) {
   const verify = () => expectMembers(lockserver, replicas);

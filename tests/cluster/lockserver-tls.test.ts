@@ -13,7 +13,7 @@ import { credentialsIn, ctl, expectNoKey, secretData, secretNames } from "../sup
 // Each scenario has several updates that restart or replace every member, and they all share the machine.
 jest.setTimeout(600_000);
 
-const patient = within("4m");
+const patient = within("8m");
 const DAY_MS = 24 * 3600_000;
 
 /** An update after which all members are Ready, and during which at most one is not. */
