@@ -2,10 +2,10 @@ import { storageClass } from "./classes/storage-class/definition";
 import { volumeAttributesClass } from "./classes/volume-attributes-class/definition";
 import { volumeSnapshotClass } from "./classes/volume-snapshot-class/definition";
 import type { ResourceDefinition } from "./core/definition";
-import { etcdOperatorBackend } from "./etcd/backends/etcd-operator/backend";
-import { statefulSetBackend } from "./etcd/backends/statefulset/backend";
-import { vitessBackend } from "./etcd/backends/vitess/backend";
-import { etcdDefinition } from "./etcd/definition";
+import { lockserver } from "./etcd/lockserver/definition";
+import { operatorDefinition } from "./etcd/operators/definition";
+import { etcdIo } from "./etcd/operators/etcd-io/operator";
+import { vitess } from "./etcd/operators/vitess/operator";
 import { statefulSetVolumes } from "./volumes/statefulset/definition";
 
 /** Every resource. The runtime, the report and the reference pages all read this list. */
@@ -13,9 +13,9 @@ export const RESOURCES: readonly ResourceDefinition[] = [
   storageClass,
   volumeAttributesClass,
   volumeSnapshotClass,
-  etcdDefinition(statefulSetBackend),
-  etcdDefinition(vitessBackend),
-  etcdDefinition(etcdOperatorBackend),
+  lockserver,
+  operatorDefinition(vitess),
+  operatorDefinition(etcdIo),
   statefulSetVolumes,
 ];
 

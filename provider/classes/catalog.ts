@@ -1,7 +1,6 @@
-import type { ClusterReader } from "../core/definition";
-import type { ListOptions } from "../kube/api";
+import type { ApiType, KubeObject } from "../core/objects";
+import type { ClusterReader, ListOptions } from "../core/reader";
 import { ifPermitted } from "../kube/errors";
-import type { ApiType, KubeObject } from "../kube/objects";
 
 type Catalog<T> = Map<string, T>;
 

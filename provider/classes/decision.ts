@@ -1,7 +1,8 @@
 import { type Change, changesBetween, describeChanges, withEffect } from "../core/changes";
 import type { Goal } from "../core/goal";
+import type { KubeObject } from "../core/objects";
 import { isAdoption, ownershipOf, tokenOn, whyNotWritable } from "../core/ownership";
-import { type KubeObject, STORAGE_CLASSES } from "../kube/objects";
+import { STORAGE_CLASSES } from "../kube/objects";
 import { listed } from "../util/wording";
 import type { ClassKind } from "./kind";
 

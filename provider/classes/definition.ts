@@ -1,8 +1,9 @@
-import type { ClusterReader, ResourceDefinition } from "../core/definition";
+import type { ResourceDefinition } from "../core/definition";
 import type { Goal, Observation } from "../core/goal";
+import type { KubeObject } from "../core/objects";
 import { lostMarks, ownershipOf } from "../core/ownership";
+import type { ClusterReader } from "../core/reader";
 import { orForbidden } from "../kube/errors";
-import type { KubeObject } from "../kube/objects";
 import { lookUp } from "./catalog";
 import type { ClassKind, LiveClass } from "./kind";
 import { nextStep, planClass } from "./plan";

@@ -1,11 +1,11 @@
 // Cluster-scoped classes share their ownership, adoption and replacement. A kind supplies the rest.
 
-import type { ClusterReader } from "../core/definition";
 import type { FieldTable, Values } from "../core/field";
 import type { Goal } from "../core/goal";
 import type { Edit, Impact } from "../core/impact";
+import type { ApiType, KubeObject } from "../core/objects";
 import type { Finding } from "../core/plan";
-import type { ApiType, KubeObject } from "../kube/objects";
+import type { ClusterReader } from "../core/reader";
 import type { JsonObject, StringMap } from "../util/json";
 import type { Decision } from "./decision";
 

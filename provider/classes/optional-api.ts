@@ -1,8 +1,8 @@
 // A kind of class that a cluster may lack.
 
 import type { ResourceDefinition } from "../core/definition";
+import type { KubeObject } from "../core/objects";
 import { obstacle } from "../core/plan";
-import type { KubeObject } from "../kube/objects";
 import { catalog } from "./catalog";
 import { classDefinition } from "./definition";
 import type { ClassKind, LiveClass } from "./kind";

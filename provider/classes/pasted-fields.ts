@@ -1,6 +1,6 @@
 import type { Field } from "../core/field";
+import type { ApiType } from "../core/objects";
 import { oneOf, type Shape } from "../core/shape";
-import type { ApiType } from "../kube/objects";
 
 const dropped: Shape = { type: "ignored", read: () => undefined };
 const CARRIED_OVER = "It is accepted so that you can paste in a manifest.";

@@ -1,5 +1,6 @@
 import { describeChanges } from "../core/changes";
 import type { Goal } from "../core/goal";
+import type { KubeObject } from "../core/objects";
 import {
   explainLeftAlone,
   explainStillDeclared,
@@ -10,7 +11,6 @@ import {
 import { type Finding, info, type Plan, refusal, warning } from "../core/plan";
 import { deleting, fail, firstOf, type Next, patching, type Write, waitUntilGone } from "../core/step";
 import { FIELD_MANAGER } from "../kube/connection";
-import type { KubeObject } from "../kube/objects";
 import { type Decision, decide } from "./decision";
 import type { ClassKind, LiveClass } from "./kind";
 import { carriedTags, checkNote, isAbandoned, leavingNote, removingNote } from "./swap-note";

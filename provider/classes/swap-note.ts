@@ -5,10 +5,10 @@
 import { createHash } from "node:crypto";
 import { readJsonMark } from "../core/declaration";
 import type { Goal, Observation } from "../core/goal";
+import type { KubeObject } from "../core/objects";
 import { MARK_PREFIX, ownershipOf, tokenOn, whyNotWritable, withMarks } from "../core/ownership";
 import { type Finding, obstacle } from "../core/plan";
 import { deleting, metadataPatch, patching, type Write } from "../core/step";
-import type { KubeObject } from "../kube/objects";
 import { equal, filterEntries, type StringMap } from "../util/json";
 import type { ClassKind, LiveClass, Tags } from "./kind";
 

@@ -3,8 +3,8 @@
 import { idOf, type ObjectName } from "../core/common-fields";
 import { Refusal } from "../core/fault";
 import { dnsLabel, type Rule } from "../core/names";
-import { type FoundEtcd, findEtcds } from "../etcd/admin/find";
-import { servesTls } from "../etcd/admin/identity";
+import { servesTls } from "../etcd/client/identity";
+import { type FoundEtcd, findEtcds } from "../etcd/find";
 import type { Api } from "../kube/api";
 import type { Pod } from "../kube/objects";
 import { quoted } from "../util/wording";

@@ -1,7 +1,7 @@
 import { equal, hasUnknown, isObject, type Json, keysOf, member } from "../util/json";
 import { childPath, getAt } from "../util/path";
 import { bytesOf } from "../util/quantity";
-import { type Effect, type Field, type FieldTable, isNamePath, type Values } from "./field";
+import { type Effect, type Field, type FieldTable, namesObject, type Values } from "./field";
 
 export interface Change {
   field: Field;
@@ -42,7 +42,7 @@ export function withEffect<T extends { effect: Effect }>(items: readonly T[], ..
 
 /** Whether the changes name another object altogether. */
 export function movesObject(changes: readonly Change[]): boolean {
-  return withEffect(changes, "replace").some(({ path }) => isNamePath(path));
+  return changes.some(({ field }) => namesObject(field));
 }
 
 /** Whether two values of a field mean the same to the server. */

@@ -1,7 +1,7 @@
 import { isObject } from "../util/json";
 import { getAt } from "../util/path";
 import { quoted } from "../util/wording";
-import type { Field, Values } from "./field";
+import { type Field, type FieldTable, nameHolderOf, type Values } from "./field";
 import { labelValue, qualifiedName, qualifiedNameInAnyCase, type Rule } from "./names";
 import { isMark } from "./ownership";
 import { limited, object, oneOf, type Shape, stringMap, text } from "./shape";
@@ -70,8 +70,8 @@ export interface ObjectName {
   namespace?: string;
 }
 
-export function objectName(values: Values): ObjectName {
-  const holder = values.statefulSet === undefined ? "metadata" : "statefulSet";
+export function objectName(values: Values, table: Pick<FieldTable, "namedBy"> = {}): ObjectName {
+  const holder = nameHolderOf(table);
   const namespace = getAt(values, `${holder}.namespace`);
   return { name: String(getAt(values, `${holder}.name`)), ...(typeof namespace === "string" && { namespace }) };
 }

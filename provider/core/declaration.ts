@@ -2,23 +2,24 @@
 // declared and which values are secret, in the same write that sets them.
 
 import { filterEntries, isObject, type Json, keysOf, member, parseJson, type StringMap, stringsIn } from "../util/json";
+import { getAt } from "../util/path";
 import { type DeclaredKeys, declaredKeys } from "./document";
 import type { Goal } from "./goal";
 import { isAdoption, MARK_PREFIX, type Marked, ownershipOf, withMarks } from "./ownership";
 
 const DECLARATION_MARK = `${MARK_PREFIX}declared`;
 
-/** Repeats `volumeRetention`, on the primary object and on the claims. */
+/** Repeats the argument that lets the data go, on the primary object and on the claims. */
 export const RETENTION_MARK = `${MARK_PREFIX}retention`;
 
 /** The annotations of a primary object, with the ownership marks and this record. */
 export function withPrimaryMarks(annotations: StringMap | undefined, goal: Goal): StringMap {
   const keys = declaredKeys(goal.table, goal.values);
   const secrets = goal.secrets.filter((path) => !/^cluster\b/.test(path));
-  const { volumeRetention } = goal.values;
+  const retention = goal.table.retention?.data && getAt(goal.values, goal.table.retention.data);
   const others = {
     ...filterEntries(annotations, (key) => key !== DECLARATION_MARK),
-    ...(typeof volumeRetention === "string" && { [RETENTION_MARK]: volumeRetention }),
+    ...(typeof retention === "string" && { [RETENTION_MARK]: retention }),
   };
   const isEmpty = keysOf(keys).length === 0 && secrets.length === 0;
   return withMarks(isEmpty ? others : { ...others, [DECLARATION_MARK]: JSON.stringify({ keys, secrets }) }, goal.owner);
@@ -27,7 +28,7 @@ export function withPrimaryMarks(annotations: StringMap | undefined, goal: Goal)
 /**
  * The annotation that records more secret paths on an object. It is written before those secrets reach other objects.
  */
-export function announcing(object: Marked, { keys }: Goal, paths: readonly string[]): StringMap | undefined {
+export function secretPathsMark(object: Marked, { keys }: Goal, paths: readonly string[]): StringMap | undefined {
   const recorded = secretsOn(object);
   const added = paths.filter((path) => !recorded.includes(path));
   return added.length > 0

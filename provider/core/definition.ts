@@ -1,29 +1,12 @@
 // The interface that each resource implements. The Pulumi adapter, the report and the docs use nothing else.
 
-import type { Api } from "../kube/api";
-import type { ApiType, KubeObject } from "../kube/objects";
-import type { Json } from "../util/json";
-import type { FieldTable, Values } from "./field";
+import type { FieldTable } from "./field";
 import type { Goal, Observation } from "./goal";
 import type { Edit, Impact } from "./impact";
+import type { ApiType, KubeObject } from "./objects";
 import type { Plan } from "./plan";
+import type { ClusterReader } from "./reader";
 import type { Next, Write } from "./step";
-
-/** Read access to one cluster, and to what this run of Pulumi knows about it. */
-export interface ClusterReader {
-  api: Pick<Api, "get" | "list" | "serves" | "may" | "postToPod" | "askPod" | "readLog" | "redact">;
-  now(): number;
-  /** Shares a value among this run's operations on the cluster. */
-  shared<T>(key: string, make: () => T): T;
-  /** Whether this run has tried to write the object, so that a shared copy of it is stale. */
-  wasWritten(type: ApiType, name: string): boolean;
-  /** The values of the resources of one type that this run has checked so far. They may not be live yet. */
-  planned(type: string): Values[];
-  /** The names of the objects of one type that this run deletes or renames. */
-  leaving(type: string): string[];
-  /** The result of the table's `foresee` in the program. It may miss later resources, so use it only for warnings. */
-  foresight?: Json;
-}
 
 /**
  * `Live` is the resource's own objects, and `Surroundings` is whatever else its plan depends on. Only the methods

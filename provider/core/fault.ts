@@ -2,10 +2,6 @@
 export interface Fault {
   path: string;
   message: string;
-  /**
-   * An earlier release accepted this input, so the fault is only a warning while the value matches the one in state.
-   */
-  sparesApplied?: boolean;
 }
 
 export function describeFault({ path, message }: Fault): string {

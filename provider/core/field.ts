@@ -1,6 +1,7 @@
-import type { KubeObject } from "../kube/objects";
 import type { Json, JsonObject } from "../util/json";
+import type { Retention } from "./consent";
 import type { Fault } from "./fault";
+import type { KubeObject } from "./objects";
 import type { Shape } from "./shape";
 
 /** A resource's arguments in canonical form. */
@@ -76,7 +77,10 @@ export interface FieldTable {
   type: ResourceType;
   fields: readonly Field[];
   /** The argument that names the object in place of `metadata`, for a resource that does not own its object. */
-  namedBy?: "statefulSet";
+  namedBy?: string;
+  retention?: Retention;
+  /** By state format: brings the stored outputs of that format up to the next. */
+  upgraders?: Record<number, (outputs: JsonObject) => JsonObject>;
   /** Rules that span fields. Values may be unknown. */
   crossCheck?(values: Values): Fault[];
   /** Runs in the user's program, and summarises for one resource what the other resources of its type declare. */
@@ -105,12 +109,13 @@ export function topLevelName({ path }: Field): string {
 }
 
 /** The argument that holds the object's name and namespace. */
-export function nameHolderOf({ namedBy }: FieldTable): string {
+export function nameHolderOf({ namedBy }: Pick<FieldTable, "namedBy">): string {
   return namedBy ?? "metadata";
 }
 
-export function isNamePath(path: string): boolean {
-  return /^(metadata|statefulSet)\.(name|namespace)$/.test(path);
+/** Whether the field is the object's name or namespace. */
+export function namesObject({ path, effect }: Field): boolean {
+  return effect === "replace" && /^\w+\.(name|namespace)$/.test(path);
 }
 
 /** The SDK formats four stack traces for each output, which is most of what a large program costs. */

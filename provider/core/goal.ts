@@ -1,34 +1,26 @@
 // What one operation works towards, and what it knows from state.
 
-import type { KubeObject } from "../kube/objects";
-import type { StringMap } from "../util/json";
+import type { JsonObject } from "../util/json";
 import type { ObjectName } from "./common-fields";
 import type { DeclaredKeys } from "./document";
 import type { FieldTable, Values } from "./field";
+import type { KubeObject } from "./objects";
 import type { Owner } from "./ownership";
 
 /** What state keeps about the live objects, beside their values. */
-export interface Facts {
+export interface Recorded {
   /** The UID of the primary object. */
   uid: string;
-  /** The UIDs of the claims that hold the data, by name. */
-  claims?: StringMap;
-  /** The names of the claims that removed members have left. */
-  surplusClaims?: string[];
-  /** Every volume is gone, and the user has not accepted that yet. */
-  lost?: boolean;
-  /** The names of the claims whose members have to join again. */
-  repairs?: string[];
-  /** A move to new volumes has begun and has not ended. */
-  moving?: boolean;
-  /** A digest of the requested pod settings together with the changes that admission control made to them. */
+  /** A digest of the wanted values together with the changes that admission control made to them. */
   admitted?: string;
-  /** From this time on, an update is planned to renew certificates. */
+  /** From this time on, an update is planned although no value has changed. */
   renewAt?: string;
+  /** What only the resource itself understands. */
+  facts?: JsonObject;
 }
 
 /** A resource in state: the last update that succeeded, corrected by any refresh since. */
-export interface Applied extends Facts {
+export interface Applied extends Recorded {
   values: Values;
   token: string;
   declared: DeclaredKeys;
@@ -39,7 +31,7 @@ export interface Applied extends Facts {
 }
 
 /** The live objects, in the terms of state. */
-export interface Observation extends Facts {
+export interface Observation extends Recorded {
   values: Values;
   incomplete?: string;
   /** What fails the drift check although an update alone does not mend it, as clauses such as "it has an expired certificate". */
@@ -77,10 +69,12 @@ export interface Goal {
     awaitsCreate: boolean;
     isInSameCluster: boolean;
   };
+  /** Tells the records that this operation leaves in the cluster from those of an earlier one. */
+  run: string;
   /** The `once` names of the writes that this operation has already attempted. */
   tried?: string[];
-  /** The milestones of the writes that have succeeded in this operation. */
-  reached?: string[];
+  /** The UIDs of the objects that this operation has patched, in that order. */
+  patched?: (string | undefined)[];
   /** The primary object as this operation has sent it, and as the server has stored it. */
   written?: { sent: KubeObject; stored: KubeObject };
 }

@@ -1,4 +1,3 @@
-import { isObject, member, UNKNOWN } from "../util/json";
 import type { Change } from "./changes";
 import type { Values } from "./field";
 import type { Applied } from "./goal";
@@ -41,30 +40,3 @@ export interface Impact {
   /** Sentences for a reviewer. */
   notes: string[];
 }
-
-/** Whether the values allow data to be deleted. A `volumeRetention` that is secret or unknown counts as allowing it. */
-export function consents(values: Values | undefined): boolean {
-  return (values?.volumeRetention ?? "Retain") !== "Retain";
-}
-
-/** The same for the claim that holds the snapshots. */
-export function consentsForSnapshots(values: Values | undefined): boolean {
-  return values?.backup === UNKNOWN || (member(values?.backup, "volumeRetention") ?? "Retain") !== "Retain";
-}
-
-export function keepingSnapshots(values: Values): Values {
-  const { backup } = values;
-  return isObject(backup) && consentsForSnapshots(values)
-    ? { ...values, backup: { ...backup, volumeRetention: "Retain" } }
-    : values;
-}
-
-export function withoutConsent(values: Values): Values {
-  return consents(values) ? { ...values, volumeRetention: "Retain" } : values;
-}
-
-/** The unfinished work of a resource whose consent is in the state alone, as it was until format 2. */
-export const UNRECORDED_RETENTION = "its claims do not record its volumeRetention";
-
-/** The unfinished work of an EtcdLockserver that was written in format 3 or before. */
-export const EARLIER_PODS = "its members have the pod settings of an earlier release";

@@ -44,7 +44,7 @@ function applies({ within }: Field, values: Values): boolean {
   return within === undefined || getAt(values, within) !== undefined;
 }
 
-function memberOrUnknown(parent: Json | undefined, key: string): Json | undefined {
+export function memberOrUnknown(parent: Json | undefined, key: string): Json | undefined {
   return parent === UNKNOWN ? UNKNOWN : member(parent, key);
 }
 

@@ -1,4 +1,6 @@
-import type { Write } from "./step";
+import type { Deletion } from "./gate";
+import type { ApiType } from "./objects";
+import type { DryRun } from "./step";
 
 export type Finding =
   /** A `refusal` fails the preview and the operation. */
@@ -13,14 +15,30 @@ export type Finding =
       passing?: boolean;
     };
 
+/** Verbs on one kind, in the resource's namespace unless it says otherwise. */
+export interface Permission {
+  type: ApiType;
+  subresource?: string;
+  verbs: readonly string[];
+  isClusterWide?: boolean;
+  /** A sentence on how to do without it. */
+  alternative?: string;
+}
+
+export const WRITING = ["create", "patch", "delete"] as const;
+
 export interface Plan {
   findings: Finding[];
+  /** Everything with data that the operation may delete. The loop refuses any other such delete. */
+  deletes?: Deletion[];
+  /** The operation is refused before its first write unless the credentials have all of these. */
+  needs?: Permission[];
   /** The objects exist and are taken over. */
   adopts?: boolean;
   /** The live objects cannot be changed in place. */
   replaces?: boolean;
   /** The writes that a preview tries with a dry run. */
-  dryRuns?: Write[];
+  dryRuns?: DryRun[];
   /** The operation repeats the dry runs before its first write, because a refusal halfway through would do harm. */
   dryRunsFirst?: boolean;
   /** The warning to give if the credentials do not permit the dry runs. */

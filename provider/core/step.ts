@@ -1,11 +1,12 @@
 // What the loop can be told to do, as plain data.
 
-import type { ApiType, KubeObject } from "../kube/objects";
-import type { PodTls } from "../kube/transport";
 import { equal, type JsonObject, mergePatch, type StringMap } from "../util/json";
 import { listed } from "../util/wording";
 import type { CertificateOrder } from "../util/x509";
+import type { Goal } from "./goal";
+import type { ApiType, KubeObject } from "./objects";
 import type { Finding } from "./plan";
+import type { PodTls } from "./reader";
 
 /** One write. With `live`, it is conditional on the object still being as it was read. */
 export type Write = {
@@ -16,14 +17,8 @@ export type Write = {
   advice?: string;
   /** For how long to retry a refusal by admission control, which may come from a stale cache. */
   retryMs?: number;
-  /** For a dry run that asks a narrow question: which of the server's refusals count. By default, all do. */
-  failsOn?: "quota" | "allButQuota" | "nothing";
-  /** Checks the object that a dry run returns, and describes the problem if there is one. */
-  vet?(stored: KubeObject): string | undefined;
   /** Names a write that is attempted once and is allowed to fail. The name is then added to `goal.tried`. */
   once?: string;
-  /** A name that is added to `goal.reached` when the write succeeds. */
-  milestone?: string;
   /** The label of an object that it has to keep up with. Each change to that one calls for another such write. */
   follows?: string;
   /** The object is a Secret, which gets a new key and this certificate when the write is sent. */
@@ -38,6 +33,14 @@ export type Write = {
   | { verb: "post"; live: KubeObject; port: number; path: string; body: JsonObject; timeoutMs?: number; tls?: PodTls }
 );
 
+/** A write that the server is only to validate and admit. */
+export type DryRun = Write & {
+  /** For a narrow question: which of the server's refusals count. By default, all do. */
+  failsOn?: "allButQuota" | "nothing";
+  /** A part of a created object that admission must leave as it is, and the refusal if it does not. */
+  keeps?: { path: string; otherwise: string };
+};
+
 /** The loop acts on a step that has a hold only once it has been given the same `state` for that long. */
 export interface Hold {
   milliseconds: number;
@@ -49,8 +52,18 @@ export type Next = { status?: string; hold?: Hold } & (
   /** With `patienceMs`, the loop gives up early if the status stays the same for that long. */
   | { action: "wait"; status: string; patienceMs?: number }
   | { action: "fail"; reason: string }
-  | { action: "done"; findings?: Finding[] }
+  /** `removes` holds the records of this operation's progress, which every earlier step may still need. */
+  | { action: "done"; findings?: Finding[]; removes?: Write[] }
 );
+
+/** One part of an operation. It gives its next step, or nothing once the live objects show that it is done. */
+export type Phase<Live, OwnPlan> = (goal: Goal, live: Live, plan: OwnPlan) => Next | undefined;
+
+/** The step of the first phase that has one. An earlier phase runs again whenever it has work again. */
+export function inOrder<Live, OwnPlan>(...phases: Phase<Live, OwnPlan>[]): Phase<Live, OwnPlan> {
+  return (goal, live, plan) =>
+    phases.reduce<Next | undefined>((step, phase) => step ?? phase(goal, live, plan), undefined);
+}
 
 /** The first of the writes as a step, if there is one. */
 export function firstOf(writes: readonly Write[]): Next | undefined {

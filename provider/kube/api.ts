@@ -1,14 +1,16 @@
 import { labelOf, type ObjectName } from "../core/common-fields";
+import type { ApiType, KubeObject } from "../core/objects";
+import type { ListOptions, PodCall, ReadApi } from "../core/reader";
 import { type Clock, systemClock } from "../util/clock";
 import { isObject, type Json, type JsonObject, member, parseJson } from "../util/json";
 import { getAt } from "../util/path";
 import { redact } from "../util/redact";
-import { quoted } from "../util/wording";
+import { listed, quoted } from "../util/wording";
 import { FIELD_MANAGER } from "./connection";
 import { ApiError, Forbidden, PodFailed, PodRefused, QuotaExceeded, Unreachable } from "./errors";
-import { ACCESS_REVIEWS, type ApiType, type KubeObject, PODS } from "./objects";
+import { ACCESS_REVIEWS, PODS } from "./objects";
 import { sendWithRetries } from "./retry";
-import type { PodRequest, Request, Transport } from "./transport";
+import type { Request, Transport } from "./transport";
 
 export interface ApiOptions {
   /** When retries stop, in epoch milliseconds. */
@@ -17,12 +19,6 @@ export interface ApiOptions {
   /** Values that must not be repeated from the server's messages. */
   hidden?: readonly string[];
   onWarning?(text: string): void;
-}
-
-export interface ListOptions {
-  namespace?: string;
-  labelSelector?: string;
-  fieldSelector?: string;
 }
 
 export interface WriteOptions {
@@ -56,7 +52,7 @@ const INVALID_ARGUMENT = 3;
 const MAX_POD_WORDS = 200;
 
 /** Kubernetes verbs over plain JSON, for one operation. Every write to an existing object is conditional. */
-export class Api {
+export class Api implements ReadApi {
   constructor(
     readonly connection: Transport,
     private readonly options: ApiOptions = {},
@@ -177,7 +173,7 @@ export class Api {
   }
 
   /** Posts JSON to a port of a pod, once, and gives the answer. */
-  async postToPod(pod: KubeObject, request: Omit<PodRequest, "pod">): Promise<JsonObject> {
+  async postToPod(pod: KubeObject, request: PodCall): Promise<JsonObject> {
     const { name } = pod.metadata;
     const { status, text } = await this.askPod(pod, request);
     const answer = parseObject(text);
@@ -190,7 +186,7 @@ export class Api {
   }
 
   /** Like `postToPod`, but it gives the answer as it is, whatever its status. */
-  askPod({ metadata }: KubeObject, request: Omit<PodRequest, "pod">): Promise<{ status: number; text: string }> {
+  askPod({ metadata }: KubeObject, request: PodCall): Promise<{ status: number; text: string }> {
     const { name, namespace = "", uid = "" } = metadata;
     return this.connection.postToPod({ ...request, pod: { name, namespace, uid } });
   }
@@ -228,10 +224,8 @@ export class Api {
     if (response.status === 404 && verb === "get" && type.custom && !(await this.serves(type))) return undefined;
     const action = `${verb} ${target.name ? labelOf(type, { ...target, name: target.name }) : type.plural}`;
     if (response.status === 403 && answer?.kind === "Status" && (await this.lacksRight(call))) {
-      const group = groupOf(type) || "core";
-      const where = target.namespace ? `in the namespace ${quoted(target.namespace)}` : "across the cluster";
       throw new Forbidden(
-        `Not allowed to ${action}: the credentials lack the permission "${verb}" on "${[type.plural, call.subresource ?? []].flat().join("/")}" (API group ${group}) ${where}. Add it to their role.`,
+        `Not allowed to ${action}: ${explainLack([verb], type, target.namespace, call.subresource)}`,
         403,
       );
     }
@@ -265,6 +259,12 @@ export class Api {
     const Failure = said.includes("exceeded quota") ? QuotaExceeded : ApiError;
     return new Failure(`Could not ${action}: the API server answered ${status}: ${text}${retry}`, status);
   }
+}
+
+export function explainLack(verbs: readonly string[], type: ApiType, namespace?: string, subresource?: string): string {
+  const resource = quoted([type.plural, subresource ?? []].flat().join("/"));
+  const where = namespace ? `in the namespace ${quoted(namespace)}` : "across the cluster";
+  return `the credentials lack the permission ${listed(verbs.map(quoted))} on ${resource} (API group ${groupOf(type) || "core"}) ${where}. Add it to their role.`;
 }
 
 function groupOf({ apiVersion }: ApiType): string {

@@ -1,5 +1,6 @@
-import type { ClusterReader } from "../core/definition";
-import { type ApiType, BETA_BUDGETS, BUDGETS, type SpecObject } from "./objects";
+import type { ApiType } from "../core/objects";
+import type { ClusterReader } from "../core/reader";
+import { BETA_BUDGETS, BUDGETS, type SpecObject } from "./objects";
 
 /** The version of PodDisruptionBudget that the cluster serves. */
 export function budgetsOf({ api, shared }: ClusterReader): Promise<ApiType<SpecObject>> {

@@ -1,21 +1,11 @@
-// Kubernetes objects as they are on the wire, and where each kind is served.
+// The kinds of Kubernetes objects that the resources use, and where each is served.
 
 import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import type { Json, JsonObject, StringMap } from "../util/json";
-
-/** The library's models are classes that hold dates. On the wire they are plain JSON, with times as text. */
-type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
-
-/** The library leaves optional what the API server always fills in. */
-type With<T, Key extends keyof T> = T & Required<Pick<T, Key>>;
-
-export type Metadata = With<Omit<Wire<k8s.V1ObjectMeta>, "managedFields">, "name"> & {
-  managedFields?: { manager?: string; operation?: string; subresource?: string; fieldsV1?: JsonObject }[];
-};
+import type { ApiType, KubeObject, Metadata, Wire, With } from "../core/objects";
+import type { Json, JsonObject } from "../util/json";
 
 type Stored<T> = Omit<Wire<T>, "metadata"> & { metadata: Metadata };
 
-export type KubeObject = { apiVersion?: string; kind?: string; metadata: Metadata };
 export type OwnerReference = Wire<k8s.V1OwnerReference>;
 export type StorageClassObject = Stored<k8s.V1StorageClass>;
 export type AttributesClassObject = Stored<k8s.V1VolumeAttributesClass>;
@@ -45,18 +35,6 @@ export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
 /** Services, disruption budgets, nodes and custom resources, whose specs are read by path. */
 export type SpecObject = KubeObject & { spec?: JsonObject; status?: Record<string, Json | undefined> };
 
-/** Where a kind is served. `T` only types the results. */
-export interface ApiType<T extends KubeObject = KubeObject> {
-  apiVersion: string;
-  kind: string;
-  plural: string;
-  /** A cluster may lack it, as it does a kind whose CRD is not installed. */
-  custom?: boolean;
-  /** A finalizer that every object gets, and that a controller removes after a delete once nothing uses the object. */
-  protection?: string;
-  readonly shape?: T;
-}
-
 function apiType<T extends KubeObject>(
   apiVersion: string,
   kind: string,
@@ -79,8 +57,8 @@ export const SNAPSHOT_CLASSES: ApiType<SnapshotClassObject> = {
   ...apiType<SnapshotClassObject>("snapshot.storage.k8s.io/v1", "VolumeSnapshotClass", "volumesnapshotclasses"),
   custom: true,
 };
-export const CLAIMS = apiType<Claim>("v1", "PersistentVolumeClaim");
-export const VOLUMES = apiType<Volume>("v1", "PersistentVolume");
+export const CLAIMS: ApiType<Claim> = { ...apiType<Claim>("v1", "PersistentVolumeClaim"), holdsData: true };
+export const VOLUMES: ApiType<Volume> = { ...apiType<Volume>("v1", "PersistentVolume"), holdsData: true };
 export const PODS = apiType<Pod>("v1", "Pod");
 export const NODES = apiType<SpecObject>("v1", "Node");
 export const EVENTS = apiType<KubeEvent>("v1", "Event");
@@ -108,18 +86,3 @@ export const ACCESS_REVIEWS = apiType<SpecObject>("authorization.k8s.io/v1", "Se
 export const VITESS_LOCKSERVERS = customType("planetscale.com/v2", "EtcdLockserver");
 export const VITESS_CLUSTERS = customType("planetscale.com/v2", "VitessCluster");
 export const ETCD_CLUSTERS = customType("operator.etcd.io/v1alpha1", "EtcdCluster");
-
-export function namesOf(objects: readonly KubeObject[]): string[] {
-  return objects.map(({ metadata }) => metadata.name);
-}
-
-export function labelSelectorOf(labels: StringMap = {}): string {
-  return Object.entries(labels)
-    .map((label) => label.join("="))
-    .join(",");
-}
-
-/** Whether the object exists and is not being deleted. */
-export function isStanding(object: KubeObject | undefined): boolean {
-  return object !== undefined && !object.metadata.deletionTimestamp;
-}

@@ -2,13 +2,15 @@
 
 import { labelOf } from "../core/common-fields";
 import { Refusal } from "../core/fault";
+import type { KubeObject } from "../core/objects";
 import { tokenOn } from "../core/ownership";
-import type { Write } from "../core/step";
-import { applyMergePatch, type JsonObject } from "../util/json";
+import type { DryRun, Write } from "../core/step";
+import { applyMergePatch, equal, type JsonObject } from "../util/json";
+import { getAt } from "../util/path";
 import { issue } from "../util/x509";
 import type { Api } from "./api";
 import { ApiError, isConflict, QuotaExceeded } from "./errors";
-import type { KubeObject } from "./objects";
+import { type Claim, VOLUMES } from "./objects";
 import { awaitRelease, putBack } from "./protection";
 
 const POST_TIMEOUT_MS = 15_000;
@@ -40,15 +42,15 @@ export async function perform(api: Api, planned: Write): Promise<KubeObject | un
 }
 
 /** Has the server validate and admit a write. Gives the object as it would be stored, where the server says. */
-export async function dryRun(api: Api, planned: Write): Promise<KubeObject | undefined> {
+export async function dryRun(api: Api, planned: DryRun): Promise<KubeObject | undefined> {
   const write = await withCertificate(planned);
-  const { type } = write;
+  const { type, keeps, failsOn } = planned;
   const options = { dryRun: true };
   try {
     // If the name is taken, a conflict shows that the object has passed validation and admission.
     const created = "object" in write ? await api.create(type, write.object, options).catch(ignoreConflict) : undefined;
-    const problem = created && write.vet?.(created);
-    if (problem) throw new Refusal(problem);
+    if (created && keeps && "object" in write && !equal(getAt(created, keeps.path), getAt(write.object, keeps.path)))
+      throw new Refusal(keeps.otherwise);
     if (write.verb === "create") return created;
     // Drop the version precondition, so that a controller's status update cannot fail the dry run.
     const live = { ...write.live, metadata: { ...write.live.metadata, resourceVersion: undefined } };
@@ -57,7 +59,7 @@ export async function dryRun(api: Api, planned: Write): Promise<KubeObject | und
     if (write.verb !== "post") await api.delete(type, live, options);
     return undefined;
   } catch (error) {
-    if (error instanceof ApiError && !counts(error, write)) return undefined;
+    if (failsOn && error instanceof (failsOn === "nothing" ? ApiError : QuotaExceeded)) return undefined;
     if (write.verb === "swap" && error instanceof Refusal) {
       error.message += ` The original ${labelOf(type, write.live.metadata)} is untouched.`;
     }
@@ -65,8 +67,11 @@ export async function dryRun(api: Api, planned: Write): Promise<KubeObject | und
   }
 }
 
-function counts(refusal: ApiError, { failsOn }: Write): boolean {
-  return failsOn === undefined || failsOn === (refusal instanceof QuotaExceeded ? "quota" : "allButQuota");
+/** Whether Kubernetes deletes a volume along with this object. */
+export async function takesVolume(api: Api, object: KubeObject): Promise<boolean> {
+  const { spec, status } = object as Claim;
+  const volume = status?.phase === "Bound" && spec.volumeName && (await api.get(VOLUMES, { name: spec.volumeName }));
+  return volume ? volume.spec.persistentVolumeReclaimPolicy !== "Retain" : false;
 }
 
 /** Private keys are generated only here, so that the plan stays pure and never holds a new key. */

@@ -5,10 +5,11 @@ import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { connect, createSecureContext } from "node:tls";
 import { messageOf } from "../core/fault";
+import type { PodTls } from "../core/reader";
 import { quoted } from "../util/wording";
 import { Forbidden, PodUnreachable } from "./errors";
 import { type Cluster, PodSocket, withTimeout } from "./pod-socket";
-import type { PodRequest, PodTls } from "./transport";
+import type { PodRequest } from "./transport";
 
 const DATA_CHANNEL = 0;
 const IDLE_MS = 3000;

@@ -2,9 +2,9 @@
 
 import { labelOf } from "../core/common-fields";
 import { messageOf, Refusal } from "../core/fault";
+import type { ApiType, KubeObject } from "../core/objects";
 import type { Api } from "./api";
 import { isConflict } from "./errors";
-import type { ApiType, KubeObject } from "./objects";
 
 /** Long enough for kube-controller-manager to elect another leader. */
 const PATIENCE_MS = 30_000;

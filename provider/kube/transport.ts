@@ -1,4 +1,5 @@
 import type { RequestOptions } from "node:https";
+import type { PodCall } from "../core/reader";
 
 export interface Request {
   method: "GET" | "POST" | "PATCH" | "DELETE";
@@ -13,22 +14,8 @@ export interface Response {
   warnings: string[];
 }
 
-/** How to speak TLS inside a tunnel. All three are in PEM. */
-export interface PodTls {
-  ca: string;
-  cert: string;
-  key: string;
-  /** The name that the pod's certificate has to hold. */
-  servername: string;
-}
-
-export interface PodRequest {
+export interface PodRequest extends PodCall {
   pod: { namespace: string; name: string; uid: string };
-  port: number;
-  path: string;
-  body: object;
-  timeoutMs: number;
-  tls?: PodTls;
 }
 
 export type Login = Promise<RequestOptions>;

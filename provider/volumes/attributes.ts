@@ -2,15 +2,16 @@
 
 import { objectName } from "../core/common-fields";
 import type { Goal } from "../core/goal";
+import { namesOf } from "../core/objects";
 import { type Finding, obstacle } from "../core/plan";
-import { type ClaimSpec, namesOf } from "../kube/objects";
+import type { ClaimSpec } from "../kube/objects";
 import { hasUnknown } from "../util/json";
 import { quoted, suggestion } from "../util/wording";
 import { ATTRIBUTES_CLASS } from "./fields";
 import { classFor } from "./provisioning";
 import type { Storage } from "./surroundings";
 
-/** Finds nothing where the classes cannot be listed. The driver then has the last word. */
+/** Finds nothing where the cluster does not serve these classes. The driver then has the last word. */
 export function checkAttributesClass({ label }: Goal, asked: ClaimSpec, storage: Storage): Finding[] {
   const { attributesClasses, plannedAttributesClasses = [], classes } = storage;
   const name = asked[ATTRIBUTES_CLASS];

@@ -86,14 +86,13 @@ export function claimConflicts(
   paths: ClaimPaths,
   goal: Goal,
   claims: readonly Claim[],
-  defaultClass?: string,
+  { defaultClass, isMoving }: { defaultClass?: string; isMoving?: boolean } = {},
 ): string[] {
   const asked = askedSpec(paths, goal.values);
   const before = goal.applied && askedSpec(paths, goal.applied.values);
   const sizeCounts = !before || requestOf(asked) < requestOf(before);
   const larger = askingForMore(sizeCounts ? claims : [], asked).filter((claim) => capacityOf(claim) > requestOf(asked));
-  const classUnset =
-    asked.storageClassName === undefined && (before?.storageClassName !== undefined || goal.applied?.moving);
+  const classUnset = asked.storageClassName === undefined && (before?.storageClassName !== undefined || isMoving);
   const conflicts = claims.flatMap((claim) => {
     const found = mismatches(claim, classUnset ? { ...asked, storageClassName: defaultClass } : asked);
     if (larger.includes(claim)) found.push([SIZE, claim.status?.capacity?.storage ?? sizeOf(claim.spec)]);

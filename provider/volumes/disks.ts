@@ -1,50 +1,24 @@
 // Keeping the disk behind a claim. A claim goes with its namespace or its owner, and its PersistentVolume then follows
 // its reclaim policy. So the volume is held on "Retain", and an annotation remembers the policy that it had.
 
-import type { ClusterReader } from "../core/definition";
-import { MARK_PREFIX } from "../core/ownership";
-import { patching, type Write } from "../core/step";
+import { OWN_POLICY_MARK } from "../classes/storage-class/volume-changes";
+import { type Deletion, deletionOf } from "../core/gate";
+import type { Permission } from "../core/plan";
+import { getEach, type ReadApi } from "../core/reader";
+import { deleting, patching, type Write } from "../core/step";
 import { CLAIMS, type Claim, VOLUMES, type Volume } from "../kube/objects";
 import { isBound } from "./claims";
 
-/** On a volume that is held on "Retain": the reclaim policy that it gets back. */
-export const OWN_POLICY_MARK = `${MARK_PREFIX}reclaim-policy`;
-
-export interface Disks {
-  /** The volumes of the bound claims, if the credentials may read them. */
-  volumes: Volume[];
-  /** The verbs on volumes that the credentials need and lack. Read-only ones do not need "patch". */
-  lacks: string[];
+/** The volumes of the claims that are bound. */
+export async function observeDisks(api: ReadApi, claims: readonly Claim[]): Promise<Volume[]> {
+  const names = claims.filter(isBound).flatMap(({ spec }) => spec.volumeName ?? []);
+  return getEach(api, VOLUMES, undefined, names);
 }
 
-export async function observeDisks(
-  { api, shared }: ClusterReader,
-  namespace: string | undefined,
-  claims: readonly Claim[],
-): Promise<Disks> {
-  const lacks = await shared(`rights on disks ${namespace}`, async () => {
-    const [reads, patches] = await Promise.all([api.may("get", VOLUMES, {}), api.may("patch", VOLUMES, {})]);
-    const needsPatch = !patches && (await api.may("patch", CLAIMS, { namespace }));
-    return [...(reads ? [] : ["get"]), ...(needsPatch ? ["patch"] : [])];
-  });
-  const names = lacks.includes("get") ? [] : claims.filter(isBound).flatMap(({ spec }) => spec.volumeName ?? []);
-  const volumes = await Promise.all(names.map((name) => api.get(VOLUMES, { name })));
-  return { volumes: volumes.flatMap((volume) => volume ?? []), lacks };
-}
+export const KEEPING_DISKS: Permission = { type: VOLUMES, verbs: ["get", "patch"], isClusterWide: true };
 
-function volumesOf(disks: Disks | undefined, claims: readonly Claim[]): Volume[] {
-  return (disks?.volumes ?? []).filter(({ spec }) =>
-    claims.some(({ metadata }) => metadata.uid === spec.claimRef?.uid),
-  );
-}
-
-function isRetained({ spec }: Volume): boolean {
-  return spec.persistentVolumeReclaimPolicy === "Retain";
-}
-
-/** The bound claims whose disks would go with them, or are not known to stay. */
-export function withExposedDisks(disks: Disks | undefined, claims: readonly Claim[]): Claim[] {
-  return claims.filter((claim) => isBound(claim) && !volumesOf(disks, [claim]).some(isRetained));
+function volumesOf(disks: readonly Volume[], claims: readonly Claim[]): Volume[] {
+  return disks.filter(({ spec }) => claims.some(({ metadata }) => metadata.uid === spec.claimRef?.uid));
 }
 
 function changingPolicy(volume: Volume, policy: string, own: string | null): Write[] {
@@ -54,19 +28,37 @@ function changingPolicy(volume: Volume, policy: string, own: string | null): Wri
   });
 }
 
-/** Holds the claims' volumes on "Retain", as far as the credentials allow. */
-export function keepingDisks(disks: Disks | undefined, claims: readonly Claim[]): Write[] {
-  if (disks?.lacks.length) return [];
+/** Holds the claims' volumes on "Retain". */
+export function keepingDisks(disks: readonly Volume[], claims: readonly Claim[]): Write[] {
   return volumesOf(disks, claims)
-    .filter((volume) => !isRetained(volume))
+    .filter(({ spec }) => spec.persistentVolumeReclaimPolicy !== "Retain")
     .flatMap((volume) => changingPolicy(volume, "Retain", volume.spec.persistentVolumeReclaimPolicy ?? null));
 }
 
 /** Gives the claims' volumes their own policy back. */
-export function releasingDisks(disks: Disks | undefined, claims: readonly Claim[]): Write[] {
-  if (disks?.lacks.length) return [];
+export function releasingDisks(disks: readonly Volume[], claims: readonly Claim[]): Write[] {
   return volumesOf(disks, claims).flatMap((volume) => {
     const own = volume.metadata.annotations?.[OWN_POLICY_MARK];
     return own ? changingPolicy(volume, own, null) : [];
   });
+}
+
+/** Gives each disk the policy that makes it stay or go with its claim, as the plan says. */
+export function preparingDisks(
+  deletes: readonly Deletion[],
+  disks: readonly Volume[],
+  claims: readonly Claim[],
+): Write[] {
+  return claims.flatMap((claim) =>
+    (deletionOf(deletes, claim)?.withStorage ? releasingDisks : keepingDisks)(disks, [claim]),
+  );
+}
+
+/** The one way to delete claims. */
+export function deletingClaims(
+  deletes: readonly Deletion[],
+  disks: readonly Volume[],
+  claims: readonly Claim[],
+): Write[] {
+  return [...preparingDisks(deletes, disks, claims), ...claims.flatMap((claim) => deleting(CLAIMS, claim))];
 }

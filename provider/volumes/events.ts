@@ -1,7 +1,8 @@
 // The cause of a timeout, with the event that tells most about it. Some errors of a driver appear only in events.
 
-import type { ClusterReader } from "../core/definition";
-import { EVENTS, type KubeEvent, type KubeObject } from "../kube/objects";
+import type { KubeObject } from "../core/objects";
+import type { ClusterReader } from "../core/reader";
+import { EVENTS, type KubeEvent } from "../kube/objects";
 
 const MAX_CAUSE_LENGTH = 400;
 

@@ -4,8 +4,9 @@ import { declaresDefault, defaultClasses } from "../classes/storage-class/defaul
 import { objectName } from "../core/common-fields";
 import type { Values } from "../core/field";
 import type { Goal } from "../core/goal";
+import { namesOf } from "../core/objects";
 import { type Finding, obstacle, warning } from "../core/plan";
-import { type ClaimSpec, namesOf, type StorageClassObject } from "../kube/objects";
+import type { ClaimSpec, StorageClassObject } from "../kube/objects";
 import { UNKNOWN } from "../util/json";
 import { bytesOf } from "../util/quantity";
 import { listed, quoted } from "../util/wording";
@@ -22,13 +23,9 @@ export function classFor(
   return classes.find(({ metadata }) => metadata.name === storageClassName);
 }
 
-export function notChecked({ label }: Goal): Finding {
-  return warning(`${label}: its storage was not checked, which needs the right to list storageclasses.`);
-}
-
 export function checkProvisioning(goal: Goal, asked: ClaimSpec, needed: number, storage: Storage): Finding[] {
   const { label } = goal;
-  const { classes, plannedClasses } = storage;
+  const { classes = [], plannedClasses } = storage;
   const name = asked.storageClassName;
   if (needed === 0 || name === "" || name === UNKNOWN || asked.volumeName || asked.selector) return [];
   const planned = plannedClasses.findLast((values) =>
@@ -36,7 +33,6 @@ export function checkProvisioning(goal: Goal, asked: ClaimSpec, needed: number, 
   );
   const live = classFor(asked, classes);
   const zones = checkZones(goal, planned ?? live, storage);
-  if (!classes) return planned ? zones : [notChecked(goal)];
   if (live || countStaticVolumes(goal, asked, storage) >= needed) return zones;
   const names = namesOf(classes).map(quoted);
   const available = names.length > 0 ? `The cluster has ${listed(names)}.` : "The cluster has no StorageClass.";

@@ -1,8 +1,8 @@
 // The server checks one claim at a time against a ResourceQuota, so we add the claims up to see whether all fit.
 
 import type { Goal } from "../core/goal";
-import { type Finding, refusal } from "../core/plan";
-import type { ClaimSpec, ResourceQuota } from "../kube/objects";
+import { type Finding, type Permission, refusal } from "../core/plan";
+import { type ClaimSpec, QUOTAS, type ResourceQuota } from "../kube/objects";
 import { bytesOf, formatBytes } from "../util/quantity";
 import { quoted } from "../util/wording";
 import { requestOf } from "./claims";
@@ -33,3 +33,5 @@ export function checkQuotas(
 function countsTowards(resource: string, { storageClassName }: ClaimSpec): boolean {
   return ["requests.storage", `${storageClassName}.storageclass.storage.k8s.io/requests.storage`].includes(resource);
 }
+
+export const CHECKING_QUOTAS: Permission = { type: QUOTAS, verbs: ["list"] };

@@ -2,9 +2,10 @@
 
 import { objectName } from "../core/common-fields";
 import type { Goal } from "../core/goal";
+import { type KubeObject, namesOf } from "../core/objects";
 import { type Finding, obstacle, warning } from "../core/plan";
 import type { Write } from "../core/step";
-import { CLAIMS, type Claim, type ClaimSpec, type KubeObject, namesOf } from "../kube/objects";
+import { CLAIMS, type Claim, type ClaimSpec } from "../kube/objects";
 import type { JsonObject } from "../util/json";
 import { formatBytes } from "../util/quantity";
 import { listed, quoted } from "../util/wording";
@@ -22,7 +23,7 @@ import {
   withOtherAttributes,
 } from "./claims";
 import { ATTRIBUTES_CLASS } from "./fields";
-import { classFor, notChecked } from "./provisioning";
+import { classFor } from "./provisioning";
 import type { Storage } from "./surroundings";
 
 /** Admission reads classes from a cache, which may not show yet that expansion was just turned on. */
@@ -69,22 +70,14 @@ export function inOnePatch(writes: readonly Write[]): Write[] {
   return [...joined.values()];
 }
 
-/**
- * The dry runs for growing each claim whose live class already allows expansion. If the quotas cannot be read, an extra
- * dry run grows the first claim by the total for all of them, so that the server checks the sum.
- */
-export function growthDryRuns(claims: readonly Claim[], asked: ClaimSpec, storage: Storage): Write[] {
+/** The dry runs for growing each claim whose live class already allows expansion. */
+export function growthDryRuns(claims: readonly Claim[], asked: ClaimSpec, { classes }: Storage): Write[] {
   const canGrow = (spec: ClaimSpec): boolean =>
-    storage.classes ? classFor(spec, storage.classes)?.allowVolumeExpansion === true : !plannedClass(spec, storage);
-  const small = tooSmall(claims, asked).filter(
-    (claim) => isBound(claim) && effectiveSpec(claim).storageClassName && canGrow(effectiveSpec(claim)),
+    Boolean(spec.storageClassName && classFor(spec, classes)?.allowVolumeExpansion);
+  return growing(
+    claims.filter((claim) => canGrow(effectiveSpec(claim))),
+    asked,
   );
-  const [first, ...others] = small;
-  if (!first || others.length === 0 || storage.quotas) return growing(small, asked);
-  const sum = others.reduce((total, { spec }) => total + requestOf(asked) - requestOf(spec), requestOf(asked));
-  const advice =
-    "That is what all the claims need together. Raise the quota in an update of its own first, or ask for less.";
-  return [...growing(small, asked), { ...requesting(first, formatBytes(sum)), failsOn: "quota", advice }];
 }
 
 function plannedClass(
@@ -106,7 +99,6 @@ export function checkExpansion(goal: Goal, claims: readonly Claim[], asked: Clai
   return [...new Set(small.map((claim) => effectiveSpec(claim).storageClassName))].flatMap((storageClassName) => {
     if (!storageClassName) return obstacle(`${cannot}: its claims have no StorageClass. Keep the size as it was.`);
     const planned = plannedClass({ storageClassName }, storage)?.allowVolumeExpansion;
-    if (!storage.classes) return planned ? [] : notChecked(goal);
     const live = classFor({ storageClassName }, storage.classes);
     if (live?.allowVolumeExpansion && planned !== false) return [];
     const why = live ? "does not allow expansion. Set" : "no longer exists. Create it again, with";

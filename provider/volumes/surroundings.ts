@@ -2,14 +2,14 @@
 
 import { STORAGE_CLASS } from "../classes/storage-class/fields";
 import { ATTRIBUTES_CLASS } from "../classes/volume-attributes-class/fields";
-import type { ClusterReader } from "../core/definition";
 import type { Values } from "../core/field";
+import type { KubeObject } from "../core/objects";
+import type { ClusterReader } from "../core/reader";
 import { ifPermitted } from "../kube/errors";
 import {
   ATTRIBUTES_CLASSES,
   type AttributesClassObject,
   type ClaimSpec,
-  type KubeObject,
   NODES,
   QUOTAS,
   type ResourceQuota,
@@ -20,7 +20,7 @@ import {
 } from "../kube/objects";
 import { classFor } from "./provisioning";
 
-/** Each list is undefined where it is not needed, or the credentials may not read it. */
+/** Each list is undefined where it is not needed. */
 export interface Storage {
   /** The StorageClasses that this run has checked so far. They may not be live yet. */
   plannedClasses: Values[];
@@ -28,8 +28,10 @@ export interface Storage {
   plannedAttributesClasses?: Values[];
   /** Also undefined before Kubernetes 1.34, which may still have such classes under a beta API. */
   attributesClasses?: AttributesClassObject[];
+  /** They only give a warning, so the credentials need not list them. */
   nodes?: KubeObject[];
   volumes?: Volume[];
+  /** A read-only role need not list them. An update that asks for storage has to. */
   quotas?: ResourceQuota[];
 }
 
@@ -41,15 +43,15 @@ export async function observeStorage(
   const { namespace, provisions, grows } = needs;
   const plannedClasses = planned(STORAGE_CLASS.type);
   const modifies = asked.volumeAttributesClassName !== undefined && (await api.serves(ATTRIBUTES_CLASSES));
-  const classes = provisions || grows || modifies ? await ifPermitted(api.list(STORAGE_CLASSES)) : undefined;
+  const classes = provisions || grows || modifies ? await api.list(STORAGE_CLASSES) : undefined;
   const lacksClass = provisions && classes && !classFor(asked, classes);
   return {
     plannedClasses,
     classes,
     plannedAttributesClasses: planned(ATTRIBUTES_CLASS.type),
-    attributesClasses: modifies ? await ifPermitted(api.list(ATTRIBUTES_CLASSES)) : undefined,
+    attributesClasses: modifies ? await api.list(ATTRIBUTES_CLASSES) : undefined,
     nodes: provisions ? await ifPermitted(api.list(NODES)) : undefined,
-    volumes: lacksClass ? await ifPermitted(api.list(VOLUMES)) : undefined,
+    volumes: lacksClass ? await api.list(VOLUMES) : undefined,
     quotas: provisions || grows ? await ifPermitted(api.list(QUOTAS, { namespace })) : undefined,
   };
 }

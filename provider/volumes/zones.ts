@@ -1,4 +1,4 @@
-import type { KubeObject } from "../kube/objects";
+import type { KubeObject } from "../core/objects";
 
 /** The current label, then the deprecated one. */
 const ZONE_LABELS: readonly string[] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];

@@ -5,7 +5,7 @@ import { parse } from "yaml";
 import { Kube } from "../../dev/kube";
 import { FaultProxy } from "../../dev/proxy";
 import { type Sandbox, startSandbox } from "../../dev/sandbox";
-import { selectorOf } from "../../provider/etcd/backends/statefulset/fields";
+import { selectorOf } from "../../provider/etcd/lockserver/model/names";
 import { cli, fixture } from "../support/cli";
 import { createUser, eventually, unique } from "../support/cluster";
 

@@ -10,7 +10,7 @@ import { generate } from "selfsigned";
 import { FaultProxy } from "../../dev/proxy";
 import { createAuthority } from "../../dev/sandbox/certificates";
 import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
-import { statefulSetBackend } from "../../provider/etcd/backends/statefulset/backend";
+import { LOCKSERVER } from "../../provider/etcd/lockserver/fields";
 import { cli } from "../support/cli";
 import { createNamespace, eventually, kube, sandbox, scratchFile, unique } from "../support/cluster";
 import { Driver } from "../support/driver";
@@ -246,7 +246,7 @@ test.concurrent("snapshot, defrag and doctor reach a member that wants a client 
     metadata: metadata("server"),
     stringData: { "ca.crt": ca.cert, "tls.crt": cert, "tls.key": key },
   });
-  const { labels } = statefulSetBackend.layout({ metadata: metadata("topo") });
+  const { labels } = LOCKSERVER.layout({ metadata: metadata("topo") });
   const ours = { "app.kubernetes.io/managed-by": "pulumi-kube-storage" };
   await kube.create("Service", { metadata: metadata("peer"), spec: { clusterIP: "None", selector: labels } });
   const container = {

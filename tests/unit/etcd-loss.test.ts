@@ -1,5 +1,5 @@
 // The etcd-io operator's pods have no probe, so an empty member is Ready from each start until its crash.
-import { findLoss } from "../../provider/etcd/model/loss";
+import { findLoss } from "../../provider/etcd/shared/loss";
 
 const NOW = Date.parse("2030-01-01T00:00:00Z");
 const STORED = { "data-0": "old-0", "data-1": "old-1", "data-2": "old-2" };

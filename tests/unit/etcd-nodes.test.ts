@@ -1,7 +1,7 @@
 // The rules that follow from real nodes: links between members, lost nodes, spreading, and the pods' probes.
-import { knowsLinks, whyNeeded } from "../../provider/etcd/model/links";
-import { isOnLostNode } from "../../provider/etcd/model/lost-node";
-import { spreadNotice } from "../../provider/etcd/model/spread";
+import { knowsLinks, whyNeeded } from "../../provider/etcd/shared/links";
+import { isOnLostNode } from "../../provider/etcd/shared/lost-node";
+import { spreadNotice } from "../../provider/etcd/shared/spread";
 import { Scene } from "../support/etcd-model";
 
 /** For each member, the ordinals that it reaches, or "-" if it does not answer. Member 0 leads. */

@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { createAuthority, issueClientCertificate } from "../../dev/sandbox/certificates";
-import { backupTroubles } from "../../provider/etcd/snapshots/status";
-import { certificateTroubles } from "../../provider/etcd/tls/expiry";
+import { backupTroubles } from "../../provider/etcd/lockserver/snapshots/status";
+import { certificateTroubles } from "../../provider/etcd/lockserver/tls/expiry";
 
 const said = (notices) => notices.map(({ severity, problem, fix }) => `${severity}: ${problem}. ${fix}`);
 

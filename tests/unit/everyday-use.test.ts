@@ -1,7 +1,7 @@
 import { normalise } from "../../provider/core/normalise";
-import { ETCD_LOCKSERVER } from "../../provider/etcd/backends/statefulset/fields";
-import { VITESS_LOCKSERVER } from "../../provider/etcd/backends/vitess/fields";
-import { crashOf } from "../../provider/etcd/model/crash";
+import { crashOf } from "../../provider/etcd/client/crash";
+import { ETCD_LOCKSERVER } from "../../provider/etcd/lockserver/fields";
+import { VITESS_LOCKSERVER } from "../../provider/etcd/operators/vitess/fields";
 import { cli, declaredIn } from "../support/cli";
 import { Scene } from "../support/etcd-model";
 import { edited, itemsOf, modelOf, previewWith, real, report, stepOf } from "../support/previews";

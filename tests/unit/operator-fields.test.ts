@@ -1,7 +1,7 @@
 import { isSent } from "../../provider/core/field";
 import { normalise } from "../../provider/core/normalise";
-import { ETCD_CLUSTER } from "../../provider/etcd/backends/etcd-operator/fields";
-import { VITESS_LOCKSERVER } from "../../provider/etcd/backends/vitess/fields";
+import { ETCD_CLUSTER } from "../../provider/etcd/operators/etcd-io/fields";
+import { VITESS_LOCKSERVER } from "../../provider/etcd/operators/vitess/fields";
 import { UNKNOWN } from "../../provider/util/json";
 import { definitionOf, specSchemaOf } from "../support/definitions";
 

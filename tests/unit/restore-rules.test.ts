@@ -1,6 +1,7 @@
-import { confirmEmpty, seemsToHaveData } from "../../provider/etcd/snapshots/empty-members";
-import { whyTooLarge } from "../../provider/etcd/snapshots/restore-check";
-import { bumpFor } from "../../provider/etcd/snapshots/revision";
+import { confirmEmpty } from "../../provider/etcd/lockserver/snapshots/empty-members";
+import { whyTooLarge } from "../../provider/etcd/lockserver/snapshots/restore-check";
+import { bumpFor } from "../../provider/etcd/lockserver/snapshots/revision";
+import { seemsToHaveData } from "../../provider/etcd/shared/claim-state";
 
 const MIB = 1024n ** 2n;
 const START = Date.UTC(2026, 5, 1);

@@ -3,8 +3,8 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { NAMING_SCRIPT, PRUNE_SCRIPT } from "../../provider/etcd/snapshots/files";
-import { backupTroubles } from "../../provider/etcd/snapshots/status";
+import { NAMING_SCRIPT, PRUNE_SCRIPT } from "../../provider/etcd/lockserver/snapshots/files";
+import { backupTroubles } from "../../provider/etcd/lockserver/snapshots/status";
 
 const NOW = Math.floor(Date.now() / 60_000);
 const DAY = 24 * 60;

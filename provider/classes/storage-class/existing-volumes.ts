@@ -1,14 +1,14 @@
 // `applyToExistingVolumes`: once the class is written, its volumes are patched one by one and then listed again.
 
-import type { ClusterReader, ResourceDefinition } from "../../core/definition";
+import type { ResourceDefinition } from "../../core/definition";
 import type { Goal, Observation } from "../../core/goal";
 import { obstacle, type Plan, warning } from "../../core/plan";
+import type { ClusterReader } from "../../core/reader";
 import { doing, type Next, type Write, wait } from "../../core/step";
 import { CLAIMS, type Claim, type StorageClassObject, VOLUMES } from "../../kube/objects";
 import { hasUnknown } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count } from "../../util/wording";
-import { OWN_POLICY_MARK } from "../../volumes/disks";
 import type { LiveClass } from "../kind";
 import { listAll } from "./lists";
 import {
@@ -17,6 +17,7 @@ import {
   isDue,
   isProvisionedBy,
   maySetDelete,
+  OWN_POLICY_MARK,
   reachesVolumes,
   type VolumeChange,
   withMountOptions,
@@ -116,8 +117,8 @@ async function list(cluster: ClusterReader, goal: Goal, isFresh: boolean): Promi
 /** Each volume is patched once. If it then differs, the read-back says so. */
 async function listAnew(cluster: ClusterReader, goal: Goal): Promise<ExistingVolumes> {
   const volumes = await list(cluster, goal, true);
-  const patched = new Set(goal.reached);
-  const due = volumes.changes.filter((change) => isDue(change) && !patched.has(change.volume.metadata.name));
+  const patched = new Set(goal.patched);
+  const due = volumes.changes.filter((change) => isDue(change) && !patched.has(change.volume.metadata.uid));
   const queue = await advance(cluster, goal, due);
   return due.length > 0 && queue.length === 0 ? listAnew(cluster, goal) : { ...volumes, queue };
 }
@@ -129,8 +130,8 @@ async function listAnew(cluster: ClusterReader, goal: Goal): Promise<ExistingVol
 async function advance(cluster: ClusterReader, goal: Goal, queue: readonly VolumeChange[]): Promise<VolumeChange[]> {
   const { values } = goal;
   for (const [index, listed] of queue.entries()) {
-    const { name } = listed.volume.metadata;
-    const volume = goal.reached?.at(-1) === name ? undefined : await cluster.api.get(VOLUMES, { name });
+    const { name, uid } = listed.volume.metadata;
+    const volume = goal.patched?.at(-1) === uid ? undefined : await cluster.api.get(VOLUMES, { name });
     if (!volume || !isProvisionedBy(values, volume)) continue;
     const { name: claimName, namespace } = volume.spec.claimRef ?? {};
     const needsClaim = claimName && wouldGetDelete(values, volume);
@@ -143,7 +144,7 @@ async function advance(cluster: ClusterReader, goal: Goal, queue: readonly Volum
 
 function patchOf({ volume, spec, ownPolicy }: VolumeChange): Write {
   const patch = { spec, ...(ownPolicy && { metadata: { annotations: { [OWN_POLICY_MARK]: ownPolicy } } }) };
-  return { verb: "patch", type: VOLUMES, live: volume, patch, milestone: volume.metadata.name };
+  return { verb: "patch", type: VOLUMES, live: volume, patch };
 }
 
 function lacksRight({ label }: Goal, plural: string): string {

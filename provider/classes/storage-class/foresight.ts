@@ -3,8 +3,8 @@
 import { objectName } from "../../core/common-fields";
 import { recordedKeys } from "../../core/declaration";
 import type { Peer, Values } from "../../core/field";
+import type { KubeObject } from "../../core/objects";
 import { type Owner, ownershipOf } from "../../core/ownership";
-import type { KubeObject } from "../../kube/objects";
 import { type Json, member, stringsIn, UNKNOWN } from "../../util/json";
 import { DEFAULT_MARKS, declaresDefault } from "./default-class";
 

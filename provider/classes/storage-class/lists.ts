@@ -1,6 +1,6 @@
-import type { ClusterReader } from "../../core/definition";
+import type { ApiType, KubeObject } from "../../core/objects";
+import type { ClusterReader } from "../../core/reader";
 import { ifPermitted } from "../../kube/errors";
-import type { ApiType, KubeObject } from "../../kube/objects";
 
 /**
  * All objects of one kind, from a list that the run shares. With `isFresh` the list is made anew. Undefined without

@@ -1,10 +1,10 @@
 // What deleting a class means for the claims that still name it.
 
 import { labelOf, objectName } from "../../core/common-fields";
-import type { ClusterReader } from "../../core/definition";
 import type { Goal } from "../../core/goal";
 import { isAdoption, ownershipOf, tokenOn } from "../../core/ownership";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
+import type { ClusterReader } from "../../core/reader";
 import { CLAIMS, type Claim, STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
 import { count, someOf } from "../../util/wording";
 import { lookUp } from "../catalog";

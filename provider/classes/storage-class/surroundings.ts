@@ -1,8 +1,9 @@
 import { changesBetween, withEffect } from "../../core/changes";
 import { objectName } from "../../core/common-fields";
-import type { ClusterReader } from "../../core/definition";
 import type { Goal } from "../../core/goal";
-import { type KubeObject, STORAGE_CLASSES, type StorageClassObject, VOLUMES, type Volume } from "../../kube/objects";
+import type { KubeObject } from "../../core/objects";
+import type { ClusterReader } from "../../core/reader";
+import { STORAGE_CLASSES, type StorageClassObject, VOLUMES, type Volume } from "../../kube/objects";
 import { catalog } from "../catalog";
 import { DEFAULT_ANNOTATION, declaresDefault, defaultClasses, marksDefault } from "./default-class";
 import { STORAGE_CLASS } from "./fields";

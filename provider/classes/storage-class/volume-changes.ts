@@ -2,12 +2,11 @@
 
 import type { Values } from "../../core/field";
 import type { Edit } from "../../core/impact";
-import { tokenOn } from "../../core/ownership";
+import { MARK_PREFIX, tokenOn } from "../../core/ownership";
 import type { Claim, Volume } from "../../kube/objects";
 import { equal, type Json } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count } from "../../util/wording";
-import { OWN_POLICY_MARK } from "../../volumes/disks";
 
 const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
 
@@ -114,3 +113,6 @@ export function describeDrift(changes: readonly VolumeChange[]): string | undefi
   ];
   return parts.join("; ") || undefined;
 }
+
+/** On a volume that is held on "Retain": the reclaim policy that it gets back. */
+export const OWN_POLICY_MARK = `${MARK_PREFIX}reclaim-policy`;

@@ -2,10 +2,10 @@
 
 import { changesBetween, describeChanges, withEffect } from "../../core/changes";
 import { objectName } from "../../core/common-fields";
-import type { ClusterReader } from "../../core/definition";
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
+import type { ClusterReader } from "../../core/reader";
 import { quoted, someOf } from "../../util/wording";
 import type { Decision } from "../decision";
 import { type User, usersOf } from "./users";

@@ -1,7 +1,7 @@
 // The claims and volumes for which Kubernetes keeps an attributes class.
 
 import { idOf } from "../../core/common-fields";
-import type { ClusterReader } from "../../core/definition";
+import type { ClusterReader } from "../../core/reader";
 import { ifPermitted } from "../../kube/errors";
 import { CLAIMS, type Claim, VOLUMES, type Volume } from "../../kube/objects";
 import { quoted } from "../../util/wording";

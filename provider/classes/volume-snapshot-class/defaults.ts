@@ -1,8 +1,8 @@
 // Each driver has its own default class. Unlike with StorageClasses, none wins when it has two.
 
 import { objectName } from "../../core/common-fields";
-import type { ClusterReader } from "../../core/definition";
 import type { Goal } from "../../core/goal";
+import type { ClusterReader } from "../../core/reader";
 import { SNAPSHOT_CLASSES, type SnapshotClassObject } from "../../kube/objects";
 import { hasUnknown } from "../../util/json";
 import { listed, quoted } from "../../util/wording";

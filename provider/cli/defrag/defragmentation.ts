@@ -9,12 +9,12 @@ import {
   type EtcdView,
   type MemberStatus,
   movingLeadership,
-} from "../../etcd/admin/calls";
-import { explainRefusal, observeWithLinks } from "../../etcd/admin/observe";
-import { healthyVoters, quotaOf, roughly } from "../../etcd/model/health";
-import { brokenLinkAmongHealthy } from "../../etcd/model/links";
-import { LEAVING_SECONDS, SERVING_LABEL, servingLabelOf } from "../../etcd/model/serving";
-import { roomForLog } from "../../etcd/model/settings";
+} from "../../etcd/client/calls";
+import { explainRefusal, observeWithLinks } from "../../etcd/client/observe";
+import { LEAVING_SECONDS, SERVING_LABEL, servingLabelOf } from "../../etcd/lockserver/members/serving";
+import { healthyVoters, quotaOf, roughly } from "../../etcd/shared/health";
+import { brokenLinkAmongHealthy } from "../../etcd/shared/links";
+import { roomForLog } from "../../etcd/shared/settings";
 import type { Api } from "../../kube/api";
 import { PodUnreachable } from "../../kube/errors";
 import { CLAIMS, PODS, type Pod } from "../../kube/objects";

@@ -1,24 +1,25 @@
 // What the etcds say about themselves: alarms, and a database near its quota.
 
 import { idOf } from "../../core/common-fields";
-import type { EtcdView } from "../../etcd/admin/calls";
-import { BACKENDS, listMembers } from "../../etcd/admin/find";
-import { servesTls } from "../../etcd/admin/identity";
-import { withExitMessages } from "../../etcd/admin/log";
-import { AUTH_ADVICE, observeWithLinks } from "../../etcd/admin/observe";
-import type { Backend } from "../../etcd/model/backend";
-import { troublesOf } from "../../etcd/model/health";
-import { isReady } from "../../etcd/model/live";
+import { type ApiType, type KubeObject, type Metadata, namesOf } from "../../core/objects";
+import type { EtcdView } from "../../etcd/client/calls";
+import { servesTls } from "../../etcd/client/identity";
+import { withExitMessages } from "../../etcd/client/log";
+import { AUTH_ADVICE, observeWithLinks } from "../../etcd/client/observe";
+import { isReady } from "../../etcd/client/pod";
+import { ETCD_KINDS, listMembers } from "../../etcd/find";
+import { troublesOf } from "../../etcd/shared/health";
+import type { EtcdKind } from "../../etcd/shared/kind";
 import type { Api } from "../../kube/api";
 import { ifPermitted } from "../../kube/errors";
-import { type ApiType, type KubeObject, type Metadata, namesOf, type Pod } from "../../kube/objects";
+import type { Pod } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import type { ClusterState } from "./cluster-state";
 import { about, aboutEtcd, type Finding, kubectl } from "./finding";
 
 export interface AskedEtcd {
   kind: string;
-  backend: Backend;
+  etcdKind: EtcdKind;
   metadata: Metadata;
   pods: Pod[];
   /** A member's last error is in a log that the credentials may not read. */
@@ -36,8 +37,8 @@ export async function askEtcds(
   api: Api,
   primaries: ReadonlyMap<ApiType, readonly KubeObject[] | undefined>,
 ): Promise<AskedEtcd[]> {
-  const ask = async (backend: Backend, { metadata }: KubeObject): Promise<AskedEtcd> => {
-    const members = (await ifPermitted(listMembers(api, backend, metadata))) ?? [];
+  const ask = async (etcdKind: EtcdKind, { metadata }: KubeObject): Promise<AskedEtcd> => {
+    const members = (await ifPermitted(listMembers(api, etcdKind, metadata))) ?? [];
     const heard = await Promise.all(members.map((pod) => withExitMessages(api, pod)));
     const pods = heard.map(({ pod }) => pod);
     const lacksLog = heard.some(({ isForbidden }) => isForbidden);
@@ -45,18 +46,20 @@ export async function askEtcds(
     const down = unready.length >= pods.length / 2 ? namesOf(unready) : [];
     const needsSecret = pods.some(servesTls);
     const view = await observeWithLinks(api, pods);
-    return { kind: backend.primaryType.kind, backend, metadata, pods, lacksLog, view, needsSecret, down };
+    return { kind: etcdKind.primaryType.kind, etcdKind, metadata, pods, lacksLog, view, needsSecret, down };
   };
   return Promise.all(
-    BACKENDS.flatMap((backend) => (primaries.get(backend.primaryType) ?? []).map((object) => ask(backend, object))),
+    ETCD_KINDS.flatMap((etcdKind) =>
+      (primaries.get(etcdKind.primaryType) ?? []).map((object) => ask(etcdKind, object)),
+    ),
   );
 }
 
 const RECOVERY = 'see "Recovering from a disaster", docs/disaster-recovery.md';
 
 /** How a member that has lost its data comes back. It gets the data from the others, so it needs their quorum. */
-export function howToRejoin({ backend, view, down }: AskedEtcd): string {
-  if (view?.leader || down.length === 0) return backend.runbook.replaceAll("`", '"');
+export function howToRejoin({ etcdKind, view, down }: AskedEtcd): string {
+  if (view?.leader || down.length === 0) return etcdKind.runbook.replaceAll("`", '"');
   return `It cannot rejoin while the etcd has no quorum. If most members have lost their data, ${RECOVERY}. Otherwise get those that have theirs running, and run this command again.`;
 }
 

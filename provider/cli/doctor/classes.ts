@@ -1,5 +1,5 @@
 import { DEFAULT_ANNOTATION, defaultClasses } from "../../classes/storage-class/default-class";
-import { namesOf } from "../../kube/objects";
+import { namesOf } from "../../core/objects";
 import { listed, quoted, someOf } from "../../util/wording";
 import type { ClusterState } from "./cluster-state";
 import { type Finding, kubectl } from "./finding";

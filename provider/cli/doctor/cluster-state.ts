@@ -1,16 +1,15 @@
 import { idOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
-import { POD_LOG } from "../../etcd/admin/log";
+import type { ApiType, KubeObject } from "../../core/objects";
+import { POD_LOG } from "../../etcd/client/log";
 import type { Api } from "../../kube/api";
 import { Forbidden, ifPermitted } from "../../kube/errors";
 import {
-  type ApiType,
   CLAIMS,
   type Claim,
   ETCD_CLUSTERS,
   EVENTS,
   type KubeEvent,
-  type KubeObject,
   NODES,
   PODS,
   type Pod,

@@ -1,7 +1,7 @@
 // Members whose etcd keeps exiting.
 
-import { type Crash, crashOf, rejectsSettings } from "../../etcd/model/crash";
-import { etcdStatusOf } from "../../etcd/model/live";
+import { type Crash, crashOf, rejectsSettings } from "../../etcd/client/crash";
+import { etcdStatusOf } from "../../etcd/client/pod";
 import type { Pod } from "../../kube/objects";
 import { count, quoted } from "../../util/wording";
 import { maskCredentials } from "../credential";
@@ -38,7 +38,7 @@ function fixOf(crash: Crash, { metadata }: Pod, etcd: AskedEtcd): string {
   const words = crash.words ?? "";
   if (crash.reason === "OOMKilled") return "Raise its memory limit.";
   if (rejectsSettings(crash))
-    return etcd.backend.mendSettings ?? "Correct that flag or variable where the etcd is declared.";
+    return etcd.etcdKind.mendSettings ?? "Correct that flag or variable where the etcd is declared.";
   if (/no space left on device/.test(words)) return "Its volume is full. Declare a larger size.";
   if (LOST_DATA.test(words)) {
     return `Unless an update is adding it right now, it has lost its data or its place in etcd. ${howToRejoin(etcd)}`;

@@ -1,12 +1,12 @@
 // Claims that are being deleted or are gone, and the volumes that they have left.
 
+import { OWN_POLICY_MARK } from "../../classes/storage-class/volume-changes";
 import { idOf } from "../../core/common-fields";
-import { isReady } from "../../etcd/model/live";
-import { holdsData } from "../../etcd/model/loss";
+import { isReady } from "../../etcd/client/pod";
+import { holdsData } from "../../etcd/shared/claim-state";
 import type { Claim, Pod, Volume } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import { OWN_POLICY_MARK } from "../../volumes/disks";
 import { type AskedEtcd, howToRejoin } from "./alarms";
 import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding, kubectl } from "./finding";

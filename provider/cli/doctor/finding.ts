@@ -1,5 +1,5 @@
-import type { Notice } from "../../etcd/model/notice";
-import type { Metadata } from "../../kube/objects";
+import type { Metadata } from "../../core/objects";
+import type { Notice } from "../../etcd/shared/notice";
 import { shellWord } from "../command";
 
 export const SEVERITIES = ["error", "warning", "info"] as const;

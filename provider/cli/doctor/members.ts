@@ -1,15 +1,15 @@
 // Members that are down although the etcd may still serve, and an etcd that could not spare one.
 
 import { idOf } from "../../core/common-fields";
-import { isHealthy } from "../../etcd/model/health";
-import { isHeld } from "../../etcd/model/hold";
-import { brokenLinkAmongHealthy } from "../../etcd/model/links";
-import { isReady } from "../../etcd/model/live";
-import { explainLostNode, isOnLostNode } from "../../etcd/model/lost-node";
-import type { Notice } from "../../etcd/model/notice";
-import { servingLabelOf } from "../../etcd/model/serving";
-import { spreadNotice } from "../../etcd/model/spread";
-import { isStanding, type Pod, STATEFUL_SETS } from "../../kube/objects";
+import { isStanding } from "../../core/objects";
+import { isHeld, isReady } from "../../etcd/client/pod";
+import { servingLabelOf } from "../../etcd/lockserver/members/serving";
+import { isHealthy } from "../../etcd/shared/health";
+import { brokenLinkAmongHealthy } from "../../etcd/shared/links";
+import { explainLostNode, isOnLostNode } from "../../etcd/shared/lost-node";
+import type { Notice } from "../../etcd/shared/notice";
+import { spreadNotice } from "../../etcd/shared/spread";
+import { type Pod, STATEFUL_SETS } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { maskCredentials } from "../credential";
 import type { AskedEtcd } from "./alarms";
@@ -41,14 +41,14 @@ export function memberFindings({ etcds = [], at }: ClusterState, known: readonly
   );
 }
 
-function troubleOf({ backend, view }: AskedEtcd, pod: Pod, now: number): Omit<Diagnosis, "code"> | undefined {
+function troubleOf({ etcdKind, view }: AskedEtcd, pod: Pod, now: number): Omit<Diagnosis, "code"> | undefined {
   const { metadata, spec, status } = pod;
   const describe = `Read why: ${kubectl("-n", metadata.namespace ?? "", "describe", "pod", metadata.name)}`;
   if (isOnLostNode(pod, now))
     return {
       severity: "error",
       problem: `is down, because its node ${spec.nodeName} does not answer`,
-      fix: explainLostNode(pod, backend.runbook),
+      fix: explainLostNode(pod, etcdKind.runbook),
     };
   if (isReady(pod)) {
     if (servingLabelOf(pod) === "false")
@@ -97,7 +97,7 @@ export function stoppedFindings({ statefulSets = [] }: ClusterState): Finding[] 
 }
 
 export function toleranceFindings({ etcds = [], nodes }: ClusterState): Finding[] {
-  return etcds.flatMap(({ kind, metadata, backend, pods, view }) => {
+  return etcds.flatMap(({ kind, metadata, etcdKind, pods, view }) => {
     const broken = view && brokenLinkAmongHealthy(view);
     const link: Notice = {
       severity: "warning",
@@ -105,7 +105,7 @@ export function toleranceFindings({ etcds = [], nodes }: ClusterState): Finding[
       problem: `could not spare a member, because ${broken}`,
       fix: "After a restart, that passes once DNS has the new address. If it lasts, check what blocks the peer port between those two.",
     };
-    const notices = [broken ? link : [], spreadNotice(pods, nodes, backend.runbook) ?? []].flat();
+    const notices = [broken ? link : [], spreadNotice(pods, nodes, etcdKind.runbook) ?? []].flat();
     return notices.map((notice) => aboutEtcd(kind, metadata, notice));
   });
 }

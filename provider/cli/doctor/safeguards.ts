@@ -1,21 +1,20 @@
 // The certificates and the scheduled snapshots of this package's own lockservers.
 
 import { idOf } from "../../core/common-fields";
+import { type ApiType, type KubeObject, namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
-import type { Notice } from "../../etcd/model/notice";
-import { backupTroubles } from "../../etcd/snapshots/status";
-import { certificateTroubles } from "../../etcd/tls/expiry";
-import { tlsOf } from "../../etcd/tls/mounted";
-import type { Api, ListOptions } from "../../kube/api";
+import type { ListOptions } from "../../core/reader";
+import { tlsOf } from "../../etcd/client/mounted-tls";
+import { backupTroubles } from "../../etcd/lockserver/snapshots/status";
+import { certificateTroubles } from "../../etcd/lockserver/tls/expiry";
+import type { Notice } from "../../etcd/shared/notice";
+import type { Api } from "../../kube/api";
 import { ifPermitted } from "../../kube/errors";
 import {
-  type ApiType,
   CRON_JOBS,
   type CronJob,
   JOBS,
   type Job,
-  type KubeObject,
-  namesOf,
   SECRETS,
   type Secret,
   STATEFUL_SETS,

@@ -2,7 +2,8 @@
 
 import { createHash } from "node:crypto";
 import { idOf } from "../../core/common-fields";
-import type { Metadata, SpecObject } from "../../kube/objects";
+import type { Metadata } from "../../core/objects";
+import type { SpecObject } from "../../kube/objects";
 import { type Json, member } from "../../util/json";
 import { getAt } from "../../util/path";
 import { bytesOf } from "../../util/quantity";

@@ -1,8 +1,9 @@
 // The workloads that ask for volumes of a size, and the claims that they have.
 
 import { idOf } from "../../core/common-fields";
+import type { Metadata } from "../../core/objects";
 import { stackOn } from "../../core/ownership";
-import type { Claim, Metadata, SpecObject, StatefulSet } from "../../kube/objects";
+import type { Claim, SpecObject, StatefulSet } from "../../kube/objects";
 import { getAt } from "../../util/path";
 import type { ClusterState } from "./cluster-state";
 

@@ -1,6 +1,7 @@
 import type { FieldTable, Values } from "../../core/field";
 import { type Normalised, normalise } from "../../core/normalise";
-import type { KubeObject, StorageClassObject } from "../../kube/objects";
+import type { KubeObject } from "../../core/objects";
+import type { StorageClassObject } from "../../kube/objects";
 import { filterEntries, type JsonObject, keysOf, member, type StringMap, stringsIn } from "../../util/json";
 import { childPath } from "../../util/path";
 import type { Severity } from "../command";

@@ -6,7 +6,8 @@ import { STORAGE_CLASS } from "../../classes/storage-class/fields";
 import { ATTRIBUTES_CLASS, ATTRIBUTES_REMEDY } from "../../classes/volume-attributes-class/fields";
 import { SNAPSHOT_CLASS, SNAPSHOT_DEFAULT, SNAPSHOT_REMEDY } from "../../classes/volume-snapshot-class/fields";
 import { type FieldTable, isSent } from "../../core/field";
-import { type ApiType, ATTRIBUTES_CLASSES, SNAPSHOT_CLASSES, STORAGE_CLASSES } from "../../kube/objects";
+import type { ApiType } from "../../core/objects";
+import { ATTRIBUTES_CLASSES, SNAPSHOT_CLASSES, STORAGE_CLASSES } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { UsageError } from "../command";
 

@@ -1,6 +1,7 @@
 import { platformHold } from "../../classes/storage-class/platform";
+import type { Metadata } from "../../core/objects";
 import { isMark, stackOn } from "../../core/ownership";
-import type { Metadata, StorageClassObject } from "../../kube/objects";
+import type { StorageClassObject } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 
 /** Somebody else who manages a class. */

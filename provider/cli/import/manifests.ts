@@ -1,5 +1,5 @@
 import { describeFault, type Fault } from "../../core/fault";
-import type { KubeObject } from "../../kube/objects";
+import type { KubeObject } from "../../core/objects";
 import { filterEntries, isObject, type Json, type JsonObject, keysOf, member } from "../../util/json";
 import { childPath, getAt, type Path, parsePath, setAt } from "../../util/path";
 import { listed, quoted, suggestion } from "../../util/wording";

@@ -38,7 +38,7 @@ export function subjectOf(urn: string, state: State | null | undefined): Subject
 function objectId(table: FieldTable, state: State | null | undefined): string | undefined {
   const named = { ...table, fields: table.fields.filter(({ path }) => NAME_PATHS.includes(path)) };
   const values = valuesOf(named, state);
-  const { name, namespace } = objectName(values);
+  const { name, namespace } = objectName(values, table);
   const isHidden = (part: string | undefined): boolean => part === SECRET || part === UNKNOWN;
   if (getAt(values, `${nameHolderOf(table)}.name`) !== undefined && !isHidden(name) && !isHidden(namespace)) {
     return idOf({ name, namespace });

@@ -1,10 +1,10 @@
 import { idOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
-import type { MemberStatus } from "../../etcd/admin/calls";
-import { BACKENDS, type FoundEtcd } from "../../etcd/admin/find";
-import { explainRefusal, observeEtcd } from "../../etcd/admin/observe";
-import { SnapshotCheck, snapshotSource, streamSnapshot } from "../../etcd/admin/snapshot";
-import { tlsOf } from "../../etcd/tls/mounted";
+import type { MemberStatus } from "../../etcd/client/calls";
+import { tlsOf } from "../../etcd/client/mounted-tls";
+import { explainRefusal, observeEtcd } from "../../etcd/client/observe";
+import { SnapshotCheck, snapshotSource, streamSnapshot } from "../../etcd/client/snapshot";
+import { ETCD_KINDS, type FoundEtcd } from "../../etcd/find";
 import { Api } from "../../kube/api";
 import type { Connection } from "../../kube/connection";
 import { PodRefused, PodUnreachable } from "../../kube/errors";
@@ -15,7 +15,7 @@ import { inMebibytes, progressOf } from "../progress";
 import { ETCD, mayNotAsk, parseTarget, requireEtcds } from "../target";
 import { writeWhole } from "./output";
 
-const KINDS = BACKENDS.map(({ table }) => table.type);
+const KINDS = ETCD_KINDS.map(({ table }) => table.type);
 
 export const help = `Usage: kube-storage snapshot NAMESPACE/NAME --output FILE [OPTIONS]
 

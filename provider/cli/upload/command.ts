@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { labelOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
 import { dnsSubdomain } from "../../core/names";
-import { SnapshotCheck } from "../../etcd/admin/snapshot";
+import { SnapshotCheck } from "../../etcd/client/snapshot";
 import { Api } from "../../kube/api";
 import { CLAIMS } from "../../kube/objects";
 import { systemClock } from "../../util/clock";

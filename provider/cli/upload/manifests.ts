@@ -2,11 +2,12 @@
 
 import { randomBytes } from "node:crypto";
 import type { ObjectName } from "../../core/common-fields";
-import { CONTAINER_SECURITY, POD_SECURITY } from "../../etcd/backends/statefulset/pod-settings";
-import { etcdContainerOf } from "../../etcd/model/settings";
-import { placedLike, tagsLike } from "../../etcd/snapshots/placement";
+import { etcdContainerOf } from "../../etcd/client/pod";
+import { selectorOf } from "../../etcd/lockserver/model/names";
+import { CONTAINER_SECURITY, POD_SECURITY } from "../../etcd/lockserver/pods/settings";
 import type { Claim, Pod, PodTemplate } from "../../kube/objects";
-import { applyMergePatch, type JsonObject, toJson } from "../../util/json";
+import { applyMergePatch, type JsonObject } from "../../util/json";
+import { helperPod } from "../../volumes/helper-pod";
 
 export const CONTAINER = "upload";
 export const EXIT_EXISTS = 3;
@@ -65,15 +66,11 @@ export function claimFor({ claim, size, storageClassName }: Upload): Claim {
 /** Without a member to follow, it passes the `restricted` level of Pod Security as a new lockserver does. */
 export function podFor({ claim, size, sha256, file, image, member, overrides = {} }: Upload): Pod {
   const name = `kube-storage-upload-${randomBytes(4).toString("hex")}`;
-  const { labels, annotations } = tagsLike(member ?? {});
-  const pod = {
-    metadata: { name, namespace: claim.namespace, labels: { ...labels, ...LABELS }, annotations },
+  const workload = member ?? { spec: { containers: [], securityContext: POD_SECURITY } };
+  const pod = helperPod(workload, selectorOf(""), {
+    metadata: { labels: LABELS },
     spec: {
-      restartPolicy: "Never",
       activeDeadlineSeconds: DEADLINE_SECONDS,
-      automountServiceAccountToken: false,
-      enableServiceLinks: false,
-      ...(member ? placedLike(member) : { securityContext: POD_SECURITY }),
       volumes: [{ name: "snapshots", persistentVolumeClaim: { claimName: claim.name } }],
       containers: [
         {
@@ -92,7 +89,7 @@ export function podFor({ claim, size, sha256, file, image, member, overrides = {
         },
       ],
     },
-  };
-  const patched = applyMergePatch(toJson(pod), overrides) as Pod;
+  });
+  const patched = applyMergePatch(pod, overrides) as Pod;
   return { ...patched, metadata: { ...patched.metadata, name, namespace: claim.namespace } };
 }

@@ -2,14 +2,15 @@
 
 import type { ObjectName } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
-import { VOLUME } from "../../etcd/backends/statefulset/fields";
-import { isLockserver } from "../../etcd/backends/statefulset/manifest";
-import { etcdContainerOf } from "../../etcd/model/settings";
-import { placedLike } from "../../etcd/snapshots/placement";
+import { namesOf } from "../../core/objects";
+import { etcdContainerOf } from "../../etcd/client/pod";
+import { isLockserver } from "../../etcd/lockserver/pods/manifest";
+import { VOLUME } from "../../etcd/operators/etcd-io/fields";
 import type { Api } from "../../kube/api";
-import { namesOf, type PodTemplate, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { type PodTemplate, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { equal, type Json, toJson } from "../../util/json";
 import { listed, quoted } from "../../util/wording";
+import { placedLike } from "../../volumes/helper-pod";
 import { isClaimOf } from "../../volumes/statefulset/live";
 
 /** Undefined if the namespace has no lockserver yet. */

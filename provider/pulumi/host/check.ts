@@ -1,13 +1,13 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { idOf, objectName } from "../../core/common-fields";
+import { consentsAt } from "../../core/consent";
 import type { ResourceDefinition } from "../../core/definition";
-import { describeFault, type Fault, Refusal, refuseAll } from "../../core/fault";
-import { derivedOutputs, type FieldTable, nameHolderOf, type Values } from "../../core/field";
-import { consents } from "../../core/impact";
+import { describeFault, Refusal, refuseAll } from "../../core/fault";
+import { derivedOutputs, type FieldTable, nameHolderOf } from "../../core/field";
 import { normalise } from "../../core/normalise";
 import { ownershipOf } from "../../core/ownership";
 import { equal, filterEntries, hasUnknown, type JsonObject, UNKNOWN } from "../../util/json";
-import { getAt, parsePath } from "../../util/path";
+import { getAt } from "../../util/path";
 import { quoted } from "../../util/wording";
 import type { SentContext } from "../context";
 import { withKeptFields } from "./kept-fields";
@@ -58,10 +58,8 @@ async function declare(
   const derived = ["incomplete", ...derivedOutputs(table)];
   const args = filterEntries(news, (key) => !key.startsWith("__") && !derived.includes(key));
   const { values, faults } = normalise(table, args);
-  const spared = faults.filter((fault) => isSpared(fault, old?.values, values));
-  refuseAll([...(sent.faults ?? []), ...faults.filter((fault) => !spared.includes(fault)).map(describeFault)]);
-  for (const fault of spared) log.warn(describeFault(fault));
-  if (sent.replaceWith && consents(values)) {
+  refuseAll([...(sent.faults ?? []), ...faults.map(describeFault)]);
+  if (sent.replaceWith && consentsAt(table.retention?.data, values)) {
     log.warn(
       'With replaceWith, Pulumi may delete this resource as part of a replace. So a delete keeps its claims, in spite of volumeRetention: "Delete".',
     );
@@ -78,16 +76,10 @@ async function declare(
   return declared;
 }
 
-function isSpared({ path, sparesApplied }: Fault, old: Values | undefined, values: Values): boolean {
-  const valueIn = (root: Values): JsonObject[string] =>
-    parsePath(path).reduce<JsonObject[string]>((parent, key) => (parent as JsonObject | undefined)?.[key], root);
-  return sparesApplied === true && old !== undefined && equal(valueIn(old), valueIn(values));
-}
-
 /** Two resources for one object would take it from each other on every update. */
 function requireSoleDeclaration(table: FieldTable, session: Session, inputs: Inputs): void {
   const { type } = table;
-  const id = idOf(objectName(inputs.values));
+  const id = idOf(objectName(inputs.values, table));
   const holder = session.memo(`holder ${type} ${id} ${clusterKey(inputs)}`, () => inputs.context.urn);
   if (holder === inputs.context.urn) return;
   throw new Refusal(
@@ -97,34 +89,35 @@ function requireSoleDeclaration(table: FieldTable, session: Session, inputs: Inp
 
 /** A create that no `diff` has planned is a new resource, or a replace that a flag or a trigger has forced. */
 async function planCreate(definition: ResourceDefinition, session: Session, declared: Declared): Promise<void> {
+  const { table } = definition;
   const { old, sent, values, context } = declared;
   declared.awaitsCreate = true;
-  const keepsName = old && idOf(objectName(old.applied.values)) === idOf(objectName(values));
-  if (keepsName && sent.deletesFirst) throw deletesFirst(definition.table, declared);
+  const keepsName = old && idOf(objectName(old.applied.values, table)) === idOf(objectName(values, table));
+  if (keepsName && sent.deletesFirst) throw deletesFirst(table, declared);
   if (!isLocated(definition, declared)) return;
   // For a new name, `diff` has looked already.
-  if (old && !keepsName && sent.imports && !context.adopts) throw nothingToImport(definition.table, declared);
+  if (old && !keepsName && sent.imports && !context.adopts) throw nothingToImport(table, declared);
   if (old) return;
 
   const operation = await begin(definition, session, { values, context, intent: "create", token: "plan" });
   const primary = definition.primary(operation.live);
-  if (sent.imports && !primary) throw nothingToImport(definition.table, declared);
+  if (sent.imports && !primary) throw nothingToImport(table, declared);
   const isForced = primary && ownershipOf(primary, operation.goal.owner) === "unrecorded";
-  if (isForced && sent.deletesFirst) throw deletesFirst(definition.table, declared);
+  if (isForced && sent.deletesFirst) throw deletesFirst(table, declared);
   context.adopts = (await reviewAhead(operation, sent.preview ?? false)).adopts || undefined;
 }
 
-function nothingToImport({ type }: FieldTable, { values }: Declared): Refusal {
-  const id = quoted(idOf(objectName(values)));
+function nothingToImport(table: FieldTable, { values }: Declared): Refusal {
+  const id = quoted(idOf(objectName(values, table)));
   return new Refusal(
-    `${type} ${id} cannot be imported, because it does not exist. Correct the import option, or remove it to create the resource.`,
+    `${table.type} ${id} cannot be imported, because it does not exist. Correct the import option, or remove it to create the resource.`,
   );
 }
 
-function deletesFirst({ type }: FieldTable, { values, sent }: Declared): Refusal {
-  const id = quoted(idOf(objectName(values)));
+function deletesFirst(table: FieldTable, { values, sent }: Declared): Refusal {
+  const id = quoted(idOf(objectName(values, table)));
   return new Refusal(
-    `${type} ${id} cannot be replaced, because Pulumi would first delete it and what depends on it. ${sent.deletesFirst}`,
+    `${table.type} ${id} cannot be replaced, because Pulumi would first delete it and what depends on it. ${sent.deletesFirst}`,
   );
 }
 

@@ -1,11 +1,11 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { type Change, changesBetween, explainRefused, movesObject, withEffect } from "../../core/changes";
+import { consentsToAny } from "../../core/consent";
 import type { ResourceDefinition } from "../../core/definition";
 import { declaredKeys } from "../../core/document";
 import { refuseAll } from "../../core/fault";
 import { topLevelName } from "../../core/field";
 import { isIgnored, keepIgnored } from "../../core/ignore";
-import { consents, consentsForSnapshots } from "../../core/impact";
 import type { Plan } from "../../core/plan";
 import { hasUnknown, type JsonObject } from "../../util/json";
 import { isLocated } from "./location";
@@ -83,8 +83,7 @@ function outputsAreStale(
 ): boolean {
   if (waitsOnDelete && old.context.timeouts?.delete !== context.timeouts?.delete) return true;
   if (old.context.kubeCluster !== context.kubeCluster) return true;
-  if ((consents(values) || consentsForSnapshots(values)) && old.context.replaceWith !== context.replaceWith)
-    return true;
+  if (consentsToAny(table, values) && old.context.replaceWith !== context.replaceWith) return true;
   // A value that has become a secret stays readable in the outputs until they are written again.
   if (context.secrets?.some((path) => !old.context.secrets?.includes(path))) return true;
   const declared = declaredKeys(table, values);

@@ -3,11 +3,13 @@
 
 import { labelOf } from "../../core/common-fields";
 import { messageOf, Refusal } from "../../core/fault";
+import { type Deletion, passGate } from "../../core/gate";
+import type { KubeObject } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
 import type { Plan } from "../../core/plan";
 import type { Next, Write } from "../../core/step";
 import { ApiError, isConflict, PodUnreachable } from "../../kube/errors";
-import { perform } from "../../kube/perform";
+import { perform, takesVolume } from "../../kube/perform";
 import { pauseMs } from "../../kube/retry";
 import type { Operation } from "./operation";
 import { afterWrite, reviewNow, submit, tell } from "./review";
@@ -25,6 +27,7 @@ export class Loop {
   hasTakenOver = false;
   private readonly repeats = new Map<string, number>();
   private conflicts = 0;
+  private deletes: readonly Deletion[] = [];
   /** What the plan has last said to wait for, and since when. */
   private waiting?: { on: string; since: number };
   /** The UID of the primary object that the operation has deleted without its pods, in order to create it again. */
@@ -36,6 +39,7 @@ export class Loop {
   async run(): Promise<void> {
     const { operation } = this;
     const plan = await reviewNow(operation);
+    this.deletes = plan.deletes ?? [];
     this.hasTakenOver = operation.goal.intent === "update";
     try {
       while (await this.advance(plan)) await this.observe();
@@ -61,8 +65,17 @@ export class Loop {
     if (await this.pause(next)) return true;
     if (next.action === "fail") throw new Refusal(next.reason);
     if (next.action === "write") await this.write(next.write, next.status);
-    if (next.action === "done") tell(log, next.findings ?? []);
-    return next.action !== "done";
+    if (next.action !== "done") return true;
+    for (const write of next.removes ?? []) await this.send(write);
+    tell(log, next.findings ?? []);
+    return false;
+  }
+
+  /** Every write of an operation goes through here. */
+  private async send(write: Write): Promise<KubeObject | undefined> {
+    const { api } = this.operation;
+    await passGate(this.deletes, write, (live) => takesVolume(api, live));
+    return perform(api, write);
   }
 
   /** Sleeps if the step is a wait or is still on hold, and says whether it did. */
@@ -87,7 +100,7 @@ export class Loop {
 
   private async write(write: Write, status?: string): Promise<void> {
     const { operation } = this;
-    const { api, clock, definition, log } = operation;
+    const { clock, definition, log } = operation;
     const { metadata } = write.verb === "create" ? write.object : write.live;
     const label = labelOf(write.type, metadata);
     const content = ["patch" in write && write.patch, "body" in write && write.body];
@@ -99,11 +112,10 @@ export class Loop {
     if (write.once) operation.goal = { ...operation.goal, tried: [...(operation.goal.tried ?? []), write.once] };
     operation.noteWrite(write.type, metadata.name);
     try {
-      const stored = await submit(operation, write, () => perform(api, write));
+      const stored = await submit(operation, write, () => this.send(write));
       if (write.verb === "delete" && write.orphan && write.type === definition.primaryType)
         this.orphaning = metadata.uid;
       operation.goal = afterWrite(operation.goal, write, stored);
-      if (write.milestone) operation.goal.reached = [...(operation.goal.reached ?? []), write.milestone];
       this.hasTakenOver ||= operation.goal.written !== undefined;
       const changed = write.isPrimary && definition.explainAdmission?.(operation.goal, operation.live);
       if (changed) log.warn(changed);
@@ -163,7 +175,7 @@ export class Loop {
 
   /** Looks once more, so that state records what the failure has left. */
   private async cleanUp(): Promise<void> {
-    const { api, definition, goal } = this.operation;
+    const { definition, goal } = this.operation;
     const remaining = async (): Promise<Write[]> => {
       await this.observe();
       return definition.cleanUp?.(goal, this.operation.live) ?? [];
@@ -171,7 +183,7 @@ export class Loop {
     // Two writes may go to one object, so each is made from a fresh reading.
     let writes = await remaining();
     for (let left = writes.length; left > 0 && writes[0]; left--) {
-      await perform(api, writes[0]);
+      await this.send(writes[0]);
       writes = await remaining();
     }
   }

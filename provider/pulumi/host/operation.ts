@@ -1,16 +1,18 @@
 // Turns what the engine sent into a goal, and takes the first look at the cluster.
 
+import { randomUUID } from "node:crypto";
 import { changesBetween, movesObject } from "../../core/changes";
 import { labelOf, objectName } from "../../core/common-fields";
 import { secretsOn, withRecordedKeys } from "../../core/declaration";
-import type { ClusterReader, ResourceDefinition } from "../../core/definition";
+import type { ResourceDefinition } from "../../core/definition";
 import { declaredKeys } from "../../core/document";
 import type { Goal } from "../../core/goal";
 import { keepIgnored } from "../../core/ignore";
 import { freeFormText } from "../../core/normalise";
+import type { ApiType } from "../../core/objects";
 import type { Owner } from "../../core/ownership";
+import type { ClusterReader } from "../../core/reader";
 import { Api } from "../../kube/api";
-import type { ApiType } from "../../kube/objects";
 import type { Clock } from "../../util/clock";
 import { requireSameCluster } from "./same-cluster";
 import { secretText } from "./secrets";
@@ -95,7 +97,7 @@ async function goalOf({ table }: ResourceDefinition, session: Session, request: 
   const { intent, values, context, token, old, successor } = request;
   const moves = old && movesObject(changesBetween(table, old.applied.values, values));
   const applied = moves ? undefined : old?.applied;
-  const target = objectName(values);
+  const target = objectName(values, table);
   const declared = session.declared.get(context.urn);
   const owner: Owner = {
     stack: context.stack,
@@ -120,6 +122,7 @@ async function goalOf({ table }: ResourceDefinition, session: Session, request: 
     // The engine goes by the option that the old object had when it decides whether to delete that.
     retainOnDelete: (moves ? declared?.wasRetained : context.retainOnDelete) ?? false,
     successor,
+    run: randomUUID(),
   };
 }
 
@@ -139,7 +142,7 @@ async function connect(definition: ResourceDefinition, session: Session, request
   const shared = <T>(name: string, make: () => T): T => session.memo(`${name} ${key}`, make);
   const names = (list: string): Set<string> => shared(list, () => new Set());
   const leaves = goal.intent === "delete" ? goal.applied : goal.retainOnDelete ? undefined : goal.movedFrom;
-  if (leaves) names(`leaving ${table.type}`).add(objectName(leaves.values).name);
+  if (leaves) names(`leaving ${table.type}`).add(objectName(leaves.values, table).name);
   const cluster: ClusterReader = {
     api,
     now: () => clock.now(),

@@ -3,7 +3,6 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { idOf } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
-import type { Observation } from "../../core/goal";
 import { driftNotice, GONE } from "./drift-notice";
 import { begin, storedRequest } from "./operation";
 import { identify, inItsCluster } from "./same-cluster";
@@ -21,7 +20,7 @@ export async function refresh(
     const operation = await begin(definition, session, storedRequest(old, "refresh"));
     const { goal, live, log, secrets } = operation;
     const observed = definition.read(goal, live);
-    const causes = observed ? causesOf(observed, operation.clock.now()) : [GONE];
+    const causes = observed ? [observed.incomplete ?? [], observed.overdue ?? []].flat() : [GONE];
     if (causes.length > 0) log.info(driftNotice(goal.label, causes));
     if (!observed) return undefined;
     for (const warning of observed.warnings ?? []) log.warn(warning);
@@ -35,12 +34,4 @@ export async function refresh(
     };
   });
   return refreshed ?? { id: "" };
-}
-
-/** What is amiss although no argument shows it, even if state knows of it already. */
-function causesOf({ incomplete, renewAt, overdue = [] }: Observation, now: number): string[] {
-  const due = Date.parse(renewAt ?? "");
-  // A certificate that is missing is due from the start of time, and `incomplete` names it.
-  const isDue = due > 0 && due <= now;
-  return [incomplete ?? [], isDue ? `its certificates have been due for renewal since ${renewAt}` : [], overdue].flat();
 }

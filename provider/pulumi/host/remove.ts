@@ -1,9 +1,10 @@
 // A delete gets the outputs in state, and what this run has seen of the program.
 
 import { idOf, objectName } from "../../core/common-fields";
+import { consentsAt, consentsToAny, withdrawnAt } from "../../core/consent";
 import type { ResourceDefinition } from "../../core/definition";
 import { Refusal } from "../../core/fault";
-import { consents, consentsForSnapshots, keepingSnapshots, withoutConsent } from "../../core/impact";
+import type { FieldTable } from "../../core/field";
 import { hasUnknown } from "../../util/json";
 import { quoted } from "../../util/wording";
 import { Loop } from "./loop";
@@ -13,27 +14,29 @@ import { clusterKey, type Declared, type Session } from "./session";
 import type { State } from "./state";
 
 export async function remove(definition: ResourceDefinition, session: Session, stored: State): Promise<void> {
-  const declared = [...session.declared.values()].filter(({ type }) => type === definition.table.type);
+  const { table } = definition;
+  const { data, copies } = table.retention ?? {};
+  const declared = [...session.declared.values()].filter(({ type }) => type === table.type);
   const { applied } = stored;
   const replacing = declared.find(({ context, sent }) =>
     [context.urn, ...(sent.aliases ?? [])].includes(stored.context.urn),
   );
-  const allowed = replacing && withholdsConsent(replacing, stored) ? withoutConsent(applied.values) : applied.values;
-  // No replace takes the snapshots, from which its successor may have to be restored.
-  const old = { ...stored, applied: { ...applied, values: replacing ? keepingSnapshots(allowed) : allowed } };
-  const id = idOf(objectName(applied.values));
+  const allowed =
+    replacing && withholdsConsent(table, replacing, stored) ? withdrawnAt(data, applied.values) : applied.values;
+  const old = { ...stored, applied: { ...applied, values: replacing ? withdrawnAt(copies, allowed) : allowed } };
+  const id = idOf(objectName(applied.values, table));
   const namesakes = declared.filter(({ values }) => {
-    const name = objectName(values);
+    const name = objectName(values, table);
     return idOf(name) === id || hasUnknown({ ...name });
   });
   const heir = namesakes.find(({ awaitsCreate }) => awaitsCreate) ?? namesakes[0];
   // Under --continue-on-error the engine goes on to delete what a failed resource was to replace. A new name in the
   // program looks like any other resource, so no data goes while any of this type is unfinished.
-  const mayTakeData = consents(old.applied.values) || consentsForSnapshots(old.applied.values);
+  const mayTakeData = consentsToAny(table, old.applied.values);
   const failed = declared.find((other) => other.isUnfinished && (other === replacing || mayTakeData));
   if (failed && !heir) {
     throw new Refusal(
-      `${definition.table.type} ${quoted(id)} was not deleted, because ${failed.context.urn} may be its replacement and is not ready. Mend that resource's error, and run again.`,
+      `${table.type} ${quoted(id)} was not deleted, because ${failed.context.urn} may be its replacement and is not ready. Mend that resource's error, and run again.`,
     );
   }
   const request = storedRequest(old, "delete");
@@ -51,8 +54,8 @@ export async function remove(definition: ResourceDefinition, session: Session, s
  * A forced replace skips `diff`, and with it the guards on a move. So its delete takes the data only if the program
  * still consents, waits for the new etcd, and has itself given the resource another name or namespace.
  */
-function withholdsConsent({ values, namesNamespace }: Declared, old: State): boolean {
-  const [from, to] = [objectName(old.applied.values), objectName(values)];
+function withholdsConsent(table: FieldTable, { values, namesNamespace }: Declared, old: State): boolean {
+  const [from, to] = [objectName(old.applied.values, table), objectName(values, table)];
   const wasMoved = from.name !== to.name || (namesNamespace && from.namespace !== to.namespace);
-  return !consents(values) || !wasMoved || values.waitForReady === false;
+  return !consentsAt(table.retention?.data, values) || !wasMoved || values.waitForReady === false;
 }

@@ -2,13 +2,14 @@
 
 import { refuseAll } from "../../core/fault";
 import type { Goal } from "../../core/goal";
+import type { KubeObject } from "../../core/objects";
 import type { Finding, Plan } from "../../core/plan";
 import type { Write } from "../../core/step";
 import { ApiError, Forbidden } from "../../kube/errors";
-import type { KubeObject } from "../../kube/objects";
 import { dryRun } from "../../kube/perform";
 import { applyMergePatch, hasUnknown } from "../../util/json";
 import type { Operation } from "./operation";
+import { checkPermissions, checkPermissionsAhead } from "./permissions";
 import type { Log } from "./session";
 
 /** How long to wait for a resource that this update writes, when the program has no dependency on it. */
@@ -34,7 +35,7 @@ function refuse(findings: readonly Finding[], severity: "refusal" | "obstacle"):
 export async function reviewAhead(operation: Operation, isPreview: boolean): Promise<Plan> {
   const { goal, log } = operation;
   const plan = await makePlan(operation);
-  refuse(plan.findings, "refusal");
+  refuse([...plan.findings, ...(await checkPermissionsAhead(operation, plan))], "refusal");
   if (isPreview && !hasUnknown(goal.values)) await dryRunInPreview(operation, plan);
   tell(log, plan.findings);
   for (const finding of plan.findings) {
@@ -53,7 +54,7 @@ export async function reviewNow(operation: Operation): Promise<Plan> {
     await clock.sleep(RETRY_PAUSE_MS);
     plan = await makePlan(operation);
   }
-  refuse(plan.findings, "refusal");
+  refuse([...plan.findings, ...(await checkPermissions(operation, plan))], "refusal");
   refuse(plan.findings, "obstacle");
   for (const write of plan.dryRunsFirst ? (plan.dryRuns ?? []) : []) {
     await submit(operation, write, () => dryRun(operation.api, write));
@@ -99,8 +100,10 @@ export async function submit<T>({ clock, deadline }: Operation, write: Write, se
   }
 }
 
-/** The goal, knowing what the server made of a write to the primary object. */
-export function afterWrite(goal: Goal, write: Write, stored: KubeObject | undefined): Goal {
+/** The goal, knowing of a write and of what the server made of one to the primary object. */
+export function afterWrite(before: Goal, write: Write, stored: KubeObject | undefined): Goal {
+  const goal =
+    write.verb === "patch" ? { ...before, patched: [...(before.patched ?? []), write.live.metadata.uid] } : before;
   if (!write.isPrimary || !stored || write.verb === "delete" || write.verb === "post") return goal;
   const sent = write.verb === "patch" ? (applyMergePatch(write.live, write.patch) as KubeObject) : write.object;
   return { ...goal, written: { sent, stored } };

@@ -2,8 +2,10 @@
 
 import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
+import type { KubeObject } from "../../core/objects";
 import { ifPermitted, Unreachable } from "../../kube/errors";
-import { type KubeObject, NAMESPACES } from "../../kube/objects";
+import { NAMESPACES } from "../../kube/objects";
+import { stringsIn } from "../../util/json";
 import { quoted } from "../../util/wording";
 import type { Operation } from "./operation";
 import type { Session } from "./session";
@@ -36,7 +38,7 @@ export async function requireSameCluster(
   found: readonly KubeObject[],
 ): Promise<void> {
   const { connection } = operation.api;
-  const uids = [applied.uid, ...Object.values(applied.claims ?? {})];
+  const uids = [applied.uid, ...stringsIn(applied.facts)];
   if (found.some(({ metadata }) => uids.some((uid) => uid === metadata.uid))) return;
   const systemUid = identity.systemUid && (await systemUidOf(operation));
   const isSame = systemUid
@@ -66,7 +68,7 @@ export async function inItsCluster<T>(
     if (!session.env[FORGET_VARIABLE]?.split(",").includes(cluster)) {
       throw error instanceof WrongCluster ? error : new Unreachable(`${error.message} ${wayOut(cluster)}`);
     }
-    const id = quoted(idOf(objectName(applied.values)));
+    const id = quoted(idOf(objectName(applied.values, table)));
     session.logFor(context.urn).warn(`Forgot ${table.type} ${id} without reaching its cluster.`);
     return undefined;
   }

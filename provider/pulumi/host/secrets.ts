@@ -1,6 +1,6 @@
 // The engine hands a dynamic provider plain values, and restores their secrecy only where the keys are the same.
 
-import { type FieldTable, isNamePath } from "../../core/field";
+import { type FieldTable, namesObject } from "../../core/field";
 import { isObject, type Json, type JsonObject, member, stringsIn } from "../../util/json";
 import { getAt, type Path, parsePath } from "../../util/path";
 
@@ -21,7 +21,7 @@ export function secretText(table: FieldTable, secrets: readonly string[], source
   const holdsSecret = (field: Path): boolean =>
     paths.some((path) => startsWith(path, field) || startsWith(field, path));
   return table.fields
-    .filter(({ path, freeForm }) => !freeForm && !isNamePath(path) && holdsSecret(path.split(".")))
+    .filter((field) => !field.freeForm && !namesObject(field) && holdsSecret(field.path.split(".")))
     .flatMap(({ path }) => sources.flatMap((source) => stringsIn(getAt(source, path))));
 }
 

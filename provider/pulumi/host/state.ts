@@ -3,7 +3,7 @@
 import type { DeclaredKeys } from "../../core/document";
 import { Refusal } from "../../core/fault";
 import { type FieldTable, nameHolderOf, type Values } from "../../core/field";
-import type { Applied, Facts, Observation } from "../../core/goal";
+import type { Applied, Observation, Recorded } from "../../core/goal";
 import { readFields } from "../../core/normalise";
 import { type JsonObject, toJson } from "../../util/json";
 import { getAt } from "../../util/path";
@@ -20,8 +20,8 @@ export interface ClusterIdentity {
   systemUid?: string;
 }
 
-/** `__state`, among the outputs. */
-interface Stored extends Facts, ClusterIdentity {
+/** `__state`, among the outputs. The resource's own facts stand beside these keys. */
+interface Stored extends Omit<Recorded, "facts">, ClusterIdentity {
   format: number;
   token: string;
   declared: DeclaredKeys;
@@ -63,10 +63,16 @@ function readContext({ type }: FieldTable, props: JsonObject): Context {
 
 export function readState(table: FieldTable, storedOutputs: JsonObject): State {
   const context = readContext(table, storedOutputs);
-  const outputs = upgrade(table.type, storedOutputs);
-  const { format: _newest, cluster, route, systemUid, ...facts } = outputs.__state as unknown as Stored;
+  const outputs = upgrade(table, storedOutputs);
+  const stored = outputs.__state as unknown as Stored;
+  const { format: _newest, cluster, route, systemUid, token, declared, uid, admitted, renewAt, ...facts } = stored;
   const applied: Applied = {
-    ...facts,
+    token,
+    declared,
+    uid,
+    admitted,
+    renewAt,
+    facts,
     values: readFields(table.fields, outputs),
     incomplete: outputs.incomplete as string | undefined,
     deleteMayBeReplace: context.replaceWith,
@@ -82,21 +88,10 @@ export function inputsOf(table: FieldTable, values: Values, context: Context, in
 
 export function outputsOf(
   table: FieldTable,
-  { values, incomplete, uid, claims, surplusClaims, lost, repairs, moving, admitted, renewAt }: Observation,
+  { values, incomplete, uid, admitted, renewAt, facts }: Observation,
   context: Context,
   record: Pick<Stored, "token" | "declared"> & ClusterIdentity,
 ): JsonObject {
-  const stored: Stored = {
-    format: FORMAT,
-    ...record,
-    uid,
-    claims,
-    surplusClaims,
-    lost,
-    repairs,
-    moving,
-    admitted,
-    renewAt,
-  };
+  const stored: Stored = { format: FORMAT, ...record, uid, ...facts, admitted, renewAt };
   return { ...inputsOf(table, values, context, incomplete), __state: toJson(stored) };
 }

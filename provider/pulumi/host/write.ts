@@ -3,12 +3,12 @@
 import { randomUUID } from "node:crypto";
 import { changesBetween, describeChanges } from "../../core/changes";
 import { idOf } from "../../core/common-fields";
+import { consentsAt, withdrawnAt } from "../../core/consent";
 import type { ResourceDefinition } from "../../core/definition";
 import { declaredKeys } from "../../core/document";
 import { messageOf, Refusal } from "../../core/fault";
 import { isSent } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
-import { consents, keepingSnapshots, withoutConsent } from "../../core/impact";
 import type { JsonObject } from "../../util/json";
 import { getAt, setAt } from "../../util/path";
 import { Loop } from "./loop";
@@ -100,13 +100,14 @@ function afterFailure({ definition, goal, live }: Operation, start: Pick<Operati
   const values = structuredClone((!startedAfresh && before) || goal.values);
   for (const { path } of goal.table.fields.filter((field) => !isSent(field)))
     setAt(values, path, getAt(goal.values, path));
-  const keepsConsent = goal.applied ? consents(goal.applied.values) : found.length === 0;
+  const { data, copies } = goal.table.retention ?? {};
+  const keepsConsent = goal.applied ? consentsAt(data, goal.applied.values) : found.length === 0;
 
   const observed = definition.read(goal, live);
   return {
     ...(observed ?? goal.applied ?? { uid: "" }),
     admitted: goal.applied?.admitted,
-    values: keepingSnapshots(keepsConsent ? values : withoutConsent(values)),
+    values: withdrawnAt(copies, keepsConsent ? values : withdrawnAt(data, values)),
     incomplete: observed?.incomplete ?? "the last operation did not finish",
   };
 }

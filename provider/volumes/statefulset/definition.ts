@@ -1,25 +1,18 @@
-import type { ClusterReader, ResourceDefinition } from "../../core/definition";
+import type { ResourceDefinition } from "../../core/definition";
 import type { Values } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
 import { readFields } from "../../core/normalise";
-import { ifPermitted } from "../../kube/errors";
-import {
-  CLAIMS,
-  type ClaimSpec,
-  isStanding,
-  labelSelectorOf,
-  PODS,
-  REVISIONS,
-  STATEFUL_SETS,
-} from "../../kube/objects";
+import { isStanding, labelSelectorOf } from "../../core/objects";
+import type { ClusterReader } from "../../core/reader";
+import { CLAIMS, type ClaimSpec, PODS, REVISIONS, STATEFUL_SETS } from "../../kube/objects";
 import { isObject } from "../../util/json";
 import { requestOf, sizeOf, tooSmall } from "../claims";
 import { explainFailures, summarise } from "../driver";
 import { causeWithEvent } from "../events";
 import { ATTRIBUTES_CLASS } from "../fields";
+import { observeCopies, savedIn } from "../recreate";
 import { observeStorage, type Storage } from "../surroundings";
-import { COPY_LABEL, savedIn } from "./copy";
 import { STATEFUL_SET_VOLUMES } from "./fields";
 import { awaitedChanges, controllerOf, isClaimOf, type Live, lacksAttributes, templateIn, volumesOf } from "./live";
 import { cleanUp, explainOpenGrowths, nextStep } from "./next";
@@ -64,9 +57,7 @@ function impact({ wanted, changes, applied }: Edit): Impact {
 async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<Live> {
   const { name, namespace } = target;
   const statefulSet = await api.get(STATEFUL_SETS, target);
-  // A read-only role may lack this right. The plan stops an update that needs it.
-  const listed = await ifPermitted(api.list(REVISIONS, { namespace, labelSelector: `${COPY_LABEL}=${name}` }));
-  const copies = (listed ?? []).sort((a, b) => a.revision - b.revision);
+  const { copies } = await observeCopies(api, target);
   const known = statefulSet ?? savedIn({ copies });
   if (!known) return { at: now(), copies, claims: [], pods: [] };
 
@@ -84,7 +75,6 @@ async function observe({ api, now }: ClusterReader, { target }: Goal): Promise<L
     at: now(),
     statefulSet,
     copies,
-    areCopiesHidden: !listed,
     // Only an orphaning delete leaves a revision without an owner. Any other delete removes the revisions too.
     wasOrphaned: revision?.some(({ metadata }) => !metadata.ownerReferences?.length),
     claims: claims.filter((claim) => templates.some(({ metadata }) => isClaimOf(name, metadata.name, claim))),

@@ -1,22 +1,20 @@
 // The observed state of a StatefulSet that another tool owns, and how it compares with the requested values.
 
 import type { Goal } from "../../core/goal";
-import type { Claim, ClaimSpec, KubeObject, Pod, Revision, StatefulSet } from "../../kube/objects";
+import type { KubeObject } from "../../core/objects";
+import type { Claim, ClaimSpec, Pod, StatefulSet } from "../../kube/objects";
 import { hasUnknown, keysOf, member } from "../../util/json";
 import { isBound, requestOf } from "../claims";
 import { awaitsMountSince, type OpenChange, openChanges } from "../driver";
 import { ATTRIBUTES_CLASS } from "../fields";
+import type { Copied } from "../recreate";
 
 /** A kubelet resizes a mounted file system within a minute or two. One that takes longer waits for a restart. */
 const ONLINE_RESIZE_MS = 150_000;
 
-export interface Live {
+export interface Live extends Copied {
   at: number;
   statefulSet?: StatefulSet;
-  /** The copies that we have saved of it, the newest last. */
-  copies: Revision[];
-  /** The credentials may not list them. */
-  areCopiesHidden?: boolean;
   /** It is missing because we deleted it without its pods, and not because its owner has removed it. */
   wasOrphaned?: boolean;
   /** The claims of all templates and all ordinals, whether or not a pod uses them. */

@@ -1,16 +1,18 @@
 // The next step. The order of these lines is the order of the work.
 
 import type { Goal } from "../../core/goal";
+import { isStanding, namesOf } from "../../core/objects";
 import { type Finding, warning } from "../../core/plan";
 import { doing, fail, firstOf, type Next, patching, type Write } from "../../core/step";
 import { FIELD_MANAGER } from "../../kube/connection";
-import { CLAIMS, isStanding, namesOf, type StatefulSet } from "../../kube/objects";
+import { CLAIMS, type StatefulSet } from "../../kube/objects";
 import { getAt } from "../../util/path";
 import { listed, quoted } from "../../util/wording";
 import { awaitDriver } from "../driver";
 import { ATTRIBUTES_CLASS } from "../fields";
+import { removingCopies, savedIn } from "../recreate";
 import { growing, inOnePatch, lowering } from "../resize";
-import { savedIn } from "./copy";
+import { creating, finishDelete, handBack, lettingGo, takeOver, unshieldingClaims } from "./hand-over";
 import {
   awaitedChanges,
   type Live,
@@ -22,8 +24,6 @@ import {
   volumesOf,
 } from "./live";
 import type { VolumesPlan } from "./plan";
-import { creating, finishDelete, handBack, lettingGo, nextStepOfDelete, removingCopies } from "./recreate";
-import { unshieldingClaims } from "./shield";
 
 export function nextStep(goal: Goal, live: Live, plan: VolumesPlan): Next {
   const { statefulSet: set } = live;
@@ -41,7 +41,7 @@ export function nextStep(goal: Goal, live: Live, plan: VolumesPlan): Next {
   return (
     doing("changing its claims", volumesOf(goal, live).flatMap(changingClaims)) ??
     awaitDriver(goal, awaitedChanges(goal, live)) ??
-    (isDue ? nextStepOfDelete(goal, live, set) : { action: "done", findings: explainOpenGrowths(goal, live) })
+    (isDue ? takeOver(goal, live, set) : { action: "done", findings: explainOpenGrowths(goal, live) })
   );
 }
 

@@ -1,21 +1,23 @@
 // Whether the volumes may change, and what the user is told.
 
 import type { Goal } from "../../core/goal";
+import { namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
 import { type Finding, info, isRefused, obstacle, type Plan, refusal, warning } from "../../core/plan";
-import { deleting, type Write } from "../../core/step";
-import { type KubeObject, namesOf, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
-import { equal, member } from "../../util/json";
+import type { DryRun } from "../../core/step";
+import { STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { member } from "../../util/json";
 import { childPath } from "../../util/path";
 import { bytesOf, formatBytes } from "../../util/quantity";
 import { count, listed, quoted, suggestion } from "../../util/wording";
 import { checkAttributesClass } from "../attributes";
 import { capacityOf, effectiveSpec, isBound, requestOf, sizeOf, tooSmall } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
-import { checkQuotas } from "../quota";
+import { CHECKING_QUOTAS, checkQuotas } from "../quota";
+import { copyOf, explainFinalizers, RECREATING, recreationDryRuns, savedIn } from "../recreate";
 import { checkExpansion, growthDryRuns } from "../resize";
 import type { Storage } from "../surroundings";
-import { copyOf, savedIn, saving } from "./copy";
+import { restoringRevision, shieldingClaims, withNewTemplates } from "./hand-over";
 import {
   controllerOf,
   type Live,
@@ -26,8 +28,6 @@ import {
   volumesOf,
 } from "./live";
 import { changingInPlace } from "./next";
-import { explainFinalizers, restoringRevision, withNewTemplates } from "./recreate";
-import { shieldingClaims } from "./shield";
 
 export interface VolumesPlan extends Plan {
   /** The StatefulSet that the operation set out to change. */
@@ -58,7 +58,6 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): VolumesPl
     uid,
     findings: [
       ...resumes,
-      ...(recreates ? checkCopies(goal, live) : []),
       ...volumes.flatMap((one) => [
         ...explainClaims(goal, one),
         ...checkExpansion(goal, one.bound, one.asked, storage),
@@ -87,9 +86,10 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): VolumesPl
     ],
     dryRuns: [
       ...volumes.flatMap((one) => [...growthDryRuns(one.bound, one.asked, storage), ...changingInPlace(one)]),
-      ...(recreates ? recreationDryRuns(goal, live, set) : []),
+      ...(recreates ? takeOverDryRuns(goal, live, set) : []),
     ],
     dryRunsFirst: true,
+    needs: [...(recreates ? [RECREATING] : []), ...(small.length > 0 ? [CHECKING_QUOTAS] : [])],
   };
 }
 
@@ -113,16 +113,6 @@ function explainResumption({ label }: Goal, live: Live): Finding[] {
     ? "That is finished or called off."
     : "It is put back, even if its release has been uninstalled since.";
   return [warning(`${label}: an earlier update stopped while it made the StatefulSet anew. ${outcome}`)];
-}
-
-/** A copy that cannot be read back protects nothing, and would never be removed. */
-function checkCopies({ label, target }: Goal, { areCopiesHidden }: Live): Finding[] {
-  if (!areCopiesHidden) return [];
-  return [
-    obstacle(
-      `${label} keeps a copy of the StatefulSet while it makes that anew, but the credentials lack the permission "list" on "controllerrevisions" (API group apps) in the namespace ${quoted(target.namespace ?? "")}. Add it to their role.`,
-    ),
-  ];
 }
 
 function checkSet(goal: Goal, set: StatefulSet, recreates: boolean): Finding[] {
@@ -150,7 +140,7 @@ function checkAttributes(
   if (!own || controllerOf(set) || !lacksAttributes(own.spec, asked)) return [];
   return [
     obstacle(
-      `${goal.label} cannot tell whether the VolumeAttributesClass ${quoted(asked[ATTRIBUTES_CLASS] ?? "")} exists, and has no bound claim to try it on. Allow the credentials to list volumeattributesclasses, or scale the StatefulSet up first.`,
+      `${goal.label} cannot tell whether the VolumeAttributesClass ${quoted(asked[ATTRIBUTES_CLASS] ?? "")} exists, and has no bound claim to try it on. Scale the StatefulSet up first.`,
     ),
   ];
 }
@@ -199,24 +189,23 @@ function explainClaims({ label }: Goal, { asked, claims }: Volumes): Finding[] {
   ];
 }
 
-/** Dry runs of each write in the recreation, since a refusal after the delete would leave the pods without an owner. */
-function recreationDryRuns(goal: Goal, live: Live, set: StatefulSet): Write[] {
+function takeOverDryRuns(goal: Goal, live: Live, set: StatefulSet): DryRun[] {
   const copy = copyOf(set, savedIn(live));
   const object = withNewTemplates(goal, live, copy);
-  const vet = (stored: KubeObject): string | undefined =>
-    equal((stored as StatefulSet).spec.template, set.spec.template)
-      ? undefined
-      : `${goal.label}: admission control would change the pod template of a new StatefulSet, which restarts the pods. Have its owner apply that change first.`;
+  const otherwise = `${goal.label}: admission control would change the pod template of a new StatefulSet, which restarts the pods. Have its owner apply that change first.`;
   // A dry run returns the admitted object only if its name is free, so this one uses another name.
   const trial = { ...object, metadata: { ...object.metadata, name: `${set.metadata.name.slice(0, 46)}-trial` } };
   return [
-    saving(goal, live, copy),
     { verb: "patch", type: STATEFUL_SETS, live: set, patch: {} },
     ...shieldingClaims(live, set).slice(0, 1),
     ...restoringRevision(live, copy, set),
-    ...deleting(STATEFUL_SETS, set, true),
-    // The old StatefulSet still counts against the quota during the dry run.
-    { verb: "create", type: STATEFUL_SETS, object, failsOn: "allButQuota" },
-    { verb: "create", type: STATEFUL_SETS, object: trial, failsOn: "nothing", vet },
+    ...recreationDryRuns(goal, live, set, object),
+    {
+      verb: "create",
+      type: STATEFUL_SETS,
+      object: trial,
+      failsOn: "nothing",
+      keeps: { path: "spec.template", otherwise },
+    },
   ];
 }

@@ -1,0 +1,38 @@
+// Chooses the client certificate with which the provider connects to a member that serves TLS.
+
+import type { PodTls, ReadApi } from "../../core/reader";
+import { type Pod, SECRETS, type Secret } from "../../kube/objects";
+import { pemIn } from "./certificates";
+import { tlsOf } from "./mounted-tls";
+
+export interface Contact {
+  pod: Pod;
+  /** It holds a private key, so it must reach neither state nor a message. */
+  tls?: PodTls;
+}
+
+export function servesTls(pod: Pod): boolean {
+  // Where a member serves both schemes, an older etcd is reliable only over TLS.
+  return tlsOf(pod) !== undefined;
+}
+
+/**
+ * Uses each member's own server certificate as the client certificate. etcd's gateway does the same, so it has the
+ * right usage, and the member trusts it at every stage of a change of CA. A pod is left out if its Secret lacks the
+ * certificate or the key.
+ */
+export async function contactsOf(api: ReadApi, pods: readonly Pod[]): Promise<Contact[]> {
+  const secrets = new Map<string, Promise<Secret | undefined>>();
+  const contacts = pods.map(async (pod): Promise<Contact[]> => {
+    const settings = tlsOf(pod);
+    if (!settings || !servesTls(pod)) return [{ pod }];
+    const { server: name, clientTrust: ca } = settings;
+    const { namespace } = pod.metadata;
+    if (name && !secrets.has(name)) secrets.set(name, api.get(SECRETS, { namespace, name }));
+    const secret = await secrets.get(name);
+    const [cert, key] = [pemIn(secret, "tls.crt"), pemIn(secret, "tls.key")];
+    const servername = `${pod.spec.hostname}.${pod.spec.subdomain}.${namespace}.svc`;
+    return ca && cert && key ? [{ pod, tls: { ca, cert, key, servername } }] : [];
+  });
+  return (await Promise.all(contacts)).flat();
+}

@@ -1,0 +1,53 @@
+// What a member's pod shows about its etcd.
+
+import type { Container, ContainerStatus, Pod, PodSpec } from "../../kube/objects";
+
+export const CLIENT_PORT = 2379;
+
+export const PEER_PORT = 2380;
+
+export function etcdContainerOf({ spec }: { spec: PodSpec }): Container | undefined {
+  return spec.containers.find(({ name }) => name === "etcd");
+}
+
+export function etcdStatusOf(pod: Pod | undefined): ContainerStatus | undefined {
+  return pod?.status?.containerStatuses?.find(({ name }) => name === "etcd");
+}
+
+/** Whether the pod's etcd runs, Ready or not. */
+export function isRunning(pod: Pod | undefined): boolean {
+  if (!pod || pod.metadata.deletionTimestamp) return false;
+  return Boolean(etcdStatusOf(pod)?.state?.running);
+}
+
+export function isReady(pod: Pod | undefined): boolean {
+  if (!pod || pod.metadata.deletionTimestamp) return false;
+  return pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+}
+
+/** A pod without a probe that is about to crash looks Ready for up to this long. */
+const STARTING_MS = 5000;
+
+/** Without a probe, a member that crashes is Ready for a moment after each start. */
+export function isSteadilyReady(pod: Pod | undefined, now: number): boolean {
+  return pod !== undefined && isReady(pod) && !hasJustStarted(pod, now);
+}
+
+/** A node whose clock is far off gets no extra wait, rather than an endless one. */
+export function hasJustStarted({ status }: Pod, now: number): boolean {
+  return (status?.containerStatuses ?? []).some(
+    ({ state }) => Math.abs(now - Date.parse(state?.running?.startedAt ?? "")) < STARTING_MS,
+  );
+}
+
+/** The init container that cannot be created while a joining member's pod is held, and its volume. */
+export const HOLD = "kube-storage-hold";
+
+/** The status of the init container, until it has run. */
+export function holdStatusOf(pod: Pod | undefined): ContainerStatus | undefined {
+  return pod?.status?.initContainerStatuses?.find(({ name, ready }) => name === HOLD && !ready);
+}
+
+export function isHeld(pod: Pod | undefined): boolean {
+  return holdStatusOf(pod)?.state?.waiting?.reason === "CreateContainerConfigError";
+}

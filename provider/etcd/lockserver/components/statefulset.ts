@@ -1,0 +1,103 @@
+// The StatefulSet, which is the lockserver's primary object.
+
+import { secretPathsMark } from "../../../core/declaration";
+import type { Goal } from "../../../core/goal";
+import { namesOf } from "../../../core/objects";
+import { tokenOn, withMarks } from "../../../core/ownership";
+import { firstOf, metadataPatch, type Next, patching } from "../../../core/step";
+import { STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
+import { awaitDriver, openChanges } from "../../../volumes/driver";
+import { observeCopies, orphanPods, RECREATING, recreationDryRuns, removingCopies } from "../../../volumes/recreate";
+import { isReady } from "../../client/pod";
+import { EARLIER_PODS } from "../../shared/formats";
+import { askedClaim, podsOf, type Status } from "../../shared/live";
+import { awaited } from "../../shared/progress";
+import { stayingClaims } from "../members/order";
+import type { Decisions } from "../model/decisions";
+import type { Lockserver } from "../model/live";
+import { hasEarlierPods, hasUnchangedFixedFields, patchBetween } from "../pods/manifest";
+import { defaultsOf } from "../pods/records";
+import { needsRecreating, reviewStatefulSet } from "../pods/review";
+import { hasWantedTls, isAdmitted, wantedStatefulSet } from "../pods/wanted";
+import type { Component } from "./component";
+
+export const statefulSet: Component = {
+  observe: ({ api }, { target }) => observeCopies(api, target),
+  permissions: (goal, live) => (live.copies.length > 0 || needsRecreating(goal, live) ? [RECREATING] : []),
+  review: reviewStatefulSet,
+  sync(goal, live, decided) {
+    const { primary, members } = live;
+    const object = wantedStatefulSet(goal, live, decided);
+    if (!primary) return [{ writes: [{ verb: "create", type: STATEFUL_SETS, object, isPrimary: true }] }];
+    const isScaled = primary.spec.replicas !== members.length;
+    const recreates = needsRecreating(goal, live);
+    const writes = patching(STATEFUL_SETS, primary, patchBetween(primary, object)).map((write) => ({
+      ...write,
+      isPrimary: true,
+    }));
+    const copies = recreates ? [] : removingCopies(live);
+    return [
+      {
+        drift: isScaled && `its StatefulSet is scaled to ${primary.spec.replicas}`,
+        writes: isScaled ? patching(STATEFUL_SETS, primary, { spec: { replicas: members.length } }) : [],
+        dryRuns: [],
+      },
+      {
+        drift: templateDrift(goal, live, primary),
+        writes: recreates || isWritten(goal, live) ? [] : writes,
+        dryRuns: writes,
+      },
+      {
+        drift: recreates && "its StatefulSet has another claim template",
+        writes: [],
+        dryRuns: recreates ? recreationDryRuns(goal, live, primary, object) : [],
+      },
+      { drift: copies.length > 0 && "a copy of its StatefulSet is still there", writes: copies },
+    ];
+  },
+  remove: (_goal, live) => removingCopies(live),
+};
+
+/** It is written only once for each stage of TLS. If it then differs, the read-back names the field. */
+function isWritten(goal: Goal, live: Lockserver): boolean {
+  return goal.written !== undefined && hasWantedTls(goal, live, goal.written.sent as StatefulSet);
+}
+
+function templateDrift(goal: Goal, live: Lockserver, primary: StatefulSet): string | false {
+  if (hasEarlierPods(primary)) return EARLIER_PODS;
+  const isAsMade = hasUnchangedFixedFields(goal, defaultsOf(goal, live), primary) || isAdmitted(goal, live, primary);
+  return !(isAsMade && primary.spec.updateStrategy?.type === "OnDelete") && "its StatefulSet was edited";
+}
+
+/** Records on the StatefulSet which values are secret, before those values reach the Services and the claims. */
+export function recordSecretPaths(goal: Goal, { primary }: Lockserver): Next | undefined {
+  const elsewhere = goal.secrets.filter((path) => /^(clientService|peerService|claimAnnotations)\b/.test(path));
+  const annotations = primary && !goal.written && secretPathsMark(primary, goal, elsewhere);
+  return annotations ? firstOf(patching(STATEFUL_SETS, primary, { metadata: { annotations } })) : undefined;
+}
+
+/** Deletes a StatefulSet that has another claim template, without its pods. `sync` then creates it from its copy. */
+export function recreateStatefulSet(goal: Goal, live: Lockserver, decided: Decisions): Next | undefined {
+  const { primary } = live;
+  if (!primary || !needsRecreating(goal, live) || isWritten(goal, live)) return undefined;
+  // A volume that no pod has mounted cannot finish growing, and that pod may be waiting for this very update.
+  const mounted = live.members.flatMap(({ pod, claim }) => (isReady(pod) ? claim : []));
+  const staying = stayingClaims(live, decided).filter((claim) => mounted.includes(claim));
+  const waiting = awaitDriver(goal, awaited(goal, openChanges(staying, askedClaim(goal, live))));
+  if (!waiting) return orphanPods(goal, live, primary);
+  // A timeout must not leave the claims with one owner and the StatefulSet with another.
+  const annotations = withMarks(primary.metadata.annotations, goal.owner);
+  const marks = patching(STATEFUL_SETS, primary, metadataPatch(primary, { annotations }));
+  return firstOf(tokenOn(primary) === goal.owner.token ? [] : marks) ?? waiting;
+}
+
+export function rolloutStatus(live: Lockserver): Status {
+  const { metadata, status: seen } = live.primary ?? {};
+  if (!seen?.updateRevision || (seen.observedGeneration ?? 0) < (metadata?.generation ?? 0)) {
+    return { waitingFor: "the StatefulSet controller" };
+  }
+  if (live.surplusPods.length > 0) return { waitingFor: `${namesOf(live.surplusPods).join(", ")} to stop` };
+  return {
+    outdated: podsOf(live).filter((pod) => pod.metadata.labels?.["controller-revision-hash"] !== seen.updateRevision),
+  };
+}

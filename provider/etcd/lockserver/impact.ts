@@ -1,0 +1,69 @@
+// What an edit means for a lockserver's snapshots and clients, beside what it does to any etcd's data.
+
+import { type Change, movesObject } from "../../core/changes";
+import type { Edit, Impact } from "../../core/impact";
+import { member } from "../../util/json";
+import { count } from "../../util/wording";
+import { consequencesOf } from "../shared/consequences";
+import { planData } from "../shared/data-plan";
+import { consentsForSnapshots } from "../shared/fields";
+import { deletion, impactOf } from "../shared/impact";
+import type { EtcdKind } from "../shared/kind";
+import { whoCanNowConnect } from "./exposure";
+import { whyClientsFail } from "./tls/impact";
+
+const SEVERITY: readonly Impact["dataLoss"][] = [undefined, "consent", "lost", "deletion"];
+
+export function lockserverImpact(kind: EtcdKind, edit: Edit): Impact {
+  const { applied, wanted, changes } = edit;
+  const [data, snapshots] = [impactOf(kind, edit), onSnapshots(kind, edit)];
+  const isEdit = applied && wanted && !movesObject(changes);
+  const forClients = isEdit && changes.some(({ path }) => path === "tls") && whyClientsFail(applied.values, wanted);
+  return {
+    ...data,
+    exposure: applied && wanted && whoCanNowConnect(applied.values, wanted, changes),
+    dataLoss: SEVERITY.findLast((loss) => loss === data.dataLoss || loss === snapshots.dataLoss),
+    notes: [...data.notes, ...(forClients ? [forClients] : []), ...snapshots.notes],
+    consequences: consequencesOf(kind, edit, ofBackup),
+  };
+}
+
+function ofBackup({ path, before, after }: Change): string | null | undefined {
+  if (path !== "backup") return undefined;
+  if (after === undefined) return "Deletes the CronJob. The snapshots stay.";
+  if (before === undefined) return "Creates the CronJob.";
+  return member(before, "claimName") === member(after, "claimName")
+    ? null
+    : "The snapshots that have been saved are not moved.";
+}
+
+function onSnapshots(kind: EtcdKind, edit: Edit): Impact {
+  const { applied, wanted, changes, adopts } = edit;
+  if (!wanted) {
+    if (!applied?.values.backup) return { notes: [] };
+    return planData(kind, edit).losesSnapshots
+      ? deletion("Its snapshots are deleted.")
+      : { notes: ["Its snapshots are kept."] };
+  }
+  const pruned = movesObject(changes) ? undefined : changes.map(prunedBy).find(Boolean);
+  const givesConsent = consentsForSnapshots(wanted) && (applied ? !consentsForSnapshots(applied.values) : adopts);
+  const consent =
+    'backup.volumeRetention: "Delete" deletes nothing yet. From now on, it lets a destroy delete the snapshots.';
+  return {
+    dataLoss: pruned ? "deletion" : givesConsent ? "consent" : undefined,
+    notes: [...(pruned ? [pruned] : []), ...(givesConsent ? [consent] : [])],
+  };
+}
+
+/** What a change of `backup` makes the next scheduled snapshot delete. */
+function prunedBy({ path, before, after }: Change): string | undefined {
+  if (path !== "backup" || before === undefined || after === undefined) return undefined;
+  const [from, to] = [member(before, "keep"), member(after, "keep")];
+  if (typeof from === "number" && typeof to === "number") {
+    const excess = count(from - to, "scheduled snapshot");
+    return to < from
+      ? `The next snapshot deletes up to ${excess}, because backup.keep goes from ${from} to ${to}.`
+      : undefined;
+  }
+  return "If backup.keep turns out lower, the next snapshot deletes the oldest scheduled ones.";
+}

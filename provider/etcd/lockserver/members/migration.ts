@@ -1,0 +1,37 @@
+// Whether claims that do not suit the wanted values move to new volumes.
+
+import { withEffect } from "../../../core/changes";
+import type { Goal } from "../../../core/goal";
+import type { Claim } from "../../../kube/objects";
+import { requestOf } from "../../../volumes/claims";
+import type { Storage } from "../../../volumes/surroundings";
+import { holdsData } from "../../shared/claim-state";
+import { dataPlanOf, editOf } from "../../shared/data-plan";
+import { conflictsOf, decideOnDiscard, mayDiscard, refusing } from "../../shared/discard";
+import { factsOf } from "../../shared/facts";
+import { askedClaim } from "../../shared/live";
+import { adopts } from "../../shared/marks";
+import type { LockserverDecision } from "../model/decisions";
+import type { Lockserver } from "../model/live";
+
+export function decideOnClaims(goal: Goal, live: Lockserver, storage: Storage): LockserverDecision {
+  const { label, intent, applied } = goal;
+  const suits = (claim: Claim): boolean => conflictsOf(goal, live, [claim], storage).length === 0;
+  // A destroy after an interrupted move keeps claims of both kinds.
+  const isHalfMoved =
+    intent === "create" && !live.claims.every(suits) && live.claims.some((claim) => holdsData(claim) && suits(claim));
+  const isAsked = withEffect(editOf(goal), "discard").length > 0 || factsOf(applied).moving || isHalfMoved;
+  if (isAsked && dataPlanOf(goal, live).migrates && !adopts(goal, live)) {
+    // When a move is undone, claims that have already moved may be too small and unable to grow, so they move again.
+    const size = requestOf(askedClaim(goal, live));
+    const isOtherSize = (claim: Claim): boolean =>
+      live.roster?.moving === true && size > 0n && requestOf(claim.spec) !== size;
+    return { moved: live.claims.filter((claim) => !suits(claim) || isOtherSize(claim)), findings: [] };
+  }
+  if (live.roster?.moving && !mayDiscard(goal, live)) {
+    return refusing(
+      `${label} is halfway through a move to new volumes. Run \`pulumi up --refresh\`, which ends it on the volumes that the program declares.`,
+    );
+  }
+  return decideOnDiscard(goal, live, conflictsOf(goal, live, live.claims, storage));
+}

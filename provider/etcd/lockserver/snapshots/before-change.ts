@@ -1,0 +1,161 @@
+// The snapshot that is taken before a change which cannot be undone.
+
+import type { Goal } from "../../../core/goal";
+import { isStanding } from "../../../core/objects";
+import { isMark, MARK_PREFIX } from "../../../core/ownership";
+import { type Finding, refusal, warning } from "../../../core/plan";
+import { fail, firstOf, metadataPatch, type Next, patching, type Write, wait } from "../../../core/step";
+import { CLAIMS, type Pod, type PodTemplate } from "../../../kube/objects";
+import { filterEntries } from "../../../util/json";
+import { quoted } from "../../../util/wording";
+import { resultOf, runJob } from "../../../volumes/helper-job";
+import { tlsOf } from "../../client/mounted-tls";
+import { explainRefusal } from "../../client/observe";
+import { isReady, isRunning } from "../../client/pod";
+import { snapshotSource } from "../../client/snapshot";
+import { mayHaveData } from "../../shared/claim-state";
+import { podsOf } from "../../shared/live";
+import { runningImages } from "../../shared/settings";
+import { versionOf } from "../../shared/versions";
+import type { Decisions } from "../model/decisions";
+import type { Lockserver } from "../model/live";
+import { hostOf, snapshotLabels } from "../model/names";
+import { tlsAnnotations } from "../tls/pod";
+import { claimIn, writingBackupClaim } from "./claim";
+import { savingPod } from "./cron-job";
+import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
+import { NAMING_SCRIPT } from "./files";
+import { currentSnapshot, stopMembers } from "./stop-members";
+
+export function planSnapshot(
+  goal: Goal,
+  live: Lockserver,
+  decided: Decisions,
+): { snapshotFirst?: string; findings: Finding[] } {
+  const earlier = earlierSnapshot(goal, live, decided);
+  if (earlier)
+    return { snapshotFirst: earlier.replace(/\.db$/, ""), findings: reviewEarlierSnapshot(goal, live, earlier) };
+  const snapshotFirst = dueSnapshot(goal, live, decided);
+  return { snapshotFirst, findings: snapshotFirst ? reviewDueSnapshot(goal, live, snapshotFirst) : [] };
+}
+
+/**
+ * The name of the file without its ending, if a snapshot is due. None is due once the change has begun. The name
+ * includes a claim's UID, so that a later move or other data gets a file of its own.
+ */
+function dueSnapshot(goal: Goal, live: Lockserver, decided: Decisions): string | undefined {
+  const { values, target } = goal;
+  const { claims, roster } = live;
+  const hasBegun = !isStanding(live.primary) && (!decided.discards || !claims.some(isStanding));
+  if (!askedBackup(values) || hasBegun || !(decided.restore?.replacesData ?? mayHaveData(live))) return undefined;
+  const before = (what: string, uid = claims[0]?.metadata.uid ?? ""): string =>
+    `${target.name}-before-${what}${uid.slice(0, 8)}`;
+  if (decided.discards) {
+    const name = before("");
+    return askedSnapshot(values)?.file === `${name}.db` ? `${name}b` : name;
+  }
+  // Once a member serves with the new version, the upgrade has begun.
+  const served = runningImages(live);
+  const wanted = versionOf(values.image as string | undefined);
+  const isOlder = (image: string): boolean => (versionOf(image)?.minor ?? 0) < (wanted?.minor ?? Infinity);
+  if (
+    values.image !== undefined &&
+    served.length > 0 &&
+    served.every((image) => image !== values.image && isOlder(image))
+  ) {
+    return before(wanted ? `3-${wanted.minor}-` : "upgrade-");
+  }
+  const [moved] = decided.membership?.moved ?? [];
+  return moved && !roster?.moving ? before("move-", moved) : undefined;
+}
+
+function sourceOf(live: Lockserver): Pod | undefined {
+  return live.etcd ? snapshotSource(live.etcd)?.pod : (podsOf(live).find(isReady) ?? podsOf(live).find(isRunning));
+}
+
+/** The last file that a discard has saved on this claim. */
+const HOLDS_MARK = `${MARK_PREFIX}last-discard`;
+const ANEW = "undo the edit, run `pulumi up --refresh`, and make the edit again";
+const WITHOUT = "To go on without a snapshot, remove backup for this update.";
+
+/** The file of an interrupted discard, which this one goes on from. */
+function earlierSnapshot({ values }: Goal, live: Lockserver, { discards }: Decisions): string | undefined {
+  return discards && askedBackup(values) && live.claims.some(isStanding) ? currentSnapshot(live) : undefined;
+}
+
+function reviewEarlierSnapshot({ label, values }: Goal, live: Lockserver, file: string): Finding[] {
+  const relies = `${label} saves no new snapshot, because an interrupted update saved ${quoted(file)} and stopped the members`;
+  const name = backupClaimName(values);
+  const claim = claimIn(live, name);
+  // A claim that was made again, or that the program names only now, lacks the file.
+  const holdsIt = isStanding(claim) && claim?.metadata.annotations?.[HOLDS_MARK] === file;
+  return holdsIt
+    ? [warning(`${relies}.`)]
+    : [
+        refusal(
+          `${relies}, but the claim ${name} is gone, or is another one now. To save the data again, ${ANEW}. ${WITHOUT}`,
+        ),
+      ];
+}
+
+function reviewDueSnapshot(goal: Goal, live: Lockserver, name: string): Finding[] {
+  const { label, values } = goal;
+  if (live.etcd?.refusal) return [refusal(`${explainRefusal(label, live.etcd.refusal)} ${WITHOUT}`)];
+  if (!sourceOf(live))
+    return [
+      refusal(
+        `${label} takes a snapshot before this change, but no member answers. To start the members, ${ANEW}. ${WITHOUT}`,
+      ),
+    ];
+  return [warning(`${label} first saves the snapshot ${name}.db to the claim ${backupClaimName(values)}.`)];
+}
+
+/**
+ * Takes the image and the certificates from the running pod, because the template may be newer. Labels and other annotations come
+ * from the template, because the cluster adds its own to a pod.
+ */
+function templateOf(pod: Pod, { primary }: Lockserver): PodTemplate {
+  const annotations = {
+    ...filterEntries(primary?.spec.template.metadata?.annotations, (key) => !isMark(key)),
+    ...tlsAnnotations(tlsOf(pod)),
+  };
+  return { metadata: { labels: primary?.spec.template.metadata?.labels, annotations }, spec: pod.spec };
+}
+
+/** `admitting` lets the Job's pod through the NetworkPolicy. */
+export function saveSnapshot(
+  goal: Goal,
+  live: Lockserver,
+  name: string,
+  admitting: readonly Write[],
+): Next | undefined {
+  // The file's name can be too long for a Job.
+  const job = `${goal.target.name}-before-change`;
+  if (resultOf(goal, live.helpers, job) || currentSnapshot(live) === `${name}.db`) return undefined;
+  const source = sourceOf(live);
+  if (!source) return wait("waiting for a member to take a snapshot from");
+  const template = (): PodTemplate =>
+    savingPod(goal, templateOf(source, live), hostOf(goal.values, source.metadata.name), NAMING_SCRIPT, [`${name}.db`]);
+  return (
+    firstOf([...writingBackupClaim(goal, live), ...admitting]) ??
+    runJob(goal, live.helpers, {
+      labels: snapshotLabels(goal.target.name),
+      name: job,
+      status: `saving the snapshot ${name}.db`,
+      template,
+      explain: (cause) => `${goal.label} could not take a snapshot, so nothing was changed: ${cause}. ${WITHOUT}`,
+    })
+  );
+}
+
+/** The steps between a discard's snapshot and the marks on the members' claims. */
+export function sealSnapshot(goal: Goal, live: Lockserver, name: string): Next | undefined {
+  const file = `${name}.db`;
+  const claim = claimIn(live, backupClaimName(goal.values));
+  if (!claim || !isStanding(claim))
+    return fail(
+      `${goal.label} saved ${quoted(file)}, but its claim was deleted meanwhile. Run again once that is gone.`,
+    );
+  const annotations = { ...claim.metadata.annotations, [HOLDS_MARK]: file };
+  return firstOf(patching(CLAIMS, claim, metadataPatch(claim, { annotations }))) ?? stopMembers(goal, live, file);
+}

@@ -1,0 +1,144 @@
+// The CronJob that saves snapshots.
+
+import { companionOwner, ifOwn } from "../../../core/companion";
+import type { Goal } from "../../../core/goal";
+import { MARK_PREFIX, withMarks } from "../../../core/ownership";
+import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
+import {
+  type Claim,
+  type Container,
+  CRON_JOBS,
+  type CronJob,
+  type PodSpec,
+  type PodTemplate,
+} from "../../../kube/objects";
+import { digestOf } from "../../../util/digest";
+import { covers, filterEntries, type Json, type JsonObject, mergePatch, toJson } from "../../../util/json";
+import { tlsOf } from "../../client/mounted-tls";
+import { CLIENT_PORT } from "../../client/pod";
+import { isBootstrapped } from "../../shared/claim-state";
+import { comesWithPrimary } from "../../shared/marks";
+import type { Lockserver } from "../model/live";
+import { snapshotLabels } from "../model/names";
+import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
+import { claimIn } from "./claim";
+import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
+import { PRUNE_SCRIPT } from "./files";
+import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./pods";
+import { SUSPENDED_MARK } from "./schedule";
+
+const PRUNE_IMAGE = "busybox:1.37";
+/** A digest of the spec as it was sent. Comparing digests ignores the server's defaults and a webhook's changes. */
+const SPEC_MARK = `${MARK_PREFIX}spec`;
+const SINCE_MARK = `${MARK_PREFIX}data-since`;
+const LONGEST_SAVE_SECONDS = 3600;
+const CONNECT_SECONDS = 10;
+
+/** A pod that saves a snapshot from `host` under the pod's name, and then runs `script` with that file and `args`. */
+export function savingPod(goal: Goal, member: PodTemplate, host: string, script: string, args: string[]): PodTemplate {
+  const settings = tlsOf(member);
+  const tls = advertisesTls(settings) ? settings : undefined;
+  const endpoint = `--endpoints=${tls ? "https" : "http"}://${host}:${CLIENT_PORT}`;
+  // etcdctl overwrites what has the name, and a Job can have any name. A pod's name ends in random characters.
+  const file = "$(POD_NAME).db";
+  const env = [
+    { name: "POD_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
+    { name: "JOB_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.labels['job-name']" } } },
+  ];
+  const etcdctl = (name: string, ...words: string[]): Container =>
+    containerLike(member, {
+      name,
+      command: ["/usr/local/bin/etcdctl"],
+      args: [endpoint, ...(tls ? ETCDCTL_TLS_FLAGS : []), ...words],
+      env: [{ name: "ETCDCTL_API", value: "3" }, ...env],
+      volumeMounts: [SNAPSHOTS_MOUNT, ...tlsMounts(tls)] as Container["volumeMounts"],
+    });
+  // A save waits for a member without end, and holds the claim meanwhile. Its own timeout would also cut a long download.
+  const connect = etcdctl("connect", `--command-timeout=${CONNECT_SECONDS}s`, "endpoint", "status");
+  const save = etcdctl("save", "snapshot", "save", `${SNAPSHOTS}/${file}`);
+  const prune = containerLike(member, {
+    name: "prune",
+    image: askedBackup(goal.values)?.pruneImage ?? PRUNE_IMAGE,
+    command: ["sh", "-c", script, "prune", file, ...args],
+    workingDir: SNAPSHOTS,
+    env,
+    volumeMounts: [SNAPSHOTS_MOUNT],
+  });
+  const spec = { initContainers: [connect, save], containers: [prune], volumes: tlsVolumes(tls) as PodSpec["volumes"] };
+  return podLike(goal, member, backupClaimName(goal.values) ?? "", spec, tlsAnnotations(tls));
+}
+
+/**
+ * When the present data began, in epoch seconds, or 0 if the claim can hold no snapshot of earlier data. A move makes
+ * new claims for the same data, so the CronJob's own record holds for as long as there is data.
+ */
+function dataSince({ intent, values }: Goal, live: Lockserver): number {
+  const cronJob = live.cronJob;
+  if (cronJob && (isBootstrapped(live) || intent === "refresh"))
+    return Number(cronJob.metadata.annotations?.[SINCE_MARK] ?? 0);
+  const secondsOf = (claim: Claim | undefined): number =>
+    Math.floor((Date.parse(claim?.metadata.creationTimestamp ?? "") || live.at) / 1000);
+  const began = live.claims.length > 0 ? Math.min(...live.claims.map(secondsOf)) : secondsOf(undefined);
+  return secondsOf(claimIn(live, backupClaimName(values))) < began ? began : 0;
+}
+
+function cronJobSpec(goal: Goal, backup: Backup, member: PodTemplate, since: number): CronJob["spec"] {
+  const { name, namespace } = goal.target;
+  const args = ["$(JOB_NAME).db", name, String(backup.keep), String(since)];
+  const template = savingPod(goal, member, `${name}-client.${namespace}.svc`, PRUNE_SCRIPT, args);
+  return {
+    schedule: backup.schedule,
+    suspend: false,
+    concurrencyPolicy: "Forbid",
+    // Each Job has the name of its file, so `kubectl get jobs` lists the snapshots.
+    successfulJobsHistoryLimit: backup.keep,
+    failedJobsHistoryLimit: 1,
+    jobTemplate: {
+      metadata: { labels: snapshotLabels(name) },
+      spec: { backoffLimit: 2, activeDeadlineSeconds: LONGEST_SAVE_SECONDS, template },
+    },
+  };
+}
+
+/** The parts of the spec that decide whether and where snapshots are saved. */
+function essentialsOf({ schedule, suspend, successfulJobsHistoryLimit, jobTemplate }: CronJob["spec"]): Json {
+  const { initContainers = [], containers = [], volumes = [] } = jobTemplate.spec?.template.spec ?? {};
+  const commands = [...initContainers, ...containers]
+    .filter(({ name }) => name === "save" || name === "prune")
+    .map(({ command, args }) => ({ command, args }));
+  const claim = volumes.find(({ name }) => name === SNAPSHOTS_MOUNT.name)?.persistentVolumeClaim?.claimName;
+  return toJson({ schedule, suspend, successfulJobsHistoryLimit, commands, claim });
+}
+
+/** `member` is the members' pod template, whose image and certificates the CronJob shares. */
+export function writingCronJob(goal: Goal, live: Lockserver, member: PodTemplate | undefined): Write[] {
+  const { target, values } = goal;
+  const backup = askedBackup(values);
+  const cronJob = live.cronJob;
+  if (values.backup === undefined) return removingCronJob(goal, live);
+  if (!backup || !member) return [];
+  const since = dataSince(goal, live);
+  const spec = cronJobSpec(goal, backup, member, since);
+  const digest = digestOf(toJson(spec));
+  const annotations = withMarks(
+    {
+      ...filterEntries(cronJob?.metadata.annotations, (key) => key !== SUSPENDED_MARK),
+      [SPEC_MARK]: digest,
+      [SINCE_MARK]: String(since),
+    },
+    companionOwner(goal),
+  );
+  if (!cronJob) {
+    const metadata = { ...target, name: backupName(target.name), labels: snapshotLabels(target.name), annotations };
+    return [{ verb: "create", type: CRON_JOBS, object: { metadata, spec } as CronJob }];
+  }
+  const isCurrent =
+    cronJob.metadata.annotations?.[SPEC_MARK] === digest && covers(essentialsOf(cronJob.spec), essentialsOf(spec));
+  const changed = isCurrent ? {} : (mergePatch(toJson(cronJob.spec), toJson(spec)) as JsonObject);
+  return patching(CRON_JOBS, cronJob, { ...metadataPatch(cronJob, { annotations }), spec: changed });
+}
+
+export function removingCronJob(goal: Goal, live: Lockserver): Write[] {
+  const cronJob = live.cronJob;
+  return cronJob && (ifOwn(goal, cronJob) || comesWithPrimary(goal, live, cronJob)) ? deleting(CRON_JOBS, cronJob) : [];
+}

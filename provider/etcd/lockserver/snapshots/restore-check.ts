@@ -1,0 +1,186 @@
+// What a restore proves before it deletes anything: that etcd serves the snapshot, and that it can get onto a new volume.
+
+import type { Values } from "../../../core/field";
+import type { Goal } from "../../../core/goal";
+import { named } from "../../../core/objects";
+import { doing, fail, type Next, type Write, wait } from "../../../core/step";
+import { CLAIMS, type Claim, type Job, type Pod } from "../../../kube/objects";
+import type { StringMap } from "../../../util/json";
+import { formatBytes } from "../../../util/quantity";
+import { askedSpec, requestOf } from "../../../volumes/claims";
+import { hasEnded, podsOfJob, resultOf, runJob, whyFailed } from "../../../volumes/helper-job";
+import type { EtcdView } from "../../client/calls";
+import { TEMPLATE_PATHS } from "../../shared/fields";
+import { roughly } from "../../shared/health";
+import { declaredQuota, QUOTA_FLAG, quotaFor, roomForLog } from "../../shared/settings";
+import type { Restore } from "../model/decisions";
+import type { Lockserver } from "../model/live";
+import { snapshotLabels, VOLUME } from "../model/names";
+import { askedSnapshot, describeSnapshot } from "./fields";
+import { checkingPod, seedingPod } from "./restore-pods";
+import { bumpFor } from "./revision";
+
+/** A provisioner makes a claim's volume where this node can reach it, whatever the class's binding mode. */
+const SELECTED_NODE = "volume.kubernetes.io/selected-node";
+const FULL_PERCENT = 98n;
+
+const checkName = ({ target }: Goal): string => `${target.name}-check`;
+const trialName = ({ target }: Goal): string => `${target.name}-trial`;
+
+/** Why an etcd that is declared so could take no writes with a database of this size, and what to do about it. */
+export function whyTooLarge(values: Values, size: bigint): string | undefined {
+  const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
+  const declared = declaredQuota(values);
+  const quota = declared || quotaFor(volume);
+  const database = `its database has ${roughly(size)}`;
+  if (size + roomForLog(volume) > volume)
+    return `${database}, which leaves no room for etcd's log on volumes of ${formatBytes(volume)}. Declare larger volumes`;
+  if (size * 100n < quota * FULL_PERCENT) return undefined;
+  const raise = `extraFlags["${QUOTA_FLAG}"]`;
+  const fix = declared ? `Raise ${raise}` : `Declare larger volumes, or set ${raise}`;
+  return `${database}, and etcd would take no writes under its quota of ${formatBytes(quota)}. ${fix}`;
+}
+
+/** A NOSPACE alarm is no obstacle, because the update clears it once the restored members have room. */
+function whyUnfit(values: Values, { alarms }: EtcdView, size: bigint): string | undefined {
+  return alarms.some(({ type }) => type === "CORRUPT")
+    ? "it was saved under a CORRUPT alarm, so its data may be wrong and etcd would never be Ready. Name an earlier file in restoreFrom"
+    : whyTooLarge(values, size);
+}
+
+function cannotRestore({ label, values }: Goal, why: string): string {
+  const source = askedSnapshot(values);
+  return `${label} cannot restore ${source && describeSnapshot(source)}${why}. Nothing was deleted.`;
+}
+
+export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore, what: string): Next | undefined {
+  const status = `checking ${what} before anything is deleted`;
+  const refuse = (why: string): Next => fail(cannotRestore(goal, `: ${why}`));
+  const judge = (job: Job): Next | StringMap => {
+    const [pod] = podsOfJob(live.helpers, job);
+    const view = live.checked;
+    if (pod?.status?.containerStatuses?.some(({ state }) => state?.terminated?.exitCode && state.terminated.message)) {
+      return refuse(
+        `the etcd of ${image} exits on it, and says: ${whyFailed(live.helpers, job)}. If a newer etcd saved it, set image to that version`,
+      );
+    }
+    if (hasEnded(job, "Failed"))
+      return refuse(`its check was stopped: ${whyFailed(live.helpers, job)}. Mend that, and run again`);
+    const conflict = zoneConflictOf(pod);
+    if (conflict) {
+      return refuse(
+        `no node on which the members may run can mount that claim (${conflict}). Put the snapshot on a new claim with \`kube-storage upload\`, which places it as the members are`,
+      );
+    }
+    if (view?.refusal) {
+      return refuse(
+        `etcd refuses our requests on it, so no member could join. ${view.refusal.replace(/\.?$/, ".")} If it was saved with authentication on, start a local etcd on it, run \`etcdctl auth disable\`, and upload a snapshot of that`,
+      );
+    }
+    const { leader } = view ?? {};
+    if (!view || !leader || leader.pod.metadata.uid !== pod?.metadata.uid) return wait(status);
+    const unfit = whyUnfit(goal.values, view, leader.dbSize);
+    if (unfit) return refuse(unfit);
+    const replaced = (live.etcd?.statuses ?? []).reduce(
+      (a, { revision }) => (a > BigInt(revision) ? a : BigInt(revision)),
+      0n,
+    );
+    return { node: leader.pod.spec.nodeName ?? "", revision: leader.revision, replaced: String(replaced) };
+  };
+  const failedToUnpack = (job: Job): boolean =>
+    podsOfJob(live.helpers, job).some(({ status }) =>
+      status?.initContainerStatuses?.some(({ state }) => state?.terminated?.exitCode),
+    );
+  const explain = (cause: string): string =>
+    `${cannotRestore(goal, `, which is missing, truncated or corrupt: ${cause}`)} Name another file in restoreFrom.`;
+  return runJob(goal, live.helpers, {
+    labels: snapshotLabels(goal.target.name),
+    name: checkName(goal),
+    status,
+    template: () => checkingPod(goal, live, image),
+    explain,
+    judge: (job) => (failedToUnpack(job) ? fail(explain(whyFailed(live.helpers, job))) : judge(job)),
+  });
+}
+
+/** How far to raise the revision of the snapshot that this operation has checked. */
+export function bumpOf(goal: Goal, live: Lockserver): bigint {
+  const { revision = "0", replaced = "0" } = resultOf(goal, live.helpers, checkName(goal)) ?? {};
+  return bumpFor(BigInt(revision), BigInt(replaced), live.at);
+}
+
+/**
+ * The annotation that puts a new volume where a pod can mount it beside the snapshots. A class that waits for the first
+ * consumer does that itself. Where the class is unknown or limited to some zones, only the trial shows a node that works.
+ */
+export function placement(goal: Goal, live: Lockserver, { binding }: Restore): StringMap {
+  const node =
+    resultOf(goal, live.helpers, trialName(goal))?.node ??
+    (binding === "anywhere" && resultOf(goal, live.helpers, checkName(goal))?.node);
+  return node && binding !== "with its pod" ? { [SELECTED_NODE]: node } : {};
+}
+
+/** The Job owns the claim, so that it goes with the Job however the run ends. */
+function creatingTrialClaim(goal: Goal, live: Lockserver, restore: Restore, { metadata: job, spec }: Job): Write[] {
+  const { target, values } = goal;
+  const name = spec.template.spec?.volumes?.find((one) => one.name === VOLUME)?.persistentVolumeClaim?.claimName ?? "";
+  const ownerReferences = [{ apiVersion: "batch/v1", kind: "Job", name: job.name, uid: job.uid ?? "" }];
+  const object: Claim = {
+    metadata: {
+      ...target,
+      name,
+      labels: snapshotLabels(target.name),
+      annotations: placement(goal, live, restore),
+      ownerReferences,
+    },
+    spec: askedSpec(TEMPLATE_PATHS, values),
+  };
+  const advice =
+    "A restore first tries a new volume beside the old ones, so it needs room for one more. Nothing was deleted.";
+  return named(live.helpers.claims, name) ? [] : [{ verb: "create", type: CLAIMS, object, advice }];
+}
+
+/** The scheduler's words, if the pod's volumes are where it may not run. Nodes that lack only room may yet get some. */
+function zoneConflictOf(pod: Pod | undefined): string | undefined {
+  const message =
+    pod?.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False")?.message ?? "";
+  const isElsewhere = /volume node affinity conflict|PersistentVolume's node affinity|no available volume zone/.test(
+    message,
+  );
+  return isElsewhere && !/Insufficient|Too many/.test(message) ? message : undefined;
+}
+
+/** Runs the restore's own pod with a claim like the first member's, which cannot be made while the old one exists. */
+export function tryVolume(goal: Goal, live: Lockserver, restore: Restore, what: string): Next | undefined {
+  const name = trialName(goal);
+  const status = `trying ${what} on a new volume before anything is deleted`;
+  const explain = (cause: string): string =>
+    cannotRestore(goal, ` on a new volume: ${cause}. Mend that, and run again`);
+  const judge = (job: Job): Next | StringMap => {
+    const [pod] = podsOfJob(live.helpers, job);
+    if (hasEnded(job, "Complete")) return pod?.spec.nodeName ? { node: pod.spec.nodeName } : {};
+    if (hasEnded(job, "Failed")) return fail(explain(whyFailed(live.helpers, job)));
+    const conflict = zoneConflictOf(pod);
+    if (!conflict) return doing(status, creatingTrialClaim(goal, live, restore, job)) ?? wait(status);
+    return fail(
+      cannotRestore(
+        goal,
+        `: no node can mount both that claim and a new volume of the members' class (${conflict}). Declare a class with volumeBindingMode WaitForFirstConsumer that serves the claim's zone, or \`kube-storage upload\` the snapshot to a claim of the members' class`,
+      ),
+    );
+  };
+  const seeding = {
+    image: restore.image,
+    claimName: `${name}-${Math.floor(live.at).toString(36)}`,
+    token: name,
+    bump: bumpOf(goal, live),
+  };
+  return runJob(goal, live.helpers, {
+    labels: snapshotLabels(goal.target.name),
+    name,
+    status,
+    template: () => seedingPod(goal, live, seeding),
+    explain,
+    judge,
+  });
+}

@@ -1,0 +1,101 @@
+// The pods that unpack a snapshot: into a temporary folder to check it, and on a volume to restore it.
+
+import type { Goal } from "../../../core/goal";
+import type { Container, PodSpec, PodTemplate } from "../../../kube/objects";
+import { CLIENT_PORT, PEER_PORT } from "../../client/pod";
+import { versionOf } from "../../shared/versions";
+import type { Lockserver } from "../model/live";
+import { DATA_DIR, hostOf, MOUNT_PATH, memberAt, peerUrlOf, VOLUME } from "../model/names";
+import { literalArgument } from "../pods/flags";
+import { defaultsOf } from "../pods/records";
+import { renderPodTemplate } from "../pods/template";
+import { advertisesTls } from "../tls/pod";
+import { currentTls } from "../tls/stages";
+import { askedSnapshot } from "./fields";
+import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./pods";
+import { bumpsRevision } from "./revision";
+
+const DATA_MOUNT = { name: VOLUME, mountPath: MOUNT_PATH };
+/** The check's etcd runs until its Job is deleted, which a killed run does not do. */
+const LONGEST_CHECK_SECONDS = 6 * 3600;
+
+function memberOf(goal: Goal, live: Lockserver): PodTemplate {
+  return renderPodTemplate(goal.values, defaultsOf(goal, live));
+}
+
+function identityFlags(name: string, peerUrl: string): string[] {
+  return [
+    `--data-dir=${DATA_DIR}`,
+    `--name=${name}`,
+    `--initial-cluster=${name}=${peerUrl}`,
+    `--initial-advertise-peer-urls=${peerUrl}`,
+  ];
+}
+
+/** Unpacking checks the snapshot's hash. */
+function unpacking({ values }: Goal, member: PodTemplate, image: string, flags: string[]): Container {
+  const tool = (versionOf(image)?.minor ?? 5) < 5 ? "etcdctl" : "etcdutl";
+  return containerLike(member, {
+    name: "restore",
+    image,
+    command: [`/usr/local/bin/${tool}`],
+    args: ["snapshot", "restore", `${SNAPSHOTS}/${literalArgument(askedSnapshot(values)?.file ?? "")}`, ...flags],
+    env: [{ name: "ETCDCTL_API", value: "3" }],
+    volumeMounts: [{ ...SNAPSHOTS_MOUNT, readOnly: true }, DATA_MOUNT],
+  });
+}
+
+function besideSnapshot(goal: Goal, member: PodTemplate, spec: PodSpec): PodTemplate {
+  return podLike(goal, member, askedSnapshot(goal.values)?.claimName ?? "", spec);
+}
+
+/** Starts etcd on the snapshot. It listens only inside its pod, where a port-forward reaches it and no other pod does. */
+export function checkingPod(goal: Goal, live: Lockserver, image: string): PodTemplate {
+  const member = memberOf(goal, live);
+  const [clientUrl, peerUrl] = [`http://127.0.0.1:${CLIENT_PORT}`, `http://127.0.0.1:${PEER_PORT}`];
+  const identity = identityFlags("check", peerUrl);
+  const etcd = containerLike(member, {
+    name: "etcd",
+    image,
+    command: ["/usr/local/bin/etcd"],
+    args: [
+      ...identity,
+      `--listen-peer-urls=${peerUrl}`,
+      `--listen-client-urls=${clientUrl}`,
+      `--advertise-client-urls=${clientUrl}`,
+    ],
+    volumeMounts: [DATA_MOUNT],
+  });
+  return besideSnapshot(goal, member, {
+    activeDeadlineSeconds: LONGEST_CHECK_SECONDS,
+    initContainers: [unpacking(goal, member, image, identity)],
+    containers: [etcd],
+    volumes: [{ name: VOLUME, emptyDir: {} }],
+  });
+}
+
+export interface Seeding {
+  image: string;
+  claimName: string;
+  /** A new token gives a new cluster id, so that a returning member of the old etcd cannot join this one. */
+  token: string;
+  bump: bigint;
+}
+
+/** Unpacks the snapshot on a claim, as the data of the first member. */
+export function seedingPod(goal: Goal, live: Lockserver, { image, claimName, token, bump }: Seeding): PodTemplate {
+  const { values } = goal;
+  const member = memberOf(goal, live);
+  const { pod } = memberAt(values, 0);
+  const flags = [
+    ...identityFlags(pod, peerUrlOf(values, pod, advertisesTls(currentTls(live)))),
+    `--initial-cluster-token=${token}`,
+    ...(bumpsRevision(versionOf(image)) ? [`--bump-revision=${bump}`, "--mark-compacted"] : []),
+  ];
+  return besideSnapshot(goal, member, {
+    containers: [unpacking(goal, member, image, flags)],
+    volumes: [{ name: VOLUME, persistentVolumeClaim: { claimName } }],
+    // Older releases of etcd resolve the member's host name, which has no DNS record yet.
+    hostAliases: [{ ip: "127.0.0.1", hostnames: [hostOf(values, pod)] }],
+  });
+}

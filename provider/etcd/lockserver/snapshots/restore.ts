@@ -1,0 +1,70 @@
+// The steps of a restore. Jobs prove that it will work before anything is deleted, and another unpacks the snapshot on
+// the first member's claim. That member starts alone, and the others join it like any new member. The pod template never
+// mentions the snapshot, so a restart cannot restore it a second time.
+
+import type { Goal } from "../../../core/goal";
+import { named } from "../../../core/objects";
+import { withMarks } from "../../../core/ownership";
+import { doing, fail, type Next, patching, wait } from "../../../core/step";
+import { CLAIMS } from "../../../kube/objects";
+import { creatingJob, hasEnded, whyFailed } from "../../../volumes/helper-job";
+import { HOLDS_DATA_MARK, isRestoring, RESTORED_MARK, RESTORING_MARK } from "../../shared/claim-state";
+import type { Decisions } from "../model/decisions";
+import type { Lockserver } from "../model/live";
+import { memberAt, restoreJobName, snapshotLabels } from "../model/names";
+import { creatingClaim, firstMemberRecords } from "../pods/records";
+import { confirmEmpty } from "./empty-members";
+import { askedSnapshot, describeSnapshot } from "./fields";
+import { bumpOf, checkSnapshot, placement, tryVolume } from "./restore-check";
+import { seedingPod } from "./restore-pods";
+import { stopSchedule } from "./schedule";
+import { sourceDigest } from "./source";
+
+/** Undefined once the restore is known to work. */
+export function proveRestore(goal: Goal, live: Lockserver, { restore }: Decisions): Next | undefined {
+  const source = askedSnapshot(goal.values);
+  if (!restore || restore.resumes || !source || goal.written) return undefined;
+  const what = describeSnapshot(source);
+  return (
+    stopSchedule(goal, live) ??
+    checkSnapshot(goal, live, restore, what) ??
+    (restore.replacesData ? tryVolume(goal, live, restore, what) : confirmEmpty(goal, live))
+  );
+}
+
+/** Undefined once the first member's claim holds the snapshot's data. */
+export function unpackSnapshot(goal: Goal, live: Lockserver, { restore }: Decisions): Next | undefined {
+  const { label, values, target } = goal;
+  const source = askedSnapshot(values);
+  if (!restore || !source || live.primary) return undefined;
+  const status = `restoring ${describeSnapshot(source)}`;
+  const claim = live.members[0]?.claim;
+  if (!claim) {
+    const records = {
+      ...firstMemberRecords(restore.image),
+      ...placement(goal, live, restore),
+      [RESTORING_MARK]: sourceDigest(values),
+    };
+    return doing(status, [creatingClaim(goal, live, memberAt(values, 0).claim, records)]);
+  }
+  if (!isRestoring(claim)) return undefined;
+  const job = named(live.helpers.jobs, restoreJobName(target.name));
+  if (!job) {
+    const { name: claimName, uid: token = "" } = claim.metadata;
+    const pod = seedingPod(goal, live, { image: restore.image, claimName, token, bump: bumpOf(goal, live) });
+    return doing(status, [creatingJob(goal, restoreJobName(target.name), snapshotLabels(target.name), pod)]);
+  }
+  if (hasEnded(job, "Failed")) {
+    return fail(
+      `${label} could not restore ${describeSnapshot(source)}: ${whyFailed(live.helpers, job)}. Mend that, and \`pulumi up\` starts the restore again.`,
+    );
+  }
+  if (!hasEnded(job, "Complete")) return wait(status);
+  const annotations = {
+    ...withMarks({}, goal.owner),
+    [RESTORING_MARK]: null,
+    [RESTORED_MARK]: sourceDigest(values),
+    [HOLDS_DATA_MARK]: "true",
+  };
+  return doing(status, patching(CLAIMS, claim, { metadata: { annotations } }));
+}

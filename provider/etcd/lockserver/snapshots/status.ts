@@ -1,0 +1,112 @@
+// When the last scheduled snapshot succeeded, and whether the next one is overdue.
+
+import { isStanding } from "../../../core/objects";
+import type { Claim, CronJob, Job } from "../../../kube/objects";
+import { quoted } from "../../../util/wording";
+import { type Notice, timestamp } from "../../shared/notice";
+import { PRUNE_SCRIPT } from "./files";
+
+const SNAPSHOT_VOLUME = "snapshots";
+const RUN_LIMIT_MS = 3_600_000;
+
+interface Success {
+  at: number;
+  /** Absent once the Job has been deleted. */
+  job?: Job;
+}
+
+/** `jobs` may hold others than the CronJob's own, and `claims` others than its claim. `now` is in epoch milliseconds. */
+export function backupTroubles(
+  cronJob: CronJob,
+  jobs: readonly Job[],
+  now: number,
+  claims?: readonly Claim[],
+): Notice[] {
+  const success = lastSuccess(cronJob, jobs);
+  const gone = success && claims && goneWithClaim(cronJob, success, claims);
+  return [gone ?? (success ? lastSnapshot(success) : noSnapshot()), ...overdue(cronJob, success, now)];
+}
+
+function claimOf(job: Pick<Job, "spec"> | CronJob["spec"]["jobTemplate"]): string | undefined {
+  return job.spec?.template.spec?.volumes?.find(({ name }) => name === SNAPSHOT_VOLUME)?.persistentVolumeClaim
+    ?.claimName;
+}
+
+function goneWithClaim(
+  { metadata, spec }: CronJob,
+  { at, job }: Success,
+  claims: readonly Claim[],
+): Notice | undefined {
+  const name = claimOf(job ?? spec.jobTemplate);
+  const claim = claims.find((one) => one.metadata.name === name && one.metadata.namespace === metadata.namespace);
+  if (!name || (isStanding(claim) && Date.parse(claim?.metadata.creationTimestamp ?? "") <= at)) return undefined;
+  // The caller need not have read a claim that the schedule no longer uses.
+  if (!claim && name !== claimOf(spec.jobTemplate)) return lastSnapshot({ at });
+  return {
+    severity: "warning",
+    code: "snapshot-none",
+    problem: `saved its last snapshot at ${timestamp(at)}, but the claim ${quoted(name)} was deleted since`,
+    fix: `Run \`pulumi up --refresh\`, and save one with \`kubectl create job JOBNAME --from=cronjob/${metadata.name} -n ${metadata.namespace}\`.`,
+  };
+}
+
+function lastSuccess({ metadata, status }: CronJob, jobs: readonly Job[]): Success | undefined {
+  const completed = jobs
+    .filter((job) => job.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid))
+    .filter((job) => job.status?.conditions?.some(({ type, status }) => type === "Complete" && status === "True"))
+    .map((job) => ({ at: Date.parse(job.status?.completionTime ?? ""), job }));
+  // The sort is stable, so at equal times the Job is preferred to the CronJob's status, which does not name the file.
+  const successes = [...completed, { at: Date.parse(status?.lastSuccessfulTime ?? "") }];
+  return successes.filter(({ at }) => !Number.isNaN(at)).sort((a, b) => b.at - a.at)[0];
+}
+
+function lastSnapshot({ at, job }: Success): Notice {
+  // Another script, such as an earlier release's, may have pruned the Job's own file.
+  const isKept = job?.spec.template.spec?.containers?.every(
+    ({ name, command }) => name !== "prune" || command?.includes(PRUNE_SCRIPT),
+  );
+  const claim = job && isKept !== false && claimOf(job);
+  const file = claim ? `, as ${quoted(`${job.metadata.name}.db`)} on the claim ${quoted(claim)}` : "";
+  const problem = `saved its last snapshot at ${timestamp(at)}${file}`;
+  return { severity: "info", code: "snapshot-saved", problem, fix: "Nothing needs to be done." };
+}
+
+function noSnapshot(): Notice {
+  const fix = "Wait for the schedule, or start one with `kubectl create job --from=cronjob/NAME-backup`.";
+  return {
+    severity: "info",
+    code: "snapshot-none",
+    problem: "has saved no scheduled snapshot since its CronJob was made",
+    fix,
+  };
+}
+
+function overdue({ metadata, spec, status }: CronJob, success: Success | undefined, now: number): Notice[] {
+  const { name, namespace, creationTimestamp = "" } = metadata;
+  const warning = (cause: string, fix: string): Notice[] => [
+    { severity: "warning", code: "snapshot-overdue", problem: `is overdue for a snapshot, because ${cause}`, fix },
+  ];
+  if (spec.suspend) {
+    const resume = `Set spec.suspend to false with \`kubectl edit cronjob ${name} -n ${namespace}\`.`;
+    return warning(`the CronJob ${quoted(name)} is suspended`, resume);
+  }
+  const fix = `Read why with \`kubectl describe cronjob ${name} -n ${namespace}\`, and in the logs of its last Job.`;
+  const since = success?.at ?? Date.parse(creationTimestamp);
+  const scheduled = Date.parse(status?.lastScheduleTime ?? "");
+  if (now - scheduled > RUN_LIMIT_MS && !(success && success.at >= scheduled)) {
+    return warning(`the one that was scheduled for ${timestamp(scheduled)} has not succeeded`, fix);
+  }
+  const [first, second] = timesAfter(spec, since);
+  if (first === undefined || second === undefined || second > now) return [];
+  return warning(`those that were due at ${timestamp(first)} and ${timestamp(second)} have not succeeded`, fix);
+}
+
+/** The next two times of the schedule. There are none where the library cannot read it, as with `@every 1h`. */
+function timesAfter({ schedule, timeZone = "UTC" }: CronJob["spec"], start: number): number[] {
+  const { Cron } = require("croner") as typeof import("croner");
+  try {
+    return new Cron(schedule, { timezone: timeZone }).nextRuns(2, new Date(start)).map(Number);
+  } catch {
+    return [];
+  }
+}

@@ -1,0 +1,61 @@
+// Why members are not ready, from claims, pods and events.
+
+import type { Goal } from "../../core/goal";
+import type { KubeObject } from "../../core/objects";
+import type { ClusterReader } from "../../core/reader";
+import { exitMessage } from "../../kube/exit-message";
+import type { Pod } from "../../kube/objects";
+import { claimState, openChanges } from "../../volumes/driver";
+import { causeWithEvent, latestEvent } from "../../volumes/events";
+import { isHeld, isReady } from "../client/pod";
+import { askedClaim, type Live } from "./live";
+
+export async function findCauses(
+  cluster: ClusterReader,
+  goal: Goal,
+  live: Live,
+  helpers: readonly Pod[] = [],
+): Promise<string[]> {
+  const asked = askedClaim(goal, live);
+  const explained = (object: KubeObject | undefined, subject: string, state: string | undefined): Promise<string[]> =>
+    causeWithEvent(cluster, object, subject, state);
+  const primaryEvent = live.primary && (await latestEvent(cluster, live.primary, "Warning"));
+  const causes = await Promise.all(
+    live.members.flatMap(({ name, claimName, pod, claim }) => [
+      claimName ? explained(claim, `claim ${claimName}`, claimState(claim, asked)) : [],
+      explained(pod, `pod ${name}`, podState(pod)),
+    ]),
+  );
+  const own = primaryEvent ? [cluster.api.redact(`event ${primaryEvent.reason}: ${primaryEvent.message}`)] : [];
+  const waiting = helpers.filter(({ status }) => status?.phase === "Pending");
+  const ofJobs = await Promise.all(waiting.map((pod) => explained(pod, `pod ${pod.metadata.name}`, podState(pod))));
+  const ofSnapshots = await Promise.all(
+    live.snapshotClaims.own
+      .flatMap((claim) => openChanges([claim], claim.spec))
+      .filter(({ stage }) => stage !== "awaitsMount")
+      .map(({ claim, state }) => explained(claim, `claim ${claim.metadata.name}`, state)),
+  );
+  return [...ofJobs.flat(), ...causes.flat(), ...ofSnapshots.flat(), ...own];
+}
+
+function podState(pod: Pod | undefined): string | undefined {
+  if (!pod) return "does not exist";
+  if (isReady(pod)) return undefined;
+  if (pod.metadata.deletionTimestamp)
+    return `is terminating${pod.spec.nodeName ? ` on the node ${pod.spec.nodeName}` : ""}`;
+  if (isHeld(pod)) return "is held until it has been added to etcd";
+  const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+  if (unscheduled) return `cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`;
+  const initFailures = (pod.status?.initContainerStatuses ?? []).filter(
+    ({ state }) => state?.terminated?.exitCode !== 0,
+  );
+  const details = [...initFailures, ...(pod.status?.containerStatuses ?? [])].flatMap(({ state, lastState }) => {
+    const ended = state?.terminated ?? lastState?.terminated;
+    const words = exitMessage(ended);
+    return [
+      ...(state?.waiting ? [[state.waiting.reason, state.waiting.message].filter(Boolean).join(": ")] : []),
+      ...(ended ? [`exited with ${ended.exitCode}${words ? `: ${words}` : ""}`] : []),
+    ];
+  });
+  return `is not Ready (${details.join("; ") || pod.status?.phase})`;
+}

@@ -1,0 +1,172 @@
+// When an etcd's data may be deleted. `planData` decides that from the state and the program alone, and the report
+// prints its answer. `listDeletions` finds the claims that this answer covers, and the loop deletes no other.
+// The consent in state has been checked against the claims by then, in consent.ts.
+
+import { type Change, changesBetween, withEffect } from "../../core/changes";
+import { type Deletion, deletionOf } from "../../core/gate";
+import type { Goal } from "../../core/goal";
+import type { Edit } from "../../core/impact";
+import { named, namesOf } from "../../core/objects";
+import { tokenOn } from "../../core/ownership";
+import { type Finding, refusal } from "../../core/plan";
+import type { Claim } from "../../kube/objects";
+import { holdsData, seemsToHaveData } from "./claim-state";
+import { factsOf } from "./facts";
+import { consents, consentsForSnapshots } from "./fields";
+import { claimNamesOf, type EtcdKind } from "./kind";
+import { type Live, ownedObjects } from "./live";
+import { ownSurplus, replacementOn } from "./marks";
+import { isShared } from "./shared-claim";
+
+/** The most that an operation may do. Its parts can coincide, as when one update moves members and removes others. */
+export interface DataPlan {
+  /** `volumeRetention` is "Delete" both in the last applied values and in the wanted ones. */
+  hasConsent: boolean;
+  /** Why every member's claim may go with its data, if it may. */
+  losesAll?: "destroy" | "discard" | "restore";
+  losesSnapshots?: boolean;
+  /** Claims that do not suit the wanted values move to new volumes, and are not discarded. */
+  migrates: boolean;
+  /** The claims of removed members that go. The other members keep the data. */
+  removed: string[];
+  /** The claims that are deleted and made anew, one at a time, while the other members hold the data. */
+  replaced: string[];
+  /** The claim of a temporary member, which goes once a single member has moved. */
+  helper?: string;
+}
+
+export function planData(
+  kind: EtcdKind,
+  { applied, wanted, changes }: Pick<Edit, "applied" | "wanted" | "changes">,
+): DataPlan {
+  const { claims = {}, surplusClaims = [], repairs = [], moving = false, lost } = factsOf(applied);
+  const hasConsent = consents(applied?.values) && consents(wanted ?? applied?.values);
+  // A move that has begun may always finish.
+  const migrates = wanted?.allowVolumeMigration === true || moving;
+  const nothing = { hasConsent, migrates, removed: [], replaced: [] };
+  if (!applied || (!wanted && applied.deleteMayBeReplace)) return nothing;
+  if (!wanted)
+    return {
+      ...nothing,
+      losesAll: hasConsent ? "destroy" : undefined,
+      losesSnapshots: consentsForSnapshots(applied.values),
+    };
+
+  const outgrowsClaims = withEffect(changes, "discard").length > 0;
+  // No update succeeds after a total loss, so "Delete" cannot be applied beforehand. Declaring it is enough then.
+  const restores = withEffect(changes, "restore").length > 0 && (hasConsent || (lost && consents(wanted)));
+  const moves = migrates && (moving || outgrowsClaims || withEffect(changes, "grow").some(({ unknown }) => unknown));
+  const staying = claimNamesOf(kind, wanted);
+  const existing = [...claimNamesOf(kind, applied.values), ...Object.keys(claims)];
+  const renewed = kind.replacesClaims ? [...(moves ? existing : []), ...repairs, ...surplusClaims] : [];
+  return {
+    hasConsent,
+    migrates,
+    losesAll: restores ? "restore" : outgrowsClaims && hasConsent && !migrates ? "discard" : undefined,
+    removed: hasConsent ? [...new Set([...existing, ...surplusClaims])].filter((name) => !staying.includes(name)) : [],
+    replaced: staying.filter((name) => renewed.includes(name)),
+    helper: moves ? kind.layout(wanted).helperClaim : undefined,
+  };
+}
+
+export function editOf({ table, applied, values }: Goal): Change[] {
+  return applied ? changesBetween(table, applied.values, values) : [];
+}
+
+export function dataPlanOf(goal: Goal, { kind }: Pick<Live, "kind">): DataPlan {
+  const { intent, applied, values } = goal;
+  return planData(kind, { applied, wanted: intent === "delete" ? undefined : values, changes: editOf(goal) });
+}
+
+/** A disk that has held data goes only with a consent that was applied before. An empty one needs only "Delete". */
+export function takesDisk({ applied, values }: Goal, claim: Claim | undefined): boolean {
+  return consents(values) && (consents(applied?.values) || !claim || !holdsData(claim, factsOf(applied).claims));
+}
+
+export interface ClaimDeletion extends Deletion {
+  reason: "all data" | "snapshots" | "removed member" | "replaced" | "helper";
+}
+
+/** A claim that has to be made anew, so that its member can join on an empty one. */
+export interface Replacement {
+  name: string;
+  /** The refusal if the report could not have announced it. It is left out for work that an earlier run began. */
+  unannounced?: string;
+}
+
+/** What the live objects call for. */
+export interface DataWork {
+  /** The etcd starts anew, empty or from a snapshot. */
+  discards?: boolean;
+  replacements?: Replacement[];
+  /** A temporary member's claim is to go. */
+  helper?: string;
+}
+
+export function listDeletions(
+  goal: Goal,
+  live: Live,
+  work: DataWork,
+): { deletes: ClaimDeletion[]; findings: Finding[] } {
+  const data = dataPlanOf(goal, live);
+  const all = [...live.claims, ...live.surplusClaims, ...live.snapshotClaims.own];
+  const replacements = work.replacements ?? [];
+  const listing = (reason: ClaimDeletion["reason"], names: readonly string[]): ClaimDeletion[] =>
+    names.map((name) => {
+      const claim = named(all, name);
+      // A claim that is replaced first and then goes for good is another object by then.
+      const isRenewed = reason !== "replaced" && replacements.some((one) => one.name === name);
+      const withStorage = reason === "snapshots" || takesDisk(goal, claim);
+      return { reason, name, uid: isRenewed ? undefined : claim?.metadata.uid, withStorage };
+    });
+
+  if (goal.intent === "delete") {
+    const snapshots = data.losesSnapshots ? live.snapshotClaims.own.filter((claim) => !isShared(claim)) : [];
+    const destroyed = data.losesAll ? destroyedClaims(goal, live) : [];
+    return { deletes: [...listing("all data", destroyed), ...listing("snapshots", namesOf(snapshots))], findings: [] };
+  }
+  const announced = [...data.replaced, data.helper];
+  const refusals = [
+    ...replacements.flatMap(({ name, unannounced }) => (unannounced && !announced.includes(name) ? unannounced : [])),
+    // Without consent, a restore clears only claims that have no data.
+    ...(work.discards && !data.losesAll && seemsToHaveData(live)
+      ? [`${goal.label} has data, which this update may not delete.`]
+      : []),
+  ];
+  const surplus = data.hasConsent
+    ? [...ownSurplus(goal, live), ...live.surplusClaims.filter((claim) => !tokenOn(claim))]
+    : [];
+  return {
+    findings: refusals.map(refusal),
+    deletes: work.discards
+      ? listing("all data", namesOf([...live.claims, ...surplus]))
+      : [
+          ...listing(
+            "replaced",
+            replacements.map(({ name }) => name),
+          ),
+          ...listing("helper", work.helper ? [work.helper] : []),
+          ...listing("removed member", data.removed),
+        ],
+  };
+}
+
+function destroyedClaims(goal: Goal, live: Live): string[] {
+  // A killed replace may have changed the retention to "Retain", which only the objects record.
+  if (ownedObjects(live).some((object) => replacementOn(object) === "Retain")) return [];
+  // While the primary object exists, its controller may still make a claim, and has not marked those that it has made.
+  const members = live.primary
+    ? live.members.flatMap(({ claimName }) => claimName ?? [])
+    : namesOf(live.claims.filter(tokenOn));
+  return [...members, ...namesOf(ownSurplus(goal, live))];
+}
+
+/** Those of the claims that the plan deletes for this reason. */
+export function doomedAs(
+  reason: ClaimDeletion["reason"],
+  deletes: readonly ClaimDeletion[],
+  claims: readonly Claim[],
+): Claim[] {
+  const listed = deletes.filter((deletion) => deletion.reason === reason);
+  return claims.filter((claim) => deletionOf(listed, claim));
+}

@@ -1,0 +1,127 @@
+// Words the data plan of an edit for the report.
+
+import { movesObject, withEffect } from "../../core/changes";
+import { withdrawnAt } from "../../core/consent";
+import type { Values } from "../../core/field";
+import type { Applied } from "../../core/goal";
+import type { Edit, Impact } from "../../core/impact";
+import { hasUnknown } from "../../util/json";
+import { count, listed } from "../../util/wording";
+import { type DataPlan, planData } from "./data-plan";
+import { factsOf } from "./facts";
+import { consents, RETENTION } from "./fields";
+import { claimNamesOf, type EtcdKind } from "./kind";
+
+const VOLUMES_GO = "Its volumes are deleted, with all of etcd's data.";
+
+const RESTORES = "Its volumes are deleted, and the snapshot takes the place of all of etcd's data.";
+
+export const deletion = (note: string): Impact => ({ dataLoss: "deletion", notes: [note] });
+
+interface ChangeImpact extends Impact {
+  /** No member keeps its data, so none can hold it while the claims of the others are replaced. */
+  takesAllData?: true;
+}
+
+export function impactOf(kind: EtcdKind, edit: Edit): Impact {
+  const { applied, wanted, changes } = edit;
+  if (!applied) return edit.adopts && consents(wanted) ? givesConsent() : { notes: [] };
+  if (!wanted) return ofDelete(kind, applied);
+  if (edit.replaces && movesObject(changes)) {
+    // A rename that also sets "Retain" is refused, or keeps the old claims under `--replace`.
+    const kept = consents(wanted) ? applied : { ...applied, values: withdrawnAt(RETENTION.data, applied.values) };
+    const old = edit.retainOnDelete ? undefined : ofDelete(kind, kept);
+    if (old?.dataLoss) return old;
+    const notes = ["The old volumes are kept."];
+    return edit.adopts && consents(wanted)
+      ? { ...givesConsent(), notes: [...notes, ...givesConsent().notes] }
+      : { notes };
+  }
+  const data = planData(kind, edit);
+  const { takesAllData, ...impact } = ofChange(kind, data, applied, wanted, edit);
+  const notes = [...impact.notes, ...describeMembers(kind, wanted, edit)];
+  if (factsOf(applied).lost || takesAllData || data.replaced.length === 0) return { ...impact, notes };
+  const replacedClaims = [...data.replaced, ...(data.helper ? [data.helper] : [])];
+  return { ...impact, replacedClaims, notes: [...notes, describeReplaced(data, applied)] };
+}
+
+function describeReplaced({ replaced, helper, hasConsent }: DataPlan, applied: Applied): string {
+  const what =
+    replaced.length === 1
+      ? `The claim ${replaced[0]} is replaced`
+      : `These claims are replaced, one member at a time: ${listed(replaced)}`;
+  const who = helper
+    ? `a temporary second member holds the data meanwhile, on the claim ${helper}`
+    : "the other members hold the data meanwhile";
+  // State does not record how far an unfinished move has got.
+  const spared = factsOf(applied).moving ? " A claim that already is as the program asks stays." : "";
+  return `${what}. That is no data loss, because ${who}.${spared}${hasConsent ? "" : " The old disks are kept."}`;
+}
+
+function givesConsent(): Impact {
+  const note =
+    'volumeRetention: "Delete" deletes nothing yet. From now on, it lets a destroy, a rename or a smaller volume delete the data.';
+  return { dataLoss: "consent", notes: [note] };
+}
+
+function ofDelete(kind: EtcdKind, applied: Applied): Impact {
+  const { values } = applied;
+  const hasOwnClaims = hasUnknown(kind.table.derived?.claimNames?.(values)) || claimNamesOf(kind, values).length > 0;
+  if (!hasOwnClaims && !kind.layout(values).sharedClaim)
+    return deletion("It has no volumes, so its data goes with its pods.");
+  if (planData(kind, { applied, changes: [] }).losesAll && (hasOwnClaims || factsOf(applied).surplusClaims))
+    return deletion(VOLUMES_GO);
+  if (factsOf(applied).lost) return { notes: ["It has lost all of its volumes already."] };
+  return { notes: ["The etcd stops. Its volumes are kept, and creating it again under that name finds the data."] };
+}
+
+function ofChange(
+  kind: EtcdKind,
+  data: DataPlan,
+  applied: Applied,
+  wanted: Values,
+  { changes, replaces }: Edit,
+): ChangeImpact {
+  // Without consent a restore is refused, unless the claims turn out to be empty. The report assumes the worst.
+  if (withEffect(changes, "restore").length > 0 && !factsOf(applied).lost)
+    return { ...deletion(RESTORES), takesAllData: true };
+  if (replaces && data.losesAll === "discard") return { ...deletion(VOLUMES_GO), takesAllData: true };
+  // A size that is not known yet plans an update, but can turn into a replace during `up`.
+  if (data.hasConsent && !data.migrates && withEffect(changes, "grow").some((change) => change.unknown))
+    return deletion("If the size turns out smaller, its volumes are deleted, with all of etcd's data.");
+  if (data.hasConsent && replaces && changes.some(({ field }) => field.path === "cluster")) {
+    return deletion("If cluster now leads to another cluster, the volumes in the old one may be deleted.");
+  }
+  if (factsOf(applied).lost) {
+    const replacing =
+      wanted.restoreFrom === undefined
+        ? "This replace accepts an empty etcd."
+        : "This replace restores it from a snapshot.";
+    const outcome = replaces ? replacing : "The update fails until that is confirmed with --replace.";
+    return {
+      dataLoss: "lost",
+      notes: [`It has lost all of its volumes, so its data is gone, unless you bind retained disks again. ${outcome}`],
+    };
+  }
+  const isUndecided = hasUnknown(kind.table.derived?.claimNames?.(wanted));
+  if (isUndecided && data.hasConsent && withEffect(changes, "patch").length > 0) {
+    return deletion("If it turns out to have fewer members, the claims of the others are deleted.");
+  }
+  const surplus = isUndecided ? [] : data.removed;
+  if (surplus.length > 0)
+    return deletion(`The claims of removed members are deleted: ${listed(surplus)}. The other members keep the data.`);
+  // The report cannot read a retention that is secret, so it assumes that any change to it sets "Delete".
+  const changesRetention = changes.some(({ path }) => path === "volumeRetention");
+  if (consents(wanted) && (!consents(applied.values) || changesRetention)) return givesConsent();
+  if (replaces && wanted.restoreFrom !== undefined) {
+    return { notes: ["It keeps its volumes. If they are gone, it starts from the snapshot in restoreFrom."] };
+  }
+  return { notes: replaces && claimNamesOf(kind, wanted).length > 0 ? ["It keeps its volumes."] : [] };
+}
+
+function describeMembers(kind: EtcdKind, wanted: Values, { applied, replaces }: Edit): string[] {
+  const members = kind.layout(wanted).members.length;
+  if (!applied || replaces || members === 0 || members === kind.layout(applied.values).members.length) return [];
+  const spare = Math.floor((members - 1) / 2);
+  return [`With ${count(members, "member")}, it tolerates ${spare === 0 ? "no failure" : count(spare, "failure")}.`];
+}

@@ -1,0 +1,87 @@
+// A claim that was deleted comes back empty under the same name, so only its UID tells that the data is gone.
+
+import type { Goal } from "../../core/goal";
+import type { StringMap } from "../../util/json";
+import { listed } from "../../util/wording";
+import { isBound } from "../../volumes/claims";
+import { etcdContainerOf, isReady, isSteadilyReady } from "../client/pod";
+import { hasStoredVolume, holdsData, stateOf } from "./claim-state";
+import { factsOf } from "./facts";
+import { isHealthy } from "./health";
+import type { Live, Member } from "./live";
+
+export const JOIN_FLAG = "initial-cluster-state";
+
+export interface Loss {
+  /** Members that lost their volume and have not rejoined. */
+  members: string[];
+  /** Every volume is lost. Empty members may form a new cluster and turn Ready, but that does not count as a repair. */
+  total: boolean;
+  /**
+   * The claim UIDs to store in state. A lost claim keeps its old UID, so that the loss is still seen in the next run.
+   */
+  claims: StringMap;
+}
+
+export function findLoss(live: Live, stored: StringMap = {}): Loss {
+  const { members } = live;
+  const storedUid = ({ claimName }: Member): string | undefined => stored[claimName ?? ""];
+  const known = members.filter((member) => storedUid(member) !== undefined);
+  const intact = members.filter(({ claim }) => claim && holdsData(claim, stored));
+  // An empty member that serves has only rejoined if intact members hold the quorum. Otherwise it is in a second etcd.
+  const hasRejoined = (member: Member): boolean =>
+    member.claim !== undefined &&
+    serves(live, member) &&
+    intact.filter((other) => isReady(other.pod)).length > members.length / 2;
+  const lost = members.filter((member) => stateOf(member, stored) === "lost" && !hasRejoined(member));
+  const entries = members.flatMap((member) => {
+    const liveUid = member.claim && isBound(member.claim) ? member.claim.metadata.uid : undefined;
+    const keepsUid = lost.includes(member) || (member.claim && hasStoredVolume(member.claim, stored));
+    const uid = keepsUid ? storedUid(member) : (liveUid ?? storedUid(member));
+    return member.claimName && uid ? [[member.claimName, uid] as const] : [];
+  });
+  return {
+    members: lost.map(({ name }) => name),
+    total: known.length > 0 && intact.length === 0,
+    claims: Object.fromEntries(entries),
+  };
+}
+
+export function lossOf({ applied }: Goal, live: Live): Loss {
+  return findLoss(live, factsOf(applied).claims);
+}
+
+/** Without a probe, an empty member is Ready until it crashes. So ask etcd, and without a leader require 5 s of uptime. */
+function serves({ etcd, at }: Live, { name, pod }: Member): boolean {
+  if (!pod || !isReady(pod)) return false;
+  if (etcdContainerOf(pod)?.readinessProbe) return true;
+  return etcd?.leader ? isHealthy(etcd, name) : isSteadilyReady(pod, at);
+}
+
+export function summariseLoss({ members, total }: Loss): string | undefined {
+  if (total) return "lost all of its volumes";
+  if (members.length === 0) return undefined;
+  return `${listed(members)} lost ${members.length === 1 ? "its volume" : "their volumes"}`;
+}
+
+const RECOVERY = 'See "Recovering from a disaster", docs/disaster-recovery.md.';
+const REBIND =
+  'First look for its disks with `kube-storage doctor`: retained ones can be bound again, as "Binding a Released volume again" in docs/doctor.md describes.';
+const RESTORE_HERE = `restore a snapshot with restoreFrom. ${RECOVERY}`;
+const RESTORE_ELSEWHERE = `restore a snapshot into a new EtcdLockserver and point the clients at that, since the operator cannot restore one. ${RECOVERY}`;
+
+export function explainLostQuorum(label: string, members: readonly string[], restore = RESTORE_HERE): string {
+  return `${label}: ${listed(members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise save what a running member has with \`kube-storage snapshot\`, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`;
+}
+
+export function explainLoss({ table, label, values }: Goal, { kind, members }: Live, loss: Loss): string {
+  const restore = table.fields.some(({ effect }) => effect === "restore") ? RESTORE_HERE : RESTORE_ELSEWHERE;
+  if (loss.total && values.restoreFrom !== undefined) {
+    return `${label} ${summariseLoss(loss)}. ${REBIND} Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first.`;
+  }
+  if (loss.total) {
+    return `${label} ${summariseLoss(loss)}, and any member that runs now is empty. ${REBIND} If the disks are gone too, accept an empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}`;
+  }
+  if (loss.members.length > members.length / 2) return explainLostQuorum(label, loss.members, restore);
+  return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${kind.runbook}`;
+}
