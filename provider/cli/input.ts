@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { createReadStream, statSync } from "node:fs";
 import { Refusal } from "../core/fault";
 import { decodeText } from "../util/text";
@@ -61,12 +60,10 @@ export async function readText(path: string, host: Host): Promise<string> {
   } catch (error) {
     throw fileError(error);
   }
-  const bytes = Buffer.concat(chunks);
-  const text = (await decodeText(bytes)).replace(/\r\n?/g, "\n");
-  // Text in another encoding decodes to NULs or to U+FFFD. Only valid UTF-8 can be known to mean its U+FFFD.
-  const damage = text.search(isUtf8(bytes) ? /\0/ : /[\0\uFFFD]/);
-  if (damage < 0) return text;
-  throw new Unreadable("is neither UTF-8 nor UTF-16 with a byte order mark. Save it as UTF-8.", lineAt(text, damage));
+  const text = await decodeText(Buffer.concat(chunks), { fatal: true }).catch(() => {
+    throw new Unreadable("is neither UTF-8 nor UTF-16 with a byte order mark. Save it as UTF-8.");
+  });
+  return text.replace(/\r\n?/g, "\n");
 }
 
 /** The number of the line that holds `offset`, counted from 1. */

@@ -9,7 +9,10 @@ export interface JsonSplit {
 
 const SPACE = 32;
 
-/** Splits concatenated JSON values and enforces the nesting limit, before any parser builds them. */
+/**
+ * Splits concatenated JSON values and enforces the nesting limit, before any parser builds them. JSON.parse does neither,
+ * and the tokenisers on npm need many times a file's size in memory for long white space or many escapes.
+ */
 export function splitJson(text: string): JsonSplit {
   const parts: string[] = [];
   let start = 0;

@@ -120,6 +120,7 @@ describe("manifests", () => {
     ["UTF-16 from PowerShell", utf16(`\uFEFF${mixed.replaceAll("\n", "\r\n")}`)],
     ["big-endian UTF-16", utf16(`\uFEFF${mixed}`).swap16()],
     ["a replacement character in a comment", `# \uFFFD\n${mixed}`],
+    ["a replacement character in UTF-16", utf16(`\uFEFF# \uFFFD\n${mixed}`)],
     ["a directive and an end marker", `%YAML 1.1\n---\n${mixed}...\n`],
     ["the same file twice, each with its mark", `\uFEFF${mixed}---\n\uFEFF${mixed}`],
   ])("with %s give the same module", async (_form, text) => {
@@ -218,8 +219,10 @@ describe("manifests", () => {
   const endless = () => Readable.from(Array(300).fill(Buffer.alloc(2 ** 20, " ")));
   test.each<[string, () => any, RegExp]>([
     ["no class", () => "kind: Pod", /Found no StorageClass/],
-    ["another encoding", () => Buffer.from(manifest("a", "# caf\xe9\n"), "latin1"), /:6: is neither UTF-8 nor UTF-16/],
-    ["UTF-16 that has no byte order mark", () => utf16(mixed), /:1: .* with a byte order mark\. Save it as UTF-8/],
+    ["another encoding", () => Buffer.from(manifest("a", "# caf\xe9\n"), "latin1"), />: is neither UTF-8 nor UTF-16/],
+    ["UTF-16 that ends within a character", () => utf16(`\uFEFF${mixed}`).subarray(0, -1), /is neither UTF-8 nor/],
+    ["UTF-16 that has no byte order mark", () => utf16(mixed), /:1: .* needs a byte order mark\. Save it as UTF-8/],
+    ["UTF-32", () => utf16([...`\uFEFF${mixed}`, ""].join("\0")), /Save it as UTF-8/],
     ["a comment before JSON", () => "// note\n{}", /comment that JSON does not allow/],
     ["deep JSON", () => "[".repeat(1e6), /limit of 100 levels/],
     ["deep YAML", () => `a: ${"[".repeat(1e6)}`, /limit of 100 levels/],

@@ -36,6 +36,7 @@ describe("a preview that cannot be trusted never reads as no changes", () => {
     ["from --output json", { result: "succeeded", duration: 1, summary: {} }, /--output json/],
     ["mixed with other output", `${whole}\nerror: x`, /not one JSON object/],
     ["Pulumi's plain output", "Previewing update (prod)", /pulumi preview --json/],
+    ["UTF-16 that has no byte order mark", [...whole, ""].join("\0"), /Save it as UTF-8/],
     ["other JSON", {}, /not a preview/],
     ["malformed", { steps: [{ op: 1 }] }, /steps.0.op has the wrong type/],
     ["nested too deep", "[".repeat(1e6), /limit of 100 levels/],

@@ -42,6 +42,7 @@ export function* readDocuments(text: string): Generator<Document | Unreadable> {
   }
 }
 
+/** js-yaml stops at a file's first error. The `yaml` package goes on, but needs three times the memory. */
 function splitDocuments(text: string): string[] {
   const { parts, rest } = splitJson(text);
   if (rest === "") return parts;
@@ -123,6 +124,7 @@ function parse(text: string, firstLine: number): (Document | Unreadable)[] {
 }
 
 const HINTS: readonly [sign: RegExp, hint: string][] = [
+  [/\0/, "If it is UTF-16, it needs a byte order mark. Save it as UTF-8."],
   [/^```/m, "Remove the Markdown fence."],
   [/\{\{[-. ]/, "If it is a template, render it first."],
   [/\u00a0/, "It has no-break spaces, as text from a web page does. Make them plain spaces."],

@@ -70,7 +70,7 @@ export function parsePreview(text: string): Preview {
   if (!isObject(document) || parts.length > 1 || rest !== "") {
     const cure = OPENING.test(text)
       ? "Something else, such as a policy pack or redirected standard error, has printed into it. Keep only the preview."
-      : RIGHT_INPUT;
+      : `${RIGHT_INPUT} Save it as UTF-8.`;
     throw new Unreadable(`is not one JSON object. ${cure}`);
   }
   if ("result" in document || "summary" in document) {
