@@ -39,6 +39,8 @@ export interface DriverOptions {
 export interface DriverRunOptions extends RunOptions {
   /** When this rejects, the provider is dead: its calls fail, and what they would have returned is lost. */
   killed?: Promise<never>;
+  /** Runs between a resource's plan and its step, when somebody else may change the cluster. */
+  afterPlan?(): void;
 }
 
 const overTheWire = (value: unknown) => JSON.parse(JSON.stringify(value));
@@ -66,7 +68,8 @@ function references(value: any): string[] {
 /**
  * Calls the provider in the engine's order, in this process, with a fresh session for each run. Of the resource options
  * it knows `aliases`, `dependsOn`, `ignoreChanges`, `retainOnDelete` and `customTimeouts` (as "30s" or "2m"). Of the flags
- * it knows `--continue-on-error` and `--show-replacement-steps`. The constructor and the rest need the real engine.
+ * it knows `--continue-on-error` and `--show-replacement-steps`. It tells the provider of `replaceWith`, but does not
+ * act on it. The constructor and the rest need the real engine.
  */
 export class Driver implements Runner {
   readonly project: string;
@@ -246,6 +249,7 @@ class Run {
       this.refused = true;
       throw error;
     });
+    this.options.afterPlan?.();
     if (action) this.result.changes[name] = action;
     const kept = action === "replace" ? undefined : old;
     const entry: Entry = {
@@ -326,6 +330,7 @@ class Run {
         aliases,
         retainOnDelete: options.retainOnDelete,
         ignoreChanges: options.ignoreChanges,
+        replaceWith: options.replaceWith && true,
         timeouts: options.customTimeouts && Object.fromEntries(Object.entries(options.customTimeouts).map(seconds)),
         secrets: secrets.length > 0 ? secrets : undefined,
         preview: this.dryRun,

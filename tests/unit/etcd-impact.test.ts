@@ -1,6 +1,16 @@
 import { changesBetween } from "../../provider/core/changes";
+import { normalise } from "../../provider/core/normalise";
+import { definitionOf } from "../../provider/resources";
 import { UNKNOWN } from "../../provider/util/json";
-import { definition, valuesOf } from "../support/etcd-model";
+import { argsOf } from "../model/lockserver";
+
+const definition = definitionOf("EtcdLockserver");
+
+function valuesOf(settings: object) {
+  const { values, faults } = normalise(definition.table, argsOf(settings));
+  expect(faults).toEqual([]);
+  return values;
+}
 
 function impactOf(before: object, after: object) {
   const [values, wanted] = [valuesOf(before), valuesOf(after)];

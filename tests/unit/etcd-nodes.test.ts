@@ -2,7 +2,8 @@
 import { knowsLinks, whyNeeded } from "../../provider/etcd/model/links";
 import { isOnLostNode } from "../../provider/etcd/model/lost-node";
 import { spreadNotice } from "../../provider/etcd/model/spread";
-import { Scene } from "../support/etcd-model";
+import { merge } from "../histories/model/json";
+import { ModelLockserver, programOf } from "../model/lockserver";
 
 /** For each member, the ordinals that it reaches, or "-" if it does not answer. Member 0 leads. */
 function etcdOf(text: string): any {
@@ -43,20 +44,18 @@ test("a member whose peers run in other clusters has to reach them itself", () =
   ]);
 });
 
-test("where etcd cannot be asked, a restart waits a minute", () => {
-  const scene = new Scene({ tls: false });
-  for (const { pod } of scene.live.members) {
-    pod.metadata.labels = { "controller-revision-hash": "earlier", "pulumi-kube-storage/serving": "true" };
-    pod.spec.containers[0].lifecycle = { preStop: {} };
-    pod.status.containerStatuses = [{ name: "etcd", state: { running: {} } }];
+test("where etcd cannot be asked, a restart waits a minute", async () => {
+  const topo = await ModelLockserver.create({ tls: false });
+  for (const name of ["topo-0", "topo-1", "topo-2"]) {
+    const containers = [{ ...topo.get("Pod", name).spec.containers[0], lifecycle: { preStop: {} } }];
+    topo.edit("Pod", name, { metadata: { labels: { "controller-revision-hash": "earlier" } }, spec: { containers } });
   }
-  const goal = scene.goal("update", { tls: false });
-  let next = scene.next(goal);
-  for (; next.write?.verb === "patch"; next = scene.next(goal)) scene.store(next.write);
-  expect(next).toMatchObject({
-    write: { verb: "delete", live: { metadata: { name: "topo-2" } } },
-    hold: { milliseconds: 60_000 },
-  });
+  topo.cluster.settle();
+  topo.canReachEtcd = false;
+  const start = topo.server.now;
+  await topo.update({ tls: false });
+  const restart = topo.writes.find(({ method }) => method !== "PATCH");
+  expect(restart).toMatchObject({ method: "DELETE", target: "pods/topo-2", at: start + 60_000 });
 });
 
 const NOW = Date.parse("2026-01-01T00:10:00Z");
@@ -108,14 +107,21 @@ test.each([
   ["etcd:v3.5.18", "/health?exclude=NOSPACE"],
   ["etcd:v3.4.45", "/health?exclude=NOSPACE"],
   ["etcd:latest", "/health?exclude=NOSPACE"],
-])("the image %s is probed at %s", (image, path) => {
-  const [etcd] = new Scene({ tls: false, image }).live.primary.spec.template.spec.containers;
-  expect(etcd.readinessProbe.httpGet.path).toBe(path);
+])("the image %s is probed at %s", async (image, path) => {
+  const { etcdContainer } = await ModelLockserver.create({ tls: false, image });
+  expect(etcdContainer.readinessProbe.httpGet.path).toBe(path);
 });
 
-test("the pod template is the released one, since any change restarts every user's etcd", () => {
-  const { template } = new Scene({ tls: false }).live.primary.spec;
-  expect(template).toEqual(require("../fixtures/format-4/pod-template.json"));
+test.each([
+  ["sealed-pod-template", true],
+  ["pod-template", false],
+])("the %s is the released one, since any change restarts every user's etcd", async (fixture, passesReviews) => {
+  const topo = Object.assign(new ModelLockserver(), { passesReviews });
+  await topo.stack.up(programOf({ tls: false }));
+  // What was sent, since the live object also has the server's defaults.
+  const sent = topo.writes.filter(({ target }) => target === "statefulsets/topo").map(({ body }) => body);
+  const { template } = JSON.parse(JSON.stringify(sent)).reduce(merge).spec;
+  expect(template).toEqual(require(`../fixtures/format-4/${fixture}.json`));
   // etcd's release notes name this as its primary registry.
   expect(template.spec.containers[0].image).toMatch(/^gcr\.io\/etcd-development\/etcd:/);
 });

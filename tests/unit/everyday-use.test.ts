@@ -1,10 +1,11 @@
 import { normalise } from "../../provider/core/normalise";
-import { ETCD_LOCKSERVER } from "../../provider/etcd/backends/statefulset/fields";
-import { VITESS_LOCKSERVER } from "../../provider/etcd/backends/vitess/fields";
-import { crashOf } from "../../provider/etcd/model/crash";
+import { definitionOf } from "../../provider/resources";
+import { ModelLockserver } from "../model/lockserver";
 import { cli, declaredIn } from "../support/cli";
-import { Scene } from "../support/etcd-model";
 import { edited, itemsOf, modelOf, previewWith, real, report, stepOf } from "../support/previews";
+
+const ETCD_LOCKSERVER = definitionOf("EtcdLockserver").table;
+const VITESS_LOCKSERVER = definitionOf("VitessLockserver").table;
 
 const claims = (storage: string, more = {}) => ({
   dataVolumeClaimTemplate: { resources: { requests: { storage } }, ...more },
@@ -116,43 +117,55 @@ describe("the report gives the consequence of the change at hand", () => {
 
 describe("a wait", () => {
   const UNKNOWN_FLAG = "flag provided but not defined: -nope\nUsage:\n\n  etcd [flags]\n";
-  function nextAfter(message: string, settings = {}, change = (_live: any) => {}) {
-    const scene = new Scene(settings);
+  const WAITED = "was not ready in time";
+
+  /** An update that finds the last member crashing with this log. */
+  async function updateAfter(message: string, settings = {}, change = (_topo: ModelLockserver) => {}) {
+    const topo = await ModelLockserver.create(settings);
+    topo.cluster.isPaused = true;
     const lastState = { terminated: { exitCode: 2, message } };
     const state = { waiting: { reason: "CrashLoopBackOff" } };
-    scene.live.members[2].pod.status = { containerStatuses: [{ name: "etcd", state, lastState }] };
-    scene.live.members[2].lastWords = crashOf(scene.live.members[2].pod).words;
-    change(scene.live);
-    return scene.next(scene.goal("update", settings));
+    topo.edit("Pod", "topo-2", {
+      status: { conditions: null, containerStatuses: [{ name: "etcd", state, lastState }] },
+    });
+    change(topo);
+    const start = topo.server.now;
+    const result = await topo.update(settings);
+    return { errors: result.errors(), output: result.output, waitedMs: topo.server.now - start };
   }
 
   test.each([
     [UNKNOWN_FLAG, "flag provided but not defined: -nope"],
     ['{"level":"warn","msg":"failed to verify flags","error":"too short"}', "failed to verify flags: too short"],
-  ])("fails at once, in etcd's words, on settings that etcd rejects: %j", (log, words) => {
-    const reason = expect.stringContaining(`topo-2 rejects its settings, and says: ${words}\n`);
-    expect(nextAfter(log)).toEqual({ action: "fail", reason });
+  ])("fails at once, in etcd's words, on settings that etcd rejects: %j", async (log, words) => {
+    const errors = expect.stringContaining(`topo-2 rejects its settings, and says: ${words}\n`);
+    expect(await updateAfter(log)).toMatchObject({ errors, waitedMs: 0 });
   });
 
   test.each([
     "cannot fetch cluster info from peer urls: could not retrieve cluster information from the given URLs",
     "failed to resolve http://topo-2.topo-peer:2380 to match --initial-cluster",
-  ])("goes on through a crash that can pass: %s", (log) => {
-    expect(nextAfter(log).action).toBe("wait");
+  ])("goes on through a crash that can pass: %s", async (log) => {
+    expect((await updateAfter(log)).errors).toMatch(WAITED);
   });
 
-  test("takes a sealed member's exit for a lost volume, and not for a bad setting", () => {
-    expect(nextAfter("couldn't find local name in the initial cluster").reason).toMatch(/topo-2 lost its volume/);
+  test("takes a sealed member's exit for a lost volume, and not for a bad setting", async () => {
+    const { errors } = await updateAfter("couldn't find local name in the initial cluster");
+    expect(errors).toMatch(/topo-2 lost its volume/);
   });
 
-  test("goes on while the pod is about to be replaced, or its ConfigMap may have been mended", () => {
-    const unseen = (live) => Object.assign(live.primary.metadata, { generation: 2 });
-    expect(nextAfter(UNKNOWN_FLAG, {}, unseen).action).toBe("wait");
-    const outdated = (live) =>
-      Object.assign(live.members[2].pod.metadata.labels, { "controller-revision-hash": "old" });
-    expect(nextAfter(UNKNOWN_FLAG, {}, outdated).status).toBe("restarting topo-2");
+  test("goes on while the pod is about to be replaced, or its ConfigMap may have been mended", async () => {
+    const unseen = (topo: ModelLockserver) => {
+      const generation = topo.get("StatefulSet", "topo").metadata.generation + 1;
+      topo.edit("StatefulSet", "topo", { metadata: { generation } });
+    };
+    expect((await updateAfter(UNKNOWN_FLAG, {}, unseen)).errors).toMatch(WAITED);
+    const outdated = (topo: ModelLockserver) =>
+      topo.edit("Pod", "topo-2", { metadata: { labels: { "controller-revision-hash": "old" } } });
+    expect((await updateAfter(UNKNOWN_FLAG, {}, outdated)).output).toMatch(/: restarting topo-2$/m);
     const extraEnv = [{ name: "ETCD_SNAPSHOT_COUNT", valueFrom: { configMapKeyRef: { name: "a", key: "b" } } }];
-    expect(nextAfter('invalid value "x" for ETCD_SNAPSHOT_COUNT: parse error', { extraEnv }).action).toBe("wait");
+    const log = 'invalid value "x" for ETCD_SNAPSHOT_COUNT: parse error';
+    expect((await updateAfter(log, { extraEnv })).errors).toMatch(WAITED);
   });
 });
 

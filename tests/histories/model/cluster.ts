@@ -22,6 +22,8 @@ export class ModelCluster {
     sleep: async (milliseconds) =>
       this.advance(Math.ceil(Math.max(milliseconds, this.isIdle ? IDLE_MS : 0) / ROUND_MS) * ROUND_MS),
   };
+  /** Time passes and no controller acts, so objects stay as a test has set them. */
+  isPaused = false;
   private idleAt = -1;
 
   /** `latencyMs` is how long a request takes, and so decides how far the controllers get between two of them. */
@@ -63,7 +65,7 @@ export class ModelCluster {
   }
 
   private get isIdle() {
-    return this.idleAt === this.server.revision && !this.node.isBusy;
+    return this.isPaused || (this.idleAt === this.server.revision && !this.node.isBusy);
   }
 
   private advance(milliseconds: number) {

@@ -21,6 +21,8 @@ interface Identity {
 export class Node {
   /** A NOSPACE alarm, under which members vote but fail a probe that does not exclude it. */
   hasAlarm = false;
+  /** What etcd reports if the tag of its image has no version. */
+  untaggedVersion = "3.6.0";
   /** Each time that an etcd of several voters has lost its quorum. */
   readonly lostQuorums: string[] = [];
   private readonly data = new Map<string, Identity>();
@@ -105,7 +107,7 @@ export class Node {
     const url = `${tls ? "https" : "http"}://${tls?.servername ?? name}:${port}`;
     if (!etcd?.running.has(member) || !this.accepts(pod, url, tls)) return { status: 502, text: "" };
     if (path === "/metrics") return { status: 200, text: etcd.metricsOf(member) };
-    const version = /:v(3\.\d+\.\d+)/.exec(containerOf(pod.spec).image)?.[1] ?? "3.6.0";
+    const version = /:v(3\.\d+\.\d+)/.exec(containerOf(pod.spec).image)?.[1] ?? this.untaggedVersion;
     try {
       return { status: 200, text: JSON.stringify(etcd.answer(member, version, path, body)) };
     } catch (error: any) {
