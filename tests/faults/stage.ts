@@ -1,6 +1,6 @@
 // A scenario in one world, set up anew for each case.
 import { setImmediate as yieldToSignals } from "node:timers/promises";
-import { checkpoint } from "../histories/model/checkpoint";
+import { checkpoint } from "../model/checkpoint";
 import { ModelWorld } from "./model-world";
 import type { Scenario, Trial } from "./scenario";
 import { server } from "./server-world";

@@ -1,7 +1,7 @@
 // The user's own Secrets and snapshots, which the model's namespace holds from the start.
 import { issue } from "../../provider/util/x509";
-import type { ModelCluster } from "./model/cluster";
-import { Etcd } from "./model/etcd";
+import type { ModelCluster } from "../model/cluster";
+import { Etcd } from "../model/etcd";
 import { BYSTANDER } from "./reading";
 
 const ROLES = ["server", "peer", "client"];

@@ -1,9 +1,10 @@
 // The volumes that the model holds for a StorageClass, and the promise about them and about retiring the class.
+
+import type { ModelCluster } from "../model/cluster";
+import { canonical } from "../model/json";
+import { PROVISIONED_BY } from "../model/volumes";
 import { objectNameOf } from "./draft";
 import type { Memory } from "./memory";
-import type { ModelCluster } from "./model/cluster";
-import { canonical } from "./model/json";
-import { PROVISIONED_BY } from "./model/volumes";
 import type { Update } from "./promise";
 import { BYSTANDER } from "./reading";
 

@@ -1,7 +1,8 @@
 // The rules for the disks behind an etcd's claims. Only the model knows which of them have held data.
+
+import type { ModelCluster } from "../model/cluster";
 import { type Draft, deletesSnapshots, deletesVolumes, objectNameOf } from "./draft";
 import type { Memory } from "./memory";
-import type { ModelCluster } from "./model/cluster";
 import { rule, timedOut, type Update } from "./promise";
 import { isBackupClaim, ownerNameOf } from "./reading";
 

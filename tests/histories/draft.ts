@@ -1,6 +1,7 @@
 // The program that a history edits.
+
+import { canonical } from "../model/json";
 import type { Program } from "../support/description";
-import { canonical } from "./model/json";
 import type { Change } from "./moves";
 import type { Subject } from "./subjects";
 

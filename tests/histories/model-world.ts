@@ -1,12 +1,12 @@
 import { PROVISIONER } from "../../dev/node/volumes";
+import { attempt } from "../model/admission";
+import { ModelCluster } from "../model/cluster";
 import { Driver } from "../support/driver";
 import { addBelongings } from "./belongings";
 import { isClass } from "./class-kinds";
 import { CLASS_SUBJECTS } from "./class-subjects";
 import { addVolumes } from "./class-volumes";
 import { Disks } from "./disks";
-import { attempt } from "./model/admission";
-import { ModelCluster } from "./model/cluster";
 import type { History } from "./moves";
 import { BYSTANDER } from "./reading";
 import { Safeguards } from "./safeguards";

@@ -1,13 +1,13 @@
 // The promise of docs/histories.md, as rules about one command. Each exemption stands beside its rule.
 
 import type { Report } from "../../provider/cli/report/model";
+import { isReady } from "../model/controllers";
+import { canonical } from "../model/json";
 import type { Result } from "../support/description";
 import { isClass } from "./class-kinds";
 import { classBreaches, volumeDifferences } from "./class-volumes";
 import { type Draft, deletesVolumes, isSame, objectNameOf } from "./draft";
 import type { Memory } from "./memory";
-import { isReady } from "./model/controllers";
-import { canonical } from "./model/json";
 import { differences, isBackupClaim, isBystander, isClaim, labelOf, ownerNameOf, THEIR_LABEL, viewOf } from "./reading";
 import type { Inside } from "./safeguards";
 import { CREDENTIAL, PRIVATE_KEY, SECRET, type Subject } from "./subjects";

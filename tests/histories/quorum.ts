@@ -1,5 +1,5 @@
-import { isReady } from "./model/controllers";
-import { isRunning } from "./model/node";
+import { isReady } from "../model/controllers";
+import { isRunning } from "../model/node";
 
 /** The members that a pod's own flags name. A pod that reads them from a ConfigMap names none. */
 function listedBy({ spec }: any): string[] {

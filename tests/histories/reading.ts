@@ -1,11 +1,11 @@
 // A reading of the live objects that owes nothing to the provider's.
 
 import { bytesOf } from "../../dev/csi/claims";
+import { isReady } from "../model/controllers";
+import { isJobPod } from "../model/jobs";
+import { canonical } from "../model/json";
 import { isClass } from "./class-kinds";
 import { type Draft, objectNameOf } from "./draft";
-import { isReady } from "./model/controllers";
-import { isJobPod } from "./model/jobs";
-import { canonical } from "./model/json";
 import type { Field, Subject, View } from "./subjects";
 
 export const BYSTANDER = "example.com/bystander";

@@ -1,11 +1,11 @@
 // A user who wants an update to succeed: they do what the error says, or else undo one more edit.
 
+import { canonical } from "../model/json";
+import { isRunning } from "../model/node";
 import { secret } from "../support/description";
 import { CLASS_KINDS, isClass } from "./class-kinds";
 import { claimsOfClass } from "./class-volumes";
 import { breakingPaths, type Draft, objectNameOf, withValues } from "./draft";
-import { canonical } from "./model/json";
-import { isRunning } from "./model/node";
 import { viewOf } from "./reading";
 import { SECRET, type Subject } from "./subjects";
 

@@ -1,14 +1,14 @@
 // The rules for TLS, snapshots and restores. They look inside etcd and its volumes, so only the model has them.
 import { X509Certificate } from "node:crypto";
+import { attempt } from "../model/admission";
+import type { ModelCluster } from "../model/cluster";
+import { ownedBy } from "../model/controllers";
+import type { Etcd } from "../model/etcd";
+import { textsOf } from "../model/files";
+import { fire } from "../model/jobs";
+import { isRunning } from "../model/node";
 import { type Draft, deletesSnapshots, objectNameOf } from "./draft";
 import type { Memory } from "./memory";
-import { attempt } from "./model/admission";
-import type { ModelCluster } from "./model/cluster";
-import { ownedBy } from "./model/controllers";
-import type { Etcd } from "./model/etcd";
-import { textsOf } from "./model/files";
-import { fire } from "./model/jobs";
-import { isRunning } from "./model/node";
 import { rule, type Update } from "./promise";
 import { isBackupClaim, isBystander, labelOf, ownerNameOf, viewOf } from "./reading";
 import { SnapshotFiles } from "./snapshot-files";

@@ -1,6 +1,6 @@
 // The rules for snapshot files. A file may change its name, so they follow what is in it.
-import type { ModelCluster } from "./model/cluster";
-import type { Snapshot } from "./model/tools";
+import type { ModelCluster } from "../model/cluster";
+import type { Snapshot } from "../model/tools";
 import { rule } from "./promise";
 
 const isLink = (key: string) => key.endsWith("-latest.db");

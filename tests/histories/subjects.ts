@@ -1,7 +1,8 @@
 // The four resources: the values that a history gives each field, and how to read the field from the live objects.
+
+import { valueAt } from "../model/json";
 import { secret } from "../support/description";
 import { archived, ownSecrets } from "./belongings";
-import { valueAt } from "./model/json";
 
 /** These values are only ever declared as secrets. */
 export const SECRET = /hunter\d/;

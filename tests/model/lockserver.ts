@@ -2,9 +2,9 @@
 import { PROVISIONER } from "../../dev/node/volumes";
 import { PodUnreachable } from "../../provider/kube/errors";
 import type { Request, Transport } from "../../provider/kube/transport";
-import { ModelCluster } from "../histories/model/cluster";
 import type { Program } from "../support/description";
 import { Driver, type DriverRunOptions } from "../support/driver";
+import { ModelCluster } from "./cluster";
 
 const NAMESPACE = "default";
 

@@ -2,7 +2,7 @@
 import { knowsLinks, whyNeeded } from "../../provider/etcd/model/links";
 import { isOnLostNode } from "../../provider/etcd/model/lost-node";
 import { spreadNotice } from "../../provider/etcd/model/spread";
-import { merge } from "../histories/model/json";
+import { merge } from "../model/json";
 import { ModelLockserver, programOf } from "../model/lockserver";
 
 /** For each member, the ordinals that it reaches, or "-" if it does not answer. Member 0 leads. */

@@ -1,5 +1,5 @@
 // What the API server fills in, and what it refuses.
-import { bytesOf, requestOf } from "../../../dev/csi/claims";
+import { bytesOf, requestOf } from "../../dev/csi/claims";
 import type { ApiServer } from "./api-server";
 import { canonical } from "./json";
 

@@ -1,5 +1,5 @@
 // The model's objects, and the verbs on them. A stored object is never changed, so a list of them is a snapshot.
-import { apiVersionOf, type Kind } from "../../../dev/kube";
+import { apiVersionOf, type Kind } from "../../dev/kube";
 import { admit, applyDefaults, Status } from "./admission";
 import { canonical, copy, merge } from "./json";
 import { recordManager } from "./managers";

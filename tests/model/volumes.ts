@@ -1,8 +1,8 @@
 // The volume controllers and a CSI driver. Each call is one round, which takes at most one step for each object.
 
-import { bytesOf, requestOf } from "../../../dev/csi/claims";
-import { EXPANSION } from "../../../dev/csi/orders";
-import { PROVISIONER } from "../../../dev/node/volumes";
+import { bytesOf, requestOf } from "../../dev/csi/claims";
+import { EXPANSION } from "../../dev/csi/orders";
+import { PROVISIONER } from "../../dev/node/volumes";
 import { CLAIM_PROTECTION, storageUsed, VOLUME_PROTECTION } from "./admission";
 import type { ApiServer } from "./api-server";
 import { claimNamesOf, dropFinalizer } from "./controllers";

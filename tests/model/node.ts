@@ -1,5 +1,5 @@
 // The scheduler and the kubelet, which start etcd's members as their flags and their volumes allow.
-import type { PodRequest } from "../../../provider/kube/transport";
+import type { PodRequest } from "../../provider/kube/transport";
 import type { ApiServer } from "./api-server";
 import { claimNamesOf, isReady } from "./controllers";
 import { Etcd, type Member } from "./etcd";

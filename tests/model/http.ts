@@ -1,6 +1,6 @@
 // The API server's side of a request.
-import { type Kind, pathOf } from "../../../dev/kube";
-import type { Request, Response } from "../../../provider/kube/transport";
+import { type Kind, pathOf } from "../../dev/kube";
+import type { Request, Response } from "../../provider/kube/transport";
 import { Status } from "./admission";
 import { type ApiServer, versionOf } from "./api-server";
 import { remembered, valueAt } from "./json";

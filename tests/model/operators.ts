@@ -1,8 +1,8 @@
 // Both operators, as in dev/operators and with the same objects. Each call is one reconciliation.
 
-import { bytesOf, requestOf } from "../../../dev/csi/claims";
-import * as etcdIo from "../../../dev/operators/etcd-io-objects";
-import * as vitess from "../../../dev/operators/vitess-objects";
+import { bytesOf, requestOf } from "../../dev/csi/claims";
+import * as etcdIo from "../../dev/operators/etcd-io-objects";
+import * as vitess from "../../dev/operators/vitess-objects";
 import { attempt } from "./admission";
 import type { ApiServer } from "./api-server";
 import { isReady, ownedBy, warn } from "./controllers";

@@ -1,6 +1,6 @@
 // A whole cluster in memory, with a clock of its own. It shares no code with the provider.
-import type { Transport } from "../../../provider/kube/transport";
-import type { Clock } from "../../../provider/util/clock";
+import type { Transport } from "../../provider/kube/transport";
+import type { Clock } from "../../provider/util/clock";
 import { ApiServer } from "./api-server";
 import { collectGarbage, releaseAttributesClasses, runStatefulSets } from "./controllers";
 import { respond } from "./http";
