@@ -1,17 +1,17 @@
-import { LiveWorlds } from "../histories/live-worlds";
+import { LiveVenues } from "../histories/live-venues";
 import { expectPromiseToHold, SEARCH_TIMEOUT_MS } from "../histories/search";
 import { FAILED_CONSENT } from "../histories/written";
 
-const worlds = new LiveWorlds();
-beforeAll(() => worlds.start());
-afterAll(() => worlds.stop());
+const venues = new LiveVenues();
+beforeAll(() => venues.start());
+afterAll(() => venues.stop());
 
 test(
   "the promise holds in histories against the engine",
   () =>
     expectPromiseToHold({
       name: "engine",
-      open: worlds.engine,
+      open: venues.engine,
       isModel: false,
       written: [FAILED_CONSENT],
       count: 0,

@@ -4,10 +4,10 @@ import { Driver } from "../support/driver";
 import { isReady } from "../support/etcd";
 import { uidsOf } from "../support/lockserver";
 import type { OperatorSite } from "../support/operators";
+import { ifAbsent, type World } from "../support/world";
 import { NAME, type Settings, type Subject } from "./etcd-subjects";
 import { THEIR_LABEL } from "./scenario";
 import { server } from "./server-world";
-import { ifAbsent, type World } from "./world";
 
 const BYSTANDER = "data-bystander-0";
 const KINDS = ["StatefulSet", "Service", "PodDisruptionBudget", "Pod", "PersistentVolumeClaim"] as const;

@@ -2,8 +2,8 @@
 import { pathOf } from "../../dev/kube";
 import { unique } from "../support/cluster";
 import { PROVISIONER, storageClass } from "../support/storage-class";
+import { ifAbsent, type World } from "../support/world";
 import { type Scenario, type Scenarios, THEIR_LABEL } from "./scenario";
-import { ifAbsent, type World } from "./world";
 
 const [CLAIM, VOLUME] = ["PersistentVolumeClaim", "PersistentVolume"] as const;
 const NAMESPACE = "default";

@@ -1,5 +1,5 @@
+import type { Seen } from "../support/world";
 import type { Trial } from "./scenario";
-import type { Seen } from "./world";
 
 /** A place in an operation where a fault can strike. */
 export interface Point {

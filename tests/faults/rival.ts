@@ -1,6 +1,6 @@
 import type { Kube } from "../../dev/kube";
+import { ifAbsent, type Seen } from "../support/world";
 import type { Trial } from "./scenario";
-import { ifAbsent, type Seen } from "./world";
 
 const LABEL = "example.com/rival";
 

@@ -1,13 +1,13 @@
 // One operation, with or without a fault, and what must hold afterwards.
 import { Driver } from "../support/driver";
 import { expectEmptyPlan } from "../support/lifecycle";
-import { through } from "../support/platform";
+import { KILLED, Tripwire } from "../support/tripwire";
+import type { Judge, Seen, World } from "../support/world";
 import type { Fault } from "./faults";
 import { describe, type Point, pointNamer } from "./points";
 import { Rival } from "./rival";
 import type { Trial } from "./scenario";
 import type { Stage } from "./stage";
-import type { Judge, Seen, World } from "./world";
 
 export interface Case {
   point: Point;
@@ -34,36 +34,15 @@ export class NotInjected extends Error {
   }
 }
 
-/** On the model, an endless loop would never let a timer stop it. */
-const MAX_REQUESTS = 10_000;
-
-const never = () => new Promise<never>(() => {});
-
 /** Runs the operation with each request put to `judge`. Once `isDead` holds, no answer reaches the provider. */
 async function runJudged(world: World, trial: Trial, judge: Judge, isDead = () => false) {
   const line = await world.openLine(judge);
-  let hasEnded = false;
-  let requests = 0;
-  let die: (error: Error) => void;
-  const killed = new Promise<never>((_resolve, reject) => {
-    die = reject;
-  });
-  killed.catch(() => {});
-  const stopIfDead = () => {
-    if (!isDead()) return undefined;
-    die(new Error("The provider was killed."));
-    return never();
-  };
-  // A failed run may leave reads that are still being retried. They end with its process.
-  const transport = through(line.transport, (_request, send) => {
-    if (++requests === MAX_REQUESTS) die(new Error("The provider is in an endless loop."));
-    return hasEnded ? never() : send().finally(stopIfDead);
-  });
-  const clock = { now: line.clock.now, sleep: (ms: number) => (hasEnded ? never() : line.clock.sleep(ms)) };
+  const tripwire = new Tripwire({ after: isDead });
   const { project, entries } = trial.stack;
-  const stack = new Driver({ platform: { clock, connect: async () => transport }, project, entries });
-  const result = await stack.up(trial.program, { killed, mayFail: true });
-  hasEnded = true;
+  const stack = new Driver({ platform: { clock: line.clock, connect: async () => line.transport }, project, entries });
+  const result = await stack.up(trial.program, { tripwire, mayFail: true });
+  // A failed run may leave reads that are still being retried. They end with its process.
+  tripwire.kill();
   await line.close();
   return { result, next: world.stack(stack) };
 }
@@ -122,7 +101,7 @@ export function inject(stage: Stage, { point, fault, refresh }: Case): Promise<O
     const isDead = () => reached && Boolean(fault.kills);
 
     const { result, next } = await runJudged(world, trial, judge, isDead);
-    if (isDead()) expect(result.errors()).toBe("The provider was killed.");
+    if (isDead()) expect(result.errors()).toBe(KILLED);
     else if (result.ok) await trial.verify();
     else expect(result.errors()).toMatch(fault.message ?? /^no failure$/);
     if (!injected) throw new NotInjected(passed);

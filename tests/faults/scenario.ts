@@ -1,6 +1,6 @@
 import type { Program } from "../support/description";
 import type { Driver } from "../support/driver";
-import type { World } from "./world";
+import type { World } from "../support/world";
 
 /** One operation, ready to run on objects of its own. */
 export interface Trial {

@@ -8,9 +8,9 @@ import { Driver } from "../support/driver";
 import { Etcd } from "../support/etcd";
 import { Lockserver } from "../support/lockserver";
 import { startOperators } from "../support/operators";
-import { through } from "../support/platform";
+import { through } from "../support/relay";
 import { credentialsIn, ctl } from "../support/tls";
-import type { Judge, Keys, Line, World } from "./world";
+import type { Judge, Keys, Line, World } from "../support/world";
 
 const connectTo = (KUBECONFIG: string) => Connection.open({}, { KUBECONFIG });
 
@@ -24,11 +24,11 @@ export const server: World = {
   startOperators,
   keysOf,
   openLine,
-  stack(from) {
+  stack(from, env) {
     // Time must not go back after a run whose pauses were skipped.
     const clock = { ...systemClock, now: from?.platform?.clock.now ?? systemClock.now };
     const platform = { clock, connect: () => (direct ??= connectTo(sandbox.kubeconfig)) };
-    return new Driver({ sandbox, platform, project: from?.project, entries: from?.entries });
+    return new Driver({ sandbox, platform, env, project: from?.project, entries: from?.entries });
   },
 };
 

@@ -1,10 +1,13 @@
 // A scenario in one world, set up anew for each case.
 import { setImmediate as yieldToSignals } from "node:timers/promises";
 import { checkpoint } from "../model/checkpoint";
-import { ModelWorld } from "./model-world";
+import { ModelWorld } from "../model/world";
+import type { World } from "../support/world";
 import type { Scenario, Trial } from "./scenario";
 import { server } from "./server-world";
-import type { World } from "./world";
+
+/** The controllers take a step after every tenth request, so they race the provider. */
+const LATENCY_MS = 10;
 
 export interface Stage {
   /** How many cases may run side by side. */
@@ -27,7 +30,9 @@ export function onServer(scenario: Scenario, concurrency = 1): Stage {
 
 /** The scenario is set up once, and the model is put back to that moment before each case. */
 export async function onModel(scenario: Scenario): Promise<Stage> {
-  const world = new ModelWorld();
+  const world = new ModelWorld({ latencyMs: LATENCY_MS, oversleeps: true });
+  world.cluster.server.tracksManagers = true;
+  world.cluster.server.create("Namespace", { metadata: { name: "default" } });
   const trial = await scenario(world);
   world.cluster.settle();
   const rewind = checkpoint(world.cluster);

@@ -2,26 +2,32 @@
 
 import { bytesOf, requestOf } from "../../dev/csi/claims";
 import { EXPANSION } from "../../dev/csi/orders";
+import type { Kube } from "../../dev/kube";
 import { PROVISIONER } from "../../dev/node/volumes";
 import { CLASS_KINDS } from "./class-kinds";
 import { volumesIn } from "./class-volumes";
 import type { Drift, Fault } from "./moves";
 import { BYSTANDER, THEIR_LABEL, viewOf } from "./reading";
 import type { Subject } from "./subjects";
-import type { World } from "./world";
+import type { Venue } from "./venue";
 
 const CLAIM = "PersistentVolumeClaim";
 
 export class Others {
   readonly faults = new Set<Fault>();
+  private readonly id: string;
+  private readonly kube: Kube;
 
   constructor(
-    private readonly world: World,
+    private readonly venue: Venue,
     private readonly subject: Subject,
-  ) {}
+  ) {
+    this.id = venue.id;
+    this.kube = venue.world.kube;
+  }
 
   async prepare() {
-    const { id, kube } = this.world;
+    const { id, kube } = this;
     const settings = {
       provisioner: PROVISIONER,
       allowVolumeExpansion: true,
@@ -36,19 +42,19 @@ export class Others {
 
   /** The bystanders have names like those of the resource's own objects. */
   private async createNamespace() {
-    const { id, kube } = this.world;
+    const { id, kube } = this;
     const metadata = (name: string) => ({ name, namespace: id, labels: { [BYSTANDER]: "true" } });
     const storageClassName = this.subject.type === "StorageClass" ? `${id}-one` : `${id}-fast`;
     const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
     await kube.create("Namespace", { metadata: { name: id } });
     await kube.create(CLAIM, { metadata: metadata(`data-${id}-one-backup-0`), spec });
     await kube.create("Service", { metadata: metadata(`${id}-one-metrics`), spec: { clusterIP: "None" } });
-    await this.world.addBelongings?.();
+    await this.venue.addBelongings?.();
   }
 
   /** Says whether there was anything to do it to. */
   async drift(what: Drift, which: number, name: string, objects: any[]): Promise<boolean> {
-    const { id, kube } = this.world;
+    const { id, kube } = this;
     const { primary, pods, claims, others } = viewOf(this.subject, name, objects);
     const pick = <T>(items: T[]) => items[which % items.length];
     const patch = async (object: any, changes: object) =>
@@ -85,7 +91,7 @@ export class Others {
       case "make anew":
         await remove(primary);
         // A finalizer holds an attributes class for a moment.
-        await this.world.settle();
+        await this.venue.settle();
         return !!(await kube.create(this.subject.kind as "StorageClass", {
           metadata: { name },
           ...CLASS_KINDS[this.subject.kind].required,
@@ -115,7 +121,7 @@ export class Others {
           pods.find((pod) => claim?.metadata.name.endsWith(pod.metadata.name)),
         );
       case "remove member":
-        return !!this.subject.managesMembers && pods.length > 0 && !!this.world.etcds?.removeMember(pick(pods));
+        return !!this.subject.managesMembers && pods.length > 0 && !!this.venue.etcds?.removeMember(pick(pods));
       case "delete claims":
         return claims.length > 0 && remove(...claims, ...pods);
       case "delete namespace":
@@ -128,20 +134,20 @@ export class Others {
 
   /** A watch may not have seen the delete yet, so the create is what tells. */
   private async awaitNoNamespace(): Promise<void> {
-    await this.world.settle();
+    await this.venue.settle();
     await this.createNamespace().catch((error) =>
       error.status === 409 ? this.awaitNoNamespace() : Promise.reject(error),
     );
   }
 
   async begin(fault: Fault, objects: any[]) {
-    const { id, kube } = this.world;
+    const { id, kube } = this;
     const metadata = { name: "storage", namespace: id };
     const claims = objects.filter(({ kind }) => kind === CLAIM);
     if (fault === "stalled growth") await this.annotate(claims, "stall");
     if (this.faults.has(fault)) return;
     this.faults.add(fault);
-    if (fault === "alarm") this.world.setAlarm?.(true);
+    if (fault === "alarm") this.venue.setAlarm?.(true);
     if (fault === "class cannot expand")
       await kube.patch("StorageClass", `${id}-fast`, { allowVolumeExpansion: false });
     const sizes = claims.map((claim) => bytesOf(requestOf(claim)) / 2 ** 30);
@@ -159,7 +165,7 @@ export class Others {
   }
 
   async lift(objects: any[]) {
-    const { id, kube } = this.world;
+    const { id, kube } = this;
     const { faults } = this;
     if (faults.has("stalled growth"))
       await this.annotate(
@@ -170,13 +176,13 @@ export class Others {
       await kube.patch("StorageClass", `${id}-fast`, { allowVolumeExpansion: true });
     if (faults.has("limit range")) await kube.delete("LimitRange", "storage", id);
     if (faults.has("quota")) await kube.delete("ResourceQuota", "storage", id);
-    this.world.setAlarm?.(false);
+    this.venue.setAlarm?.(false);
     faults.clear();
   }
 
   private async annotate(claims: any[], expansion: string | null) {
     for (const { metadata } of claims.filter((claim) => !claim.metadata.labels?.[BYSTANDER])) {
-      await this.world.kube.patch(
+      await this.kube.patch(
         CLAIM,
         metadata.name,
         { metadata: { annotations: { [EXPANSION]: expansion } } },

@@ -1,4 +1,4 @@
-// Plays one history in one world, and checks the promise after every command.
+// Plays one history at one venue, and checks the promise after every command.
 
 import { buildReport } from "../../provider/cli/report/build";
 import type { Report } from "../../provider/cli/report/model";
@@ -23,7 +23,8 @@ import { QuorumWatch } from "./quorum";
 import { viewOf } from "./reading";
 import { Recovery } from "./recovery";
 import { PRIVATE_KEY, type Subject } from "./subjects";
-import { Tripwire, type World } from "./world";
+import type { Venue } from "./venue";
+import { Writes } from "./writes";
 
 type Up = Omit<Extract<Command, { move: "up" }>, "move">;
 
@@ -49,26 +50,26 @@ export class Play {
   private readonly exports: { draft: Draft; objects: any[]; text: string; load(): Promise<void> }[] = [];
 
   constructor(
-    private readonly world: World,
+    private readonly venue: Venue,
     private readonly history: History,
   ) {
     this.subject = subjectOf(history.type);
     this.memory = new Memory(this.subject);
-    this.others = new Others(world, this.subject);
+    this.others = new Others(venue, this.subject);
     const values = {
       ...this.subject.base,
       ...Object.fromEntries(history.start.map(({ path, value }) => [path, value])),
     };
-    this.first = { resource: "r0", aliases: [], removed: false, values: withId(values, world.id) };
+    this.first = { resource: "r0", aliases: [], removed: false, values: withId(values, venue.id) };
     this.draft = this.first;
-    world.onPod(this.quorum.notice);
+    venue.onPod(this.quorum.notice);
   }
 
   async run() {
     const { type, applied, rounds, ending } = this.history;
     this.trace.push(`declare ${type} ${JSON.stringify(this.first.values)}`);
     await this.others.prepare();
-    this.objects = await this.world.objects();
+    this.objects = await this.venue.objects();
     if (this.subject.members) this.tally.push(`start from ${this.first.values[this.subject.members] ?? 3}`);
     if (applied) await this.applyFirst();
     for (const { changes, command } of rounds) {
@@ -83,7 +84,7 @@ export class Play {
   }
 
   private async recover(draft: Draft) {
-    const { world, memory } = this;
+    const { venue, memory } = this;
     const recovery = new Recovery(this.subject, draft, [memory.applied ?? this.first, ...memory.tried]);
     this.trace.push("recover:");
     for (;;) {
@@ -96,10 +97,11 @@ export class Play {
       if (step.startsOver) await this.update({ ...draft, removed: true }, {}, "destroy");
       if (!step.deletes) continue;
       const before = this.objects;
-      for (const { kind, metadata } of step.deletes) await world.kube.delete(kind, metadata.name, metadata.namespace);
-      this.objects = await world.settle();
+      for (const { kind, metadata } of step.deletes)
+        await venue.world.kube.delete(kind, metadata.name, metadata.namespace);
+      this.objects = await venue.settle();
       memory.noteDrift("mending", objectNameOf(draft), before, this.objects);
-      world.disks?.checkOthers();
+      venue.disks?.checkOthers();
     }
   }
 
@@ -120,52 +122,52 @@ export class Play {
   /** Histories that start with nothing check a first create, so this one goes without its previews. */
   private async applyFirst() {
     const { draft, objects: before } = this;
-    const program = programOf(this.subject, draft, this.world.timeouts.long);
-    const { result } = await this.execute((options) => this.world.stack.up(program, options));
+    const program = programOf(this.subject, draft, this.venue.timeouts.long);
+    const { result } = await this.execute((options) => this.venue.stack.up(program, options));
     this.trace.push("up → the first program is applied");
     rule("the first program can be applied", [!result.ok && result.errors()]);
-    this.objects = await this.world.settle();
+    this.objects = await this.venue.settle();
     const update = { draft, action: "create", result, before, after: this.objects } as Update;
     this.memory.noteUpdate(update);
-    this.world.safeguards?.noteFirst(draft, this.memory);
-    this.world.safeguards?.files.check();
-    this.world.disks?.note(update, this.memory);
+    this.venue.safeguards?.noteFirst(draft, this.memory);
+    this.venue.safeguards?.files.check();
+    this.venue.disks?.note(update, this.memory);
     await this.exportState(draft);
   }
 
   private async exportState(draft: Draft) {
-    const { world, history, objects } = this;
+    const { venue, history, objects } = this;
     const isNeeded = history.rounds.some(({ changes }) => changes.some(({ move }) => move === "import"));
-    const load = isNeeded ? await world.exportState() : undefined;
-    this.exports.unshift({ draft, objects, text: world.stack.stateText(), load });
+    const load = isNeeded ? await venue.exportState() : undefined;
+    this.exports.unshift({ draft, objects, text: venue.stack.stateText(), load });
   }
 
   /** Runs the nightly check wherever somebody or time has changed something that the state does not know. */
   private async checkDriftGate() {
-    const { world, memory } = this;
+    const { venue, memory } = this;
     const { applied } = memory;
-    if (!world.driftGate || !applied || !world.stack.state(applied.resource)) return;
+    if (!venue.driftGate || !applied || !venue.stack.state(applied.resource)) return;
     const { lost, hasData } = memory.of(objectNameOf(applied));
     const isGone = lost === "all" && hasData;
     // A refresh or a failed update takes drift into the state, and from then on a preview shows it.
-    const isAsApplied = this.exports.some(({ draft, text }) => draft === applied && text === world.stack.stateText());
+    const isAsApplied = this.exports.some(({ draft, text }) => draft === applied && text === venue.stack.stateText());
     if (!isGone && !(isAsApplied && (memory.isStale || this.hasWaited))) return;
     this.hasWaited = false;
-    const code = await world.run(new Tripwire(), (options) => world.driftGate({ ...options, mayFail: true }));
+    const code = await venue.run(new Writes(), (options) => venue.driftGate({ ...options, mayFail: true }));
     this.note(`drift check exits ${code}`);
     if (code === 3) return;
     rule("the drift check sees it", [isGone && `the data is gone, and it exits ${code}`]);
-    const { preview, report } = await this.preview(applied, world.timeouts.long, { refresh: true });
+    const { preview, report } = await this.preview(applied, venue.timeouts.long, { refresh: true });
     rule("the drift check sees it", [
       report.status !== "no-changes" && `it exits ${code}, and an update has this to do: ${planOf(preview, report)}`,
     ]);
   }
 
   private async change(change: Change) {
-    const { draft, memory, others, world, objects } = this;
+    const { draft, memory, others, venue, objects } = this;
     switch (change.move) {
       case "edit":
-        this.draft = withValues(draft, withId({ [change.path]: change.value }, world.id));
+        this.draft = withValues(draft, withId({ [change.path]: change.value }, venue.id));
         return this.note(
           change.path === "metadata.name" ? "rename the object" : "edit",
           `set ${change.path} to ${JSON.stringify(this.draft.values[change.path])}`,
@@ -185,15 +187,15 @@ export class Play {
       case "drift": {
         const name = objectNameOf(memory.applied ?? draft);
         if (!(await others.drift(change.what, change.which, name, objects))) return;
-        this.objects = await world.settle();
+        this.objects = await venue.settle();
         memory.noteDrift(change.what, name, objects, this.objects);
         this.note(`drift: ${change.what}`, `drift: ${change.what} (${change.which})`);
-        world.disks?.checkOthers();
+        venue.disks?.checkOthers();
         break;
       }
       case "import": {
         const exported = this.exports[Math.min(change.back, this.exports.length - 1)];
-        if (!exported || exported.text === world.stack.stateText()) return;
+        if (!exported || exported.text === venue.stack.stateText()) return;
         await exported.load();
         memory.noteImport(exported.draft, exported.objects, objects);
         const { resource, values } = exported.draft;
@@ -202,7 +204,7 @@ export class Play {
       case "fault":
         await others.begin(change.what, objects);
         this.quorum.hasAlarm = others.faults.has("alarm");
-        this.objects = await world.settle();
+        this.objects = await venue.settle();
         // It is the one fault that changes how the resource's own objects look.
         if (change.what === "alarm") memory.noteDrift("alarm", this.name, objects, this.objects);
         return this.note(`fault: ${change.what}`);
@@ -210,39 +212,39 @@ export class Play {
         return this.runBackup("a snapshot by hand", change.job);
       case "wait":
         if (change.until === "schedule") return this.runBackup("wait for the schedule");
-        if (!world.safeguards?.age()) return;
+        if (!venue.safeguards?.age()) return;
         this.hasWaited = true;
-        this.objects = await world.objects();
+        this.objects = await venue.objects();
         return this.note("wait for the renewal");
       case "lift":
         if (others.faults.size === 0) return;
         await others.lift(objects);
         this.quorum.hasAlarm = false;
-        this.objects = await world.settle();
+        this.objects = await venue.settle();
         return this.note("lift the faults");
     }
   }
 
   private async runBackup(word: string, byHand?: string) {
-    const { world, memory } = this;
+    const { venue, memory } = this;
     const { applied, isDisturbed, tried } = memory;
     const isWell = !!applied && applied.values.waitForReady !== false && !isDisturbed && tried.length === 0;
     const name = objectNameOf(applied ?? this.draft);
     this.trace.push([word, byHand].filter(Boolean).join(", named "));
-    const words = world.safeguards?.fire(name, memory, isWell && this.others.faults.size === 0, byHand);
-    this.objects = await world.objects();
+    const words = venue.safeguards?.fire(name, memory, isWell && this.others.faults.size === 0, byHand);
+    this.objects = await venue.objects();
     if (!words) return void this.trace.pop();
     this.hasWaited = true;
     this.tally.push(word, ...words);
   }
 
   private async command(command: Command) {
-    const { world, memory, draft, subject } = this;
+    const { venue, memory, draft, subject } = this;
     if (command.move === "up") return void (await this.update(draft, command));
     if (command.move === "destroy") return void (await this.update({ ...draft, removed: true }, command, "destroy"));
     const before = this.objects;
     if (command.move === "refresh") {
-      const { result, writes } = await this.execute((options) => world.stack.refresh(options));
+      const { result, writes } = await this.execute((options) => venue.stack.refresh(options));
       this.note("refresh", `refresh → ${JSON.stringify(result.drift)}`);
       rule("a refresh only reads", [!result.ok && result.errors(), writes[0]]);
       memory.isStale = false;
@@ -251,25 +253,25 @@ export class Play {
     // Both try to get at objects that the stack has made and marked.
     if (!memory.applied || memory.isDisturbed || memory.tried.length > 0) return;
     if (command.move === "namesake") {
-      const namesake = world.namesake();
-      const program = programOf(subject, withValues(memory.applied, { adopt: null }), world.timeouts.short);
+      const namesake = venue.namesake();
+      const program = programOf(subject, withValues(memory.applied, { adopt: null }), venue.timeouts.short);
       const { result, writes } = await this.execute((options) => namesake.up(program, options));
       this.note("namesake", "up by a stack of the same name in another backend");
       rule("a namesake is refused", [result.ok && "its up succeeded", writes[0]]);
-    } else if (world.wrongCluster) {
-      const { result } = await this.execute((options) => world.stack.destroy({ ...options, env: world.wrongCluster }));
+    } else if (venue.wrongCluster) {
+      const { result } = await this.execute((options) => venue.stack.destroy({ ...options, env: venue.wrongCluster }));
       this.note("wrong cluster", "destroy in another cluster with the same CA");
       rule("another cluster is refused", [result.ok && "the destroy succeeded"]);
     }
-    this.objects = await world.objects();
+    this.objects = await venue.objects();
     checkBystanders(before, this.objects);
   }
 
   private async execute(command: (options: RunOptions) => Promise<Result>, kill?: Kill) {
-    const tripwire = new Tripwire(kill);
-    const result = await this.world.run(tripwire, (options) => command({ ...options, mayFail: true }));
+    const writes = new Writes(kill);
+    const result = await this.venue.run(writes, (options) => command({ ...options, mayFail: true }));
     const messages = result.messages.map(({ text }) => text).join("\n");
-    return { result, messages, writes: tripwire.writes, wasKilled: tripwire.hasStruck };
+    return { result, messages, writes: writes.seen, wasKilled: writes.hasStruck };
   }
 
   private async preview(draft: Draft, timeout: string, given: RunOptions) {
@@ -277,7 +279,7 @@ export class Play {
     // Without the flag, the engine does not print the deletes that an earlier replace has left pending.
     const flags = ["--show-replacement-steps"];
     const { result, messages, writes } = await this.execute((options) =>
-      this.world.stack.preview(program, { ...options, ...given, flags }),
+      this.venue.stack.preview(program, { ...options, ...given, flags }),
     );
     const report = buildReport(parsePreview(result.stdout), { failures: [] });
     rule("a preview only reads", writes);
@@ -289,8 +291,8 @@ export class Play {
   }
 
   private async update(draft: Draft, { refresh = false, replace, continueOnError, kill }: Up, verb = "up") {
-    const { world, subject, memory, objects: before } = this;
-    const { stack } = world;
+    const { venue, subject, memory, objects: before } = this;
+    const { stack } = venue;
     const forced = !!replace && !draft.removed && !!stack.state(draft.resource);
     const flags = continueOnError ? ["--continue-on-error"] : [];
     const given = { refresh, replace: forced ? [draft.resource] : undefined };
@@ -299,27 +301,27 @@ export class Play {
       .find(Boolean);
     const isBroken = !draft.removed && breakingPaths(subject, draft).length > 0;
     const mayTimeOut = isBroken || this.others.faults.size > 0 || this.lacksMember(objectNameOf(draft));
-    const timeout = mayTimeOut ? world.timeouts.short : world.timeouts.long;
+    const timeout = mayTimeOut ? venue.timeouts.short : venue.timeouts.long;
 
     const line = [verb, refresh && "--refresh", forced && "--replace", ...flags].filter(Boolean).join(" ");
     this.trace.push(line);
     const { preview, report, shown } = await this.preview(draft, timeout, given);
     const program = programOf(subject, draft, timeout);
     const claimsOf = (objects: any[]) => viewOf(subject, objectNameOf(draft), objects).claims;
-    const etcdsBefore = world.etcds?.on(claimsOf(before)) ?? [];
-    const inside = world.safeguards?.look(draft, before);
+    const etcdsBefore = venue.etcds?.on(claimsOf(before)) ?? [];
+    const inside = venue.safeguards?.look(draft, before);
     if (subject.managesMembers) {
       const { pods } = viewOf(subject, objectNameOf(draft), before);
       this.quorum.staying = pods.slice(0, draft.values.replicas ?? 3).map(({ metadata }) => metadata.name);
     }
     this.quorum.take();
-    world.etcds?.takeLostQuorums();
+    venue.etcds?.takeLostQuorums();
     const { result, messages, writes, wasKilled } = await this.execute(
       (options) =>
         verb === "up" ? stack.up(program, { ...options, ...given, flags }) : stack.destroy({ ...options, refresh }),
       kill,
     );
-    const after = writes.length > 0 ? await world.settle() : await world.objects();
+    const after = writes.length > 0 ? await venue.settle() : await venue.objects();
     this.objects = after;
 
     const outcome = result.ok ? "succeeded" : wasKilled ? "killed" : timedOut(result) ? "timed out" : "refused";
@@ -355,8 +357,8 @@ export class Play {
       before,
       after,
       quorumBreaches: this.quorum.take(),
-      lostQuorums: world.etcds?.takeLostQuorums() ?? [],
-      losesEtcd: etcdsBefore.some((etcd) => !world.etcds?.on(claimsOf(after)).includes(etcd)),
+      lostQuorums: venue.etcds?.takeLostQuorums() ?? [],
+      losesEtcd: etcdsBefore.some((etcd) => !venue.etcds?.on(claimsOf(after)).includes(etcd)),
       inside,
     };
     checkSecrets({ ...shown, "a message": messages, "the state": stack.stateText() });
@@ -365,20 +367,20 @@ export class Play {
         "the state's secret part has a private key",
     ]);
     checkUpdate(update, memory);
-    this.tally.push(...(world.disks?.check(update, memory) ?? []));
-    this.tally.push(...(world.safeguards?.check(update, memory) ?? []));
+    this.tally.push(...(venue.disks?.check(update, memory) ?? []));
+    this.tally.push(...(venue.safeguards?.check(update, memory) ?? []));
     const doomed = new Set(
       ["one", "two"]
-        .map((suffix) => `${world.id}-${suffix}`)
+        .map((suffix) => `${venue.id}-${suffix}`)
         .filter((name) => memory.of(name).mustDelete && !memory.isDisturbed),
     );
     memory.noteUpdate(update);
-    world.disks?.note(update, memory);
+    venue.disks?.note(update, memory);
     if (!result.ok) return result;
     if (!draft.removed && !memory.isStale) await this.exportState(draft);
     checkSuccess(subject, update, memory, (name) => doomed.has(name ?? ""));
     if (!draft.removed && !memory.isStale)
-      rule("the live objects equal the program", world.safeguards?.differences(draft, after) ?? []);
+      rule("the live objects equal the program", venue.safeguards?.differences(draft, after) ?? []);
     if (!draft.removed) await this.checkEmptyPlan(update);
     return result;
   }
@@ -388,7 +390,7 @@ export class Play {
       if (refresh === wasRefreshed && report.status === "no-changes") continue;
       // An update that had nothing to do has not seen drift or what a kill left.
       if (refresh && this.memory.isStale) continue;
-      const { preview, report: next, shown } = await this.preview(draft, this.world.timeouts.long, { refresh });
+      const { preview, report: next, shown } = await this.preview(draft, this.venue.timeouts.long, { refresh });
       checkSecrets(shown);
       rule("then the plan is empty", [
         next.status !== "no-changes" && `${refresh ? "with" : "without"} a refresh: ${planOf(preview, next)}`,

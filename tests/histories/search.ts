@@ -5,7 +5,7 @@ import { type History, histories, type Scope } from "./moves";
 import { Play } from "./play";
 import { Violation } from "./promise";
 import { SUBJECTS } from "./subjects";
-import type { World } from "./world";
+import type { Venue } from "./venue";
 
 /** The folder of each world's test. */
 const FOLDERS = { model: "unit", server: "cluster", engine: "engine" };
@@ -15,7 +15,7 @@ const TYPES = [...Object.keys(SUBJECTS), "EtcdLockserver"];
 
 export interface Search extends Scope {
   name: keyof typeof FOLDERS;
-  open(history: History): Promise<World>;
+  open(history: History): Promise<Venue>;
   /** How many histories to draw when the environment does not say. */
   count: number;
   atOnce: number;
@@ -41,8 +41,8 @@ export const SEARCH_TIMEOUT_MS = 6 * 3600_000;
 const { env } = process;
 
 async function play(search: Search, history: History, tally?: Map<string, number>): Promise<Failure | undefined> {
-  const world = await search.open(history);
-  const game = new Play(world, history);
+  const venue = await search.open(history);
+  const game = new Play(venue, history);
   try {
     await game.run();
     return undefined;
@@ -52,7 +52,7 @@ async function play(search: Search, history: History, tally?: Map<string, number
     return { signature, message, history, trace: game.trace };
   } finally {
     for (const word of game.tally) tally?.set(word, (tally.get(word) ?? 0) + 1);
-    await world.close();
+    await venue.close();
   }
 }
 

@@ -1,5 +1,5 @@
 // Kills one change after each of its writes, against the model and under all the rules of a history.
-import { modelWorld } from "./model-world";
+import { modelVenue } from "./model-venue";
 import type { Change, Edit, History } from "./moves";
 import { Play } from "./play";
 
@@ -43,7 +43,7 @@ async function play(operation: Operation, write: number, [sequel, index]: readon
     ending: refusals && sequel === "undoing the edit" ? "up" : "none",
     latencyMs: [0, 10, 60][index],
   };
-  const game = new Play(await modelWorld(history), history);
+  const game = new Play(await modelVenue(history), history);
   const fail = (why: string) => {
     throw new Error([...game.trace, why, JSON.stringify(history)].join("\n"));
   };

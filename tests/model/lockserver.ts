@@ -4,6 +4,7 @@ import { PodUnreachable } from "../../provider/kube/errors";
 import type { Request, Transport } from "../../provider/kube/transport";
 import type { Program } from "../support/description";
 import { Driver, type DriverRunOptions } from "../support/driver";
+import { isWrite } from "../support/relay";
 import { ModelCluster } from "./cluster";
 
 const NAMESPACE = "default";
@@ -105,6 +106,6 @@ export class ModelLockserver {
     if (method === "GET" || path.includes("accessreviews")) return;
     const full = path.split("?")[0] + (method === "POST" ? `/${body.metadata.name}` : "");
     const sent = { method, target: full.split("/").slice(-2).join("/"), body, at: this.server.now };
-    (path.includes("dryRun") || body?.dryRun ? this.dryRuns : this.writes).push(sent);
+    (isWrite({ method, path, body }) ? this.writes : this.dryRuns).push(sent);
   }
 }

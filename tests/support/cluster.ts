@@ -1,20 +1,18 @@
-import { randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Kube } from "../../dev/kube";
 import type { SandboxInfo } from "../../dev/sandbox";
 import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
+import { unique } from "./names";
+
+export { unique };
 
 /** The cluster that all test files share. It must never get a default StorageClass. */
 export const sandbox: SandboxInfo = JSON.parse(readFileSync(String(process.env.KUBE_STORAGE_SANDBOX), "utf8"));
 
 /** The administrator's client, independent of the provider. */
 export const kube = new Kube(sandbox.kubeconfig);
-
-export function unique(prefix: string) {
-  return `${prefix}-${randomBytes(3).toString("hex")}`;
-}
 
 /** Retries until `check` stops throwing, and returns its result. */
 export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 60_000): Promise<T> {

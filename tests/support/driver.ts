@@ -8,6 +8,7 @@ import { UNKNOWN } from "../../provider/util/json";
 import { childPath } from "../../provider/util/path";
 import { changedKeys, type Declaration, type Program, Result, type Runner, type RunOptions } from "./description";
 import { annotateSecrets, mask, pathsOfSecrets, reveal, type SecretPaths, wrap, wrapAt } from "./secrets";
+import type { Tripwire } from "./tripwire";
 
 export interface Entry {
   name: string;
@@ -39,6 +40,8 @@ export interface DriverOptions {
 export interface DriverRunOptions extends RunOptions {
   /** When this rejects, the provider is dead: its calls fail, and what they would have returned is lost. */
   killed?: Promise<never>;
+  /** Kills the provider at a request of its choice. The driver needs a `platform` for that. */
+  tripwire?: Tripwire;
   /** Runs between a resource's plan and its step, when somebody else may change the cluster. */
   afterPlan?(): void;
 }
@@ -171,7 +174,7 @@ class Run {
     this.session = new Session(
       { ...driver.env, ...options.env },
       async ({ urn, severity, text }) => this.say(urn, severity === "progress" ? "info" : severity, text),
-      driver.platform,
+      options.tripwire?.guard(driver.platform) ?? driver.platform,
     );
   }
 
@@ -351,7 +354,7 @@ class Run {
   }
 
   private async call(type: string, method: string, ...args: unknown[]) {
-    const { killed } = this.options;
+    const { tripwire, killed = tripwire?.killed } = this.options;
     const provider = createProvider(definitionOf(type), this.session);
     if (killed) await Promise.race([killed, undefined]);
     const answer = provider[method](...overTheWire(args));

@@ -5,6 +5,10 @@ import { eventually } from "./cluster";
 import type { Program, RunOptions } from "./description";
 import type { Driver } from "./driver";
 import { relayed } from "./platform";
+import { isWrite } from "./relay";
+import { KILLED, Tripwire } from "./tripwire";
+
+export { isWrite };
 
 const DAY_MS = 24 * 3600_000;
 
@@ -32,44 +36,27 @@ export async function timeOut(stack: Driver, program: Program, isStuck: () => un
   return errors;
 }
 
-/** Dry runs and access reviews change nothing. */
-export function isWrite({ method, path, body }: Request) {
-  return method !== "GET" && !/dryRun|accessreviews/.test(path) && !(body && "dryRun" in body && body.dryRun);
-}
-
 type Chooser = (write: Request) => boolean;
 
 /** An `up` whose provider dies just after the server has carried out the first write that `isLast` chooses. */
 export async function kill(stack: Driver, program: Program, isLast: Chooser, options?: RunOptions) {
-  expect((await upUntil(stack, program, isLast, options)).errors()).toMatch("The provider was killed.");
+  expect((await upUntil(stack, program, isLast, options)).errors()).toMatch(KILLED);
 }
 
 /** Kills an `up` after its nth write, and says whether it made that many. If not, it has to succeed. */
 export async function killAfter(stack: Driver, program: Program, nth: number, options?: RunOptions) {
   let writes = 0;
   const result = await upUntil(stack, program, () => ++writes === nth, options);
-  expect(result.errors()).toMatch(writes < nth ? /^$/ : "The provider was killed.");
+  expect(result.errors()).toMatch(writes < nth ? /^$/ : KILLED);
   return writes === nth;
 }
 
 async function upUntil(stack: Driver, program: Program, isLast: Chooser, options?: RunOptions) {
-  const never = new Promise<never>(() => {});
-  let isDead = false;
-  let die: (error: Error) => void;
-  const killed = new Promise<never>((_resolve, reject) => {
-    die = reject;
+  const tripwire = new Tripwire({
+    after: (request, response) => isWrite(request) && response?.status < 300 && isLast(request),
   });
-  const driver = relayed(stack, {
-    async relay(request, send) {
-      if (isDead) return never;
-      const response = await send();
-      if (!isWrite(request) || response.status >= 300 || !isLast(request)) return response;
-      isDead = true;
-      die(new Error("The provider was killed."));
-      return never;
-    },
-  });
-  const result = await driver.up(program, { ...options, killed, mayFail: true });
+  const driver = relayed(stack, {});
+  const result = await driver.up(program, { ...options, tripwire, mayFail: true });
   stack.entries = driver.entries;
   return result;
 }

@@ -1,26 +1,12 @@
 // The real cluster and the real clock, with a way for a test to step in between them and the provider.
 import { Connection } from "../../provider/kube/connection";
-import type { Request, Response, Transport } from "../../provider/kube/transport";
 import type { Platform } from "../../provider/pulumi/host/session";
 import { type Clock, systemClock } from "../../provider/util/clock";
 import { sandbox } from "./cluster";
 import { Driver } from "./driver";
-import { asRequest } from "./pod-request";
+import { type Relay, through } from "./relay";
 
-/** Gets each request, and the function that really sends it. */
-export type Relay = (request: Request, send: (timeoutMs?: number) => Promise<Response>) => Promise<Response>;
-
-/** The same transport, with its requests and its calls to etcd passed through `relay`. */
-export function through(transport: Transport, relay: Relay): Transport {
-  const overrides: Partial<Transport> = {
-    login: (refused) => transport.login(refused),
-    send: (request, login, usualMs) =>
-      relay(request, (timeoutMs = usualMs) => transport.send(request, login, timeoutMs)),
-    postToPod: (request) =>
-      relay(asRequest(request), async () => ({ ...(await transport.postToPod(request)), warnings: [] })),
-  };
-  return Object.assign(Object.create(transport), overrides);
-}
+export type { Relay };
 
 interface Interference {
   relay?: Relay;

@@ -1,6 +1,6 @@
 import { definitionOf } from "../../provider/resources";
 import { CLASS_SUBJECTS } from "../histories/class-subjects";
-import { modelWorld } from "../histories/model-world";
+import { modelVenue } from "../histories/model-venue";
 import type { History } from "../histories/moves";
 import { expectPromiseToHold, SEARCH_TIMEOUT_MS } from "../histories/search";
 
@@ -27,7 +27,7 @@ test(
   () =>
     expectPromiseToHold({
       name: "model",
-      open: modelWorld,
+      open: modelVenue,
       isModel: true,
       types: Object.keys(CLASS_SUBJECTS),
       shows: ["up killed", "up succeeded"],

@@ -1,5 +1,5 @@
 import { definitionOf } from "../../provider/resources";
-import { modelWorld } from "../histories/model-world";
+import { modelVenue } from "../histories/model-venue";
 import { expectPromiseToHold, SEARCH_TIMEOUT_MS } from "../histories/search";
 import { SUBJECTS } from "../histories/subjects";
 import { RARE } from "../histories/written";
@@ -9,7 +9,7 @@ test(
   () =>
     expectPromiseToHold({
       name: "model",
-      open: modelWorld,
+      open: modelVenue,
       isModel: true,
       written: RARE,
       shows: [

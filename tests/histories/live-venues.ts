@@ -1,27 +1,24 @@
-// The worlds on the sandbox's real API server: one with the in-process driver, and one with the real engine.
+// The venues on the sandbox's real API server: one with the in-process driver, and one with the real engine.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Cache } from "../../dev/cache";
 import { startEtcdOperator } from "../../dev/operators/etcd-io";
 import { startVitessOperator } from "../../dev/operators/vitess";
 import { FaultProxy } from "../../dev/proxy";
-import { Session } from "../../provider/pulumi/host/session";
+import { server } from "../faults/server-world";
 import { eventually, kube, sandbox, unique } from "../support/cluster";
-import { Driver } from "../support/driver";
 import { Stack } from "../support/engine";
 import { ETCDCTL, isReady } from "../support/etcd";
 import type { History } from "./moves";
-import { driven, interruptible, KINDS, type World } from "./world";
+import { driven, KINDS, type StackParts, type Venue } from "./venue";
 
 /** No controller says that it has come to rest. So nothing may change for this long, or for longer if work is left. */
 const QUIET_MS = 400;
 const PATIENCE_MS = 5000;
 
 /** Watches the cluster for all the histories of a test, which run side by side. */
-export class LiveWorlds {
+export class LiveVenues {
   private readonly caches = new Map<string, Cache<any>>();
   private readonly podListeners = new Map<string, (pod: any, isGone: boolean) => void>();
-  private readonly real = new Session({}, async () => {}).platform;
-  private connection?: ReturnType<typeof this.real.connect>;
 
   async start() {
     for (const kind of [...KINDS, "Namespace"] as const) {
@@ -36,16 +33,12 @@ export class LiveWorlds {
     for (const cache of this.caches.values()) cache.stop();
   }
 
-  server = async (history: History): Promise<World> => {
+  server = async (history: History): Promise<Venue> => {
     const shared = await this.cluster(history);
-    const { clock, connect } = this.real;
-    const { platform, run } = interruptible({ clock, connect: (...args) => (this.connection ??= connect(...args)) });
-    const options = { sandbox, platform, project: shared.id };
-    const namesake = () => new Driver({ ...options, env: { PULUMI_BACKEND_URL: "file:///namesake" } });
-    return { ...shared, run, namesake, ...driven(new Driver(options)) };
+    return { ...shared, ...driven(server, shared.id) };
   };
 
-  engine = async (history: History): Promise<World> => {
+  engine = async (history: History): Promise<Venue> => {
     const shared = await this.cluster(history);
     const proxy = await FaultProxy.start(sandbox);
     const options = { project: shared.id, env: { KUBECONFIG: proxy.kubeconfig } };
@@ -59,13 +52,13 @@ export class LiveWorlds {
         return () => stack.import(exported);
       },
       namesake: () => new Stack(options),
-      run(tripwire, command) {
+      run(writes, command) {
         proxy.reset();
         proxy.intercept = (request) => {
-          const wasAlive = !tripwire.hasStruck;
-          const verdict = tripwire.verdict(request.method, request.path, request.isWrite);
+          const wasAlive = !writes.hasStruck;
+          const verdict = writes.verdict(request.method, request.path, request.isWrite);
           const isDue = () => expect(verdict === "hold" || request.status).toBeTruthy();
-          if (wasAlive && tripwire.hasStruck) void eventually(isDue).then(() => stack.killProvider());
+          if (wasAlive && writes.hasStruck) void eventually(isDue).then(() => stack.killProvider());
           return verdict;
         };
         return command({}).finally(() => proxy.hangUp());
@@ -76,7 +69,7 @@ export class LiveWorlds {
     };
   };
 
-  private async cluster({ type }: History): Promise<Omit<World, "stack" | "exportState" | "namesake" | "run">> {
+  private async cluster({ type }: History): Promise<Omit<Venue, StackParts>> {
     const id = unique("h");
     const operator =
       type === "VitessLockserver"
@@ -94,7 +87,7 @@ export class LiveWorlds {
       gather(await Promise.all(KINDS.map((kind) => kube.list(kind, kind === "StorageClass" ? undefined : id))));
     return {
       id,
-      kube,
+      world: server,
       timeouts: { short: "6s", long: "90s" },
       objects,
       settle: async () => {

@@ -1,7 +1,5 @@
 import { PROVISIONER } from "../../dev/node/volumes";
-import { attempt } from "../model/admission";
-import { ModelCluster } from "../model/cluster";
-import { Driver } from "../support/driver";
+import { ModelWorld } from "../model/world";
 import { addBelongings } from "./belongings";
 import { isClass } from "./class-kinds";
 import { CLASS_SUBJECTS } from "./class-subjects";
@@ -10,15 +8,12 @@ import { Disks } from "./disks";
 import type { History } from "./moves";
 import { BYSTANDER } from "./reading";
 import { Safeguards } from "./safeguards";
-import { driven, interruptible, KINDS, type World } from "./world";
+import { driven, KINDS, type Venue } from "./venue";
 
-export async function modelWorld({ type, latencyMs }: History): Promise<World> {
-  const cluster = new ModelCluster("model", latencyMs);
-  const { server, clock } = cluster;
-  const { platform, run } = interruptible({
-    clock,
-    connect: async (_choice, env) => (env.KUBECONFIG ? new ModelCluster(env.KUBECONFIG) : cluster).transport,
-  });
+export async function modelVenue({ type, latencyMs }: History): Promise<Venue> {
+  const world = new ModelWorld({ latencyMs });
+  const { cluster } = world;
+  const { server } = cluster;
   const kinds = [
     ...KINDS,
     ...Object.keys(CLASS_SUBJECTS),
@@ -35,21 +30,14 @@ export async function modelWorld({ type, latencyMs }: History): Promise<World> {
   }
   return {
     id: "h",
-    kube: {
-      create: async (kind, object) => server.create(kind, object),
-      patch: async (kind, name, patch, namespace) => server.patch(kind, name, namespace, patch),
-      patchStatus: async (_kind, object, status) => server.update(object, { status }),
-      delete: async (kind, name, namespace) => void attempt(() => server.delete(kind, name, namespace)),
-    },
-    ...driven(new Driver({ platform, project: "h" })),
-    namesake: () => new Driver({ platform, project: "h", env: { PULUMI_BACKEND_URL: "file:///namesake" } }),
+    world,
+    ...driven(world, "h"),
     timeouts: { short: "30s", long: "300s" },
     settle() {
       cluster.settle();
       return objects();
     },
     objects,
-    run,
     onPod(listener) {
       server.onChange = (object, isGone) => {
         if (object.kind === "Pod") listener(object, isGone);

@@ -1,22 +1,19 @@
-// The histories' model of a cluster, with the proxy's verdicts played at the provider's transport.
+// The model as a world, with the proxy's verdicts played at the provider's transport.
 import { Kube } from "../../dev/kube";
 import { PROVISIONER } from "../../dev/node/volumes";
 import { RequestTimeout } from "../../provider/kube/connection";
 import { PodUnreachable } from "../../provider/kube/errors";
 import type { Request, Response } from "../../provider/kube/transport";
 import type { Clock } from "../../provider/util/clock";
-import type { ApiServer } from "../model/api-server";
-import { ModelCluster } from "../model/cluster";
-import { respond } from "../model/http";
-import { unique } from "../support/cluster";
-import { Driver } from "../support/driver";
-import { isWrite } from "../support/interruptions";
+import { Driver, type DriverOptions } from "../support/driver";
+import { unique } from "../support/names";
 import type { OperatorOptions } from "../support/operators";
-import { through } from "../support/platform";
-import { ifAbsent, type Judge, type Keys, type Line, type World } from "./world";
+import { isWrite, through } from "../support/relay";
+import { ifAbsent, type Judge, type Keys, type Line, type Origin, type World } from "../support/world";
+import type { ApiServer } from "./api-server";
+import { ModelCluster } from "./cluster";
+import { respond } from "./http";
 
-/** The controllers take a step after every tenth request, so they race the provider. */
-const LATENCY_MS = 10;
 const LEAST_SLEEP_MS = 5000;
 const ETCD_TIMEOUT_MS = 15_000;
 
@@ -40,22 +37,27 @@ class ModelKube extends Kube {
   }
 }
 
+interface Pace {
+  /** How long a request takes, which decides how far the controllers get between two of them. */
+  latencyMs?: number;
+  /** Each pause lasts until the controllers have come to rest, which saves the polls in between. */
+  oversleeps?: boolean;
+}
+
 export class ModelWorld implements World {
-  readonly cluster = new ModelCluster("model", LATENCY_MS);
-  readonly kube = new ModelKube(this.cluster.server);
+  readonly cluster: ModelCluster;
+  readonly kube: Kube;
+  private readonly clock: Clock;
 
-  /** It oversleeps until the controllers have come to rest, since the polls in between would be most of a case's cost. */
-  private readonly clock: Clock = {
-    now: this.cluster.clock.now,
-    sleep: (milliseconds) => {
-      this.cluster.settle();
-      return this.cluster.clock.sleep(Math.max(milliseconds, LEAST_SLEEP_MS));
-    },
-  };
-
-  constructor() {
-    this.cluster.server.tracksManagers = true;
-    this.cluster.server.create("Namespace", { metadata: { name: "default" } });
+  constructor({ latencyMs, oversleeps }: Pace) {
+    const cluster = new ModelCluster("model", latencyMs);
+    const sleep = (milliseconds: number) => {
+      cluster.settle();
+      return cluster.clock.sleep(Math.max(milliseconds, LEAST_SLEEP_MS));
+    };
+    this.cluster = cluster;
+    this.kube = new ModelKube(cluster.server);
+    this.clock = oversleeps ? { ...cluster.clock, sleep } : cluster.clock;
   }
 
   async eventually<T>(check: () => T | Promise<T>) {
@@ -63,10 +65,12 @@ export class ModelWorld implements World {
     return check();
   }
 
-  stack(from?: Driver) {
-    const [{ clock }, { transport }] = [this, this.cluster];
-    const platform = { clock, connect: async () => transport };
-    return new Driver({ platform, project: from?.project, entries: from?.entries });
+  /** A run that sets KUBECONFIG finds another, empty cluster. */
+  stack(from?: Origin, env?: DriverOptions["env"]) {
+    const connect = async (_choice: unknown, { KUBECONFIG }: NodeJS.ProcessEnv) =>
+      (KUBECONFIG ? new ModelCluster(KUBECONFIG) : this.cluster).transport;
+    const platform = { clock: this.clock, connect };
+    return new Driver({ platform, env, project: from?.project, entries: from?.entries });
   }
 
   /** The model's operators watch every namespace. */
