@@ -8,6 +8,7 @@ import { UNKNOWN } from "../../provider/util/json";
 import { childPath } from "../../provider/util/path";
 import { changedKeys, type Declaration, type Program, Result, type Runner, type RunOptions } from "./description";
 import { annotateSecrets, mask, pathsOfSecrets, reveal, type SecretPaths, wrap, wrapAt } from "./secrets";
+import type { Tripwire } from "./tripwire";
 
 export interface Entry {
   name: string;
@@ -39,6 +40,10 @@ export interface DriverOptions {
 export interface DriverRunOptions extends RunOptions {
   /** When this rejects, the provider is dead: its calls fail, and what they would have returned is lost. */
   killed?: Promise<never>;
+  /** Kills the provider at a request of its choice. The driver needs a `platform` for that. */
+  tripwire?: Tripwire;
+  /** Runs between a resource's plan and its step, when somebody else may change the cluster. */
+  afterPlan?(): void;
 }
 
 const overTheWire = (value: unknown) => JSON.parse(JSON.stringify(value));
@@ -66,7 +71,8 @@ function references(value: any): string[] {
 /**
  * Calls the provider in the engine's order, in this process, with a fresh session for each run. Of the resource options
  * it knows `aliases`, `dependsOn`, `ignoreChanges`, `retainOnDelete` and `customTimeouts` (as "30s" or "2m"). Of the flags
- * it knows `--continue-on-error` and `--show-replacement-steps`. The constructor and the rest need the real engine.
+ * it knows `--continue-on-error` and `--show-replacement-steps`. It tells the provider of `replaceWith`, but does not
+ * act on it. The constructor and the rest need the real engine.
  */
 export class Driver implements Runner {
   readonly project: string;
@@ -168,7 +174,7 @@ class Run {
     this.session = new Session(
       { ...driver.env, ...options.env },
       async ({ urn, severity, text }) => this.say(urn, severity === "progress" ? "info" : severity, text),
-      driver.platform,
+      options.tripwire?.guard(driver.platform) ?? driver.platform,
     );
   }
 
@@ -246,6 +252,7 @@ class Run {
       this.refused = true;
       throw error;
     });
+    this.options.afterPlan?.();
     if (action) this.result.changes[name] = action;
     const kept = action === "replace" ? undefined : old;
     const entry: Entry = {
@@ -326,6 +333,7 @@ class Run {
         aliases,
         retainOnDelete: options.retainOnDelete,
         ignoreChanges: options.ignoreChanges,
+        replaceWith: options.replaceWith && true,
         timeouts: options.customTimeouts && Object.fromEntries(Object.entries(options.customTimeouts).map(seconds)),
         secrets: secrets.length > 0 ? secrets : undefined,
         preview: this.dryRun,
@@ -346,7 +354,7 @@ class Run {
   }
 
   private async call(type: string, method: string, ...args: unknown[]) {
-    const { killed } = this.options;
+    const { tripwire, killed = tripwire?.killed } = this.options;
     const provider = createProvider(definitionOf(type), this.session);
     if (killed) await Promise.race([killed, undefined]);
     const answer = provider[method](...overTheWire(args));

@@ -1,5 +1,5 @@
 import { CustomResource, type Output } from "@pulumi/pulumi";
-import type { Cluster } from "../../kube/pod-socket";
+import type { Cluster, Metadata } from "../../pulumi/program/args";
 import type { ExternalLockserver } from "./args";
 
 /** The outputs of all three etcd resources. */
