@@ -225,7 +225,7 @@ export class Api implements ReadApi {
     const action = `${verb} ${target.name ? labelOf(type, { ...target, name: target.name }) : type.plural}`;
     if (response.status === 403 && answer?.kind === "Status" && (await this.lacksRight(call))) {
       throw new Forbidden(
-        `Not allowed to ${action}: ${explainLack([verb], type, target.namespace, call.subresource)}`,
+        `Not allowed to ${action}: the credentials lack the permission ${describePermission([verb], type, target.namespace, call.subresource)}. Add it to their role.`,
         403,
       );
     }
@@ -261,10 +261,15 @@ export class Api implements ReadApi {
   }
 }
 
-export function explainLack(verbs: readonly string[], type: ApiType, namespace?: string, subresource?: string): string {
+export function describePermission(
+  verbs: readonly string[],
+  type: ApiType,
+  namespace?: string,
+  subresource?: string,
+): string {
   const resource = quoted([type.plural, subresource ?? []].flat().join("/"));
   const where = namespace ? `in the namespace ${quoted(namespace)}` : "across the cluster";
-  return `the credentials lack the permission ${listed(verbs.map(quoted))} on ${resource} (API group ${groupOf(type) || "core"}) ${where}. Add it to their role.`;
+  return `${listed(verbs.map(quoted))} on ${resource} (API group ${groupOf(type) || "core"}) ${where}`;
 }
 
 function groupOf({ apiVersion }: ApiType): string {

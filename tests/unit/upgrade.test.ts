@@ -15,7 +15,7 @@ test("format 1 keeps its consent unless its last operation was unfinished", () =
 });
 
 test("a loss that format 1 recorded in words is still a loss", () => {
-  expect([read({}).lost, read({ incomplete: "lost all of its volumes" }).lost]).toEqual([undefined, true]);
+  expect([read({}).facts.lost, read({ incomplete: "lost all of its volumes" }).facts.lost]).toEqual([undefined, true]);
 });
 
 test("a format from a later release is refused", () => {

@@ -1,7 +1,7 @@
 // A right that is missing halfway would leave the work half done, so all that a plan needs is asked for first.
 
 import { type Finding, type Permission, type Plan, refusal } from "../../core/plan";
-import { explainLack } from "../../kube/api";
+import { describePermission } from "../../kube/api";
 import type { Operation } from "./operation";
 
 function may(
@@ -14,19 +14,22 @@ function may(
   return cluster.shared(question, () => api.may(verb, type, { namespace }, subresource));
 }
 
-/** A refusal for each permission that the credentials lack. */
+/** One refusal that names all that the credentials lack. */
 export async function checkPermissions(operation: Operation, { needs = [] }: Plan): Promise<Finding[]> {
   const { label, target } = operation.goal;
-  const findings = needs.map(async (permission): Promise<Finding[]> => {
-    const { type, subresource, verbs, isClusterWide, alternative } = permission;
+  const lacks = needs.map(async (permission): Promise<string[]> => {
+    const { type, subresource, verbs, isClusterWide, alternative = "" } = permission;
     const namespace = isClusterWide ? undefined : target.namespace;
     const answers = await Promise.all(verbs.map((verb) => may(operation, verb, permission, namespace)));
     const lacked = verbs.filter((_verb, i) => !answers[i]);
-    if (lacked.length === 0) return [];
-    const advice = explainLack(lacked, type, namespace, subresource);
-    return [refusal(`${label} needs more rights: ${advice}${alternative ? ` ${alternative}` : ""}`)];
+    return lacked.length > 0
+      ? [`  - ${describePermission(lacked, type, namespace, subresource)}. ${alternative}`.trimEnd()]
+      : [];
   });
-  return (await Promise.all(findings)).flat();
+  const lines = (await Promise.all(lacks)).flat();
+  return lines.length > 0
+    ? [refusal([`${label} needs rights that the credentials lack. Add these to their role:`, ...lines].join("\n"))]
+    : [];
 }
 
 /** Credentials that may not change the primary object are for previews, and say nothing about those of the update. */
