@@ -1,7 +1,7 @@
 // What the API server fills in, and what it refuses.
 import { bytesOf, requestOf } from "../../dev/csi/claims";
 import type { ApiServer } from "./api-server";
-import { canonical } from "./json";
+import { isEqual } from "./json";
 
 /** A refusal, as the API server words it. */
 export class Status extends Error {
@@ -13,6 +13,12 @@ export class Status extends Error {
   ) {
     super(message);
   }
+}
+
+export type Refusal = Pick<Status, "code" | "reason" | "message" | "objectName">;
+
+export function notFound(kind: string, name: string): Refusal {
+  return { code: 404, reason: "NotFound", message: `${kind} "${name}" not found`, objectName: name };
 }
 
 export const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";
@@ -124,7 +130,7 @@ const forbidden = ({ metadata }: any, why: string) =>
 
 export function admit(server: ApiServer, object: any, old?: any) {
   const fixed = IMMUTABLE[object.kind];
-  if (old && fixed && canonical(fixed(object)) !== canonical(fixed(old))) {
+  if (old && fixed && !isEqual(fixed(object), fixed(old))) {
     throw invalid(object, "spec: Forbidden: this part of it is immutable after creation");
   }
   if (object.kind === "VolumeAttributesClass" && !old) object.metadata.finalizers = [ATTRIBUTES_PROTECTION];

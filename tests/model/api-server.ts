@@ -1,7 +1,7 @@
 // The model's objects, and the verbs on them. A stored object is never changed, so a list of them is a snapshot.
 import { apiVersionOf, type Kind } from "../../dev/kube";
-import { admit, applyDefaults, Status } from "./admission";
-import { canonical, copy, merge } from "./json";
+import { admit, applyDefaults, notFound, Status } from "./admission";
+import { copy, isEqual, merge } from "./json";
 import { recordManager } from "./managers";
 
 export interface DeleteOptions {
@@ -41,8 +41,9 @@ export class ApiServer {
 
   get(kind: string, name: string, namespace?: string) {
     const object = this.find(kind, name, namespace);
-    if (!object) throw new Status(404, "NotFound", `${kind} "${name}" not found`, name);
-    return object;
+    if (object) return object;
+    const { code, reason, message } = notFound(kind, name);
+    throw new Status(code, reason, message, name);
   }
 
   list(kind: string, namespace?: string): any[] {
@@ -71,15 +72,25 @@ export class ApiServer {
     return dryRun ? object : this.store(object);
   }
 
-  patch(kind: string, name: string, namespace: string | undefined, patch: any, { dryRun, manager }: WriteOptions = {}) {
+  patch(kind: string, name: string, namespace: string | undefined, patch: any, options?: WriteOptions) {
     const old = this.get(kind, name, namespace);
     requireUnchanged(old, patch.metadata);
-    const object = copy({ ...merge(old, patch), status: old.status });
+    return this.rewrite(old, merge(old, patch), options);
+  }
+
+  replace(kind: string, given: any) {
+    const old = this.get(kind, given.metadata.name, given.metadata.namespace);
+    requireUnchanged(old, given.metadata);
+    return this.rewrite(old, given);
+  }
+
+  private rewrite(old: any, given: any, { dryRun, manager }: WriteOptions = {}) {
+    const object = copy({ ...given, status: old.status });
     applyDefaults(object);
     admit(this, object, old);
-    if (canonical(object) === canonical(old)) return old;
+    if (isEqual(object, old)) return old;
     this.track(manager, object, old);
-    if (canonical(object.spec) !== canonical(old.spec)) object.metadata.generation++;
+    if (!isEqual(object.spec, old.spec)) object.metadata.generation++;
     return dryRun ? object : this.store(object);
   }
 

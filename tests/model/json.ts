@@ -10,9 +10,19 @@ export function canonical(value: any): string {
   return `{${keys.sort().map((key) => `${key}:${canonical(value[key])}`)}}`;
 }
 
+/** As comparing the canonical texts, without making them. */
+export function isEqual(a: any, b: any): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => isEqual(item, b[i]));
+  if (!isMap(a) || !isMap(b)) return false;
+  for (const key in a) if (!isEqual(a[key], b[key])) return false;
+  for (const key in b) if (a[key] === undefined && b[key] !== undefined) return false;
+  return true;
+}
+
 /** A JSON merge patch. What it does not change is shared with `target`, up to `target` itself. */
 export function merge(target: any, patch: any): any {
-  if (!isMap(patch)) return Array.isArray(patch) && canonical(target) === canonical(patch) ? target : patch;
+  if (!isMap(patch)) return Array.isArray(patch) && isEqual(target, patch) ? target : patch;
   let result = isMap(target) ? target : {};
   for (const key of Object.keys(patch)) {
     if (patch[key] === undefined) continue;

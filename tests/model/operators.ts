@@ -1,93 +1,46 @@
-// Both operators, as in dev/operators and with the same objects. Each call is one reconciliation.
+// Both operators, with the objects and the decisions of dev/operators. Each call is one reconciliation.
 
-import { bytesOf, requestOf } from "../../dev/csi/claims";
 import * as etcdIo from "../../dev/operators/etcd-io-objects";
-import * as vitess from "../../dev/operators/vitess-objects";
+import * as vitess from "../../dev/operators/vitess-reconcile";
 import { attempt } from "./admission";
 import type { ApiServer } from "./api-server";
-import { isReady, ownedBy, warn } from "./controllers";
+import { warn } from "./controllers";
 import { copy, remembered } from "./json";
 import { isRunning } from "./node";
-
-const SCHEDULED = "rollout.planetscale.com/scheduled";
-const RELEASED = "rollout.planetscale.com/released";
 
 export function runOperators(server: ApiServer) {
   for (const lockserver of server.list("EtcdLockserver")) reconcileLockserver(server, lockserver);
   for (const cluster of server.list("EtcdCluster")) attempt(() => reconcileCluster(server, cluster));
 }
 
-const childrenOf = remembered((lockserver) => {
-  const { spec } = lockserver;
-  const indexes = vitess.INDEXES.filter((index) => (spec.localMemberIndex ?? index) === index);
-  const children = [
-    spec.createClientService !== false && ["Service", vitess.serviceFor(lockserver, "client")],
-    spec.createPeerService !== false && ["Service", vitess.serviceFor(lockserver, "peer")],
-    ...indexes.map((index) => ["PersistentVolumeClaim", vitess.claimFor(lockserver, index)]),
-    ...indexes.map((index) => ["Pod", vitess.podFor(lockserver, index)]),
-    spec.createPDB !== false && ["PodDisruptionBudget", vitess.budgetFor(lockserver)],
-  ];
-  return { indexes, children: children.filter(Boolean) as [string, any][] };
-});
+const childrenOf = remembered(vitess.childrenOf);
+
+/** For each object that needed nothing, what it was compared with. */
+const compared = new WeakMap<object, vitess.Child>();
 
 function reconcileLockserver(server: ApiServer, lockserver: any) {
-  const { name, namespace, generation, deletionTimestamp } = lockserver.metadata;
+  const { namespace, deletionTimestamp } = lockserver.metadata;
   if (deletionTimestamp) return;
-  const { indexes, children } = childrenOf(lockserver);
-  for (const [kind, wanted] of children) keep(server, lockserver, kind, wanted);
-  for (const index of vitess.INDEXES.filter((other) => !indexes.includes(other))) {
-    for (const kind of ["PersistentVolumeClaim", "Pod"])
-      attempt(() => server.delete(kind, `${name}-${index}`, namespace));
+  const find = ({ kind, name }: vitess.Child) => server.find(kind, name, namespace);
+  const children = childrenOf(lockserver);
+  for (const child of children) {
+    const live = find(child);
+    if (compared.get(live) === child) continue;
+    const step = vitess.stepFor(lockserver, child, live);
+    if (step) take(server, lockserver, child, step);
+    else if (live) compared.set(live, child);
   }
-  const ready = indexes.filter((index) => isReady(server.find("Pod", `${name}-${index}`, namespace)));
-  const available = ready.length > indexes.length / 2 ? "True" : "False";
-  server.update(lockserver, { status: { observedGeneration: generation, available } });
+  const pods = children.filter(({ kind, wanted }) => kind === "Pod" && wanted).map(find);
+  // The model's kubelet leaves a stopping pod Ready.
+  const staying = pods.map((pod) => (pod?.metadata.deletionTimestamp ? undefined : pod));
+  server.update(lockserver, { status: vitess.statusOf(lockserver, staying) });
 }
 
-/** For each child that needed nothing, what it was compared with. */
-const compared = new WeakMap<object, object>();
-
-function keep(server: ApiServer, lockserver: any, kind: string, wanted: any) {
-  const { namespace, uid } = lockserver.metadata;
-  const { name, labels, annotations } = wanted.metadata;
-  const fail = (reason: string, why?: { message: string }) =>
-    why && warn(server, lockserver, reason, `${kind} ${name}: ${why.message}`);
-  const live = server.find(kind, name, namespace);
-  if (!live) {
-    const metadata = { ...wanted.metadata, namespace, ownerReferences: [ownedBy(lockserver)] };
-    return fail(
-      "CreateFailed",
-      attempt(() => server.create(kind, { ...wanted, metadata })),
-    );
-  }
-  if (live.metadata.deletionTimestamp || compared.get(live) === wanted) return;
-  if (live.metadata.labels?.[vitess.LOCKSERVER_LABEL] !== lockserver.metadata.name) {
-    return fail("NameCollision", { message: "already exists, but does not have matching labels" });
-  }
-  const owners = live.metadata.ownerReferences ?? [];
-  if (!owners.some((owner) => owner.uid === uid)) {
-    const others = owners.filter((owner) => owner.kind !== lockserver.kind);
-    server.update(live, { metadata: { ownerReferences: [...others, ownedBy(lockserver)] } });
-  }
-  if (kind === "Pod") keepPod(server, live, wanted);
-  else server.update(live, { metadata: { labels, annotations } });
-  if (kind === "PersistentVolumeClaim" && bytesOf(requestOf(wanted)) > bytesOf(requestOf(live))) {
-    const patch = { spec: { resources: { requests: { storage: requestOf(wanted) } } } };
-    return fail(
-      "UpdateFailed",
-      attempt(() => server.patch(kind, name, namespace, patch)),
-    );
-  }
-  compared.set(live, wanted);
-}
-
-/** A change waits until somebody releases the pod, which is then deleted without a thought for the quorum. */
-function keepPod(server: ApiServer, pod: any, wanted: any) {
-  const { name, namespace, annotations } = pod.metadata;
-  const annotate = (patch: object) => server.update(pod, { metadata: { annotations: patch } });
-  if (vitess.isUpToDate(pod, wanted)) annotate({ [SCHEDULED]: null, [RELEASED]: null });
-  else if (RELEASED in annotations) server.delete("Pod", name, namespace);
-  else annotate({ [SCHEDULED]: vitess.pendingDiff(pod, wanted) });
+function take(server: ApiServer, lockserver: any, { kind, name }: vitess.Child, step: vitess.Step) {
+  if (step.verb === "warn") return warn(server, lockserver, step.reason, step.message);
+  if (step.verb === "delete") return void server.delete(kind, name, lockserver.metadata.namespace);
+  const refusal = attempt(() => server[step.verb](kind, step.object));
+  if (refusal) warn(server, lockserver, step.failure[0], `${step.failure[1]}: ${refusal.message}`);
 }
 
 /** It writes the StatefulSet only to change the size, by one member, and only while all members run. */
