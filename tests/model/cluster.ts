@@ -3,7 +3,7 @@ import type { Transport } from "../../provider/kube/transport";
 import type { Clock } from "../../provider/util/clock";
 import { ApiServer } from "./api-server";
 import { collectGarbage, releaseAttributesClasses, runStatefulSets } from "./controllers";
-import { respond } from "./http";
+import { isReview, respond } from "./http";
 import { runJobs } from "./jobs";
 import { Node } from "./node";
 import { runOperators } from "./operators";
@@ -44,7 +44,7 @@ export class ModelCluster {
       requestTimeoutMs: 30_000,
       login: () => login,
       send: async (request) => {
-        this.advance(latencyMs);
+        if (!isReview(request)) this.advance(latencyMs);
         return respond(this.server, request);
       },
       postToPod: async (request) => {

@@ -1,7 +1,7 @@
 // The API server's side of a request.
 import { type Kind, pathOf } from "../../dev/kube";
 import type { Request, Response } from "../../provider/kube/transport";
-import { Status } from "./admission";
+import { notFound, type Refusal, Status } from "./admission";
 import { type ApiServer, versionOf } from "./api-server";
 import { remembered, valueAt } from "./json";
 
@@ -36,50 +36,81 @@ const SERVED = [
     .at(-1),
 }));
 
+const GROUPS = new Map(SERVED.map(({ version }) => [version, SERVED.filter((one) => one.version === version)]));
+
 const PATH =
   /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(\/status)?$/;
 const textOf = remembered(JSON.stringify);
 
+/** An access review reads nothing, and takes no time. */
+export const isReview = ({ path }: Request) => path.includes("/selfsubjectaccessreviews");
+
 export function respond(server: ApiServer, request: Request): Response {
   try {
-    return { status: request.method === "POST" ? 201 : 200, text: serve(server, request), warnings: [] };
+    const answer = serve(server, request);
+    if (typeof answer !== "string") return failure(answer);
+    return { status: request.method === "POST" ? 201 : 200, text: answer, warnings: [] };
   } catch (error) {
     if (!(error instanceof Status)) throw error;
-    const { code, reason, message, objectName: name } = error;
-    const text = JSON.stringify({ kind: "Status", status: "Failure", code, reason, message, details: { name } });
-    return { status: code, text, warnings: [] };
+    return failure(error);
   }
 }
 
-function serve(server: ApiServer, { method, path, body }: Request & { body?: any }): string {
-  const [pathname, search = ""] = path.split("?");
-  if (pathname === "/apis") {
-    const groups = [...new Set(SERVED.map(({ version }) => version))].map((one) => ({
-      versions: [{ groupVersion: one }],
-    }));
-    return textOf({ kind: "APIGroupList", groups });
-  }
-  const [, core, group = core, namespace, plural, name, status] = PATH.exec(pathname) ?? [];
-  if (plural === "selfsubjectaccessreviews") return textOf({ ...body, status: { allowed: true } });
-  const resources = SERVED.filter(({ version }) => version === group);
-  if (!plural && resources.length > 0) return textOf({ kind: "APIResourceList", resources });
-  const kind = resources.find((resource) => resource.name === plural)?.kind;
-  if (!kind) throw new Status(404, "NotFound", "the server could not find the requested resource");
+function failure({ code, reason, message, objectName: name }: Refusal): Response {
+  const text = JSON.stringify({ kind: "Status", status: "Failure", code, reason, message, details: { name } });
+  return { status: code, text, warnings: [] };
+}
 
-  const options = { dryRun: search.includes("dryRun=All"), manager: /fieldManager=([^&]+)/.exec(search)?.[1] };
+/** The provider asks for the same few paths over and over. */
+const routes = new Map<string, ReturnType<typeof parseRoute>>();
+const MAX_ROUTES = 5000;
+
+function routeOf(path: string) {
+  if (routes.size > MAX_ROUTES) routes.clear();
+  return routes.get(path) ?? routes.set(path, parseRoute(path)).get(path);
+}
+
+function parseRoute(path: string) {
+  const [pathname, search = ""] = path.split("?");
+  const [, core, group = core, namespace, plural, name, status] = PATH.exec(pathname) ?? [];
+  const resources = GROUPS.get(group);
+  const query = new URLSearchParams(search);
+  const hasLabels = selector(query.get("labelSelector"), (object, key) => object.metadata.labels?.[key]);
+  const hasFields = selector(query.get("fieldSelector"), valueAt);
+  const groups = [...GROUPS.keys()].map((groupVersion) => ({ versions: [{ groupVersion }] }));
+  const discovery =
+    pathname === "/apis"
+      ? { kind: "APIGroupList", groups }
+      : !plural && resources && { kind: "APIResourceList", resources };
+  return {
+    discovery,
+    kind: resources?.find((resource) => resource.name === plural)?.kind,
+    namespace,
+    name,
+    status,
+    options: { dryRun: query.get("dryRun") === "All", manager: query.get("fieldManager") ?? undefined },
+    selects: (object: any) => hasLabels(object) && hasFields(object),
+  };
+}
+
+/** What is missing is returned and not thrown, because a stack trace would cost more than the rest of a read. */
+function serve(server: ApiServer, request: Request & { body?: any }): string | Refusal {
+  const { method, path, body } = request;
+  if (isReview(request)) return JSON.stringify({ ...body, status: { allowed: true } });
+  const { discovery, kind, namespace, name, status, options, selects } = routeOf(path);
+  if (discovery) return textOf(discovery);
+  if (!kind) return { code: 404, reason: "NotFound", message: "the server could not find the requested resource" };
+
   if (method === "PATCH" && status) return textOf(server.patchStatus(kind, name, namespace, body, options));
   if (method === "POST") return textOf(server.create(kind, body, options));
   if (method === "PATCH") return textOf(server.patch(kind, name, namespace, JSON.parse(JSON.stringify(body)), options));
   if (method === "DELETE")
     return textOf(server.delete(kind, name, namespace, body) ?? { kind: "Status", status: "Success" });
-  if (name) return textOf(server.get(kind, name, namespace));
-
-  const query = new URLSearchParams(search);
-  const hasLabels = selector(query.get("labelSelector"), (object, key) => object.metadata.labels?.[key]);
-  const items = server
-    .list(kind, namespace)
-    .filter(hasLabels)
-    .filter(selector(query.get("fieldSelector"), valueAt));
+  if (name) {
+    const object = server.find(kind, name, namespace);
+    return object ? textOf(object) : notFound(kind, name);
+  }
+  const items = server.list(kind, namespace).filter(selects);
   items.sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   return `{"kind":"${kind}List","metadata":{},"items":[${items.map(textOf)}]}`;
 }

@@ -9,25 +9,34 @@ export interface Party {
   cert?: string;
 }
 
-const MAX_VERDICTS = 1000;
-const verdicts = new Map<string, { leaf: X509Certificate; from: number; to: number; isSigned: Map<string, boolean> }>();
+const MAX_CERTIFICATES = 1000;
+
+/** Computes once for each text. */
+function byText<T>(compute: (text: string) => T): (text: string) => T {
+  const results = new Map<string, T>();
+  return (text) => {
+    if (results.size > MAX_CERTIFICATES) results.clear();
+    return results.get(text) ?? results.set(text, compute(text)).get(text);
+  };
+}
+
+const parse = byText((pem) => new X509Certificate(pem));
+
+const verdictsOn = byText((cert) => {
+  const leaf = parse(cert);
+  const isIssuer = byText((pem) => leaf.checkIssued(parse(pem)) && leaf.verify(parse(pem).publicKey));
+  return {
+    from: Date.parse(leaf.validFrom),
+    to: Date.parse(leaf.validTo),
+    isSignedBy: byText((bundle) => bundle.split(/(?=-----BEGIN)/).some(isIssuer)),
+    names: byText((host) => !!leaf.checkHost(host, { subject: "never" })),
+  };
+});
 
 function trusts({ ca }: Party, { cert }: Party, now: number, host?: string) {
   if (!ca || !cert) return false;
-  if (verdicts.size > MAX_VERDICTS) verdicts.clear();
-  if (!verdicts.has(cert)) {
-    const leaf = new X509Certificate(cert);
-    verdicts.set(cert, { leaf, from: Date.parse(leaf.validFrom), to: Date.parse(leaf.validTo), isSigned: new Map() });
-  }
-  const { leaf, from, to, isSigned } = verdicts.get(cert);
-  if (!isSigned.has(ca)) {
-    const roots = ca.split(/(?=-----BEGIN)/).map((block) => new X509Certificate(block));
-    isSigned.set(
-      ca,
-      roots.some((root) => leaf.checkIssued(root) && leaf.verify(root.publicKey)),
-    );
-  }
-  return isSigned.get(ca) && from <= now && now < to && (!host || !!leaf.checkHost(host, { subject: "never" }));
+  const { from, to, isSignedBy, names } = verdictsOn(cert);
+  return isSignedBy(ca) && from <= now && now < to && (!host || names(host));
 }
 
 class Port {
