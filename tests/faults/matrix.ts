@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { isIn, type Shard } from "../support/shard";
 import { FAULTS, type Fault } from "./faults";
 import type { Point } from "./points";
 import { type Case, inject, NotInjected, type Outcome, type Recording, record } from "./run";
@@ -12,6 +13,8 @@ export interface Selection {
   firstFault?: number;
   /** Only the cases whose names match. A sample is drawn from these. */
   only?: RegExp;
+  /** The part of the cases that this process runs. */
+  shard?: Shard;
 }
 
 export interface Tally {
@@ -79,7 +82,9 @@ export async function runMatrix(stage: Stage, selection: Selection): Promise<Tal
       tally.failures.push(`${nameOf(entry)}${entry.refresh ? ", then with a refresh" : ""}:\n${error.stack}`);
     }
   };
-  const queue = casesOf(points, selection).values();
+  const { shard } = selection;
+  const cases = casesOf(points, selection).filter((_, position) => !shard || isIn(shard, position));
+  const queue = cases.values();
   const work = async () => {
     for (const entry of queue) await run(entry);
   };

@@ -1,4 +1,5 @@
 // What the environment asks of `npm run test:faults`, and the line that it prints for each operation.
+import { shardIn } from "../support/shard";
 import { expectAllPassed, type Selection, type Tally } from "./matrix";
 
 const { KUBE_STORAGE_FAULT_SEED, KUBE_STORAGE_FAULT_SAMPLE, KUBE_STORAGE_FAULT_CASE } = process.env;
@@ -9,6 +10,7 @@ export function selectionFor(index: number, usualSample?: number): Selection {
   return {
     seed: Number(KUBE_STORAGE_FAULT_SEED ?? 1) + index,
     sample,
+    shard: sample === undefined ? shardIn("KUBE_STORAGE_FAULT_SHARD") : undefined,
     firstFault: index * (sample ?? 0),
     only: KUBE_STORAGE_FAULT_CASE ? new RegExp(KUBE_STORAGE_FAULT_CASE) : undefined,
   };

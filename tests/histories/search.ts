@@ -1,6 +1,7 @@
 // Draws histories, plays them, and shrinks those that break the promise.
 import { createHash } from "node:crypto";
 import fc from "fast-check";
+import { isIn, shardIn } from "../support/shard";
 import { type History, histories, type Scope } from "./moves";
 import { Play } from "./play";
 import { Violation } from "./promise";
@@ -77,8 +78,12 @@ export async function searchHistories(search: Search) {
   const seed = env.KUBE_STORAGE_SEED ?? "1";
   const replayed: History | undefined = env.KUBE_STORAGE_REPLAY && JSON.parse(env.KUBE_STORAGE_REPLAY);
   const written = replayed ? [replayed] : (search.written ?? []);
-  const total = written.length + (replayed ? 0 : Number(env[variable] ?? search.count));
+  const shard = shardIn("KUBE_STORAGE_HISTORY_SHARD");
   const types = env.KUBE_STORAGE_HISTORY_TYPES?.split(",") ?? search.types ?? TYPES;
+  // The types take turns, so a shard takes whole turns. Each plays the written histories, which its tally may need.
+  const numbers = Array.from({ length: replayed ? 0 : Number(env[variable] ?? search.count) }, (_, drawn) => drawn);
+  const own = numbers.filter((drawn) => isIn(shard, Math.floor(drawn / types.length)));
+  const total = written.length + own.length;
   const tally = new Map<string, number>();
   const failures = new Map<string, { count: number; smallest: Failure }>();
   const start = Date.now();
@@ -86,7 +91,7 @@ export async function searchHistories(search: Search) {
   let next = 0;
   async function work() {
     for (let index = next++; index < total; index = next++) {
-      const drawn = index - written.length;
+      const drawn = own[index - written.length] ?? -1;
       const ownSeed = createHash("sha256").update(`${seed} ${drawn}`).digest().readInt32BE();
       const arbitrary = drawn < 0 ? undefined : histories(types[drawn % types.length], ownSeed, search);
       const [history] = arbitrary

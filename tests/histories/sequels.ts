@@ -1,4 +1,5 @@
 // Kills one change after each of its writes, against the model and under all the rules of a history.
+import { shardIn } from "../support/shard";
 import { modelVenue } from "./model-venue";
 import type { Change, Edit, History } from "./moves";
 import { Play } from "./play";
@@ -55,8 +56,11 @@ async function play(operation: Operation, write: number, [sequel, index]: readon
 
 /** Gives how many writes the change has at least, and the tally of the history in which it ran to its end. */
 export async function killAfterEachWrite(operation: Operation, sequel: readonly [string, number], quickStride: number) {
-  const stride = process.env.KUBE_STORAGE_ALL_SEQUELS ? 1 : quickStride;
-  for (let write = Math.floor((sequel[1] * stride) / SEQUEL_NAMES.length); ; write += stride) {
+  const { index, count } = shardIn("KUBE_STORAGE_HISTORY_SHARD");
+  const [first, stride] = process.env.KUBE_STORAGE_ALL_SEQUELS
+    ? [index, count]
+    : [Math.floor((sequel[1] * quickStride) / SEQUEL_NAMES.length), quickStride];
+  for (let write = first; ; write += stride) {
     const tally = await play(operation, write, sequel);
     if (!tally.includes("up killed")) return { kills: Math.floor(write / stride), write, tally };
   }
