@@ -153,6 +153,9 @@ test.concurrent("its state after renames and failed updates loses no claim, and 
   const SECRET = "73519246";
   const { site, namespace, stack, identity, program } = await restore("eventful", 7);
   const before = await identity();
+  // Its duration never compacted as it was meant to, so the program has to say which mode it wants.
+  expect((await stack.preview(program, { mayFail: true })).errors()).toMatch("Also set ETCD_AUTO_COMPACTION_MODE");
+  program["flagged-vitess"].args.extraEnv.push({ name: "ETCD_AUTO_COMPACTION_MODE", value: "periodic" });
   const upgraded = { renamed: "update", flagged: "update", "flagged-vitess": "update" };
   const unfinished = { ...upgraded, growing: "update", consenting: "update", "consenting-store": "update" };
   expect((await stack.preview(program, { refresh: true })).changes).toEqual(unfinished);
@@ -166,7 +169,7 @@ test.concurrent("its state after renames and failed updates loses no claim, and 
   expect(preview.changes).toEqual(undone);
   expect((await stack.up(rest)).changes).toEqual(undone);
   const { pods, claims } = await identity();
-  expect(restartedSince(before, { pods })).toEqual(["flagged-0", "growing-0", "renamed-0"]);
+  expect(restartedSince(before, { pods })).toEqual(["flagged-0", "flagged-vitess-1", "growing-0", "renamed-0"]);
   expect(Object.keys(before.pods).filter((name) => !pods[name])).toEqual(["consenting-0", "consenting-store-0"]);
   expect(claims).toEqual(before.claims);
 

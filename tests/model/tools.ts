@@ -98,7 +98,7 @@ export class Tools {
     };
   }
 
-  /** As the scripts in provider/etcd/snapshots/files.ts, which tests/unit/snapshot-files.test.ts runs for real. */
+  /** As the scripts in provider/etcd/lockserver/snapshots/files.ts, which tests/unit/snapshot-files.test.ts runs for real. */
   private rename(folder: string, [saved, file, name, keep, since]: string[]) {
     const { files, times } = this;
     const move = (from: string, to: string) => {
