@@ -13,13 +13,9 @@ export interface ClusterFlags {
   context?: string;
 }
 
-export async function connect(flags: ClusterFlags, host: Host): Promise<Api> {
-  return new Api(await openConnection(flags, host));
-}
-
-export async function openConnection({ kubeconfig, context }: ClusterFlags, host: Host): Promise<Connection> {
+export async function connect({ kubeconfig, context }: ClusterFlags, host: Host): Promise<Api<Connection>> {
   try {
-    return await Connection.open({ kubeconfig, context }, host.env);
+    return new Api(await Connection.open({ kubeconfig, context }, host.env));
   } catch (error) {
     if (!(error instanceof NoKubeconfig)) throw error;
     throw new NoKubeconfig(error.problem, "Give --kubeconfig, or set KUBECONFIG.");

@@ -1,5 +1,3 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { Refusal } from "../core/fault";
 import { listed, quoted, suggestion } from "../util/wording";
 import { type Command, EXIT, type Host, say, UsageError } from "./command";
@@ -50,7 +48,7 @@ export async function dispatch([name, ...args]: readonly string[], host: Host): 
   };
   const load = COMMANDS.get(name ?? "");
   try {
-    if (name === "--version") return print(`${version()}\n`);
+    if (name === "--version") return print(`${require("../../package.json").version}\n`);
     if (name === "--help" || name === "-h" || name === "help") return print(HELP);
     if (name === undefined) throw new UsageError(`Name a command: ${listed([...COMMANDS.keys()], "or")}.`);
     if (!load) throw new UsageError(`There is no command ${quoted(name)}.${suggestion(name, [...COMMANDS.keys()])}`);
@@ -65,8 +63,4 @@ export async function dispatch([name, ...args]: readonly string[], host: Host): 
     host.stderr.write(`See "kube-storage ${load ? `${name} ` : ""}--help".\n`);
     return EXIT.usage;
   }
-}
-
-function version(): string {
-  return (JSON.parse(readFileSync(join(__dirname, "../../package.json"), "utf8")) as { version: string }).version;
 }

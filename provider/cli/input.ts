@@ -1,6 +1,6 @@
 import { createReadStream, statSync } from "node:fs";
 import { Refusal } from "../core/fault";
-import { decodeText } from "../util/text";
+import { decodeText, NOT_TEXT } from "../util/text";
 import type { Host } from "./command";
 
 export const MEBIBYTE = 2 ** 20;
@@ -60,8 +60,8 @@ export async function readText(path: string, host: Host): Promise<string> {
   } catch (error) {
     throw fileError(error);
   }
-  const text = await decodeText(Buffer.concat(chunks), { fatal: true }).catch(() => {
-    throw new Unreadable("is neither UTF-8 nor UTF-16 with a byte order mark. Save it as UTF-8.");
+  const text = await decodeText(Buffer.concat(chunks)).catch(() => {
+    throw new Unreadable(NOT_TEXT);
   });
   return text.replace(/\r\n?/g, "\n");
 }

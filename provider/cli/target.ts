@@ -29,10 +29,10 @@ export function parseTarget(text: string | undefined, { noun, example, rule }: S
 }
 
 /** Finds every etcd with this name, since etcds of different kinds may share one. Fails if there is none. */
-export async function requireEtcds(api: Api, target: ObjectName): Promise<[FoundEtcd, ...FoundEtcd[]]> {
-  const [etcd, ...namesakes] = await findEtcds(api, target);
-  if (!etcd) throw new Refusal(`No etcd named ${quoted(idOf(target))} has pods. Check the name and --context.`);
-  return [etcd, ...namesakes];
+export async function requireEtcds(api: Api, target: ObjectName): Promise<FoundEtcd[]> {
+  const etcds = await findEtcds(api, target);
+  if (etcds.length > 0) return etcds;
+  throw new Refusal(`No etcd named ${quoted(idOf(target))} has pods. Check the name and --context.`);
 }
 
 /** Why `observeEtcd` gave no view. */

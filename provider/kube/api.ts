@@ -10,9 +10,9 @@ import { FIELD_MANAGER } from "./connection";
 import { ApiError, Forbidden, PodFailed, PodRefused, QuotaExceeded, Unreachable } from "./errors";
 import { ACCESS_REVIEWS, PODS } from "./objects";
 import { sendWithRetries } from "./retry";
-import type { Request, Transport } from "./transport";
+import type { Request, Response, Transport } from "./transport";
 
-export interface ApiOptions {
+interface ApiOptions {
   /** When retries stop, in epoch milliseconds. */
   deadline?: number;
   clock?: Clock;
@@ -46,15 +46,16 @@ const METHODS: Record<Verb, Request["method"]> = {
 };
 const PAGE_SIZE = "500";
 const FIRST_POLL_MS = 20;
+const LONGEST_POLL_MS = 500;
 const LEAST_PATIENCE_MS = 2000;
 /** The gRPC status of a request that is wrong whatever the server's state. */
 const INVALID_ARGUMENT = 3;
 const MAX_POD_WORDS = 200;
 
 /** Kubernetes verbs over plain JSON, for one operation. Every write to an existing object is conditional. */
-export class Api implements ReadApi {
+export class Api<Over extends Transport = Transport> implements ReadApi {
   constructor(
-    readonly connection: Transport,
+    readonly connection: Over,
     private readonly options: ApiOptions = {},
   ) {}
 
@@ -64,12 +65,12 @@ export class Api implements ReadApi {
   }
 
   /** Polls an object while `goesOn` is true of it and time remains, and returns the last result. */
-  async getWhile(
-    type: ApiType,
+  async getWhile<T extends KubeObject>(
+    type: ApiType<T>,
     target: ObjectName,
-    goesOn: (object: KubeObject) => boolean,
+    goesOn: (object: T) => boolean,
     patienceMs: number,
-  ): Promise<KubeObject | undefined> {
+  ): Promise<T | undefined> {
     const { clock = systemClock } = this.options;
     const start = clock.now();
     // An operation that is out of time still has to clean up.
@@ -77,7 +78,7 @@ export class Api implements ReadApi {
     for (;;) {
       const object = await this.get(type, target);
       if (!object || !goesOn(object) || clock.now() >= end) return object;
-      await clock.sleep(FIRST_POLL_MS + (clock.now() - start) / 8);
+      await clock.sleep(Math.min(FIRST_POLL_MS + (clock.now() - start) / 8, LONGEST_POLL_MS));
     }
   }
 
@@ -140,15 +141,9 @@ export class Api implements ReadApi {
   /** Whether the cluster has this kind. A bare 404 may come from a gateway, so only discovery can say no. */
   async serves(type: ApiType): Promise<boolean> {
     const discover = async (path: string, key: string): Promise<Json[]> => {
-      const response = await sendWithRetries(
-        this.connection,
-        { method: "GET", path },
-        this.deadline,
-        this.options.clock,
-      );
-      const items = member(parseObject(response.text), key);
-      if (!Array.isArray(items))
-        throw this.failure("list the cluster's APIs", response.status, parseObject(response.text));
+      const { status, text } = await this.send({ method: "GET", path });
+      const items = parseObject(text)?.[key];
+      if (!Array.isArray(items)) throw this.failure("list the cluster's APIs", status, parseObject(text));
       return items;
     };
     const versions = (await discover("/apis", "groups")).flatMap((group) => member(group, "versions") ?? []);
@@ -210,10 +205,13 @@ export class Api implements ReadApi {
     return this.options.deadline ?? Infinity;
   }
 
+  private send(request: Request): Promise<Response> {
+    return sendWithRetries(this.connection, request, this.deadline, this.options.clock);
+  }
+
   private async call(call: Call): Promise<JsonObject | undefined> {
     const { verb, type, target, body } = call;
-    const request = { method: METHODS[verb], path: pathOf(call), body };
-    const response = await sendWithRetries(this.connection, request, this.deadline, this.options.clock);
+    const response = await this.send({ method: METHODS[verb], path: pathOf(call), body });
     if (body) for (const warning of response.warnings) this.options.onWarning?.(this.redact(warning));
     const answer = parseObject(response.text);
     if (response.status < 300 && typeof answer?.kind === "string") return answer;

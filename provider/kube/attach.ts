@@ -1,11 +1,11 @@
 // A running container's standard input, through the API server's attach.
 
-import { messageOf } from "../core/fault";
+import { labelOf } from "../core/common-fields";
+import { withTimeout } from "../util/clock";
 import { member, parseJson } from "../util/json";
-import { quoted } from "../util/wording";
 import type { Connection } from "./connection";
-import { Forbidden, PodUnreachable } from "./errors";
-import { type Endpoint, PodSocket, withTimeout } from "./pod-socket";
+import { PODS } from "./objects";
+import { type Endpoint, PodSocket, unreachable } from "./pod-socket";
 
 const STATUS_CHANNEL = 3;
 
@@ -16,7 +16,7 @@ const STATUS_CHANNEL = 3;
 export class Attachment extends PodSocket {
   constructor(
     private readonly connection: Connection,
-    private readonly pod: Endpoint["pod"],
+    pod: Endpoint["pod"],
     container: string,
   ) {
     // A runtime keeps the session for as long as the container's output is open.
@@ -33,11 +33,7 @@ export class Attachment extends PodSocket {
       await withTimeout(new Promise((resolve) => this.write(data, resolve)), this.connection.requestTimeoutMs);
       if (this.errored) throw this.errored;
     } catch (error) {
-      if (error instanceof Forbidden) throw error;
-      const { namespace, name } = this.pod;
-      throw new PodUnreachable(
-        `Could not write to Pod ${quoted(`${namespace}/${name}`)} through the API server's attach: ${messageOf(error).replace(/\.$/, "")}.`,
-      );
+      throw unreachable(`write to ${labelOf(PODS, this.endpoint.pod)} through the API server's attach`, error);
     }
   }
 

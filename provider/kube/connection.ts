@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import http from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
+import { digestOf } from "../util/digest";
 import { impersonation, logIn } from "./credentials";
 import { Unreachable } from "./errors";
 import { fileOrData, findContext, type KubeContext } from "./kubeconfig";
@@ -51,14 +52,9 @@ export class Connection implements Transport {
     return new Connection(await findContext(choice, env), isInlineKubeconfig(choice.kubeconfig), env);
   }
 
-  get fingerprint(): string {
-    return this.fingerprints[0] ?? "";
-  }
-
   get route(): string {
     const { name, cluster } = this.context;
-    const parts = [this.address, cluster["tls-server-name"], name];
-    return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 16);
+    return digestOf([this.address, cluster["tls-server-name"] ?? null, name ?? null]);
   }
 
   get namespace(): string | undefined {

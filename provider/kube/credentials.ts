@@ -1,10 +1,11 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import { messageOf } from "../core/fault";
+import { withTimeout } from "../util/clock";
 import { isObject, type JsonObject } from "../util/json";
 import { LOGIN_TIMEOUT_MS, pluginFailure, pluginTimeout, runExecPlugin } from "./exec-plugin";
 import { fileOrData, type KubeContext, readKubeFile } from "./kubeconfig";
 
-export interface Credentials {
+interface Credentials {
   authorization?: string;
   cert?: string | Buffer;
   key?: string | Buffer;
@@ -23,7 +24,11 @@ export async function logIn({ user, cluster }: KubeContext): Promise<Credentials
     return { ...rest, authorization: token && bearer(token) };
   }
   if (authorization || !user["auth-provider"]) return { authorization, cert, key };
-  return { authorization: await withinLoginTime(askAuthProvider(user, cluster)), cert, key };
+  return {
+    authorization: await withTimeout(askAuthProvider(user, cluster), LOGIN_TIMEOUT_MS, pluginTimeout),
+    cert,
+    key,
+  };
 }
 
 /** The headers that ask the API server to act as another user. They hold no credential. */
@@ -84,11 +89,4 @@ async function askAuthProvider(user: JsonObject, { server }: JsonObject): Promis
     throw pluginFailure((error as Error).name === "SyntaxError" ? "it gave no valid token" : messageOf(error));
   }
   return headers.Authorization;
-}
-
-function withinLoginTime<T>(login: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(pluginTimeout()), LOGIN_TIMEOUT_MS);
-    login.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

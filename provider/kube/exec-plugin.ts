@@ -9,12 +9,12 @@ import { text } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
 import { isatty } from "node:tty";
 import { messageOf } from "../core/fault";
-import { isObject, type Json, type JsonObject, member } from "../util/json";
-import { quoted } from "../util/wording";
+import { isObject, itemsOf, type JsonObject, member, parseJson } from "../util/json";
+import { asClause, quoted } from "../util/wording";
 import { Unreachable } from "./errors";
 import { fileOrData } from "./kubeconfig";
 
-export interface PluginCredentials {
+interface PluginCredentials {
   token?: string;
   cert?: string;
   key?: string;
@@ -28,7 +28,7 @@ const MAX_REASON_LENGTH = 2000;
 const CLUSTER_EXTENSION = "client.authentication.k8s.io/exec";
 
 export function pluginFailure(cause: string, fix = "Check that kubectl can log in."): Unreachable {
-  return new Unreachable(`The kubeconfig's credential plugin failed: ${cause.trim().replace(/\.$/, "")}. ${fix}`);
+  return new Unreachable(`The kubeconfig's credential plugin failed: ${asClause(cause)}. ${fix}`);
 }
 
 export function pluginTimeout(): Unreachable {
@@ -47,11 +47,11 @@ export async function runExecPlugin(exec: JsonObject, cluster: JsonObject): Prom
   const spec = { interactive, ...(exec.provideClusterInfo === true && { cluster: clusterInfo(cluster) }) };
   const env = {
     ...process.env,
-    ...Object.fromEntries(listOf(exec.env).map((entry) => [member(entry, "name"), member(entry, "value") ?? ""])),
+    ...Object.fromEntries(itemsOf(exec.env).map((entry) => [member(entry, "name"), member(entry, "value") ?? ""])),
     KUBERNETES_EXEC_INFO: JSON.stringify({ kind: "ExecCredential", apiVersion: exec.apiVersion, spec }),
   };
   try {
-    return credentialsIn(await run(String(exec.command), listOf(exec.args).map(String), env, interactive));
+    return credentialsIn(await run(String(exec.command), itemsOf(exec.args).map(String), env, interactive));
   } catch (error) {
     if (error instanceof Unreachable) throw error;
     const { code, name } = error as NodeJS.ErrnoException;
@@ -62,14 +62,10 @@ export async function runExecPlugin(exec: JsonObject, cluster: JsonObject): Prom
   }
 }
 
-function listOf(value: Json | undefined): Json[] {
-  return Array.isArray(value) ? value : [];
-}
-
 /** The `spec.cluster` of an ExecCredential. The CA comes as data even when the kubeconfig names a file. */
 function clusterInfo(cluster: JsonObject): JsonObject {
   const keys = ["server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url", "disable-compression"];
-  const extension = listOf(cluster.extensions).find((entry) => member(entry, "name") === CLUSTER_EXTENSION);
+  const extension = itemsOf(cluster.extensions).find((entry) => member(entry, "name") === CLUSTER_EXTENSION);
   return {
     ...Object.fromEntries(keys.map((key) => [key, cluster[key] || undefined])),
     "certificate-authority-data": fileOrData(cluster, "certificate-authority")?.toString("base64"),
@@ -101,20 +97,11 @@ async function run(command: string, args: string[], env: NodeJS.ProcessEnv, inte
 }
 
 function credentialsIn(output: string): PluginCredentials {
-  const status = statusIn(output);
+  const status = member(parseJson(output), "status");
+  if (!isObject(status)) throw pluginFailure("it printed no ExecCredential");
   const field = (name: string): string | undefined => (status[name] ? String(status[name]) : undefined);
   const [token, cert, key] = ["token", "clientCertificateData", "clientKeyData"].map(field);
   if (!cert !== !key) throw pluginFailure("it gave only one of a client certificate and its key");
   if (!token && !cert) throw pluginFailure("it gave neither a token nor a client certificate");
   return { token, cert, key, expiresAt: Date.parse(field("expirationTimestamp") ?? "") || undefined };
-}
-
-function statusIn(output: string): JsonObject {
-  try {
-    const status = member(JSON.parse(output) as Json, "status");
-    if (isObject(status)) return status;
-  } catch {
-    // The parser's message quotes the output, which is the credential.
-  }
-  throw pluginFailure("it printed no ExecCredential");
 }

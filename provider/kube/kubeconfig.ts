@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import type { YAMLException } from "js-yaml";
 import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
-import { isObject, type Json, type JsonObject, member } from "../util/json";
+import { isObject, itemsOf, type Json, type JsonObject, member } from "../util/json";
 import { listed, quoted } from "../util/wording";
 import { NoKubeconfig, Unreachable } from "./errors";
 
@@ -76,13 +76,16 @@ async function readSources(given: ClusterChoice["kubeconfig"], env: NodeJS.Proce
     const which = given.length <= 200 ? ` ${quoted(given)}` : "";
     throw new Unreachable(`The kubeconfig file${which} does not exist. Give a path, or the kubeconfig's text.`);
   }
-  const { decodeText } = require("../util/text") as typeof import("../util/text");
-  return Promise.all(
-    files.map(async (file) => ({
-      config: parse(await decodeText(readKubeFile(file)), `The kubeconfig ${quoted(file)}`),
-      folder: dirname(file),
-    })),
-  );
+  return Promise.all(files.map(readSource));
+}
+
+async function readSource(file: string): Promise<Source> {
+  const { decodeText, NOT_TEXT } = require("../util/text") as typeof import("../util/text");
+  const label = `The kubeconfig ${quoted(file)}`;
+  const text = await decodeText(readKubeFile(file)).catch(() => {
+    throw new Unreachable(`${label} ${NOT_TEXT}`);
+  });
+  return { config: parse(text, label), folder: dirname(file) };
 }
 
 /** Reads a kubeconfig value that is given either as `<key>-data` in base64 or as a file. */
@@ -119,8 +122,7 @@ function parse(text: string, label: string): JsonObject {
 }
 
 function entries(config: JsonObject, section: string): JsonObject[] {
-  const items = config[`${section}s`];
-  return Array.isArray(items) ? items.filter(isObject) : [];
+  return itemsOf(config[`${section}s`]).filter(isObject);
 }
 
 function namesIn(sources: Source[], section: string): string[] {

@@ -5,9 +5,12 @@ import type { RequestOptions } from "node:https";
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import type { ClientOptions, WebSocket } from "ws";
+import { labelOf } from "../core/common-fields";
+import { messageOf } from "../core/fault";
 import { member, parseJson } from "../util/json";
-import { quoted } from "../util/wording";
-import { Forbidden } from "./errors";
+import { asClause, quoted } from "../util/wording";
+import { Forbidden, PodUnreachable } from "./errors";
+import { PODS } from "./objects";
 import type { PodRequest, Transport } from "./transport";
 
 const PROTOCOL = "v4.channel.k8s.io";
@@ -31,7 +34,7 @@ export abstract class PodSocket extends Duplex {
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly endpoint: Endpoint,
+    protected readonly endpoint: Endpoint,
   ) {
     super({ allowHalfOpen: false });
     this.opened = this.open().catch((error: Error) => void this.destroy(error));
@@ -92,12 +95,9 @@ export abstract class PodSocket extends Duplex {
   }
 }
 
-/** The timer also keeps the process alive for as long as the wait lasts. */
-export function withTimeout<T>(answer: Promise<T>, timeoutMs: number): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-    void answer.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+/** The error to give when a pod does not answer. A missing right is passed on as it is, since it names its own fix. */
+export function unreachable(action: string, error: unknown, cause = messageOf(error)): Error {
+  return error instanceof Forbidden ? error : new PodUnreachable(`Could not ${action}: ${asClause(cause)}.`);
 }
 
 interface Refused {
@@ -107,18 +107,12 @@ interface Refused {
 
 function explain({ status, body }: Refused, { pod, subresource }: Endpoint): Error {
   if (status === 401) return new Error("the cluster refused the credentials (401)");
-  const message = statusMessage(body);
+  const answer = parseJson(body);
   // A proxy or a kubelet may answer 403 too, and no role would mend that.
-  if (message === undefined) return new Error(`the node or a proxy on the way answered HTTP ${status}`);
-  if (status !== 403) return new Error(`the API server answered ${status}: ${message}`);
+  if (member(answer, "kind") !== "Status") return new Error(`the node or a proxy on the way answered HTTP ${status}`);
+  if (status !== 403) return new Error(`the API server answered ${status}: ${member(answer, "message")}`);
   return new Forbidden(
-    `Not allowed to ${ACTIONS[subresource]} Pod ${quoted(`${pod.namespace}/${pod.name}`)}: the credentials need the permissions "get" and "create" on "pods/${subresource}" (API group core) in the namespace ${quoted(pod.namespace)}. Add them to their role.`,
+    `Not allowed to ${ACTIONS[subresource]} ${labelOf(PODS, pod)}: the credentials need the permissions "get" and "create" on "pods/${subresource}" (API group core) in the namespace ${quoted(pod.namespace)}. Add them to their role.`,
     403,
   );
-}
-
-/** The message, if the body is the API server's own Status. */
-function statusMessage(body: string): string | undefined {
-  const answer = parseJson(body);
-  return member(answer, "kind") === "Status" ? String(member(answer, "message")) : undefined;
 }

@@ -1,14 +1,15 @@
 // HTTP to a pod's port, plain or over TLS, through the API server's port-forward.
-import { createHash } from "node:crypto";
 import { Agent, type ClientRequest, type ClientRequestArgs, type IncomingMessage, request as send } from "node:http";
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { connect, createSecureContext } from "node:tls";
+import { labelOf } from "../core/common-fields";
 import { messageOf } from "../core/fault";
 import type { PodTls } from "../core/reader";
-import { quoted } from "../util/wording";
-import { Forbidden, PodUnreachable } from "./errors";
-import { type Cluster, PodSocket, withTimeout } from "./pod-socket";
+import { withTimeout } from "../util/clock";
+import { digestOf } from "../util/digest";
+import { PODS } from "./objects";
+import { type Cluster, PodSocket, unreachable } from "./pod-socket";
 import type { PodRequest } from "./transport";
 
 const DATA_CHANNEL = 0;
@@ -50,9 +51,7 @@ export class PortForwarder extends Agent {
   } {
     const headers = { Host: `${tls?.servername ?? "localhost"}:${port}`, "Content-Type": "application/json" };
     // The agent tells its sockets apart by host and port.
-    const host = createHash("sha256")
-      .update(JSON.stringify([pod.uid, tls]))
-      .digest("hex");
+    const host = digestOf([pod.uid, { ...tls }]);
     const options = { agent: this, method: "POST", host, port, path, headers, target: { pod, port, tls } };
     const request = send(options);
     const response = new Promise<IncomingMessage>((resolve, reject) => {
@@ -82,12 +81,9 @@ async function within<T>(part: Promise<T>, { pod, port, timeoutMs }: PodRequest,
     return await withTimeout(part, timeoutMs);
   } catch (error) {
     request.destroy();
-    if (error instanceof Forbidden) throw error;
+    const action = `reach port ${port} of ${labelOf(PODS, pod)} through the API server's port-forward`;
     const isCut = (error as NodeJS.ErrnoException).code === "ECONNRESET";
-    const cause = isCut ? "the connection closed before the answer came" : messageOf(error).trim().replace(/\.$/, "");
-    throw new PodUnreachable(
-      `Could not reach port ${port} of Pod ${quoted(`${pod.namespace}/${pod.name}`)} through the API server's port-forward: ${cause}.`,
-    );
+    throw unreachable(action, error, isCut ? "the connection closed before the answer came" : undefined);
   }
 }
 

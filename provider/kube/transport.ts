@@ -23,10 +23,8 @@ export type Login = Promise<RequestOptions>;
 /** The way to one cluster. It sends single requests and retries nothing. */
 export interface Transport {
   readonly address: string;
-  /** One for each certificate of the CA bundle, so that a rotation in progress still matches. */
+  /** One for each certificate of the CA bundle, so that a rotation in progress matches. State keeps the first. */
   readonly fingerprints: readonly string[];
-  /** The first of them, which is the one that state keeps. */
-  readonly fingerprint: string;
   /** A digest of what tells apart two clusters that share a CA: the address, the server name and the context. */
   readonly route: string;
   /** The namespace of the kubeconfig's context. */

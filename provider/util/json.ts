@@ -22,6 +22,11 @@ export function keysOf(...values: (Json | undefined)[]): string[] {
   return [...new Set(values.flatMap((value) => (isObject(value) ? Object.keys(value) : [])))].sort();
 }
 
+/** Empty for what is not a list. */
+export function itemsOf(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}
+
 export function stringsIn(value: Json | undefined): string[] {
   if (typeof value === "string") return [value];
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];

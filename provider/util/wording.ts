@@ -13,6 +13,11 @@ export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+/** Another program's message, without its full stop, to go inside a sentence of ours. */
+export function asClause(text: string): string {
+  return text.trim().replace(/\.$/, "");
+}
+
 export function quoted(text: string): string {
   return JSON.stringify(text);
 }

@@ -36,7 +36,6 @@ export class ModelCluster {
     this.transport = {
       address: `https://${name}.invalid`,
       // All models share a CA, as clusters behind Teleport do.
-      fingerprint: "model",
       fingerprints: ["model"],
       route: name,
       namespace: undefined,

@@ -1,5 +1,6 @@
 // Compacts an etcd, defragments its members in turn, and clears its alarm.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../../core/fault";
 import type { Write } from "../../core/step";
 import {
@@ -19,7 +20,6 @@ import type { Api } from "../../kube/api";
 import { PodUnreachable } from "../../kube/errors";
 import { CLAIMS, PODS, type Pod } from "../../kube/objects";
 import { perform } from "../../kube/perform";
-import type { Clock } from "../../util/clock";
 import { listed } from "../../util/wording";
 import { capacityOf } from "../../volumes/claims";
 import { withCleanUp } from "../clean-up";
@@ -34,7 +34,6 @@ type Whole = EtcdView & { leader: MemberStatus };
 
 interface Subject {
   api: Api;
-  clock: Clock;
   label: string;
   pods: readonly Pod[];
   print(line: string): void;
@@ -90,7 +89,7 @@ export class Defragmentation {
 
   /** Its clients would hang for as long as the member is busy. */
   private async outOfService(member: MemberStatus, work: () => Promise<unknown>): Promise<unknown> {
-    const { api, clock, pods } = this.subject;
+    const { api, pods } = this.subject;
     if (pods.length === 1 || !servingLabelOf(member.pod)) return work();
     // Without a version, the patch does not conflict with the kubelet's updates of the status.
     const pod = { ...member.pod, metadata: { ...member.pod.metadata, resourceVersion: undefined } };
@@ -98,7 +97,7 @@ export class Defragmentation {
       void (await api.patch(PODS, pod, { metadata: { labels: { [SERVING_LABEL]: String(serves) } } }));
     await label(false);
     return withCleanUp(
-      () => clock.sleep(LEAVING_SECONDS * 1000).then(work),
+      () => sleep(LEAVING_SECONDS * 1000).then(work),
       () => label(true),
     );
   }
@@ -128,8 +127,8 @@ export class Defragmentation {
   }
 
   private async awaitWhole(patienceMs: number, outcome: string): Promise<Whole> {
-    const { api, clock, label, pods } = this.subject;
-    for (const deadline = clock.now() + patienceMs; ; await clock.sleep(POLL_MS)) {
+    const { api, label, pods } = this.subject;
+    for (const deadline = Date.now() + patienceMs; ; await sleep(POLL_MS)) {
       const etcd = await observeWithLinks(api, pods);
       if (!etcd) throw mayNotAsk(label, pods);
       if (etcd.refusal) throw new Refusal(`${explainRefusal(label, etcd.refusal)} ${outcome}`);
@@ -138,7 +137,7 @@ export class Defragmentation {
       const missing = peers.filter(({ id }) => !healthy.some((status) => status.id === id)).map(({ name }) => name);
       const broken = brokenLinkAmongHealthy(etcd);
       if (leader && missing.length === 0 && !broken) return { ...etcd, leader, statuses: healthy };
-      if (clock.now() < deadline) continue;
+      if (Date.now() < deadline) continue;
       const unhealthy = missing.length > 0 ? `${listed(missing)} is not a healthy voter` : broken;
       const trouble = leader ? unhealthy : "no quorum answers";
       throw new Refusal(`${label} cannot spare a member, because ${trouble}. ${outcome} Run \`kube-storage doctor\`.`);

@@ -5,11 +5,11 @@ import { tlsOf } from "../../etcd/client/mounted-tls";
 import { explainRefusal, observeEtcd } from "../../etcd/client/observe";
 import { SnapshotCheck, snapshotSource, streamSnapshot } from "../../etcd/client/snapshot";
 import { ETCD_KINDS, type FoundEtcd } from "../../etcd/find";
-import { Api } from "../../kube/api";
+import type { Api } from "../../kube/api";
 import type { Connection } from "../../kube/connection";
 import { PodRefused, PodUnreachable } from "../../kube/errors";
 import { listed, quoted } from "../../util/wording";
-import { CLUSTER_HELP, CLUSTER_OPTIONS, openConnection } from "../cluster";
+import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
 import { choice, EXIT, type Host, parseOptions, printable, say, UsageError } from "../command";
 import { inMebibytes, progressOf } from "../progress";
 import { ETCD, mayNotAsk, parseTarget, requireEtcds } from "../target";
@@ -46,15 +46,14 @@ export async function run(args: string[], host: Host): Promise<number> {
   const target = parseTarget(positionals[0], ETCD);
   const kind = flags.kind && choice("--kind", flags.kind, KINDS);
   if (!flags.output || flags.output === "-") throw new UsageError("Name the file to write with --output.");
-  const connection = await openConnection(flags, host);
-  const api = new Api(connection);
+  const api = await connect(flags, host);
   const id = quoted(idOf(target));
   const etcd = pick(await requireEtcds(api, target), kind, id);
   const label = `${etcd.type} ${id}`;
   const source = await chooseSource(api, etcd, label, host);
 
   const check = new SnapshotCheck();
-  await writeWhole(flags.output, download(connection, source, check, host), flags.overwrite === true).catch(
+  await writeWhole(flags.output, download(api.connection, source, check, host), flags.overwrite === true).catch(
     (error: unknown) => {
       if (error instanceof PodRefused) throw new Refusal(explainRefusal(label, error.message));
       if (!(error instanceof PodUnreachable)) throw error;

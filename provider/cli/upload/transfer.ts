@@ -3,13 +3,12 @@
 import { createReadStream } from "node:fs";
 import { labelOf } from "../../core/common-fields";
 import { messageOf, Refusal } from "../../core/fault";
-import { Api } from "../../kube/api";
+import type { Api } from "../../kube/api";
 import { Attachment } from "../../kube/attach";
 import type { Connection } from "../../kube/connection";
 import { PodUnreachable } from "../../kube/errors";
-import { CLAIMS, PODS, type Pod } from "../../kube/objects";
-import type { Clock } from "../../util/clock";
-import { quoted } from "../../util/wording";
+import { CLAIMS, type ContainerStatus, PODS, type Pod } from "../../kube/objects";
+import { asClause, quoted } from "../../util/wording";
 import { withCleanUp } from "../clean-up";
 import { type Host, say } from "../command";
 import { schedulerMessage } from "../doctor/cluster-state";
@@ -17,12 +16,11 @@ import { fileError } from "../input";
 import { progressOf } from "../progress";
 import { CONTAINER, EXIT_EXISTS, EXIT_MISMATCH, podFor, type Upload } from "./manifests";
 
-const POLL_MS = 500;
 /** For the pod to start, for it to check the file, and for it to show why it took no more. */
 const PATIENCE_MS = { start: 5 * 60_000, finish: 15 * 60_000, explain: 15_000 };
 const IMAGE_FAILURES = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 
-type State = NonNullable<NonNullable<NonNullable<Pod["status"]>["containerStatuses"]>[number]["state"]>;
+type State = NonNullable<ContainerStatus["state"]>;
 type Ending = NonNullable<State["terminated"]>;
 
 function stateOf(pod: Pod): State {
@@ -30,17 +28,14 @@ function stateOf(pod: Pod): State {
 }
 
 export class Transfer {
-  private readonly api: Api;
   private readonly pod: Pod;
   private readonly label: string;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly api: Api<Connection>,
     private readonly upload: Upload,
     private readonly host: Host,
-    private readonly clock: Clock,
   ) {
-    this.api = new Api(connection, { clock });
     this.pod = podFor(upload);
     this.label = labelOf(PODS, this.pod.metadata);
   }
@@ -69,12 +64,12 @@ export class Transfer {
     const fix = hasFailed(state)
       ? "Give --image an image with busybox's tools that the cluster can pull."
       : `Run \`kube-storage doctor -n ${this.upload.claim.namespace}\`, and check that no pod on another node has the claim.`;
-    throw new Refusal(`${this.label} did not start: ${cause.replace(/\.$/, "")}. ${fix}`);
+    throw new Refusal(`${this.label} did not start: ${asClause(cause)}. ${fix}`);
   }
 
   private async feed(uid: string): Promise<Ending> {
     const { name } = this.pod.metadata;
-    const stdin = new Attachment(this.connection, { namespace: this.upload.claim.namespace, name, uid }, CONTAINER);
+    const stdin = new Attachment(this.api.connection, { namespace: this.upload.claim.namespace, name, uid }, CONTAINER);
     try {
       const failure = await this.send(stdin);
       if (failure) stdin.destroy();
@@ -116,7 +111,7 @@ export class Transfer {
     if (exitCode === EXIT_MISMATCH) {
       throw new Refusal(`What reached ${claim} differed from the file, and was removed. Run the command again.`);
     }
-    const cause = (message?.trim() || reason || "no message").replace(/\.$/, "");
+    const cause = asClause(message?.trim() || reason || "no message");
     throw new Refusal(
       `${this.label} failed with the exit code ${exitCode}: ${cause}. Check that ${claim} has room and can be written to.`,
     );
@@ -124,16 +119,12 @@ export class Transfer {
 
   /** Gives the pod once its container is as wanted, or as it is when the time is up. */
   private async watch(patienceMs: number, isWanted: (state: State) => boolean): Promise<Pod> {
-    const { api, clock, label } = this;
-    for (const deadline = clock.now() + patienceMs; ; await clock.sleep(POLL_MS)) {
-      const pod = await api.get(PODS, this.pod.metadata);
-      if (!pod) throw new Refusal(`${label} was deleted before the upload was confirmed. Run the command again.`);
-      if (isWanted(stateOf(pod)) || clock.now() >= deadline) return pod;
-      if (pod.status?.phase === "Failed") {
-        const cause = (pod.status.message ?? "no message").replace(/\.$/, "");
-        throw new Refusal(`${label} was stopped: ${cause}. Run the command again.`);
-      }
-    }
+    const isPending = (pod: Pod): boolean => !isWanted(stateOf(pod)) && pod.status?.phase !== "Failed";
+    const pod = await this.api.getWhile(PODS, this.pod.metadata, isPending, patienceMs);
+    if (!pod) throw new Refusal(`${this.label} was deleted before the upload was confirmed. Run the command again.`);
+    if (isWanted(stateOf(pod)) || isPending(pod)) return pod;
+    const cause = asClause(pod.status?.message ?? "no message");
+    throw new Refusal(`${this.label} was stopped: ${cause}. Run the command again.`);
   }
 
   /** The name is random, so the delete needs no precondition. */

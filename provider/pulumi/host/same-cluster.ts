@@ -24,8 +24,9 @@ function systemUidOf({ api, cluster }: Operation): Promise<string | undefined> {
 
 /** What to store about the cluster. Call it only once that is known to be the resource's own. */
 export async function identify(operation: Operation, known?: ClusterIdentity): Promise<ClusterIdentity> {
-  const { fingerprint, route } = operation.api.connection;
-  return { cluster: fingerprint, route, systemUid: known?.route ? known.systemUid : await systemUidOf(operation) };
+  const { fingerprints, route } = operation.api.connection;
+  const [cluster = ""] = fingerprints;
+  return { cluster, route, systemUid: known?.route ? known.systemUid : await systemUidOf(operation) };
 }
 
 /**
