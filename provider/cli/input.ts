@@ -21,10 +21,8 @@ export class Unreadable extends Refusal {
   }
 }
 
-export class PastLimit extends Unreadable {}
-
-export function tooDeep(line: number): PastLimit {
-  return new PastLimit(`nests deeper than the limit of ${MAX_DEPTH} levels.`, line);
+export function tooDeep(line: number): Unreadable {
+  return new Unreadable(`nests deeper than the limit of ${MAX_DEPTH} levels.`, line);
 }
 
 export function placeOf(path: string, line?: number): string {
@@ -46,7 +44,7 @@ export function fileError(error: unknown): Unreadable {
 /** Reads a file, or standard input for `-`. Every line of the result ends in a line feed alone. */
 export async function readText(path: string, host: Host): Promise<string> {
   const requireSize = (bytes: number): void => {
-    if (bytes > MAX_INPUT_BYTES) throw new PastLimit(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
+    if (bytes > MAX_INPUT_BYTES) throw new Unreadable(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
   };
   const chunks: Buffer[] = [];
   let size = 0;

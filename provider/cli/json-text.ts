@@ -1,6 +1,6 @@
 import { lineAt, MAX_DEPTH, tooDeep } from "./input";
 
-export interface JsonSplit {
+interface JsonSplit {
   /** The top-level objects and arrays, each with the white space before it. */
   parts: string[];
   /** What follows them: other text, or a value that was cut off. */

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../util/json";
+import { getAt } from "../util/path";
 import type { Retention } from "./consent";
 import type { Fault } from "./fault";
 import type { KubeObject } from "./objects";
@@ -125,4 +126,10 @@ export function outputNames(table: FieldTable): string[] {
 
 export function derivedOutputs(table: FieldTable): string[] {
   return ["name", ...Object.keys(table.derived ?? {})];
+}
+
+/** The values, together with the outputs that follow from them. */
+export function withDerived(table: FieldTable, values: Values): Values {
+  const derived = Object.entries(table.derived ?? {}).map(([output, derive]) => [output, derive(values)]);
+  return { ...values, name: getAt(values, `${nameHolderOf(table)}.name`), ...Object.fromEntries(derived) };
 }

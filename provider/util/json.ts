@@ -32,6 +32,15 @@ export function stringsIn(value: Json | undefined): string[] {
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
 
+/** A copy of a list or an object with each part mapped. Any other value stays as it is. */
+export function mapParts(
+  value: Json | undefined,
+  map: (part: Json | undefined, key: string | number) => Json | undefined,
+): Json | undefined {
+  if (Array.isArray(value)) return value.map((item, i) => map(item, i) ?? null);
+  return isObject(value) ? Object.fromEntries(keysOf(value).map((key) => [key, map(value[key], key)])) : value;
+}
+
 export function hasUnknown(value: Json | undefined): boolean {
   return typeof value === "object" && value !== null ? Object.values(value).some(hasUnknown) : value === UNKNOWN;
 }

@@ -12,6 +12,10 @@ export function parsePath(text: string): Path {
   });
 }
 
+export function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.every((segment, i) => segment === path[i]);
+}
+
 export function childPath(parent: string, key: string | number): string {
   if (typeof key === "number" || !/^[A-Za-z_]\w*$/.test(key)) return `${parent}[${JSON.stringify(key)}]`;
   return parent === "" ? key : `${parent}.${key}`;

@@ -11,7 +11,8 @@ import { CLUSTER_HELP, CLUSTER_OPTIONS, type ClusterFlags, connect } from "../cl
 import { EXIT, type Host, parseOptions, say, shellWord, UsageError } from "../command";
 import { readFiles } from "./files";
 import { type Found, foundIn, type Tell, withCredentialsHidden } from "./found";
-import { type ImportedKind, kindsNamed, STORAGE_KIND } from "./kinds";
+import { kindsNamed, STORAGE_KIND } from "./kinds";
+import type { Selection } from "./manifests";
 import { writeModule } from "./module";
 import { releaseSteps, resolveTracked } from "./terraform";
 
@@ -47,13 +48,9 @@ const OPTIONS = {
 const STATE_ONLY =
   "The values come from Terraform's state, not from the cluster. State can miss a reclaim policy, topology terms, the order of mount options and the default-class annotation.";
 
-interface Request {
+interface Request extends Selection {
   host: Host;
   flags: ClusterFlags & { "state-only"?: boolean };
-  kinds: readonly ImportedKind[];
-  tell: Tell;
-  isWanted(name: string): boolean;
-  isNamed(name: string): boolean;
 }
 
 interface Gathered {
@@ -81,17 +78,18 @@ export async function run(args: string[], host: Host): Promise<number> {
   const isNamed = (name: string): boolean => wanted.size === 0 || wanted.has(name);
   const isWanted = (name: string): boolean => seen.add(name) && isNamed(name);
   const request = { host, flags, kinds, tell, isWanted, isNamed };
+  const where = flags.file ? "the input" : "the cluster";
   const gathered = flags.file ? await fromFiles(flags.file, request) : await fromCluster(flags.selector, request);
 
   for (const name of positionals.filter((name) => !seen.has(name))) {
     const hint = /[/\\]|\.(ya?ml|json|tfstate)$/.test(name)
       ? " To read a file, use --file."
       : suggestion(name, [...seen]);
-    tell("error", `There is no ${sought} ${quoted(name)} in ${flags.file ? "the input" : "the cluster"}.${hint}`);
+    tell("error", `There is no ${sought} ${quoted(name)} in ${where}.${hint}`);
   }
   const classes = withoutRepeats(gathered.classes, tell);
   if (classes.length > 0) print({ ...gathered, classes }, request);
-  else if (!failed) tell("error", `Found no ${sought} in ${flags.file ? "the input" : "the cluster"}.`);
+  else if (!failed) tell("error", `Found no ${sought} in ${where}.`);
   return failed ? EXIT.failed : EXIT.ok;
 }
 
@@ -161,7 +159,7 @@ function print({ classes, caveat, nextSteps }: Gathered, { host, flags, tell }: 
   const { code, secrets } = writeModule(classes.map(withCredentialsHidden), caveat);
   host.stdout.write(code);
   for (const { kind, name, managers } of classes) {
-    for (const { advice } of managers) tell("warning", `${labelOf(kind.type, { name })}: ${advice}`);
+    for (const advice of Object.values(managers)) tell("warning", `${labelOf(kind.type, { name })}: ${advice}`);
   }
   for (const { key, label, path } of secrets) {
     tell("note", `${label}: ${path} is sensitive. Set it with: pulumi config set --secret ${key}`);

@@ -2,7 +2,7 @@ import { type EventType, FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State,
 import type { Json } from "../../util/json";
 import type { Path } from "../../util/path";
 import { MERGE_KEY } from "../../util/yaml";
-import { lineAt, MAX_DEPTH, MEBIBYTE, PastLimit, tooDeep, Unreadable } from "../input";
+import { lineAt, MAX_DEPTH, MEBIBYTE, tooDeep, Unreadable } from "../input";
 import { splitJson } from "../json-text";
 import { readScalar } from "./scalars";
 
@@ -29,7 +29,7 @@ interface Node extends Spot {
 /** Reads each document alone, as kubectl does, so that a broken one does not hide the others. */
 export function* readDocuments(text: string): Generator<Document | Unreadable> {
   if (text.length > MAX_MANIFEST_CHARACTERS) {
-    throw new PastLimit(`is larger than the limit of ${MAX_MANIFEST_CHARACTERS / MEBIBYTE} MiB for manifests.`);
+    throw new Unreadable(`is larger than the limit of ${MAX_MANIFEST_CHARACTERS / MEBIBYTE} MiB for manifests.`);
   }
   const allowance = { left: 2 * text.length + MAX_ALIAS_GROWTH };
   let line = 1;
@@ -140,7 +140,7 @@ function requireBounded(value: Json | undefined, depth: number, allowance: { lef
   if (depth > MAX_DEPTH) throw tooDeep(line);
   allowance.left -= typeof value === "string" ? value.length + 1 : 1;
   if (allowance.left < 0) {
-    throw new PastLimit(`has aliases that expand past the limit of ${MAX_ALIAS_GROWTH / MEBIBYTE} MiB.`, line);
+    throw new Unreadable(`has aliases that expand past the limit of ${MAX_ALIAS_GROWTH / MEBIBYTE} MiB.`, line);
   }
   if (typeof value !== "object" || value === null) return;
   if (!Array.isArray(value)) for (const key of Object.keys(value)) allowance.left -= key.length;

@@ -5,10 +5,10 @@ import type { Host } from "../command";
 import { fileError, readText, Unreadable } from "../input";
 import { splitJson } from "../json-text";
 import type { Found } from "./found";
-import type { Reading } from "./manifests";
+import type { Reading, Selection } from "./manifests";
 import type { Tracked } from "./terraform-state";
 
-export interface FileContents {
+interface FileContents {
   classes: Found[];
   tracked: Tracked[];
 }
@@ -16,16 +16,16 @@ export interface FileContents {
 const EXTENSIONS = /\.(ya?ml|json|tfstate)$/i;
 
 /** Reads files, folders and standard input. A file that cannot be read is reported, and the others are still read. */
-export async function readFiles(paths: string[], host: Host, reading: Omit<Reading, "file">): Promise<FileContents> {
+export async function readFiles(paths: string[], host: Host, selection: Selection): Promise<FileContents> {
   const contents: FileContents[] = [];
   const visit = async (path: string): Promise<void> => {
     try {
       const inside = path === "-" ? undefined : entriesOf(path);
       if (inside) for (const entry of inside) await visit(entry);
-      else contents.push(readContents(await readText(path, host), { ...reading, file: path }));
+      else contents.push(readContents(await readText(path, host), { ...selection, file: path }));
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
-      reading.tell("error", error.in(path));
+      selection.tell("error", error.in(path));
     }
   };
   for (const path of new Set(paths)) await visit(path);

@@ -1,20 +1,19 @@
-import type { FieldTable, Values } from "../../core/field";
+import type { Values } from "../../core/field";
 import { type Normalised, normalise } from "../../core/normalise";
 import type { KubeObject } from "../../core/objects";
-import type { StorageClassObject } from "../../kube/objects";
 import { filterEntries, type JsonObject, keysOf, member, type StringMap, stringsIn } from "../../util/json";
 import { childPath } from "../../util/path";
 import type { Severity } from "../command";
 import { credentialsIn, namesCredential } from "../credential";
 import { type ImportedKind, STORAGE_KIND } from "./kinds";
-import { isBookkeeping, type Manager, managersOf } from "./managers";
+import { isBookkeeping, type Managers, managersOf } from "./managers";
 
 /** A class that is ready to be written as code. */
 export interface Found {
   kind: ImportedKind;
   name: string;
   values: Values;
-  managers: Manager[];
+  managers: Managers;
   /** A file and line, a Terraform address, or the cluster. */
   origin: string;
   /** Paths of values that the module must take from secret configuration. */
@@ -22,8 +21,6 @@ export interface Found {
 }
 
 export type Tell = (severity: Severity, message: string) => void;
-
-export const OBJECT_TABLE: FieldTable = STORAGE_KIND.table;
 
 const SERVER_METADATA: readonly string[] = [
   "clusterName",
@@ -64,14 +61,7 @@ export function foundIn(
   kind = STORAGE_KIND,
   values = readObject(object, kind).values,
 ): Found {
-  // The cast is safe, because `managersOf` reads only the metadata.
-  return {
-    kind,
-    name: String(object.metadata.name),
-    values,
-    managers: managersOf(object as StorageClassObject),
-    origin,
-  };
+  return { kind, name: String(object.metadata.name), values, managers: managersOf(object), origin };
 }
 
 /** The module goes into a repository, so what looks like a credential has to come from secret configuration too. */

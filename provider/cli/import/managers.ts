@@ -1,15 +1,10 @@
 import { platformHold } from "../../classes/storage-class/platform";
-import type { Metadata } from "../../core/objects";
+import type { KubeObject, Metadata } from "../../core/objects";
 import { isMark, stackOn } from "../../core/ownership";
-import type { StorageClassObject } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 
-/** Somebody else who manages a class. */
-export interface Manager {
-  tool: string;
-  /** Names the manager, and says how to make it release the class. */
-  advice: string;
-}
+/** For each other tool that manages a class: a sentence that names it, and says how to make it release the class. */
+export type Managers = Record<string, string>;
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
 const ALWAYS_NOISE = "kubectl.kubernetes.io/last-applied-configuration";
@@ -35,7 +30,7 @@ export function isBookkeeping(key: string, fromCluster: boolean): boolean {
   return fromCluster && TRACKING_PREFIXES.some((prefix) => key.startsWith(prefix));
 }
 
-export function managersOf(object: StorageClassObject): Manager[] {
+export function managersOf(object: KubeObject): Managers {
   const { metadata } = object;
   const advice = {
     platform: platformAdvice(object),
@@ -43,15 +38,15 @@ export function managersOf(object: StorageClassObject): Manager[] {
     ...toolAdvice(metadata),
     owner: ownerAdvice(metadata),
   };
-  return Object.entries(advice).flatMap(([tool, text]) => (text ? [{ tool, advice: text }] : []));
+  return Object.fromEntries(Object.entries(advice).flatMap(([tool, text]) => (text ? [[tool, text]] : [])));
 }
 
-function platformAdvice(object: StorageClassObject): string | undefined {
+function platformAdvice(object: KubeObject): string | undefined {
   const hold = platformHold(object);
   return hold && `The platform also manages this class (${hold.sign}) and ${hold.behaviour}.`;
 }
 
-function stackAdvice(object: StorageClassObject): string | undefined {
+function stackAdvice(object: KubeObject): string | undefined {
   const stack = stackOn(object);
   return stack && `The stack ${quoted(stack)} manages this class. Any other stack needs adopt: "force" to take it.`;
 }

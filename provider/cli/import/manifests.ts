@@ -1,6 +1,6 @@
 import { describeFault, type Fault } from "../../core/fault";
 import type { KubeObject } from "../../core/objects";
-import { filterEntries, isObject, type Json, type JsonObject, keysOf, member } from "../../util/json";
+import { filterEntries, isObject, type Json, type JsonObject, mapParts } from "../../util/json";
 import { childPath, getAt, type Path, parsePath, setAt } from "../../util/path";
 import { listed, quoted, suggestion } from "../../util/wording";
 import { placeOf, Unreadable } from "../input";
@@ -11,8 +11,8 @@ import { placeholderFaults } from "./placeholders";
 
 const TEXT_COLLECTIONS: readonly string[] = ["metadata.labels", "metadata.annotations", "parameters", "mountOptions"];
 
-export interface Reading {
-  file: string;
+/** Which classes the user has asked for, and how to tell the user about them. */
+export interface Selection {
   kinds: readonly ImportedKind[];
   tell: Tell;
   /** A class that was not asked for is skipped, and its faults are not reported. */
@@ -20,6 +20,8 @@ export interface Reading {
   /** The same question for a class that cannot be imported, so it does not count as found. */
   isNamed(name: string): boolean;
 }
+
+export type Reading = Selection & { file: string };
 
 interface Manifest {
   object: JsonObject;
@@ -126,16 +128,9 @@ function asSent({ object, locate }: Manifest, warn: (path: string, message: stri
   const sent: JsonObject = { ...object, metadata: filterEntries(given, (key) => given[key] !== null) };
   for (const path of ["metadata.name", ...TEXT_COLLECTIONS]) {
     const value = getAt(sent, path);
-    if (Array.isArray(value)) {
-      setAt(
-        sent,
-        path,
-        value.map((item, i) => asText(item, childPath(path, i))),
-      );
-    } else if (isObject(value)) {
-      const entries = keysOf(value).map((key) => [key, asText(member(value, key), childPath(path, key))]);
-      setAt(sent, path, Object.fromEntries(entries) as JsonObject);
-    } else if (value !== undefined && value !== null) setAt(sent, path, asText(value, path));
+    if (value === undefined || value === null) continue;
+    const partAsText = (part: Json | undefined, key: string | number): Json => asText(part, childPath(path, key));
+    setAt(sent, path, typeof value === "object" ? mapParts(value, partAsText) : asText(value, path));
   }
   return sent as KubeObject;
 }

@@ -4,14 +4,14 @@ import { childPath, getAt, parsePath, setAt } from "../../util/path";
 import type { Found } from "./found";
 import { comment, Identifiers, literal, stringLiteral } from "./typescript";
 
-export interface Module {
+interface Module {
   code: string;
   /** The secret configuration that the code reads, and the value that each key stands for. */
   secrets: { key: string; label: string; path: string }[];
 }
 
 export function writeModule(classes: readonly Found[], caveat?: string): Module {
-  const identifiers = new Identifiers(["config", "pulumi"]);
+  const identifiers = new Identifiers();
   const configKeys = new Identifiers();
   const secrets: Module["secrets"] = [];
   const declarations = classes.map((found) => {
@@ -22,8 +22,8 @@ export function writeModule(classes: readonly Found[], caveat?: string): Module 
       secrets.push({ key, label: labelOf(kind.type, { name }), path });
       return `config.requireSecret(${stringLiteral(key)})`;
     });
-    const options = managers.some(({ tool }) => tool === "platform") ? ", { retainOnDelete: true }" : "";
-    const comments = managers.map(({ advice }) => comment(advice)).join("");
+    const options = managers.platform ? ", { retainOnDelete: true }" : "";
+    const comments = Object.values(managers).map(comment).join("");
     return `${comments}export const ${identifiers.for(name)} = new ${kind.type.kind}(${stringLiteral(name)}, ${args}${options});\n`;
   });
   const types = [...new Set(classes.map(({ kind }) => kind.type.kind))].sort();

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { StorageClassObject } from "../../kube/objects";
-import { isObject, type Json, type JsonObject, keysOf, member, stringsIn, toJson } from "../../util/json";
-import { childPath, getAt } from "../../util/path";
+import { isObject, itemsOf, type Json, type JsonObject, keysOf, member, stringsIn, toJson } from "../../util/json";
+import { childPath, getAt, startsWith } from "../../util/path";
 import type { Severity } from "../command";
 import { Unreadable } from "../input";
 import { readDocuments } from "./documents";
@@ -201,7 +201,7 @@ function objectIn(text: Json | undefined): JsonObject | undefined {
 }
 
 function secretPaths(object: JsonObject, marked: string[][]): Set<string> {
-  const isMarked = (path: string[]): boolean => marked.some((start) => start.every((step, i) => step === path[i]));
+  const isMarked = (path: string[]): boolean => marked.some((start) => startsWith(path, start));
   const paths = ["parameters", "metadata.labels", "metadata.annotations", "mountOptions"].flatMap((field) => {
     const value = getAt(object, field);
     if (Array.isArray(value)) return isMarked([field]) ? value.map((_item, i) => childPath(field, i)) : [];
@@ -218,8 +218,7 @@ function unwrapped(manifest: Json | undefined): JsonObject | undefined {
 }
 
 function classOf(attributes: JsonObject): JsonObject {
-  const items = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
-  const [metadata] = items(attributes.metadata);
+  const [metadata] = itemsOf(attributes.metadata);
   return toJson({
     kind: "StorageClass",
     metadata: {
@@ -234,7 +233,7 @@ function classOf(attributes: JsonObject): JsonObject {
     volumeBindingMode: attributes.volume_binding_mode,
     allowVolumeExpansion: attributes.allow_volume_expansion,
     mountOptions: attributes.mount_options,
-    allowedTopologies: items(attributes.allowed_topologies).map((term) => ({
+    allowedTopologies: itemsOf(attributes.allowed_topologies).map((term) => ({
       matchLabelExpressions: member(term, "match_label_expressions"),
     })),
   });

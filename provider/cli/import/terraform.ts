@@ -1,11 +1,11 @@
 import { type Change, changesBetween, describeChanges } from "../../core/changes";
 import { describeFault } from "../../core/fault";
 import type { StorageClassObject } from "../../kube/objects";
-import { equal } from "../../util/json";
+import { equal, filterEntries } from "../../util/json";
 import { quoted } from "../../util/wording";
 import { shellWord } from "../command";
-import { type Found, foundIn, OBJECT_TABLE, readObject, type Tell } from "./found";
-import { KINDS } from "./kinds";
+import { type Found, foundIn, readObject, type Tell } from "./found";
+import { KINDS, STORAGE_KIND } from "./kinds";
 import type { Tracked } from "./terraform-state";
 
 /** The state gives the names and the cluster gives the values. With `--state-only`, the state gives both. */
@@ -37,12 +37,12 @@ export function resolveTracked(tracked: Tracked[], cluster: StorageClassObject[]
     if (recorded.metadata.uid && recorded.metadata.uid !== object.metadata.uid) {
       tell("warning", `${about} has another UID than the state records. Check that this is the right cluster.`);
     }
-    const changes = changesBetween(OBJECT_TABLE, state.values, found.values).filter(isRealDifference);
+    const changes = changesBetween(STORAGE_KIND.table, state.values, found.values).filter(isRealDifference);
     if (changes.length > 0) {
       const differences = describeChanges(changes);
       tell("warning", `${about} differs from state to cluster: ${differences}. The module has the cluster's values.`);
     }
-    const managers = found.managers.filter(({ tool }) => tool !== "terraform");
+    const managers = filterEntries(found.managers, (tool) => tool !== "terraform");
     return [{ ...found, managers, secrets: secrets(object) }];
   });
 }

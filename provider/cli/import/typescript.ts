@@ -5,25 +5,21 @@ import { childPath } from "../../util/path";
 import { printable } from "../command";
 
 const WIDTH = 100;
+/** The words of TypeScript, and the two names that the module itself declares. */
 const RESERVED = `abstract any arguments as async await boolean break case catch class const constructor continue
   debugger declare default delete do else enum eval export exports extends false finally for function global globalThis
   if implements import in instanceof interface let module new null number of package private process protected public
   require return static string super switch symbol then this throw true try type typeof undefined var void while with
-  yield`.split(/\s+/);
+  yield config pulumi`.split(/\s+/);
 
 /** Hands out camel-case identifiers, each only once. */
 export class Identifiers {
-  private readonly taken: Set<string>;
+  private readonly taken = new Set<string>();
   private readonly lastSuffix = new Map<string, number>();
-
-  constructor(private readonly reserved: readonly string[] = []) {
-    this.taken = new Set([...RESERVED, ...reserved]);
-  }
 
   for(name: string): string {
     const camel = name.replace(/[^A-Za-z0-9]+(.?)/g, (_gap, next: string) => next.toUpperCase());
-    const isReserved = RESERVED.includes(camel) || this.reserved.includes(camel);
-    const stem = /^\d/.test(camel) ? `class${camel}` : isReserved ? `${camel}Class` : camel;
+    const stem = /^\d/.test(camel) ? `class${camel}` : RESERVED.includes(camel) ? `${camel}Class` : camel;
     let identifier = stem;
     while (this.taken.has(identifier)) {
       const suffix = (this.lastSuffix.get(stem) ?? 1) + 1;
@@ -45,7 +41,7 @@ export function comment(text: string): string {
 }
 
 /** Code to write in place of the value at a path, if any. */
-export type Substitute = (path: string) => string | undefined;
+type Substitute = (path: string) => string | undefined;
 
 /** Writes the outermost object with one member on each line. A nested value takes a single line if it fits. */
 export function literal(value: Json | undefined, substitute: Substitute, path = "", indent = "", lead = 0): string {

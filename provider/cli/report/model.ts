@@ -9,7 +9,6 @@ export const ACTIONS = ["delete", "replace", "update", "create", "adopt", "forge
 export type Action = (typeof ACTIONS)[number];
 
 export const GATES = ["replace", "delete", "data-loss"] as const;
-export type Gate = (typeof GATES)[number];
 
 /** The gravest comes first. */
 export const DATA_LOSS_KINDS: readonly DataLoss[] = ["deletion", "lost", "consent"];

@@ -1,23 +1,40 @@
 // What a step means for one of this package's resources. Its `impact` says what happens to data.
 
 import type { ResourceDefinition } from "../../core/definition";
+import { namesObject } from "../../core/field";
 import type { Impact } from "../../core/impact";
-import { equal, type Json, stringsIn, UNKNOWN } from "../../util/json";
+import { readState } from "../../pulumi/host/state";
+import { equal, type Json, type JsonObject, UNKNOWN } from "../../util/json";
 import { getAt } from "../../util/path";
 import { quoted } from "../../util/wording";
-import { SECRET } from "../credential";
-import { editOf } from "./edit";
 import { parseUrn, type State, type Step } from "./preview";
-import { NAME_PATHS, objectsOf } from "./subjects";
+import { objectsOf } from "./subjects";
 import { adopts, forgotten, type Meaning, type Planned, type Update } from "./update";
-import { fieldChanges, hiddenPaths, incompleteOf, valuesOf } from "./values";
+import {
+  changesIn,
+  fieldChanges,
+  hiddenPaths,
+  holdsSecret,
+  incompleteOf,
+  valuesOf,
+  wantedOf,
+  withSecretsAs,
+} from "./values";
 
 export function ours(definition: ResourceDefinition, planned: Planned, update: Update): Meaning {
   const { table } = definition;
   const { step, action } = planned;
-  const unfinished = incompleteOf(step.oldState);
+  const { oldState, newState } = step;
+  const unfinished = incompleteOf(oldState);
+  const [before, after] = [valuesOf(table, oldState), valuesOf(table, newState)];
+  // The edit goes from the old outputs to the new inputs, as in the provider's own `diff` and `delete`.
+  const outputs = oldState?.outputs ?? {};
   const impact = definition.impact({
-    ...editOf(table, step, action === "replace"),
+    applied: oldState ? readState(table, withSecretsAs(UNKNOWN, outputs) as JsonObject).applied : undefined,
+    wanted: newState ? wantedOf(table, newState) : undefined,
+    changes: oldState && newState ? changesIn(table, valuesOf(table, { inputs: outputs }), after, step) : [],
+    replaces: action === "replace",
+    retainOnDelete: oldState?.retainOnDelete ?? false,
     unfinished: unfinished !== undefined,
     adopts: adopts(planned) || mayAdopt(step),
     others: update.wanted.get(table.type),
@@ -25,10 +42,10 @@ export function ours(definition: ResourceDefinition, planned: Planned, update: U
   if (action === "delete") return ofDelete(planned, impact, update);
 
   const { notes, dataLoss: dataLossKind, exposure, replacedClaims, consequences } = impact;
-  const [before, after] = [valuesOf(table, step.oldState), valuesOf(table, step.newState)];
   const hidden = hiddenPaths(step);
-  if (!step.oldState) {
-    const settings = fieldChanges(table, before, after, hidden).filter(({ path }) => !NAME_PATHS.includes(path));
+  if (!oldState) {
+    const unnamed = { ...table, fields: table.fields.filter((field) => !namesObject(field)) };
+    const settings = fieldChanges(unnamed, before, after, hidden);
     const fields = settings.map(({ path, effect, after }) => ({ path, effect, after, forcesReplace: false }));
     return { action: adopts(planned) ? "adopt" : action, fields, notes, dataLossKind, exposure };
   }
@@ -82,5 +99,5 @@ function hasTakenOver(successor: State | undefined, old: State): boolean {
 function isSurelySameCluster(old: State, adopter: State | null | undefined): boolean {
   const choice = (state: State | null | undefined): Json =>
     ["cluster", "__context.kubeCluster"].map((path) => getAt(state?.inputs, path) ?? null);
-  return equal(choice(old), choice(adopter)) && !stringsIn(choice(old)).includes(SECRET);
+  return equal(choice(old), choice(adopter)) && !holdsSecret(choice(old));
 }

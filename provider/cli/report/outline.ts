@@ -2,7 +2,7 @@
 
 import type { DataLoss } from "../../core/impact";
 import { equal, type Json } from "../../util/json";
-import { count, listed } from "../../util/wording";
+import { capitalised, count, listed } from "../../util/wording";
 import { SECRET } from "../credential";
 import {
   ACTIONS,
@@ -101,7 +101,7 @@ function summaryOf({ status, counts, drift, warnings, refreshOnly }: Report): st
 function changeItem(change: ResourceChange): Item {
   const { action, dataLossKind, fields, notes } = change;
   const loss = dataLossKind ? `, ${DATA_LOSS_WORDS[dataLossKind].label}:` : "";
-  const label = `${action[0]?.toUpperCase()}${action.slice(1)}${loss}`;
+  const label = capitalised(action) + loss;
   const causesFirst = fields.toSorted((a, b) => Number(b.forcesReplace) - Number(a.forcesReplace));
   const isNew = action === "create" || action === "adopt";
   const lines = causesFirst.map((field, i): Line => {

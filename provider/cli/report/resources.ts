@@ -10,9 +10,7 @@ import { definitionAt, subjectOf } from "./subjects";
 import { type Planned, type Update, updateOf } from "./update";
 
 export function resourceChanges(histories: readonly History[]): ResourceChange[] {
-  const all = histories.flatMap(({ step, action, isPendingDelete }) =>
-    step && action ? [{ step, action, isPendingDelete }] : [],
-  );
+  const all = histories.filter((one): one is Planned => Boolean(one.step && one.action));
   const resources = all.filter(({ step }) => !isRootStack(step.urn));
   // List the stack's own step only if it is the sole change.
   const planned = resources.length > 0 ? resources : all;

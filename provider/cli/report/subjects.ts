@@ -2,7 +2,7 @@
 
 import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
-import { type FieldTable, nameHolderOf } from "../../core/field";
+import { type FieldTable, nameHolderOf, namesObject } from "../../core/field";
 import { TYPE_PREFIX } from "../../pulumi/program/stub";
 import { RESOURCES } from "../../resources";
 import { isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
@@ -13,11 +13,6 @@ import { parseUrn, type State } from "./preview";
 import { valuesOf } from "./values";
 
 const BY_TYPE = new Map(RESOURCES.map((definition) => [TYPE_PREFIX + definition.table.type, definition]));
-
-export const NAME_PATHS: readonly string[] = ["metadata", "statefulSet"].flatMap((holder) => [
-  `${holder}.name`,
-  `${holder}.namespace`,
-]);
 
 /** Undefined for other providers' resources. */
 export function definitionAt(urn: string): ResourceDefinition | undefined {
@@ -36,7 +31,7 @@ export function subjectOf(urn: string, state: State | null | undefined): Subject
 
 /** `name` or `namespace/name`, unless that is not known. */
 function objectId(table: FieldTable, state: State | null | undefined): string | undefined {
-  const named = { ...table, fields: table.fields.filter(({ path }) => NAME_PATHS.includes(path)) };
+  const named = { ...table, fields: table.fields.filter(namesObject) };
   const values = valuesOf(named, state);
   const { name, namespace } = objectName(values, table);
   const isHidden = (part: string | undefined): boolean => part === SECRET || part === UNKNOWN;

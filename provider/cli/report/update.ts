@@ -3,17 +3,14 @@
 import type { Values } from "../../core/field";
 import { equal } from "../../util/json";
 import { getAt } from "../../util/path";
-import { wantedOf } from "./edit";
 import type { Action, ResourceChange } from "./model";
 import type { State, Step } from "./preview";
 import type { History } from "./steps";
 import { objectsOf, tableOf } from "./subjects";
+import { wantedOf } from "./values";
 
-export interface Planned {
-  step: Step;
-  action: Action;
-  isPendingDelete?: boolean;
-}
+/** A resource that the update changes. */
+export type Planned = History & { step: Step; action: Action };
 
 export type Meaning = Pick<
   ResourceChange,

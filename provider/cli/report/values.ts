@@ -3,7 +3,19 @@
 import { type Change, changesBetween } from "../../core/changes";
 import { type Field, type FieldTable, topLevelName, type Values } from "../../core/field";
 import type { Impact } from "../../core/impact";
-import { equal, isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
+import { readFields } from "../../core/normalise";
+import { SIGNATURE } from "../../pulumi/host/secrets";
+import {
+  equal,
+  isObject,
+  type Json,
+  type JsonObject,
+  keysOf,
+  mapParts,
+  member,
+  stringsIn,
+  UNKNOWN,
+} from "../../util/json";
 import { childPath, type Path, parsePath, setAt } from "../../util/path";
 import { namesCredential, SECRET } from "../credential";
 import type { FieldChange } from "./model";
@@ -12,8 +24,6 @@ import type { State, Step } from "./preview";
 const REPLACING: readonly string[] = ["replace", "discard", "restore"];
 
 export const NOT_KNOWN = "[unknown]";
-/** The key of the object in which Pulumi wraps a secret that it has not masked. */
-const SIGNATURE = "4dabf18193072939515e22adb298388d";
 
 /** The fields of a state's inputs. A field inside a secret or an unknown value is itself secret or unknown. */
 export function valuesOf(table: FieldTable, state: State | null | undefined): Values {
@@ -21,27 +31,23 @@ export function valuesOf(table: FieldTable, state: State | null | undefined): Va
   const descend = (parent: Json | undefined, key: string): Json | undefined =>
     isSecret(parent) ? SECRET : parent === UNKNOWN ? UNKNOWN : member(parent, key);
   for (const { path, default: fallback, within } of table.fields) {
-    setAt(
-      values,
-      path,
-      masked(path.split(".").reduce(descend, state?.inputs ?? {})) ?? (within ? undefined : fallback),
-    );
+    const value = withSecretsAs(SECRET, path.split(".").reduce(descend, state?.inputs ?? {}));
+    setAt(values, path, value ?? (within ? undefined : fallback));
   }
   return values;
 }
 
-export function isSecret(value: Json | undefined): boolean {
+/** The values as the provider would plan with them. A masked secret can be any value, just as an unknown one can. */
+export function wantedOf(table: FieldTable, state: State): Values {
+  return readFields(table.fields, withSecretsAs(UNKNOWN, state.inputs ?? {}) as JsonObject);
+}
+
+function isSecret(value: Json | undefined): boolean {
   return value === SECRET || member(value, SIGNATURE) !== undefined;
 }
 
-function masked(value: Json | undefined): Json | undefined {
-  if (isSecret(value)) return SECRET;
-  return mapParts(value, masked);
-}
-
-function mapParts(value: Json | undefined, map: (part: Json | undefined) => Json | undefined): Json | undefined {
-  if (Array.isArray(value)) return value.map((item) => map(item) ?? null);
-  return isObject(value) ? Object.fromEntries(keysOf(value).map((key) => [key, map(value[key])])) : value;
+export function withSecretsAs(standIn: string, value: Json | undefined): Json | undefined {
+  return isSecret(value) ? standIn : mapParts(value, (part) => withSecretsAs(standIn, part));
 }
 
 /** The changes by the field table, and those that only the engine could see, because they are in secrets. */
@@ -74,9 +80,10 @@ export function fieldChanges(
     const forcesReplace = explained.has(top) ? replaces(change) : reasons.includes(top);
     const { effect, field } = change;
     return leaves(change.path, change.before, change.after).map(([path, from, to]) => {
-      const isHidden = hidden.some((pattern) => overlaps(parsePath(path), pattern));
+      const keys = parsePath(path);
+      const isHidden = hidden.some((pattern) => overlaps(keys, pattern)) || namesCredential(String(keys.at(-1)));
       // A value that has just become a secret must not show as the old one.
-      const hide = isHidden || field.path === "cluster" || [from, to].some(holdsSecret) || isCredential(path);
+      const hide = isHidden || field.path === "cluster" || [from, to].some(holdsSecret);
       const show = (value: Json | undefined): Json | undefined =>
         hide && value !== undefined ? SECRET : withUnknownsNamed(value);
       // A consequence that was written for this change may quote its values, so omit it when they are hidden.
@@ -125,12 +132,8 @@ function overlaps(a: Path, b: Path): boolean {
   return a.slice(0, b.length).every((segment, i) => segment === b[i] || b[i] === "*");
 }
 
-function holdsSecret(value: Json | undefined): boolean {
-  return value === SECRET || (typeof value === "object" && value !== null && Object.values(value).some(holdsSecret));
-}
-
-function isCredential(path: string): boolean {
-  return namesCredential(String(parsePath(path).at(-1)));
+export function holdsSecret(value: Json | undefined): boolean {
+  return stringsIn(value).includes(SECRET);
 }
 
 type Leaf = [path: string, before: Json | undefined, after: Json | undefined];

@@ -4,7 +4,7 @@ import type { Permission } from "../../core/plan";
 import type { PodCall, ReadApi } from "../../core/reader";
 import { Forbidden, PodFailed, PodRefused, PodUnreachable } from "../../kube/errors";
 import { PODS, type Pod } from "../../kube/objects";
-import { type Json, type JsonObject, member } from "../../util/json";
+import { itemsOf, type Json, type JsonObject, member } from "../../util/json";
 import { getAt } from "../../util/path";
 import type { Alarm, EtcdView, MemberStatus, Peer } from "./calls";
 import { type Contact, contactsOf } from "./identity";
@@ -126,10 +126,6 @@ async function statusAt(api: ReadApi, contact: Contact, prefix: string): Promise
     dbSize: BigInt(String(status.dbSize ?? 0)),
     dbSizeInUse: status.dbSizeInUse ? BigInt(String(status.dbSizeInUse)) : undefined,
   };
-}
-
-function itemsOf(list: Json | undefined): Json[] {
-  return Array.isArray(list) ? list : [];
 }
 
 function peerOf(entry: Json): Peer {

@@ -1,5 +1,4 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { idOf, objectName } from "../../core/common-fields";
 import { consentsAt } from "../../core/consent";
 import type { ResourceDefinition } from "../../core/definition";
 import { describeFault, Refusal, refuseAll } from "../../core/fault";
@@ -8,7 +7,6 @@ import { normalise } from "../../core/normalise";
 import { ownershipOf } from "../../core/ownership";
 import { equal, filterEntries, hasUnknown, type JsonObject, UNKNOWN } from "../../util/json";
 import { getAt } from "../../util/path";
-import { quoted } from "../../util/wording";
 import type { SentContext } from "../context";
 import { withKeptFields } from "./kept-fields";
 import { isLocated, locate } from "./location";
@@ -16,7 +14,7 @@ import { begin } from "./operation";
 import { reviewAhead } from "./review";
 import { withSecretsMarked } from "./secrets";
 import { clusterKey, type Declared, type Session } from "./session";
-import { contextOf, type Inputs, inputsOf, readInputs, storedPart } from "./state";
+import { contextOf, type Inputs, inputsOf, readInputs, resourceLabel, storedPart } from "./state";
 
 /**
  * Validates the arguments and gives their canonical form. It sees no outputs, so it plans only a create. For a
@@ -78,12 +76,11 @@ async function declare(
 
 /** Two resources for one object would take it from each other on every update. */
 function requireSoleDeclaration(table: FieldTable, session: Session, inputs: Inputs): void {
-  const { type } = table;
-  const id = idOf(objectName(inputs.values, table));
-  const holder = session.memo(`holder ${type} ${id} ${clusterKey(inputs)}`, () => inputs.context.urn);
+  const label = resourceLabel(table, inputs.values);
+  const holder = session.memo(`holder ${label} ${clusterKey(inputs)}`, () => inputs.context.urn);
   if (holder === inputs.context.urn) return;
   throw new Refusal(
-    `${nameHolderOf(table)}.name: ${type} ${quoted(id)} is also declared by ${holder}. Give each resource its own name.`,
+    `${nameHolderOf(table)}.name: ${label} is also declared by ${holder}. Give each resource its own name.`,
   );
 }
 
@@ -92,14 +89,14 @@ async function planCreate(definition: ResourceDefinition, session: Session, decl
   const { table } = definition;
   const { old, sent, values, context } = declared;
   declared.awaitsCreate = true;
-  const keepsName = old && idOf(objectName(old.applied.values, table)) === idOf(objectName(values, table));
+  const keepsName = old && resourceLabel(table, old.applied.values) === resourceLabel(table, values);
   if (keepsName && sent.deletesFirst) throw deletesFirst(table, declared);
   if (!isLocated(definition, declared)) return;
   // For a new name, `diff` has looked already.
   if (old && !keepsName && sent.imports && !context.adopts) throw nothingToImport(table, declared);
   if (old) return;
 
-  const operation = await begin(definition, session, { values, context, intent: "create", token: "plan" });
+  const operation = await begin(definition, session, { values, context, intent: "create" });
   const primary = definition.primary(operation.live);
   if (sent.imports && !primary) throw nothingToImport(table, declared);
   const isForced = primary && ownershipOf(primary, operation.goal.owner) === "unrecorded";
@@ -108,16 +105,14 @@ async function planCreate(definition: ResourceDefinition, session: Session, decl
 }
 
 function nothingToImport(table: FieldTable, { values }: Declared): Refusal {
-  const id = quoted(idOf(objectName(values, table)));
   return new Refusal(
-    `${table.type} ${id} cannot be imported, because it does not exist. Correct the import option, or remove it to create the resource.`,
+    `${resourceLabel(table, values)} cannot be imported, because it does not exist. Correct the import option, or remove it to create the resource.`,
   );
 }
 
 function deletesFirst(table: FieldTable, { values, sent }: Declared): Refusal {
-  const id = quoted(idOf(objectName(values, table)));
   return new Refusal(
-    `${table.type} ${id} cannot be replaced, because Pulumi would first delete it and what depends on it. ${sent.deletesFirst}`,
+    `${resourceLabel(table, values)} cannot be replaced, because Pulumi would first delete it and what depends on it. ${sent.deletesFirst}`,
   );
 }
 

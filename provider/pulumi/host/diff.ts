@@ -69,7 +69,7 @@ async function planChange(
   );
   if (!isLocated(definition, declared)) return undefined;
   const intent = withEffect(changes, "replace", "discard", "restore").length > 0 ? "replace" : "update";
-  const operation = await begin(definition, session, { values, context, intent, token: "plan", old });
+  const operation = await begin(definition, session, { values, context, intent, old });
   const plan = await reviewAhead(operation, sent.preview ?? false);
   if (moves) context.adopts = plan.adopts || undefined;
   return plan;

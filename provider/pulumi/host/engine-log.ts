@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import type { Sink } from "./session";
 
 const LOG_TIMEOUT_MS = 10_000;
@@ -29,7 +30,6 @@ async function connect(address: string): Promise<Sink> {
   const { EngineClient } = await import("@pulumi/pulumi/proto/engine_grpc_pb.js");
   const { LogRequest, LogSeverity } = (await import("@pulumi/pulumi/proto/engine_pb.js")).default;
   // The SDK's own copy of gRPC: a client refuses credentials made by any other.
-  const { createRequire } = await import("node:module");
   const grpc = createRequire(require.resolve("@pulumi/pulumi"))("@grpc/grpc-js") as typeof import("@grpc/grpc-js");
   const engine = new EngineClient(address, grpc.credentials.createInsecure());
   return ({ urn, severity, text }) => {

@@ -22,7 +22,7 @@ export async function withKeptFields(
   if (old && !movesObject(changesBetween(table, old.values, values))) {
     for (const { path } of omitted) setAt(values, path, getAt(old.values, path));
   } else if (isLocated(definition, inputs)) {
-    const { live } = await begin(definition, session, { ...inputs, intent: "create", token: "plan" });
+    const { live } = await begin(definition, session, { ...inputs, intent: "create" });
     for (const { path, kept } of omitted) setAt(values, path, kept?.initial(definition.objects(live), values));
   } else {
     for (const { path } of omitted) setAt(values, path, UNKNOWN);

@@ -53,7 +53,7 @@ export async function locate(
 async function isThere(definition: ResourceDefinition, session: Session, inputs: Inputs): Promise<boolean> {
   if (!isLocated(definition, inputs)) return false;
   try {
-    const { goal, live } = await begin(definition, session, { ...inputs, intent: "create", token: "plan" });
+    const { goal, live } = await begin(definition, session, { ...inputs, intent: "create" });
     return definition.objects(live).some((object) => ownershipOf(object, goal.owner) === "unrecorded");
   } catch (error) {
     // The credentials may have no rights there.

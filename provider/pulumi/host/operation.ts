@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { changesBetween, movesObject } from "../../core/changes";
-import { labelOf, objectName } from "../../core/common-fields";
+import { objectName } from "../../core/common-fields";
 import { secretsOn, withRecordedKeys } from "../../core/declaration";
 import type { ResourceDefinition } from "../../core/definition";
 import { declaredKeys } from "../../core/document";
@@ -17,14 +17,15 @@ import type { Clock } from "../../util/clock";
 import { requireSameCluster } from "./same-cluster";
 import { secretText } from "./secrets";
 import { clusterKey, type Log, type Session } from "./session";
-import type { Inputs, State } from "./state";
+import { type Inputs, resourceLabel, type State } from "./state";
 
 /** Each restart may wait half a minute for DNS, and a change of CA restarts every member three times. */
 const DEFAULT_TIMEOUT_SECONDS = 1200;
 
-export interface Request extends Inputs {
+interface Request extends Inputs {
   intent: Goal["intent"];
-  token: string;
+  /** A call that only plans writes nothing, so it needs none. */
+  token?: string;
   /** What state holds for the resource, under this name or the one before. */
   old?: State;
   timeoutSeconds?: number;
@@ -94,10 +95,9 @@ export function storedRequest(old: State, intent: "refresh" | "delete"): Request
 }
 
 async function goalOf({ table }: ResourceDefinition, session: Session, request: Request): Promise<Goal> {
-  const { intent, values, context, token, old, successor } = request;
+  const { intent, values, context, token = "plan", old, successor } = request;
   const moves = old && movesObject(changesBetween(table, old.applied.values, values));
   const applied = moves ? undefined : old?.applied;
-  const target = objectName(values, table);
   const declared = session.declared.get(context.urn);
   const owner: Owner = {
     stack: context.stack,
@@ -110,8 +110,8 @@ async function goalOf({ table }: ResourceDefinition, session: Session, request: 
   };
   return {
     table,
-    label: labelOf({ kind: table.type }, target),
-    target,
+    label: resourceLabel(table, values),
+    target: objectName(values, table),
     intent: moves ? "create" : intent,
     values,
     applied,

@@ -25,11 +25,11 @@ export async function refresh(
     if (!observed) return undefined;
     for (const warning of observed.warnings ?? []) log.warn(warning);
     for (const note of observed.notes ?? []) log.info(note);
-    const context = { ...old.context, secrets: secrets.length > 0 ? secrets : undefined };
+    const context = { ...old.context, secrets };
     const record = { ...(await identify(operation, old.identity)), token: old.applied.token, declared: goal.keys };
     return {
       id: idOf(goal.target),
-      props: withSecretsMarked(table, outputsOf(table, observed, context, record), secrets),
+      props: outputsOf(table, observed, context, record),
       inputs: withSecretsMarked(table, inputsOf(table, observed.values, context, observed.incomplete), secrets),
     };
   });

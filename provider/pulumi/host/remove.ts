@@ -6,12 +6,11 @@ import type { ResourceDefinition } from "../../core/definition";
 import { Refusal } from "../../core/fault";
 import type { FieldTable } from "../../core/field";
 import { hasUnknown } from "../../util/json";
-import { quoted } from "../../util/wording";
 import { Loop } from "./loop";
 import { begin, storedRequest } from "./operation";
 import { inItsCluster } from "./same-cluster";
 import { clusterKey, type Declared, type Session } from "./session";
-import type { State } from "./state";
+import { resourceLabel, type State } from "./state";
 
 export async function remove(definition: ResourceDefinition, session: Session, stored: State): Promise<void> {
   const { table } = definition;
@@ -36,7 +35,7 @@ export async function remove(definition: ResourceDefinition, session: Session, s
   const failed = declared.find((other) => other.isUnfinished && (other === replacing || mayTakeData));
   if (failed && !heir) {
     throw new Refusal(
-      `${table.type} ${quoted(id)} was not deleted, because ${failed.context.urn} may be its replacement and is not ready. Mend that resource's error, and run again.`,
+      `${resourceLabel(table, applied.values)} was not deleted, because ${failed.context.urn} may be its replacement and is not ready. Mend that resource's error, and run again.`,
     );
   }
   const request = storedRequest(old, "delete");

@@ -1,15 +1,13 @@
 // A resource is only ever touched in the cluster where it was created.
 
-import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
 import type { KubeObject } from "../../core/objects";
 import { ifPermitted, Unreachable } from "../../kube/errors";
 import { NAMESPACES } from "../../kube/objects";
 import { stringsIn } from "../../util/json";
-import { quoted } from "../../util/wording";
 import type { Operation } from "./operation";
 import type { Session } from "./session";
-import type { ClusterIdentity, State } from "./state";
+import { type ClusterIdentity, resourceLabel, type State } from "./state";
 
 const FORGET_VARIABLE = "KUBE_STORAGE_FORGET_CLUSTER";
 
@@ -69,8 +67,7 @@ export async function inItsCluster<T>(
     if (!session.env[FORGET_VARIABLE]?.split(",").includes(cluster)) {
       throw error instanceof WrongCluster ? error : new Unreachable(`${error.message} ${wayOut(cluster)}`);
     }
-    const id = quoted(idOf(objectName(applied.values, table)));
-    session.logFor(context.urn).warn(`Forgot ${table.type} ${id} without reaching its cluster.`);
+    session.logFor(context.urn).warn(`Forgot ${resourceLabel(table, applied.values)} without reaching its cluster.`);
     return undefined;
   }
 }

@@ -2,15 +2,11 @@
 
 import { type FieldTable, namesObject } from "../../core/field";
 import { isObject, type Json, type JsonObject, member, stringsIn } from "../../util/json";
-import { getAt, type Path, parsePath } from "../../util/path";
+import { getAt, type Path, parsePath, startsWith } from "../../util/path";
 
 /** Pulumi's wire form of a secret is an object with this key and value. */
-const SIGNATURE = "4dabf18193072939515e22adb298388d";
+export const SIGNATURE = "4dabf18193072939515e22adb298388d";
 const SECRET = "1b47061264138c4ac30d75fd1eb44270";
-
-function startsWith(path: Path, prefix: Path): boolean {
-  return prefix.every((segment, i) => segment === path[i]);
-}
 
 /**
  * The secret text among values, which the engine does not mask in messages. Free-form fields are never printed

@@ -47,7 +47,7 @@ export interface Declared extends Inputs {
   isUnfinished?: boolean;
 }
 
-export function choiceOf({ values, context }: Inputs): ClusterChoice {
+function choiceOf({ values, context }: Inputs): ClusterChoice {
   return { ...(values.cluster as ClusterChoice | undefined), cluster: context.kubeCluster };
 }
 

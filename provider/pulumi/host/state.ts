@@ -1,13 +1,14 @@
 // What is stored in Pulumi's state beside the arguments. Every later release has to read it.
 
+import { labelOf, objectName } from "../../core/common-fields";
 import type { DeclaredKeys } from "../../core/document";
 import { Refusal } from "../../core/fault";
-import { type FieldTable, nameHolderOf, type Values } from "../../core/field";
+import { type FieldTable, type Values, withDerived } from "../../core/field";
 import type { Applied, Observation, Recorded } from "../../core/goal";
 import { readFields } from "../../core/normalise";
 import { type JsonObject, toJson } from "../../util/json";
-import { getAt } from "../../util/path";
 import type { Context, SentContext } from "../context";
+import { withSecretsMarked } from "./secrets";
 import { FORMAT, upgrade } from "./upgrade";
 
 /** What tells the resource's cluster from others. */
@@ -36,6 +37,11 @@ export interface State {
   applied: Applied;
   context: Context;
   identity: ClusterIdentity;
+}
+
+/** How messages name a resource, such as `StorageClass "fast"`. */
+export function resourceLabel(table: FieldTable, values: Values): string {
+  return labelOf({ kind: table.type }, objectName(values, table));
 }
 
 export function contextOf(props: JsonObject): SentContext | undefined {
@@ -81,11 +87,10 @@ export function readState(table: FieldTable, storedOutputs: JsonObject): State {
 }
 
 export function inputsOf(table: FieldTable, values: Values, context: Context, incomplete?: string): JsonObject {
-  const derived = Object.entries(table.derived ?? {}).map(([output, derive]) => [output, derive(values)]);
-  const name = getAt(values, `${nameHolderOf(table)}.name`);
-  return toJson({ ...values, name, ...Object.fromEntries(derived), incomplete, __context: context });
+  return toJson({ ...withDerived(table, values), incomplete, __context: storedPart(context) });
 }
 
+/** The outputs to store, with the values at the context's secret paths marked as secrets. */
 export function outputsOf(
   table: FieldTable,
   { values, incomplete, uid, admitted, renewAt, facts }: Observation,
@@ -93,5 +98,6 @@ export function outputsOf(
   record: Pick<Stored, "token" | "declared"> & ClusterIdentity,
 ): JsonObject {
   const stored: Stored = { format: FORMAT, ...record, uid, ...facts, admitted, renewAt };
-  return { ...inputsOf(table, values, context, incomplete), __state: toJson(stored) };
+  const outputs = { ...inputsOf(table, values, context, incomplete), __state: toJson(stored) };
+  return withSecretsMarked(table, outputs, context.secrets);
 }

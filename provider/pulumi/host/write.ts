@@ -14,7 +14,6 @@ import { getAt, setAt } from "../../util/path";
 import { Loop } from "./loop";
 import { begin, type Operation } from "./operation";
 import { identify } from "./same-cluster";
-import { withSecretsMarked } from "./secrets";
 import type { Session } from "./session";
 import { outputsOf, readInputs, type State } from "./state";
 
@@ -37,14 +36,8 @@ export async function write(
   const identity = await identify(operation, old?.identity);
   const start = { goal: operation.goal, live: operation.live };
   const id = idOf(start.goal.target);
-  const outputs = (observed: Observation, secrets: string[], keys: Goal["keys"]): JsonObject => {
-    const stored = { ...context, secrets: secrets.length > 0 ? secrets : undefined };
-    return withSecretsMarked(
-      table,
-      outputsOf(table, observed, stored, { ...identity, token, declared: keys }),
-      secrets,
-    );
-  };
+  const outputs = (observed: Observation, secrets: string[], keys: Goal["keys"]): JsonObject =>
+    outputsOf(table, observed, { ...context, secrets }, { ...identity, token, declared: keys });
 
   const loop = new Loop(operation);
   try {

@@ -1,23 +1,22 @@
 import * as pulumi from "@pulumi/pulumi";
+import { type FieldTable, nameHolderOf } from "../../core/field";
 
 type Part = pulumi.Input<string | undefined>;
-type MetadataInput = pulumi.Input<{ name?: Part; namespace?: Part } | undefined>;
+type Metadata = { name?: Part; namespace?: Part } | undefined;
 
 /**
- * `metadata`, named by the `import` option or else after the resource. A plain object stays one, so that a secret or
- * unknown label does not spread to the name.
+ * The argument that names the object, filled in from the `import` option or else with the resource's name. A plain
+ * object stays one, so that a secret or unknown label does not spread to the name.
  */
-export function namedMetadata(
-  given: MetadataInput,
-  name: string,
-  importId: string | undefined,
-  holder = "metadata",
-): unknown {
+export function naming(table: FieldTable, args: pulumi.Inputs, name: string, importId?: string): pulumi.Inputs {
+  // A resource that is named by another's object has no default name.
+  if (table.namedBy && !importId) return {};
+  const holder = nameHolderOf(table);
   if (importId && !/^([^/]+\/)?[^/]+$/.test(importId)) {
     throw new pulumi.RunError(`"${name}": the import option must be NAME or NAMESPACE/NAME.`);
   }
   const [importedName, importedNamespace] = importId?.split("/").reverse() ?? [];
-  return whenResolved(given, (metadata = {}) => {
+  const named = whenResolved<Metadata>(args[holder], (metadata = {}) => {
     if (typeof metadata !== "object") return metadata;
     const part = (key: "name" | "namespace", imported: string | undefined, fallback?: string): unknown =>
       whenResolved(metadata?.[key], (value) => {
@@ -28,6 +27,7 @@ export function namedMetadata(
       });
     return { ...metadata, name: part("name", importedName, name), namespace: part("namespace", importedNamespace) };
   });
+  return { [holder]: named };
 }
 
 function whenResolved<T>(input: pulumi.Input<T>, use: (value: T) => unknown): unknown {

@@ -2,7 +2,7 @@
 
 import * as pulumi from "@pulumi/pulumi";
 import { describeFault } from "../../core/fault";
-import { derivedOutputs, type FieldTable, isSent, nameHolderOf } from "../../core/field";
+import { derivedOutputs, type FieldTable, isSent, nameHolderOf, withDerived } from "../../core/field";
 import { normalise } from "../../core/normalise";
 import { filterEntries, isObject, type JsonObject } from "../../util/json";
 import { getAt, setAt } from "../../util/path";
@@ -54,6 +54,5 @@ async function check(table: FieldTable, inputs: pulumi.Inputs): Promise<{ values
   const name = getAt(args, `${holder}.name`);
   const { values, faults: found } = normalise(table, args);
   if (found.length > 0) return { values: { ...args, name }, faults: found.map(describeFault) };
-  const derived = Object.entries(table.derived ?? {}).map(([output, derive]) => [output, derive(values)]);
-  return { values: { ...values, name: getAt(values, `${holder}.name`), ...Object.fromEntries(derived) }, faults: [] };
+  return { values: withDerived(table, values), faults: [] };
 }

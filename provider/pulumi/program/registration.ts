@@ -4,15 +4,14 @@ import * as pulumi from "@pulumi/pulumi";
 import { derivedOutputs, type FieldTable, nameHolderOf, outputNames } from "../../core/field";
 import type { Json } from "../../util/json";
 import type { SentContext } from "../context";
-import { namedMetadata } from "./metadata";
+import { naming } from "./metadata";
 import { checkedInputs } from "./mocks";
 import { engineOptions, kubernetesProvider, optionsContext } from "./options";
 import { joinPeers } from "./peers";
-import { isMocked, urnOfResource } from "./sdk";
+import { afterAllTransformations, isMocked, urnOfResource } from "./sdk";
 import { secretPaths } from "./secrets";
 import { autonamingDeletesFirst, clusterInput, stackDefaults, stackName } from "./stack-settings";
 import { stubFor, TYPE_PREFIX } from "./stub";
-import { afterAllTransformations } from "./transformations";
 import { transformsFollowed, transformsFor } from "./transforms";
 import { aliasUrns, formerUrns, urnOf } from "./urns";
 
@@ -26,23 +25,10 @@ export function registration(
   options: pulumi.CustomResourceOptions = {},
 ): Registration {
   // Transformations see the default name, so that they can build on it.
-  const props = { ...args, ...named(table, args, name, options) };
+  const props = { ...args, ...naming(table, args, name, options.import) };
   const last = afterAllTransformations((transformed) => complete(table, transformed));
   const transformations = [last, ...(options.transformations ?? [])];
   return [TYPE_PREFIX + table.type, name, props, { ...options, transformations }];
-}
-
-function named(
-  table: FieldTable,
-  args: pulumi.Inputs,
-  name: string,
-  options: pulumi.CustomResourceOptions,
-): pulumi.Inputs {
-  if (!table.namedBy) return { metadata: namedMetadata(args.metadata, name, options.import) };
-  // Such a resource has no default name, but an import names its object.
-  return options.import
-    ? { [table.namedBy]: namedMetadata(args[table.namedBy], name, options.import, table.namedBy) }
-    : {};
 }
 
 /** Adds all that the provider needs to the arguments and options that the user's transformations have left. */
@@ -60,7 +46,7 @@ function complete(
   const inputs = {
     ...Object.fromEntries(outputNames(table).map((output) => [output, undefined])),
     ...args,
-    ...named(table, args, name, options),
+    ...naming(table, args, name, options.import),
     // A resource that is named by another's object never owns it, so it has nothing to adopt.
     adopt: options.import && !table.namedBy ? pulumi.output(args.adopt).apply((adopt) => adopt || true) : args.adopt,
     cluster: clusterInput(args.cluster),
