@@ -36,7 +36,7 @@ export async function requireEtcds(api: Api, target: ObjectName): Promise<FoundE
 }
 
 /** Why `observeEtcd` gave no view. */
-export function mayNotAsk(label: string, pods: readonly Pod[]): Refusal {
+export function missingEtcdRights(label: string, pods: readonly Pod[]): Refusal {
   const secrets = pods.some(servesTls) ? ', or "get" on "secrets",' : "";
   return new Refusal(
     `The credentials lack "get" and "create" on "pods/portforward"${secrets} in the namespace of ${label}. Add that to their role.`,

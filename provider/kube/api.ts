@@ -64,11 +64,11 @@ export class Api<Over extends Transport = Transport> implements ReadApi {
     return (await this.call({ verb: "get", type, target })) as T | undefined;
   }
 
-  /** Polls an object while `goesOn` is true of it and time remains, and returns the last result. */
+  /** Polls an object while `isPending` is true of it and time remains, and returns the last result. */
   async getWhile<T extends KubeObject>(
     type: ApiType<T>,
     target: ObjectName,
-    goesOn: (object: T) => boolean,
+    isPending: (object: T) => boolean,
     patienceMs: number,
   ): Promise<T | undefined> {
     const { clock = systemClock } = this.options;
@@ -77,7 +77,7 @@ export class Api<Over extends Transport = Transport> implements ReadApi {
     const end = Math.max(Math.min(start + patienceMs, this.deadline), start + LEAST_PATIENCE_MS);
     for (;;) {
       const object = await this.get(type, target);
-      if (!object || !goesOn(object) || clock.now() >= end) return object;
+      if (!object || !isPending(object) || clock.now() >= end) return object;
       await clock.sleep(Math.min(FIRST_POLL_MS + (clock.now() - start) / 8, LONGEST_POLL_MS));
     }
   }
@@ -250,11 +250,11 @@ export class Api<Over extends Transport = Transport> implements ReadApi {
         `Could not ${action}: ${address} answered HTTP ${status}, and not as a Kubernetes API server does. Check the address and any proxy in between, then try again.`,
       );
     }
-    const said = String(answer.message ?? answer.reason ?? "");
-    const text = this.redact(said).replace(/\.?$/, ".");
+    const message = String(answer.message ?? answer.reason ?? "");
+    const text = this.redact(message).replace(/\.?$/, ".");
     const retry = status === 429 || status >= 500 ? " Try again when the cluster has recovered." : "";
     // The server gives a quota's refusal no status or reason of its own, so only the text tells it from a policy's.
-    const Failure = said.includes("exceeded quota") ? QuotaExceeded : ApiError;
+    const Failure = message.includes("exceeded quota") ? QuotaExceeded : ApiError;
     return new Failure(`Could not ${action}: the API server answered ${status}: ${text}${retry}`, status);
   }
 }

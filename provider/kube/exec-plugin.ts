@@ -80,9 +80,9 @@ async function run(command: string, args: string[], env: NodeJS.ProcessEnv, inte
     stdio: interactive ? ["inherit", "pipe", "inherit"] : ["ignore", "pipe", "pipe"],
     signal: interactive ? undefined : AbortSignal.timeout(LOGIN_TIMEOUT_MS),
   });
-  let said = "";
+  let stderr = "";
   child.stderr?.setEncoding("utf8").on("data", (chunk: string) => {
-    said = (said + chunk).slice(-MAX_REASON_LENGTH);
+    stderr = (stderr + chunk).slice(-MAX_REASON_LENGTH);
     // Pulumi shows only whole lines, and a plugin that waits for a login may not have ended its last one.
     process.stderr.write(chunk.endsWith("\n") ? chunk : `${chunk}\n`);
   });
@@ -93,7 +93,7 @@ async function run(command: string, args: string[], env: NodeJS.ProcessEnv, inte
   }
   (child.stderr as Socket | null)?.unref();
   if (child.exitCode === 0) return output;
-  throw pluginFailure(said.trim() || `it ended with ${child.signalCode ?? `exit code ${child.exitCode}`}`);
+  throw pluginFailure(stderr.trim() || `it ended with ${child.signalCode ?? `exit code ${child.exitCode}`}`);
 }
 
 function credentialsIn(output: string): PluginCredentials {

@@ -23,14 +23,14 @@ import { perform } from "../../kube/perform";
 import { listed } from "../../util/wording";
 import { capacityOf } from "../../volumes/claims";
 import { withCleanUp } from "../clean-up";
-import { mayNotAsk } from "../target";
+import { missingEtcdRights } from "../target";
 
 const RECOVERY_MS = 60_000;
 const POLL_MS = 250;
 
 const NOT_BEGUN = "No member was defragmented.";
 
-type Whole = EtcdView & { leader: MemberStatus };
+type HealthyEtcd = EtcdView & { leader: MemberStatus };
 
 interface Subject {
   api: Api;
@@ -46,12 +46,12 @@ export class Defragmentation {
 
   async run(): Promise<void> {
     const { label, print } = this.subject;
-    const start = await this.awaitWhole(0, "Nothing was changed.");
+    const start = await this.awaitHealthy(0, "Nothing was changed.");
     if (start.alarms.some(({ type }) => type === "CORRUPT")) {
       throw new Refusal(`${label} has a CORRUPT alarm. Nothing was changed. Run \`kube-storage doctor\`.`);
     }
     await this.compact(start.leader);
-    let etcd = await this.awaitWhole(RECOVERY_MS, NOT_BEGUN);
+    let etcd = await this.awaitHealthy(RECOVERY_MS, NOT_BEGUN);
     for (const member of etcd.statuses) await this.checkRoom(member);
     for (const member of [...start.statuses.filter((status) => status !== start.leader), start.leader]) {
       etcd = await this.defragment(etcd, member);
@@ -103,12 +103,12 @@ export class Defragmentation {
   }
 
   /** A member is unavailable while it defragments, so it must not be the leader, and all others must be healthy. */
-  private async defragment({ leader, statuses }: Whole, member: MemberStatus): Promise<Whole> {
+  private async defragment({ leader, statuses }: HealthyEtcd, member: MemberStatus): Promise<HealthyEtcd> {
     const stopped = "The remaining members were not defragmented.";
-    const heir = statuses.find(({ id }) => id !== member.id);
-    if (leader.id === member.id && heir) {
-      await this.send(movingLeadership(leader, heir));
-      await this.awaitWhole(RECOVERY_MS, stopped);
+    const successor = statuses.find(({ id }) => id !== member.id);
+    if (leader.id === member.id && successor) {
+      await this.send(movingLeadership(leader, successor));
+      await this.awaitHealthy(RECOVERY_MS, stopped);
     }
     await this.outOfService(member, () => this.send(defragmenting(member))).catch((error: unknown) => {
       if (!(error instanceof PodUnreachable && error.message.includes("no space left on device"))) throw error;
@@ -116,7 +116,7 @@ export class Defragmentation {
         `The volume of ${nameOf(member)} has no room for a copy of its database. ${stopped} Grow the volumes, and run the command again.`,
       );
     });
-    const etcd = await this.awaitWhole(RECOVERY_MS, stopped);
+    const etcd = await this.awaitHealthy(RECOVERY_MS, stopped);
     const size = etcd.statuses.find(({ id }) => id === member.id)?.dbSize ?? 0n;
     this.subject.print(`Defragmented ${nameOf(member)}, from ${roughly(member.dbSize)} to ${roughly(size)}.`);
     return etcd;
@@ -126,11 +126,11 @@ export class Defragmentation {
     return perform(this.subject.api, write);
   }
 
-  private async awaitWhole(patienceMs: number, outcome: string): Promise<Whole> {
+  private async awaitHealthy(patienceMs: number, outcome: string): Promise<HealthyEtcd> {
     const { api, label, pods } = this.subject;
     for (const deadline = Date.now() + patienceMs; ; await sleep(POLL_MS)) {
       const etcd = await observeWithLinks(api, pods);
-      if (!etcd) throw mayNotAsk(label, pods);
+      if (!etcd) throw missingEtcdRights(label, pods);
       if (etcd.refusal) throw new Refusal(`${explainRefusal(label, etcd.refusal)} ${outcome}`);
       const { leader, peers = [] } = etcd;
       const healthy = healthyVoters(etcd);

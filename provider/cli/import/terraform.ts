@@ -18,8 +18,8 @@ export function resolveTracked(tracked: Tracked[], cluster: StorageClassObject[]
       const which = name ? `the ${kind} ${quoted(name)}` : `a ${kind}`;
       const command = `kube-storage import ${kind === "StorageClass" ? "" : `--kind ${kind} `}${name ? shellWord(name) : "NAME"}`;
       const isKnown = KINDS.some(({ type }) => type.kind === kind);
-      const cure = isKnown ? `Import it from the cluster: ${command}` : "This package has no resource for it.";
-      tell(severity, `${address} holds ${which}, which is left out: ${reason}. ${cure}`);
+      const fix = isKnown ? `Import it from the cluster: ${command}` : "This package has no resource for it.";
+      tell(severity, `${address} holds ${which}, which is left out: ${reason}. ${fix}`);
       return [];
     }
     const about = `${address}: StorageClass ${quoted(recorded.metadata.name)}`;

@@ -9,7 +9,7 @@ import { objectsOf } from "./subjects";
 import { forgotten, type Meaning, type Planned, type Update } from "./update";
 import { enginePaths } from "./values";
 
-export function otherProviders({ step, action }: Planned, update: Update): Meaning {
+export function meaningOfForeign({ step, action }: Planned, update: Update): Meaning {
   const { urn, oldState, replaceReasons } = step;
   const fields = enginePaths(step).map((path) => {
     const kind = member(member(step.detailedDiff, path), "kind");

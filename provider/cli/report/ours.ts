@@ -21,7 +21,7 @@ import {
   withSecretsAs,
 } from "./values";
 
-export function ours(definition: ResourceDefinition, planned: Planned, update: Update): Meaning {
+export function meaningOfOwn(definition: ResourceDefinition, planned: Planned, update: Update): Meaning {
   const { table } = definition;
   const { step, action } = planned;
   const { oldState, newState } = step;

@@ -68,10 +68,10 @@ export function parsePreview(text: string): Preview {
   }
   if (parts.length === 0 && rest.startsWith("{")) throw new Unreadable("is cut off. Run the preview again.");
   if (!isObject(document) || parts.length > 1 || rest !== "") {
-    const cure = OPENING.test(text)
+    const fix = OPENING.test(text)
       ? "Something else, such as a policy pack or redirected standard error, has printed into it. Keep only the preview."
       : `${RIGHT_INPUT} Save it as UTF-8.`;
-    throw new Unreadable(`is not one JSON object. ${cure}`);
+    throw new Unreadable(`is not one JSON object. ${fix}`);
   }
   if ("result" in document || "summary" in document) {
     throw new Unreadable(`comes from --output json, which has no properties. ${RIGHT_INPUT}`);

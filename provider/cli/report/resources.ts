@@ -2,8 +2,8 @@
 
 import { quoted } from "../../util/wording";
 import { ACTIONS, DATA_LOSS_KINDS, type ResourceChange } from "./model";
-import { otherProviders } from "./other-providers";
-import { ours } from "./ours";
+import { meaningOfForeign } from "./other-providers";
+import { meaningOfOwn } from "./ours";
 import { isRootStack } from "./preview";
 import { type History, losesProtection } from "./steps";
 import { definitionAt, subjectOf } from "./subjects";
@@ -26,7 +26,7 @@ function rank({ dataLossKind, action }: ResourceChange): number {
 function describe(planned: Planned, update: Update): ResourceChange {
   const { step, isPendingDelete } = planned;
   const definition = definitionAt(step.urn);
-  const meaning = definition ? ours(definition, planned, update) : otherProviders(planned, update);
+  const meaning = definition ? meaningOfOwn(definition, planned, update) : meaningOfForeign(planned, update);
   const { action, dataLossKind, exposure, replacedClaims, fields } = meaning;
   const isUnexplained = action === "replace" && !fields.some((field) => field.forcesReplace);
   const notes = [

@@ -12,8 +12,8 @@ import { listed, quoted } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
 import { choice, EXIT, type Host, parseOptions, printable, say, UsageError } from "../command";
 import { inMebibytes, progressOf } from "../progress";
-import { ETCD, mayNotAsk, parseTarget, requireEtcds } from "../target";
-import { writeWhole } from "./output";
+import { ETCD, missingEtcdRights, parseTarget, requireEtcds } from "../target";
+import { writeAtomically } from "./output";
 
 const KINDS = ETCD_KINDS.map(({ table }) => table.type);
 
@@ -53,7 +53,7 @@ export async function run(args: string[], host: Host): Promise<number> {
   const source = await chooseSource(api, etcd, label, host);
 
   const check = new SnapshotCheck();
-  await writeWhole(flags.output, download(api.connection, source, check, host), flags.overwrite === true).catch(
+  await writeAtomically(flags.output, download(api.connection, source, check, host), flags.overwrite === true).catch(
     (error: unknown) => {
       if (error instanceof PodRefused) throw new Refusal(explainRefusal(label, error.message));
       if (!(error instanceof PodUnreachable)) throw error;
@@ -76,7 +76,7 @@ function pick(found: readonly FoundEtcd[], kind: string | undefined, id: string)
 
 async function chooseSource(api: Api, { pods }: FoundEtcd, label: string, host: Host): Promise<MemberStatus> {
   const view = await observeEtcd(api, pods);
-  if (!view) throw mayNotAsk(label, pods);
+  if (!view) throw missingEtcdRights(label, pods);
   if (view.refusal) throw new Refusal(explainRefusal(label, view.refusal));
   const source = snapshotSource(view);
   const secret = pods.map(tlsOf).find(Boolean)?.server;

@@ -9,7 +9,7 @@ import { quoted } from "../../util/wording";
 import { withCleanUp } from "../clean-up";
 
 /** Only its owner may read the file. What had the name before stays until `chunks` has ended without an error. */
-export async function writeWhole(path: string, chunks: AsyncIterable<Buffer>, overwrites: boolean): Promise<void> {
+export async function writeAtomically(path: string, chunks: AsyncIterable<Buffer>, overwrites: boolean): Promise<void> {
   const partial = join(dirname(path), `.kube-storage-${randomBytes(6).toString("hex")}.partial`);
   const requireFreeName = (): void => {
     const present = lstatSync(path, { throwIfNoEntry: false });

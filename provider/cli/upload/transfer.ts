@@ -21,7 +21,7 @@ const PATIENCE_MS = { start: 5 * 60_000, finish: 15 * 60_000, explain: 15_000 };
 const IMAGE_FAILURES = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 
 type State = NonNullable<ContainerStatus["state"]>;
-type Ending = NonNullable<State["terminated"]>;
+type Termination = NonNullable<State["terminated"]>;
 
 function stateOf(pod: Pod): State {
   return pod.status?.containerStatuses?.find(({ name }) => name === CONTAINER)?.state ?? {};
@@ -44,7 +44,7 @@ export class Transfer {
     const created = this.api.create(PODS, this.pod);
     const work = async (): Promise<void> => {
       const { uid = "" } = (await created).metadata;
-      this.judge((await this.awaitStart()).terminated ?? (await this.feed(uid)));
+      this.requireSuccess((await this.awaitStart()).terminated ?? (await this.feed(uid)));
     };
     // A create that failed may have landed all the same.
     const remove = (): Promise<void> => this.remove();
@@ -67,7 +67,7 @@ export class Transfer {
     throw new Refusal(`${this.label} did not start: ${asClause(cause)}. ${fix}`);
   }
 
-  private async feed(uid: string): Promise<Ending> {
+  private async feed(uid: string): Promise<Termination> {
     const { name } = this.pod.metadata;
     const stdin = new Attachment(this.api.connection, { namespace: this.upload.claim.namespace, name, uid }, CONTAINER);
     try {
@@ -102,7 +102,7 @@ export class Transfer {
     return undefined;
   }
 
-  private judge({ exitCode, message, reason }: Ending): void {
+  private requireSuccess({ exitCode, message, reason }: Termination): void {
     if (exitCode === 0) return;
     const claim = labelOf(CLAIMS, this.upload.claim);
     if (exitCode === EXIT_EXISTS) {

@@ -46,11 +46,11 @@ export async function locate(
   const namespace = needsNamespace ? sent.defaults?.namespace || (await ofContext()) : undefined;
   const fallback = placed(undefined);
   const isElsewhere = configured !== undefined || (namespace ?? "default") !== "default";
-  return isElsewhere && (await isThere(definition, session, fallback)) ? fallback : placed(configured, namespace);
+  return isElsewhere && (await hasOwnObjects(definition, session, fallback)) ? fallback : placed(configured, namespace);
 }
 
 /** `--replace` hides the state, and destroy may have kept claims. Both must find what was made before the settings. */
-async function isThere(definition: ResourceDefinition, session: Session, inputs: Inputs): Promise<boolean> {
+async function hasOwnObjects(definition: ResourceDefinition, session: Session, inputs: Inputs): Promise<boolean> {
   if (!isLocated(definition, inputs)) return false;
   try {
     const { goal, live } = await begin(definition, session, { ...inputs, intent: "create" });

@@ -12,7 +12,7 @@ import { ApiError, isConflict, PodUnreachable } from "../../kube/errors";
 import { perform, takesVolume } from "../../kube/perform";
 import { pauseMs } from "../../kube/retry";
 import type { Operation } from "./operation";
-import { afterWrite, reviewNow, submit, tell } from "./review";
+import { afterWrite, logFindings, reviewNow, submit } from "./review";
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
@@ -44,9 +44,9 @@ export class Loop {
     try {
       while (await this.advance(plan)) await this.observe();
     } catch (error) {
-      const setback = await this.cleanUp().catch(messageOf);
-      const gap = this.explainGap(setback || undefined);
-      throw gap ? new Refusal(`${messageOf(error)}\n${gap}`) : error;
+      const cleanUpError = await this.cleanUp().catch(messageOf);
+      const missing = this.explainMissingPrimary(cleanUpError || undefined);
+      throw missing ? new Refusal(`${messageOf(error)}\n${missing}`) : error;
     }
   }
 
@@ -67,7 +67,7 @@ export class Loop {
     if (next.action === "write") await this.write(next.write, next.status);
     if (next.action !== "done") return true;
     for (const write of next.removes ?? []) await this.send(write);
-    tell(log, next.findings ?? []);
+    logFindings(log, next.findings ?? []);
     return false;
   }
 
@@ -156,18 +156,20 @@ export class Loop {
   }
 
   /** Says so if the failure has come between deleting the primary object and creating it again. */
-  private explainGap(setback: string | undefined): string | undefined {
+  private explainMissingPrimary(cleanUpError: string | undefined): string | undefined {
     const { definition, goal, live } = this.operation;
     const primary = definition.primary(live);
-    const owed = definition.cleanUp?.(goal, live).find(({ verb, isPrimary }) => verb === "create" && isPrimary);
+    const pendingCreate = definition
+      .cleanUp?.(goal, live)
+      .find(({ verb, isPrimary }) => verb === "create" && isPrimary);
     // The last reading may be from before the delete.
     const isDeleted = this.orphaning !== undefined && (!primary || primary.metadata.uid === this.orphaning);
-    if (!owed && (!isDeleted || goal.intent === "delete")) return undefined;
+    if (!pendingCreate && (!isDeleted || goal.intent === "delete")) return undefined;
     return [
       `The ${labelOf(definition.primaryType, goal.target)} is ${primary ? "being deleted" : "missing"}, because it was to be created again. Its pods keep running, but nothing replaces one that stops.`,
-      setback && `Putting it back failed: ${setback}`,
+      cleanUpError && `Putting it back failed: ${cleanUpError}`,
       "Mend the cause and run the same command again, which puts it back.",
-      owed?.advice,
+      pendingCreate?.advice,
     ]
       .filter(Boolean)
       .join("\n");

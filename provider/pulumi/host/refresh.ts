@@ -5,7 +5,7 @@ import { idOf } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
 import { driftNotice, GONE } from "./drift-notice";
 import { begin, storedRequest } from "./operation";
-import { identify, inItsCluster } from "./same-cluster";
+import { identify, unlessForgotten } from "./same-cluster";
 import { withSecretsMarked } from "./secrets";
 import type { Session } from "./session";
 import { inputsOf, outputsOf, type State } from "./state";
@@ -16,7 +16,7 @@ export async function refresh(
   old: State,
 ): Promise<dynamic.ReadResult> {
   const { table } = definition;
-  const refreshed = await inItsCluster(definition, session, old, async () => {
+  const refreshed = await unlessForgotten(definition, session, old, async () => {
     const operation = await begin(definition, session, storedRequest(old, "refresh"));
     const { goal, live, log, secrets } = operation;
     const observed = definition.read(goal, live);

@@ -8,7 +8,7 @@ import type { FieldTable } from "../../core/field";
 import { hasUnknown } from "../../util/json";
 import { Loop } from "./loop";
 import { begin, storedRequest } from "./operation";
-import { inItsCluster } from "./same-cluster";
+import { unlessForgotten } from "./same-cluster";
 import { clusterKey, type Declared, type Session } from "./session";
 import { resourceLabel, type State } from "./state";
 
@@ -44,7 +44,7 @@ export async function remove(definition: ResourceDefinition, session: Session, s
     awaitsCreate: heir.awaitsCreate ?? false,
     isInSameCluster: clusterKey(heir) === clusterKey(request),
   };
-  await inItsCluster(definition, session, old, async () => {
+  await unlessForgotten(definition, session, old, async () => {
     await new Loop(await begin(definition, session, { ...request, successor })).run();
   });
 }

@@ -20,7 +20,7 @@ async function makePlan({ definition, cluster, goal, live }: Operation): Promise
   return definition.plan(goal, live, await definition.observeSurroundings(cluster, goal, live));
 }
 
-export function tell(log: Log, findings: readonly Finding[]): void {
+export function logFindings(log: Log, findings: readonly Finding[]): void {
   for (const { severity, text } of findings) {
     if (severity === "warning") log.warn(text);
     if (severity === "info") log.info(text);
@@ -37,7 +37,7 @@ export async function reviewAhead(operation: Operation, isPreview: boolean): Pro
   const plan = await makePlan(operation);
   refuse([...plan.findings, ...(await checkPermissionsAhead(operation, plan))], "refusal");
   if (isPreview && !hasUnknown(goal.values)) await dryRunInPreview(operation, plan);
-  tell(log, plan.findings);
+  logFindings(log, plan.findings);
   for (const finding of plan.findings) {
     if (finding.severity === "obstacle" && !finding.passing) log.warn(`${finding.text} ${finding.outlook}`);
   }
@@ -59,7 +59,7 @@ export async function reviewNow(operation: Operation): Promise<Plan> {
   for (const write of plan.dryRunsFirst ? (plan.dryRuns ?? []) : []) {
     await submit(operation, write, () => dryRun(operation.api, write));
   }
-  tell(log, plan.findings);
+  logFindings(log, plan.findings);
   return plan;
 }
 

@@ -45,16 +45,16 @@ export async function requireSameCluster(
     : connection.fingerprints.includes(identity.cluster) && (identity.route ?? connection.route) === connection.route;
   if (isSame) return;
   throw new WrongCluster(
-    `${operation.goal.label} was created in another cluster than the one at ${connection.address}, so it was not touched. Switch back to its context, or pin it with the cluster argument. ${wayOut(identity.cluster)}`,
+    `${operation.goal.label} was created in another cluster than the one at ${connection.address}, so it was not touched. Switch back to its context, or pin it with the cluster argument. ${howToForget(identity.cluster)}`,
   );
 }
 
-function wayOut(cluster: string): string {
+function howToForget(cluster: string): string {
   return `If that cluster was rebuilt or is gone for good, set ${FORGET_VARIABLE}=${cluster} for one \`pulumi refresh\` or \`pulumi destroy\` to forget its resources.`;
 }
 
 /** Runs a refresh or a delete. Gives undefined if the cluster cannot be had and the user has written it off. */
-export async function inItsCluster<T>(
+export async function unlessForgotten<T>(
   { table }: ResourceDefinition,
   session: Session,
   { applied, context, identity: { cluster } }: State,
@@ -65,7 +65,7 @@ export async function inItsCluster<T>(
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
     if (!session.env[FORGET_VARIABLE]?.split(",").includes(cluster)) {
-      throw error instanceof WrongCluster ? error : new Unreachable(`${error.message} ${wayOut(cluster)}`);
+      throw error instanceof WrongCluster ? error : new Unreachable(`${error.message} ${howToForget(cluster)}`);
     }
     session.logFor(context.urn).warn(`Forgot ${resourceLabel(table, applied.values)} without reaching its cluster.`);
     return undefined;

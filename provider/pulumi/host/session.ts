@@ -63,7 +63,7 @@ export class Session {
   /** By URN. */
   readonly declared = new Map<string, Declared>();
   private readonly memos = new Map<string, unknown>();
-  private readonly said = new Set<string>();
+  private readonly logged = new Set<string>();
   private readonly secrets = new Map<string, string[]>();
   private sending: Promise<void> = Promise.resolve();
 
@@ -100,8 +100,8 @@ export class Session {
       this.sending = this.sending.then(() => this.sink({ urn, severity, text: this.redact(urn, text) }));
     };
     const once = (severity: Message["severity"], text: string): void => {
-      if (!this.said.has(urn + text)) send(severity, text);
-      this.said.add(urn + text);
+      if (!this.logged.has(urn + text)) send(severity, text);
+      this.logged.add(urn + text);
     };
     let status = "";
     return {
