@@ -1,5 +1,7 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { version } from "../../package.json";
-import { cli } from "../support/cli";
+import { cli, withFolder } from "../support/cli";
 
 test("--version prints the package's version", async () => {
   expect(await cli(["--version"])).toEqual({ code: 0, stdout: `${version}\n`, stderr: "" });
@@ -43,6 +45,14 @@ test.each([
 test.each(["import", "doctor"])("%s without a kubeconfig says how to give one", async (command) => {
   expect(await cli([command])).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining("Give --kubeconfig") });
 });
+
+test("a kubeconfig in another encoding is refused, and not read with replacement characters", () =>
+  withFolder({}, async (folder) => {
+    const kubeconfig = join(folder, "config");
+    writeFileSync(kubeconfig, "current-context: caf\xe9\n", "latin1");
+    const stderr = expect.stringMatching(/^error: The kubeconfig ".*" is neither UTF-8 nor UTF-16/);
+    expect(await cli(["doctor", "--kubeconfig", kubeconfig])).toEqual({ code: 1, stdout: "", stderr });
+  }));
 
 test("messages spell out the control characters of their input", async () => {
   const { stderr } = await cli(["import", "-f", "\u001b[2Jx"]);

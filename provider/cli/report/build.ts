@@ -1,9 +1,10 @@
 import { stripVTControlCharacters } from "node:util";
+import { parseUrn } from "../../pulumi/urn";
 import { count } from "../../util/wording";
 import { driftIn, unnamedDrift } from "./drift";
 import { withoutCredentials } from "./masking";
 import { ACTIONS, DATA_LOSS_KINDS, GATES, type Message, type Report } from "./model";
-import { type Preview, parseUrn } from "./preview";
+import type { Preview } from "./preview";
 import { resourceChanges } from "./resources";
 import { type History, historiesOf, isRefreshOnly } from "./steps";
 
@@ -34,7 +35,8 @@ export function buildReport(preview: Preview, { id: givenId, commit, failures, i
   );
   const kinds = DATA_LOSS_KINDS.filter((kind) => resources.some((one) => one.dataLossKind === kind));
   const urn = preview.steps?.[0]?.urn ?? preview.diagnostics?.find((diagnostic) => diagnostic.urn)?.urn;
-  const id = givenId ?? (urn ? parseUrn(urn).stack : "unknown stack");
+  const parts = urn && parseUrn(urn);
+  const id = givenId ?? (parts ? `${parts.project}/${parts.stack}` : "unknown stack");
   const counts = ACTIONS.map((action) => [action, resources.filter((one) => one.action === action).length]);
   const unexplained = [...unlisted].map(([op, amount]) => ({
     text: `Pulumi's summary counts ${count(amount, `${op} step`)} that the preview does not list.`,

@@ -1,9 +1,10 @@
 // Which of other providers' changes are known to take claims along. Where a preview cannot tell, they count.
 
+import { parseUrn } from "../../pulumi/urn";
 import { isObject } from "../../util/json";
 import { getAt } from "../../util/path";
 import { someOf } from "../../util/wording";
-import { parseUrn, type State, type Step } from "./preview";
+import type { State, Step } from "./preview";
 import { kindOf, objectsOf, subjectOf, tableOf } from "./subjects";
 import type { Update } from "./update";
 

@@ -1,10 +1,10 @@
 // What a step means for another provider's resource. Its values are never shown: only it knows which are sensitive.
 
+import { parseUrn } from "../../pulumi/urn";
 import { member } from "../../util/json";
 import { parsePath } from "../../util/path";
 import { listed } from "../../util/wording";
 import { dataAtStake, dataAtStakeInUpdate } from "./data-at-stake";
-import { parseUrn } from "./preview";
 import { objectsOf } from "./subjects";
 import { forgotten, type Meaning, type Planned, type Update } from "./update";
 import { enginePaths } from "./values";

@@ -4,10 +4,11 @@ import type { ResourceDefinition } from "../../core/definition";
 import { namesObject } from "../../core/field";
 import type { Impact } from "../../core/impact";
 import { readState } from "../../pulumi/host/state";
+import { parseUrn } from "../../pulumi/urn";
 import { equal, type Json, type JsonObject, UNKNOWN } from "../../util/json";
 import { getAt } from "../../util/path";
 import { quoted } from "../../util/wording";
-import { parseUrn, type State, type Step } from "./preview";
+import type { State, Step } from "./preview";
 import { objectsOf } from "./subjects";
 import { adopts, forgotten, type Meaning, type Planned, type Update } from "./update";
 import {

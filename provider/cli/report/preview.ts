@@ -1,6 +1,7 @@
 // The document that `pulumi preview --json` prints. Every top-level key is left out when it is empty.
 
 import { z } from "zod";
+import { parseUrn } from "../../pulumi/urn";
 import { isObject, type JsonObject, parseJson } from "../../util/json";
 import { Unreadable } from "../input";
 import { splitJson } from "../json-text";
@@ -82,18 +83,6 @@ export function parsePreview(text: string): Preview {
   const result = PREVIEW.safeParse(document);
   if (result.success) return result.data;
   throw new Unreadable(`is not a preview: ${result.error.issues[0]?.path.join(".")} has the wrong type.`);
-}
-
-export interface Urn {
-  /** `project/stack`. */
-  stack: string;
-  type: string;
-  name: string;
-}
-
-export function parseUrn(urn: string): Urn {
-  const [stack = "", project = "", types = "", ...name] = urn.replace(/^urn:pulumi:/, "").split("::");
-  return { stack: `${project}/${stack}`, type: types.slice(types.lastIndexOf("$") + 1), name: name.join("::") };
 }
 
 export function isRootStack(urn: string): boolean {

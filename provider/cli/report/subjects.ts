@@ -4,12 +4,13 @@ import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
 import { type FieldTable, nameHolderOf, namesObject } from "../../core/field";
 import { TYPE_PREFIX } from "../../pulumi/program/stub";
+import { parseUrn } from "../../pulumi/urn";
 import { RESOURCES } from "../../resources";
 import { isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
 import { getAt } from "../../util/path";
 import { SECRET } from "../credential";
 import type { Subject } from "./model";
-import { parseUrn, type State } from "./preview";
+import type { State } from "./preview";
 import { valuesOf } from "./values";
 
 const BY_TYPE = new Map(RESOURCES.map((definition) => [TYPE_PREFIX + definition.table.type, definition]));

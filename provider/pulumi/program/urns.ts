@@ -2,9 +2,10 @@
 // parent's other children, which hangs the update.
 
 import * as pulumi from "@pulumi/pulumi";
+import { parseUrn } from "../urn";
 import { awaited, internalsOf, urnOfResource } from "./sdk";
 
-export interface UrnParts {
+interface UrnParts {
   type: string;
   name: string;
   /** The parent's URN. */
@@ -14,7 +15,7 @@ export interface UrnParts {
 }
 
 export function urnOf({ type, name, parent, project, stack }: UrnParts): string {
-  const parentType = parent && partsOf(parent).qualifiedType;
+  const parentType = parent && parseUrn(parent).qualifiedType;
   const qualifiedType = parentType && parentType !== "pulumi:pulumi:Stack" ? `${parentType}$${type}` : type;
   return `urn:pulumi:${stack || pulumi.getStack()}::${project || pulumi.getProject()}::${qualifiedType}::${name}`;
 }
@@ -41,20 +42,15 @@ export async function formerUrns(urn: string, own: string[], parent: pulumi.Reso
   if (!parent || !parentUrn) return own;
   const { __aliases = [], __parentResource } = internalsOf(parent);
   const parentsOwn = (await Promise.all(__aliases.map(awaited))).flatMap((alias) => alias ?? []);
-  const parentName = partsOf(parentUrn).name;
+  const parentName = parseUrn(parentUrn).name;
   const inherited = (await formerUrns(parentUrn, parentsOwn, __parentResource)).flatMap((formerParent) => {
     // A child that is named after its parent is taken to have been renamed with it.
     const renamed = ({ type, name }: UrnParts): UrnParts => ({
       type,
-      name: name.startsWith(parentName) ? partsOf(formerParent).name + name.slice(parentName.length) : name,
+      name: name.startsWith(parentName) ? parseUrn(formerParent).name + name.slice(parentName.length) : name,
     });
-    const children = [...own.map(partsOf), ...[urn, ...own].map(partsOf).map(renamed)];
-    return children.map((child) => urnOf({ ...child, parent: formerParent }));
+    const children = [...own.map(parseUrn), ...[urn, ...own].map(parseUrn).map(renamed)];
+    return children.map(({ type, name }) => urnOf({ type, name, parent: formerParent }));
   });
   return [...new Set([...own, ...inherited])].filter((former) => former !== urn);
-}
-
-function partsOf(urn: string): UrnParts & { qualifiedType: string } {
-  const [, , qualifiedType = "", ...name] = urn.split("::");
-  return { qualifiedType, type: qualifiedType.slice(qualifiedType.lastIndexOf("$") + 1), name: name.join("::") };
 }
