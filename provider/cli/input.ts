@@ -1,6 +1,6 @@
 import { createReadStream, statSync } from "node:fs";
 import { Refusal } from "../core/fault";
-import { decodeText } from "../util/text";
+import { decodeText, NOT_TEXT } from "../util/text";
 import type { Host } from "./command";
 
 export const MEBIBYTE = 2 ** 20;
@@ -21,10 +21,8 @@ export class Unreadable extends Refusal {
   }
 }
 
-export class PastLimit extends Unreadable {}
-
-export function tooDeep(line: number): PastLimit {
-  return new PastLimit(`nests deeper than the limit of ${MAX_DEPTH} levels.`, line);
+export function tooDeep(line: number): Unreadable {
+  return new Unreadable(`nests deeper than the limit of ${MAX_DEPTH} levels.`, line);
 }
 
 export function placeOf(path: string, line?: number): string {
@@ -46,7 +44,7 @@ export function fileError(error: unknown): Unreadable {
 /** Reads a file, or standard input for `-`. Every line of the result ends in a line feed alone. */
 export async function readText(path: string, host: Host): Promise<string> {
   const requireSize = (bytes: number): void => {
-    if (bytes > MAX_INPUT_BYTES) throw new PastLimit(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
+    if (bytes > MAX_INPUT_BYTES) throw new Unreadable(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
   };
   const chunks: Buffer[] = [];
   let size = 0;
@@ -60,8 +58,8 @@ export async function readText(path: string, host: Host): Promise<string> {
   } catch (error) {
     throw fileError(error);
   }
-  const text = await decodeText(Buffer.concat(chunks), { fatal: true }).catch(() => {
-    throw new Unreadable("is neither UTF-8 nor UTF-16 with a byte order mark. Save it as UTF-8.");
+  const text = await decodeText(Buffer.concat(chunks)).catch(() => {
+    throw new Unreadable(NOT_TEXT);
   });
   return text.replace(/\r\n?/g, "\n");
 }

@@ -29,14 +29,14 @@ export function parseTarget(text: string | undefined, { noun, example, rule }: S
 }
 
 /** Finds every etcd with this name, since etcds of different kinds may share one. Fails if there is none. */
-export async function requireEtcds(api: Api, target: ObjectName): Promise<[FoundEtcd, ...FoundEtcd[]]> {
-  const [etcd, ...namesakes] = await findEtcds(api, target);
-  if (!etcd) throw new Refusal(`No etcd named ${quoted(idOf(target))} has pods. Check the name and --context.`);
-  return [etcd, ...namesakes];
+export async function requireEtcds(api: Api, target: ObjectName): Promise<FoundEtcd[]> {
+  const etcds = await findEtcds(api, target);
+  if (etcds.length > 0) return etcds;
+  throw new Refusal(`No etcd named ${quoted(idOf(target))} has pods. Check the name and --context.`);
 }
 
 /** Why `observeEtcd` gave no view. */
-export function mayNotAsk(label: string, pods: readonly Pod[]): Refusal {
+export function missingEtcdRights(label: string, pods: readonly Pod[]): Refusal {
   const secrets = pods.some(servesTls) ? ', or "get" on "secrets",' : "";
   return new Refusal(
     `The credentials lack "get" and "create" on "pods/portforward"${secrets} in the namespace of ${label}. Add that to their role.`,

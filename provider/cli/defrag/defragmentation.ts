@@ -1,5 +1,6 @@
 // Compacts an etcd, defragments its members in turn, and clears its alarm.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../../core/fault";
 import type { Write } from "../../core/step";
 import {
@@ -19,22 +20,20 @@ import type { Api } from "../../kube/api";
 import { PodUnreachable } from "../../kube/errors";
 import { CLAIMS, PODS, type Pod } from "../../kube/objects";
 import { perform } from "../../kube/perform";
-import type { Clock } from "../../util/clock";
 import { listed } from "../../util/wording";
 import { capacityOf } from "../../volumes/claims";
 import { withCleanUp } from "../clean-up";
-import { mayNotAsk } from "../target";
+import { missingEtcdRights } from "../target";
 
 const RECOVERY_MS = 60_000;
 const POLL_MS = 250;
 
 const NOT_BEGUN = "No member was defragmented.";
 
-type Whole = EtcdView & { leader: MemberStatus };
+type HealthyEtcd = EtcdView & { leader: MemberStatus };
 
 interface Subject {
   api: Api;
-  clock: Clock;
   label: string;
   pods: readonly Pod[];
   print(line: string): void;
@@ -47,12 +46,12 @@ export class Defragmentation {
 
   async run(): Promise<void> {
     const { label, print } = this.subject;
-    const start = await this.awaitWhole(0, "Nothing was changed.");
+    const start = await this.awaitHealthy(0, "Nothing was changed.");
     if (start.alarms.some(({ type }) => type === "CORRUPT")) {
       throw new Refusal(`${label} has a CORRUPT alarm. Nothing was changed. Run \`kube-storage doctor\`.`);
     }
     await this.compact(start.leader);
-    let etcd = await this.awaitWhole(RECOVERY_MS, NOT_BEGUN);
+    let etcd = await this.awaitHealthy(RECOVERY_MS, NOT_BEGUN);
     for (const member of etcd.statuses) await this.checkRoom(member);
     for (const member of [...start.statuses.filter((status) => status !== start.leader), start.leader]) {
       etcd = await this.defragment(etcd, member);
@@ -90,7 +89,7 @@ export class Defragmentation {
 
   /** Its clients would hang for as long as the member is busy. */
   private async outOfService(member: MemberStatus, work: () => Promise<unknown>): Promise<unknown> {
-    const { api, clock, pods } = this.subject;
+    const { api, pods } = this.subject;
     if (pods.length === 1 || !servingLabelOf(member.pod)) return work();
     // Without a version, the patch does not conflict with the kubelet's updates of the status.
     const pod = { ...member.pod, metadata: { ...member.pod.metadata, resourceVersion: undefined } };
@@ -98,18 +97,18 @@ export class Defragmentation {
       void (await api.patch(PODS, pod, { metadata: { labels: { [SERVING_LABEL]: String(serves) } } }));
     await label(false);
     return withCleanUp(
-      () => clock.sleep(LEAVING_SECONDS * 1000).then(work),
+      () => sleep(LEAVING_SECONDS * 1000).then(work),
       () => label(true),
     );
   }
 
   /** A member is unavailable while it defragments, so it must not be the leader, and all others must be healthy. */
-  private async defragment({ leader, statuses }: Whole, member: MemberStatus): Promise<Whole> {
+  private async defragment({ leader, statuses }: HealthyEtcd, member: MemberStatus): Promise<HealthyEtcd> {
     const stopped = "The remaining members were not defragmented.";
-    const heir = statuses.find(({ id }) => id !== member.id);
-    if (leader.id === member.id && heir) {
-      await this.send(movingLeadership(leader, heir));
-      await this.awaitWhole(RECOVERY_MS, stopped);
+    const successor = statuses.find(({ id }) => id !== member.id);
+    if (leader.id === member.id && successor) {
+      await this.send(movingLeadership(leader, successor));
+      await this.awaitHealthy(RECOVERY_MS, stopped);
     }
     await this.outOfService(member, () => this.send(defragmenting(member))).catch((error: unknown) => {
       if (!(error instanceof PodUnreachable && error.message.includes("no space left on device"))) throw error;
@@ -117,7 +116,7 @@ export class Defragmentation {
         `The volume of ${nameOf(member)} has no room for a copy of its database. ${stopped} Grow the volumes, and run the command again.`,
       );
     });
-    const etcd = await this.awaitWhole(RECOVERY_MS, stopped);
+    const etcd = await this.awaitHealthy(RECOVERY_MS, stopped);
     const size = etcd.statuses.find(({ id }) => id === member.id)?.dbSize ?? 0n;
     this.subject.print(`Defragmented ${nameOf(member)}, from ${roughly(member.dbSize)} to ${roughly(size)}.`);
     return etcd;
@@ -127,18 +126,18 @@ export class Defragmentation {
     return perform(this.subject.api, write);
   }
 
-  private async awaitWhole(patienceMs: number, outcome: string): Promise<Whole> {
-    const { api, clock, label, pods } = this.subject;
-    for (const deadline = clock.now() + patienceMs; ; await clock.sleep(POLL_MS)) {
+  private async awaitHealthy(patienceMs: number, outcome: string): Promise<HealthyEtcd> {
+    const { api, label, pods } = this.subject;
+    for (const deadline = Date.now() + patienceMs; ; await sleep(POLL_MS)) {
       const etcd = await observeWithLinks(api, pods);
-      if (!etcd) throw mayNotAsk(label, pods);
+      if (!etcd) throw missingEtcdRights(label, pods);
       if (etcd.refusal) throw new Refusal(`${explainRefusal(label, etcd.refusal)} ${outcome}`);
       const { leader, peers = [] } = etcd;
       const healthy = healthyVoters(etcd);
       const missing = peers.filter(({ id }) => !healthy.some((status) => status.id === id)).map(({ name }) => name);
       const broken = brokenLinkAmongHealthy(etcd);
       if (leader && missing.length === 0 && !broken) return { ...etcd, leader, statuses: healthy };
-      if (clock.now() < deadline) continue;
+      if (Date.now() < deadline) continue;
       const unhealthy = missing.length > 0 ? `${listed(missing)} is not a healthy voter` : broken;
       const trouble = leader ? unhealthy : "no quorum answers";
       throw new Refusal(`${label} cannot spare a member, because ${trouble}. ${outcome} Run \`kube-storage doctor\`.`);

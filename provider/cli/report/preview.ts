@@ -1,6 +1,7 @@
 // The document that `pulumi preview --json` prints. Every top-level key is left out when it is empty.
 
 import { z } from "zod";
+import { parseUrn } from "../../pulumi/urn";
 import { isObject, type JsonObject, parseJson } from "../../util/json";
 import { Unreadable } from "../input";
 import { splitJson } from "../json-text";
@@ -68,10 +69,10 @@ export function parsePreview(text: string): Preview {
   }
   if (parts.length === 0 && rest.startsWith("{")) throw new Unreadable("is cut off. Run the preview again.");
   if (!isObject(document) || parts.length > 1 || rest !== "") {
-    const cure = OPENING.test(text)
+    const fix = OPENING.test(text)
       ? "Something else, such as a policy pack or redirected standard error, has printed into it. Keep only the preview."
       : `${RIGHT_INPUT} Save it as UTF-8.`;
-    throw new Unreadable(`is not one JSON object. ${cure}`);
+    throw new Unreadable(`is not one JSON object. ${fix}`);
   }
   if ("result" in document || "summary" in document) {
     throw new Unreadable(`comes from --output json, which has no properties. ${RIGHT_INPUT}`);
@@ -82,18 +83,6 @@ export function parsePreview(text: string): Preview {
   const result = PREVIEW.safeParse(document);
   if (result.success) return result.data;
   throw new Unreadable(`is not a preview: ${result.error.issues[0]?.path.join(".")} has the wrong type.`);
-}
-
-export interface Urn {
-  /** `project/stack`. */
-  stack: string;
-  type: string;
-  name: string;
-}
-
-export function parseUrn(urn: string): Urn {
-  const [stack = "", project = "", types = "", ...name] = urn.replace(/^urn:pulumi:/, "").split("::");
-  return { stack: `${project}/${stack}`, type: types.slice(types.lastIndexOf("$") + 1), name: name.join("::") };
 }
 
 export function isRootStack(urn: string): boolean {

@@ -2,17 +2,15 @@
 
 import { quoted } from "../../util/wording";
 import { ACTIONS, DATA_LOSS_KINDS, type ResourceChange } from "./model";
-import { otherProviders } from "./other-providers";
-import { ours } from "./ours";
+import { meaningOfForeign } from "./other-providers";
+import { meaningOfOwn } from "./ours";
 import { isRootStack } from "./preview";
 import { type History, losesProtection } from "./steps";
 import { definitionAt, subjectOf } from "./subjects";
 import { type Planned, type Update, updateOf } from "./update";
 
 export function resourceChanges(histories: readonly History[]): ResourceChange[] {
-  const all = histories.flatMap(({ step, action, isPendingDelete }) =>
-    step && action ? [{ step, action, isPendingDelete }] : [],
-  );
+  const all = histories.filter((one): one is Planned => Boolean(one.step && one.action));
   const resources = all.filter(({ step }) => !isRootStack(step.urn));
   // List the stack's own step only if it is the sole change.
   const planned = resources.length > 0 ? resources : all;
@@ -28,7 +26,7 @@ function rank({ dataLossKind, action }: ResourceChange): number {
 function describe(planned: Planned, update: Update): ResourceChange {
   const { step, isPendingDelete } = planned;
   const definition = definitionAt(step.urn);
-  const meaning = definition ? ours(definition, planned, update) : otherProviders(planned, update);
+  const meaning = definition ? meaningOfOwn(definition, planned, update) : meaningOfForeign(planned, update);
   const { action, dataLossKind, exposure, replacedClaims, fields } = meaning;
   const isUnexplained = action === "replace" && !fields.some((field) => field.forcesReplace);
   const notes = [

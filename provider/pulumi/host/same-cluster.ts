@@ -1,15 +1,13 @@
 // A resource is only ever touched in the cluster where it was created.
 
-import { idOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
 import type { KubeObject } from "../../core/objects";
 import { ifPermitted, Unreachable } from "../../kube/errors";
 import { NAMESPACES } from "../../kube/objects";
 import { stringsIn } from "../../util/json";
-import { quoted } from "../../util/wording";
 import type { Operation } from "./operation";
 import type { Session } from "./session";
-import type { ClusterIdentity, State } from "./state";
+import { type ClusterIdentity, resourceLabel, type State } from "./state";
 
 const FORGET_VARIABLE = "KUBE_STORAGE_FORGET_CLUSTER";
 
@@ -24,8 +22,9 @@ function systemUidOf({ api, cluster }: Operation): Promise<string | undefined> {
 
 /** What to store about the cluster. Call it only once that is known to be the resource's own. */
 export async function identify(operation: Operation, known?: ClusterIdentity): Promise<ClusterIdentity> {
-  const { fingerprint, route } = operation.api.connection;
-  return { cluster: fingerprint, route, systemUid: known?.route ? known.systemUid : await systemUidOf(operation) };
+  const { fingerprints, route } = operation.api.connection;
+  const [cluster = ""] = fingerprints;
+  return { cluster, route, systemUid: known?.route ? known.systemUid : await systemUidOf(operation) };
 }
 
 /**
@@ -46,16 +45,16 @@ export async function requireSameCluster(
     : connection.fingerprints.includes(identity.cluster) && (identity.route ?? connection.route) === connection.route;
   if (isSame) return;
   throw new WrongCluster(
-    `${operation.goal.label} was created in another cluster than the one at ${connection.address}, so it was not touched. Switch back to its context, or pin it with the cluster argument. ${wayOut(identity.cluster)}`,
+    `${operation.goal.label} was created in another cluster than the one at ${connection.address}, so it was not touched. Switch back to its context, or pin it with the cluster argument. ${howToForget(identity.cluster)}`,
   );
 }
 
-function wayOut(cluster: string): string {
+function howToForget(cluster: string): string {
   return `If that cluster was rebuilt or is gone for good, set ${FORGET_VARIABLE}=${cluster} for one \`pulumi refresh\` or \`pulumi destroy\` to forget its resources.`;
 }
 
 /** Runs a refresh or a delete. Gives undefined if the cluster cannot be had and the user has written it off. */
-export async function inItsCluster<T>(
+export async function unlessForgotten<T>(
   { table }: ResourceDefinition,
   session: Session,
   { applied, context, identity: { cluster } }: State,
@@ -66,10 +65,9 @@ export async function inItsCluster<T>(
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
     if (!session.env[FORGET_VARIABLE]?.split(",").includes(cluster)) {
-      throw error instanceof WrongCluster ? error : new Unreachable(`${error.message} ${wayOut(cluster)}`);
+      throw error instanceof WrongCluster ? error : new Unreachable(`${error.message} ${howToForget(cluster)}`);
     }
-    const id = quoted(idOf(objectName(applied.values, table)));
-    session.logFor(context.urn).warn(`Forgot ${table.type} ${id} without reaching its cluster.`);
+    session.logFor(context.urn).warn(`Forgot ${resourceLabel(table, applied.values)} without reaching its cluster.`);
     return undefined;
   }
 }
