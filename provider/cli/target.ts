@@ -3,7 +3,7 @@
 import { idOf, type ObjectName } from "../core/common-fields";
 import { Refusal } from "../core/fault";
 import { dnsLabel, type Rule } from "../core/names";
-import { servesTls } from "../etcd/client/identity";
+import { tlsOf } from "../etcd/client/mounted-tls";
 import { type FoundEtcd, findEtcds } from "../etcd/find";
 import type { Api } from "../kube/api";
 import type { Pod } from "../kube/objects";
@@ -37,7 +37,7 @@ export async function requireEtcds(api: Api, target: ObjectName): Promise<FoundE
 
 /** Why `observeEtcd` gave no view. */
 export function missingEtcdRights(label: string, pods: readonly Pod[]): Refusal {
-  const secrets = pods.some(servesTls) ? ', or "get" on "secrets",' : "";
+  const secrets = pods.some(tlsOf) ? ', or "get" on "secrets",' : "";
   return new Refusal(
     `The credentials lack "get" and "create" on "pods/portforward"${secrets} in the namespace of ${label}. Add that to their role.`,
   );

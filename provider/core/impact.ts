@@ -36,7 +36,7 @@ export interface Impact {
   /** Claims that are deleted and made anew while other members hold their data, which is no loss. */
   replacedClaims?: string[];
   /** Sentences that replace the fields' own `consequence` for this edit, by path. Null means that none is shown. */
-  consequences?: Record<string, string | null>;
+  consequences?: Record<string, string | null | undefined>;
   /** Sentences for a reviewer. */
   notes: string[];
 }

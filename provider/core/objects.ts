@@ -47,3 +47,7 @@ export function isStanding(object: KubeObject | undefined): boolean {
 export function named<T extends KubeObject>(objects: readonly T[], name: string | undefined): T | undefined {
   return objects.find(({ metadata }) => metadata.name === name);
 }
+
+export function isOwnedBy(object: KubeObject | undefined, owner: KubeObject | undefined): boolean {
+  return object?.metadata.ownerReferences?.some(({ uid }) => uid === owner?.metadata.uid) ?? false;
+}

@@ -3,10 +3,11 @@
 
 import { OWN_POLICY_MARK } from "../classes/storage-class/volume-changes";
 import { type Deletion, deletionOf } from "../core/gate";
+import { isOwnedBy } from "../core/objects";
 import type { Permission } from "../core/plan";
 import { getEach, type ReadApi } from "../core/reader";
 import { deleting, patching, type Write } from "../core/step";
-import { CLAIMS, type Claim, VOLUMES, type Volume } from "../kube/objects";
+import { CLAIMS, type Claim, type OwnerReference, VOLUMES, type Volume } from "../kube/objects";
 import { isBound } from "./claims";
 
 /** The volumes of the claims that are bound. */
@@ -61,4 +62,21 @@ export function deletingClaims(
   claims: readonly Claim[],
 ): Write[] {
   return [...preparingDisks(deletes, disks, claims), ...claims.flatMap((claim) => deleting(CLAIMS, claim))];
+}
+
+/**
+ * The garbage collector deletes a claim once all of its owners are gone, so this makes the claim an owner of itself.
+ * Orphaning is not enough, because a controller restores its owner reference until it has seen the delete.
+ */
+export function shielding(claim: Claim): Write[] {
+  const { name, uid, ownerReferences: owners = [] } = claim.metadata;
+  const itself = { apiVersion: CLAIMS.apiVersion, kind: CLAIMS.kind, name, uid };
+  return isOwnedBy(claim, claim) ? [] : patching(CLAIMS, claim, { metadata: { ownerReferences: [...owners, itself] } });
+}
+
+/** A reference to an owner that is gone is removed in the same write, or it would take the claim along. */
+export function unshielding(claim: Claim, isGone: (owner: OwnerReference) => boolean): Write[] {
+  const { uid, ownerReferences: owners = [] } = claim.metadata;
+  const others = owners.filter((owner) => owner.uid !== uid && !isGone(owner));
+  return others.length === owners.length ? [] : patching(CLAIMS, claim, { metadata: { ownerReferences: others } });
 }

@@ -4,12 +4,11 @@
 import { labelOf, type ObjectName } from "../core/common-fields";
 import { companionOwner, removingOwn } from "../core/companion";
 import type { Goal } from "../core/goal";
-import { type KubeObject, labelSelectorOf, named } from "../core/objects";
+import { isOwnedBy, type KubeObject, labelSelectorOf, named } from "../core/objects";
 import { MARK_PREFIX, tokenOn, withMarks } from "../core/ownership";
 import { type Permission, WRITING } from "../core/plan";
 import type { ReadApi } from "../core/reader";
 import { deleting, doing, fail, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../core/step";
-import { exitMessage } from "../kube/exit-message";
 import {
   CLAIMS,
   type Claim,
@@ -21,6 +20,7 @@ import {
   type Pod,
   type PodTemplate,
 } from "../kube/objects";
+import { containerStatusesOf, exitMessage } from "../kube/pods";
 import { parseJson, type StringMap } from "../util/json";
 
 /** On a Job and on the ConfigMap: the operation that made it. What an earlier one has shown may be out of date. */
@@ -74,23 +74,19 @@ export function hasEnded(job: Job | undefined, how: "Complete" | "Failed"): bool
 }
 
 export function podsOfJob({ pods }: Helpers, job: Job): Pod[] {
-  return pods.filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === job.metadata.uid));
+  return pods.filter((pod) => isOwnedBy(pod, job));
 }
 
 /** The error from the Job's pod, or else the message of the Job's condition. */
 export function whyFailed(helpers: Helpers, job: Job): string {
   const words = podsOfJob(helpers, job)
-    .flatMap(({ status }) => [
-      ...[...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].map(({ state }) =>
-        exitMessage(state?.terminated),
-      ),
-      status?.message,
+    .flatMap((pod) => [
+      ...containerStatusesOf(pod).map(({ state }) => exitMessage(state?.terminated)),
+      pod.status?.message,
     ])
     .find(Boolean);
-  return (words ?? job.status?.conditions?.find(({ type }) => type === "Failed")?.message ?? "its Job failed").replace(
-    /\.$/,
-    "",
-  );
+  const condition = job.status?.conditions?.find(({ type }) => type === "Failed");
+  return (words ?? condition?.message ?? "its Job failed").replace(/\.$/, "");
 }
 
 export interface JobRun {

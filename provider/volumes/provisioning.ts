@@ -4,15 +4,15 @@ import { declaresDefault, defaultClasses } from "../classes/storage-class/defaul
 import { objectName } from "../core/common-fields";
 import type { Values } from "../core/field";
 import type { Goal } from "../core/goal";
-import { namesOf } from "../core/objects";
+import { type KubeObject, namesOf } from "../core/objects";
 import { type Finding, obstacle, warning } from "../core/plan";
 import type { ClaimSpec, StorageClassObject } from "../kube/objects";
-import { UNKNOWN } from "../util/json";
+import { hasUnknown, UNKNOWN } from "../util/json";
 import { bytesOf } from "../util/quantity";
-import { listed, quoted } from "../util/wording";
+import { listed, quoted, suggestion } from "../util/wording";
 import { requestOf } from "./claims";
+import { ATTRIBUTES_CLASS } from "./fields";
 import type { Storage } from "./surroundings";
-import { zonesOf } from "./zones";
 
 /** The class that a claim gets. */
 export function classFor(
@@ -62,4 +62,38 @@ function checkZones({ label }: Goal, chosen: Values | undefined, { nodes = [] }:
       `${label} uses the StorageClass ${quoted(objectName(chosen).name)}, whose Immediate binding picks a volume's zone before its pod is scheduled, on a cluster with the zones ${listed(zones)}. Members may share a zone or be unable to run. Use a class with volumeBindingMode WaitForFirstConsumer.`,
     ),
   ];
+}
+
+/** Finds nothing where the cluster does not serve these classes. The driver then has the last word. */
+export function checkAttributesClass({ label }: Goal, asked: ClaimSpec, storage: Storage): Finding[] {
+  const { attributesClasses, plannedAttributesClasses = [], classes } = storage;
+  const name = asked[ATTRIBUTES_CLASS];
+  if (!name || hasUnknown(name) || !attributesClasses) return [];
+  const asks = `${label} asks for the VolumeAttributesClass ${quoted(name)}`;
+  const isPlanned = plannedAttributesClasses.some((values) => objectName(values).name === name);
+  const live = attributesClasses.find(({ metadata }) => metadata.name === name);
+  if (!live) {
+    const hint = suggestion(name, namesOf(attributesClasses));
+    return [obstacle(`${asks}, which does not exist.${hint} Create it, or name another.`, isPlanned)];
+  }
+  const provisioner = classFor(asked, classes)?.provisioner;
+  // An in-tree provisioner is served by a CSI driver of another name.
+  if (!provisioner || provisioner.startsWith("kubernetes.io/") || provisioner === live.driverName) return [];
+  return [
+    obstacle(
+      `${asks}, which is for the driver ${quoted(live.driverName)}, but its volumes come from ${quoted(provisioner)}. New claims would stay Pending. Name a class of that driver.`,
+      isPlanned,
+    ),
+  ];
+}
+
+/** The current label, then the deprecated one. */
+const ZONE_LABELS: readonly string[] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
+
+export function zoneOf(node: KubeObject): string | undefined {
+  return ZONE_LABELS.map((label) => node.metadata.labels?.[label]).find(Boolean);
+}
+
+export function zonesOf(nodes: readonly KubeObject[]): string[] {
+  return [...new Set(nodes.flatMap((node) => zoneOf(node) ?? []))].sort();
 }

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { nextRestart, type RolloutMember } from "../../provider/etcd/shared/rollout";
+import { nextRestart, type RolloutMember } from "../../provider/etcd/shared/roll";
 
 /** A state for each member. A trailing "!" means that it runs old settings. */
 const membersOf = (text: string) =>

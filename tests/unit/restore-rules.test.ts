@@ -1,4 +1,4 @@
-import { confirmEmpty } from "../../provider/etcd/lockserver/snapshots/empty-members";
+import { confirmEmpty } from "../../provider/etcd/lockserver/snapshots/restore";
 import { whyTooLarge } from "../../provider/etcd/lockserver/snapshots/restore-check";
 import { bumpFor } from "../../provider/etcd/lockserver/snapshots/revision";
 import { seemsToHaveData } from "../../provider/etcd/shared/claim-state";

@@ -3,8 +3,8 @@
 import { idOf } from "../../core/common-fields";
 import { type ApiType, type KubeObject, type Metadata, namesOf } from "../../core/objects";
 import type { EtcdView } from "../../etcd/client/calls";
-import { servesTls } from "../../etcd/client/identity";
-import { withExitMessages } from "../../etcd/client/log";
+import { withExitMessages } from "../../etcd/client/crash";
+import { tlsOf } from "../../etcd/client/mounted-tls";
 import { AUTH_ADVICE, observeWithLinks } from "../../etcd/client/observe";
 import { isReady } from "../../etcd/client/pod";
 import { ETCD_KINDS, listMembers } from "../../etcd/find";
@@ -44,7 +44,7 @@ export async function askEtcds(
     const lacksLog = heard.some(({ isForbidden }) => isForbidden);
     const unready = pods.filter((pod) => !isReady(pod));
     const down = unready.length >= pods.length / 2 ? namesOf(unready) : [];
-    const needsSecret = pods.some(servesTls);
+    const needsSecret = pods.some(tlsOf);
     const view = await observeWithLinks(api, pods);
     return { kind: etcdKind.primaryType.kind, etcdKind, metadata, pods, lacksLog, view, needsSecret, down };
   };
@@ -81,13 +81,7 @@ export function quorumFindings({ etcds = [], pendingPods = [] }: ClusterState): 
 
 export function alarmFindings({ etcds = [] }: ClusterState): Finding[] {
   return etcds.flatMap(({ kind, metadata, view }) =>
-    (view ? troublesOf(view, idOf(metadata)) : []).map((trouble) =>
-      aboutEtcd(kind, metadata, {
-        ...trouble,
-        code: trouble.kind,
-        severity: trouble.kind === "nearly-full" ? "warning" : "error",
-      }),
-    ),
+    (view ? troublesOf(view, idOf(metadata)) : []).map((trouble) => aboutEtcd(kind, metadata, trouble)),
   );
 }
 

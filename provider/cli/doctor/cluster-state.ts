@@ -1,7 +1,7 @@
 import { idOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
 import type { ApiType, KubeObject } from "../../core/objects";
-import { POD_LOG } from "../../etcd/client/log";
+import { POD_LOG } from "../../etcd/client/crash";
 import type { Api } from "../../kube/api";
 import { Forbidden, ifPermitted } from "../../kube/errors";
 import {

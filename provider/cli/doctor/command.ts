@@ -1,4 +1,4 @@
-import { POD_LOG } from "../../etcd/client/log";
+import { POD_LOG } from "../../etcd/client/crash";
 import { SECRETS } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";

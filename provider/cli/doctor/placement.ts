@@ -3,7 +3,7 @@
 import type { Pod, SpecObject, Volume } from "../../kube/objects";
 import type { JsonObject } from "../../util/json";
 import { getAt } from "../../util/path";
-import { zoneOf } from "../../volumes/zones";
+import { zoneOf } from "../../volumes/provisioning";
 
 type Requirement = { key: string; operator: string; values?: string[] };
 type Term = { matchExpressions?: Requirement[]; matchFields?: Requirement[] };

@@ -1,7 +1,7 @@
 import type { Pod, Volume } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import { zoneOf } from "../../volumes/zones";
+import { zoneOf } from "../../volumes/provisioning";
 import { type ClusterState, claimsOfPod, classNameOf, schedulerMessage } from "./cluster-state";
 import { about, type Diagnosis, type Finding } from "./finding";
 import { placesOf, podFits, volumeFits } from "./placement";

@@ -1,7 +1,8 @@
 // Finds out whether a member's etcd keeps exiting, and whether waiting could help.
 
-import { exitMessage } from "../../kube/exit-message";
+import type { ReadApi } from "../../core/reader";
 import type { Container, Pod } from "../../kube/objects";
+import { exitMessage, lastExitOf } from "../../kube/pods";
 import { etcdContainerOf, etcdStatusOf, holdStatusOf, isReady } from "./pod";
 
 export interface Crash {
@@ -22,8 +23,7 @@ const REJECTS_SETTINGS =
 /** How etcd last exited, unless it has served since. */
 export function crashOf(pod: Pod): Crash | undefined {
   // The init container runs the same program, so an image that lacks it fails there.
-  const { state, lastState } = holdStatusOf(pod) ?? etcdStatusOf(pod) ?? {};
-  const ended = state?.terminated ?? lastState?.terminated;
+  const ended = lastExitOf(holdStatusOf(pod) ?? etcdStatusOf(pod));
   if (!ended || pod.metadata.deletionTimestamp || isReady(pod)) return undefined;
   return { exitCode: ended.exitCode, reason: ended.reason, words: exitMessage(ended) };
 }
@@ -47,4 +47,29 @@ function blamesOtherObject(words: string, { env = [], envFrom = [], command = []
     .filter((argument) => variables.some((name) => argument.includes(`$(${name})`)))
     .map((argument) => argument.replace(/^-+|=.*/gs, ""));
   return [...variables, ...flags].some((name) => words.includes(name)) || (envFrom.length > 0 && /\bETCD_/.test(words));
+}
+
+export const POD_LOG = "pods/log";
+
+/** As much as the kubelet puts into a termination message. */
+const LINES = "80";
+
+export interface PodWithExitLog {
+  /** A copy of the pod whose termination message is the end of the log. Redact it before printing it. */
+  pod: Pod;
+  /** The credentials may not read the log. */
+  isForbidden?: boolean;
+}
+
+/** The operators' pods have no termination message, so the reason why etcd exited has to be read from the log. */
+export async function withExitMessages(api: ReadApi, live: Pod): Promise<PodWithExitLog> {
+  if (!crashOf(live)) return { pod: live };
+  const pod = structuredClone(live);
+  const container = etcdStatusOf(pod);
+  const ended = lastExitOf(container);
+  if (!ended) return { pod };
+  const query = { container: "etcd", tailLines: LINES, previous: container?.state?.running && "true" };
+  const log = ended.message ? { text: ended.message } : await api.readLog(pod, query);
+  if (typeof log === "object") ended.message = log.text;
+  return { pod, isForbidden: log === "forbidden" };
 }

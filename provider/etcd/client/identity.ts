@@ -11,11 +11,6 @@ export interface Contact {
   tls?: PodTls;
 }
 
-export function servesTls(pod: Pod): boolean {
-  // Where a member serves both schemes, an older etcd is reliable only over TLS.
-  return tlsOf(pod) !== undefined;
-}
-
 /**
  * Uses each member's own server certificate as the client certificate. etcd's gateway does the same, so it has the
  * right usage, and the member trusts it at every stage of a change of CA. A pod is left out if its Secret lacks the
@@ -25,7 +20,8 @@ export async function contactsOf(api: ReadApi, pods: readonly Pod[]): Promise<Co
   const secrets = new Map<string, Promise<Secret | undefined>>();
   const contacts = pods.map(async (pod): Promise<Contact[]> => {
     const settings = tlsOf(pod);
-    if (!settings || !servesTls(pod)) return [{ pod }];
+    // Where a member serves both schemes, an older etcd is reliable only over TLS.
+    if (!settings) return [{ pod }];
     const { server: name, clientTrust: ca } = settings;
     const { namespace } = pod.metadata;
     if (name && !secrets.has(name)) secrets.set(name, api.get(SECRETS, { namespace, name }));

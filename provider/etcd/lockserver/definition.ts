@@ -48,10 +48,8 @@ export const lockserver: ResourceDefinition<Lockserver, Surroundings, Lockserver
 
 async function observe(cluster: ClusterReader, goal: Goal): Promise<Lockserver> {
   const { target, values } = goal;
-  const [primary, configMap] = await Promise.all([
-    cluster.api.get(STATEFUL_SETS, target),
-    cluster.api.get(CONFIG_MAPS, { ...target, name: rosterName(target.name) }),
-  ]);
+  const primary = await cluster.api.get(STATEFUL_SETS, target);
+  const configMap = await cluster.api.get(CONFIG_MAPS, { ...target, name: rosterName(target.name) });
   const roster = readRoster(configMap);
   const members = await observeMembers(LOCKSERVER, cluster, goal, [primary], (claims) =>
     membersOf(values, roster?.size ?? recordedSize(primary, claims) ?? wantedSize(goal)),

@@ -23,10 +23,10 @@ import {
   serviceAnnotations,
   TEMPLATE_PATHS,
 } from "../shared/fields";
-import { fromFormat1, fromFormat2, fromFormat3 } from "../shared/formats";
 import type { EtcdKind, Layout } from "../shared/kind";
 import { withoutPodDefaults } from "../shared/pod-defaults";
 import { declaredSetting, QUOTA_FLAG } from "../shared/settings";
+import { fromFormat1, fromFormat2, fromFormat3 } from "../shared/stored";
 import type { EtcdLockserverArgs } from "./model/args";
 import {
   DATA_DIR,

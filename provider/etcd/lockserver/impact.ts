@@ -9,8 +9,7 @@ import { planData } from "../shared/data-plan";
 import { consentsForSnapshots } from "../shared/fields";
 import { deletion, impactOf } from "../shared/impact";
 import type { EtcdKind } from "../shared/kind";
-import { whoCanNowConnect } from "./exposure";
-import { whyClientsFail } from "./tls/impact";
+import { whoCanNowConnect, whyClientsFail } from "./tls/clients";
 
 const SEVERITY: readonly Impact["dataLoss"][] = [undefined, "consent", "lost", "deletion"];
 
@@ -19,17 +18,18 @@ export function lockserverImpact(kind: EtcdKind, edit: Edit): Impact {
   const [data, snapshots] = [impactOf(kind, edit), onSnapshots(kind, edit)];
   const isEdit = applied && wanted && !movesObject(changes);
   const forClients = isEdit && changes.some(({ path }) => path === "tls") && whyClientsFail(applied.values, wanted);
+  const backup = applied && wanted && changes.find(({ path }) => path === "backup");
   return {
     ...data,
     exposure: applied && wanted && whoCanNowConnect(applied.values, wanted, changes),
     dataLoss: SEVERITY.findLast((loss) => loss === data.dataLoss || loss === snapshots.dataLoss),
     notes: [...data.notes, ...(forClients ? [forClients] : []), ...snapshots.notes],
-    consequences: consequencesOf(kind, edit, ofBackup),
+    // A sentence that is null there stays so, because another etcd takes this one's place.
+    consequences: { backup: backup && !backup.unknown ? ofBackup(backup) : undefined, ...consequencesOf(kind, edit) },
   };
 }
 
-function ofBackup({ path, before, after }: Change): string | null | undefined {
-  if (path !== "backup") return undefined;
+function ofBackup({ before, after }: Change): string | null {
   if (after === undefined) return "Deletes the CronJob. The snapshots stay.";
   if (before === undefined) return "Creates the CronJob.";
   return member(before, "claimName") === member(after, "claimName")

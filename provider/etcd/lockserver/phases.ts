@@ -34,7 +34,7 @@ import type { Lockserver } from "./model/live";
 import { restoreJobName } from "./model/names";
 import { READER } from "./read";
 import { saveSnapshot, sealSnapshot } from "./snapshots/before-change";
-import { bindBackupClaim } from "./snapshots/binding";
+import { bindBackupClaim } from "./snapshots/claim";
 import { proveRestore, unpackSnapshot } from "./snapshots/restore";
 import { resumingSchedule } from "./snapshots/schedule";
 import { restartingMembers } from "./snapshots/stop-members";

@@ -4,10 +4,10 @@ import { changesBetween, withEffect } from "../../core/changes";
 import type { Values } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
 import { isBootstrapped } from "../shared/claim-state";
-import { type EtcdFacts, factsOf } from "../shared/facts";
 import type { Live } from "../shared/live";
 import { lossOf } from "../shared/loss";
 import { type Reader, readEtcd } from "../shared/read";
+import { type EtcdFacts, factsOf } from "../shared/stored";
 import { COMPONENTS } from "./components/list";
 import { rolloutStatus } from "./components/statefulset";
 import { brokenMembers } from "./members/broken";
@@ -38,7 +38,6 @@ export const READER: Reader<Lockserver> = {
 };
 
 export function readLockserver(goal: Goal, live: Lockserver): Observation | undefined {
-  const { label } = goal;
   const { joining, moving } = live.roster ?? {};
   const loss = lossOf(goal, live);
   const broken = loss.total ? [] : brokenMembers(goal, live);
@@ -47,6 +46,7 @@ export function readLockserver(goal: Goal, live: Lockserver): Observation | unde
   const observed = readEtcd(READER, goal, live, {
     loss: loss.total ? loss : { ...loss, members: lost.map(({ member }) => member.name) },
     isMoving: moving,
+    notices: COMPONENTS.flatMap((component) => component.notices?.(live) ?? []),
     unfinished: [
       ...broken.filter((one) => !lost.includes(one)).map(({ member, cause }) => `${member.name} ${cause}`),
       strays.length > 0 && "a member answers for a second etcd",
@@ -65,26 +65,15 @@ export function readLockserver(goal: Goal, live: Lockserver): Observation | unde
   const renewAt = live.areSecretsHidden ? goal.applied?.renewAt : nextRenewal(goal, live);
   // A certificate that is missing is due from the start of time, and the drift names it.
   const isDue = Date.parse(renewAt ?? "") > 0 && Date.parse(renewAt ?? "") <= live.at;
-  const notices = COMPONENTS.flatMap((component) => component.notices?.(live) ?? []);
-  const troubles = notices.filter(({ severity }) => severity !== "info");
-  const { overdue = [], notes = [], warnings = [] } = observed;
+  const { overdue = [], warnings = [] } = observed;
   return {
     ...observed,
     facts,
     renewAt,
-    overdue: [
-      ...(isDue ? [`its certificates have been due for renewal since ${renewAt}`] : []),
-      ...troubles.map(({ problem }) => `it ${problem}`),
-      ...overdue,
-    ],
-    notes: [
-      ...notices.filter((notice) => !troubles.includes(notice)).map(({ problem }) => `${label} ${problem}.`),
-      ...notes,
-    ],
+    overdue: [...(isDue ? [`its certificates have been due for renewal since ${renewAt}`] : []), ...overdue],
     warnings: [
       warnings,
       strays,
-      troubles.map(({ problem, fix }) => `${label} ${problem}. ${fix}`),
       explainLostAuthority(goal, live) ?? [],
       explainUnrecordedRestore(goal, live) ?? [],
     ].flat(),

@@ -3,8 +3,8 @@
 import type { Goal } from "../../core/goal";
 import type { KubeObject } from "../../core/objects";
 import type { ClusterReader } from "../../core/reader";
-import { exitMessage } from "../../kube/exit-message";
 import type { Pod } from "../../kube/objects";
+import { exitMessage, lastExitOf, schedulerMessage } from "../../kube/pods";
 import { claimState, openChanges } from "../../volumes/driver";
 import { causeWithEvent, latestEvent } from "../../volumes/events";
 import { isHeld, isReady } from "../client/pod";
@@ -44,13 +44,12 @@ function podState(pod: Pod | undefined): string | undefined {
   if (pod.metadata.deletionTimestamp)
     return `is terminating${pod.spec.nodeName ? ` on the node ${pod.spec.nodeName}` : ""}`;
   if (isHeld(pod)) return "is held until it has been added to etcd";
-  const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
-  if (unscheduled) return `cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`;
+  if (schedulerMessage(pod)) return `cannot be scheduled: ${schedulerMessage(pod)}`;
   const initFailures = (pod.status?.initContainerStatuses ?? []).filter(
     ({ state }) => state?.terminated?.exitCode !== 0,
   );
-  const details = [...initFailures, ...(pod.status?.containerStatuses ?? [])].flatMap(({ state, lastState }) => {
-    const ended = state?.terminated ?? lastState?.terminated;
+  const details = [...initFailures, ...(pod.status?.containerStatuses ?? [])].flatMap((container) => {
+    const [state, ended] = [container.state, lastExitOf(container)];
     const words = exitMessage(ended);
     return [
       ...(state?.waiting ? [[state.waiting.reason, state.waiting.message].filter(Boolean).join(": ")] : []),

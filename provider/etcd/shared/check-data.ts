@@ -1,17 +1,81 @@
-// Whether the data is in a state in which any change may start.
+// Whether the claims allow a change to start. Those that do not suit the wanted values and cannot move are discarded,
+// or else the edit is refused.
 
+import { defaultClasses } from "../../classes/storage-class/default-class";
+import { withEffect } from "../../core/changes";
 import type { Goal } from "../../core/goal";
 import { isStanding, namesOf } from "../../core/objects";
 import { type Finding, info, isRefused, refusal, warning } from "../../core/plan";
 import type { Claim } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
+import { claimConflicts } from "../../volumes/claims";
+import type { Storage } from "../../volumes/surroundings";
 import { savedFileOf } from "./claim-state";
 import { checkConsent } from "./consent";
-import type { DataDecision } from "./discard";
-import { factsOf } from "./facts";
+import { dataPlanOf, editOf } from "./data-plan";
 import type { Live } from "./live";
 import { explainLoss, findLoss, lossOf } from "./loss";
 import { howToRelease, isOnLostNode } from "./lost-node";
+import { adopts } from "./marks";
+import { factsOf } from "./stored";
+
+export interface DataDecision {
+  discards?: boolean;
+  findings: Finding[];
+}
+
+export function refusing(text: string): DataDecision {
+  return { findings: [refusal(text)] };
+}
+
+export function conflictsOf(goal: Goal, { kind }: Live, claims: readonly Claim[], { classes = [] }: Storage): string[] {
+  const defaultClass = defaultClasses(classes)[0]?.metadata.name;
+  return claimConflicts(kind.claimPaths, goal, claims, { defaultClass, isMoving: factsOf(goal.applied).moving });
+}
+
+/** The data plan has to allow it, and the engine has to plan a replace of an etcd that is ours already. */
+export function mayDiscard(goal: Goal, live: Live): boolean {
+  const { intent, retainOnDelete } = goal;
+  return (
+    intent === "replace" && !retainOnDelete && !adopts(goal, live) && dataPlanOf(goal, live).losesAll === "discard"
+  );
+}
+
+/** `conflicts` says how the live data does not suit the wanted values. Without any, nothing is discarded. */
+export function decideOnDiscard(goal: Goal, live: Live, conflicts: readonly string[]): DataDecision {
+  const { label, intent } = goal;
+  const allowed = mayDiscard(goal, live);
+  if (conflicts.length === 0) {
+    const wasInterrupted = !live.primary && live.members.some(({ claim }) => !claim);
+    return { discards: allowed && wasInterrupted, findings: [] };
+  }
+  const why = conflicts.join("; ");
+  if (allowed)
+    return { discards: true, findings: [warning(`${label} is replaced, and all of its data is deleted: ${why}.`)] };
+  const { replacesClaims } = live.kind;
+  const adopting = adopts(goal, live);
+  if (intent === "create" || adopting) {
+    const finish =
+      replacesClaims && !adopting
+        ? " If an interrupted move has left two kinds, declare one of them and set allowVolumeMigration: true."
+        : "";
+    return refusing(
+      `${label} cannot use the volumes that exist: ${why}. Declare what they have, or delete them to start with an empty etcd.${finish}`,
+    );
+  }
+  if (intent === "update" || withEffect(editOf(goal), "discard").length === 0) {
+    return refusing(
+      `${label} was changed outside Pulumi: ${why}. Declare what it has, or run \`pulumi up --refresh\`.`,
+    );
+  }
+  const move = replacesClaims ? " Set allowVolumeMigration: true to move the data to new volumes instead." : "";
+  const consent = dataPlanOf(goal, live).hasConsent
+    ? "remove retainOnDelete"
+    : 'apply volumeRetention: "Delete" in an update of its own first';
+  return refusing(
+    `${label} cannot be changed in place: ${why}. That takes a replace, which discards all of its data.${move} Undo the change, or, to lose the data, ${consent}.`,
+  );
+}
 
 /** If this `blocks`, nothing else is worth planning. `leaving` is the UID of a claim that an earlier run has deleted. */
 export function checkData(goal: Goal, live: Live, { discards, findings }: DataDecision, leaving?: string): Finding[] {

@@ -7,14 +7,13 @@ import type { Applied } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
 import { capitalised, inWords } from "../../util/wording";
 import { type DataPlan, planData } from "./data-plan";
-import { factsOf } from "./facts";
 import { claimNamesOf, type EtcdKind } from "./kind";
+import { factsOf } from "./stored";
 
 interface Situation {
   kind: EtcdKind;
   edit: Edit;
   data: DataPlan;
-  ofOwnPatch?(change: Change): string | null | undefined;
   applied: Applied;
   wanted: Values;
   /** Another etcd takes this one's place, so nothing is changed on the members that run. */
@@ -23,12 +22,7 @@ interface Situation {
   moves: boolean;
 }
 
-/** `ofOwnPatch` words the patched fields that only this kind of etcd has. */
-export function consequencesOf(
-  kind: EtcdKind,
-  edit: Edit,
-  ofOwnPatch?: Situation["ofOwnPatch"],
-): Impact["consequences"] {
+export function consequencesOf(kind: EtcdKind, edit: Edit): Impact["consequences"] {
   const { applied, wanted, changes, replaces } = edit;
   if (!applied || !wanted) return undefined;
   const outgrowsClaims = withEffect(changes, "discard").length > 0;
@@ -37,7 +31,7 @@ export function consequencesOf(
   const restores = withEffect(changes, "restore").length > 0;
   const startsAnew = replaces && (movesObject(changes) || discards || restores || Boolean(factsOf(applied).lost));
   const moves = !startsAnew && data.migrates && (outgrowsClaims || factsOf(applied).moving === true);
-  const situation = { kind, edit, data, ofOwnPatch, applied, wanted, startsAnew, moves };
+  const situation = { kind, edit, data, applied, wanted, startsAnew, moves };
   const entries = changes.flatMap((change) => {
     const sentence = consequenceOf(change, situation);
     return sentence === undefined ? [] : [[change.field.path, sentence] as const];
@@ -103,10 +97,8 @@ function ofRoll({ kind, applied, wanted }: Situation): string | undefined {
     : "Its only member restarts, and etcd does not serve meanwhile.";
 }
 
-function ofPatch(change: Change, { kind, applied, wanted, ofOwnPatch }: Situation): string | null | undefined {
+function ofPatch(change: Change, { kind, applied, wanted }: Situation): string | null | undefined {
   const { field, before, after } = change;
-  const own = ofOwnPatch?.(change);
-  if (own !== undefined) return own;
   const companion = kind.layout(wanted).companions.find(({ toggle }) => toggle === field.path);
   if (companion && typeof after === "boolean") {
     return after ? `Creates the ${companion.kind}.` : before ? `Deletes the ${companion.kind}.` : null;

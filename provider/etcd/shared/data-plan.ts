@@ -11,12 +11,11 @@ import { tokenOn } from "../../core/ownership";
 import { type Finding, refusal } from "../../core/plan";
 import type { Claim } from "../../kube/objects";
 import { holdsData, seemsToHaveData } from "./claim-state";
-import { factsOf } from "./facts";
 import { consents, consentsForSnapshots } from "./fields";
 import { claimNamesOf, type EtcdKind } from "./kind";
 import { type Live, ownedObjects } from "./live";
-import { ownSurplus, replacementOn } from "./marks";
-import { isShared } from "./shared-claim";
+import { isShared, ownSurplus, replacementOn } from "./marks";
+import { factsOf } from "./stored";
 
 /** The most that an operation may do. Its parts can coincide, as when one update moves members and removes others. */
 export interface DataPlan {

@@ -9,11 +9,11 @@ import type { Claim } from "../../kube/objects";
 import { hasStoredVolume } from "./claim-state";
 import { withConfirmedConsent } from "./consent";
 import { dataPlanOf, editOf } from "./data-plan";
-import { factsOf } from "./facts";
 import { consents } from "./fields";
 import type { EtcdKind } from "./kind";
 import { type Live, ownedObjects } from "./live";
 import { replacementOn } from "./marks";
+import { factsOf } from "./stored";
 
 export function commonParts<L extends Live>({
   table,

@@ -9,6 +9,7 @@ import { disarming, type EtcdView, type MemberStatus, movingLeadership } from ".
 import { etcdContainerOf } from "../client/pod";
 import { variableOf } from "./fields";
 import type { Live } from "./live";
+import type { Notice } from "./notice";
 import { QUOTA_FLAG } from "./settings";
 
 const ETCDS_OWN_QUOTA = bytesOf("2Gi");
@@ -44,15 +45,8 @@ export function roughly(bytes: bigint): string {
   return formatBytes(bytes < MIB ? bytes : ((bytes + MIB - 1n) / MIB) * MIB);
 }
 
-export interface Trouble {
-  kind: "no-space" | "corrupt" | "nearly-full";
-  /** What is wrong, as the end of a sentence about the etcd. */
-  problem: string;
-  fix: string;
-}
-
 /** Alarms, and a database near its quota. `id` is `namespace/name`. */
-export function troublesOf({ statuses, alarms }: EtcdView, id: string): Trouble[] {
+export function troublesOf({ statuses, alarms }: EtcdView, id: string): Notice[] {
   const raisedBy = (type: string): string[] =>
     alarms
       .filter((alarm) => alarm.type === type)
@@ -61,22 +55,30 @@ export function troublesOf({ statuses, alarms }: EtcdView, id: string): Trouble[
           statuses.find((status) => status.id === memberId)?.pod.metadata.name ?? "a member that does not answer",
       );
   const makeRoom = `Run \`kube-storage defrag ${id}\`, or raise the quota.`;
-  const troubles: Trouble[] = [];
+  const troubles: Notice[] = [];
   const corrupt = raisedBy("CORRUPT");
   if (corrupt.length > 0) {
     const fix =
       "Save a snapshot from a sound member, replace the corrupt member's volume, and then run `etcdctl alarm disarm`.";
-    troubles.push({ kind: "corrupt", problem: `has a CORRUPT alarm on ${listed(corrupt)}, and takes no writes`, fix });
+    troubles.push({
+      severity: "error",
+      code: "corrupt",
+      problem: `has a CORRUPT alarm on ${listed(corrupt)}, and takes no writes`,
+      fix,
+    });
   }
   if (raisedBy("NOSPACE").length > 0) {
-    return [...troubles, { kind: "no-space", problem: "has a NOSPACE alarm, and takes no writes", fix: makeRoom }];
+    return [
+      ...troubles,
+      { severity: "error", code: "no-space", problem: "has a NOSPACE alarm, and takes no writes", fix: makeRoom },
+    ];
   }
   const full = statuses.find(
     ({ pod, dbSize }) => quotaOf(pod) > 0n && dbSize * 100n >= quotaOf(pod) * NEARLY_FULL_PERCENT,
   );
   if (!full) return troubles;
   const problem = `has a database of ${roughly(full.dbSize)}, near its quota of ${roughly(quotaOf(full.pod))}, at which it stops taking writes`;
-  return [...troubles, { kind: "nearly-full", problem, fix: makeRoom }];
+  return [...troubles, { severity: "warning", code: "nearly-full", problem, fix: makeRoom }];
 }
 
 /** A larger quota does not clear a NOSPACE alarm by itself. So it is cleared once every member has room. */

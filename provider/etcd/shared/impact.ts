@@ -8,9 +8,9 @@ import type { Edit, Impact } from "../../core/impact";
 import { hasUnknown } from "../../util/json";
 import { count, listed } from "../../util/wording";
 import { type DataPlan, planData } from "./data-plan";
-import { factsOf } from "./facts";
 import { consents, RETENTION } from "./fields";
 import { claimNamesOf, type EtcdKind } from "./kind";
+import { factsOf } from "./stored";
 
 const VOLUMES_GO = "Its volumes are deleted, with all of etcd's data.";
 

@@ -6,9 +6,9 @@ import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { etcdContainerOf, isReady, isSteadilyReady } from "../client/pod";
 import { hasStoredVolume, holdsData, stateOf } from "./claim-state";
-import { factsOf } from "./facts";
 import { isHealthy } from "./health";
 import type { Live, Member } from "./live";
+import { factsOf } from "./stored";
 
 export const JOIN_FLAG = "initial-cluster-state";
 

@@ -1,17 +1,27 @@
 // What every etcd resource reads from the cluster.
 
 import type { Goal } from "../../core/goal";
-import { type KubeObject, labelSelectorOf, named, namesOf } from "../../core/objects";
+import { type ApiType, type KubeObject, labelSelectorOf, named, namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
 import { type ClusterReader, getEach } from "../../core/reader";
-import { budgetsOf } from "../../kube/budgets";
 import { ifPermitted } from "../../kube/errors";
-import { CLAIMS, type Claim, NETWORK_POLICIES, NODES, PODS, type Pod, SERVICES } from "../../kube/objects";
+import {
+  BETA_BUDGETS,
+  BUDGETS,
+  CLAIMS,
+  type Claim,
+  NETWORK_POLICIES,
+  NODES,
+  PODS,
+  type Pod,
+  SERVICES,
+  type SpecObject,
+} from "../../kube/objects";
+import { mounts } from "../../kube/pods";
 import { isBound, tooSmall } from "../../volumes/claims";
 import { observeDisks } from "../../volumes/disks";
 import { observeStorage, type Storage } from "../../volumes/surroundings";
-import { crashOf } from "../client/crash";
-import { withExitMessages } from "../client/log";
+import { crashOf, withExitMessages } from "../client/crash";
 import { observeEtcd, observeWithLinks } from "../client/observe";
 import { isSteadilyReady } from "../client/pod";
 import { isBootstrapped, isRestoring } from "./claim-state";
@@ -135,10 +145,9 @@ export function observeCompanions(
 }
 
 /** Whether a pod mounts the claim, and has no controller but one of the resource's own. */
-function runsOn({ metadata, spec }: Pod, claim: Claim, controllers: readonly (KubeObject | undefined)[]): boolean {
-  const mounts = spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name);
-  const owners = metadata.ownerReferences ?? [];
-  return Boolean(mounts) && owners.every(({ uid }) => controllers.some((object) => object?.metadata.uid === uid));
+function runsOn(pod: Pod, claim: Claim, controllers: readonly (KubeObject | undefined)[]): boolean {
+  const owners = pod.metadata.ownerReferences ?? [];
+  return mounts(pod, claim) && owners.every(({ uid }) => controllers.some((object) => object?.metadata.uid === uid));
 }
 
 /** Whether a labelled object is named like a member's pod or claim, but belongs to no current member. */
@@ -147,4 +156,9 @@ function isSurplus({ members }: Layout, { metadata }: KubeObject, role: "pod" | 
   const stem = (name = ""): string => name.replace(/\d+$/, "");
   const sameSeries = names[0] === undefined || stem(metadata.name) === stem(names[0]);
   return sameSeries && !names.includes(metadata.name);
+}
+
+/** The version of PodDisruptionBudget that the cluster serves. */
+function budgetsOf({ api, shared }: ClusterReader): Promise<ApiType<SpecObject>> {
+  return shared("budgets", async () => ((await api.serves(BUDGETS)) ? BUDGETS : BETA_BUDGETS));
 }

@@ -13,16 +13,17 @@ import { explainLargerClaims } from "../../volumes/resize";
 import { explainRefusal } from "../client/observe";
 import { admittedDigest, type PodReader, readValues } from "./admission";
 import { isRestoring } from "./claim-state";
-import { type EtcdFacts, factsOf } from "./facts";
 import { consents } from "./fields";
 import { troublesOf } from "./health";
 import { claimNamesOf, type EtcdKind } from "./kind";
 import { type Live, ownedObjects, type PrimaryOf, podsOf, type Status } from "./live";
 import { explainLoss, type Loss, summariseLoss } from "./loss";
 import { ownSurplus } from "./marks";
+import type { Notice } from "./notice";
 import { outstanding } from "./progress";
 import { retentionDrift } from "./retention";
 import { spreadNotice } from "./spread";
+import { type EtcdFacts, factsOf } from "./stored";
 
 export interface Reader<L extends Live> extends PodReader<L> {
   /** What has drifted without showing in the values. */
@@ -30,22 +31,24 @@ export interface Reader<L extends Live> extends PodReader<L> {
   status(goal: Goal, live: L): Status;
 }
 
-/** What a resource that changes its own members knows better than the claims show. */
-export interface Membership {
+/** What a resource knows beyond what its claims and pods show. */
+export interface OwnReading {
   loss: Loss;
   unfinished?: (string | false | undefined)[];
   isMoving?: boolean;
+  /** About its other objects. Each that calls for action fails the drift check. */
+  notices?: Notice[];
 }
 
 export function readEtcd<L extends Live>(
   reader: Reader<L>,
   goal: Goal,
   live: L,
-  membership: Membership,
+  own: OwnReading,
 ): Observation | undefined {
   const { label, table, owner, applied } = goal;
   const { primary, kind } = live;
-  const { loss } = membership;
+  const { loss, notices = [] } = own;
   // The etcd still exists if only its StatefulSet is missing, as happens briefly during a growth. It also stays in
   // state after losing its data, because the next update would otherwise start an empty etcd without a warning.
   if (!primary && podsOf(live).length === 0 && !live.claims.some(tokenOn) && !loss.total) return undefined;
@@ -58,7 +61,7 @@ export function readEtcd<L extends Live>(
   const unfinished = [
     lost,
     restores && "its restore has not ended",
-    ...(membership.unfinished ?? []),
+    ...(own.unfinished ?? []),
     primary ? lostMarks(primary, owner) : `its ${kind.primaryType.kind} is missing`,
     doomed.length > 0 && `${listed(doomed)} is being deleted`,
     hasLeftClaims(kind, goal, surplus) && "the claims of its removed members are still there",
@@ -66,13 +69,13 @@ export function readEtcd<L extends Live>(
     ...(primary ? [...reader.drift(goal, live, primary), ...outstanding(goal, live, reader.status(goal, live))] : []),
   ];
   // Halfway through a move the claims differ from each other, and reading either kind back would look like an edit.
-  const settledClaims = membership.isMoving ? [] : live.claims;
+  const settledClaims = own.isMoving ? [] : live.claims;
   // The UID of an object that is not ours must not enter state, where it would count as proof of ownership.
   const isStranger = !primary || ownershipOf(primary, owner) === "unmarked";
   const troubles = live.etcd ? troublesOf(live.etcd, idOf(goal.target)) : [];
   const spread = goal.intent === "refresh" ? spreadNotice(podsOf(live), live.nodes, kind.runbook) : undefined;
-  const ofSpread = (severity: string): string[] =>
-    spread?.severity === severity ? [`${label} ${spread.problem}. ${spread.fix}`] : [];
+  const all = [...troubles, ...(spread ? [spread] : []), ...notices];
+  const overdue = [...notices.filter(needsAction), ...troubles.filter(({ severity }) => severity === "error")];
   const claims = goal.values.waitForReady === false ? withUnbound(loss.claims, live) : loss.claims;
   const facts: EtcdFacts = {
     claims: restores ? (factsOf(applied).claims ?? {}) : claims,
@@ -85,14 +88,13 @@ export function readEtcd<L extends Live>(
     facts,
     admitted: primary && neededDigest(reader, goal, live, primary),
     incomplete: unfinished.filter(Boolean).join("; ") || undefined,
-    overdue: troubles.filter((trouble) => trouble.kind !== "nearly-full").map(({ problem }) => `it ${problem}`),
-    notes: ofSpread("info"),
+    overdue: overdue.map(({ problem }) => `it ${problem}`),
+    notes: all.filter((notice) => !needsAction(notice)).map(({ problem, fix }) => `${label} ${problem}. ${fix}`),
     warnings: [
       ...(lost ? [explainLoss(goal, live, loss)] : []),
-      ...ofSpread("warning"),
       ...explainOpenGrowth(goal, live),
       ...(live.etcd?.refusal ? [explainRefusal(label, live.etcd.refusal)] : []),
-      ...troubles.map(({ problem, fix }) => `${label} ${problem}. ${fix}`),
+      ...all.filter(needsAction).map(({ problem, fix }) => `${label} ${problem}. ${fix}`),
     ],
   };
 }
@@ -137,4 +139,8 @@ function neededDigest<L extends Live>(
     drift: reader.drift(from, live, primary),
   });
   return digest && !equal(view(goal), view(unaided)) ? digest : undefined;
+}
+
+function needsAction({ severity }: Notice): boolean {
+  return severity !== "info";
 }

@@ -13,9 +13,9 @@ import { isBound } from "../../volumes/claims";
 import { keepingDisks, releasingDisks } from "../../volumes/disks";
 import { RETENTIONS, recordingRetention } from "./consent";
 import { consents } from "./fields";
-import { UNRECORDED_RETENTION } from "./formats";
 import { askedClaim, type Live } from "./live";
-import { isShared, markingShared } from "./shared-claim";
+import { isShared, markingShared } from "./marks";
+import { UNRECORDED_RETENTION } from "./stored";
 
 function claimsWhere(mayGo: boolean, goal: Goal, live: Live): Claim[] {
   const own = RETENTIONS.flatMap(({ claims, argument }) =>

@@ -1,15 +1,14 @@
-// The next step while members restart, or while their volumes and their pods are waited for.
+// Rolling restarts: which member may stop without losing the quorum, and what is waited for meanwhile.
 
 import type { Goal } from "../../core/goal";
 import { deleting, firstOf, type Next, wait } from "../../core/step";
 import { PODS, type Pod } from "../../kube/objects";
 import { failOnRefusal } from "../../volumes/driver";
-import { isReady } from "../client/pod";
-import { handOver } from "./health";
-import { knowsLinks } from "./links";
-import { type Live, podsOf, type Status } from "./live";
+import { isReady, isRunning } from "../client/pod";
+import { handOver, isHealthy } from "./health";
+import { knowsLinks, whyNeeded } from "./links";
+import { type Live, type Member, podsOf, type Status } from "./live";
 import { openVolumeChanges, outstanding } from "./progress";
-import { nextRestart, rolloutMembers, STEADY_MS, UNASKED_MS, whyNoRestart } from "./rollout";
 
 /** The step that restarts a member's pod. It has to keep `timing`, which says when that is safe. */
 export type Restart = (pod: Pod, timing: Pick<Next, "status" | "hold">) => Next | undefined;
@@ -47,4 +46,71 @@ function restartNext(goal: Goal, live: Live, status: Status, restart: Restart): 
   const after = isBlind ? " once all members have been Ready for a minute, since etcd cannot be asked" : "";
   // No controller looks after a pod that has lost its labels.
   return (lostLabels ? deletePod : restart)(pod, { status: `restarting ${chosen.name}${after}`, hold });
+}
+
+/** A member that is not Ready is assumed to vote once it has run for this long. */
+export const STEADY_MS = 10_000;
+
+/** Where etcd cannot be asked, this outlasts both a DNS cache and the time for which a dead node's pods stay Ready. */
+export const UNASKED_MS = 60_000;
+
+export interface RolloutMember {
+  name: string;
+  /** It runs old settings. */
+  outdated: boolean;
+  /**
+   * - `running`: etcd runs but is not Ready. It may well vote, as under an alarm or in an election.
+   * - `down`: etcd does not run, so it does not vote.
+   * - `moving`: its pod is missing or on its way out.
+   */
+  state: "ready" | "running" | "down" | "moving";
+  /** Why the others cannot do without it just now, according to etcd. */
+  needed?: string;
+}
+
+export function rolloutMembers(live: Live, { outdated = [], leaving = [], isOrdered }: Status): RolloutMember[] {
+  // A pod that lost its labels blocks an ordered StatefulSet from creating later pods, so it has to restart first.
+  const released = live.members.find(({ lostLabels }) => lostLabels);
+  const isBlocked = ({ pod, claim }: Member): boolean => Boolean(released && isOrdered) && !pod && !claim;
+  const { etcd } = live;
+  const members = live.members.filter((member) => !isBlocked(member));
+  const neededBy = (name: string): string | undefined => {
+    const others = members.flatMap((other) => (other.name === name ? [] : other.name));
+    return etcd?.statuses.length ? whyNeeded(etcd, name, others) : undefined;
+  };
+  return members.map(({ name, pod, lostLabels = false }) => {
+    if (!pod || pod.metadata.deletionTimestamp || leaving.includes(pod))
+      return { name, outdated: false, state: "moving" };
+    const runs = isRunning(pod);
+    return {
+      name,
+      outdated: released && runs ? name === released.name : lostLabels || outdated.includes(pod),
+      state: isReady(pod) ? "ready" : runs ? "running" : "down",
+      needed: isReady(pod) || isHealthy(etcd, name) ? neededBy(name) : undefined,
+    };
+  });
+}
+
+/** The member to restart now. With `onceSteady`, that holds only after no member has changed for `STEADY_MS`. */
+export function nextRestart(members: readonly RolloutMember[]): { name: string; onceSteady?: boolean } | undefined {
+  const outdated = members.filter((member) => member.outdated && !member.needed);
+  const othersAre = (member: RolloutMember, ...states: RolloutMember["state"][]): boolean =>
+    members.every((other) => other === member || states.includes(other.state));
+  // A member that is down restarts without waiting for the others, because they may need it in order to turn Ready.
+  const safe =
+    outdated.find(({ state }) => state === "down") ?? outdated.findLast((member) => othersAre(member, "ready"));
+  if (safe) return { name: safe.name };
+
+  const unready = outdated.findLast(({ state }) => state === "running");
+  if (!unready) return undefined;
+  const quorumIsLost = members.filter(({ state }) => state !== "down").length <= members.length / 2;
+  if (quorumIsLost) return { name: unready.name };
+  return othersAre(unready, "ready", "running") ? { name: unready.name, onceSteady: true } : undefined;
+}
+
+/** What holds a roll up although every member is Ready. */
+export function whyNoRestart(members: readonly RolloutMember[]): string | undefined {
+  return members.every(({ state }) => state === "ready")
+    ? members.findLast(({ outdated }) => outdated)?.needed
+    : undefined;
 }

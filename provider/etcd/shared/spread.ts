@@ -3,7 +3,7 @@
 import { type KubeObject, namesOf } from "../../core/objects";
 import type { Pod } from "../../kube/objects";
 import { listed } from "../../util/wording";
-import { zoneOf, zonesOf } from "../../volumes/zones";
+import { zoneOf, zonesOf } from "../../volumes/provisioning";
 import { quorumOf } from "./health";
 import type { Notice } from "./notice";
 

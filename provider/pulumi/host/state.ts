@@ -6,10 +6,24 @@ import { Refusal } from "../../core/fault";
 import { type FieldTable, type Values, withDerived } from "../../core/field";
 import type { Applied, Observation, Recorded } from "../../core/goal";
 import { readFields } from "../../core/normalise";
-import { type JsonObject, toJson } from "../../util/json";
+import { type JsonObject, member, toJson } from "../../util/json";
 import type { Context, SentContext } from "../context";
 import { withSecretsMarked } from "./secrets";
-import { FORMAT, upgrade } from "./upgrade";
+
+export const FORMAT = 4;
+
+/** Brings the outputs of each earlier format up to the next. The rest of the code sees only the newest. */
+function upgrade(table: FieldTable, stored: JsonObject): JsonObject {
+  const format = Number(member(stored.__state, "format"));
+  if (format === FORMAT) return stored;
+  if (!(format < FORMAT)) {
+    throw new Refusal(
+      `This ${table.type}'s state has format ${format}, and this release reads format ${FORMAT} and earlier. Upgrade pulumi-kube-storage.`,
+    );
+  }
+  const outputs = table.upgraders?.[format]?.(stored) ?? stored;
+  return upgrade(table, { ...outputs, __state: { ...(outputs.__state as JsonObject), format: format + 1 } });
+}
 
 /** What tells the resource's cluster from others. */
 export interface ClusterIdentity {

@@ -1,11 +1,12 @@
 // What it takes to re-create a StatefulSet that somebody else owns and may edit meanwhile, and to hand it back.
 
 import type { Goal } from "../../core/goal";
-import { isStanding } from "../../core/objects";
+import { isOwnedBy, isStanding } from "../../core/objects";
 import { doing, firstOf, type Next, patching, type Write, waitUntilGone } from "../../core/step";
 import { type Claim, type OwnerReference, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { applyMergePatch, toJson } from "../../util/json";
 import { requestOf } from "../claims";
+import { shielding, unshielding } from "../disks";
 import {
   awaitController,
   COPY_FINALIZER,
@@ -16,7 +17,6 @@ import {
   restoredManagers,
   updatingCopy,
 } from "../recreate";
-import { isShielded, shielding, unshielding } from "../shield";
 import { type Live, volumesOf } from "./live";
 
 /** The controller may overwrite the restored revision from a stale cache, so watch it for this long. */
@@ -87,15 +87,13 @@ export function takeOver(goal: Goal, live: Live, set: StatefulSet): Next {
  */
 export function shieldingClaims({ claims }: Live, set: StatefulSet): Write[] {
   const deletes = set.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete";
-  const isOwned = ({ metadata }: Claim): boolean =>
-    metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) ?? false;
-  return claims.filter((claim) => isStanding(claim) && (deletes || isOwned(claim))).flatMap(shielding);
+  return claims.filter((claim) => isStanding(claim) && (deletes || isOwnedBy(claim, set))).flatMap(shielding);
 }
 
 export function unshieldingClaims({ claims, statefulSet }: Live, saved: StatefulSet): Write[] {
   const isGone = ({ kind, name, uid }: OwnerReference): boolean =>
     kind === STATEFUL_SETS.kind && name === saved.metadata.name && uid !== statefulSet?.metadata.uid;
-  return claims.filter(isShielded).flatMap((claim) => unshielding(claim, isGone));
+  return claims.filter((claim) => isOwnedBy(claim, claim)).flatMap((claim) => unshielding(claim, isGone));
 }
 
 /**

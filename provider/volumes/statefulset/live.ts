@@ -3,6 +3,7 @@
 import type { Goal } from "../../core/goal";
 import type { KubeObject } from "../../core/objects";
 import type { Claim, ClaimSpec, Pod, StatefulSet } from "../../kube/objects";
+import { mounts } from "../../kube/pods";
 import { hasUnknown, keysOf, member } from "../../util/json";
 import { isBound, requestOf } from "../claims";
 import { awaitsMountSince, type OpenChange, openChanges } from "../driver";
@@ -72,10 +73,8 @@ export function needsNewTemplates(goal: Goal, live: Live, set: StatefulSet): boo
   return goal.intent !== "delete" && !controllerOf(set) && volumesOf(goal, live).some(differs);
 }
 
-function usersOf({ pods }: Live, { metadata }: Claim): Pod[] {
-  return pods.filter(({ spec }) =>
-    spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === metadata.name),
-  );
+function usersOf({ pods }: Live, claim: Claim): Pod[] {
+  return pods.filter((pod) => mounts(pod, claim));
 }
 
 function isMounted(live: Live, claim: Claim): boolean {

@@ -2,22 +2,37 @@
 
 import { secretPathsMark } from "../../../core/declaration";
 import type { Goal } from "../../../core/goal";
-import { namesOf } from "../../../core/objects";
+import { isStanding, namesOf } from "../../../core/objects";
 import { tokenOn, withMarks } from "../../../core/ownership";
+import { type Finding, refusal, warning } from "../../../core/plan";
 import { firstOf, metadataPatch, type Next, patching } from "../../../core/step";
 import { STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
+import { member } from "../../../util/json";
+import { getAt } from "../../../util/path";
+import { bytesOf } from "../../../util/quantity";
+import { askedSpec, requestOf } from "../../../volumes/claims";
 import { awaitDriver, openChanges } from "../../../volumes/driver";
-import { observeCopies, orphanPods, RECREATING, recreationDryRuns, removingCopies } from "../../../volumes/recreate";
+import {
+  explainFinalizers,
+  observeCopies,
+  orphanPods,
+  RECREATING,
+  recreationDryRuns,
+  removingCopies,
+} from "../../../volumes/recreate";
 import { isReady } from "../../client/pod";
-import { EARLIER_PODS } from "../../shared/formats";
+import { TEMPLATE_PATHS } from "../../shared/fields";
+import { checkImage } from "../../shared/image-upgrade";
 import { askedClaim, podsOf, type Status } from "../../shared/live";
+import { JOIN_FLAG } from "../../shared/loss";
 import { awaited } from "../../shared/progress";
+import { checkQuota, declaredQuota, QUOTA_FLAG, quotaFor, runningImages } from "../../shared/settings";
+import { EARLIER_PODS } from "../../shared/stored";
 import { stayingClaims } from "../members/order";
 import type { Decisions } from "../model/decisions";
 import type { Lockserver } from "../model/live";
-import { hasEarlierPods, hasUnchangedFixedFields, patchBetween } from "../pods/manifest";
-import { defaultsOf } from "../pods/records";
-import { needsRecreating, reviewStatefulSet } from "../pods/review";
+import { hasClaimTemplate, hasEarlierPods, hasUnchangedFixedFields, patchBetween } from "../pods/manifest";
+import { defaultsOf, recordedImage } from "../pods/records";
 import { hasWantedTls, isAdmitted, wantedStatefulSet } from "../pods/wanted";
 import type { Component } from "./component";
 
@@ -100,4 +115,50 @@ export function rolloutStatus(live: Lockserver): Status {
   return {
     outdated: podsOf(live).filter((pod) => pod.metadata.labels?.["controller-revision-hash"] !== seen.updateRevision),
   };
+}
+
+/** The claim template is immutable. */
+function needsRecreating(goal: Goal, live: Lockserver): boolean {
+  return live.primary !== undefined && !hasClaimTemplate(live.primary, askedClaim(goal, live));
+}
+
+function reviewStatefulSet(goal: Goal, live: Lockserver): Finding[] {
+  const { label, values } = goal;
+  const { primary } = live;
+  const heldUp = primary && isStanding(primary) && needsRecreating(goal, live) && explainFinalizers(goal, primary);
+  const findings = heldUp ? [refusal(heldUp)] : [];
+  const warn = (text: string): void => void findings.push(warning(text));
+  if (live.claims.length === 0 && member(values.extraFlags, JOIN_FLAG) === "existing") {
+    findings.push(
+      refusal(`extraFlags: with ${JOIN_FLAG} set to "existing", a new etcd cannot start. Remove that flag.`),
+    );
+  }
+  if (getAt(values, "resources.requests") === undefined && getAt(values, "resources.limits") === undefined) {
+    warn(
+      `${label} has no resource requests, so its members are the first to be starved or evicted. Set resources.requests.`,
+    );
+  }
+  const defaults = defaultsOf(goal, live);
+  if (primary && hasEarlierPods(primary)) {
+    const how =
+      live.members.length === 1
+        ? "Its only member restarts for those of this one, and etcd does not serve meanwhile"
+        : "They restart once for those of this one, one at a time, while etcd serves";
+    warn(`${label}: ${EARLIER_PODS}. ${how}.`);
+  }
+  const running = runningImages(live);
+  const lastRun = running.length > 0 ? running : [recordedImage(live) ?? []].flat();
+  const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
+  // A move to smaller volumes lowers the default quota.
+  const shrinks = values.allowVolumeMigration === true && bytesOf(defaults.quota) > quotaFor(volume);
+  return [
+    ...findings,
+    ...checkImage(goal, live, String(values.image ?? defaults.image), lastRun),
+    ...checkQuota(
+      goal,
+      declaredQuota(values) ?? (shrinks ? quotaFor(volume) : bytesOf(defaults.quota)),
+      volume,
+      `extraFlags["${QUOTA_FLAG}"]`,
+    ),
+  ];
 }

@@ -2,18 +2,19 @@
 
 import type { Goal } from "../../../core/goal";
 import type { Claim } from "../../../kube/objects";
+import { lastExitOf } from "../../../kube/pods";
 import { etcdStatusOf, hasJustStarted, isReady } from "../../client/pod";
 import { holdsData, isBootstrapped, startsEmpty } from "../../shared/claim-state";
-import { factsOf } from "../../shared/facts";
 import type { Member } from "../../shared/live";
 import { lossOf } from "../../shared/loss";
+import { factsOf } from "../../shared/stored";
 import type { Lockserver } from "../model/live";
 
 /** The members whose claims may be new and empty, which shows only once etcd has exited on them. */
 export function yetToStart({ members, at }: Lockserver): string[] {
   return members.flatMap(({ name, claim, pod }) => {
-    const { state, lastState } = etcdStatusOf(pod) ?? {};
-    const hasRun = state?.running ? pod && !hasJustStarted(pod, at) : (state?.terminated ?? lastState?.terminated);
+    const container = etcdStatusOf(pod);
+    const hasRun = container?.state?.running ? pod && !hasJustStarted(pod, at) : lastExitOf(container);
     return pod && claim?.spec.volumeName && !holdsData(claim) && !hasRun ? [name] : [];
   });
 }

@@ -3,7 +3,8 @@
 import { isStanding } from "../../../core/objects";
 import { tokenOn } from "../../../core/ownership";
 import { deleting, doing, firstOf, type Next, patching, wait, waitUntilGone } from "../../../core/step";
-import { CLAIMS, type Claim, PODS, type Pod } from "../../../kube/objects";
+import { CLAIMS, type Claim, PODS } from "../../../kube/objects";
+import { lastExitOf } from "../../../kube/pods";
 import { deletingClaims } from "../../../volumes/disks";
 import { addingMember, type Peer, promotingMember } from "../../client/calls";
 import { etcdStatusOf, isRunning } from "../../client/pod";
@@ -86,7 +87,7 @@ export function continueJoining(change: MembershipChange, joining: Joining): Nex
       ...joining,
       isHeld: undefined,
       invitation,
-      waitingPod: hasExited(slot.pod) ? slot.pod?.metadata.uid : undefined,
+      waitingPod: lastExitOf(etcdStatusOf(slot.pod)) ? slot.pod?.metadata.uid : undefined,
     };
     return record(change, `starting ${name}`, { ...grown, joining: invited });
   }
@@ -112,11 +113,6 @@ function dropClaim({ live, deletes }: MembershipChange, { pod }: MemberSlot, cla
   // An unscheduled pod does not block the claim's deletion, and will use the new claim.
   const writes = [...deletingClaims(deletes, live.disks, [claim]), ...(pod?.spec.nodeName ? deleting(PODS, pod) : [])];
   return doing(`replacing the claim ${claim.metadata.name}`, writes) ?? waitUntilGone(CLAIMS, claim);
-}
-
-function hasExited(pod: Pod | undefined): boolean {
-  const { state, lastState } = etcdStatusOf(pod) ?? {};
-  return Boolean(state?.terminated ?? lastState?.terminated);
 }
 
 function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlot, peer: Peer, joining: Joining): Next {

@@ -5,12 +5,12 @@ import type { Goal } from "../../../core/goal";
 import type { Claim } from "../../../kube/objects";
 import { requestOf } from "../../../volumes/claims";
 import type { Storage } from "../../../volumes/surroundings";
+import { conflictsOf, decideOnDiscard, mayDiscard, refusing } from "../../shared/check-data";
 import { holdsData } from "../../shared/claim-state";
 import { dataPlanOf, editOf } from "../../shared/data-plan";
-import { conflictsOf, decideOnDiscard, mayDiscard, refusing } from "../../shared/discard";
-import { factsOf } from "../../shared/facts";
 import { askedClaim } from "../../shared/live";
 import { adopts } from "../../shared/marks";
+import { factsOf } from "../../shared/stored";
 import type { LockserverDecision } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 

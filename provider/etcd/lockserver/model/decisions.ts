@@ -1,6 +1,6 @@
 import type { Claim } from "../../../kube/objects";
 import type { Storage } from "../../../volumes/surroundings";
-import type { DataDecision } from "../../shared/discard";
+import type { DataDecision } from "../../shared/check-data";
 import type { EtcdPlan } from "../../shared/plan";
 
 export interface Surroundings {

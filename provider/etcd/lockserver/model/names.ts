@@ -10,6 +10,7 @@ export const VOLUME = "data";
 
 export const MOUNT_PATH = "/var/lib/etcd";
 
+export const DATA_MOUNT = { name: VOLUME, mountPath: MOUNT_PATH };
 /** A subdirectory, because the mount point belongs to root and may hold lost+found. */
 export const DATA_DIR = `${MOUNT_PATH}/data`;
 

@@ -10,13 +10,13 @@ import { SERVING_LABEL } from "../members/serving";
 import type { EtcdLockserverArgs } from "../model/args";
 import {
   CLUSTER_VARIABLE,
+  DATA_MOUNT,
   MOUNT_PATH,
   OWN_VARIABLES,
   POD_NAME,
   rosterName,
   STATE_VARIABLE,
   selectorOf,
-  VOLUME,
 } from "../model/names";
 import { TLS_VOLUMES, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
 import { type Basis, readExtraFlags, renderArguments } from "./flags";
@@ -37,7 +37,6 @@ export const CONTAINER_SECURITY = {
   readOnlyRootFilesystem: true,
   capabilities: { drop: ["ALL"] },
 };
-const DATA_MOUNT = { name: VOLUME, mountPath: MOUNT_PATH };
 const PORTS = [
   { name: "client", containerPort: CLIENT_PORT },
   { name: "peer", containerPort: PEER_PORT },

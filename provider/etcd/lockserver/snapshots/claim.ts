@@ -4,13 +4,17 @@ import { companionOwner, ifOwn } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
 import { tokenOn, withMarks } from "../../../core/ownership";
-import { metadataPatch, patching, type Write } from "../../../core/step";
+import { metadataPatch, type Next, patching, type Write } from "../../../core/step";
 import { CLAIMS, type Claim, type ClaimSpec } from "../../../kube/objects";
+import { isBound } from "../../../volumes/claims";
 import { type OpenChange, openChanges } from "../../../volumes/driver";
+import { runJob } from "../../../volumes/helper-job";
 import { growing, lowering } from "../../../volumes/resize";
+import { isNew } from "../../shared/retention";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels } from "../model/names";
 import { askedBackup, backupName } from "./fields";
+import { containerLike, podLike, SNAPSHOTS_MOUNT } from "./pods";
 
 export function claimIn({ backupClaims }: Lockserver, name: string | undefined): Claim | undefined {
   return named(backupClaims, name);
@@ -51,4 +55,31 @@ export function openBackupChanges(goal: Goal, live: Lockserver): OpenChange[] {
   return openChanges(claim ? [claim] : [], ownClaimSpec(goal) ?? {})
     .filter(({ stage }) => stage !== "awaitsMount")
     .map((change) => (change.stage === "inUse" ? { ...change, stage: "working" } : change));
+}
+
+/**
+ * Most classes make a claim's disk only for its first pod. The snapshots' disk would then appear between two updates,
+ * when nothing can set it to Retain. So a Job that does nothing else mounts the claim once.
+ */
+export function bindBackupClaim(goal: Goal, live: Lockserver): Next | undefined {
+  const { label, target, values } = goal;
+  const claim = ownBackupClaim(goal, live);
+  const member = live.primary?.spec.template;
+  if (!claim || !member || isBound(claim)) return undefined;
+  if (values.waitForReady === false && !isNew(claim, live)) return undefined;
+  const { name } = claim.metadata;
+  const container = containerLike(member, {
+    name: "bind",
+    command: ["/usr/local/bin/etcdctl", "version"],
+    env: [{ name: "ETCDCTL_API", value: "3" }],
+    volumeMounts: [SNAPSHOTS_MOUNT],
+  });
+  return runJob(goal, live.helpers, {
+    labels: snapshotLabels(goal.target.name),
+    name: `${target.name}-bind`,
+    status: `waiting for a volume for the claim ${name}`,
+    template: () => podLike(goal, member, name, { containers: [container] }),
+    explain: (cause) =>
+      `${label} could not mount the claim ${name}, so no snapshot could be saved: ${cause}. Mend that, and run again.`,
+  });
 }

@@ -12,6 +12,7 @@ import {
   type PodSpec,
   type PodTemplate,
 } from "../../../kube/objects";
+import { claimAt } from "../../../kube/pods";
 import { digestOf } from "../../../util/digest";
 import { covers, filterEntries, type Json, type JsonObject, mergePatch, toJson } from "../../../util/json";
 import { tlsOf } from "../../client/mounted-tls";
@@ -102,11 +103,11 @@ function cronJobSpec(goal: Goal, backup: Backup, member: PodTemplate, since: num
 
 /** The parts of the spec that decide whether and where snapshots are saved. */
 function essentialsOf({ schedule, suspend, successfulJobsHistoryLimit, jobTemplate }: CronJob["spec"]): Json {
-  const { initContainers = [], containers = [], volumes = [] } = jobTemplate.spec?.template.spec ?? {};
+  const { initContainers = [], containers = [] } = jobTemplate.spec?.template.spec ?? {};
   const commands = [...initContainers, ...containers]
     .filter(({ name }) => name === "save" || name === "prune")
     .map(({ command, args }) => ({ command, args }));
-  const claim = volumes.find(({ name }) => name === SNAPSHOTS_MOUNT.name)?.persistentVolumeClaim?.claimName;
+  const claim = claimAt(jobTemplate.spec?.template.spec, SNAPSHOTS_MOUNT.name);
   return toJson({ schedule, suspend, successfulJobsHistoryLimit, commands, claim });
 }
 

@@ -5,6 +5,7 @@ import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
 import { doing, fail, type Next, type Write, wait } from "../../../core/step";
 import { CLAIMS, type Claim, type Job, type Pod } from "../../../kube/objects";
+import { claimAt, hasVolumeConflict, schedulerMessage } from "../../../kube/pods";
 import type { StringMap } from "../../../util/json";
 import { formatBytes } from "../../../util/quantity";
 import { askedSpec, requestOf } from "../../../volumes/claims";
@@ -123,7 +124,7 @@ export function placement(goal: Goal, live: Lockserver, { binding }: Restore): S
 /** The Job owns the claim, so that it goes with the Job however the run ends. */
 function creatingTrialClaim(goal: Goal, live: Lockserver, restore: Restore, { metadata: job, spec }: Job): Write[] {
   const { target, values } = goal;
-  const name = spec.template.spec?.volumes?.find((one) => one.name === VOLUME)?.persistentVolumeClaim?.claimName ?? "";
+  const name = claimAt(spec.template.spec, VOLUME) ?? "";
   const ownerReferences = [{ apiVersion: "batch/v1", kind: "Job", name: job.name, uid: job.uid ?? "" }];
   const object: Claim = {
     metadata: {
@@ -142,12 +143,8 @@ function creatingTrialClaim(goal: Goal, live: Lockserver, restore: Restore, { me
 
 /** The scheduler's words, if the pod's volumes are where it may not run. Nodes that lack only room may yet get some. */
 function zoneConflictOf(pod: Pod | undefined): string | undefined {
-  const message =
-    pod?.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False")?.message ?? "";
-  const isElsewhere = /volume node affinity conflict|PersistentVolume's node affinity|no available volume zone/.test(
-    message,
-  );
-  return isElsewhere && !/Insufficient|Too many/.test(message) ? message : undefined;
+  const message = schedulerMessage(pod) ?? "";
+  return hasVolumeConflict(pod) && !/Insufficient|Too many/.test(message) ? message : undefined;
 }
 
 /** Runs the restore's own pod with a claim like the first member's, which cannot be made while the old one exists. */

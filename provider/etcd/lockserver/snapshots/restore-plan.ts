@@ -1,22 +1,24 @@
 // Whether an operation restores a snapshot, and whether it may.
 
 import { withEffect } from "../../../core/changes";
+import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
 import { type Finding, obstacle, warning } from "../../../core/plan";
 import type { Claim, ClaimSpec, StorageClassObject } from "../../../kube/objects";
+import { digestOf } from "../../../util/digest";
 import { equal, keysOf } from "../../../util/json";
 import { listed, quoted } from "../../../util/wording";
 import { askedSpec, claimConflicts, tooSmall } from "../../../volumes/claims";
 import { hasEnded } from "../../../volumes/helper-job";
 import { classFor } from "../../../volumes/provisioning";
 import type { Storage } from "../../../volumes/surroundings";
-import { isRestoring, RESTORED_MARK, RESTORING_MARK, seemsToHaveData } from "../../shared/claim-state";
+import { refusing } from "../../shared/check-data";
+import { FOUND_EMPTY, isRestoring, RESTORED_MARK, RESTORING_MARK, seemsToHaveData } from "../../shared/claim-state";
 import { dataPlanOf, editOf } from "../../shared/data-plan";
-import { refusing } from "../../shared/discard";
-import { factsOf } from "../../shared/facts";
 import { TEMPLATE_PATHS } from "../../shared/fields";
 import { adopts } from "../../shared/marks";
+import { factsOf } from "../../shared/stored";
 import { versionOf } from "../../shared/versions";
 import { yetToStart } from "../members/broken";
 import type { LockserverDecision, Restore } from "../model/decisions";
@@ -26,7 +28,6 @@ import { imageToRestoreWith } from "../pods/records";
 import { claimIn } from "./claim";
 import { askedSnapshot, describeSnapshot } from "./fields";
 import { bumpsRevision } from "./revision";
-import { awaitsOtherSnapshot, hasMarkFor } from "./source";
 
 const EARLIER_DATA = 'If backup was set, the earlier data is in the newest file whose name holds "-before-".';
 
@@ -179,4 +180,17 @@ function explain({ label, values }: Goal, live: Lockserver, image: string): Find
     ),
     ...(bumpsRevision(versionOf(image)) ? [] : [warning(goesBack)]),
   ];
+}
+
+/** The value of the two marks of a restore. */
+export function sourceDigest({ restoreFrom }: Values): string {
+  return digestOf(restoreFrom ?? null);
+}
+
+export function hasMarkFor(values: Values, mark: string, { metadata }: Claim): boolean {
+  return metadata.annotations?.[mark] === sourceDigest(values);
+}
+
+export function awaitsOtherSnapshot(values: Values, { metadata }: Claim): boolean {
+  return ![undefined, FOUND_EMPTY, sourceDigest(values)].includes(metadata.annotations?.[RESTORING_MARK]);
 }

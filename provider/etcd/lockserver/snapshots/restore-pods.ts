@@ -5,7 +5,7 @@ import type { Container, PodSpec, PodTemplate } from "../../../kube/objects";
 import { CLIENT_PORT, PEER_PORT } from "../../client/pod";
 import { versionOf } from "../../shared/versions";
 import type { Lockserver } from "../model/live";
-import { DATA_DIR, hostOf, MOUNT_PATH, memberAt, peerUrlOf, VOLUME } from "../model/names";
+import { DATA_DIR, DATA_MOUNT, hostOf, memberAt, peerUrlOf, VOLUME } from "../model/names";
 import { literalArgument } from "../pods/flags";
 import { defaultsOf } from "../pods/records";
 import { renderPodTemplate } from "../pods/template";
@@ -15,7 +15,6 @@ import { askedSnapshot } from "./fields";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./pods";
 import { bumpsRevision } from "./revision";
 
-const DATA_MOUNT = { name: VOLUME, mountPath: MOUNT_PATH };
 /** The check's etcd runs until its Job is deleted, which a killed run does not do. */
 const LONGEST_CHECK_SECONDS = 6 * 3600;
 

@@ -3,22 +3,22 @@
 // mentions the snapshot, so a restart cannot restore it a second time.
 
 import type { Goal } from "../../../core/goal";
-import { named } from "../../../core/objects";
+import { isStanding, named } from "../../../core/objects";
 import { withMarks } from "../../../core/ownership";
 import { doing, fail, type Next, patching, wait } from "../../../core/step";
 import { CLAIMS } from "../../../kube/objects";
 import { creatingJob, hasEnded, whyFailed } from "../../../volumes/helper-job";
-import { HOLDS_DATA_MARK, isRestoring, RESTORED_MARK, RESTORING_MARK } from "../../shared/claim-state";
+import { hasJustStarted, isReady, isRunning } from "../../client/pod";
+import { HOLDS_DATA_MARK, isRestoring, mayHaveData, RESTORED_MARK, RESTORING_MARK } from "../../shared/claim-state";
 import type { Decisions } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { memberAt, restoreJobName, snapshotLabels } from "../model/names";
 import { creatingClaim, firstMemberRecords } from "../pods/records";
-import { confirmEmpty } from "./empty-members";
 import { askedSnapshot, describeSnapshot } from "./fields";
 import { bumpOf, checkSnapshot, placement, tryVolume } from "./restore-check";
+import { sourceDigest } from "./restore-plan";
 import { seedingPod } from "./restore-pods";
 import { stopSchedule } from "./schedule";
-import { sourceDigest } from "./source";
 
 /** Undefined once the restore is known to work. */
 export function proveRestore(goal: Goal, live: Lockserver, { restore }: Decisions): Next | undefined {
@@ -67,4 +67,16 @@ export function unpackSnapshot(goal: Goal, live: Lockserver, { restore }: Decisi
     [HOLDS_DATA_MARK]: "true",
   };
   return doing(status, patching(CLAIMS, claim, { metadata: { annotations } }));
+}
+
+/** A restore is planned although an empty member runs for a moment, so this waits for its exit before any delete. */
+export function confirmEmpty({ label }: Goal, live: Lockserver): Next | undefined {
+  const running = { ...live, members: live.members.filter(({ pod }) => isRunning(pod)) };
+  if (!isStanding(live.primary) || !mayHaveData(running)) return undefined;
+  const staysUp = running.members.filter(({ pod }) => pod && (isReady(pod) || !hasJustStarted(pod, live.at)));
+  return mayHaveData({ ...live, members: staysUp })
+    ? fail(
+        `${label} has data after all, because a member keeps running. Nothing was deleted. Remove restoreFrom to go on with that data.`,
+      )
+    : wait("waiting for the empty members to exit");
 }

@@ -1,12 +1,14 @@
 // When the last scheduled snapshot succeeded, and whether the next one is overdue.
 
-import { isStanding } from "../../../core/objects";
+import { isOwnedBy, isStanding } from "../../../core/objects";
 import type { Claim, CronJob, Job } from "../../../kube/objects";
+import { claimAt } from "../../../kube/pods";
 import { quoted } from "../../../util/wording";
+import { hasEnded } from "../../../volumes/helper-job";
 import { type Notice, timestamp } from "../../shared/notice";
 import { PRUNE_SCRIPT } from "./files";
+import { SNAPSHOTS_MOUNT } from "./pods";
 
-const SNAPSHOT_VOLUME = "snapshots";
 const RUN_LIMIT_MS = 3_600_000;
 
 interface Success {
@@ -28,8 +30,7 @@ export function backupTroubles(
 }
 
 function claimOf(job: Pick<Job, "spec"> | CronJob["spec"]["jobTemplate"]): string | undefined {
-  return job.spec?.template.spec?.volumes?.find(({ name }) => name === SNAPSHOT_VOLUME)?.persistentVolumeClaim
-    ?.claimName;
+  return claimAt(job.spec?.template.spec, SNAPSHOTS_MOUNT.name);
 }
 
 function goneWithClaim(
@@ -50,13 +51,12 @@ function goneWithClaim(
   };
 }
 
-function lastSuccess({ metadata, status }: CronJob, jobs: readonly Job[]): Success | undefined {
+function lastSuccess(cronJob: CronJob, jobs: readonly Job[]): Success | undefined {
   const completed = jobs
-    .filter((job) => job.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid))
-    .filter((job) => job.status?.conditions?.some(({ type, status }) => type === "Complete" && status === "True"))
+    .filter((job) => isOwnedBy(job, cronJob) && hasEnded(job, "Complete"))
     .map((job) => ({ at: Date.parse(job.status?.completionTime ?? ""), job }));
   // The sort is stable, so at equal times the Job is preferred to the CronJob's status, which does not name the file.
-  const successes = [...completed, { at: Date.parse(status?.lastSuccessfulTime ?? "") }];
+  const successes = [...completed, { at: Date.parse(cronJob.status?.lastSuccessfulTime ?? "") }];
   return successes.filter(({ at }) => !Number.isNaN(at)).sort((a, b) => b.at - a.at)[0];
 }
 

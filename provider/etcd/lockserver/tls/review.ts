@@ -11,11 +11,12 @@ import { listed, quoted } from "../../../util/wording";
 import { certificatesIn, hasMatchingKey, isTrusted, pemIn, SECRET_KEYS } from "../../client/certificates";
 import type { TlsSettings } from "../../client/mounted-tls";
 import { explainRefusal } from "../../client/observe";
-import { EARLIER_PODS, UNRECORDED_RETENTION } from "../../shared/formats";
 import { runningImages } from "../../shared/settings";
+import { EARLIER_PODS, UNRECORDED_RETENTION } from "../../shared/stored";
 import { hasFeature, versionOf } from "../../shared/versions";
 import type { Lockserver } from "../model/live";
 import { hostOf, memberAt } from "../model/names";
+import { whyClientsFail } from "./clients";
 import {
   askedTls,
   clientSecretName,
@@ -25,7 +26,6 @@ import {
   type SecretNames,
   secretNamesOf,
 } from "./fields";
-import { whyClientsFail } from "./impact";
 import { dueSecrets, lostAuthority, ownSecretNames } from "./issuing";
 import { currentTls, issuedGeneration, secretIn, stageOf } from "./stages";
 

@@ -18,9 +18,9 @@ import {
   RETENTION,
   tolerations,
 } from "../../shared/fields";
-import { fromFormat1, fromFormat2 } from "../../shared/formats";
 import type { EtcdKind, Layout } from "../../shared/kind";
 import { withoutPodDefaults } from "../../shared/pod-defaults";
+import { fromFormat1, fromFormat2 } from "../../shared/stored";
 import type { EtcdClusterArgs } from "./resource";
 
 /** A pod's revision label holds the name and 11 more characters. */
@@ -29,7 +29,7 @@ const MAX_NAME_LENGTH = 52;
 /** The operator sets these as variables, and etcd exits when a flag repeats a variable. */
 const SET_BY_VARIABLE = ["--data-dir", "--initial-cluster", "--initial-cluster-state"];
 
-export const VOLUME = "etcd-data";
+export const OPERATORS_VOLUME = "etcd-data";
 
 export const CLAIM_PATHS: Record<string, string> = {
   "resources.requests.storage": "storageSpec.volumeSizeRequest",
@@ -114,7 +114,7 @@ function layoutOf(values: Values): Layout {
   const hasOwnClaims = values.storageSpec !== undefined && sharedClaimOf(values) === undefined;
   const pods = Array.from({ length: Number(values.size) }, (_, ordinal) => `${name}-${ordinal}`);
   return {
-    members: pods.map((pod) => ({ pod, claim: hasOwnClaims ? `${VOLUME}-${pod}` : undefined })),
+    members: pods.map((pod) => ({ pod, claim: hasOwnClaims ? `${OPERATORS_VOLUME}-${pod}` : undefined })),
     labels: { app: name, controller: name },
     companions: [],
     sharedClaim: sharedClaimOf(values),

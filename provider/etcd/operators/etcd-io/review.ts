@@ -3,10 +3,11 @@
 import type { Goal } from "../../../core/goal";
 import { namesOf } from "../../../core/objects";
 import { type Finding, obstacle, refusal, warning } from "../../../core/plan";
+import { claimAt } from "../../../kube/pods";
 import { UNKNOWN } from "../../../util/json";
 import { count, listed, quoted } from "../../../util/wording";
 import { isBound } from "../../../volumes/claims";
-import { sharedClaimOf, VOLUME } from "./fields";
+import { OPERATORS_VOLUME, sharedClaimOf } from "./fields";
 import { isOperators, type LiveCluster, ownStatefulSet } from "./statefulset";
 
 export function conflicts({ values }: Goal, all: LiveCluster): string[] {
@@ -14,7 +15,7 @@ export function conflicts({ values }: Goal, all: LiveCluster): string[] {
   if (!spec) return [];
   const storage = (ownClaims: boolean, shared: string | undefined): string =>
     shared ? `the shared claim ${quoted(shared)}` : ownClaims ? "a claim for each member" : "no volume";
-  const mounted = spec.template.spec.volumes?.find(({ name }) => name === VOLUME)?.persistentVolumeClaim?.claimName;
+  const mounted = claimAt(spec.template.spec, OPERATORS_VOLUME);
   const live = storage(Boolean(spec.volumeClaimTemplates?.length), mounted);
   const wanted = storage(values.storageSpec !== undefined, sharedClaimOf(values));
   return live === wanted ? [] : [`storageSpec asks for ${wanted}, but it runs with ${live}`];

@@ -4,6 +4,7 @@ import { readDocument } from "../../../core/document";
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { readFields } from "../../../core/normalise";
+import { isOwnedBy } from "../../../core/objects";
 import { type Claim, ETCD_CLUSTERS, type SpecObject, type StatefulSet } from "../../../kube/objects";
 import { covers, type Json, type JsonObject, stringsIn } from "../../../util/json";
 import { getAt } from "../../../util/path";
@@ -25,8 +26,7 @@ const BUILT_IN_FLAGS = [
 ];
 
 export function ownStatefulSet({ primary, statefulSet }: LiveCluster): StatefulSet | undefined {
-  const isOwned = primary && statefulSet?.metadata.ownerReferences?.some(({ uid }) => uid === primary.metadata.uid);
-  return isOwned ? statefulSet : undefined;
+  return isOwnedBy(statefulSet, primary) ? statefulSet : undefined;
 }
 
 export function isOperators({ metadata }: StatefulSet): boolean {

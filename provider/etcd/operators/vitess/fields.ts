@@ -22,9 +22,9 @@ import {
   TEMPLATE_PATHS,
   variableOf,
 } from "../../shared/fields";
-import { fromFormat1, fromFormat2 } from "../../shared/formats";
 import type { EtcdKind, Layout } from "../../shared/kind";
 import { declaredSetting, isDuration, MODE_FLAG, RETENTION_FLAG } from "../../shared/settings";
+import { fromFormat1, fromFormat2 } from "../../shared/stored";
 import type { VitessLockserverArgs } from "./resource";
 
 /** Leaves room for "-client" in a Service's name. */

@@ -1,7 +1,7 @@
 // What the operator adds but never takes away.
 
 import type { Goal } from "../../../core/goal";
-import type { KubeObject } from "../../../core/objects";
+import { isOwnedBy, type KubeObject } from "../../../core/objects";
 import { deleting, patching, type Write } from "../../../core/step";
 import { CLAIMS } from "../../../kube/objects";
 import { type JsonObject, member } from "../../../util/json";
@@ -11,10 +11,7 @@ import type { Companion, Live } from "../../shared/live";
 
 /** The Services and the budget, without live objects that the lockserver does not own. */
 function childrenOf({ companions, primary }: Live): Companion[] {
-  return companions.map((child) => {
-    const isOwned = child.live?.metadata.ownerReferences?.some(({ uid }) => uid === primary?.metadata.uid);
-    return isOwned ? child : { ...child, live: undefined };
-  });
+  return companions.map((child) => (isOwnedBy(child.live, primary) ? child : { ...child, live: undefined }));
 }
 
 /** The patch that removes the keys which the program once declared at `path`. */

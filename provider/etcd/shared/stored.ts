@@ -1,8 +1,27 @@
-// Upgrades the stored outputs that earlier releases wrote for an etcd.
+// What state keeps about an etcd beside its values, and the upgrades from what earlier releases kept.
 
 import { withdrawnAt } from "../../core/consent";
-import { isObject, type JsonObject } from "../../util/json";
+import type { Recorded } from "../../core/goal";
+import { isObject, type JsonObject, type StringMap } from "../../util/json";
 import { RETENTION } from "./fields";
+
+/** What state keeps about an etcd's data. The keys are a stored format. */
+export type EtcdFacts = {
+  /** The UIDs of the claims that hold the data, by name. */
+  claims?: StringMap;
+  /** The names of the claims that removed members have left. */
+  surplusClaims?: string[];
+  /** Every volume is gone, and the user has not accepted that yet. */
+  lost?: boolean;
+  /** The names of the claims whose members have to join again. */
+  repairs?: string[];
+  /** A move to new volumes has begun and has not ended. */
+  moving?: boolean;
+};
+
+export function factsOf(recorded: Recorded | undefined): EtcdFacts {
+  return recorded?.facts ?? {};
+}
 
 /** The unfinished work of a resource whose consent is in the state alone, as it was until format 2. */
 export const UNRECORDED_RETENTION = "its claims do not record its volumeRetention";
