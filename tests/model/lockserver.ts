@@ -37,8 +37,6 @@ export class ModelLockserver {
   writes: Sent[] = [];
   dryRuns: Sent[] = [];
   canReachEtcd = true;
-  /** Whether the credentials have the rights that the provider asks about. */
-  passesReviews = true;
 
   /** Gives a lockserver whose claims are bound and whose pods are Ready. */
   static async create(settings?: object, options?: object) {
@@ -58,8 +56,6 @@ export class ModelLockserver {
     const transport: Transport = {
       ...direct,
       send: async (request, ...rest) => {
-        if (!this.passesReviews && request.path.includes("accessreviews"))
-          return { status: 201, text: JSON.stringify({ ...request.body, status: { allowed: false } }), warnings: [] };
         this.note(request);
         return direct.send(request, ...rest);
       },

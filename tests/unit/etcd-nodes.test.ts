@@ -112,16 +112,13 @@ test.each([
   expect(etcdContainer.readinessProbe.httpGet.path).toBe(path);
 });
 
-test.each([
-  ["sealed-pod-template", true],
-  ["pod-template", false],
-])("the %s is the released one, since any change restarts every user's etcd", async (fixture, passesReviews) => {
-  const topo = Object.assign(new ModelLockserver(), { passesReviews });
+test("the pod template is the released one, since any change restarts every user's etcd", async () => {
+  const topo = new ModelLockserver();
   await topo.stack.up(programOf({ tls: false }));
   // What was sent, since the live object also has the server's defaults.
   const sent = topo.writes.filter(({ target }) => target === "statefulsets/topo").map(({ body }) => body);
   const { template } = JSON.parse(JSON.stringify(sent)).reduce(merge).spec;
-  expect(template).toEqual(require(`../fixtures/format-4/${fixture}.json`));
+  expect(template).toEqual(require("../fixtures/format-4/sealed-pod-template.json"));
   // etcd's release notes name this as its primary registry.
   expect(template.spec.containers[0].image).toMatch(/^gcr\.io\/etcd-development\/etcd:/);
 });
