@@ -64,7 +64,7 @@ export async function commandTable(sandbox: SandboxInfo, kube: Kube, runs: numbe
       ["report", "preview.json", "--fail-on", "none"],
     ]) {
       const command = {
-        argv: [process.execPath, join(root, "dist/cli/main.js"), ...args],
+        argv: [process.execPath, join(root, "dist/cli/entry/main.js"), ...args],
         cwd: sandbox.dir,
         env: sandbox.env,
       };

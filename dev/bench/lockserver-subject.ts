@@ -96,7 +96,7 @@ export class Subject {
       },
     });
     const up = this.tool.command("apply");
-    const cli = [process.execPath, join(root, "dist/cli/main.js"), command ?? "", `${this.namespace}/topo`];
+    const cli = [process.execPath, join(root, "dist/cli/entry/main.js"), command ?? "", `${this.namespace}/topo`];
     return { ...up, argv: command ? cli : [...up.argv, "--refresh"] };
   }
 

@@ -23,7 +23,7 @@ export async function passGate(
   write: Write,
   takesStorage: (live: KubeObject) => Promise<boolean>,
 ): Promise<void> {
-  if (!write.type.holdsData || (write.verb !== "delete" && write.verb !== "swap")) return;
+  if (!write.type.isGated || (write.verb !== "delete" && write.verb !== "swap")) return;
   const listed = deletionOf(deletes, write.live);
   if (listed && (listed.withStorage || !(await takesStorage(write.live)))) return;
   const why = listed ? "its storage would go with it, which the plan keeps" : "the plan does not list it";

@@ -53,7 +53,7 @@ export interface Goal {
   /** What state holds for the same object. */
   applied?: Applied;
   /** What state holds for the object that a change of name or namespace leaves behind. */
-  movedFrom?: Applied;
+  renamedFrom?: Applied;
   /** The arguments that allow a delete according to state, but not according to the cluster. */
   unconfirmed?: string[];
   /** The keys that the program declares now or has declared before. */

@@ -25,7 +25,7 @@ export interface ApiType<T extends KubeObject = KubeObject> {
   /** A finalizer that every object gets, and that a controller removes after a delete once nothing uses the object. */
   protection?: string;
   /** Such an object is deleted only if the plan lists it. */
-  holdsData?: boolean;
+  isGated?: boolean;
   readonly shape?: T;
 }
 

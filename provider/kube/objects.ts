@@ -57,8 +57,8 @@ export const SNAPSHOT_CLASSES: ApiType<SnapshotClassObject> = {
   ...apiType<SnapshotClassObject>("snapshot.storage.k8s.io/v1", "VolumeSnapshotClass", "volumesnapshotclasses"),
   custom: true,
 };
-export const CLAIMS: ApiType<Claim> = { ...apiType<Claim>("v1", "PersistentVolumeClaim"), holdsData: true };
-export const VOLUMES: ApiType<Volume> = { ...apiType<Volume>("v1", "PersistentVolume"), holdsData: true };
+export const CLAIMS: ApiType<Claim> = { ...apiType<Claim>("v1", "PersistentVolumeClaim"), isGated: true };
+export const VOLUMES: ApiType<Volume> = { ...apiType<Volume>("v1", "PersistentVolume"), isGated: true };
 export const PODS = apiType<Pod>("v1", "Pod");
 export const NODES = apiType<SpecObject>("v1", "Node");
 export const EVENTS = apiType<KubeEvent>("v1", "Event");

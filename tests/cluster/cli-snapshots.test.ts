@@ -74,7 +74,9 @@ async function withFaultyRoute(fault: "cut" | "stall", use: (env: object, struck
 /** Runs the built command, and interrupts it in the middle of its transfer. */
 function interrupt(args: string[], isUnderWay: () => void) {
   return withFaultyRoute("stall", async (env, struck) => {
-    const child = spawn(process.execPath, [join(__dirname, "../../dist/cli/main.js"), ...args], { env: { ...env } });
+    const child = spawn(process.execPath, [join(__dirname, "../../dist/cli/entry/main.js"), ...args], {
+      env: { ...env },
+    });
     const ended = once(child, "exit");
     await Promise.race([struck, ended]);
     await eventually(isUnderWay).finally(() => child.kill("SIGINT"));

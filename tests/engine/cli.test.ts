@@ -31,7 +31,7 @@ test("the imported module compiles under strict, adopts each class as it is, and
     (await kube.list("StorageClass", undefined, selector)).map((c) => [c.metadata?.uid, meaning(c)]);
   const before = await live();
 
-  const printed = node("dist/cli/main.js", ["import", "--selector", selector]);
+  const printed = node("dist/cli/entry/main.js", ["import", "--selector", selector]);
   expect(printed.status).toBe(0);
   const stack = new Stack();
   writeFileSync(join(stack.dir, "index.ts"), printed.stdout);
@@ -41,7 +41,7 @@ test("the imported module compiles under strict, adopts each class as it is, and
   expect(Object.keys((await stack.up()).changes).sort()).toEqual(Object.keys(classes).sort());
   expect(await live()).toEqual(before);
   const next = await stack.preview(undefined, { refresh: true });
-  expect(node("dist/cli/main.js", ["report", "--detailed-exitcode"], { input: next.stdout })).toMatchObject({
+  expect(node("dist/cli/entry/main.js", ["report", "--detailed-exitcode"], { input: next.stdout })).toMatchObject({
     status: 0,
     stdout: `<!-- kube-storage-report ${stack.project}/test -->\n### No changes for \`${stack.project}/test\`\n\nNothing to do.\n`,
   });

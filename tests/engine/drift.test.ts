@@ -18,7 +18,7 @@ let before: Awaited<ReturnType<typeof kubeStorage>>;
 
 function kubeStorage(args: string[], env = {}, ...flags: string[]) {
   const command = [
-    join(root, "dist/cli/main.js"),
+    join(root, "dist/cli/entry/main.js"),
     ...args,
     "--format=json",
     "--",

@@ -19,7 +19,7 @@ test.each(["preview", "drift"])("the %s workflow passes actionlint, and its scri
 function runWorkflow(pulumi: string, existingComments: string, job = "preview") {
   const programs = {
     pulumi,
-    npx: `shift 2; exec "${process.execPath}" "${root}/dist/cli/main.js" "$@"`,
+    npx: `shift 2; exec "${process.execPath}" "${root}/dist/cli/entry/main.js" "$@"`,
     gh: `if [ "$2" = --paginate ]; then printf '${existingComments}'; else echo "$4 $5" > "$RUNNER_TEMP/posted"; fi`,
   };
   const files = Object.fromEntries(Object.entries(programs).map(([name, text]) => [name, `#!/bin/sh\n${text}\n`]));

@@ -9,8 +9,10 @@ const GROWTH = [
   "PATCH persistentvolumeclaims",
   "PATCH persistentvolumeclaims",
   "PATCH persistentvolumeclaims",
+  "POST controllerrevisions",
   "DELETE statefulsets",
   "POST statefulsets",
+  "DELETE controllerrevisions",
 ];
 
 // One stack has a lockserver for each write of the procedure, so that one kill interrupts each at another point.

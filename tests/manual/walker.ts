@@ -20,7 +20,7 @@ class Project {
     mkdirSync(join(modules, ".bin"), { recursive: true });
     symlinkSync(root, join(modules, "pulumi-kube-storage"));
     for (const name of ["@pulumi", "typescript"]) symlinkSync(join(root, "node_modules", name), join(modules, name));
-    const launcher = `#!/bin/sh\nexec node "${join(root, "dist/cli/main.js")}" "$@"\n`;
+    const launcher = `#!/bin/sh\nexec node "${join(root, "dist/cli/entry/main.js")}" "$@"\n`;
     writeFileSync(join(modules, ".bin/kube-storage"), launcher, { mode: 0o755 });
     this.env = {
       ...sandbox.env,

@@ -47,7 +47,7 @@ test("the package holds the built code, the manual with its examples and the lic
       "CHANGELOG.md",
       "dist/index.d.ts",
       "dist/runtime.js",
-      "dist/cli/main.js",
+      "dist/cli/entry/main.js",
     ]),
   );
   expect(

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
-import { dispatch } from "../../provider/cli/dispatch";
+import { dispatch } from "../../provider/cli/entry/dispatch";
 // The commands load on first use, which jest forbids once any concurrent test of a file has ended.
 import "../../provider/cli/defrag/command";
 import "../../provider/cli/doctor/command";

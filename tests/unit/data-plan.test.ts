@@ -1,5 +1,6 @@
 // When a claim or a disk may be deleted.
 
+import { lockserver } from "../../provider/etcd/lockserver/definition";
 import { LOCKSERVER } from "../../provider/etcd/lockserver/fields";
 import {
   type DataPlan,
@@ -56,7 +57,7 @@ test.each<[string, Edit, Partial<DataPlan>]>([
   ["a move", { edit: MOVE }, { replaced: names(0, 1, 2) }],
   ["a move with consent", { was: DELETE, edit: MOVE }, { replaced: names(0, 1, 2) }],
   ["a move that has begun", { was: DELETE, edit: SLOW, facts: { moving: true } }, { replaced: names(0, 1, 2) }],
-  ["a single member's move", { was: { replicas: 1 }, edit: MOVE }, { replaced: names(0), helper: "data-topo-1" }],
+  ["a single member's move", { was: { replicas: 1 }, edit: MOVE }, { replaced: names(0), temporary: "data-topo-1" }],
   ["a move to fewer members", { was: { replicas: 5 }, edit: { ...MOVE, replicas: 3 } }, { replaced: names(0, 1, 2) }],
   ["a restore by default", { edit: RESTORE }, {}],
   ["a restore with Delete in the same update", { edit: { ...RESTORE, ...DELETE } }, {}],
@@ -103,7 +104,7 @@ const DESTROY_SNAPSHOTS = { intent: "delete", was: backup("Delete") } as const;
 const DISCARDS = { discards: true };
 const ALL = "old-0+disk old-1+disk old-2+disk";
 const replacing = (ordinal: number) => ({
-  replacements: [{ name: `data-topo-${ordinal}`, unannounced: "unannounced" }],
+  replacements: [{ name: `data-topo-${ordinal}`, refusalIfUnannounced: "unannounced" }],
 });
 
 // Each row gives the UIDs that may go. A claim that is yet to be made goes by its name.
@@ -167,7 +168,7 @@ test.each<[string, Edit & Cluster & { work?: DataWork }, string]>([
   ["a move with consent", { was: DELETE, edit: MOVE, work: replacing(2) }, "old-2+disk"],
   [
     "a single member's move",
-    { was: { replicas: 1 }, edit: MOVE, members: "ok", work: { ...replacing(0), helper: "data-topo-1" } },
+    { was: { replicas: 1 }, edit: MOVE, members: "ok", work: { ...replacing(0), temporary: "data-topo-1" } },
     "old-0 data-topo-1",
   ],
   ["a repair that state announces", { facts: { repairs: names(1) }, work: replacing(1) }, "old-1"],
@@ -186,6 +187,7 @@ test.each<[string, Edit & Cluster & { work?: DataWork }, string]>([
 const CLAIMS = {
   "marked as holding data": newClaim(0, HOLDS_DATA),
   "that state knows": oldClaim(0, {}),
+  "that nothing is known of": newClaim(3),
   "without a volume": { ...newClaim(3), spec: {} },
 };
 
@@ -195,10 +197,27 @@ test.each<[keyof typeof CLAIMS, string, string, boolean]>([
   ["marked as holding data", "Delete", "Retain", false],
   ["marked as holding data", "Delete", "Delete", true],
   ["that state knows", "Retain", "Delete", false],
+  ["that nothing is known of", "Retain", "Delete", false],
   ["without a volume", "Retain", "Retain", false],
   ["without a volume", "Delete", "Retain", false],
   ["without a volume", "Retain", "Delete", true],
 ])("a claim %s, in an update from %s to %s, takes its disk along: %s", (claim, before, after, expected) => {
   const goal = goalOf({ was: { volumeRetention: before }, edit: { volumeRetention: after } });
-  expect(takesDisk(goal, CLAIMS[claim])).toBe(expected);
+  expect(takesDisk(goal, liveOf(), CLAIMS[claim])).toBe(expected);
+});
+
+test.each([
+  ["is still lost", "lost lost lost", "restore"],
+  ["has come back", "ok ok ok", undefined],
+])("a restore with Delete in the same update, when the data that state calls lost %s", (_what, members, expected) => {
+  const edit = { ...DELETE, restoreFrom: { claimName: "rescue", file: "a.db" } };
+  const live = liveOf({ members });
+  const goal = lockserver.resume?.(goalOf({ intent: "replace", edit, facts: { lost: true } }), live);
+  expect(dataPlanOf(goal, live).losesAll).toBe(expected);
+});
+
+test("a removed member's claim that another stack has taken over is not listed", () => {
+  const goal = goalOf({ was: DELETE, facts: { surplusClaims: ["data-topo-3", "data-topo-4"] } });
+  const live = liveOf({ change: (seen) => seen.surplusClaims.push(oldClaim(3, FOREIGN), oldClaim(4)) });
+  expect(listDeletions(goal, live, {}).deletes.map(({ uid }) => uid)).toEqual(["old-4"]);
 });

@@ -40,6 +40,7 @@ const ORDER = [
   "cli/preview",
   "cli/snapshot",
   "cli/upload",
+  "cli/entry",
 ];
 
 const ROOT = join(__dirname, "../../provider");
@@ -92,7 +93,7 @@ test("the order lists exactly the folders that there are", () => {
 test("a folder imports only those before it", () => {
   const upwards = FILES.flatMap(({ path, folder, imports }) =>
     imports
-      .filter((specifier) => specifier.startsWith("."))
+      .filter((specifier) => specifier.startsWith(".") && !specifier.endsWith("/package.json"))
       .map((specifier) => posix.join(folder, specifier))
       .filter((target) => {
         const rank = ORDER.indexOf(ORDER.includes(target) ? target : posix.dirname(target));
@@ -111,8 +112,12 @@ test("the core's code mentions no etcd, backup or StatefulSet", () => {
 });
 
 test.each([
-  ["@pulumi/pulumi", "pulumi/ and the resource classes", /^pulumi\/|\/resource\.ts$/],
-  ["@kubernetes/client-node", "kube/", /^kube\//],
+  [
+    "@pulumi/pulumi",
+    "its adapter, the resource classes and their arguments",
+    /^(pulumi\/|runtime\.ts)|\/(resource|args)\.ts$/,
+  ],
+  ["@kubernetes/client-node", "its adapter, and the type of an object's metadata", /^(kube\/|core\/objects\.ts)/],
 ])("%s is imported only by %s", (name, _who, allowed) => {
   const importers = FILES.filter(({ imports }) => imports.some((one) => `${one}/`.startsWith(`${name}/`)));
   expect(importers.map(({ path }) => path).filter((path) => !allowed.test(path))).toEqual([]);

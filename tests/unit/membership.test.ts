@@ -147,6 +147,11 @@ test.each<Row>([
     },
     "remove first-2",
   ],
+  [
+    "one that somebody has added again on its old claim keeps it",
+    { ...REPAIR, members: "ok ok down", roster: joining(1, { formerClaim: "old-1", isHeld: true }) },
+    { size: 3 },
+  ],
   ["it needs a refresh to announce it", { members: "ok lost ok" }, /^refuse.*topo-1 lost its volume.*--refresh/],
 ])("a repair: %s", check);
 
@@ -254,11 +259,7 @@ test.each<Row>([
     { ...UP, change: (live) => Object.assign(live.etcd, { refusal: "user name is empty" }) },
     /^refuse.*user name is empty/,
   ],
-  [
-    "a removal would leave one of two voters",
-    { ...scale(3, 1), members: "ok down ok" },
-    /^(wait|refuse|remove first-1)/,
-  ],
+  ["a removal would leave one of two voters", { ...scale(3, 1), members: "ok down ok" }, "remove first-1"],
   ["two that stay do not reach each other", { ...DOWN, members: "ok ok ok ok ok", cut: [1, 2] }, /^wait.*not reach/],
   [
     "a resumed move finds another member down",

@@ -1,7 +1,6 @@
 // Whether an operation restores a snapshot, and whether it may.
 import { decideOnClaims } from "../../provider/etcd/lockserver/members/migration";
-import { decideOnRestore } from "../../provider/etcd/lockserver/snapshots/restore-plan";
-import { sourceDigest } from "../../provider/etcd/lockserver/snapshots/source";
+import { decideOnRestore, sourceDigest } from "../../provider/etcd/lockserver/snapshots/restore-plan";
 import { UNKNOWN } from "../../provider/util/json";
 import {
   type Cluster,
@@ -136,8 +135,12 @@ test.each<Row>([
     { intent: "replace", was: { ...A, ...DELETE }, edit: { size: "5Gi" }, ...RESTORED },
     /^refuse.*still names an earlier snapshot/,
   ],
-  ["a rename", { ...CREATE, ...NOTHING, goal: { movedFrom: goalOf({ was: A }).applied } }, /^refuse.*is a new etcd/],
-  ["a rename and another file", { ...CREATE, ...NOTHING, goal: { movedFrom: goalOf({ was: B }).applied } }, "restore"],
+  ["a rename", { ...CREATE, ...NOTHING, goal: { renamedFrom: goalOf({ was: A }).applied } }, /^refuse.*is a new etcd/],
+  [
+    "a rename and another file",
+    { ...CREATE, ...NOTHING, goal: { renamedFrom: goalOf({ was: B }).applied } },
+    "restore",
+  ],
 ])("restoreFrom applies once: %s", check);
 
 /** The old data is gone, and a Job was unpacking a.db on the first member's claim. */

@@ -238,6 +238,7 @@ test.each([
   ["plain", TLS, "plain"],
   ["plain", TLS, "tls:2/2"],
   [TLS, "plain", TLS],
+  [TLS, "plain", "tls:2/2"],
   [TLS, "tls:2/2", TLS],
   [TLS, "tls:2/2", "tls:3/3"],
   [TLS, "tls:2/2", "plain"],

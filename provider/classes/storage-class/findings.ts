@@ -67,9 +67,9 @@ function explainChange(
   return texts;
 }
 
-function explainRename({ label, movedFrom, values, retainOnDelete }: Goal, around: ClassSurroundings): string[] {
-  if (!movedFrom) return [];
-  const { name } = objectName(movedFrom.values);
+function explainRename({ label, renamedFrom, values, retainOnDelete }: Goal, around: ClassSurroundings): string[] {
+  if (!renamedFrom) return [];
+  const { name } = objectName(renamedFrom.values);
   const endsDefault = around.formerIsDefault && !retainOnDelete && !declaresDefault(values) && !hasUnknown(values);
   return [
     `${label} replaces ${quoted(name)}, because a name cannot change. Claims of the old class keep working but can no longer grow. ${volumesKeep(around, name, "class name")}`,

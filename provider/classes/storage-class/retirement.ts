@@ -26,17 +26,17 @@ export async function observeRetirement(
   goal: Goal,
   live: StorageClassObject | undefined,
 ): Promise<Retirement | undefined> {
-  const { intent, movedFrom, owner } = goal;
+  const { intent, renamedFrom, owner } = goal;
   if (intent === "delete") {
     if (!live || isAdoption(ownershipOf(live, owner)) || goal.successor?.isInSameCluster) return undefined;
     return retirementOf(cluster, goal.target.name, goal.values.refuseDeleteInUse === true);
   }
   // In a rename, the later delete gives the warning. Only a refusal has to come now, before the new class is created.
-  if (movedFrom?.values.refuseDeleteInUse !== true || goal.retainOnDelete) return undefined;
-  const { name } = objectName(movedFrom.values);
+  if (renamedFrom?.values.refuseDeleteInUse !== true || goal.retainOnDelete) return undefined;
+  const { name } = objectName(renamedFrom.values);
   if (cluster.planned(goal.table.type).some((values) => objectName(values).name === name)) return undefined;
   const former = await lookUp(cluster, STORAGE_CLASSES, name);
-  return former && tokenOn(former) === movedFrom.token ? retirementOf(cluster, name, true) : undefined;
+  return former && tokenOn(former) === renamedFrom.token ? retirementOf(cluster, name, true) : undefined;
 }
 
 async function retirementOf(cluster: ClusterReader, name: string, refuses: boolean): Promise<Retirement> {

@@ -28,19 +28,19 @@ export async function observeSurroundings(
   goal: Goal,
   live: StorageClassObject | undefined,
 ): Promise<ClassSurroundings> {
-  const { values, movedFrom, target } = goal;
+  const { values, renamedFrom, target } = goal;
   const now = new Date(cluster.now()).toISOString();
   const changes = live && goal.intent !== "delete" ? changesBetween(STORAGE_CLASS, readClass(goal, live), values) : [];
   const touchesVolumes =
-    movedFrom || withEffect(changes, "replace").length > 0 || changes.some(({ path }) => path === "mountOptions");
+    renamedFrom || withEffect(changes, "replace").length > 0 || changes.some(({ path }) => path === "mountOptions");
   const volumes = touchesVolumes ? await listAll(cluster, VOLUMES) : undefined;
   const retirement = await observeRetirement(cluster, goal, live);
 
-  const touchesDefault = movedFrom || declaresDefault(values) || marksDefault(live?.metadata.annotations);
+  const touchesDefault = renamedFrom || declaresDefault(values) || marksDefault(live?.metadata.annotations);
   const classes = touchesDefault ? await catalog(cluster, STORAGE_CLASSES) : undefined;
   if (!classes) return { now, volumes, retirement };
   const defaults = new Map(defaultClasses([...classes.values()]).map(({ metadata }) => [metadata.name, metadata]));
-  const formerIsDefault = movedFrom && defaults.has(objectName(movedFrom.values).name);
+  const formerIsDefault = renamedFrom && defaults.has(objectName(renamedFrom.values).name);
   for (const name of cluster.leaving(STORAGE_CLASS.type)) defaults.delete(name);
   for (const other of defaultClasses([...classes.values()])) {
     if (stopsBeingDefault(cluster.foresight, other, goal.owner)) defaults.delete(other.metadata.name);

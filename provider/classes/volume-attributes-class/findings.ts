@@ -25,11 +25,12 @@ export async function observeUsers(
   goal: Goal,
   present: Values | undefined,
 ): Promise<AttributesSurroundings> {
-  const { table, values, target, movedFrom, retainOnDelete } = goal;
+  const { table, values, target, renamedFrom, retainOnDelete } = goal;
   const mayGo = present && (deletes(goal) || withEffect(changesBetween(table, present, values), "replace").length > 0);
   return {
     users: mayGo ? await usersOf(cluster, target.name) : undefined,
-    formerUsers: movedFrom && !retainOnDelete ? await usersOf(cluster, objectName(movedFrom.values).name) : undefined,
+    formerUsers:
+      renamedFrom && !retainOnDelete ? await usersOf(cluster, objectName(renamedFrom.values).name) : undefined,
   };
 }
 
@@ -72,9 +73,9 @@ function explainReplace({ label }: Goal, { action, changes }: Decision, users: U
 }
 
 /** This is only a warning, because the same program may move the claims before the old class is deleted. */
-function explainRename({ label, movedFrom, retainOnDelete }: Goal, users: User[] | undefined): Finding[] {
-  if (!movedFrom || retainOnDelete || users?.length === 0) return [];
-  const former = quoted(objectName(movedFrom.values).name);
+function explainRename({ label, renamedFrom, retainOnDelete }: Goal, users: User[] | undefined): Finding[] {
+  if (!renamedFrom || retainOnDelete || users?.length === 0) return [];
+  const former = quoted(objectName(renamedFrom.values).name);
   const use = users ? `is in use by ${named(users)}` : `may be in use; seeing that ${NEEDS_RIGHT}`;
   return [
     warning(

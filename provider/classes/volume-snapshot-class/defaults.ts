@@ -38,7 +38,7 @@ export async function observeDefaults(cluster: ClusterReader, goal: Goal): Promi
     else others.delete(name);
   }
   others.delete(goal.target.name);
-  const left = goal.retainOnDelete ? undefined : goal.movedFrom;
+  const left = goal.retainOnDelete ? undefined : goal.renamedFrom;
   return { others, former: left && classes.get(objectName(left.values).name) };
 }
 

@@ -155,7 +155,7 @@ function layoutOf(values: Values): Layout {
   const { name } = objectName(values);
   return {
     members: membersOf(values, Number(values.replicas)),
-    helperClaim: values.replicas === 1 ? memberAt(values, 1).claim : undefined,
+    temporaryClaim: values.replicas === 1 ? memberAt(values, 1).claim : undefined,
     labels: selectorOf(name),
     companions: [
       { toggle: "createPeerService", kind: "Service", name: `${name}-peer` },

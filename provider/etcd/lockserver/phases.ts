@@ -33,7 +33,7 @@ import type { LockserverPlan } from "./model/decisions";
 import type { Lockserver } from "./model/live";
 import { restoreJobName } from "./model/names";
 import { READER } from "./read";
-import { saveSnapshot, sealSnapshot } from "./snapshots/before-change";
+import { saveSnapshot, stopAfterSnapshot } from "./snapshots/before-change";
 import { bindBackupClaim } from "./snapshots/claim";
 import { proveRestore, unpackSnapshot } from "./snapshots/restore";
 import { resumingSchedule } from "./snapshots/schedule";
@@ -73,7 +73,8 @@ function saveSnapshotFirst(goal: Goal, live: Lockserver, plan: LockserverPlan): 
   const { snapshotFirst: name, discards, deletes } = plan;
   if (!name || (discards && doomedAs("all data", deletes, live.claims).length === 0)) return undefined;
   return (
-    saveSnapshot(goal, live, name, admittingJobs(goal, live)) ?? (discards ? sealSnapshot(goal, live, name) : undefined)
+    saveSnapshot(goal, live, name, admittingJobs(goal, live)) ??
+    (discards ? stopAfterSnapshot(goal, live, name) : undefined)
   );
 }
 

@@ -1,6 +1,6 @@
 import type { CustomResourceOptions, Output } from "@pulumi/pulumi";
 import { registration } from "../../pulumi/program/registration";
-import { LockserverResource } from "../shared/outputs";
+import { LockserverResource } from "../shared/resource";
 import { ETCD_LOCKSERVER } from "./fields";
 import type { EtcdLockserverArgs } from "./model/args";
 import type { Backup, SnapshotFile } from "./snapshots/fields";

@@ -1,4 +1,4 @@
-// The life of a member's claim. Its annotations record how far it has got, and `stateOf` is what reads them.
+// The life of a member's claim. Its annotations record how far it has got, and `stateOf` names that.
 //
 //   unbound -> unproven -> serving -> saved        A restore: unbound -> restoring -> serving
 //                 `-> empty                        Any claim that state knows can turn out lost.
@@ -18,6 +18,7 @@ export type ClaimState =
   | "empty"
   /** A restore has it, and no member may start on it. */
   | "restoring"
+  /** Its member has served from it, whether or not it runs now. */
   | "serving"
   /** A discard has saved its data in a snapshot and has stopped the members. */
   | "saved"

@@ -12,9 +12,11 @@ import { metadataPatch, patching, type Write } from "../../core/step";
 import { CLAIMS, type Claim } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
+import { holdsData } from "./claim-state";
 import { RETENTION } from "./fields";
 import type { Live } from "./live";
 import { ownSurplus, retentionMarks, SNAPSHOT_RETENTION_MARK } from "./marks";
+import { factsOf } from "./stored";
 
 /** An argument that decides whether some of the claims may be deleted. */
 interface RetentionRule {
@@ -39,15 +41,15 @@ function markedClaims(goal: Goal, live: Live): Claim[] {
   return RETENTIONS.flatMap(({ claims }) => claims(goal, live)).filter(tokenOn);
 }
 
-function saidBy({ metadata }: KubeObject, { mark }: RetentionRule): string | undefined {
+function retentionOn({ metadata }: KubeObject, { mark }: RetentionRule): string | undefined {
   return metadata.annotations?.[mark];
 }
 
-/** The primary object speaks for claims that have all been made anew. */
-function wordsOn(goal: Goal, live: Live, retention: RetentionRule): (string | undefined)[] {
+/** If no claim has marks, because all of them were made anew, the mark on the primary object counts. */
+function retentionsOn(goal: Goal, live: Live, retention: RetentionRule): (string | undefined)[] {
   const claims = markedClaims(goal, live);
-  const ofPrimary = live.primary && !live.claims.some(tokenOn) ? saidBy(live.primary, retention) : undefined;
-  return [...claims.map((claim) => saidBy(claim, retention)), ...(ofPrimary ? [ofPrimary] : [])];
+  const ofPrimary = live.primary && !live.claims.some(tokenOn) ? retentionOn(live.primary, retention) : undefined;
+  return [...claims.map((claim) => retentionOn(claim, retention)), ...(ofPrimary ? [ofPrimary] : [])];
 }
 
 /** The goal, without any consent in state that the claims do not confirm. */
@@ -56,8 +58,10 @@ export function withConfirmedConsent(goal: Goal, live: Live): Goal {
   if (!applied) return goal;
   const inState = RETENTIONS.filter((retention) => consentsAt(retention.argument, applied.values));
   // The claims of an earlier format say nothing, which gives no consent, and is no drift either.
-  const unconfirmed = inState.filter((retention) => wordsOn(goal, live, retention).some((word) => word !== "Delete"));
-  const withdrawn = inState.filter((retention) => wordsOn(goal, live, retention).includes("Retain"));
+  const unconfirmed = inState.filter((retention) =>
+    retentionsOn(goal, live, retention).some((word) => word !== "Delete"),
+  );
+  const withdrawn = inState.filter((retention) => retentionsOn(goal, live, retention).includes("Retain"));
   const without = (from: Values, some: readonly RetentionRule[]): Values =>
     some.reduce((rest, { argument }) => withdrawnAt(argument, rest), from);
   return {
@@ -73,7 +77,7 @@ export function checkConsent(goal: Goal, live: Live): Finding[] {
   const { label, intent, values, owner, unconfirmed = [] } = goal;
   return RETENTIONS.filter((retention) => consentsAt(retention.argument, values)).flatMap((retention) => {
     const { argument } = retention;
-    if (unconfirmed.includes(argument) && wordsOn(goal, live, retention).includes("Retain")) {
+    if (unconfirmed.includes(argument) && retentionsOn(goal, live, retention).includes("Retain")) {
       return refusal(
         `${label}: the state has ${argument}: "Delete", but its claims were set to "Retain" since. Run \`pulumi up --refresh\`.`,
       );
@@ -89,7 +93,7 @@ export function checkConsent(goal: Goal, live: Live): Finding[] {
 function withEarlierData(goal: Goal, live: Live, retention: RetentionRule): Claim[] {
   return retention
     .claims(goal, live)
-    .filter((claim) => isBound(claim) && tokenOn(claim) && saidBy(claim, retention) !== "Delete");
+    .filter((claim) => isBound(claim) && tokenOn(claim) && retentionOn(claim, retention) !== "Delete");
 }
 
 /** Whether a create gives the consent to delete data that was kept, as an adoption with "Delete" does. */
@@ -106,4 +110,11 @@ export function recordingRetention(goal: Goal, live: Live): Write[] {
       const annotations = { ...claim.metadata.annotations, ...retentionMarks(goal.values) };
       return patching(CLAIMS, claim, metadataPatch(claim, { annotations }));
     });
+}
+
+/** A total loss in state lets a restore do without an earlier consent, so it counts only while no volume is back. */
+export function withConfirmedLoss(goal: Goal, { claims }: Live): Goal {
+  const { applied } = goal;
+  const isBack = applied && claims.some((claim) => holdsData(claim, factsOf(applied).claims));
+  return isBack ? { ...goal, applied: { ...applied, facts: { ...applied.facts, lost: undefined } } } : goal;
 }

@@ -1,6 +1,7 @@
 // When an etcd's data may be deleted. `planData` decides that from the state and the program alone, and the report
 // prints its answer. `listDeletions` finds the claims that this answer covers, and the loop deletes no other.
-// The consent in state has been checked against the claims by then, in consent.ts.
+// By then, consent.ts has checked against the claims what state says of a consent or a loss. The plans can only
+// narrow this answer: they refuse under `retainOnDelete`, and leave alone what another resource has taken over.
 
 import { type Change, changesBetween, withEffect } from "../../core/changes";
 import { type Deletion, deletionOf } from "../../core/gate";
@@ -10,11 +11,11 @@ import { named, namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
 import { type Finding, refusal } from "../../core/plan";
 import type { Claim } from "../../kube/objects";
-import { holdsData, seemsToHaveData } from "./claim-state";
+import { seemsToHaveData, stateOf } from "./claim-state";
 import { consents, consentsForSnapshots } from "./fields";
 import { claimNamesOf, type EtcdKind } from "./kind";
 import { type Live, ownedObjects } from "./live";
-import { isShared, ownSurplus, replacementOn } from "./marks";
+import { isShared, ownSurplus, retentionOfReplace } from "./marks";
 import { factsOf } from "./stored";
 
 /** The most that an operation may do. Its parts can coincide, as when one update moves members and removes others. */
@@ -31,7 +32,7 @@ export interface DataPlan {
   /** The claims that are deleted and made anew, one at a time, while the other members hold the data. */
   replaced: string[];
   /** The claim of a temporary member, which goes once a single member has moved. */
-  helper?: string;
+  temporary?: string;
 }
 
 export function planData(
@@ -64,7 +65,7 @@ export function planData(
     losesAll: restores ? "restore" : outgrowsClaims && hasConsent && !migrates ? "discard" : undefined,
     removed: hasConsent ? [...new Set([...existing, ...surplusClaims])].filter((name) => !staying.includes(name)) : [],
     replaced: staying.filter((name) => renewed.includes(name)),
-    helper: moves ? kind.layout(wanted).helperClaim : undefined,
+    temporary: moves ? kind.layout(wanted).temporaryClaim : undefined,
   };
 }
 
@@ -77,20 +78,24 @@ export function dataPlanOf(goal: Goal, { kind }: Pick<Live, "kind">): DataPlan {
   return planData(kind, { applied, wanted: intent === "delete" ? undefined : values, changes: editOf(goal) });
 }
 
-/** A disk that has held data goes only with a consent that was applied before. An empty one needs only "Delete". */
-export function takesDisk({ applied, values }: Goal, claim: Claim | undefined): boolean {
-  return consents(values) && (consents(applied?.values) || !claim || !holdsData(claim, factsOf(applied).claims));
+/** A disk that may have data goes only with a consent that was applied before. An empty one needs only "Delete". */
+export function takesDisk({ applied, values }: Goal, { members }: Live, claim: Claim | undefined): boolean {
+  const member = members.find((one) => claim && one.claim === claim) ?? { claim };
+  const isEmpty = ["unbound", "empty", "restoring"].includes(
+    stateOf({ ...member, claimName: undefined }, factsOf(applied).claims),
+  );
+  return consents(values) && (consents(applied?.values) || isEmpty);
 }
 
 export interface ClaimDeletion extends Deletion {
-  reason: "all data" | "snapshots" | "removed member" | "replaced" | "helper";
+  reason: "all data" | "snapshots" | "removed member" | "replaced" | "temporary";
 }
 
 /** A claim that has to be made anew, so that its member can join on an empty one. */
 export interface Replacement {
   name: string;
   /** The refusal if the report could not have announced it. It is left out for work that an earlier run began. */
-  unannounced?: string;
+  refusalIfUnannounced?: string;
 }
 
 /** What the live objects call for. */
@@ -99,7 +104,7 @@ export interface DataWork {
   discards?: boolean;
   replacements?: Replacement[];
   /** A temporary member's claim is to go. */
-  helper?: string;
+  temporary?: string;
 }
 
 export function listDeletions(
@@ -115,7 +120,7 @@ export function listDeletions(
       const claim = named(all, name);
       // A claim that is replaced first and then goes for good is another object by then.
       const isRenewed = reason !== "replaced" && replacements.some((one) => one.name === name);
-      const withStorage = reason === "snapshots" || takesDisk(goal, claim);
+      const withStorage = reason === "snapshots" || takesDisk(goal, live, claim);
       return { reason, name, uid: isRenewed ? undefined : claim?.metadata.uid, withStorage };
     });
 
@@ -124,10 +129,12 @@ export function listDeletions(
     const destroyed = data.losesAll ? destroyedClaims(goal, live) : [];
     return { deletes: [...listing("all data", destroyed), ...listing("snapshots", namesOf(snapshots))], findings: [] };
   }
-  const announced = [...data.replaced, data.helper];
+  // Beyond the data plan, a plan may finish a join that an earlier run has recorded, and clear claims without data.
+  const announced = [...data.replaced, data.temporary];
   const refusals = [
-    ...replacements.flatMap(({ name, unannounced }) => (unannounced && !announced.includes(name) ? unannounced : [])),
-    // Without consent, a restore clears only claims that have no data.
+    ...replacements.flatMap(({ name, refusalIfUnannounced }) =>
+      refusalIfUnannounced && !announced.includes(name) ? refusalIfUnannounced : [],
+    ),
     ...(work.discards && !data.losesAll && seemsToHaveData(live)
       ? [`${goal.label} has data, which this update may not delete.`]
       : []),
@@ -135,6 +142,7 @@ export function listDeletions(
   const surplus = data.hasConsent
     ? [...ownSurplus(goal, live), ...live.surplusClaims.filter((claim) => !tokenOn(claim))]
     : [];
+  const others = namesOf(live.surplusClaims.filter((claim) => !surplus.includes(claim)));
   return {
     findings: refusals.map(refusal),
     deletes: work.discards
@@ -144,15 +152,18 @@ export function listDeletions(
             "replaced",
             replacements.map(({ name }) => name),
           ),
-          ...listing("helper", work.helper ? [work.helper] : []),
-          ...listing("removed member", data.removed),
+          ...listing("temporary", work.temporary ? [work.temporary] : []),
+          ...listing(
+            "removed member",
+            data.removed.filter((name) => !others.includes(name)),
+          ),
         ],
   };
 }
 
 function destroyedClaims(goal: Goal, live: Live): string[] {
   // A killed replace may have changed the retention to "Retain", which only the objects record.
-  if (ownedObjects(live).some((object) => replacementOn(object) === "Retain")) return [];
+  if (ownedObjects(live).some((object) => retentionOfReplace(object) === "Retain")) return [];
   // While the primary object exists, its controller may still make a claim, and has not marked those that it has made.
   const members = live.primary
     ? live.members.flatMap(({ claimName }) => claimName ?? [])

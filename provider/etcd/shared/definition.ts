@@ -7,12 +7,12 @@ import type { KubeObject } from "../../core/objects";
 import { ownershipOf } from "../../core/ownership";
 import type { Claim } from "../../kube/objects";
 import { hasStoredVolume } from "./claim-state";
-import { withConfirmedConsent } from "./consent";
+import { withConfirmedConsent, withConfirmedLoss } from "./consent";
 import { dataPlanOf, editOf } from "./data-plan";
 import { consents } from "./fields";
 import type { EtcdKind } from "./kind";
 import { type Live, ownedObjects } from "./live";
-import { replacementOn } from "./marks";
+import { retentionOfReplace } from "./marks";
 import { factsOf } from "./stored";
 
 export function commonParts<L extends Live>({
@@ -26,7 +26,7 @@ export function commonParts<L extends Live>({
     table,
     primaryType,
     waitsOnDelete: true,
-    resume: (goal, live) => resume(withConfirmedConsent(goal, live), live),
+    resume: (goal, live) => resume(withConfirmedLoss(withConfirmedConsent(goal, live), live), live),
     primary: ({ primary }) => primary,
     objects: ownedObjects,
   };
@@ -46,7 +46,7 @@ function resume(goal: Goal, live: Live): Goal {
   const hasNewPrimary =
     primary !== undefined &&
     isUnrecorded(primary) &&
-    replacementOn(primary) === "Delete" &&
+    retentionOfReplace(primary) === "Delete" &&
     primary.metadata.uid !== applied?.uid;
   const discards = dataPlanOf(goal, live).losesAll !== undefined || withEffect(editOf(goal), "restore").length > 0;
   const startsOver = hasNewClaim || (hasNewPrimary && claims.every(isNew)) || (intent === "replace" && discards);

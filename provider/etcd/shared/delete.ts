@@ -17,7 +17,7 @@ import { listed } from "../../util/wording";
 import { deletingClaims, preparingDisks, shielding, unshielding } from "../../volumes/disks";
 import { doomedAs, listDeletions } from "./data-plan";
 import { type Live, ownedObjects, podsOf } from "./live";
-import { marking, replacementOn } from "./marks";
+import { marking, retentionOfReplace } from "./marks";
 import { commonNeeds, type EtcdPlan, nothingPlanned } from "./plan";
 import { explainKept, releasing, retaining } from "./retention";
 
@@ -29,7 +29,7 @@ function takenPart({ owner, successor }: Goal, { primary, claims }: Live): KubeO
   const isOurs = (object: KubeObject): boolean => ownershipOf(object, owner) === "ours";
   // A killed replace never reached state, so no other delete will remove the objects that it marked.
   const isAbandoned = (object: KubeObject): boolean =>
-    !successor && ownershipOf(object, owner) === "unrecorded" && replacementOn(object) !== undefined;
+    !successor && ownershipOf(object, owner) === "unrecorded" && retentionOfReplace(object) !== undefined;
   const marked = claims.filter(tokenOn);
   const taken = marked.find((claim) => !isOurs(claim) && !isAbandoned(claim));
   if (taken || !primary || isOurs(primary) || isAbandoned(primary)) return taken;

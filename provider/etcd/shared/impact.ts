@@ -41,17 +41,17 @@ export function impactOf(kind: EtcdKind, edit: Edit): Impact {
   const { takesAllData, ...impact } = ofChange(kind, data, applied, wanted, edit);
   const notes = [...impact.notes, ...describeMembers(kind, wanted, edit)];
   if (factsOf(applied).lost || takesAllData || data.replaced.length === 0) return { ...impact, notes };
-  const replacedClaims = [...data.replaced, ...(data.helper ? [data.helper] : [])];
+  const replacedClaims = [...data.replaced, ...(data.temporary ? [data.temporary] : [])];
   return { ...impact, replacedClaims, notes: [...notes, describeReplaced(data, applied)] };
 }
 
-function describeReplaced({ replaced, helper, hasConsent }: DataPlan, applied: Applied): string {
+function describeReplaced({ replaced, temporary, hasConsent }: DataPlan, applied: Applied): string {
   const what =
     replaced.length === 1
       ? `The claim ${replaced[0]} is replaced`
       : `These claims are replaced, one member at a time: ${listed(replaced)}`;
-  const who = helper
-    ? `a temporary second member holds the data meanwhile, on the claim ${helper}`
+  const who = temporary
+    ? `a temporary second member holds the data meanwhile, on the claim ${temporary}`
     : "the other members hold the data meanwhile";
   // State does not record how far an unfinished move has got.
   const spared = factsOf(applied).moving ? " A claim that already is as the program asks stays." : "";

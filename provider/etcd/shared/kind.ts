@@ -14,7 +14,7 @@ export interface Layout {
   /** A claim that all members share. It is the user's, and is never grown or deleted. */
   sharedClaim?: string;
   /** The claim of the temporary second member, through which a single member moves to a new volume. */
-  helperClaim?: string;
+  temporaryClaim?: string;
   /** The etcd has further members in other Kubernetes clusters. */
   hasRemoteMembers?: boolean;
 }

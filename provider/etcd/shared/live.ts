@@ -73,7 +73,7 @@ export function askedClaim({ values }: Goal, { kind }: Live): ClaimSpec {
   return askedSpec(kind.claimPaths, values);
 }
 
-/** What remains once the data is discarded. Services and the disruption budget remain, since they may not be ours. */
+/** What a plan expects once the data is discarded. It leaves the Services in, because one that is not ours will stay. */
 export function afterDiscard<L extends Live>(live: L, slots: Layout["members"]): L {
   const members = slots.map(({ pod, claim }) => ({ name: pod, claimName: claim }));
   return { ...live, primary: undefined, etcd: undefined, members, claims: [], surplusClaims: [], surplusPods: [] };

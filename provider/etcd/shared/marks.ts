@@ -33,14 +33,14 @@ export function retentionMarks(values: Values): StringMap {
 }
 
 /** The claims that the resource could use only by adopting them. */
-function strangers({ owner, intent }: Goal, { claims }: Live): Claim[] {
+function foreignClaims({ owner, intent }: Goal, { claims }: Live): Claim[] {
   // The stack may reuse its own kept claims. Claims that a controller creates have no marks at first.
   const expected = ["ours", "unrecorded", "sibling", ...(intent === "create" ? [] : ["unmarked"])];
   return claims.filter((claim) => !expected.includes(ownershipOf(claim, owner)));
 }
 
 export function adopts(goal: Goal, live: Live): boolean {
-  return live.primary ? isAdoption(ownershipOf(live.primary, goal.owner)) : strangers(goal, live).length > 0;
+  return live.primary ? isAdoption(ownershipOf(live.primary, goal.owner)) : foreignClaims(goal, live).length > 0;
 }
 
 /** Why the resource may not write to the objects that exist, if it may not. */
@@ -55,7 +55,7 @@ export function whyNotOurs(goal: Goal, live: Live): string | undefined {
     const wanted = Object.entries(labels).map((pair) => pair.join("="));
     return `${label} needs the name of the ${labelOf(CLAIMS, alien.metadata)}, which another tool made. Other tools keep etcd's data in other folders and under other member names, so this etcd would start empty beside it. Choose another name, and move the data with etcdctl. If the claims are empty, give them the labels ${wanted.join(" ")} and set adopt: true.`;
   }
-  return strangers(goal, live)
+  return foreignClaims(goal, live)
     .map((claim) => whyNotWritable(`${label} needs the ${labelOf(CLAIMS, claim.metadata)}, which`, claim, owner))
     .find(Boolean);
 }
@@ -107,7 +107,7 @@ export function markingAll(goal: Goal, live: Live, records?: Parameters<typeof m
   return marking(goal, live, [...live.claims, ...ownSurplus(goal, live), ...unmarked], records);
 }
 
-export function replacementOn({ metadata }: KubeObject): string | undefined {
+export function retentionOfReplace({ metadata }: KubeObject): string | undefined {
   return metadata.annotations?.[REPLACEMENT_MARK];
 }
 
@@ -117,7 +117,7 @@ export function replacementOn({ metadata }: KubeObject): string | undefined {
  */
 export function endingReplacement(goal: Goal, live: Live): Write[] {
   return [...ownedObjects(live), ...live.surplusClaims]
-    .filter((object) => tokenOn(object) === goal.owner.token && replacementOn(object))
+    .filter((object) => tokenOn(object) === goal.owner.token && retentionOfReplace(object))
     .flatMap((object) =>
       patching(object === live.primary ? live.kind.primaryType : CLAIMS, object, {
         metadata: { annotations: { [REPLACEMENT_MARK]: null } },

@@ -104,10 +104,10 @@ function explainUndecided({ label }: Goal, { hasConsent }: DataPlan, undecided: 
   return [warning(`${label}: ${describeChanges(undecided)}. If that turns out not to suit its claims, ${outcome}.`)];
 }
 
-function explainRename({ label, table, values, movedFrom, retainOnDelete }: Goal, { kind }: Live): Finding[] {
-  if (!movedFrom) return [];
-  const former = labelOf({ kind: table.type }, objectName(movedFrom.values));
-  const deletes = planData(kind, { applied: movedFrom, changes: [] }).losesAll && !retainOnDelete;
+function explainRename({ label, table, values, renamedFrom, retainOnDelete }: Goal, { kind }: Live): Finding[] {
+  if (!renamedFrom) return [];
+  const former = labelOf({ kind: table.type }, objectName(renamedFrom.values));
+  const deletes = planData(kind, { applied: renamedFrom, changes: [] }).losesAll && !retainOnDelete;
   if (deletes && !consents(values)) {
     return [
       refusal(

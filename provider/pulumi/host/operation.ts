@@ -55,7 +55,7 @@ export async function begin(definition: ResourceDefinition, session: Session, re
   const live = await definition.observe(cluster, goal);
   const objects = definition.objects(live);
   if (old) {
-    const former = goal.movedFrom && (await goalOf(definition, session, storedRequest(old, "refresh")));
+    const former = goal.renamedFrom && (await goalOf(definition, session, storedRequest(old, "refresh")));
     const found = former ? definition.objects(await definition.observe(cluster, former)) : objects;
     await requireSameCluster(operation, old, found);
   }
@@ -115,7 +115,7 @@ async function goalOf({ table }: ResourceDefinition, session: Session, request: 
     intent: moves ? "create" : intent,
     values,
     applied,
-    movedFrom: moves ? old.applied : undefined,
+    renamedFrom: moves ? old.applied : undefined,
     keys: declaredKeys(table, values, declaredKeys(table, applied?.values ?? {}), applied?.declared ?? {}),
     secrets: context.secrets ?? [],
     owner,
@@ -141,7 +141,7 @@ async function connect(definition: ResourceDefinition, session: Session, request
   const key = clusterKey(request);
   const shared = <T>(name: string, make: () => T): T => session.memo(`${name} ${key}`, make);
   const names = (list: string): Set<string> => shared(list, () => new Set());
-  const leaves = goal.intent === "delete" ? goal.applied : goal.retainOnDelete ? undefined : goal.movedFrom;
+  const leaves = goal.intent === "delete" ? goal.applied : goal.retainOnDelete ? undefined : goal.renamedFrom;
   if (leaves) names(`leaving ${table.type}`).add(objectName(leaves.values, table).name);
   const cluster: ClusterReader = {
     api,

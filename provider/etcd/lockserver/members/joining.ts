@@ -56,16 +56,17 @@ export function continueJoining(change: MembershipChange, joining: Joining): Nex
   if (claim && isMoved(plan, claim) && claim.metadata.uid !== joining.formerClaim && etcd.leader)
     return beginJoining(change, ordinal);
 
-  if (peer && peer.id === joining.formerId) {
-    // An interrupted move has yet to remove it. It stays if the move was undone, or if a repair now needs its vote.
+  const former = claim?.metadata.uid === joining.formerClaim ? claim : undefined;
+  if (peer && (peer.id === joining.formerId || former)) {
+    // An interrupted move has yet to remove it, or somebody has added it again on its old claim. It stays unless it is
+    // still to move and no repair needs its vote.
     const isDue = isMoved(plan, claim) && brokenMembers(change.goal, change.live).length === 0;
-    if (isDue || !isStanding(claim) || claim?.metadata.uid !== joining.formerClaim) return remove(change, peer);
+    if (isDue || !isStanding(former)) return remove(change, peer);
     return (
       firstOf(returningToService(podsToServe(change.live))) ?? record(change, `keeping ${name}`, { joining: undefined })
     );
   }
   if (!peer && !etcd.leader) return NO_QUORUM;
-  const former = claim?.metadata.uid === joining.formerClaim ? claim : undefined;
   // A new ordinal gets its pod only once no former claim is left for it to mount.
   const size = former ? roster.size : Math.max(roster.size, ordinal + 1);
   const isHelper = size > roster.size && size === 2 && wantedSize(change.goal) === 1;

@@ -6,6 +6,7 @@ import { fail, firstOf, type Next, wait } from "../../../core/step";
 import { listed } from "../../../util/wording";
 import { deletingClaims } from "../../../volumes/disks";
 import { explainRefusal } from "../../client/observe";
+import { isHealthy } from "../../shared/health";
 import { explainLoss, lossOf } from "../../shared/loss";
 import type { Decisions, LockserverPlan } from "../model/decisions";
 import type { Lockserver } from "../model/live";
@@ -36,7 +37,7 @@ export function nextMembershipStep(
   const target = wanted === 1 && isMoved(plan, live.members[0]?.claim) ? 2 : wanted;
   const change: MembershipChange = { goal, live, plan, deletes, etcd: live.etcd, roster, target };
   const { joining, size } = roster;
-  // Remove dead members first. While a joining member may start empty, so could any other that etcd still lists.
+  // Dead members leave first. All pods read the same invitation, so an empty one that etcd still lists could start too.
   const dead = live.etcd.peers.find(
     ({ name }) => name !== joining?.name && (broken.includes(name) || ordinalOf(name) >= size),
   );
@@ -55,29 +56,33 @@ export function nextMembershipStep(
 export function whyMembersAreStuck(goal: Goal, live: Lockserver): string | undefined {
   const { label, values } = goal;
   if (live.etcd?.refusal) return explainRefusal(label, live.etcd.refusal);
-  const strangers = (live.etcd?.peers ?? []).filter(
+  const unknownPeers = (live.etcd?.peers ?? []).filter(
     ({ name, url }) => URL.parse(url)?.hostname !== hostOf(values, memberAt(values, ordinalOf(name)).pod),
   );
-  if (strangers.length === 0) return undefined;
-  return `${label} cannot change its members, because etcd has a member that is none of its pods: ${listed(strangers.map(({ url }) => url))}. Remove that with \`etcdctl member remove\`.`;
+  if (unknownPeers.length === 0) return undefined;
+  return `${label} cannot change its members, because etcd has a member that is none of its pods: ${listed(unknownPeers.map(({ url }) => url))}. Remove that with \`etcdctl member remove\`.`;
 }
 
 /** Removes the last member. Lowering the size then makes the StatefulSet stop its pod, which leaves a surplus claim. */
 function shrink(change: MembershipChange): Next {
   const { name, ordinal } = slotOf(change, change.roster.size - 1);
-  const peer = peerOf(change, name);
+  // One that is down goes first, because the quorum may not be able to spare a healthy one before that.
+  const down = change.etcd.peers?.filter(
+    (one) => ordinalOf(one.name) >= change.target && !isHealthy(change.etcd, one.name),
+  );
+  const peer = down?.at(-1) ?? peerOf(change, name);
   if (peer) return remove(change, peer);
   return change.etcd.leader ? record(change, `stopping ${name}`, { size: ordinal }) : NO_QUORUM;
 }
 
 function endMove(change: MembershipChange): Next {
   const { claim } = slotOf(change, 1);
-  const helpers =
+  const temporary =
     change.roster.hasHelper && change.roster.size === 1 && claim
       ? deletingClaims(change.deletes, change.live.disks, [claim])
       : [];
   return (
-    firstOf(helpers) ?? record(change, "has moved to its new volumes", { moving: undefined, hasHelper: undefined })
+    firstOf(temporary) ?? record(change, "has moved to its new volumes", { moving: undefined, hasHelper: undefined })
   );
 }
 

@@ -19,7 +19,7 @@ import { slotOf, wantedSize } from "./change";
 import { checkEmptyVolumes, checkHealth, checkLeftOver, checkRoom } from "./checks";
 import { whyMembersAreStuck } from "./next";
 
-export interface MembersPlan extends Pick<DataWork, "replacements" | "helper"> {
+export interface MembersPlan extends Pick<DataWork, "replacements" | "temporary"> {
   membership?: MembershipPlan;
   findings: Finding[];
 }
@@ -47,7 +47,7 @@ export function planMembers(goal: Goal, live: Lockserver, moved: readonly Claim[
     // A create cannot repair a member. It is allowed to start and fail, so that the following update can do the repair.
     membership: { moved: moved.map(({ metadata }) => metadata.uid ?? ""), repaired: intent === "create" ? [] : names },
     replacements: replacementsFor(goal, live, work),
-    helper: wanted === 1 && (target === 2 || roster?.hasHelper) ? memberAt(goal.values, 1).claim : undefined,
+    temporary: wanted === 1 && (target === 2 || roster?.hasHelper) ? memberAt(goal.values, 1).claim : undefined,
     findings: [
       ...checkLeftOver(goal, leftOver),
       ...(joins ? checkEmptyVolumes(goal, askedClaim(goal, live)) : []),
@@ -81,15 +81,18 @@ function replacementsFor(
   );
   return [
     ...namesOf(begun).map((name) => ({ name })),
-    // A create moves only what an interrupted move has left.
+    // A create moves claims only to finish an interrupted move, which was announced when it began.
     ...namesOf(moved)
       .filter((name) => ordinalOf(name) < target)
-      .map((name) => ({ name, unannounced: isCreate ? undefined : unknown(name, "") })),
+      .map((name) => ({ name, refusalIfUnannounced: isCreate ? undefined : unknown(name, "") })),
     ...(isCreate ? [] : repairs).map(({ member: { name, claimName = "" }, cause }) => ({
       name: claimName,
-      unannounced: `${label}: ${name} ${cause}. Run \`pulumi up --refresh\`, which repairs it.`,
+      refusalIfUnannounced: `${label}: ${name} ${cause}. Run \`pulumi up --refresh\`, which repairs it.`,
     })),
-    ...namesOf(leftOver.filter(tokenOn)).map((name) => ({ name, unannounced: unknown(name, " of a removed member") })),
+    ...namesOf(leftOver.filter(tokenOn)).map((name) => ({
+      name,
+      refusalIfUnannounced: unknown(name, " of a removed member"),
+    })),
   ];
 }
 
@@ -103,7 +106,7 @@ function explainChange(goal: Goal, live: Lockserver, { target, moved, repairs, l
   const kept = [...repairs.flatMap(({ member }) => member.claim ?? []), ...leftOver.filter(tokenOn)].filter(
     (claim) =>
       holdsData(claim, factsOf(applied).claims) &&
-      !takesDisk(goal, claim) &&
+      !takesDisk(goal, live, claim) &&
       !moved.includes(claim) &&
       !live.roster?.moving,
   );

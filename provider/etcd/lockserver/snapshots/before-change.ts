@@ -149,7 +149,7 @@ export function saveSnapshot(
 }
 
 /** The steps between a discard's snapshot and the marks on the members' claims. */
-export function sealSnapshot(goal: Goal, live: Lockserver, name: string): Next | undefined {
+export function stopAfterSnapshot(goal: Goal, live: Lockserver, name: string): Next | undefined {
   const file = `${name}.db`;
   const claim = claimIn(live, backupClaimName(goal.values));
   if (!claim || !isStanding(claim))

@@ -38,7 +38,7 @@ export function decideOnRestore(
   otherwise: LockserverDecision,
   storage: Storage,
 ): LockserverDecision {
-  const { label, intent, values, applied, movedFrom, retainOnDelete } = goal;
+  const { label, intent, values, applied, renamedFrom, retainOnDelete } = goal;
   const unfinished = live.claims.some(isRestoring) && !seemsToHaveData(live);
   if (values.restoreFrom === undefined) {
     const unrecorded = explainUnrecordedRestore(goal, live);
@@ -56,7 +56,7 @@ export function decideOnRestore(
   }
   if (unfinished) return restoring(goal, live, storage, canResume(goal, live));
 
-  if (movedFrom && equal(movedFrom.values.restoreFrom, values.restoreFrom)) {
+  if (renamedFrom && equal(renamedFrom.values.restoreFrom, values.restoreFrom)) {
     return refusing(
       `${label} is a new etcd, and restoreFrom still names the snapshot that the old one started from. Remove restoreFrom to start empty, or name the snapshot to start from.`,
     );

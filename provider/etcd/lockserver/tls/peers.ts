@@ -25,9 +25,11 @@ export function switchPeerUrl(goal: Goal, live: Lockserver): Next | undefined {
   const leader = live.etcd?.leader;
   if (!leader || live.roster?.joining) return undefined;
   const secure = goal.values.tls !== undefined;
+  // After an edit that came halfway, some pods may still have another CA than the template.
+  const shareTrust = podsOf(live).every((pod) => tlsOf(pod)?.peerTrust === currentTls(live)?.peerTrust);
   const canSwitch = ({ name }: Peer): boolean => {
     const pod = live.members.find((member) => member.name === name)?.pod;
-    if (secure) return allSpeakTls(live) && live.members.every((member) => isReady(member.pod));
+    if (secure) return allSpeakTls(live) && shareTrust && live.members.every((member) => isReady(member.pod));
     return pod !== undefined && !advertisesTls(tlsOf(pod));
   };
   const peer = peersWithOtherScheme(goal, live).find(canSwitch);

@@ -66,10 +66,10 @@ export function allSpeakTls({ members }: Lockserver): boolean {
 export function issuedGeneration({ values }: Goal, live: Lockserver): number | undefined {
   const current = currentTls(live);
   if (values.tls !== undefined || !current) return generationOf(askedTls(values));
-  return isCold(live) || !secretIn(live, current.server) || !secretIn(live, current.peer) ? 1 : undefined;
+  return hasNoWorkload(live) || !secretIn(live, current.server) || !secretIn(live, current.peer) ? 1 : undefined;
 }
 
-function isCold(live: Lockserver): boolean {
+function hasNoWorkload(live: Lockserver): boolean {
   return !live.primary && podsOf(live).length === 0;
 }
 
@@ -114,7 +114,7 @@ export function allMembers({ members }: Lockserver, test: (tls: TlsSettings) => 
 function nextCertificates(goal: Goal, live: Lockserver): Certificates {
   const current = currentTls(live);
   const target = targetCertificates(goal, live);
-  if (!current || isCold(live)) return target;
+  if (!current || hasNoWorkload(live)) return target;
   if (!target.clientTrust) return current;
   const presents = ({ server, peer }: Certificates): boolean => server === target.server && peer === target.peer;
   const holds = askedTls(goal.values)?.keepOldCa === true && !trusts(target, current);

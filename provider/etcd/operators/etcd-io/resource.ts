@@ -2,7 +2,7 @@ import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../../pulumi/program/args";
 import { registration } from "../../../pulumi/program/registration";
 import type { EtcdCommonArgs, QuantityInput } from "../../shared/args";
-import { EtcdResource } from "../../shared/outputs";
+import { EtcdResource } from "../../shared/resource";
 import { ETCD_CLUSTER } from "./fields";
 
 export interface EtcdStorageArgs {

@@ -2,7 +2,7 @@ import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../../pulumi/program/args";
 import { registration } from "../../../pulumi/program/registration";
 import type { LockserverSpecArgs, ResourcesArgs } from "../../shared/args";
-import { LockserverResource } from "../../shared/outputs";
+import { LockserverResource } from "../../shared/resource";
 import { VITESS_LOCKSERVER } from "./fields";
 
 export interface VitessServiceArgs {

@@ -1,17 +1,17 @@
-import { Refusal } from "../core/fault";
-import { listed, quoted, suggestion } from "../util/wording";
-import { type Command, EXIT, type Host, say, UsageError } from "./command";
+import { Refusal } from "../../core/fault";
+import { listed, quoted, suggestion } from "../../util/wording";
+import { type Command, EXIT, type Host, say, UsageError } from "../command";
 
 // Each command loads its code, and its libraries, only when it runs.
 const COMMANDS = new Map<string, () => Command>([
-  ["import", () => require("./import/command") as Command],
-  ["preview", () => require("./preview/command") as Command],
-  ["drift", () => require("./drift/command") as Command],
-  ["report", () => require("./report/command") as Command],
-  ["doctor", () => require("./doctor/command") as Command],
-  ["defrag", () => require("./defrag/command") as Command],
-  ["snapshot", () => require("./snapshot/command") as Command],
-  ["upload", () => require("./upload/command") as Command],
+  ["import", () => require("../import/command") as Command],
+  ["preview", () => require("../preview/command") as Command],
+  ["drift", () => require("../drift/command") as Command],
+  ["report", () => require("../report/command") as Command],
+  ["doctor", () => require("../doctor/command") as Command],
+  ["defrag", () => require("../defrag/command") as Command],
+  ["snapshot", () => require("../snapshot/command") as Command],
+  ["upload", () => require("../upload/command") as Command],
 ]);
 
 const HELP = `Usage: kube-storage COMMAND [OPTIONS]
@@ -48,7 +48,7 @@ export async function dispatch([name, ...args]: readonly string[], host: Host): 
   };
   const load = COMMANDS.get(name ?? "");
   try {
-    if (name === "--version") return print(`${require("../../package.json").version}\n`);
+    if (name === "--version") return print(`${require("../../../package.json").version}\n`);
     if (name === "--help" || name === "-h" || name === "help") return print(HELP);
     if (name === undefined) throw new UsageError(`Name a command: ${listed([...COMMANDS.keys()], "or")}.`);
     if (!load) throw new UsageError(`There is no command ${quoted(name)}.${suggestion(name, [...COMMANDS.keys()])}`);
