@@ -1,27 +1,34 @@
-import type { ApiType, KubeObject } from "../core/objects";
+import { type ApiType, type KubeObject, named } from "../core/objects";
 import type { ClusterReader, ListOptions } from "../core/reader";
-import { ifPermitted } from "../kube/errors";
-
-type Catalog<T> = Map<string, T>;
 
 /** Hundreds of classes can share one list within this time, and a slow update still gets recent data. */
 const MAX_AGE_MS = 15_000;
 
-/** The cluster's classes of one kind, from a list that the run shares. Undefined if they cannot be listed. */
-export function catalog<T extends KubeObject>(
+function sharedList<T extends KubeObject>(
   cluster: ClusterReader,
   type: ApiType<T>,
-): Promise<Catalog<T> | undefined> {
-  const cache = cluster.shared<{ at: number; classes?: Promise<Catalog<T> | undefined> }>(type.plural, () => ({
-    at: 0,
-  }));
-  if (!cache.classes || cluster.now() - cache.at > MAX_AGE_MS) {
+  isFresh = false,
+): Promise<T[] | undefined> {
+  const cache = cluster.shared<{ at: number; items?: Promise<T[] | undefined> }>(type.plural, () => ({ at: 0 }));
+  if (isFresh || !cache.items || cluster.now() - cache.at > MAX_AGE_MS) {
     cache.at = cluster.now();
-    cache.classes = ifPermitted(listIfServed(cluster.api, type)).then(
-      (classes) => classes && new Map(classes.map((item) => [item.metadata.name, item])),
-    );
+    cache.items = listIfServed(cluster.api, type);
   }
-  return cache.classes;
+  return cache.items;
+}
+
+/** All objects of one kind, from a list that the run shares. With `isFresh` the list is made anew. */
+export async function catalog<T extends KubeObject>(
+  cluster: ClusterReader,
+  type: ApiType<T>,
+  isFresh = false,
+): Promise<T[]> {
+  return (await sharedList(cluster, type, isFresh)) ?? [];
+}
+
+/** Only a yes is taken from the shared list, because this run may have installed the kind since. */
+export async function isServed(cluster: ClusterReader, type: ApiType): Promise<boolean> {
+  return (await sharedList(cluster, type)) !== undefined || cluster.api.serves(type);
 }
 
 /** Undefined where the cluster lacks the kind. Discovery is asked only once the list has failed. */
@@ -47,6 +54,5 @@ export async function lookUp<T extends KubeObject>(
   type: ApiType<T>,
   name: string,
 ): Promise<T | undefined> {
-  const classes = cluster.wasWritten(type, name) ? undefined : await catalog(cluster, type);
-  return classes ? classes.get(name) : cluster.api.get(type, { name });
+  return cluster.wasWritten(type, name) ? cluster.api.get(type, { name }) : named(await catalog(cluster, type), name);
 }

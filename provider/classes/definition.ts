@@ -3,7 +3,6 @@ import type { Goal, Observation } from "../core/goal";
 import type { KubeObject } from "../core/objects";
 import { lostMarks, ownershipOf } from "../core/ownership";
 import type { ClusterReader } from "../core/reader";
-import { orForbidden } from "../kube/errors";
 import { lookUp } from "./catalog";
 import type { ClassKind, LiveClass } from "./kind";
 import { nextStep, planClass } from "./plan";
@@ -41,8 +40,7 @@ async function observe<T extends KubeObject>(
   // with a conflict if the class exists.
   const object = shared || intent === "create" ? shared : await cluster.api.get(type, target);
   if (intent === "refresh" && object) return { object };
-  const note = await orForbidden(lookUp(cluster, type, noteName(goal)));
-  return note === "forbidden" ? { object, isNoteHidden: true } : { object, note };
+  return { object, note: await lookUp(cluster, type, noteName(goal)) };
 }
 
 function read<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: T): Observation {

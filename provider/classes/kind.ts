@@ -15,8 +15,6 @@ export interface LiveClass<T extends KubeObject = KubeObject> {
   object?: T;
   /** The temporary class in which a swap saves other tools' labels and annotations. See swap-note.ts. */
   note?: T;
-  /** The credentials may not read it, as with a role that names its classes. */
-  isNoteHidden?: boolean;
 }
 
 export interface ClassKind<T extends KubeObject = KubeObject, Surroundings = unknown> {

@@ -3,7 +3,7 @@
 import type { ResourceDefinition } from "../core/definition";
 import type { KubeObject } from "../core/objects";
 import { obstacle } from "../core/plan";
-import { catalog } from "./catalog";
+import { isServed } from "./catalog";
 import { classDefinition } from "./definition";
 import type { ClassKind, LiveClass } from "./kind";
 
@@ -22,8 +22,7 @@ export function optionalClassDefinition<T extends KubeObject, Surroundings>(
   return {
     ...definition,
     async observeSurroundings(cluster, goal, live) {
-      const canGoOn =
-        live.object || goal.intent === "delete" || (await catalog(cluster, type)) || (await cluster.api.serves(type));
+      const canGoOn = live.object || goal.intent === "delete" || (await isServed(cluster, type));
       return canGoOn ? definition.observeSurroundings(cluster, goal, live) : undefined;
     },
     plan: (goal, live, surroundings) =>

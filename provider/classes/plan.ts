@@ -13,7 +13,7 @@ import { deleting, fail, firstOf, type Next, patching, type Write, waitUntilGone
 import { FIELD_MANAGER } from "../kube/connection";
 import { type Decision, decide } from "./decision";
 import type { ClassKind, LiveClass } from "./kind";
-import { carriedTags, checkNote, isAbandoned, leavingNote, removingNote } from "./swap-note";
+import { carriedTags, isAbandoned, leavingNote, removingNote } from "./swap-note";
 
 /**
  * If another controller also writes to the class, wait this long before the read-back to see whether it reverts ours.
@@ -39,7 +39,6 @@ export function planClass<T extends KubeObject, Surroundings>(
   return {
     findings: [
       ...(object && decision ? explainTakeover(goal, object, decision) : []),
-      ...(swaps ? checkNote(kind, goal, live) : []),
       ...kind.explain(goal, object, decision, surroundings),
     ],
     adopts: decision?.adopts,

@@ -7,7 +7,6 @@ import { readJsonMark } from "../core/declaration";
 import type { Goal, Observation } from "../core/goal";
 import type { KubeObject } from "../core/objects";
 import { MARK_PREFIX, ownershipOf, tokenOn, whyNotWritable, withMarks } from "../core/ownership";
-import { type Finding, obstacle } from "../core/plan";
 import { deleting, metadataPatch, patching, type Write } from "../core/step";
 import { equal, filterEntries, type StringMap } from "../util/json";
 import type { ClassKind, LiveClass, Tags } from "./kind";
@@ -66,16 +65,6 @@ export function leavingNote<T extends KubeObject>(
       object: { ...kind.inertFields, metadata: { name: noteName(goal), annotations } },
       advice,
     },
-  ];
-}
-
-/** A note that cannot be read back protects nothing, and would never be removed. */
-export function checkNote<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: LiveClass<T>): Finding[] {
-  if (!live.isNoteHidden || leavingNote(kind, goal, live).length === 0) return [];
-  return [
-    obstacle(
-      `${goal.label} keeps others' labels and annotations in the class "${noteName(goal)}" while it is replaced, but the credentials lack the permission "get" on "${kind.type.plural}" of that name. Let their role get, patch and delete it, or declare those labels and annotations in the program.`,
-    ),
   ];
 }
 

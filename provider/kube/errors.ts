@@ -42,17 +42,12 @@ export function isConflict(error: unknown): boolean {
   return error instanceof ApiError && error.status === 409;
 }
 
-export async function orForbidden<T>(request: Promise<T>): Promise<T | "forbidden"> {
+/** For what a read-only role cannot have, or what only adds detail: undefined when the right is missing. */
+export async function ifPermitted<T>(request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;
   } catch (error) {
-    if (error instanceof Forbidden) return "forbidden";
+    if (error instanceof Forbidden) return undefined;
     throw error;
   }
-}
-
-/** For checks that need more rights than the operation itself: undefined when those rights are missing. */
-export async function ifPermitted<T>(request: Promise<T>): Promise<T | undefined> {
-  const answer = await orForbidden(request);
-  return answer === "forbidden" ? undefined : answer;
 }

@@ -86,7 +86,9 @@ test.each([
     "bad iops",
   ],
 ])("the doctor gives the driver's status %#, and advises no restart for it", (spec, status, severity, code, words) => {
-  expect(resizeFindings({ claims: new Map([["data-0", claimOf(spec, status)]]) } as any)).toMatchObject([
+  expect(
+    resizeFindings({ claims: new Map([["data-0", claimOf(spec, status)]]), statefulSets: [] } as any),
+  ).toMatchObject([
     { severity, code, problem: expect.stringContaining(words), fix: expect.not.stringContaining("restart") },
   ]);
 });

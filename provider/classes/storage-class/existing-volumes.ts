@@ -2,15 +2,15 @@
 
 import type { ResourceDefinition } from "../../core/definition";
 import type { Goal, Observation } from "../../core/goal";
-import { obstacle, type Plan, warning } from "../../core/plan";
+import { type Permission, type Plan, warning } from "../../core/plan";
 import type { ClusterReader } from "../../core/reader";
 import { doing, type Next, type Write, wait } from "../../core/step";
 import { CLAIMS, type Claim, type StorageClassObject, VOLUMES } from "../../kube/objects";
 import { hasUnknown } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count } from "../../util/wording";
+import { catalog } from "../catalog";
 import type { LiveClass } from "../kind";
-import { listAll } from "./lists";
 import {
   changeOf,
   describeDrift,
@@ -29,11 +29,14 @@ import { explainVolumes } from "./volume-findings";
 /** The status changes only this often, because each change is a message to the engine. */
 const STATUS_STEP = 100;
 
+const PATCHING_VOLUMES: Permission[] = [
+  { type: VOLUMES, verbs: ["get", "patch"], isClusterWide: true },
+  { type: CLAIMS, verbs: ["get"], isClusterWide: true },
+];
+
 export interface ExistingVolumes {
   /** The class's volumes, as they were last listed. */
   changes: VolumeChange[];
-  /** The plural name of the kind that the credentials may not list, if there is one. */
-  unlisted?: string;
   /** The remaining patches, of which the first has just been read again. It is set once the class is written. */
   queue?: VolumeChange[];
 }
@@ -78,7 +81,7 @@ export function withExistingVolumes<Surroundings>(
     },
     read(goal, live) {
       const observed = base.read(goal, live);
-      return observed && live.volumes ? withDrift(goal, observed, live.volumes) : observed;
+      return observed && live.volumes ? withDrift(observed, live.volumes) : observed;
     },
   };
 }
@@ -104,11 +107,9 @@ function mayDelete(cluster: ClusterReader, { intent, applied, target, table }: G
 
 async function list(cluster: ClusterReader, goal: Goal, isFresh: boolean): Promise<ExistingVolumes> {
   const { values } = goal;
-  const volumes = (await listAll(cluster, VOLUMES, isFresh))?.filter((volume) => isProvisionedBy(values, volume));
-  if (!volumes) return { changes: [], unlisted: VOLUMES.plural };
+  const volumes = (await catalog(cluster, VOLUMES, isFresh)).filter((volume) => isProvisionedBy(values, volume));
   const needsClaims = volumes.some((volume) => wouldGetDelete(values, volume));
-  const claims = needsClaims ? await listAll(cluster, CLAIMS, isFresh) : [];
-  if (!claims) return { changes: [], unlisted: CLAIMS.plural };
+  const claims = needsClaims ? await catalog(cluster, CLAIMS, isFresh) : [];
   const byUid = new Map<string | undefined, Claim>(claims.map((claim) => [claim.metadata.uid, claim]));
   const allowed = mayDelete(cluster, goal);
   return { changes: volumes.map((volume) => changeOf(values, volume, byUid.get(volume.spec.claimRef?.uid), allowed)) };
@@ -147,16 +148,12 @@ function patchOf({ volume, spec, ownPolicy }: VolumeChange): Write {
   return { verb: "patch", type: VOLUMES, live: volume, patch };
 }
 
-function lacksRight({ label }: Goal, plural: string): string {
-  return `${label} has applyToExistingVolumes, but its volumes cannot be checked without the permission "list" on "${plural}" across the cluster. Add it to the credentials' role.`;
-}
-
 function planVolumes(goal: Goal, { volumes }: Live, plan: Plan): Plan {
   if (!applies(goal)) return plan;
-  if (!volumes || volumes.unlisted) {
-    const finding = volumes?.unlisted
-      ? obstacle(lacksRight(goal, volumes.unlisted))
-      : warning(`${goal.label} may change its existing volumes. They can be counted once its arguments are known.`);
+  if (!volumes) {
+    const finding = warning(
+      `${goal.label} may change its existing volumes. They can be counted once its arguments are known.`,
+    );
     return { ...plan, findings: [...plan.findings, finding] };
   }
   const { changes } = volumes;
@@ -166,6 +163,7 @@ function planVolumes(goal: Goal, { volumes }: Live, plan: Plan): Plan {
   return {
     ...plan,
     findings: [...plan.findings, ...explainVolumes(goal, changes)],
+    needs: PATCHING_VOLUMES,
     dryRuns: [...(plan.dryRuns ?? []), ...samples.map(patchOf)],
     dryRunsFirst: plan.dryRunsFirst || samples.length > 0,
   };
@@ -178,17 +176,7 @@ function nextPatch({ queue }: ExistingVolumes): Next | undefined {
   return doing(status, queue.slice(0, 1).map(patchOf));
 }
 
-function withDrift(goal: Goal, observed: Observation, { changes, unlisted, queue }: ExistingVolumes): Observation {
-  if (unlisted && goal.intent === "refresh") {
-    // Without a list, nothing shows that the unfinished work was done, so keep it in state.
-    const incomplete = observed.incomplete ?? goal.applied?.incomplete;
-    return {
-      ...observed,
-      incomplete,
-      overdue: [`its ${unlisted} could not be listed`],
-      warnings: [lacksRight(goal, unlisted)],
-    };
-  }
-  const drift = unlisted ? `its ${unlisted} could not be listed` : describeDrift(queue?.length ? queue : changes);
+function withDrift(observed: Observation, { changes, queue }: ExistingVolumes): Observation {
+  const drift = describeDrift(queue?.length ? queue : changes);
   return { ...observed, incomplete: [observed.incomplete, drift].filter(Boolean).join("; ") || undefined };
 }

@@ -78,8 +78,6 @@ function explainRename({ label, movedFrom, values, retainOnDelete }: Goal, aroun
 }
 
 function volumesKeep({ volumes }: ClassSurroundings, className: string, setting: string): string {
-  if (!volumes)
-    return `Existing volumes keep the old ${setting}; counting them needs the right to list persistentvolumes.`;
   const amount = volumes.filter((volume) => volume.spec.storageClassName === className).length;
   if (amount === 0) return "It has no existing volumes.";
   return `${count(amount, "existing volume keeps", "existing volumes keep")} the old ${setting}.`;

@@ -7,8 +7,7 @@ import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import type { ClusterReader } from "../../core/reader";
 import { CLAIMS, type Claim, STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
 import { count, someOf } from "../../util/wording";
-import { lookUp } from "../catalog";
-import { listAll } from "./lists";
+import { catalog, lookUp } from "../catalog";
 
 /** Kubernetes still prefers it to `storageClassName`. */
 const BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
@@ -16,8 +15,7 @@ const BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
 export interface Retirement {
   name: string;
   refuses: boolean;
-  /** Undefined without the right to list them. */
-  claims?: Claim[];
+  claims: Claim[];
 }
 
 /** Undefined unless the operation deletes or renames a class. */
@@ -40,14 +38,14 @@ export async function observeRetirement(
 }
 
 async function retirementOf(cluster: ClusterReader, name: string, refuses: boolean): Promise<Retirement> {
-  const users = async (isFresh: boolean): Promise<Claim[] | undefined> =>
-    (await listAll(cluster, CLAIMS, isFresh))?.filter(
+  const users = async (isFresh: boolean): Promise<Claim[]> =>
+    (await catalog(cluster, CLAIMS, isFresh)).filter(
       ({ metadata, spec }) =>
         !metadata.deletionTimestamp &&
         (metadata.annotations?.[BETA_CLASS_ANNOTATION] ?? spec.storageClassName) === name,
     );
   // The cached list is trusted only to skip a warning. Otherwise list again, since this run may have deleted claims.
-  const isUnused = !refuses && !(await users(false))?.length;
+  const isUnused = !refuses && (await users(false)).length === 0;
   return { name, refuses, claims: isUnused ? [] : await users(true) };
 }
 
@@ -55,10 +53,6 @@ export function explainRetirement({ intent }: Goal, retirement: Retirement | und
   if (!retirement) return [];
   const { name, refuses, claims } = retirement;
   const label = labelOf(STORAGE_CLASSES, { name });
-  if (!claims) {
-    const text = `${label} has refuseDeleteInUse, but its claims cannot be checked without the permission "list" on "${CLAIMS.plural}" across the cluster. Add it to the credentials' role.`;
-    return refuses ? [obstacle(text)] : [];
-  }
   if (claims.length === 0) return [];
   const names = someOf(claims.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
   const users = `${count(claims.length, "claim still names", "claims still name")} it (${names})`;

@@ -1,21 +1,20 @@
 import { changesBetween, withEffect } from "../../core/changes";
 import { objectName } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
-import type { KubeObject } from "../../core/objects";
+import { type KubeObject, named } from "../../core/objects";
 import type { ClusterReader } from "../../core/reader";
 import { STORAGE_CLASSES, type StorageClassObject, VOLUMES, type Volume } from "../../kube/objects";
 import { catalog } from "../catalog";
 import { DEFAULT_ANNOTATION, declaresDefault, defaultClasses, marksDefault } from "./default-class";
 import { STORAGE_CLASS } from "./fields";
 import { promotedIn, stopsBeingDefault } from "./foresight";
-import { listAll } from "./lists";
 import { readClass } from "./manifest";
 import { observeRetirement, type Retirement } from "./retirement";
 
-/** Each part is undefined where the change does not need it, or the credentials may not read it. */
+/** Each part is empty or undefined where the change does not need it. */
 export interface ClassSurroundings {
   now: string;
-  volumes?: Volume[];
+  volumes: Volume[];
   retirement?: Retirement;
   /** The other default classes, as they will be after this update, as far as that is known by now. */
   otherDefaults?: KubeObject[];
@@ -33,16 +32,16 @@ export async function observeSurroundings(
   const changes = live && goal.intent !== "delete" ? changesBetween(STORAGE_CLASS, readClass(goal, live), values) : [];
   const touchesVolumes =
     movedFrom || withEffect(changes, "replace").length > 0 || changes.some(({ path }) => path === "mountOptions");
-  const volumes = touchesVolumes ? await listAll(cluster, VOLUMES) : undefined;
+  const volumes = touchesVolumes ? await catalog(cluster, VOLUMES) : [];
   const retirement = await observeRetirement(cluster, goal, live);
 
   const touchesDefault = movedFrom || declaresDefault(values) || marksDefault(live?.metadata.annotations);
-  const classes = touchesDefault ? await catalog(cluster, STORAGE_CLASSES) : undefined;
-  if (!classes) return { now, volumes, retirement };
-  const defaults = new Map(defaultClasses([...classes.values()]).map(({ metadata }) => [metadata.name, metadata]));
+  if (!touchesDefault) return { now, volumes, retirement };
+  const classes = await catalog(cluster, STORAGE_CLASSES);
+  const defaults = new Map(defaultClasses(classes).map(({ metadata }) => [metadata.name, metadata]));
   const formerIsDefault = movedFrom && defaults.has(objectName(movedFrom.values).name);
   for (const name of cluster.leaving(STORAGE_CLASS.type)) defaults.delete(name);
-  for (const other of defaultClasses([...classes.values()])) {
+  for (const other of defaultClasses(classes)) {
     if (stopsBeingDefault(cluster.foresight, other, goal.owner)) defaults.delete(other.metadata.name);
   }
   // Of two new defaults, the later one warns, because only it knows which is the newer.
@@ -50,7 +49,7 @@ export async function observeSurroundings(
   const toCome = successors.map((name) => ({ metadata: { name }, isDefault: true }));
   for (const planned of [...toCome, ...cluster.planned(STORAGE_CLASS.type)]) {
     const { name } = objectName(planned);
-    const creationTimestamp = classes.get(name)?.metadata.creationTimestamp ?? now;
+    const creationTimestamp = named(classes, name)?.metadata.creationTimestamp ?? now;
     const declared = declaresDefault(planned);
     if (declared) defaults.set(name, { name, creationTimestamp, annotations: { [DEFAULT_ANNOTATION]: "true" } });
     else if (declared === false) defaults.delete(name);

@@ -10,13 +10,11 @@ import { quoted, someOf } from "../../util/wording";
 import type { Decision } from "../decision";
 import { type User, usersOf } from "./users";
 
-const NEEDS_RIGHT = "needs the right to list persistentvolumeclaims and persistentvolumes across the cluster";
-
-/** Each part is undefined where the change does not need it, or the credentials may not read it. */
+/** Each list is empty where the change does not need it. */
 export interface AttributesSurroundings {
-  users?: User[];
+  users: User[];
   /** In a rename, the users of the old class. */
-  formerUsers?: User[];
+  formerUsers: User[];
 }
 
 /** `present` holds the values of the live class, if there is one. */
@@ -28,8 +26,8 @@ export async function observeUsers(
   const { table, values, target, movedFrom, retainOnDelete } = goal;
   const mayGo = present && (deletes(goal) || withEffect(changesBetween(table, present, values), "replace").length > 0);
   return {
-    users: mayGo ? await usersOf(cluster, target.name) : undefined,
-    formerUsers: movedFrom && !retainOnDelete ? await usersOf(cluster, objectName(movedFrom.values).name) : undefined,
+    users: mayGo ? await usersOf(cluster, target.name) : [],
+    formerUsers: movedFrom && !retainOnDelete ? await usersOf(cluster, objectName(movedFrom.values).name) : [],
   };
 }
 
@@ -47,22 +45,17 @@ function deletes({ intent, successor }: Goal): boolean {
   return intent === "delete" && !successor?.isInSameCluster;
 }
 
-function explainDelete({ label }: Goal, users: User[] | undefined): Finding[] {
-  if (!users) return [refusal(`${label} was not deleted: seeing whether it is in use ${NEEDS_RIGHT}. Add that right.`)];
+function explainDelete({ label }: Goal, users: User[]): Finding[] {
   if (users.length === 0) return [];
   const text = `${label} cannot be deleted, because it is in use by ${named(users)}. Give the claims another volumeAttributesClassName or delete them and their volumes, then run again.`;
   const areLeaving = users.every(({ isLeaving }) => isLeaving);
   return [obstacle(text, areLeaving)];
 }
 
-function explainReplace({ label }: Goal, { action, changes }: Decision, users: User[] | undefined): Finding[] {
+function explainReplace({ label }: Goal, { action, changes }: Decision, users: User[]): Finding[] {
   const immutable = withEffect(changes, "replace");
   if (immutable.length === 0) return [];
   const cause = `Kubernetes cannot change ${describeChanges(immutable)} in place`;
-  if (!users) {
-    const text = `${label} can be replaced only while it is not in use, and seeing that ${NEEDS_RIGHT}.`;
-    return [{ severity: "obstacle", text, outlook: "Without it, the update fails before writing anything." }];
-  }
   const isSure = action === "swap";
   if (users.length === 0) {
     return [warning(`${label} ${isSure ? "is" : "may be"} replaced, because ${cause}. No claim or volume uses it.`)];
@@ -72,13 +65,12 @@ function explainReplace({ label }: Goal, { action, changes }: Decision, users: U
 }
 
 /** This is only a warning, because the same program may move the claims before the old class is deleted. */
-function explainRename({ label, movedFrom, retainOnDelete }: Goal, users: User[] | undefined): Finding[] {
-  if (!movedFrom || retainOnDelete || users?.length === 0) return [];
+function explainRename({ label, movedFrom }: Goal, users: User[]): Finding[] {
+  if (!movedFrom || users.length === 0) return [];
   const former = quoted(objectName(movedFrom.values).name);
-  const use = users ? `is in use by ${named(users)}` : `may be in use; seeing that ${NEEDS_RIGHT}`;
   return [
     warning(
-      `${label} replaces ${former}, which ${use}. Unless its claims have changed to another class by the end of this update, deleting ${former} fails and it stays as it is.`,
+      `${label} replaces ${former}, which is in use by ${named(users)}. Unless its claims have changed to another class by the end of this update, deleting ${former} fails and it stays as it is.`,
     ),
   ];
 }

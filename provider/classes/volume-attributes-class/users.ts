@@ -2,7 +2,6 @@
 
 import { idOf } from "../../core/common-fields";
 import type { ClusterReader } from "../../core/reader";
-import { ifPermitted } from "../../kube/errors";
 import { CLAIMS, type Claim, VOLUMES, type Volume } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 
@@ -13,10 +12,9 @@ export interface User {
   isLeaving: boolean;
 }
 
-/** Undefined without the right to list claims and volumes. A delete depends on the result, so it is never cached. */
-export async function usersOf({ api }: ClusterReader, name: string): Promise<User[] | undefined> {
-  const [claims, volumes] = await Promise.all([ifPermitted(api.list(CLAIMS)), ifPermitted(api.list(VOLUMES))]);
-  if (!claims || !volumes) return undefined;
+/** A delete depends on the result, so it is never cached. */
+export async function usersOf({ api }: ClusterReader, name: string): Promise<User[]> {
+  const [claims, volumes] = await Promise.all([api.list(CLAIMS), api.list(VOLUMES)]);
   const using = claims.filter((claim) => classesOf(claim).includes(name));
   const bound = new Set(using.map(({ spec }) => spec.volumeName));
   return [

@@ -2,6 +2,7 @@
 
 import { objectName } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
+import { named } from "../../core/objects";
 import type { ClusterReader } from "../../core/reader";
 import { SNAPSHOT_CLASSES, type SnapshotClassObject } from "../../kube/objects";
 import { hasUnknown } from "../../util/json";
@@ -15,9 +16,9 @@ const FAIL = "Snapshots of its volumes that name no class will fail.";
 export interface Defaults {
   /**
    * The drivers of the other default classes, by name, as they will be once the classes that were checked so far have
-   * been written. Undefined without the right to list them.
+   * been written.
    */
-  others?: Map<string, string>;
+  others: Map<string, string>;
   /** The class that a rename deletes. */
   former?: SnapshotClassObject;
 }
@@ -29,8 +30,7 @@ function defaultFor(object: SnapshotClassObject | undefined): string | undefined
 
 export async function observeDefaults(cluster: ClusterReader, goal: Goal): Promise<Defaults> {
   const classes = await catalog(cluster, SNAPSHOT_CLASSES);
-  if (!classes) return {};
-  const others = new Map([...classes].filter(([, one]) => defaultFor(one)).map(([name, one]) => [name, one.driver]));
+  const others = new Map(classes.filter(defaultFor).map(({ metadata, driver }) => [metadata.name, driver]));
   for (const name of cluster.leaving(SNAPSHOT_CLASS.type)) others.delete(name);
   for (const planned of cluster.planned(SNAPSHOT_CLASS.type)) {
     const { name } = objectName(planned);
@@ -39,7 +39,7 @@ export async function observeDefaults(cluster: ClusterReader, goal: Goal): Promi
   }
   others.delete(goal.target.name);
   const left = goal.retainOnDelete ? undefined : goal.movedFrom;
-  return { others, former: left && classes.get(objectName(left.values).name) };
+  return { others, former: left && named(classes, objectName(left.values).name) };
 }
 
 /** These are only warnings, because a class later in the program may still put them right. */
@@ -49,8 +49,7 @@ export function explainDefault(
   wanted: SnapshotClassObject | undefined,
   { others, former }: Defaults,
 ): string[] {
-  if (!others || successor || hasUnknown([values.isDefault ?? null, values.driver ?? null, values.metadata ?? null]))
-    return [];
+  if (successor || hasUnknown([values.isDefault ?? null, values.driver ?? null, values.metadata ?? null])) return [];
   const rivals = (driver: string): string[] => [...others].filter(([, one]) => one === driver).map(([name]) => name);
   const willBe = defaultFor(wanted);
   const texts = [former, live].flatMap((object) => {

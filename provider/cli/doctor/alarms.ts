@@ -11,7 +11,6 @@ import { ETCD_KINDS, listMembers } from "../../etcd/find";
 import { troublesOf } from "../../etcd/shared/health";
 import type { EtcdKind } from "../../etcd/shared/kind";
 import type { Api } from "../../kube/api";
-import { ifPermitted } from "../../kube/errors";
 import type { Pod } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import type { ClusterState } from "./cluster-state";
@@ -33,12 +32,9 @@ export interface AskedEtcd {
 }
 
 /** `primaries` has the object that stands for each etcd, by its kind. */
-export async function askEtcds(
-  api: Api,
-  primaries: ReadonlyMap<ApiType, readonly KubeObject[] | undefined>,
-): Promise<AskedEtcd[]> {
+export async function askEtcds(api: Api, primaries: ReadonlyMap<ApiType, readonly KubeObject[]>): Promise<AskedEtcd[]> {
   const ask = async (etcdKind: EtcdKind, { metadata }: KubeObject): Promise<AskedEtcd> => {
-    const members = (await ifPermitted(listMembers(api, etcdKind, metadata))) ?? [];
+    const members = await listMembers(api, etcdKind, metadata);
     const heard = await Promise.all(members.map((pod) => withExitMessages(api, pod)));
     const pods = heard.map(({ pod }) => pod);
     const lacksLog = heard.some(({ isForbidden }) => isForbidden);
@@ -64,7 +60,7 @@ export function howToRejoin({ etcdKind, view, down }: AskedEtcd): string {
 }
 
 /** Members that are still waiting for a node or a volume have findings of their own. */
-export function quorumFindings({ etcds = [], pendingPods = [] }: ClusterState): Finding[] {
+export function quorumFindings({ etcds, pendingPods }: ClusterState): Finding[] {
   const pending = pendingPods.map(({ metadata }) => idOf(metadata));
   return etcds
     .filter(({ view }) => view && !view.leader && !view.refusal)
@@ -79,7 +75,7 @@ export function quorumFindings({ etcds = [], pendingPods = [] }: ClusterState): 
     );
 }
 
-export function alarmFindings({ etcds = [] }: ClusterState): Finding[] {
+export function alarmFindings({ etcds }: ClusterState): Finding[] {
   return etcds.flatMap(({ kind, metadata, view }) =>
     (view ? troublesOf(view, idOf(metadata)) : []).map((trouble) =>
       aboutEtcd(kind, metadata, {
@@ -91,7 +87,7 @@ export function alarmFindings({ etcds = [] }: ClusterState): Finding[] {
   );
 }
 
-export function refusalFindings({ etcds = [] }: ClusterState): Finding[] {
+export function refusalFindings({ etcds }: ClusterState): Finding[] {
   return etcds.flatMap(({ kind, metadata, view }) =>
     view?.refusal
       ? about(kind, metadata, {

@@ -10,6 +10,7 @@ import {
   ETCD_CLUSTERS,
   EVENTS,
   type KubeEvent,
+  NAMESPACES,
   NODES,
   PODS,
   type Pod,
@@ -26,38 +27,37 @@ import {
 } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { type AskedEtcd, askEtcds } from "./alarms";
-import { type Lister, readSafeguards, type Safeguards } from "./safeguards";
+import { readSafeguards, type Safeguards } from "./safeguards";
 import { isOurStatefulSet } from "./workloads";
 
-/** The objects that the checks examine. Maps are keyed by `namespace/name`. An undefined part could not be read. */
+/** The objects that the checks examine. Maps are keyed by `namespace/name`. */
 export interface ClusterState {
   /** In epoch milliseconds. */
   at: number;
   /** Undefined for all namespaces. */
   namespace?: string;
   claims: Map<string, Claim>;
+  /** These three are undefined for somebody who has rights in one namespace only. */
   classes?: Map<string, StorageClassObject>;
   volumes?: Map<string, Volume>;
   nodes?: SpecObject[];
-  pendingPods?: Pod[];
+  pendingPods: Pod[];
   /**
    * The scheduled pods, which are the ones that block a claim's delete. They are read only if a claim is being deleted.
    */
-  holdingPods?: Pod[];
-  claimWarnings?: KubeEvent[];
-  statefulSets?: StatefulSet[];
-  vitessLockservers?: SpecObject[];
-  vitessClusters?: SpecObject[];
-  etcdClusters?: SpecObject[];
-  etcds?: AskedEtcd[];
-  safeguards?: Safeguards[];
+  holdingPods: Pod[];
+  claimWarnings: KubeEvent[];
+  statefulSets: StatefulSet[];
+  vitessLockservers: SpecObject[];
+  vitessClusters: SpecObject[];
+  etcdClusters: SpecObject[];
+  etcds: AskedEtcd[];
+  safeguards: Safeguards[];
   /** The resources that the credentials may not use. */
   unreadable: string[];
 }
 
 export const PORT_FORWARD = "pods/portforward";
-
-const NAMESPACES: ApiType = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
 
 export async function readClusterState(api: Api, namespace: string | undefined): Promise<ClusterState> {
   const claims = await api.list(CLAIMS, { namespace }).catch((error: unknown) => {
@@ -67,35 +67,34 @@ export async function readClusterState(api: Api, namespace: string | undefined):
   if (namespace && claims.length === 0) await requireNamespace(api, namespace);
 
   const unreadable: string[] = [];
-  const list: Lister = async (type, options) => {
-    const items = await ifPermitted(api.list(type, options));
+  const listAcrossCluster = async <T extends KubeObject>(type: ApiType<T>): Promise<T[] | undefined> => {
+    const items = await (namespace ? ifPermitted(api.list(type)) : api.list(type));
     if (!items) unreadable.push(type.plural);
     return items;
   };
-  const listCustom = async (type: ApiType<SpecObject>): Promise<SpecObject[] | undefined> =>
-    (await api.serves(type)) ? list(type, { namespace }) : [];
+  const listCustom = async (type: ApiType<SpecObject>): Promise<SpecObject[]> =>
+    (await api.serves(type)) ? api.list(type, { namespace }) : [];
+  const isDeleting = claims.some(({ metadata }) => metadata.deletionTimestamp);
   const [classes, volumes, nodes, pendingPods, claimWarnings, statefulSets, ...custom] = await Promise.all([
-    list(STORAGE_CLASSES),
-    list(VOLUMES),
-    list(NODES),
-    list(PODS, { namespace, fieldSelector: "status.phase=Pending" }),
-    list(EVENTS, { namespace, fieldSelector: "involvedObject.kind=PersistentVolumeClaim,type=Warning" }),
-    list(STATEFUL_SETS, { namespace }),
+    listAcrossCluster(STORAGE_CLASSES),
+    listAcrossCluster(VOLUMES),
+    listAcrossCluster(NODES),
+    api.list(PODS, { namespace, fieldSelector: "status.phase=Pending" }),
+    api.list(EVENTS, { namespace, fieldSelector: "involvedObject.kind=PersistentVolumeClaim,type=Warning" }),
+    api.list(STATEFUL_SETS, { namespace }),
     listCustom(VITESS_LOCKSERVERS),
     listCustom(VITESS_CLUSTERS),
     listCustom(ETCD_CLUSTERS),
   ]);
   const [vitessLockservers, vitessClusters, etcdClusters] = custom;
-  const isDeleting = claims.some(({ metadata }) => metadata.deletionTimestamp);
-  const holdingPods =
-    pendingPods && isDeleting ? await list(PODS, { namespace, fieldSelector: "spec.nodeName!=" }) : undefined;
-  const ours = statefulSets?.filter(isOurStatefulSet) ?? [];
-  const primaries = new Map<ApiType, KubeObject[] | undefined>([
+  const holdingPods = isDeleting ? await api.list(PODS, { namespace, fieldSelector: "spec.nodeName!=" }) : [];
+  const ours = statefulSets.filter(isOurStatefulSet);
+  const primaries = new Map<ApiType, KubeObject[]>([
     [STATEFUL_SETS, ours],
     [VITESS_LOCKSERVERS, vitessLockservers],
     [ETCD_CLUSTERS, etcdClusters],
   ]);
-  const [etcds, safeguards] = await Promise.all([askEtcds(api, primaries), readSafeguards(api, list, ours, namespace)]);
+  const [etcds, safeguards] = await Promise.all([askEtcds(api, primaries), readSafeguards(api, ours, namespace)]);
   const lacksSecrets = safeguards.some(({ secrets }) => !secrets);
   if (lacksSecrets) unreadable.push(SECRETS.plural);
   if (etcds.some(({ view, needsSecret }) => !view && !(needsSecret && lacksSecrets))) unreadable.push(PORT_FORWARD);

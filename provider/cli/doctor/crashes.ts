@@ -15,7 +15,7 @@ const LOST_DATA =
 
 const MAX_WORDS = 400;
 
-export function crashFindings({ etcds = [] }: ClusterState): Finding[] {
+export function crashFindings({ etcds }: ClusterState): Finding[] {
   return etcds.flatMap((etcd) =>
     etcd.pods.flatMap((pod) => {
       const crash = crashOf(pod);

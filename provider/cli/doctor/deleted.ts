@@ -16,26 +16,26 @@ const PROTECTION = "kubernetes.io/pvc-protection";
 
 export function terminatingFindings({ claims, volumes, holdingPods }: ClusterState): Finding[] {
   const holders = new Map<string, Pod[]>();
-  for (const pod of holdingPods ?? []) {
+  for (const pod of holdingPods) {
     for (const id of new Set(claimsOfPod(pod))) holders.get(id)?.push(pod) ?? holders.set(id, [pod]);
   }
   return [...claims]
     .filter(([, claim]) => claim.metadata.deletionTimestamp)
     .map(([id, claim]) => {
-      const pods = holdingPods && (holders.get(id) ?? []);
+      const pods = holders.get(id) ?? [];
       const { problem, fix } = whatHolds(claim, pods);
       const keep = howToKeep(volumes?.get(claim.spec.volumeName ?? ""));
       const diagnosis = { code: "claim-terminating", problem, fix: `${keep}${fix}` };
       // A claim that nothing holds is gone in a moment.
-      const isHeld = pods?.length !== 0 || claim.metadata.finalizers?.some((finalizer) => finalizer !== PROTECTION);
+      const isHeld = pods.length > 0 || claim.metadata.finalizers?.some((finalizer) => finalizer !== PROTECTION);
       return about("PersistentVolumeClaim", claim.metadata, { severity: isHeld ? "warning" : "info", ...diagnosis });
     });
 }
 
-function whatHolds({ metadata }: Claim, pods: readonly Pod[] | undefined): Pick<Diagnosis, "problem" | "fix"> {
-  const { name, namespace = "", finalizers = [] } = metadata;
-  const names = pods?.map((pod) => pod.metadata.name) ?? [];
-  if (pods?.length) {
+function whatHolds({ metadata }: Claim, pods: readonly Pod[]): Pick<Diagnosis, "problem" | "fix"> {
+  const { namespace = "", finalizers = [] } = metadata;
+  const names = pods.map((pod) => pod.metadata.name);
+  if (pods.length > 0) {
     const [which, uses] = names.length === 1 ? ["pod", "uses"] : ["pods", "use"];
     const problem = `It was deleted, and stays Terminating while the ${which} ${listed(names.map(quoted))} ${uses} it.`;
     return pods.every((pod) => pod.metadata.deletionTimestamp)
@@ -56,10 +56,8 @@ function whatHolds({ metadata }: Claim, pods: readonly Pod[] | undefined): Pick<
     };
   }
   return {
-    problem: `It was deleted, and is still Terminating${pods ? ", although no pod uses it" : ""}.`,
-    fix: pods
-      ? "If this lasts more than a minute, check that kube-controller-manager runs."
-      : `Find the pod that uses it: ${kubectl("-n", namespace, "describe", "pvc", name)}`,
+    problem: "It was deleted, and is still Terminating, although no pod uses it.",
+    fix: "If this lasts more than a minute, check that kube-controller-manager runs.",
   };
 }
 
@@ -69,7 +67,7 @@ function howToKeep(volume: Volume | undefined): string {
   return `Its data goes with it, unless you first run: ${retain}\n`;
 }
 
-export function missingClaimFindings({ claims, pendingPods = [], volumes, etcds = [] }: ClusterState): Finding[] {
+export function missingClaimFindings({ claims, pendingPods, volumes, etcds }: ClusterState): Finding[] {
   const released = new Map(releasedIn(volumes).map((volume) => [idOf(formerClaimOf(volume)), volume]));
   return pendingPods
     .filter(({ metadata }) => !metadata.deletionTimestamp)
@@ -102,13 +100,7 @@ function howToGetClaim({ metadata }: Pod, claim: string, etcds: readonly AskedEt
 }
 
 /** A Released volume is only information, unless a pod is waiting for its claim or an etcd is down without it. */
-export function releasedFindings({
-  namespace,
-  claims,
-  volumes,
-  pendingPods = [],
-  etcds = [],
-}: ClusterState): Finding[] {
+export function releasedFindings({ namespace, claims, volumes, pendingPods, etcds }: ClusterState): Finding[] {
   const awaited = new Set(pendingPods.flatMap(claimsOfPod));
   const memberOf = new Map(etcds.flatMap((etcd) => etcd.pods.flatMap(claimsOfPod).map((id) => [id, etcd] as const)));
   const inUse = new Set([...claims.values()].map(({ metadata }) => metadata.namespace));

@@ -21,7 +21,7 @@ import { isOurStatefulSet } from "./workloads";
 const STARTING_MS = 60_000;
 
 /** `known` holds the findings so far. A member that has one needs no second. */
-export function memberFindings({ etcds = [], at }: ClusterState, known: readonly Finding[]): Finding[] {
+export function memberFindings({ etcds, at }: ClusterState, known: readonly Finding[]): Finding[] {
   const named = new Set(
     known.flatMap(({ object, severity }) => (object && severity !== "info" ? `${object.kind} ${idOf(object)}` : [])),
   );
@@ -84,7 +84,7 @@ function troubleOf({ etcdKind, view }: AskedEtcd, pod: Pod, now: number): Omit<D
   return { severity: isPassing ? "warning" : "error", problem, fix: describe };
 }
 
-export function stoppedFindings({ statefulSets = [] }: ClusterState): Finding[] {
+export function stoppedFindings({ statefulSets }: ClusterState): Finding[] {
   const notice: Notice = {
     severity: "error",
     code: "stopped",
@@ -96,7 +96,7 @@ export function stoppedFindings({ statefulSets = [] }: ClusterState): Finding[] 
     .map(({ metadata }) => aboutEtcd(STATEFUL_SETS.kind, metadata, notice));
 }
 
-export function toleranceFindings({ etcds = [], nodes }: ClusterState): Finding[] {
+export function toleranceFindings({ etcds, nodes }: ClusterState): Finding[] {
   return etcds.flatMap(({ kind, metadata, etcdKind, pods, view }) => {
     const broken = view && brokenLinkAmongHealthy(view);
     const link: Notice = {

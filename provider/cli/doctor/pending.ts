@@ -19,10 +19,10 @@ interface Circumstances {
 }
 
 export function pendingFindings(state: ClusterState): Finding[] {
-  const podOf = new Map(state.pendingPods?.flatMap((pod) => claimsOfPod(pod).map((id) => [id, pod] as const)));
+  const podOf = new Map(state.pendingPods.flatMap((pod) => claimsOfPod(pod).map((id) => [id, pod] as const)));
   const timeOf = (event: KubeEvent): string => event.lastTimestamp ?? event.eventTime ?? "";
-  const oldestFirst = state.claimWarnings?.toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)));
-  const warningOf = new Map(oldestFirst?.map((event) => [event.involvedObject.uid, event]));
+  const oldestFirst = state.claimWarnings.toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)));
+  const warningOf = new Map(oldestFirst.map((event) => [event.involvedObject.uid, event]));
   return [...state.claims].flatMap(([id, claim]) => {
     if (isBound(claim) || claim.metadata.deletionTimestamp) return [];
     const diagnosis = diagnose(claim, { state, pod: podOf.get(id), warning: warningOf.get(claim.metadata.uid) });
@@ -91,7 +91,7 @@ function withoutClass(classes: ReadonlyMap<string, StorageClassObject>): Diagnos
 }
 
 function withClass(claim: Claim, storageClass: StorageClassObject, circumstances: Circumstances): Diagnosis {
-  const { pod, warning, state } = circumstances;
+  const { pod, warning } = circumstances;
   const { provisioner, volumeBindingMode } = storageClass;
   const name = quoted(storageClass.metadata.name);
   const hasNode = claim.metadata.annotations?.["volume.kubernetes.io/selected-node"] !== undefined;
@@ -103,7 +103,7 @@ function withClass(claim: Claim, storageClass: StorageClassObject, circumstances
       severity: "info",
       code: "waiting-for-consumer",
       problem: `Pending, which is normal: the class ${name} waits for the first pod that uses the claim.`,
-      fix: state.pendingPods ? "Nothing to mend. Start a pod that uses it." : "If it has a pod, see that pod's events.",
+      fix: "Nothing to mend. Start a pod that uses it.",
     };
   }
   if (provisioner === NO_PROVISIONER) return waitsForVolume(`Its class ${name} only has volumes that are made by hand`);

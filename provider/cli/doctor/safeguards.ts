@@ -1,9 +1,8 @@
 // The certificates and the scheduled snapshots of this package's own lockservers.
 
 import { idOf } from "../../core/common-fields";
-import { type ApiType, type KubeObject, namesOf } from "../../core/objects";
+import { namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
-import type { ListOptions } from "../../core/reader";
 import { tlsOf } from "../../etcd/client/mounted-tls";
 import { backupTroubles } from "../../etcd/lockserver/snapshots/status";
 import { certificateTroubles } from "../../etcd/lockserver/tls/expiry";
@@ -34,23 +33,18 @@ export interface Safeguards {
   jobs: Job[];
 }
 
-/** Undefined if the credentials may not list the kind. */
-export type Lister = <T extends KubeObject>(type: ApiType<T>, options?: ListOptions) => Promise<T[] | undefined>;
-
-/** Skips the lists that cannot matter, so that the command does not report permissions that it did not need. */
 export async function readSafeguards(
   api: Api,
-  list: Lister,
   statefulSets: readonly StatefulSet[],
   namespace: string | undefined,
 ): Promise<Safeguards[]> {
   const options = { namespace, labelSelector: BACKUPS };
-  const cronJobs = statefulSets.length > 0 && (await api.serves(CRON_JOBS)) ? await list(CRON_JOBS, options) : [];
-  const jobs = (cronJobs?.length && (await list(JOBS, options))) || [];
+  const cronJobs = statefulSets.length > 0 && (await api.serves(CRON_JOBS)) ? await api.list(CRON_JOBS, options) : [];
+  const jobs = cronJobs.length > 0 ? await api.list(JOBS, options) : [];
   const read = async (statefulSet: StatefulSet): Promise<Safeguards> => ({
     statefulSet,
     secrets: await ifPermitted(readSecrets(api, statefulSet)),
-    cronJob: cronJobs?.find(({ metadata }) => idOf(metadata) === `${idOf(statefulSet.metadata)}-backup`),
+    cronJob: cronJobs.find(({ metadata }) => idOf(metadata) === `${idOf(statefulSet.metadata)}-backup`),
     jobs,
   });
   return Promise.all(statefulSets.map(read));
@@ -69,7 +63,7 @@ async function readSecrets(api: Api, statefulSet: StatefulSet): Promise<Secret[]
   return mounted.some(tokenOn) ? mounted.concat(await get(`${name}-client-tls`)) : mounted;
 }
 
-export function safeguardFindings({ safeguards = [], claims, at }: ClusterState): Finding[] {
+export function safeguardFindings({ safeguards, claims, at }: ClusterState): Finding[] {
   return safeguards.flatMap(({ statefulSet, secrets, cronJob, jobs }) => {
     const missing = secrets ? mountedSecrets(statefulSet).filter((name) => !namesOf(secrets).includes(name)) : [];
     return [

@@ -51,7 +51,7 @@ function howToGrow({ kind, metadata, asked, grows }: Workload, claims: readonly 
 }
 
 /** Claims whose volumes have not caught up with their own size or attributes class. */
-export function resizeFindings({ claims, statefulSets = [] }: ClusterState): Finding[] {
+export function resizeFindings({ claims, statefulSets }: ClusterState): Finding[] {
   return [...claims.values()]
     .flatMap((claim) => openChanges([claim], claim.spec))
     .map((open) => {

@@ -31,8 +31,8 @@ export interface VitessWorkload extends Workload {
 export function vitessWorkloads(state: ClusterState): VitessWorkload[] {
   const place = ({ metadata, cluster, cell }: Source): string =>
     JSON.stringify(cluster ? [metadata.namespace, cluster, cell] : idOf(metadata));
-  const sources = new Map(state.vitessClusters?.flatMap(declaredBy).map((source) => [place(source), source]));
-  for (const live of state.vitessLockservers?.map(sourceOf) ?? []) {
+  const sources = new Map(state.vitessClusters.flatMap(declaredBy).map((source) => [place(source), source]));
+  for (const live of state.vitessLockservers.map(sourceOf)) {
     sources.set(place(live), { ...(sources.get(place(live)) ?? live), metadata: live.metadata });
   }
   return [...sources.values()].map((source) => {

@@ -3,7 +3,7 @@
 import { idOf } from "../../core/common-fields";
 import type { Metadata } from "../../core/objects";
 import { stackOn } from "../../core/ownership";
-import type { Claim, SpecObject, StatefulSet } from "../../kube/objects";
+import type { Claim, SpecObject } from "../../kube/objects";
 import { getAt } from "../../util/path";
 import type { ClusterState } from "./cluster-state";
 
@@ -34,10 +34,8 @@ export function isOurStatefulSet({ metadata }: { metadata: Metadata }): boolean 
 
 export function statefulSetWorkloads(state: ClusterState): Workload[] {
   // An EtcdCluster's StatefulSet keeps the size that it was made with, so the EtcdCluster is the one to ask.
-  const isCovered = ({ metadata }: StatefulSet): boolean =>
-    state.etcdClusters !== undefined && ownerOf(metadata)?.kind === "EtcdCluster";
-  return (state.statefulSets ?? [])
-    .filter((set) => !isCovered(set))
+  return state.statefulSets
+    .filter(({ metadata }) => ownerOf(metadata)?.kind !== "EtcdCluster")
     .flatMap(({ metadata, spec }) =>
       (spec.volumeClaimTemplates ?? []).map((template) => {
         const first = Number(getAt(spec, "ordinals.start") ?? 0);
@@ -51,7 +49,7 @@ export function statefulSetWorkloads(state: ClusterState): Workload[] {
 }
 
 export function etcdClusterWorkloads(state: ClusterState): Workload[] {
-  return (state.etcdClusters ?? []).flatMap(({ metadata, spec }: SpecObject) => {
+  return state.etcdClusters.flatMap(({ metadata, spec }: SpecObject) => {
     const asked = getAt(spec, "storageSpec.volumeSizeRequest");
     if (asked === undefined || getAt(spec, "storageSpec.accessModes") === "ReadWriteMany") return [];
     const claims = numberedClaims(`etcd-data-${metadata.name}`, 0, Number(spec?.size), metadata, state);

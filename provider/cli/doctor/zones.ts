@@ -10,7 +10,7 @@ const SCHEDULER_CONFLICT = /volume node affinity conflict|PersistentVolume's nod
 
 /** Pods whose volumes exist, but not where the pod can run. */
 export function zoneFindings(state: ClusterState): Finding[] {
-  return (state.pendingPods ?? []).flatMap((pod) => {
+  return state.pendingPods.flatMap((pod) => {
     const diagnosis = diagnose(pod, state);
     return diagnosis ? [about("Pod", pod.metadata, diagnosis)] : [];
   });
