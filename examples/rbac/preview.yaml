@@ -1,5 +1,5 @@
-# What `pulumi preview` and `refresh` need for every resource. Read-only.
-# It cannot read Secrets, so certificates are not checked.
+# What `pulumi preview`, `pulumi refresh`, `kube-storage import` and `kube-storage doctor` need. Read-only.
+# It opens no Secret, log or port-forward, so certificates and etcd's alarms are not checked.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -16,23 +16,23 @@ rules:
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get, list]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, nodes, events, resourcequotas]
     verbs: [list]
   - apiGroups: [""]
-    resources: [services, configmaps]
+    resources: [services, configmaps, namespaces]
     verbs: [get]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [get]
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list]
@@ -41,7 +41,10 @@ rules:
     verbs: [get]
   - apiGroups: [planetscale.com]
     resources: [etcdlockservers]
-    verbs: [get]
+    verbs: [get, list]
+  - apiGroups: [planetscale.com]
+    resources: [vitessclusters]
+    verbs: [list]
   - apiGroups: [operator.etcd.io]
     resources: [etcdclusters]
-    verbs: [get]
+    verbs: [get, list]

@@ -1,4 +1,4 @@
-# What `pulumi up`, `refresh` and `destroy` need for a StatefulSetVolumes.
+# What `pulumi up`, `refresh` and `destroy` need for a StatefulSetVolumes, beside volumes.yaml.
 # Bind it with a RoleBinding in the StatefulSet's namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -20,5 +20,5 @@ rules:
     resources: [persistentvolumeclaims]
     verbs: [list, patch]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, resourcequotas, events]
     verbs: [list]

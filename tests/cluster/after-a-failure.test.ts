@@ -3,12 +3,13 @@ import { FaultProxy, statusAnswer } from "../../dev/proxy";
 import { type Site, scenarioFor } from "../faults/etcd-site";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, LOCKSERVERS, SUBJECTS } from "../faults/etcd-subjects";
 import { THEIR_LABEL } from "../faults/scenario";
-import { createUser, eventually, kube, sandbox, unique } from "../support/cluster";
+import { eventually, kube, sandbox, unique } from "../support/cluster";
 import { secret } from "../support/description";
 import { Driver } from "../support/driver";
 import { reportOf } from "../support/gate";
 import { kill, timeOut, writeOf } from "../support/interruptions";
 import { expectEmptyPlan, failure } from "../support/lifecycle";
+import { holderOf } from "../support/roles";
 import { expectLive, storageClass, uidOf } from "../support/storage-class";
 import { startWebhook } from "../support/webhook";
 
@@ -257,10 +258,8 @@ describe.each([
   });
 });
 
-test.concurrent("a swap that is killed keeps others' labels, also without the right to list", async () => {
-  const verbs = ["get", "create", "patch", "delete"];
-  const { kubeconfig } = await createUser([{ apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs }]);
-  const stack = new Driver({ env: { KUBECONFIG: kubeconfig } });
+test.concurrent("a swap that is killed keeps others' labels, under the example role", async () => {
+  const stack = new Driver({ env: await holderOf(["classes"]) });
   const { name, swapped } = await labelledClass(stack);
   await kill(stack, swapped, writeOf("DELETE", classPath(name)));
   await stack.up(swapped);

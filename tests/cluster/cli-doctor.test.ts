@@ -1,13 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { parse } from "yaml";
 import { Kube } from "../../dev/kube";
 import { FaultProxy } from "../../dev/proxy";
 import { type Sandbox, startSandbox } from "../../dev/sandbox";
 import { selectorOf } from "../../provider/etcd/lockserver/model/names";
-import { cli, fixture } from "../support/cli";
-import { createUser, eventually, unique } from "../support/cluster";
+import { cli } from "../support/cli";
+import { createUser, eventually, grant, unique } from "../support/cluster";
+import { rulesOf, without } from "../support/roles";
 
 // A cluster of its own, without controllers: the tests set each status as a controller would, and it stays so.
 let cluster: Sandbox;
@@ -267,21 +267,27 @@ test("a pod whose claim does not exist is named, with the Released volume that k
   expect(wordsOf((await findings())[name].fix.split("run: ")[1]).slice(0, 4)).toEqual(["kubectl", "patch", "pv", name]);
 });
 
-test("it only reads, skips what it may not read, and refuses a namespace that does not exist", async () => {
+test("it only reads, works with rights in one namespace, and refuses a missing right or namespace", async () => {
   await claim("waiting", { storageClassName: "eager" });
   const proxy = await FaultProxy.start(cluster);
   const all = await doctor("--kubeconfig", proxy.kubeconfig).finally(() => proxy.stop());
   expect(all.stdout).toContain(`${namespace}/waiting`);
   expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(["GET"]));
 
-  const narrow = await createUser(
-    [{ apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["list"] }],
-    cluster,
-  );
-  expect(await examine("--kubeconfig", narrow.kubeconfig)).toMatchObject({
+  const tenant = await createUser([], cluster);
+  await grant(tenant.subject, rulesOf("preview"), { admin: kube, namespace });
+  expect(await examine("--kubeconfig", tenant.kubeconfig)).toMatchObject({
     findings: [{ code: "pending" }],
-    unreadable: expect.arrayContaining(["nodes", "storageclasses"]),
+    unreadable: ["nodes", "persistentvolumes", "storageclasses"],
   });
+  for (const [kind, ...args] of [["pods", "-n", namespace], ["storageclasses"]]) {
+    const { kubeconfig } = await createUser(rulesOf(without("preview", `list ${kind}`)), cluster);
+    expect(await doctor("--kubeconfig", kubeconfig, ...args)).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining(`"list" on "${kind}"`),
+    });
+  }
   const nobody = await createUser([], cluster);
   expect(await doctor("--kubeconfig", nobody.kubeconfig)).toMatchObject({
     code: 1,
@@ -379,9 +385,8 @@ describe("with the operators' resources", () => {
       { problem: expect.stringMatching(/"store".*not defined: -nope$/), fix: expect.stringMatching(/etcdOptions/) },
     ]);
 
-    const { rules } = parse(readFileSync(fixture("format-1/rbac/doctor.yaml"), "utf8"));
-    const released = await examine("--kubeconfig", (await createUser(rules, cluster)).kubeconfig);
-    expect([crashes(released).length, released.unreadable]).toEqual([2, expect.arrayContaining(["pods/log"])]);
+    const read = await examine("--kubeconfig", (await createUser(rulesOf("preview"), cluster)).kubeconfig);
+    expect([crashes(read).length, read.unreadable]).toEqual([2, expect.arrayContaining(["pods/log"])]);
   });
 
   test("a member that cannot start is named with the reason, although the others serve", async () => {

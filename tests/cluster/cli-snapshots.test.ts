@@ -17,7 +17,7 @@ import { Driver } from "../support/driver";
 import { createFolderClass, ETCDCTL, Etcd, readyPod } from "../support/etcd";
 import { scenario } from "../support/lockserver";
 import { EtcdIo, startOperators, Vitess } from "../support/operators";
-import { envWithRoles } from "../support/roles";
+import { holderOf, inOneNamespace } from "../support/roles";
 
 const MIB = 2 ** 20;
 const admin = { KUBECONFIG: sandbox.kubeconfig };
@@ -91,7 +91,7 @@ scenario("a snapshot is whole or absent, with a quorum and without", {}, async (
   const file = join(folder, "topo.db");
   const once = ["snapshot", `${namespace}/topo`, "--output", file];
   const args = [...once, "--overwrite"];
-  const saved = await cli(once, "", await envWithRoles(namespace, "examples/rbac/etcd-admin.yaml"));
+  const saved = await cli(once, "", await holderOf(["etcd-admin"], namespace));
   expect(saved).toEqual({
     code: 0,
     stdout: expect.stringContaining(file),
@@ -117,7 +117,7 @@ scenario("a snapshot is whole or absent, with a quorum and without", {}, async (
   await expectFailure(admin, /not a regular file/, ["--output", folder]);
   await expectFailure(admin, /Could not write.*ENOENT/, ["--output", join(folder, "absent/topo.db")]);
   await expectFailure(admin, /No EtcdCluster named.*--kind EtcdLockserver/, ["--kind", "EtcdCluster"]);
-  await expectFailure(await envWithRoles(namespace, "examples/rbac/preview.yaml"), /pods\/portforward/);
+  await expectFailure(await holderOf(["preview"]), /pods\/portforward/);
 
   const proxy = await FaultProxy.start(sandbox);
   try {
@@ -185,7 +185,7 @@ test.concurrent("an upload arrives whole or not at all, overwrites nothing, and 
   const database = randomBytes(24 * MIB);
   const snapshot = Buffer.concat([database, createHash("sha256").update(database).digest()]);
   const input = join(newFolder(), "local.db");
-  const env = await envWithRoles(namespace, "examples/rbac/upload.yaml");
+  const env = await holderOf(["etcd-admin"], namespace);
   const args = ["upload", `${namespace}/saved`, "--input", input, "--storage-class", await createFolderClass()];
 
   writeFileSync(input, snapshot.subarray(0, -1));
@@ -284,7 +284,7 @@ test.concurrent("snapshot, defrag and doctor reach a member that wants a client 
   });
   await readyPod("topo-0", namespace);
 
-  const env = await envWithRoles(namespace, "examples/rbac/doctor.yaml", "examples/rbac/etcd-admin.yaml");
+  const env = await holderOf([inOneNamespace("preview"), "etcd-admin"], namespace);
   const file = join(newFolder(), "topo.db");
   const save = ["snapshot", `${namespace}/topo`, "-o", file, "--overwrite"];
   expect(await cli(["defrag", `${namespace}/topo`], "", env)).toMatchObject({ code: 0, stderr: "" });
@@ -298,12 +298,11 @@ test.concurrent("snapshot, defrag and doctor reach a member that wants a client 
   const seen = await doctor(env);
   expect(seen.codes).toEqual(["etcd-certificate-expiring", "etcd-snapshot-overdue", "etcd-snapshot-none"]);
   expect(seen.stderr).not.toMatch(/secrets|jobs|portforward/);
-  const released = await envWithRoles(namespace, "tests/fixtures/format-1/rbac/doctor.yaml");
-  expect(await doctor(released)).toEqual({
-    codes: [],
-    stderr: expect.stringMatching(/cronjobs.*\n.*get secrets.*\n$/),
+  const reader = await holderOf([inOneNamespace("preview")], namespace);
+  expect(await doctor(reader)).toEqual({
+    codes: ["etcd-snapshot-overdue", "etcd-snapshot-none"],
+    stderr: expect.stringMatching(/get secrets.*\n$/),
   });
-  const reader = await envWithRoles(namespace, "examples/rbac/preview.yaml");
   expect(await cli(save, "", reader)).toEqual(failure(/"get" on "secrets"/));
 
   await kube.patch("Secret", "server", { stringData: { "tls.key": ca.key } }, namespace);

@@ -31,6 +31,7 @@ jest.mock("node:fs", () => {
 
 const RULES = [
   { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["get", "list", "create", "patch", "delete"] },
+  { apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["list"] },
 ];
 const admin = kubeconfigFor(sandbox, { token: sandbox.token });
 const badToken = kubeconfigFor(sandbox, { token: "expired" }, "locked-out");

@@ -1,12 +1,8 @@
 // Drift that nobody causes: time passes, and certificates run out.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { parse } from "yaml";
-import { root } from "../../dev/sandbox/root";
-import { createUser } from "../support/cluster";
 import { scenario } from "../support/lockserver";
 import { relayed } from "../support/platform";
 import { modelOf } from "../support/previews";
+import { EARLIER_PREVIEW, holderOf } from "../support/roles";
 
 const YEAR_MS = 365 * 24 * 3600_000;
 
@@ -15,8 +11,7 @@ scenario(
   { tls: {}, replicas: 1, storageClassName: "", waitForReady: false },
   async ({ stack, program }) => {
     await stack.up(program());
-    const { rules } = parse(readFileSync(join(root, "examples/rbac/preview.yaml"), "utf8"));
-    const env = { KUBECONFIG: (await createUser(rules)).kubeconfig };
+    const env = await holderOf([EARLIER_PREVIEW]);
     const causesAfter = async (years: number) => {
       const later = relayed(stack, { aheadMs: () => years * YEAR_MS });
       const { stdout } = await later.preview(program(), { refresh: true, env, mayFail: true });

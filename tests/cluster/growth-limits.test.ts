@@ -1,26 +1,18 @@
 // A growth that the namespace forbids is found out before the first write.
-import { readFileSync } from "node:fs";
-import { parse } from "yaml";
 import { pathOf } from "../../dev/kube";
 import { type Site, scenarioFor } from "../faults/etcd-site";
 import { ETCD_CLUSTER, lockserverOf, VITESS_LOCKSERVER } from "../faults/etcd-subjects";
-import { fixture } from "../support/cli";
-import { createUser, eventually, grant, kube } from "../support/cluster";
+import { eventually, kube } from "../support/cluster";
 import type { Driver } from "../support/driver";
 import { isWrite } from "../support/interruptions";
 import { expectEmptyPlan, failure } from "../support/lifecycle";
 import { relayed } from "../support/platform";
+import { ETCD_ROLES, holderOf } from "../support/roles";
 
 const SUBJECTS = [lockserverOf(3), VITESS_LOCKSERVER, ETCD_CLUSTER];
-const ROLES = { EtcdLockserver: "etcd-lockserver", VitessLockserver: "vitess-lockserver", EtcdCluster: "etcd-cluster" };
 
-/** The released role may read neither quotas nor limit ranges. */
-async function narrowUser({ subject, namespace }: Site) {
-  const user = await createUser();
-  const { rules } = parse(readFileSync(fixture(`format-1/rbac/${ROLES[subject.type]}.yaml`), "utf8"));
-  await grant(user.subject, rules, { namespace });
-  return { KUBECONFIG: user.kubeconfig };
-}
+/** The roles may not read limit ranges. */
+const narrowUser = ({ namespace }: Site) => holderOf(ETCD_ROLES, namespace);
 
 /** Admission reads its rules from a cache, so wait until it refuses this size. */
 function awaitRefusal({ subject, namespace }: Site, storage: string, reason: RegExp) {

@@ -4,7 +4,7 @@ import { eventually, sandbox } from "../support/cluster";
 import { Etcd } from "../support/etcd";
 import { step } from "../support/lifecycle";
 import { type Lockserver, scenario, within } from "../support/lockserver";
-import { envWithRoles } from "../support/roles";
+import { holderOf, inOneNamespace } from "../support/roles";
 
 const MIB = 1024 * 1024;
 const quota = (bytes: number) => ({ extraFlags: { "quota-backend-bytes": String(bytes) } });
@@ -34,17 +34,13 @@ scenario("a refresh and doctor show NOSPACE, and defrag clears it", quota(MIB), 
   expect((await stack.refresh()).warnings()).toContain(advice);
   expect(await codesFromDoctor(lockserver)).toEqual(["etcd-no-space"]);
 
-  const reader = await envWithRoles(namespace, "examples/rbac/doctor.yaml");
+  const reader = await holderOf([inOneNamespace("preview")], namespace);
   expect((await cli(["doctor", "-n", namespace], "", reader)).stderr).toMatch("etcd's alarms were not checked");
-  const refused = await cli(
-    ["defrag", `${namespace}/topo`],
-    "",
-    await envWithRoles(namespace, "examples/rbac/preview.yaml"),
-  );
+  const refused = await cli(["defrag", `${namespace}/topo`], "", reader);
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("pods/portforward") });
 
   const before = await lockserver.identity();
-  const admin = await envWithRoles(namespace, "examples/rbac/etcd-admin.yaml");
+  const admin = await holderOf(["etcd-admin"], namespace);
   const { code, stdout, stderr } = await cli(["defrag", `${namespace}/topo`], "", admin);
   expect([code, stderr]).toEqual([0, ""]);
   expect(stdout.match(/Defragmented topo-\d/g)).toHaveLength(3);

@@ -1,9 +1,7 @@
 import { eventually, kube } from "../support/cluster";
-import { Etcd } from "../support/etcd";
 import { expectEmptyPlan, failure } from "../support/lifecycle";
-import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
-import { hurried } from "../support/platform";
-import { useFormat1Role } from "../support/roles";
+import { type Scene, scenario, uidsOf } from "../support/lockserver";
+import { holderOf, without } from "../support/roles";
 
 const single = { replicas: 1 };
 
@@ -76,45 +74,11 @@ scenario("a claim that is smaller than asked is drift, and grows", single, async
   expect(await lockserver.etcd.get("key")).toBe("value");
 });
 
-scenario("a member that is not sealed can still be brought back by hand", {}, async (scene) => {
-  const { lockserver, program } = scene;
-  const stack = hurried(scene.stack);
-  const { etcd, namespace } = lockserver;
-  const member = () => kube.get("Pod", "topo-1", namespace) as Promise<any>;
-  const exitsWith = (ending: object) =>
-    eventually(async () =>
-      expect((await member()).status.containerStatuses[0].lastState.terminated).toMatchObject(ending),
-    );
-  await useFormat1Role(stack, namespace);
-  expect((await stack.up(program())).warnings()).toMatch("is not sealed");
-  await etcd.put("key", "value");
-  await lockserver.loseVolume(1);
-  await exitsWith({ message: expect.stringMatching(/already been bootstrapped/) });
-
-  expect((await stack.refresh()).warnings()).toMatch(/topo-1 lost its volume/);
-  expect(await failure(stack, "up")).toMatch('lack "get" and "create" on "pods/portforward"');
-
-  const lost = (await etcd.members()).find(({ name }) => name === "topo-1");
-  await eventually(() => etcd.ctl("member", "remove", String(lost?.id)));
-  // Its next restart writes the removed identity to the new volume, and then ends in good order. That is why the
-  // manual empties it once more.
-  await exitsWith({ exitCode: 0 });
-
-  const rejoining = stack.up(program({ extraFlags: { "initial-cluster-state": "existing" } }, within("20m")), {
-    mayFail: true,
-  });
-  await eventually(async () =>
-    expect((await member()).spec.containers[0].args).toContain("--initial-cluster-state=existing"),
-  );
-  await lockserver.loseVolume(1);
-  const peerUrl = `http://topo-1.topo-peer.${namespace}.svc:2380`;
-  await eventually(() => etcd.ctl("member", "add", "topo-1", `--peer-urls=${peerUrl}`));
-  expect((await rejoining).errors()).toBe("");
-
-  await lockserver.expectReady();
-  expect((await etcd.members()).map(({ name }) => name).sort()).toEqual(lockserver.podNames);
-  expect(await new Etcd([`${(await member()).status.podIP}:2379`]).get("key")).toBe("value");
-  await expectEmptyPlan(stack);
+scenario("no lockserver is made without the rights to seal it", single, async ({ lockserver, stack, program }) => {
+  const roles = [without("etcd", "create configmaps", "patch configmaps"), "volumes", "patch-volumes"];
+  const env = await holderOf(roles, lockserver.namespace);
+  expect(await failure(stack, "up", program(), { env })).toMatch('"create" and "patch" on "configmaps"');
+  expect(await lockserver.inventory()).toEqual([]);
 });
 
 scenario("an etcd that lost every volume is not reported as repaired", single, async (scene) => {

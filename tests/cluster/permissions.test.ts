@@ -1,5 +1,5 @@
-// Each role is enough for its job, with no other right. Where release 0.1.0 has a role, that one is tried, since
-// users have bound it. `npm run test:faults` proves that today's roles have no right to spare.
+// Each role is enough for its job, and a missing right is a refusal that names it. `npm run test:faults` proves that
+// the roles have no right to spare.
 
 import { Site } from "../faults/etcd-site";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, VITESS_LOCKSERVER } from "../faults/etcd-subjects";
@@ -8,24 +8,18 @@ import { runBy } from "../faults/roles/job";
 import { JOBS } from "../faults/roles/jobs";
 import { server } from "../faults/server-world";
 import { cli, declaredIn } from "../support/cli";
-import { createUser, grant, kube, unique } from "../support/cluster";
+import { createUser, kube, unique } from "../support/cluster";
 import type { Program } from "../support/description";
 import { Driver } from "../support/driver";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { scenario } from "../support/lockserver";
-import { hurried } from "../support/platform";
-import { envWithRoles, RELEASED, roleNames, roleOf } from "../support/roles";
+import { EARLIER_PREVIEW, ETCD_ROLES, holderOf, roleNames, roleOf, without } from "../support/roles";
 import { createClass, expectLive, storageClass } from "../support/storage-class";
 
-/** That release granted `get pods` and never used it. Its roles are tried without, so that they stand for today's too. */
-function rulesOf(role: string) {
-  const { rights } = roleOf(role, RELEASED);
-  rights.delete("get pods");
-  return [...rights.values()];
-}
-
-test.each(roleNames(RELEASED))("examples/rbac/%s.yaml grants all that the released role is tried with", (role) => {
-  expect([...roleOf(role).rights.values()]).toEqual(expect.arrayContaining(rulesOf(role)));
+test("examples/rbac/preview.yaml only reads, and opens no Secret, log or port-forward", () => {
+  const rights = [...roleOf("preview").rights.keys()];
+  expect(rights.filter((right) => !/^(get|list) \w+$/.test(right) || right.endsWith("secrets"))).toEqual([]);
+  expect(rights).toEqual(expect.arrayContaining([...EARLIER_PREVIEW.rights.keys()]));
 });
 
 test.each(roleNames())("every right in examples/rbac/%s.yaml has a job that needs it", (role) => {
@@ -33,22 +27,19 @@ test.each(roleNames())("every right in examples/rbac/%s.yaml has a job that need
   expect(new Set(needed)).toEqual(new Set(roleOf(role).rights.keys()));
 });
 
-/** The environment of a user who has the role, in one namespace or everywhere. */
-async function holderOf(role: string, namespace?: string) {
-  const { subject, kubeconfig } = await createUser();
-  await grant(subject, rulesOf(role), { namespace });
-  return { subject, env: { KUBECONFIG: kubeconfig } };
-}
+let reader: { env: Record<string, string> };
+beforeAll(async () => {
+  reader = { env: await holderOf([EARLIER_PREVIEW]) };
+});
 
-/** A step whose change is also previewed under the read-only role. */
+/** A step whose change is also previewed under the earlier read-only role. */
 async function previewedStep(stack: Driver, program: Program, changes: Record<string, string>, verify: () => unknown) {
-  const { env } = await holderOf("preview");
-  expect((await stack.preview(program, { env, refresh: true })).changes).toEqual(changes);
+  expect((await stack.preview(program, { ...reader, refresh: true })).changes).toEqual(changes);
   return step(stack, program, changes, verify);
 }
 
-test.concurrent("storage-class.yaml adopts, updates, replaces, renames and deletes a class", async () => {
-  const stack = new Driver(await holderOf("storage-class"));
+test.concurrent("classes.yaml adopts, updates, replaces, renames and deletes a class", async () => {
+  const stack = new Driver({ env: await holderOf(["classes"]) });
   const [name, renamed] = [unique("class"), unique("class")];
   await createClass(kube, name);
   const change = (action: string, args: any) =>
@@ -66,48 +57,52 @@ test.concurrent("storage-class.yaml adopts, updates, replaces, renames and delet
   ]);
 });
 
-test.concurrent.each([
-  ["etcd-lockserver", ETCD_LOCKSERVER],
-  ["vitess-lockserver", VITESS_LOCKSERVER],
-  ["etcd-cluster", ETCD_CLUSTER],
-])("%s.yaml, bound in one namespace, serves a whole life", async (role, subject) => {
-  const site = await Site.prepare(subject);
-  const holder = await holderOf(role, site.namespace);
-  const stack = hurried(new Driver(holder));
-  const change = (action: string, settings: any, value: "precious" | "") =>
-    previewedStep(
-      stack,
-      site.program({ volumeRetention: "Delete", ...settings }, { customTimeouts: undefined }),
-      { etcd: action },
-      () => site.expectRunning({ size: settings.size, value }),
-    );
-  try {
-    const { up } = await change("create", { size: "10Gi" }, "");
-    expect(up.warnings()).toMatch("its storage was not checked, which needs the right to list storageclasses");
-    await site.fill();
-    await change("update", { size: "20Gi", rolled: true }, "precious");
-    await change("replace", { size: "9Gi" }, "");
+test.concurrent.each([ETCD_LOCKSERVER, VITESS_LOCKSERVER, ETCD_CLUSTER])(
+  "$type: the roles serve a whole life",
+  async (subject) => {
+    const site = await Site.prepare(subject);
+    const stack = new Driver({ env: await holderOf(ETCD_ROLES, site.namespace) });
+    const change = (action: string, settings: any, value: "precious" | "") =>
+      previewedStep(
+        stack,
+        site.program({ volumeRetention: "Delete", ...settings }, { customTimeouts: undefined }),
+        { etcd: action },
+        () => site.expectRunning({ size: settings.size, value }),
+      );
+    try {
+      const env = await holderOf([without("etcd", "delete pods", "get pods/portforward"), "volumes"], site.namespace);
+      for (const command of ["preview", "up"] as const) {
+        const refusal = await failure(stack, command, site.program(), { env });
+        for (const right of ['"delete" on "pods"', '"get" on "pods/portforward"', '"patch" on "persistentvolumes"'])
+          expect(refusal).toMatch(right);
+      }
+      await site.expectOnly([]);
 
-    await grant(holder.subject, rulesOf("checks"));
-    const misspelt = site.program({ storageClassName: "no-such-class", volumeRetention: "Delete", size: "9Gi" });
-    expect((await stack.preview(misspelt)).warnings()).toMatch('"no-such-class", which does not exist');
+      await change("create", { size: "10Gi" }, "");
+      await site.fill();
+      await change("update", { size: "20Gi", rolled: true }, "precious");
+      await change("replace", { size: "9Gi" }, "");
 
-    await stack.up(site.program({ size: "9Gi" }));
-    await expectEmptyPlan(stack);
-    const claimUids = await site.claimUids();
-    await stack.destroy();
-    await site.expectOnly(claimUids);
-  } finally {
-    await site.remove();
-  }
-});
+      const misspelt = site.program({ storageClassName: "no-such-class", volumeRetention: "Delete", size: "9Gi" });
+      expect((await stack.preview(misspelt)).warnings()).toMatch('"no-such-class", which does not exist');
+
+      await stack.up(site.program({ size: "9Gi" }));
+      await expectEmptyPlan(stack);
+      const claimUids = await site.claimUids();
+      await stack.destroy();
+      await site.expectOnly(claimUids);
+    } finally {
+      await site.remove();
+    }
+  },
+);
 
 scenario(
-  "etcd-tls.yaml and etcd-snapshots.yaml add what TLS and snapshots need, and preview.yaml sees no false drift",
+  "etcd.yaml has what TLS and snapshots need, and a read-only role sees no false drift",
   { replicas: 1, volumeRetention: "Delete", tls: {} },
   async ({ lockserver: { namespace }, stack, program, className }) => {
-    const holding = async (...roles: string[]) => ({
-      env: await envWithRoles(namespace, ...roles.map((role) => `examples/rbac/${role}.yaml`)),
+    const holding = async (...lacked: string[]) => ({
+      env: await holderOf([without("etcd", ...lacked), "volumes", "patch-volumes"], namespace),
     });
     const namesOf = async (kind: "Secret" | "CronJob") =>
       (await kube.list(kind, namespace))
@@ -117,21 +112,19 @@ scenario(
     const backup = { schedule: "0 0 1 1 *", volumeClaimTemplate };
     const first = program({ backup });
 
-    expect(await failure(stack, "up", first, await holding("etcd-lockserver", "etcd-snapshots"))).toMatch(
-      `lack "get" and "list" on "secrets" in the namespace "${namespace}"`,
+    expect(await failure(stack, "up", first, await holding("get secrets", "list secrets"))).toMatch(
+      `"get" and "list" on "secrets" (API group core) in the namespace "${namespace}"`,
     );
-    expect(await failure(stack, "up", first, await holding("etcd-lockserver", "etcd-tls"))).toMatch(
-      /may not read "(cron)?jobs" and "(cron)?jobs" \(API group batch\)/,
+    expect(await failure(stack, "up", first, await holding("create cronjobs", "create jobs"))).toMatch(
+      /"create" on "cronjobs".*\n.*"create" on "jobs"/,
     );
     expect(await kube.list("PersistentVolumeClaim", namespace)).toEqual([]);
 
-    const deployer = await holding("etcd-lockserver", "etcd-tls", "etcd-snapshots");
-    const reader = await holding("preview");
+    const deployer = await holding();
     const change = async (action: string, settings: any, secrets: string[]) => {
       const preview = await stack.preview(program(settings), { ...reader, refresh: true });
       expect(preview.changes).toEqual({ topo: action });
       expect(preview.warnings()).toMatch("its certificates were not checked");
-      expect(preview.warnings()).not.toMatch("its snapshots were not checked");
       expect((await stack.up(program(settings), deployer)).changes).toEqual({ topo: action });
       expect([await namesOf("Secret"), await namesOf("CronJob")]).toEqual([secrets, ["topo-backup"]]);
       expect((await stack.refresh(reader)).drift).toEqual({});
@@ -153,31 +146,21 @@ scenario(
   },
 );
 
-test.concurrent("a role that names its class replaces it, unless others' labels need a note that it cannot read", async () => {
+test.concurrent("a role that names its class and may not list is refused, and nothing is written", async () => {
   const name = unique("class");
   const storageClasses = { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"] };
   const named = { ...storageClasses, resourceNames: [name], verbs: ["get", "patch", "delete"] };
   const { kubeconfig } = await createUser([{ ...storageClasses, verbs: ["create"] }, named]);
   const stack = new Driver({ env: { KUBECONFIG: kubeconfig } });
-  const program = (reclaimPolicy: string) => ({ [name]: storageClass({ reclaimPolicy }) });
-  await stack.up(program("Delete"));
-  await step(stack, program("Retain"), { [name]: "replace" }, () =>
-    expectLive(kube, name, { reclaimPolicy: "Retain" }),
-  );
-
-  const before = await kube.patch("StorageClass", name, { metadata: { labels: { theirs: "kept" } } });
-  expect(await failure(stack, "up", program("Delete"))).toMatch(/kube-storage-swap-.+ lack the permission "get"/);
-  const classes = (await kube.list("StorageClass")).filter((one) => JSON.stringify(one).includes(stack.project));
-  expect(classes.map(({ metadata }) => metadata)).toEqual([before.metadata]);
-  await kube.delete("StorageClass", name);
+  expect(await failure(stack, "up", { [name]: storageClass() })).toMatch('"list" on "storageclasses"');
+  expect(await kube.find("StorageClass", name)).toBeUndefined();
 });
 
 test.concurrent("StatefulSetVolumes writes nothing if it could not find its copy of the StatefulSet again", async () => {
   const { stack, program, namespace, cleanUp } = await WORKLOADS.StatefulSetVolumes.create(server);
   try {
-    const { rights } = roleOf("statefulset-volumes");
-    rights.delete("list controllerrevisions");
-    const blind = runBy({ KUBECONFIG: (await createUser([...rights.values()])).kubeconfig }, stack);
+    const roles = [without("statefulset-volumes", "list controllerrevisions"), "volumes"];
+    const blind = runBy(await holderOf(roles, namespace), stack);
     expect(await failure(blind, "up", program)).toMatch('lack the permission "list" on "controllerrevisions"');
     const claims = await kube.list("PersistentVolumeClaim", namespace);
     expect(claims.map(({ spec }) => spec.resources.requests.storage)).toEqual(["1Gi", "1Gi"]);
@@ -186,14 +169,14 @@ test.concurrent("StatefulSetVolumes writes nothing if it could not find its copy
   }
 });
 
-test.concurrent("import.yaml imports a class", async () => {
+test.concurrent("preview.yaml imports a class", async () => {
   const name = unique("class");
   await createClass(kube, name);
-  const { code, stdout } = await cli(["import", name], "", (await holderOf("import")).env);
+  const { code, stdout } = await cli(["import", name], "", await holderOf(["preview"]));
   expect([code, Object.keys(declaredIn(stdout))]).toEqual([0, [name]]);
 });
 
-test.concurrent("doctor.yaml leaves no check out", async () => {
-  const { stdout } = await cli(["doctor", "--json", "--namespace", "default"], "", (await holderOf("doctor")).env);
+test.concurrent("preview.yaml has every list that the doctor makes", async () => {
+  const { stdout } = await cli(["doctor", "--json", "--namespace", "default"], "", await holderOf(["preview"]));
   expect(JSON.parse(stdout).unreadable).toEqual([]);
 });

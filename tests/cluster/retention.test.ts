@@ -11,7 +11,7 @@ import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { type Scene, scenario, uidsOf, within } from "../support/lockserver";
 import { expectMembers } from "../support/members";
 import { EtcdIo, startOperators, Vitess } from "../support/operators";
-import { envWithRoles } from "../support/roles";
+import { holderOf, without } from "../support/roles";
 import { credentialsIn, ctl } from "../support/tls";
 
 const SINGLE = { replicas: 1 };
@@ -85,22 +85,20 @@ scenario(
   },
 );
 
-scenario("without the right to keep disks, each operation says what is not kept", SINGLE, async (scene) => {
+scenario("without the right to keep disks, a create, a move and a destroy are refused", SINGLE, async (scene) => {
   const { lockserver, stack, program } = scene;
-  Object.assign(stack.env, await envWithRoles(lockserver.namespace, "examples/rbac/etcd-lockserver.yaml"));
-  const notKept =
-    /keeps the claims data-topo-0, but cannot make sure of their disks.*lack "get" and "patch" on "persistentvolumes"/;
-  const { preview, up } = await step(stack, program(), { topo: "create" }, () => {});
-  expect(await policiesOf(await lockserver.disks())).toEqual(["Delete"]);
+  const roles = ["etcd", "volumes", without("patch-volumes", "patch persistentvolumes")];
+  const narrow = { env: await holderOf(roles, lockserver.namespace) };
+  const lack = '"patch" on "persistentvolumes"';
+  expect(await failure(stack, "up", program(), narrow)).toMatch(lack);
+  expect(await lockserver.inventory()).toEqual([]);
 
+  await stack.up(program());
+  const look = async () => [await lockserver.inventory(), await lockserver.identity()];
+  const before = await look();
   const moved = program({ storageClassName: await createFolderClass(), allowVolumeMigration: true });
-  expect(await failure(stack, "preview", moved)).toMatch(
-    /"persistentvolumes", which it needs to keep the volume of data-topo-0/,
-  );
-
-  const destroyed = await stack.destroy();
-  for (const result of [preview, up, destroyed]) expect(result.warnings()).toMatch(notKept);
-  expect(destroyed.output).not.toMatch("Their disks stay");
+  for (const next of [moved, {}]) expect(await failure(stack, "up", next, narrow)).toMatch(lack);
+  expect(await look()).toEqual(before);
 });
 
 scenario("a move keeps the old disk, and doctor gives the command that frees it", SINGLE, async (scene) => {

@@ -45,7 +45,10 @@ test.each([
   ["an administrator", undefined],
   ["credentials that cannot read namespaces", ["get", "list", "create", "patch", "delete"]],
 ])("StorageClass: the other cluster is refused, for %s", async (_who, verbs) => {
-  const rules = verbs && [{ apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs }];
+  const rules = verbs && [
+    { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs },
+    { apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["list"] },
+  ];
   const [here, there] = rules ? [await createUser(rules), await createUser(rules, second)] : [sandbox, second];
   const [stack, name] = [new Driver({ env: { KUBECONFIG: here.kubeconfig } }), unique("class")];
   await stack.up({ [name]: storageClass() });

@@ -6,8 +6,8 @@ import { watchClaimSpecs } from "../support/disks";
 import { createAttributesClass, type ForeignSet, scenario } from "../support/foreign-set";
 import { timeOut } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
-import { relayed } from "../support/platform";
-import { envWithRoles } from "../support/roles";
+import { type Relay, relayed } from "../support/platform";
+import { holderOf, without } from "../support/roles";
 
 const refresh = { refresh: true };
 const ONE = { replicas: 1 };
@@ -59,39 +59,54 @@ scenario(
   },
 );
 
-scenario(
-  "without the right to list attributes classes, a typo fails on the resizer's word",
-  ONE,
-  async (set, stack) => {
-    await set.apply(set.manifest({ data: "1Gi" }));
-    Object.assign(stack.env, await envWithRoles(set.namespace, "examples/rbac/statefulset-volumes.yaml"));
-    let aheadMs = 0;
-    const hurried = relayed(stack, {
-      aheadMs: () => aheadMs,
-      async sleep(milliseconds) {
-        if ((await statusOf(set)).modifyVolumeStatus) aheadMs += milliseconds;
-        await systemClock.sleep(10);
-      },
-    });
-    expect(await failure(hurried, "up", withAttributes(set, "typo"))).toMatch(
-      /cannot change its volumes.*data-db-0 .*"typo" \(Pending.*Create the VolumeAttributesClass "typo"/s,
-    );
-    expect((await templateOf(set)).volumeAttributesClassName).toBeUndefined();
+/** As before Kubernetes 1.34, where the classes can exist under a beta API that the provider does not read. */
+const hidingAttributesClasses: Relay = async ({ path }, send) => {
+  const response = await send();
+  if (path !== "/apis/storage.k8s.io/v1") return response;
+  return { ...response, text: response.text.replaceAll("volumeattributesclasses", "others") };
+};
 
-    const gold = await createAttributesClass();
-    await step(stack, withAttributes(set, gold), CREATE, async () =>
-      expect((await templateOf(set)).volumeAttributesClassName).toBe(gold),
-    );
-  },
-);
+scenario("without the right to list attributes classes, nothing is written", ONE, async (set, stack) => {
+  await set.apply(set.manifest({ data: "1Gi" }));
+  const roles = ["statefulset-volumes", without("volumes", "list volumeattributesclasses")];
+  const env = await holderOf(roles, set.namespace);
+  expect(await failure(stack, "up", withAttributes(set, "typo"), { env })).toMatch(
+    '"list" on "volumeattributesclasses"',
+  );
+  const specs = [(await set.claims())[0].spec, await templateOf(set)];
+  expect(specs.map((spec) => spec.volumeAttributesClassName)).toEqual([undefined, undefined]);
+});
+
+scenario("where attributes classes cannot be listed, a typo fails on the resizer's word", ONE, async (set, stack) => {
+  await set.apply(set.manifest({ data: "1Gi" }));
+  Object.assign(stack.env, await holderOf(["statefulset-volumes", "volumes"], set.namespace));
+  let aheadMs = 0;
+  const hurried = relayed(stack, {
+    relay: hidingAttributesClasses,
+    aheadMs: () => aheadMs,
+    async sleep(milliseconds) {
+      if ((await statusOf(set)).modifyVolumeStatus) aheadMs += milliseconds;
+      await systemClock.sleep(10);
+    },
+  });
+  expect(await failure(hurried, "up", withAttributes(set, "typo"))).toMatch(
+    /cannot change its volumes.*data-db-0 .*"typo" \(Pending.*Create the VolumeAttributesClass "typo"/s,
+  );
+  expect((await templateOf(set)).volumeAttributesClassName).toBeUndefined();
+
+  const gold = await createAttributesClass();
+  await step(stack, withAttributes(set, gold), CREATE, async () =>
+    expect((await templateOf(set)).volumeAttributesClassName).toBe(gold),
+  );
+});
 
 scenario(
   "an attributes class that nothing can confirm stays out of the template",
   { replicas: 0 },
   async (set, stack) => {
     await set.apply(set.manifest({ data: "1Gi" }));
-    const env = await envWithRoles(set.namespace, "examples/rbac/statefulset-volumes.yaml");
-    expect(await failure(stack, "up", withAttributes(set, "typo"), { env })).toMatch("cannot tell whether");
+    const unaware = relayed(stack, { relay: hidingAttributesClasses });
+    expect(await failure(unaware, "up", withAttributes(set, "typo"))).toMatch("cannot tell whether");
     expect((await templateOf(set)).volumeAttributesClassName).toBeUndefined();
   },
 );

@@ -5,7 +5,7 @@ import { reportOf } from "../support/gate";
 import { kill, killAfter, timeOut, writeOf } from "../support/interruptions";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { relayed } from "../support/platform";
-import { envWithRoles } from "../support/roles";
+import { holderOf } from "../support/roles";
 import { startWebhook } from "../support/webhook";
 
 const refresh = { refresh: true };
@@ -31,7 +31,7 @@ scenario(
     await eventually(async () => expect((await set.capacities())["data-db-6"]).toBe("9Gi"));
     const before = await set.identity();
 
-    Object.assign(stack.env, await envWithRoles(namespace, "examples/rbac/statefulset-volumes.yaml"));
+    Object.assign(stack.env, await holderOf(["statefulset-volumes", "volumes"], namespace));
     const { preview } = await step(stack, set.program({ data: "5Gi", wal: "2048Mi" }), { volumes: "create" }, () =>
       set.settled(),
     );

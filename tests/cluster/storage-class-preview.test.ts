@@ -1,8 +1,9 @@
 import { STORAGE_CLASS } from "../../provider/classes/storage-class/fields";
-import { createUser, kube, sandbox, unique } from "../support/cluster";
+import { kube, sandbox, unique } from "../support/cluster";
 import { unknown } from "../support/description";
 import { Driver } from "../support/driver";
 import { failure, step } from "../support/lifecycle";
+import { EARLIER_PREVIEW, holderOf, without } from "../support/roles";
 import { createClass, expectLive, PROVISIONER, storageClass, zones } from "../support/storage-class";
 
 const CLASSES = "/apis/storage.k8s.io/v1/storageclasses";
@@ -200,36 +201,29 @@ describe("unknown values", () => {
 });
 
 describe("rights", () => {
-  const onClasses = (...verbs: string[]) => [{ apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs }];
-
   test("read-only credentials preview a create, an update and a replace, and say what went unchecked", async () => {
-    const env = { KUBECONFIG: (await createUser(onClasses("get", "list"))).kubeconfig };
+    const env = await holderOf([EARLIER_PREVIEW]);
     expect((await stack.preview(program(), { env })).changes).toEqual({ sc: "create" });
     await stack.up();
     const update = await stack.preview(program({ allowVolumeExpansion: true }), { env, refresh: true });
     expect([update.changes, update.warnings()]).toEqual([{ sc: "update" }, ""]);
     const replace = await stack.preview(program({ reclaimPolicy: "Retain" }), { env, refresh: true });
     expect(replace.changes).toEqual({ sc: "replace" });
-    expect(replace.warnings()).toMatch(/not tried with a dry run.*right to list persistentvolumes/s);
+    expect(replace.warnings()).toMatch(/not tried with a dry run.*It has no existing volumes/s);
 
     expect(await failure(stack, "up", undefined, { env })).toMatch('lack the permission "create" on "storageclasses"');
     await expectLive(kube, name);
   });
 
-  test.each([[["get", "list"]], [["get"]]])(
-    "a role that writes and can %j classes is enough for their whole life",
-    async (reads) => {
-      const { kubeconfig } = await createUser(onClasses(...reads, "create", "patch", "delete"));
-      stack = new Driver({ env: { KUBECONFIG: kubeconfig } });
-      const life = [
-        [{}, "create"],
-        [{ allowVolumeExpansion: true }, "update"],
-        [{ reclaimPolicy: "Retain" }, "replace"],
-      ] as const;
-      for (const [args, action] of life)
-        await step(stack, program(args), { sc: action }, () => expectLive(kube, name, args));
-      await stack.destroy();
-      expect(await kube.find("StorageClass", name)).toBeUndefined();
-    },
-  );
+  test.each([
+    ["storageclasses", () => program({ allowVolumeExpansion: true })],
+    ["persistentvolumes", () => program({ reclaimPolicy: "Retain" })],
+    ["persistentvolumeclaims", () => ({})],
+  ])("a change that has to list %s is refused without that right", async (plural, changed) => {
+    await stack.up(program());
+    const before = await kube.get("StorageClass", name);
+    const env = await holderOf([without("classes", `list ${plural}`)]);
+    expect(await failure(stack, "up", changed(), { env })).toMatch(`lack the permission "list" on "${plural}"`);
+    expect(await kube.get("StorageClass", name)).toEqual(before);
+  });
 });

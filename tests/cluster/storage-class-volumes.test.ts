@@ -1,6 +1,3 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { parse } from "yaml";
 import { FaultProxy, statusAnswer } from "../../dev/proxy";
 import { kubeconfigFor } from "../../dev/sandbox/kubeconfig";
 import { buildReport } from "../../provider/cli/report/build";
@@ -9,6 +6,7 @@ import { createNamespace, createUser, kube, sandbox, scratchFile, unique } from 
 import type { Result } from "../support/description";
 import { Driver } from "../support/driver";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
+import { EARLIER_PREVIEW, type Role, rulesOf, without } from "../support/roles";
 import { createClass, PROVISIONER, storageClass } from "../support/storage-class";
 
 const CLAIM = "PersistentVolumeClaim";
@@ -40,9 +38,7 @@ const deleteClaim = (id: string) => kube.delete(CLAIM, `${name}-${id}`, namespac
 const setPolicy = (id: string, persistentVolumeReclaimPolicy: string) =>
   kube.patch(VOLUME, `${name}-${id}`, { spec: { persistentVolumeReclaimPolicy } });
 
-async function envWith(...roles: string[]) {
-  const rulesOf = (role: string) =>
-    parse(readFileSync(join(__dirname, `../../examples/rbac/${role}.yaml`), "utf8")).rules;
+async function envWith(...roles: (Role | string)[]) {
   const { token } = await createUser(roles.flatMap(rulesOf));
   return { KUBECONFIG: scratchFile(kubeconfigFor({ server: proxy.server, ca: sandbox.ca }, { token })) };
 }
@@ -96,12 +92,12 @@ describe("applyToExistingVolumes", () => {
 
   test("a refresh that may not list the volumes does not pass for one without drift", async () => {
     await stack.up(applying());
-    const driftUnder = async (...roles: string[]) => {
-      const { stdout } = await stack.preview(applying(), { refresh: true, env: await envWith(...roles) });
-      return buildReport(parsePreview(stdout), { failures: [] }).drift;
-    };
-    expect(await driftUnder("preview")).toEqual([]);
-    expect(await driftUnder("storage-class")).toMatchObject([{ notes: ["its persistentvolumes could not be listed"] }]);
+    const { stdout } = await stack.preview(applying(), { refresh: true, env: await envWith(EARLIER_PREVIEW) });
+    expect(buildReport(parsePreview(stdout), { failures: [] }).drift).toEqual([]);
+    const env = await envWith(without("preview", "list persistentvolumes"));
+    expect(await failure(stack, "preview", applying(), { refresh: true, env })).toMatch(
+      '"list" on "persistentvolumes"',
+    );
   });
 
   test("only the volumes that the class has provisioned follow it, under the example roles", async () => {
@@ -116,12 +112,12 @@ describe("applyToExistingVolumes", () => {
     expect(proxy.requests.filter(({ path }) => path.includes("persistentvolume"))).toEqual([]);
 
     const program = applying({ reclaimPolicy: "Retain", mountOptions: ["noatime"] });
-    const narrow = { env: await envWith("storage-class") };
-    expect((await stack.preview(program, narrow)).warnings()).toMatch(/"list" on "persistentvolumes".*fails before/);
-    expect(await failure(stack, "up", program, narrow)).toMatch('"list" on "persistentvolumes"');
+    const narrow = { env: await envWith("classes") };
+    for (const command of ["preview", "up"] as const)
+      expect(await failure(stack, command, program, narrow)).toMatch('"get" and "patch" on "persistentvolumes"');
     expect((await kube.get("StorageClass", name)).reclaimPolicy).toBe("Delete");
 
-    const env = await envWith("storage-class", "existing-volumes");
+    const env = await envWith("classes", "patch-volumes");
     const after = volumesAre({ a: "Retain noatime", b: "Retain noatime", static: "Delete", other: "Delete" });
     const { preview } = await step(stack, program, { fast: "replace" }, after, { env });
     expect(preview.warnings()).toMatch(/changes 2 existing volumes .* from Delete to Retain/);
@@ -234,11 +230,11 @@ describe("retiring a class", () => {
     expect(await failure(stack, "preview", renamed)).toMatch(/cannot be renamed.*1 claim still names it/);
     expect(await failure(stack, "up", renamed)).toMatch("cannot be renamed");
     expect(await kube.find("StorageClass", `${name}-new`)).toBeUndefined();
-    const env = await envWith("storage-class", "class-in-use");
+    const env = await envWith("classes");
     expect(await failure(stack, "up", {}, { env })).toMatch(/cannot be deleted.*1 claim still names it/);
 
     await deleteClaim("a");
-    const narrow = { env: await envWith("storage-class") };
+    const narrow = { env: await envWith(without("classes", "list persistentvolumeclaims")) };
     expect(await failure(stack, "up", {}, narrow)).toMatch('"list" on "persistentvolumeclaims"');
     expect(await kube.find("StorageClass", name)).toBeDefined();
     expect((await stack.destroy({ env })).warnings()).toBe("");

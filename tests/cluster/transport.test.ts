@@ -110,7 +110,8 @@ describe("a 401", () => {
 test("a 403 names the missing permission", async () => {
   const name = unique("class");
   const { kubeconfig } = await createUser([
-    { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["get", "create"] },
+    { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["get", "list", "create"] },
+    { apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["list"] },
   ]);
   const stack = new Driver({ env: { KUBECONFIG: kubeconfig } });
   await stack.up({ [name]: storageClass() });

@@ -1,22 +1,17 @@
 // Kubernetes' own protection controller runs in the sandbox. Everything is done with the example role alone.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { parse } from "yaml";
-import { createNamespace, createUser, eventually, kube, unique } from "../support/cluster";
+import { createNamespace, eventually, kube, unique } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { isWrite } from "../support/interruptions";
 import { failure, step } from "../support/lifecycle";
 import { relayed } from "../support/platform";
 import { modelOf } from "../support/previews";
+import { EARLIER_PREVIEW, holderOf, without } from "../support/roles";
 
 const KIND = "VolumeAttributesClass";
 const CLAIM = "PersistentVolumeClaim";
 const driverName = "disk.example.com";
 const size = { storage: "1Gi" };
 
-const rulesOf = (role: string) =>
-  parse(readFileSync(join(__dirname, `../../examples/rbac/${role}.yaml`), "utf8")).rules;
-const envOf = async (rules: any[]) => ({ KUBECONFIG: (await createUser(rules)).kubeconfig });
 const declare = (name: string, iops: unknown, args = {}, options?: object) => ({
   vac: { type: KIND, args: { metadata: { name }, driverName, parameters: { iops }, ...args }, options },
 });
@@ -42,7 +37,7 @@ async function expectClass(name: string, iops: string) {
 
 let env: { KUBECONFIG: string };
 beforeAll(async () => {
-  env = await envOf(rulesOf("volume-attributes-class"));
+  env = await holderOf(["classes"]);
 });
 
 test.concurrent("an unused class is adopted, patched, replaced with others' labels, and deleted", async () => {
@@ -70,9 +65,9 @@ test.concurrent("an unused class is adopted, patched, replaced with others' labe
     { type: KIND, name, action: "replace", notes: [expect.stringContaining("No existing volume changes")] },
   ]);
 
-  const blind = await envOf(rulesOf("volume-attributes-class").slice(0, 1));
-  expect(await failure(stack, "up", declare(name, 3), { env: blind })).toMatch(/right to list persistentvolumeclaims/);
-  expect(await failure(stack, "up", {}, { env: blind })).toMatch(/right to list persistentvolumeclaims/);
+  const blind = await holderOf([without("classes", "list persistentvolumeclaims")]);
+  expect(await failure(stack, "up", declare(name, 3), { env: blind })).toMatch('"list" on "persistentvolumeclaims"');
+  expect(await failure(stack, "up", {}, { env: blind })).toMatch('"list" on "persistentvolumeclaims"');
   await expectClass(name, "2");
   await stack.destroy();
   expect(await kube.find(KIND, name)).toBeUndefined();
@@ -96,7 +91,7 @@ test.concurrent.each(["a claim that asks for it", "a claim that is changing to i
       });
     const inUse = `in use by ${user === "a volume" ? `the volume "${name}"` : `the claim "${namespace}/data"`}`;
 
-    const reader = { env: await envOf(rulesOf("preview")) };
+    const reader = { env: await holderOf([EARLIER_PREVIEW]) };
     expect(await failure(stack, "preview", declare(name, 2), reader)).toContain(
       `cannot be replaced, because it is ${inUse}`,
     );

@@ -1,21 +1,15 @@
 // Only this file installs the snapshot class's CRD, so its first test meets a cluster without it.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { parse } from "yaml";
 import { cli } from "../support/cli";
-import { createUser, kube, unique } from "../support/cluster";
+import { kube, unique } from "../support/cluster";
 import { definitionOf, installDefinition } from "../support/definitions";
 import { Driver } from "../support/driver";
 import { expectEmptyPlan, failure, step } from "../support/lifecycle";
 import { modelOf } from "../support/previews";
+import { EARLIER_PREVIEW, holderOf } from "../support/roles";
 
 const KIND = "VolumeSnapshotClass";
 const DEFAULT = "snapshot.storage.kubernetes.io/is-default-class";
 
-async function envOf(role: string) {
-  const { rules } = parse(readFileSync(join(__dirname, `../../examples/rbac/${role}.yaml`), "utf8"));
-  return { KUBECONFIG: (await createUser(rules)).kubeconfig };
-}
 const snapshotClass = (driver: string, args = {}) => ({
   type: KIND,
   args: { driver, deletionPolicy: "Delete", ...args },
@@ -37,7 +31,7 @@ function programOf(module: string) {
 let env: { KUBECONFIG: string };
 let importer: { KUBECONFIG: string };
 beforeAll(async () => {
-  [env, importer] = await Promise.all([envOf("volume-snapshot-class"), envOf("import")]);
+  [env, importer] = await Promise.all([holderOf(["classes"]), holderOf(["preview"])]);
 });
 
 test("a missing CRD warns at preview, and fails the update and import with what to install", async () => {
@@ -65,7 +59,9 @@ describe("with the CRD", () => {
     };
     const edited = { driver: name, deletionPolicy: "Retain", parameters: { fast: "true" } };
     const program = { [name]: snapshotClass(name, { ...edited, parameters: { fast: true }, isDefault: true }) };
-    expect((await stack.preview(program, { env: await envOf("preview") })).changes).toEqual({ [name]: "update" });
+    expect((await stack.preview(program, { env: await holderOf([EARLIER_PREVIEW]) })).changes).toEqual({
+      [name]: "update",
+    });
     const { preview } = await step(stack, program, { [name]: "update" }, isLive(edited, "true"));
     expect(preview.warnings()).toContain("Existing snapshots keep their old deletion policy");
 

@@ -2,11 +2,12 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { createUser, grant, type Rule } from "./cluster";
-import type { Driver } from "./driver";
 
 const ROOT = join(__dirname, "../..");
-export const EXAMPLES = "examples/rbac";
-export const RELEASED = "tests/fixtures/format-1/rbac";
+const EXAMPLES = "examples/rbac";
+
+/** What the three etcd resources need. */
+export const ETCD_ROLES = ["etcd", "volumes", "patch-volumes"];
 
 export interface Role {
   /** One rule for each verb on each resource, by a name such as `get pods/log`. */
@@ -15,8 +16,8 @@ export interface Role {
   isNamespaced: boolean;
 }
 
-export function roleNames(folder = EXAMPLES) {
-  return readdirSync(join(ROOT, folder)).map((file) => file.replace(".yaml", ""));
+export function roleNames() {
+  return readdirSync(join(ROOT, EXAMPLES)).map((file) => file.replace(".yaml", ""));
 }
 
 function readRole(file: string): Role {
@@ -34,28 +35,28 @@ function readRole(file: string): Role {
   return { rights, isNamespaced: /\bRoleBinding\b/.test(text) };
 }
 
-export const roleOf = (name: string, folder = EXAMPLES) => readRole(`${folder}/${name}.yaml`);
+export const roleOf = (name: string) => readRole(`${EXAMPLES}/${name}.yaml`);
 
-export const rulesOf = (name: string, folder = EXAMPLES) => [...roleOf(name, folder).rights.values()];
+/** It may list neither quotas nor nodes. */
+export const EARLIER_PREVIEW = readRole("tests/fixtures/rbac/earlier-preview.yaml");
+
+export function without(name: string, ...rights: string[]) {
+  const role = roleOf(name);
+  for (const right of rights) if (!role.rights.delete(right)) throw new Error(`${name}.yaml does not grant ${right}.`);
+  return role;
+}
+
+/** The role with a RoleBinding, whatever its comment says. */
+export const inOneNamespace = (name: string): Role => ({ ...roleOf(name), isNamespaced: true });
+
+const roleFor = (role: Role | string) => (typeof role === "string" ? roleOf(role) : role);
+
+export const rulesOf = (role: Role | string) => [...roleFor(role).rights.values()];
 
 /** The environment of a user who has these roles, each bound in the way that its comment says. */
-export async function holderOf(roles: Role[], namespace?: string) {
+export async function holderOf(roles: (Role | string)[], namespace?: string) {
   const { subject, kubeconfig } = await createUser();
-  for (const { rights, isNamespaced } of roles) {
-    if (rights.size > 0) await grant(subject, [...rights.values()], isNamespaced ? { namespace } : {});
-  }
+  const bind = (role: Role) => grant(subject, rulesOf(role), role.isNamespaced ? { namespace } : {});
+  await Promise.all(roles.map(roleFor).map(bind));
   return { KUBECONFIG: kubeconfig };
-}
-
-/** The environment of a user who has the roles in these files, in one namespace. */
-export function envWithRoles(namespace: string, ...files: string[]) {
-  return holderOf(
-    files.map((file) => ({ ...readRole(file), isNamespaced: true })),
-    namespace,
-  );
-}
-
-/** From now on the stack has the rights that format 1 asked for, which include no ConfigMap and no port-forward. */
-export async function useFormat1Role(stack: Driver, namespace: string) {
-  Object.assign(stack.env, await envWithRoles(namespace, `${RELEASED}/etcd-lockserver.yaml`));
 }

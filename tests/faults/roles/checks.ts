@@ -1,18 +1,18 @@
-// The jobs that only read: previews, and the checks that a role makes possible.
+// The jobs that prove the rights to read: previews, warnings and the causes of a failure.
 import { FaultProxy } from "../../../dev/proxy";
 import { eventually, kube, sandbox, unique } from "../../support/cluster";
 import type { Program } from "../../support/description";
 import { Driver } from "../../support/driver";
-import { kill } from "../../support/interruptions";
+import { timeOut } from "../../support/interruptions";
 import { type Relay, relayed } from "../../support/platform";
+import { ETCD_ROLES } from "../../support/roles";
 import { storageClass } from "../../support/storage-class";
 import { Site } from "../etcd-site";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, lockserverOf, NAME, VITESS_LOCKSERVER } from "../etcd-subjects";
-import { backupOf } from "../lockserver";
-import { CLASSES, WORKLOADS } from "../resources";
+import { CLASSES } from "../resources";
 import type { Scenario } from "../scenario";
 import { server } from "../server-world";
-import { accountOf, denied, type Env, each, type Job, runBy, type Scene } from "./job";
+import { accountOf, denied, type Env, type Job, runBy, type Scene } from "./job";
 
 const DAY_MS = 24 * 3600_000;
 
@@ -36,20 +36,9 @@ function onSite(subject = ETCD_LOCKSERVER, settingsOf = async (_site: Site) => (
   };
 }
 
-/** Only a refresh can find what a killed update has left, which it wrote to `plural`. The edit is undone since. */
-function afterKill(scenario: Scenario, plural: string, undo: (args: any) => object) {
-  return async (): Promise<Scene> => {
-    const { stack, program, cleanUp } = await scenario(server);
-    await kill(stack, program, ({ path }) => path.includes(plural));
-    const [[name, declaration]] = Object.entries(program);
-    return { run: previewing(stack, { [name]: { ...declaration, args: undo(declaration.args) } }), cleanUp };
-  };
-}
-
-async function withoutRoster(): Promise<Scene> {
+async function runningLockserver(): Promise<Scene> {
   const [site, stack] = [await Site.prepare(ETCD_LOCKSERVER), server.stack()];
   await stack.up(site.program());
-  await kube.delete("ConfigMap", `${NAME}-roster`, site.namespace);
   return { run: previewing(stack, site.program()), cleanUp: () => site.remove() };
 }
 
@@ -60,30 +49,6 @@ function deletedByHand(scenario: Scenario) {
     await eventually(async () => expect((await server.stack(stack).refresh()).drift).toEqual({ class: "deleted" }));
     return { run: previewing(stack, program) };
   };
-}
-
-/** Says whether a refresh has asked for the class by name, which one list for all of a stack's classes spares it. */
-function refreshOf(scenario: Scenario) {
-  return async (): Promise<Scene> => {
-    const { stack, path, cleanUp } = await scenario(server);
-    const run = async (env: Env) => {
-      let source = "the list";
-      const relay: Relay = (request, send) => {
-        if (request.path === path) source = "a request of its own";
-        return send();
-      };
-      const { ok, output } = accountOf(await relayed(runBy(env, stack), { relay }).refresh({ mayFail: true }));
-      return { ok, output: `${output}\nThe class came from ${source}.` };
-    };
-    return { run, cleanUp };
-  };
-}
-
-function twoDefaults(type: string, args: object) {
-  const declaration = { type, args: { ...args, isDefault: true } };
-  return async () => ({
-    run: previewing(new Driver(), { [unique("one")]: declaration, [unique("two")]: declaration }),
-  });
 }
 
 async function inTwoZones(): Promise<Scene> {
@@ -124,123 +89,130 @@ async function timingOut(): Promise<Scene> {
   return { namespace: site.namespace, run, cleanUp: () => site.remove() };
 }
 
-/** The class is gone, and the cluster had another address when it was made. */
-async function atNewAddress(): Promise<Scene> {
-  const [proxy, name] = [await FaultProxy.start(sandbox), unique("class")];
-  const stack = new Driver({ env: { KUBECONFIG: proxy.kubeconfig } });
-  await stack.up({ [name]: storageClass() }).finally(() => proxy.stop());
-  await kube.delete("StorageClass", name);
-  return { run: previewing(stack, {}) };
+/** No resizer takes the claim up, and only an event says why. */
+async function growingInVain(): Promise<Scene> {
+  const site = await Site.prepare(ETCD_LOCKSERVER, { parameters: { expansion: "none" } });
+  const { namespace, storageClassName } = site;
+  const labels = { app: NAME };
+  const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+  await kube.create("StatefulSet", {
+    metadata: { name: NAME, namespace },
+    spec: {
+      serviceName: NAME,
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: { containers: [{ name: NAME, image: "example.com/db:1" }] } },
+      volumeClaimTemplates: [{ metadata: { name: "data" }, spec }],
+    },
+  });
+  const claim = async () => (await site.claims())[0];
+  await eventually(async () => expect((await claim()).status.phase).toBe("Bound"));
+  const { name, uid } = (await claim()).metadata;
+  const involvedObject = { kind: "PersistentVolumeClaim", name, namespace, uid };
+  const event = { involvedObject, type: "Warning", reason: "Stalled", message: "no resizer" };
+  await kube.create("Event", { metadata: { name, namespace }, ...event });
+  const args = { statefulSet: { name: NAME, namespace }, storage: { data: "2Gi" } };
+  const run = async (env: Env) => ({
+    ok: false,
+    output: await timeOut(new Driver({ env }), { volumes: { type: "StatefulSetVolumes", args } }, () =>
+      site.expectRequests("2Gi"),
+    ),
+  });
+  return { namespace, run, cleanUp: () => site.remove() };
 }
 
-const SECOND_DEFAULT = { loses: /is a second default class/ };
-const COUNT = { "list persistentvolumes": { loses: /It has no existing volumes/ } };
-const PLANS_UPDATE = { loses: /"update"/ };
-const twoStorageDefaults = twoDefaults("StorageClass", storageClass().args);
-const twoSnapshotDefaults = twoDefaults("VolumeSnapshotClass", { driver: "two.example.com", deletionPolicy: "Delete" });
+/** An operator's etcd exits, and only its log says why. The update's time runs out once the log has been denied. */
+async function rejectingFlag(): Promise<Scene> {
+  const site = await Site.prepare(VITESS_LOCKSERVER);
+  const run = async (env: Env) => {
+    let aheadMs = 0;
+    const relay: Relay = async (request, send) => {
+      const response = await send();
+      if (request.path.includes("/log") && response.status === 403) aheadMs = DAY_MS;
+      return response;
+    };
+    const stack = relayed(new Driver({ env }), { relay, aheadMs: () => aheadMs });
+    return accountOf(await stack.up(site.program({ extraFlags: { nope: "1" } }), { mayFail: true }));
+  };
+  return { namespace: site.namespace, run, cleanUp: () => site.remove() };
+}
 
-const job = (role: string, name: string, prepare: Job["prepare"], needs?: Job["needs"], more?: Partial<Job>): Job => ({
-  role,
-  name,
-  prepare,
-  needs,
-  isHarmless: true,
-  ...more,
-});
-const beside = (role: string) => ({ beside: [role] });
+/** The resource has no object in the cluster, which had another address when the resource was made. */
+function atNewAddress(declaration: Program[string]) {
+  return async (): Promise<Scene> => {
+    const [proxy, name] = [await FaultProxy.start(sandbox), unique("resource")];
+    const stack = new Driver({ env: { KUBECONFIG: proxy.kubeconfig } });
+    await stack.up({ [name]: declaration }).finally(() => proxy.stop());
+    await kube.delete("StorageClass", name);
+    return { namespace: "default", run: previewing(stack, {}) };
+  };
+}
+
+const SAME_CLUSTER = { "get namespaces": { fails: /created in another cluster/ } };
+const EVENT = { "list events": { loses: /event \w+: / } };
+const FAILING = { refuses: true, isHarmless: false };
+const FOR_ETCD = ["volumes", "etcd", "patch-volumes"];
+const ABSENT_SET = { statefulSet: { name: "absent", namespace: "default" }, storage: { data: "1Gi" } };
+
+const job = (
+  [role, ...beside]: string[],
+  name: string,
+  prepare: Job["prepare"],
+  needs?: Job["needs"],
+  more?: Partial<Job>,
+): Job => ({ role, beside, name, prepare, needs, isHarmless: true, ...more });
 
 export const CHECK_JOBS: Job[] = [
-  ...["volume-attributes-class", "preview"].map((role) =>
-    job(role, "one list for all attributes classes", refreshOf(CLASSES.VolumeAttributesClass.update), {
-      "list volumeattributesclasses": { loses: /came from the list/ },
-    }),
+  job(["classes"], "a cluster's new address", atNewAddress(storageClass()), SAME_CLUSTER),
+  job(
+    ["volumes", "statefulset-volumes"],
+    "a cluster's new address",
+    atNewAddress({ type: "StatefulSetVolumes", args: ABSENT_SET }),
+    SAME_CLUSTER,
   ),
-  job("storage-class", "a second default", twoStorageDefaults, { "list storageclasses": SECOND_DEFAULT }),
-  job("volume-snapshot-class", "a second default", twoSnapshotDefaults, {
-    "list volumesnapshotclasses": SECOND_DEFAULT,
-  }),
+  job(
+    FOR_ETCD,
+    "misspelt classes",
+    onSite(ETCD_LOCKSERVER, async () => ({ storageClassName: "typo", volume: { volumeAttributesClassName: "typo" } })),
+    denied({ storageclasses: "list", volumeattributesclasses: "list", persistentvolumes: "list" }),
+  ),
+  job(FOR_ETCD, "zones", inTwoZones, { "list nodes": { loses: /on a cluster with the zones/ } }),
+  job(ETCD_ROLES, "the cause of a timeout", timingOut, EVENT, FAILING),
+  job(ETCD_ROLES, "a rejected flag", rejectingFlag, { "get pods/log": { loses: /not defined: -nope/ } }, FAILING),
+  job(["statefulset-volumes", "volumes"], "the cause of a timeout", growingInVain, EVENT, FAILING),
 
-  job(
-    "checks",
-    "a misspelt class",
-    onSite(ETCD_LOCKSERVER, async () => ({ storageClassName: "no-such-class" })),
-    { "list storageclasses": { loses: /"no-such-class", which does not exist/ } },
-    beside("etcd-lockserver"),
+  ...Object.entries(CLASSES).map(([type, { update }]) =>
+    job(["preview"], `a deleted ${type}`, deletedByHand(update), denied({ [`${type.toLowerCase()}es`]: "get" })),
   ),
   job(
-    "checks",
-    "a misspelt attributes class",
-    onSite(ETCD_LOCKSERVER, async () => ({ volume: { volumeAttributesClassName: "no-such-class" } })),
-    { "list volumeattributesclasses": { loses: /"no-such-class", which does not exist/ } },
-    beside("etcd-lockserver"),
+    ["preview"],
+    "an attributes class's users",
+    previewOf(CLASSES.VolumeAttributesClass.replace),
+    denied({ persistentvolumes: "list" }),
   ),
-  job("checks", "a count of volumes", previewOf(CLASSES.StorageClass.replace), COUNT, beside("storage-class")),
+  job(["preview"], "existing volumes", previewOf(CLASSES.StorageClass["volumes to Delete"])),
   job(
-    "checks",
-    "zones",
-    inTwoZones,
-    { "list nodes": { loses: /on a cluster with the zones/ } },
-    beside("etcd-lockserver"),
-  ),
-  job(
-    "checks",
+    ["preview"],
     "a quota",
     onSite(lockserverOf(3), addQuota),
     { "list resourcequotas": { loses: /for its claims together/ } },
-    { ...beside("etcd-lockserver"), refuses: true },
+    { refuses: true },
   ),
   job(
-    "checks",
-    "the cause of a timeout",
-    timingOut,
-    { "list events": { loses: /event \w+: / } },
-    { ...beside("etcd-lockserver"), refuses: true, isHarmless: false },
-  ),
-  job(
-    "checks",
-    "a cluster's new address",
-    atNewAddress,
-    { "get namespaces": { fails: /created in another cluster/ } },
-    beside("storage-class"),
-  ),
-
-  job("preview", "a second default", twoStorageDefaults, { "list storageclasses": SECOND_DEFAULT }),
-  job("preview", "a second default for snapshots", twoSnapshotDefaults, {
-    "list volumesnapshotclasses": SECOND_DEFAULT,
-  }),
-  job("preview", "a count of volumes", previewOf(CLASSES.StorageClass.replace), COUNT),
-  ...Object.entries(CLASSES).map(([type, { update }]) =>
-    job("preview", `a deleted ${type}`, deletedByHand(update), denied({ [`${type.toLowerCase()}es`]: "get" })),
-  ),
-  job("preview", "an attributes class's users", previewOf(CLASSES.VolumeAttributesClass.replace)),
-  job("preview", "existing volumes", previewOf(CLASSES.StorageClass["volumes to Delete"])),
-  job(
-    "preview",
+    ["preview"],
     "an EtcdLockserver",
-    onSite(ETCD_LOCKSERVER, async (site) => ({ createNetworkPolicy: true, backup: backupOf(site) })),
-    {
-      ...denied({
-        statefulsets: "get",
-        services: "get",
-        poddisruptionbudgets: "get",
-        networkpolicies: "get",
-        persistentvolumeclaims: "get list",
-        pods: "list",
-      }),
-      "get persistentvolumes": { warns: /cannot make sure of their disks/ },
-      ...each({ cronjobs: "get", jobs: "list" }, () => ({ warns: /its snapshots were not checked/ })),
-    },
+    runningLockserver,
+    denied({
+      statefulsets: "get",
+      services: "get",
+      configmaps: "get",
+      poddisruptionbudgets: "get",
+      networkpolicies: "get",
+      cronjobs: "get",
+      controllerrevisions: "list",
+      persistentvolumeclaims: "get",
+      persistentvolumes: "get",
+    }),
   ),
-  job("preview", "a VitessLockserver", onSite(VITESS_LOCKSERVER), denied({ etcdlockservers: "get" })),
-  job("preview", "an EtcdCluster", onSite(ETCD_CLUSTER), denied({ etcdclusters: "get" })),
-  job("preview", "a deleted roster", withoutRoster, { "get configmaps": PLANS_UPDATE }),
-  job(
-    "preview",
-    "an unfinished StatefulSetVolumes",
-    afterKill(WORKLOADS.StatefulSetVolumes.update, "controllerrevisions", (args) => ({
-      ...args,
-      storage: { data: "1Gi" },
-    })),
-    { "list controllerrevisions": PLANS_UPDATE },
-  ),
+  job(["preview"], "a VitessLockserver", onSite(VITESS_LOCKSERVER), denied({ etcdlockservers: "get" })),
+  job(["preview"], "an EtcdCluster", onSite(ETCD_CLUSTER), denied({ etcdclusters: "get" })),
 ];

@@ -74,11 +74,9 @@ const socketTo = (resource: string) =>
   each({ [resource]: "get create" }, (verb) => ({ fails: new RegExp(resource), since: verb === "create" ? 35 : 0 }));
 
 const LISTED_BY_DOCTOR = [
-  "persistentvolumes",
-  "nodes",
+  "persistentvolumeclaims",
   "pods",
   "events",
-  "storageclasses",
   "statefulsets",
   "cronjobs",
   "jobs",
@@ -89,27 +87,36 @@ const LISTED_BY_DOCTOR = [
 
 export const COMMAND_JOBS: Job[] = [
   {
-    role: "import",
-    name: "each kind of class",
+    role: "preview",
+    name: "import",
     prepare: importing,
     isHarmless: true,
     needs: denied({ storageclasses: "list", volumeattributesclasses: "list", volumesnapshotclasses: "list" }),
   },
   {
-    role: "doctor",
-    name: "every check",
+    role: "preview",
+    name: "doctor in one namespace",
     prepare: examining,
     isHarmless: true,
-    needs: {
-      ...denied({ persistentvolumeclaims: "list" }),
-      ...Object.fromEntries(
-        LISTED_BY_DOCTOR.map((kind) => [`list ${kind}`, { warns: new RegExp(`may not list ${kind},`) }]),
-      ),
-      "get pods/log": { warns: /may not get pods\/log/ },
-    },
+    needs: denied(Object.fromEntries(LISTED_BY_DOCTOR.map((kind) => [kind, "list"]))),
   },
   {
-    role: "doctor",
+    role: "preview",
+    name: "doctor",
+    prepare: async () => ({ run: running(["doctor"]) }),
+    isHarmless: true,
+    needs: denied({ nodes: "list" }),
+  },
+  {
+    role: "etcd-admin",
+    name: "doctor",
+    beside: ["preview"],
+    prepare: examining,
+    isHarmless: true,
+    needs: { "get pods/log": { warns: /may not get pods\/log/ } },
+  },
+  {
+    role: "preview",
     name: "a misspelt namespace",
     prepare: async () => ({ run: running(["doctor", "--namespace", "no-such-namespace"]) }),
     refuses: true,
@@ -127,11 +134,11 @@ export const COMMAND_JOBS: Job[] = [
     },
   },
   {
-    role: "upload",
-    name: "into a new claim",
+    role: "etcd-admin",
+    name: "upload into a new claim",
     prepare: uploading,
     needs: {
-      ...denied({ persistentvolumeclaims: "get create", pods: "get create", statefulsets: "list" }),
+      ...denied({ persistentvolumeclaims: "create", pods: "get create", statefulsets: "list" }),
       ...socketTo("pods/attach"),
       "delete pods": { warns: /permission "delete" on "pods"/ },
     },

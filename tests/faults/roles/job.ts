@@ -3,7 +3,7 @@ import { sandbox } from "../../support/cluster";
 import type { Result } from "../../support/description";
 import { Driver } from "../../support/driver";
 import { expectEmptyPlan } from "../../support/lifecycle";
-import { holderOf, roleOf } from "../../support/roles";
+import { holderOf, without } from "../../support/roles";
 import type { Scenario } from "../scenario";
 import { server } from "../server-world";
 
@@ -49,7 +49,7 @@ export function each(rights: Record<string, string>, symptomOf: (verb: string, r
 
 /** Without each of these, the job fails with a message that names it. */
 export const denied = (rights: Record<string, string>) =>
-  each(rights, (verb, resource) => ({ fails: new RegExp(`permission "${verb}" on "${resource}"`) }));
+  each(rights, (verb, resource) => ({ fails: new RegExp(`"${verb}" on "${resource}"`) }));
 
 export const accountOf = ({ ok, output, changes }: Result) => ({ ok, output: output + JSON.stringify(changes) });
 
@@ -80,10 +80,8 @@ async function withScene(job: Job, use: (scene: Scene) => Promise<void>) {
   await use(scene).finally(() => scene.cleanUp?.());
 }
 
-function holding({ role, beside = [] }: Job, { namespace }: Scene, without?: string) {
-  const roles = [role, ...beside].map((name) => roleOf(name));
-  if (without) expect([without, roles[0].rights.delete(without)]).toEqual([without, true]);
-  return holderOf(roles, namespace);
+function holding({ role, beside = [] }: Job, { namespace }: Scene, ...lacked: string[]) {
+  return holderOf([without(role, ...lacked), ...beside], namespace);
 }
 
 const patternOf = (symptom: Symptom) =>

@@ -1,15 +1,16 @@
-# Optional and read-only: the storage checks, and the causes of a timeout.
+# What a StatefulSetVolumes and the three etcd resources read outside their namespace. Read-only.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: kube-storage-checks
+  name: kube-storage-volumes
 rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, volumeattributesclasses]
     verbs: [list]
+  # For static volumes that could serve a claim, and for the zones of the cluster.
   - apiGroups: [""]
-    resources: [persistentvolumes, nodes, events, resourcequotas]
+    resources: [persistentvolumes, nodes]
     verbs: [list]
   # To tell apart two clusters that share a CA.
   - apiGroups: [""]
