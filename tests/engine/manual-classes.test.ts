@@ -83,7 +83,7 @@ test("moving the default class leaves one default, and the old class in place", 
   await project.expectEmptyPlan();
 });
 
-test("the commands that bind a role give its rights in one namespace", async () => {
+test("the commands that bind the roles give etcd's rights in one namespace, and those on volumes everywhere", async () => {
   await kube.create("Namespace", { metadata: { name: "vitess" } });
   const project = await followPage("docs/permissions.md", {
     sandbox,
@@ -97,4 +97,6 @@ test("the commands that bind a role give its rights in one namespace", async () 
   const mayDeploy = "kubectl auth can-i create statefulsets --as system:serviceaccount:ci:deployer";
   await eventually(() => project.run(`${mayDeploy} -n vitess`));
   await project.run(`${mayDeploy} -n default`, "1");
+  for (const verb of ["list", "patch"])
+    await eventually(() => project.run(`kubectl auth can-i ${verb} pv --as system:serviceaccount:ci:deployer`));
 });
