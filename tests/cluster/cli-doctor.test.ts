@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { parse } from "yaml";
 import { Kube } from "../../dev/kube";
 import { FaultProxy } from "../../dev/proxy";
 import { type Sandbox, startSandbox } from "../../dev/sandbox";

@@ -185,7 +185,8 @@ describe("applyToExistingVolumes", () => {
     proxy.reset();
     await stack.preview(program);
     expect(volumeLists().map(({ query }) => query.get("limit"))).toEqual(["500"]);
-    expect(proxy.requests.length).toBeLessThan(8);
+    const reviews = proxy.requests.filter(({ path }) => path.endsWith("/selfsubjectaccessreviews"));
+    expect([reviews.length, proxy.requests.length - reviews.length]).toEqual([4, 4]);
 
     const killed = new Promise<never>((_, kill) => {
       proxy.intercept = (request) => {
