@@ -108,7 +108,7 @@ async function growingInVain(): Promise<Scene> {
   await eventually(async () => expect((await claim()).status.phase).toBe("Bound"));
   const { name, uid } = (await claim()).metadata;
   const involvedObject = { kind: "PersistentVolumeClaim", name, namespace, uid };
-  const event = { involvedObject, type: "Warning", reason: "Stalled", message: "no resizer" };
+  const event = { involvedObject, type: "Warning", reason: "Stalled", message: "the driver is down" };
   await kube.create("Event", { metadata: { name, namespace }, ...event });
   const args = { statefulSet: { name: NAME, namespace }, storage: { data: "2Gi" } };
   const run = async (env: Env) => ({
@@ -127,7 +127,10 @@ async function rejectingFlag(): Promise<Scene> {
     let aheadMs = 0;
     const relay: Relay = async (request, send) => {
       const response = await send();
-      if (request.path.includes("/log") && response.status === 403) aheadMs = DAY_MS;
+      if (!request.path.includes("/log?")) return response;
+      // The sandbox's node serves no logs, so the API server only decides whether this one may be read.
+      if (response.status !== 403) return { ...response, status: 200, text: "flag provided but not defined: -nope\n" };
+      aheadMs = DAY_MS;
       return response;
     };
     const stack = relayed(new Driver({ env }), { relay, aheadMs: () => aheadMs });

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { cli } from "../../support/cli";
 import { kube, sandbox, unique } from "../../support/cluster";
 import { Site } from "../etcd-site";
-import { ETCD_LOCKSERVER, NAME } from "../etcd-subjects";
+import { ETCD_LOCKSERVER, lockserverOf, NAME } from "../etcd-subjects";
 import { backupOf } from "../lockserver";
 import { CLASSES } from "../resources";
 import { server } from "../server-world";
@@ -24,9 +24,9 @@ function running(...commands: string[][]): Scene["run"] {
   };
 }
 
-function onSite(commandsFor: (site: Site) => Promise<string[][]>) {
+function onSite(commandsFor: (site: Site) => Promise<string[][]>, subject = ETCD_LOCKSERVER) {
   return async (): Promise<Scene> => {
-    const site = await Site.prepare(ETCD_LOCKSERVER);
+    const site = await Site.prepare(subject);
     return { namespace: site.namespace, run: running(...(await commandsFor(site))), cleanUp: () => site.remove() };
   };
 }
@@ -54,6 +54,7 @@ const examining = onSite(async (site) => {
   return [["doctor", "--namespace", site.namespace]];
 });
 
+/** A lone member stays in the client Service, so its pod is never patched. */
 const administering = onSite(async (site) => {
   await site.start(server.stack(), { tls: {} });
   const id = `${site.namespace}/${NAME}`;
@@ -61,7 +62,7 @@ const administering = onSite(async (site) => {
     ["defrag", id],
     ["snapshot", id, "--overwrite", "--output", join(sandbox.dir, unique("snapshot"))],
   ];
-});
+}, lockserverOf(3));
 
 const uploading = onSite(async ({ namespace, storageClassName }) => {
   const [database, input] = [randomBytes(4096), join(sandbox.dir, unique("snapshot"))];
