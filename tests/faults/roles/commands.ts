@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { cli } from "../../support/cli";
 import { kube, sandbox, unique } from "../../support/cluster";
 import { Site } from "../etcd-site";
-import { ETCD_LOCKSERVER, NAME } from "../etcd-subjects";
+import { ETCD_LOCKSERVER, lockserverOf, NAME } from "../etcd-subjects";
 import { backupOf } from "../lockserver";
 import { CLASSES } from "../resources";
 import { server } from "../server-world";
@@ -24,9 +24,9 @@ function running(...commands: string[][]): Scene["run"] {
   };
 }
 
-function onSite(commandsFor: (site: Site) => Promise<string[][]>) {
+function onSite(commandsFor: (site: Site) => Promise<string[][]>, subject = ETCD_LOCKSERVER) {
   return async (): Promise<Scene> => {
-    const site = await Site.prepare(ETCD_LOCKSERVER);
+    const site = await Site.prepare(subject);
     return { namespace: site.namespace, run: running(...(await commandsFor(site))), cleanUp: () => site.remove() };
   };
 }
@@ -54,6 +54,7 @@ const examining = onSite(async (site) => {
   return [["doctor", "--namespace", site.namespace]];
 });
 
+/** A lone member stays in the client Service, so its pod is never patched. */
 const administering = onSite(async (site) => {
   await site.start(server.stack(), { tls: {} });
   const id = `${site.namespace}/${NAME}`;
@@ -61,7 +62,7 @@ const administering = onSite(async (site) => {
     ["defrag", id],
     ["snapshot", id, "--overwrite", "--output", join(sandbox.dir, unique("snapshot"))],
   ];
-});
+}, lockserverOf(3));
 
 const uploading = onSite(async ({ namespace, storageClassName }) => {
   const [database, input] = [randomBytes(4096), join(sandbox.dir, unique("snapshot"))];
@@ -74,11 +75,9 @@ const socketTo = (resource: string) =>
   each({ [resource]: "get create" }, (verb) => ({ fails: new RegExp(resource), since: verb === "create" ? 35 : 0 }));
 
 const LISTED_BY_DOCTOR = [
-  "persistentvolumes",
-  "nodes",
+  "persistentvolumeclaims",
   "pods",
   "events",
-  "storageclasses",
   "statefulsets",
   "cronjobs",
   "jobs",
@@ -89,27 +88,36 @@ const LISTED_BY_DOCTOR = [
 
 export const COMMAND_JOBS: Job[] = [
   {
-    role: "import",
-    name: "each kind of class",
+    role: "preview",
+    name: "import",
     prepare: importing,
     isHarmless: true,
     needs: denied({ storageclasses: "list", volumeattributesclasses: "list", volumesnapshotclasses: "list" }),
   },
   {
-    role: "doctor",
-    name: "every check",
+    role: "preview",
+    name: "doctor in one namespace",
     prepare: examining,
     isHarmless: true,
-    needs: {
-      ...denied({ persistentvolumeclaims: "list" }),
-      ...Object.fromEntries(
-        LISTED_BY_DOCTOR.map((kind) => [`list ${kind}`, { warns: new RegExp(`may not list ${kind},`) }]),
-      ),
-      "get pods/log": { warns: /may not get pods\/log/ },
-    },
+    needs: denied(Object.fromEntries(LISTED_BY_DOCTOR.map((kind) => [kind, "list"]))),
   },
   {
-    role: "doctor",
+    role: "preview",
+    name: "doctor",
+    prepare: async () => ({ run: running(["doctor"]) }),
+    isHarmless: true,
+    needs: denied({ nodes: "list" }),
+  },
+  {
+    role: "etcd-admin",
+    name: "doctor",
+    beside: ["preview"],
+    prepare: examining,
+    isHarmless: true,
+    needs: { "get pods/log": { warns: /may not get pods\/log/ } },
+  },
+  {
+    role: "preview",
     name: "a misspelt namespace",
     prepare: async () => ({ run: running(["doctor", "--namespace", "no-such-namespace"]) }),
     refuses: true,
@@ -127,11 +135,11 @@ export const COMMAND_JOBS: Job[] = [
     },
   },
   {
-    role: "upload",
-    name: "into a new claim",
+    role: "etcd-admin",
+    name: "upload into a new claim",
     prepare: uploading,
     needs: {
-      ...denied({ persistentvolumeclaims: "get create", pods: "get create", statefulsets: "list" }),
+      ...denied({ persistentvolumeclaims: "create", pods: "get create", statefulsets: "list" }),
       ...socketTo("pods/attach"),
       "delete pods": { warns: /permission "delete" on "pods"/ },
     },
