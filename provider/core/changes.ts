@@ -53,7 +53,7 @@ export function isSameValue(field: Field, a: Json | undefined, b: Json | undefin
 }
 
 /** A change for a message, such as `reclaimPolicy ("Delete" to "Retain")`. Free-form values are left out. */
-export function describeChange({ field, path, before, after, unknown }: Change): string {
+function describeChange({ field, path, before, after, unknown }: Change): string {
   if (unknown) return `${path} (not known yet)`;
   if (field.freeForm || typeof before === "object" || typeof after === "object") {
     return `${path} (${before === undefined ? "added" : after === undefined ? "removed" : "changed"})`;

@@ -51,3 +51,7 @@ export function named<T extends KubeObject>(objects: readonly T[], name: string 
 export function isOwnedBy(object: KubeObject | undefined, owner: KubeObject | undefined): boolean {
   return object?.metadata.ownerReferences?.some(({ uid }) => uid === owner?.metadata.uid) ?? false;
 }
+
+export function controllerOf({ metadata }: KubeObject): { kind: string; name: string } | undefined {
+  return metadata.ownerReferences?.find(({ controller }) => controller);
+}

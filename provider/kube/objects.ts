@@ -86,3 +86,8 @@ export const ACCESS_REVIEWS = apiType<SpecObject>("authorization.k8s.io/v1", "Se
 export const VITESS_LOCKSERVERS = customType("planetscale.com/v2", "EtcdLockserver");
 export const VITESS_CLUSTERS = customType("planetscale.com/v2", "VitessCluster");
 export const ETCD_CLUSTERS = customType("operator.etcd.io/v1alpha1", "EtcdCluster");
+
+/** Kubernetes still prefers the beta annotation to the field. */
+export function classNameOf({ metadata, spec }: Claim): string | undefined {
+  return metadata.annotations?.["volume.beta.kubernetes.io/storage-class"] ?? spec.storageClassName;
+}

@@ -4,15 +4,12 @@ import { withEffect } from "../core/changes";
 import type { Values } from "../core/field";
 import type { Goal } from "../core/goal";
 import { readFields } from "../core/normalise";
-import type { Claim, ClaimSpec } from "../kube/objects";
+import { type Claim, type ClaimSpec, classNameOf } from "../kube/objects";
 import { covers, hasUnknown, type Json, type JsonObject } from "../util/json";
 import { getAt, setAt } from "../util/path";
 import { bytesOf } from "../util/quantity";
 import { quoted } from "../util/wording";
 import { ATTRIBUTES_CLASS, CLAIM_FIELDS, SIZE } from "./fields";
-
-/** Kubernetes still prefers it to `storageClassName`. */
-const BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
 
 /** For each field of a claim's spec that a resource sets, its path among the arguments. */
 export type ClaimPaths = Record<string, string>;
@@ -42,8 +39,8 @@ export function isBound(claim: Claim): boolean {
 }
 
 /** The claim's spec, with the class that Kubernetes goes by. */
-export function effectiveSpec({ metadata, spec }: Claim): ClaimSpec {
-  return { ...spec, storageClassName: metadata.annotations?.[BETA_CLASS_ANNOTATION] ?? spec.storageClassName };
+export function effectiveSpec(claim: Claim): ClaimSpec {
+  return { ...claim.spec, storageClassName: classNameOf(claim) };
 }
 
 /** The claims that have to ask for more. One that is bound to a volume of the asked size or more does not. */

@@ -15,7 +15,7 @@ import { applyMergePatch, equal, toJson } from "../util/json";
 import { listed } from "../util/wording";
 
 /** The label on a copy, whose value is the StatefulSet's name. The copy's form is a stored format. */
-export const COPY_LABEL = `${MARK_PREFIX}copy-of`;
+const COPY_LABEL = `${MARK_PREFIX}copy-of`;
 
 /**
  * Others can edit a deleted StatefulSet until it is gone, so this finalizer keeps it until its final state is copied.

@@ -5,7 +5,7 @@ import type { Goal } from "../core/goal";
 import { type KubeObject, namesOf } from "../core/objects";
 import { type Finding, obstacle, warning } from "../core/plan";
 import type { Write } from "../core/step";
-import { CLAIMS, type Claim, type ClaimSpec } from "../kube/objects";
+import { CLAIMS, type Claim, type ClaimSpec, classNameOf } from "../kube/objects";
 import type { JsonObject } from "../util/json";
 import { formatBytes } from "../util/quantity";
 import { listed, quoted } from "../util/wording";
@@ -96,7 +96,7 @@ export function checkExpansion(goal: Goal, claims: readonly Claim[], asked: Clai
     const why = `Kubernetes only resizes bound claims, and ${listed(unbound)} is not bound`;
     return [obstacle(`${cannot}: ${why}. Run \`kube-storage doctor\` to see why.`)];
   }
-  return [...new Set(small.map((claim) => effectiveSpec(claim).storageClassName))].flatMap((storageClassName) => {
+  return [...new Set(small.map((claim) => classNameOf(claim)))].flatMap((storageClassName) => {
     if (!storageClassName) return obstacle(`${cannot}: its claims have no StorageClass. Keep the size as it was.`);
     const planned = plannedClass({ storageClassName }, storage)?.allowVolumeExpansion;
     const live = classFor({ storageClassName }, storage.classes);

@@ -2,15 +2,13 @@
 
 import { labelOf, objectName } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
+import { isStanding } from "../../core/objects";
 import { isAdoption, ownershipOf, tokenOn } from "../../core/ownership";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import type { ClusterReader } from "../../core/reader";
-import { CLAIMS, type Claim, STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
+import { CLAIMS, type Claim, classNameOf, STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
 import { count, someOf } from "../../util/wording";
 import { catalog, lookUp } from "../catalog";
-
-/** Kubernetes still prefers it to `storageClassName`. */
-const BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
 
 export interface Retirement {
   name: string;
@@ -39,11 +37,7 @@ export async function observeRetirement(
 
 async function retirementOf(cluster: ClusterReader, name: string, refuses: boolean): Promise<Retirement> {
   const users = async (isFresh: boolean): Promise<Claim[]> =>
-    (await catalog(cluster, CLAIMS, isFresh)).filter(
-      ({ metadata, spec }) =>
-        !metadata.deletionTimestamp &&
-        (metadata.annotations?.[BETA_CLASS_ANNOTATION] ?? spec.storageClassName) === name,
-    );
+    (await catalog(cluster, CLAIMS, isFresh)).filter((claim) => isStanding(claim) && classNameOf(claim) === name);
   // The cached list is trusted only to skip a warning. Otherwise list again, since this run may have deleted claims.
   const isUnused = !refuses && (await users(false)).length === 0;
   return { name, refuses, claims: isUnused ? [] : await users(true) };

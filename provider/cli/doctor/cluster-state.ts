@@ -135,13 +135,3 @@ export function claimsOfPod({ metadata, spec }: Pod): string[] {
     return name ? [idOf({ name, namespace: metadata.namespace })] : [];
   });
 }
-
-/** The annotation is older than the field, and still wins. */
-export function classNameOf({ metadata, spec }: Claim): string | undefined {
-  return metadata.annotations?.["volume.beta.kubernetes.io/storage-class"] ?? spec.storageClassName;
-}
-
-/** Why the scheduler has not placed a pod, if it has said. */
-export function schedulerMessage(pod: Pod): string | undefined {
-  return pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False")?.message;
-}

@@ -2,6 +2,7 @@
 
 import { OWN_POLICY_MARK } from "../../classes/storage-class/volume-changes";
 import { idOf } from "../../core/common-fields";
+import { controllerOf } from "../../core/objects";
 import { isReady } from "../../etcd/client/pod";
 import { holdsData } from "../../etcd/shared/claim-state";
 import type { Claim, Pod, Volume } from "../../kube/objects";
@@ -10,7 +11,6 @@ import { isBound } from "../../volumes/claims";
 import { type AskedEtcd, howToRejoin } from "./alarms";
 import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding, kubectl } from "./finding";
-import { ownerOf } from "./workloads";
 
 const PROTECTION = "kubernetes.io/pvc-protection";
 
@@ -93,7 +93,7 @@ export function missingClaimFindings({ claims, pendingPods, volumes, etcds }: Cl
 function howToGetClaim({ metadata }: Pod, claim: string, etcds: readonly AskedEtcd[]): string {
   const etcd = etcds.find(({ pods }) => pods.some((pod) => pod.metadata.uid === metadata.uid));
   if (etcd && claim.endsWith(metadata.name)) return `This member has lost its volume. ${howToRejoin(etcd)}`;
-  if (ownerOf(metadata)?.kind === "StatefulSet" && claim.endsWith(`-${metadata.name}`)) {
+  if (controllerOf({ metadata })?.kind === "StatefulSet" && claim.endsWith(`-${metadata.name}`)) {
     return `Its StatefulSet makes the claim together with a new pod, so run: ${kubectl("-n", metadata.namespace ?? "", "delete", "pod", metadata.name)}`;
   }
   return "Create the claim in the pod's namespace, or correct claimName in the workload.";

@@ -1,3 +1,4 @@
+import { sizeOf } from "../../volumes/claims";
 import { alarmFindings, quorumFindings, refusalFindings } from "./alarms";
 import { defaultClassFindings } from "./classes";
 import type { ClusterState } from "./cluster-state";
@@ -7,7 +8,7 @@ import { type Finding, SEVERITIES } from "./finding";
 import { memberFindings, stoppedFindings, toleranceFindings } from "./members";
 import { pendingFindings } from "./pending";
 import { safeguardFindings } from "./safeguards";
-import { capacityOf, requestOf, resizeFindings, undersizedFindings } from "./sizes";
+import { resizeFindings, undersizedFindings } from "./sizes";
 import { defaultSizeFindings, vitessWorkloads } from "./vitess";
 import { etcdClusterWorkloads, statefulSetWorkloads } from "./workloads";
 import { zoneFindings } from "./zones";
@@ -57,8 +58,8 @@ export function examine(state: ClusterState): Examination {
   const lockservers = workloads.flatMap(({ kind, metadata: { namespace, name }, role, asked, claims }) => {
     const sizes = claims.map((one) => ({
       name: one.metadata.name,
-      requested: requestOf(one),
-      capacity: capacityOf(one),
+      requested: sizeOf(one.spec),
+      capacity: one.status?.capacity?.storage,
     }));
     return role ? [{ kind, namespace, name, role, asked, claims: sizes }] : [];
   });

@@ -4,18 +4,13 @@ import { shellWord } from "../command";
 
 export const SEVERITIES = ["error", "warning", "info"] as const;
 
-export interface Finding {
-  /** An `info` finding needs no action. */
-  severity: (typeof SEVERITIES)[number];
-  /** A stable name for the kind of trouble. */
-  code: string;
+export interface Finding extends Diagnosis {
   /** Absent when the finding is about the whole cluster. */
   object?: { kind: string; namespace?: string; name: string };
-  problem: string;
-  fix: string;
 }
 
-export type Diagnosis = Omit<Finding, "object">;
+/** A notice whose `problem` is in whole sentences. */
+export type Diagnosis = Notice;
 
 export function about(kind: string, { namespace, name }: Metadata, diagnosis: Diagnosis): Finding {
   const { severity, code, problem, fix } = diagnosis;

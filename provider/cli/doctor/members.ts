@@ -10,10 +10,11 @@ import { explainLostNode, isOnLostNode } from "../../etcd/shared/lost-node";
 import type { Notice } from "../../etcd/shared/notice";
 import { spreadNotice } from "../../etcd/shared/spread";
 import { type Pod, STATEFUL_SETS } from "../../kube/objects";
+import { containerStatusesOf, schedulerMessage } from "../../kube/pods";
 import { quoted } from "../../util/wording";
 import { maskCredentials } from "../credential";
 import type { AskedEtcd } from "./alarms";
-import { type ClusterState, claimsOfPod, schedulerMessage } from "./cluster-state";
+import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, aboutEtcd, type Diagnosis, type Finding, kubectl } from "./finding";
 import { isOurStatefulSet } from "./workloads";
 
@@ -70,7 +71,7 @@ function troubleOf({ etcdKind, view }: AskedEtcd, pod: Pod, now: number): Omit<D
       problem: "is held until an update has added it to etcd",
       fix: "If no update is running, run `pulumi up --refresh`.",
     };
-  const [failure] = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]
+  const [failure] = containerStatusesOf(pod)
     .flatMap(({ state }) => state?.waiting ?? [])
     .filter(({ reason }) => reason !== "ContainerCreating" && reason !== "PodInitializing");
   if (failure) {

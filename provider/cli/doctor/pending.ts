@@ -1,11 +1,12 @@
 // Why a claim has no volume.
 
 import { defaultClasses } from "../../classes/storage-class/default-class";
-import type { Claim, KubeEvent, Pod, StorageClassObject } from "../../kube/objects";
+import { type Claim, classNameOf, type KubeEvent, type Pod, type StorageClassObject } from "../../kube/objects";
+import { schedulerMessage } from "../../kube/pods";
 import { quoted, suggestion } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { classesThereAre } from "./classes";
-import { type ClusterState, claimsOfPod, classNameOf, schedulerMessage } from "./cluster-state";
+import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding } from "./finding";
 
 const NO_PROVISIONER = "kubernetes.io/no-provisioner";

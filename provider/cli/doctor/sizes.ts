@@ -1,28 +1,21 @@
-import type { Claim, StatefulSet } from "../../kube/objects";
-import { bytesOf } from "../../util/quantity";
+import { type Claim, classNameOf, type StatefulSet } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
-import { isBound } from "../../volumes/claims";
+import { isBound, sizeOf, tooSmall } from "../../volumes/claims";
 import { hasFailed, howToGrowOffline, type OpenChange, openChanges } from "../../volumes/driver";
 import { isClaimOf } from "../../volumes/statefulset/live";
-import { type ClusterState, classNameOf } from "./cluster-state";
+import type { ClusterState } from "./cluster-state";
 import { about, type Finding, kubectl } from "./finding";
 import type { Workload } from "./workloads";
-
-export function requestOf(claim: Claim): string | undefined {
-  return claim.spec.resources?.requests?.storage;
-}
-
-export function capacityOf(claim: Claim): string | undefined {
-  return claim.status?.capacity?.storage;
-}
 
 /** Claims that ask for less than their workload does. One that got a larger volume anyway is no trouble. */
 export function undersizedFindings(workloads: readonly Workload[], state: ClusterState): Finding[] {
   return workloads.flatMap((workload) => {
     const { kind, metadata, role, asked, claims } = workload;
-    const small = claims.filter((claim) => [requestOf, capacityOf].every((of) => bytesOf(of(claim)) < bytesOf(asked)));
+    const small = tooSmall(claims, { resources: { requests: { storage: asked } } });
     if (small.length === 0) return [];
-    const sizes = small.map((claim) => `${quoted(claim.metadata.name)} has ${capacityOf(claim) ?? requestOf(claim)}`);
+    const sizes = small.map(
+      (claim) => `${quoted(claim.metadata.name)} has ${claim.status?.capacity?.storage ?? sizeOf(claim.spec)}`,
+    );
     return about(kind, metadata, {
       severity: "error",
       code: "claim-too-small",

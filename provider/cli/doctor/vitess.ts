@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { idOf } from "../../core/common-fields";
-import type { Metadata } from "../../core/objects";
+import { controllerOf, type Metadata } from "../../core/objects";
 import type { SpecObject } from "../../kube/objects";
 import { type Json, member } from "../../util/json";
 import { getAt } from "../../util/path";
@@ -10,7 +10,7 @@ import { bytesOf } from "../../util/quantity";
 import { listed, quoted } from "../../util/wording";
 import type { ClusterState } from "./cluster-state";
 import { about, type Finding } from "./finding";
-import { existingClaims, ownerOf, type Workload } from "./workloads";
+import { existingClaims, type Workload } from "./workloads";
 
 const DEFAULT_SIZE = "1Gi";
 const SIZE = "dataVolumeClaimTemplate.resources.requests.storage";
@@ -74,7 +74,7 @@ function declaredBy({ metadata: { name: cluster, namespace }, spec }: SpecObject
 }
 
 function sourceOf({ metadata, spec }: SpecObject): Source {
-  const owner = ownerOf(metadata);
+  const owner = controllerOf({ metadata });
   const size = getAt(spec, SIZE);
   if (owner?.kind !== "VitessCluster" && owner?.kind !== "VitessCell") return { metadata, size };
   const { "planetscale.com/cluster": cluster = owner.name, "planetscale.com/cell": cell } = metadata.labels ?? {};

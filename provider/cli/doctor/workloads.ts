@@ -1,7 +1,7 @@
 // The workloads that ask for volumes of a size, and the claims that they have.
 
 import { idOf } from "../../core/common-fields";
-import type { Metadata } from "../../core/objects";
+import { controllerOf, type Metadata } from "../../core/objects";
 import { stackOn } from "../../core/ownership";
 import type { Claim, SpecObject } from "../../kube/objects";
 import { getAt } from "../../util/path";
@@ -24,10 +24,6 @@ export function existingClaims(names: readonly string[], { namespace }: Metadata
   return names.flatMap((name) => state.claims.get(idOf({ name, namespace })) ?? []);
 }
 
-export function ownerOf({ ownerReferences }: Metadata): { kind: string; name: string } | undefined {
-  return ownerReferences?.find(({ controller }) => controller);
-}
-
 export function isOurStatefulSet({ metadata }: { metadata: Metadata }): boolean {
   return metadata.labels?.["app.kubernetes.io/managed-by"] === "pulumi-kube-storage";
 }
@@ -35,7 +31,7 @@ export function isOurStatefulSet({ metadata }: { metadata: Metadata }): boolean 
 export function statefulSetWorkloads(state: ClusterState): Workload[] {
   // An EtcdCluster's StatefulSet keeps the size that it was made with, so the EtcdCluster is the one to ask.
   return state.statefulSets
-    .filter(({ metadata }) => ownerOf(metadata)?.kind !== "EtcdCluster")
+    .filter(({ metadata }) => controllerOf({ metadata })?.kind !== "EtcdCluster")
     .flatMap(({ metadata, spec }) =>
       (spec.volumeClaimTemplates ?? []).map((template) => {
         const first = Number(getAt(spec, "ordinals.start") ?? 0);

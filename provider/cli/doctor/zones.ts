@@ -1,12 +1,11 @@
-import type { Pod, Volume } from "../../kube/objects";
+import { classNameOf, type Pod, type Volume } from "../../kube/objects";
+import { hasVolumeConflict, schedulerMessage } from "../../kube/pods";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { zoneOf } from "../../volumes/provisioning";
-import { type ClusterState, claimsOfPod, classNameOf, schedulerMessage } from "./cluster-state";
+import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding } from "./finding";
 import { placesOf, podFits, volumeFits } from "./placement";
-
-const SCHEDULER_CONFLICT = /volume node affinity conflict|PersistentVolume's node affinity|no available volume zone/;
 
 /** Pods whose volumes exist, but not where the pod can run. */
 export function zoneFindings(state: ClusterState): Finding[] {
@@ -30,7 +29,7 @@ function diagnose(pod: Pod, { claims, volumes, classes, nodes }: ClusterState): 
     eligible.length > 0 && !eligible.some((node) => bound.every(({ volume }) => !volume || volumeFits(volume, node)));
   // The scheduler also knows of full nodes and of other pods, and needs no right to list nodes or volumes.
   const message = schedulerMessage(pod) ?? "";
-  if (!isStranded && !SCHEDULER_CONFLICT.test(message)) return undefined;
+  if (!isStranded && !hasVolumeConflict(pod)) return undefined;
 
   const where = tied.map(
     ({ claim, volume }) => `The volume of the claim ${quoted(claim.metadata.name)} is in ${listed(placesOf(volume))}.`,

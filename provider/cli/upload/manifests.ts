@@ -5,6 +5,7 @@ import type { ObjectName } from "../../core/common-fields";
 import { etcdContainerOf } from "../../etcd/client/pod";
 import { selectorOf } from "../../etcd/lockserver/model/names";
 import { CONTAINER_SECURITY, POD_SECURITY } from "../../etcd/lockserver/pods/settings";
+import { SNAPSHOTS, SNAPSHOTS_MOUNT } from "../../etcd/lockserver/snapshots/pods";
 import type { Claim, Pod, PodTemplate } from "../../kube/objects";
 import { applyMergePatch, type JsonObject } from "../../util/json";
 import { helperPod } from "../../volumes/helper-pod";
@@ -13,7 +14,6 @@ export const CONTAINER = "upload";
 export const EXIT_EXISTS = 3;
 export const EXIT_MISMATCH = 4;
 
-const FOLDER = "/snapshots";
 const GIBIBYTE = 2 ** 30;
 /** A file system keeps some of a volume for itself. */
 const HEADROOM = 1.25;
@@ -71,18 +71,18 @@ export function podFor({ claim, size, sha256, file, image, member, overrides = {
     metadata: { labels: LABELS },
     spec: {
       activeDeadlineSeconds: DEADLINE_SECONDS,
-      volumes: [{ name: "snapshots", persistentVolumeClaim: { claimName: claim.name } }],
+      volumes: [{ name: SNAPSHOTS_MOUNT.name, persistentVolumeClaim: { claimName: claim.name } }],
       containers: [
         {
           name: CONTAINER,
           image,
           command: ["sh", "-c", SCRIPT, CONTAINER, String(size), sha256, file, `.${name}.partial`],
-          workingDir: FOLDER,
+          workingDir: SNAPSHOTS,
           stdin: true,
           // A lost connection then ends the input, and the script removes what it has written.
           stdinOnce: true,
           terminationMessagePolicy: "FallbackToLogsOnError",
-          volumeMounts: [{ name: "snapshots", mountPath: FOLDER }],
+          volumeMounts: [SNAPSHOTS_MOUNT],
           // A namespace with a quota admits no pod without these.
           resources: { requests: { cpu: "10m", memory: "64Mi" }, limits: { cpu: "1", memory: "256Mi" } },
           securityContext: member ? etcdContainerOf(member)?.securityContext : CONTAINER_SECURITY,

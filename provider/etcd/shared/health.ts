@@ -100,7 +100,10 @@ export function handOver({ tried = [] }: Goal, { etcd }: Live, pod: Pod, outdate
   if (!etcd?.leader || etcd.leader.pod.metadata.uid !== pod.metadata.uid || tried.includes(once)) return undefined;
   const others = healthyVoters(etcd).filter((status) => status !== etcd.leader);
   const heir = others.find((status) => !outdated.includes(status.pod)) ?? others[0];
-  if (!heir) return undefined;
+  return heir && passLeadership(etcd.leader, heir, once);
+}
+
+export function passLeadership(leader: MemberStatus, heir: MemberStatus, once?: string): Next {
   const status = `moving the leadership to ${heir.pod.metadata.name}`;
-  return { action: "write", write: { ...movingLeadership(etcd.leader, heir), once }, status };
+  return { action: "write", write: { ...movingLeadership(leader, heir), once }, status };
 }

@@ -13,7 +13,7 @@ export function knowsLinks(etcd: EtcdView | undefined): boolean {
   return etcd?.leader !== undefined && healthyVoters(etcd).every(({ reaches }) => reaches);
 }
 
-export function votersOf({ peers = [] }: EtcdView): Peer[] {
+function votersOf({ peers = [] }: EtcdView): Peer[] {
   return peers.filter(({ isLearner }) => !isLearner);
 }
 

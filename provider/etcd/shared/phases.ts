@@ -28,7 +28,7 @@ export function keepDisks(goal: Goal, live: Live): Next | undefined {
 }
 
 /** The claims that a discard has yet to delete. */
-export function oldClaims(live: Live, { deletes }: EtcdPlan): Claim[] {
+function oldClaims(live: Live, { deletes }: EtcdPlan): Claim[] {
   return doomedAs("all data", deletes, [...live.claims, ...live.surplusClaims]);
 }
 

@@ -6,7 +6,7 @@ import { labelOf, objectName } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
 import { isAdoption, ownershipOf, warnOfUnknownBackend } from "../../core/ownership";
 import { type Finding, info, type Permission, type Plan, refusal, WRITING, warning } from "../../core/plan";
-import { CLAIMS, type Claim, PODS } from "../../kube/objects";
+import { CLAIMS, type Claim, classNameOf, PODS } from "../../kube/objects";
 import { effectiveSpec, isBound, readClaims, tooSmall } from "../../volumes/claims";
 import { KEEPING_DISKS } from "../../volumes/disks";
 import { checkAttributesClass, checkProvisioning } from "../../volumes/provisioning";
@@ -158,7 +158,7 @@ function checkVolumes(goal: Goal, live: Live, staying: readonly Claim[], storage
   const after = claims.map((claim) =>
     claim && tooSmall([claim], asked).length === 0
       ? effectiveSpec(claim)
-      : { ...asked, storageClassName: (claim && effectiveSpec(claim).storageClassName) ?? storageClassName },
+      : { ...asked, storageClassName: (claim && classNameOf(claim)) ?? storageClassName },
   );
   return [
     ...checkProvisioning(goal, asked, lacking, storage),

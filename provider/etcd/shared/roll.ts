@@ -49,10 +49,10 @@ function restartNext(goal: Goal, live: Live, status: Status, restart: Restart): 
 }
 
 /** A member that is not Ready is assumed to vote once it has run for this long. */
-export const STEADY_MS = 10_000;
+const STEADY_MS = 10_000;
 
 /** Where etcd cannot be asked, this outlasts both a DNS cache and the time for which a dead node's pods stay Ready. */
-export const UNASKED_MS = 60_000;
+const UNASKED_MS = 60_000;
 
 export interface RolloutMember {
   name: string;
@@ -68,7 +68,7 @@ export interface RolloutMember {
   needed?: string;
 }
 
-export function rolloutMembers(live: Live, { outdated = [], leaving = [], isOrdered }: Status): RolloutMember[] {
+function rolloutMembers(live: Live, { outdated = [], leaving = [], isOrdered }: Status): RolloutMember[] {
   // A pod that lost its labels blocks an ordered StatefulSet from creating later pods, so it has to restart first.
   const released = live.members.find(({ lostLabels }) => lostLabels);
   const isBlocked = ({ pod, claim }: Member): boolean => Boolean(released && isOrdered) && !pod && !claim;
@@ -109,7 +109,7 @@ export function nextRestart(members: readonly RolloutMember[]): { name: string; 
 }
 
 /** What holds a roll up although every member is Ready. */
-export function whyNoRestart(members: readonly RolloutMember[]): string | undefined {
+function whyNoRestart(members: readonly RolloutMember[]): string | undefined {
   return members.every(({ state }) => state === "ready")
     ? members.findLast(({ outdated }) => outdated)?.needed
     : undefined;

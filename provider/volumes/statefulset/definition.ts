@@ -3,7 +3,7 @@ import type { Values } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
 import { readFields } from "../../core/normalise";
-import { isStanding, labelSelectorOf } from "../../core/objects";
+import { controllerOf, isStanding, labelSelectorOf } from "../../core/objects";
 import type { ClusterReader } from "../../core/reader";
 import { CLAIMS, type ClaimSpec, PODS, REVISIONS, STATEFUL_SETS } from "../../kube/objects";
 import { isObject } from "../../util/json";
@@ -14,7 +14,7 @@ import { ATTRIBUTES_CLASS } from "../fields";
 import { observeCopies, savedIn } from "../recreate";
 import { observeStorage, type Storage } from "../surroundings";
 import { STATEFUL_SET_VOLUMES } from "./fields";
-import { awaitedChanges, controllerOf, isClaimOf, type Live, lacksAttributes, templateIn, volumesOf } from "./live";
+import { awaitedChanges, isClaimOf, type Live, lacksAttributes, templateIn, volumesOf } from "./live";
 import { cleanUp, explainOpenGrowths, nextStep } from "./next";
 import { planVolumes, type VolumesPlan } from "./plan";
 

@@ -1,7 +1,7 @@
 // The observed state of a StatefulSet that another tool owns, and how it compares with the requested values.
 
 import type { Goal } from "../../core/goal";
-import type { KubeObject } from "../../core/objects";
+import { controllerOf, type KubeObject } from "../../core/objects";
 import type { Claim, ClaimSpec, Pod, StatefulSet } from "../../kube/objects";
 import { mounts } from "../../kube/pods";
 import { hasUnknown, keysOf, member } from "../../util/json";
@@ -55,16 +55,11 @@ export function templateIn(set: StatefulSet | undefined, name: string): Claim | 
   return set?.spec.volumeClaimTemplates?.find(({ metadata }) => metadata.name === name);
 }
 
-/** An operator would make the StatefulSet anew from its own settings, so only the claims can be changed. */
-export function controllerOf({ metadata }: StatefulSet): string | undefined {
-  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
-  return owner && `${owner.kind} ${owner.name}`;
-}
-
 export function lacksAttributes(spec: ClaimSpec, asked: ClaimSpec): boolean {
   return asked[ATTRIBUTES_CLASS] !== undefined && spec[ATTRIBUTES_CLASS] !== asked[ATTRIBUTES_CLASS];
 }
 
+/** An operator would make the StatefulSet anew from its own settings, so under one only the claims change. */
 export function needsNewTemplates(goal: Goal, live: Live, set: StatefulSet): boolean {
   const differs = ({ template, asked }: Volumes): boolean => {
     const spec = templateIn(set, template)?.spec;

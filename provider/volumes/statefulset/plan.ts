@@ -1,11 +1,11 @@
 // Whether the volumes may change, and what the user is told.
 
 import type { Goal } from "../../core/goal";
-import { namesOf } from "../../core/objects";
+import { controllerOf, namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
 import { type Finding, info, isRefused, obstacle, type Plan, refusal, warning } from "../../core/plan";
 import type { DryRun } from "../../core/step";
-import { STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { classNameOf, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { member } from "../../util/json";
 import { childPath } from "../../util/path";
 import { bytesOf, formatBytes } from "../../util/quantity";
@@ -18,15 +18,7 @@ import { copyOf, explainFinalizers, RECREATING, recreationDryRuns, savedIn } fro
 import { checkExpansion, growthDryRuns } from "../resize";
 import type { Storage } from "../surroundings";
 import { restoringRevision, shieldingClaims, withNewTemplates } from "./hand-over";
-import {
-  controllerOf,
-  type Live,
-  lacksAttributes,
-  needsNewTemplates,
-  templateIn,
-  type Volumes,
-  volumesOf,
-} from "./live";
+import { type Live, lacksAttributes, needsNewTemplates, templateIn, type Volumes, volumesOf } from "./live";
 import { changingInPlace } from "./next";
 
 export interface VolumesPlan extends Plan {
@@ -72,7 +64,7 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): VolumesPl
       ...(controller
         ? [
             warning(
-              `${label}: the ${controller} controls the StatefulSet, so only its claims change. Give that the same sizes, or new replicas get small claims.`,
+              `${label}: the ${controller.kind} ${controller.name} controls the StatefulSet, so only its claims change. Give that the same sizes, or new replicas get small claims.`,
             ),
           ]
         : []),
@@ -132,11 +124,7 @@ function checkAttributes(
   const own = templateIn(set, template);
   const [model = own] = bound;
   if (storage.attributesClasses || bound.length > 0)
-    return checkAttributesClass(
-      goal,
-      { ...asked, storageClassName: model && effectiveSpec(model).storageClassName },
-      storage,
-    );
+    return checkAttributesClass(goal, { ...asked, storageClassName: model && classNameOf(model) }, storage);
   if (!own || controllerOf(set) || !lacksAttributes(own.spec, asked)) return [];
   return [
     obstacle(

@@ -5,9 +5,9 @@ import { named } from "../../../core/objects";
 import { doing, type Next, wait } from "../../../core/step";
 import type { Claim, Pod } from "../../../kube/objects";
 import { listed } from "../../../util/wording";
-import { type EtcdView, movingLeadership, type Peer, removingMember } from "../../client/calls";
+import { type EtcdView, type Peer, removingMember } from "../../client/calls";
 import type { ClaimDeletion } from "../../shared/data-plan";
-import { healthyVoters, isHealthy, quorumOf } from "../../shared/health";
+import { healthyVoters, isHealthy, passLeadership, quorumOf } from "../../shared/health";
 import { brokenLink } from "../../shared/links";
 import type { MembershipPlan } from "../model/decisions";
 import type { Lockserver, Roster } from "../model/live";
@@ -108,13 +108,7 @@ export function remove(change: MembershipChange, peer: Peer): Next {
   const stays = (name: string): boolean =>
     ordinalOf(name) < change.target && !isMoved(plan, live.members[ordinalOf(name)]?.claim);
   const heir = remaining.find(({ pod }) => stays(pod.metadata.name)) ?? remaining[0];
-  if (leader.id === peer.id && heir) {
-    return {
-      action: "write",
-      write: movingLeadership(leader, heir),
-      status: `moving the leadership to ${heir.pod.metadata.name}`,
-    };
-  }
+  if (leader.id === peer.id && heir) return passLeadership(leader, heir);
   const removal: Next = {
     action: "write",
     write: removingMember(leader, peer),

@@ -43,7 +43,7 @@ export function writingBackupClaim(goal: Goal, live: Lockserver): Write[] {
 }
 
 /** The claim that the lockserver has made, if it is still its own. */
-export function ownBackupClaim(goal: Goal, live: Lockserver): Claim | undefined {
+function ownBackupClaim(goal: Goal, live: Lockserver): Claim | undefined {
   const claim = ownClaimSpec(goal) && claimIn(live, backupName(goal.target.name));
   return claim && tokenOn(claim) ? ifOwn(goal, claim) : undefined;
 }

@@ -187,10 +187,10 @@ export function sourceDigest({ restoreFrom }: Values): string {
   return digestOf(restoreFrom ?? null);
 }
 
-export function hasMarkFor(values: Values, mark: string, { metadata }: Claim): boolean {
+function hasMarkFor(values: Values, mark: string, { metadata }: Claim): boolean {
   return metadata.annotations?.[mark] === sourceDigest(values);
 }
 
-export function awaitsOtherSnapshot(values: Values, { metadata }: Claim): boolean {
+function awaitsOtherSnapshot(values: Values, { metadata }: Claim): boolean {
   return ![undefined, FOUND_EMPTY, sourceDigest(values)].includes(metadata.annotations?.[RESTORING_MARK]);
 }

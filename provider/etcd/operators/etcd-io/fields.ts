@@ -31,7 +31,7 @@ const SET_BY_VARIABLE = ["--data-dir", "--initial-cluster", "--initial-cluster-s
 
 export const OPERATORS_VOLUME = "etcd-data";
 
-export const CLAIM_PATHS: Record<string, string> = {
+const CLAIM_PATHS: Record<string, string> = {
   "resources.requests.storage": "storageSpec.volumeSizeRequest",
   "resources.limits.storage": "storageSpec.volumeSizeLimit",
   storageClassName: "storageSpec.storageClassName",
