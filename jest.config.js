@@ -1,9 +1,9 @@
-/** These would take `npm test` past a quarter of an hour, so `npm run test:slow` has them. Plain `jest` runs both. */
+/** These would take `npm test` past ten minutes, so `npm run test:slow` has them. Plain `jest` runs both. */
 const SLOW = [
   "cluster/(after-a-failure|growth-limits|lockserver-roll|lockserver-seal|operators-absent|planned-is-sent)",
   "cluster/(lockserver-restore|lockserver-snapshots|lockserver-tls|lockserver-volumes-driver|mixed-edits|moving|retention|vitess-lockserver|who-owns-it)",
   "engine/(drift|format-2|import-option|lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
-  "cluster/(etcd-answers|interrupted-move|lockserver-members|statefulset-volumes-driver|statefulset-volumes-owner)",
+  "cluster/(etcd-answers|faults|interrupted-move|lockserver-members|statefulset-volumes-driver|statefulset-volumes-owner)",
   "engine/manual-[a-z-]+",
   "unit/histories-of-members",
 ].join("|");
@@ -37,7 +37,8 @@ const shared = {
 };
 
 module.exports = {
-  maxWorkers: 2,
+  // The live tests spend half of their time waiting.
+  maxWorkers: 3,
   testTimeout: 300_000,
   testSequencer: "<rootDir>/tests/support/sequencer.js",
   projects: [

@@ -26,7 +26,7 @@ const DEFAULT_IMAGE = "gcr.io/etcd-development/etcd:v3.6.14";
 
 const IMAGE_RECORD = `${MARK_PREFIX}image`;
 const MEMBERS_RECORD = `${MARK_PREFIX}members`;
-/** Until version 2.1.0, others' labels and annotations were saved here while the StatefulSet was made anew. */
+/** A growth that version 2.1.0 or earlier left unfinished has saved others' labels and annotations here. */
 export const CARRIED_RECORD = `${MARK_PREFIX}carried`;
 
 /** What a pod template depends on, beside the arguments. */
