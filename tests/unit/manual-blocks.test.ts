@@ -77,7 +77,7 @@ test("every program compiles under strict, and an error names its page and line"
 
 test("every block is of a kind that is compiled, or stands on a page that a test follows", () => {
   expect(allBlocks.filter((block) => !isChecked(block)).map(placeOf)).toEqual([]);
-  expect(read(".ci/run")).toMatch(/^npm run test:slow -- .*tests\/engine\/manual-( |$)/m);
+  expect(read(".ci/run")).toMatch(/^npm run test:slow$/m);
 });
 
 test.each([

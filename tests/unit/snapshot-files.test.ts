@@ -3,8 +3,10 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { writingCronJob } from "../../provider/etcd/lockserver/snapshots/cron-job";
 import { NAMING_SCRIPT, PRUNE_SCRIPT } from "../../provider/etcd/lockserver/snapshots/files";
 import { backupTroubles } from "../../provider/etcd/lockserver/snapshots/status";
+import { goalOf, liveOf, NOW } from "../support/situations";
 
 const NOW = Math.floor(Date.now() / 60_000);
 const DAY = 24 * 60;
@@ -119,4 +121,14 @@ test.each<[string, string, string[], RegExp]>([
   const claims: any[] = claimTimes.map((clock) => ({ metadata: { name: "saved", creationTimestamp: time(clock) } }));
   const notices = backupTroubles(cronJob, [job], Date.parse(time("10:00")), claims);
   expect(notices.map(({ problem }) => problem)).toEqual([expect.stringMatching(expected)]);
+});
+
+test("a claim for snapshots that is newer than the data may be on an old disk, so pruning spares older files", () => {
+  const live = liveOf();
+  const madeAt = (time: number) => ({ creationTimestamp: new Date(time).toISOString() });
+  for (const { metadata } of live.claims) Object.assign(metadata, madeAt(NOW - 60_000));
+  live.backupClaims.push({ metadata: { name: "saved", ...madeAt(NOW) }, spec: {} });
+  const goal = goalOf({ edit: { backup: { schedule: "0 * * * *", claimName: "saved" } } });
+  const [{ object }]: any[] = writingCronJob(goal, live, live.primary.spec.template);
+  expect(object.spec.jobTemplate.spec.template.spec.containers[0].command.at(-1)).toBe(String(NOW / 1000 - 60));
 });

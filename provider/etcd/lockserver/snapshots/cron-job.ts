@@ -4,14 +4,7 @@ import { companionOwner, ifOwn } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
 import { MARK_PREFIX, withMarks } from "../../../core/ownership";
 import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
-import {
-  type Claim,
-  type Container,
-  CRON_JOBS,
-  type CronJob,
-  type PodSpec,
-  type PodTemplate,
-} from "../../../kube/objects";
+import { type Container, CRON_JOBS, type CronJob, type PodSpec, type PodTemplate } from "../../../kube/objects";
 import { claimAt } from "../../../kube/pods";
 import { digestOf } from "../../../util/digest";
 import { covers, filterEntries, type Json, type JsonObject, mergePatch, toJson } from "../../../util/json";
@@ -22,7 +15,6 @@ import { comesWithPrimary } from "../../shared/marks";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels } from "../model/names";
 import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
-import { claimIn } from "./claim";
 import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
 import { PRUNE_SCRIPT } from "./files";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./pods";
@@ -70,17 +62,15 @@ export function savingPod(goal: Goal, member: PodTemplate, host: string, script:
 }
 
 /**
- * When the present data began, in epoch seconds, or 0 if the claim can hold no snapshot of earlier data. A move makes
- * new claims for the same data, so the CronJob's own record holds for as long as there is data.
+ * When the present data began, in epoch seconds. Even a new claim for snapshots may be bound to a disk with those of
+ * earlier data. A move makes new claims for the same data, so the CronJob's own record holds for as long as there is data.
  */
-function dataSince({ intent, values }: Goal, live: Lockserver): number {
-  const cronJob = live.cronJob;
+function dataSince({ intent }: Goal, live: Lockserver): number {
+  const { cronJob, claims, at } = live;
   if (cronJob && (isBootstrapped(live) || intent === "refresh"))
     return Number(cronJob.metadata.annotations?.[SINCE_MARK] ?? 0);
-  const secondsOf = (claim: Claim | undefined): number =>
-    Math.floor((Date.parse(claim?.metadata.creationTimestamp ?? "") || live.at) / 1000);
-  const began = live.claims.length > 0 ? Math.min(...live.claims.map(secondsOf)) : secondsOf(undefined);
-  return secondsOf(claimIn(live, backupClaimName(values))) < began ? began : 0;
+  const times = claims.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") || at);
+  return Math.floor((times.length > 0 ? Math.min(...times) : at) / 1000);
 }
 
 function cronJobSpec(goal: Goal, backup: Backup, member: PodTemplate, since: number): CronJob["spec"] {
