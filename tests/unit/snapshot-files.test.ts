@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { writingCronJob } from "../../provider/etcd/lockserver/snapshots/cron-job";
 import { NAMING_SCRIPT, PRUNE_SCRIPT } from "../../provider/etcd/lockserver/snapshots/files";
 import { backupTroubles } from "../../provider/etcd/lockserver/snapshots/status";
-import { goalOf, liveOf, NOW } from "../support/situations";
+import { goalOf, liveOf } from "../support/situations";
 
 const NOW = Math.floor(Date.now() / 60_000);
 const DAY = 24 * 60;
@@ -126,9 +126,9 @@ test.each<[string, string, string[], RegExp]>([
 test("a claim for snapshots that is newer than the data may be on an old disk, so pruning spares older files", () => {
   const live = liveOf();
   const madeAt = (time: number) => ({ creationTimestamp: new Date(time).toISOString() });
-  for (const { metadata } of live.claims) Object.assign(metadata, madeAt(NOW - 60_000));
-  live.backupClaims.push({ metadata: { name: "saved", ...madeAt(NOW) }, spec: {} });
+  for (const { metadata } of live.claims) Object.assign(metadata, madeAt(live.at - 60_000));
+  live.backupClaims.push({ metadata: { name: "saved", ...madeAt(live.at) }, spec: {} });
   const goal = goalOf({ edit: { backup: { schedule: "0 * * * *", claimName: "saved" } } });
   const [{ object }]: any[] = writingCronJob(goal, live, live.primary.spec.template);
-  expect(object.spec.jobTemplate.spec.template.spec.containers[0].command.at(-1)).toBe(String(NOW / 1000 - 60));
+  expect(object.spec.jobTemplate.spec.template.spec.containers[0].command.at(-1)).toBe(String(live.at / 1000 - 60));
 });
