@@ -74,6 +74,11 @@ test.each([
     /^foreign 404 page, once at DELETE services\/topo-peer/,
   ],
   [
+    "one lost answer of a Ready member refuses no change of members",
+    WORKLOADS.EtcdLockserver["scale up"],
+    /^hang, once at etcd maintenance\/status of topo-0$/,
+  ],
+  [
     "a killed replace of an EtcdCluster is no loss of volumes",
     WORKLOADS.EtcdCluster.replace,
     /^killed after .* at POST etcdclusters/,

@@ -105,16 +105,25 @@ function ask(api: ReadApi, contact: Contact, path: string, body?: JsonObject): P
 
 function statusOf(api: ReadApi, contact: Contact): Promise<MemberStatus | undefined> {
   const isOld = contact.pod.spec.containers.some(({ name, image }) => name === "etcd" && /:v?3\.3\./.test(image ?? ""));
-  // 3.4 serves both, and an image's tag need not tell its version. A member that is silent gets no second try.
-  const status = statusAt(api, contact, isOld ? "/v3beta" : "/v3").catch((error: unknown) => {
-    if (error instanceof PodFailed) return statusAt(api, contact, isOld ? "/v3" : "/v3beta");
+  const [likely, other] = isOld ? ["/v3beta", "/v3"] : ["/v3", "/v3beta"];
+  const status = statusAt(api, contact, likely).catch((error: unknown) => {
+    // 3.4 serves both, and an image's tag need not tell its version.
+    if (error instanceof PodFailed) return statusAt(api, contact, other);
+    // One lost answer must not refuse a change. The second try is short, because the member's node may be dead.
+    if (error instanceof PodUnreachable && isReady(contact.pod))
+      return statusAt(api, contact, likely, { timeoutMs: TIMEOUT_MS.other });
     throw error;
   });
   return unlessUnreachable(status);
 }
 
-async function statusAt(api: ReadApi, contact: Contact, prefix: string): Promise<MemberStatus> {
-  const status = await api.postToPod(contact.pod, requestTo(contact, `${prefix}/maintenance/status`));
+async function statusAt(
+  api: ReadApi,
+  contact: Contact,
+  prefix: string,
+  call?: Partial<PodCall>,
+): Promise<MemberStatus> {
+  const status = await api.postToPod(contact.pod, { ...requestTo(contact, `${prefix}/maintenance/status`), ...call });
   return {
     ...contact,
     prefix,
