@@ -195,6 +195,22 @@ test.each<Row>([
     { ...SINGLE, moved: [0], members: "ok joined", roster: HELPED },
     { size: 2, ...HELPED, ...rejoining(0) },
   ],
+  [
+    "the helper's disk is kept before it votes, although the same update sets Delete",
+    {
+      ...SINGLE,
+      edit: { ...SLOW, volumeRetention: "Delete" },
+      moved: [0],
+      members: "ok learner",
+      roster: { ...HELPED, ...joining(1, { invitation: invitationFor(2) }) },
+      change: (live) =>
+        live.disks.push({
+          metadata: { name: "pvc-new-1" },
+          spec: { claimRef: { uid: "new-1" }, persistentVolumeReclaimPolicy: "Delete" },
+        }),
+    },
+    "patch pvc-new-1",
+  ],
   ["the helper leaves afterwards", { ...SINGLE, members: "joined joined", roster: HELPED }, "remove second-1"],
   [
     "the helper's claim goes last",

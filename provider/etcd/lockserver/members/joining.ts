@@ -5,10 +5,11 @@ import { tokenOn } from "../../../core/ownership";
 import { deleting, doing, firstOf, type Next, patching, wait, waitUntilGone } from "../../../core/step";
 import { CLAIMS, type Claim, PODS } from "../../../kube/objects";
 import { lastExitOf } from "../../../kube/pods";
-import { deletingClaims } from "../../../volumes/disks";
+import { deletingClaims, keepingDisks } from "../../../volumes/disks";
 import { addingMember, type Peer, promotingMember } from "../../client/calls";
 import { etcdStatusOf, isRunning } from "../../client/pod";
 import { HOLDS_DATA_MARK, holdsData } from "../../shared/claim-state";
+import { consents } from "../../shared/fields";
 import { isHealthy } from "../../shared/health";
 import type { Joining } from "../model/live";
 import { ordinalOf } from "../model/names";
@@ -117,11 +118,13 @@ function dropClaim({ live, deletes }: MembershipChange, { pod }: MemberSlot, cla
 }
 
 function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlot, peer: Peer, joining: Joining): Next {
-  const { etcd } = change;
+  const { etcd, goal, live } = change;
   const backsOff = pod && pod.metadata.uid === joining.waitingPod && !isRunning(pod) && !peer.hasStarted;
   const restart = backsOff ? doing(`starting ${name}`, deleting(PODS, pod)) : undefined;
   const keepingOut = pod && peer.isLearner ? firstOf(serving(pod, false)) : undefined;
-  const step = restart ?? keepingOut ?? wake(pod);
+  // Until the update that sets "Delete" has succeeded, the disk that takes over the data is kept like the others.
+  const isKept = claim && goal.applied && !consents(goal.applied.values);
+  const step = firstOf(isKept ? keepingDisks(live.disks, [claim]) : []) ?? restart ?? keepingOut ?? wake(pod);
   if (step) return step;
   if (!peer.hasStarted || !claim) return wait(`waiting for ${name} to start`);
   if (!etcd.leader) return NO_QUORUM;

@@ -46,7 +46,7 @@ export function decideOnRestore(
       return unrecorded ? { ...otherwise, findings: [warning(unrecorded), ...otherwise.findings] } : otherwise;
     if (intent === "create") return { discards: true, findings: [] };
     return refusing(
-      `${label} is halfway through a restore, and has no data. Set restoreFrom again, or accept an empty etcd with \`pulumi up --replace\` and this resource's URN.`,
+      `${label} is halfway through a restore, and has no data. ${EARLIER_DATA} Set restoreFrom again, or accept an empty etcd with \`pulumi up --replace\` and this resource's URN.`,
     );
   }
   if (unfinished && intent === "update" && live.claims.some((claim) => awaitsOtherSnapshot(values, claim))) {
