@@ -68,9 +68,10 @@ async function openLine(judge: Judge): Promise<Line> {
     if (verdict !== "hold") return verdict;
     // Only a held request runs out of time. A short timeout for all would also strike those that a busy machine delays.
     hasHeld = true;
-    [...underWay.values()].find(({ path }) => isSentAs(path, request))?.expire();
-    // A member's calls take turns on one tunnel, which a timeout would close.
-    return request.query.has("ports") ? "drop" : verdict;
+    const held = [...underWay.values()].find(({ path }) => isSentAs(path, request));
+    held?.expire();
+    // A real timeout closes the socket or the tunnel, of which there are too few for all later tries.
+    return held || request.query.has("ports") ? "drop" : verdict;
   };
 
   const transport = through(connection, (request, send) => {
