@@ -2,23 +2,29 @@ import type { ResourceDefinition } from "../core/definition";
 import type { Goal, Observation } from "../core/goal";
 import type { KubeObject } from "../core/objects";
 import { lostMarks, ownershipOf } from "../core/ownership";
+import { obstacle } from "../core/plan";
 import type { ClusterReader } from "../core/reader";
-import { lookUp } from "./catalog";
-import type { ClassKind, LiveClass } from "./kind";
+import { isServed, lookUp } from "./catalog";
+import { type ClassKind, type LiveClass, needsApi } from "./kind";
 import { nextStep, planClass } from "./plan";
 import { noteName, removingNote, unfinishedSwap } from "./swap-note";
 
 export function classDefinition<T extends KubeObject, Surroundings>(
   kind: ClassKind<T, Surroundings>,
-): ResourceDefinition<LiveClass<T>, Surroundings> {
+): ResourceDefinition<LiveClass<T>, Surroundings | undefined> {
   return {
     table: kind.table,
     primaryType: kind.type,
     waitsOnDelete: false,
     impact: kind.impact,
     observe: (cluster, goal) => observe(kind, cluster, goal),
-    observeSurroundings: (cluster, goal, { object }) => kind.observeSurroundings(cluster, goal, object),
-    plan: (goal, live, surroundings) => planClass(kind, goal, live, surroundings),
+    async observeSurroundings(cluster, goal, { object }) {
+      const canGoOn = !kind.remedy || object || goal.intent === "delete" || (await isServed(cluster, kind.type));
+      return canGoOn ? kind.observeSurroundings(cluster, goal, object) : undefined;
+    },
+    // A missing API only warns in a preview, since the same program may install it.
+    plan: (goal, live, around) =>
+      around ? planClass(kind, goal, live, around) : { findings: [obstacle(`${goal.label} ${needsApi(kind)}`)] },
     next: (goal, live) => nextStep(kind, goal, live),
     read: (goal, live) => (live.object ? read(kind, goal, live.object) : unfinishedSwap(goal, live)),
     primary: ({ object }) => object,

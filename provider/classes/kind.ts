@@ -22,6 +22,8 @@ export interface ClassKind<T extends KubeObject = KubeObject, Surroundings = unk
   type: ApiType<T>;
   /** The required fields, with values that make a class valid but unusable. The swap's note is made from them. */
   inertFields: JsonObject;
+  /** What to do about a cluster that lacks the API, if one can. */
+  remedy?: string;
   read(goal: Goal, live: T): Values;
   /** The class as it should be, keeping what others have put among its `live` labels and annotations. */
   render(goal: Goal, live?: Tags): T;
@@ -30,4 +32,9 @@ export interface ClassKind<T extends KubeObject = KubeObject, Surroundings = unk
   observeSurroundings(cluster: ClusterReader, goal: Goal, live: T | undefined): Promise<Surroundings>;
   /** What the operation means for the class's users. There is a `decision` if the class exists and is to stay. */
   explain(goal: Goal, live: T | undefined, decision: Decision | undefined, surroundings: Surroundings): Finding[];
+}
+
+/** Completes a sentence that starts with who needs the API. */
+export function needsApi({ type: { apiVersion, plural }, remedy }: Pick<ClassKind, "type" | "remedy">): string {
+  return `needs ${plural} in the API ${apiVersion}, which the cluster does not serve. ${remedy}`;
 }

@@ -1,6 +1,6 @@
 // What the loop can be told to do, as plain data.
 
-import { equal, type JsonObject, mergePatch, type StringMap } from "../util/json";
+import { applyMergePatch, equal, type JsonObject, mergePatch, type StringMap } from "../util/json";
 import { listed } from "../util/wording";
 import type { CertificateOrder } from "../util/x509";
 import type { Goal } from "./goal";
@@ -89,6 +89,12 @@ export function patching(type: ApiType, live: KubeObject, patch: JsonObject): Wr
 export function metadataPatch(live: KubeObject, wanted: { labels?: StringMap; annotations?: StringMap }): JsonObject {
   const present = { labels: live.metadata.labels ?? {}, annotations: live.metadata.annotations ?? {} };
   return { metadata: mergePatch(present, { ...present, ...wanted }) };
+}
+
+/** Sets these annotations and removes those that are null. There is no write if the object is like that already. */
+export function annotating(type: ApiType, live: KubeObject, changes: Record<string, string | null>): Write[] {
+  const annotations = applyMergePatch(live.metadata.annotations ?? {}, changes) as StringMap;
+  return patching(type, live, metadataPatch(live, { annotations }));
 }
 
 /** A delete, or no write if the object is already on its way out. */

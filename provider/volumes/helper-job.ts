@@ -29,6 +29,7 @@ const RUN_MARK = `${MARK_PREFIX}run`;
 const FORGET_AFTER_SECONDS = 24 * 3600;
 
 export interface Helpers {
+  labels: StringMap;
   /** Every Job with the labels, whoever made it. */
   jobs: Job[];
   pods: Pod[];
@@ -50,7 +51,7 @@ export async function observeHelpers(api: ReadApi, target: ObjectName, labels: S
   const scope = { namespace: target.namespace, labelSelector: labelSelectorOf(labels) };
   const [jobs, results] = await Promise.all([api.list(JOBS, scope), api.get(CONFIG_MAPS, resultsName(target))]);
   const [pods, claims] = await Promise.all([api.list(PODS, scope), jobs.length > 0 ? api.list(CLAIMS, scope) : []]);
-  return { jobs, pods, claims, results };
+  return { labels, jobs, pods, claims, results };
 }
 
 function marksOf(goal: Goal): StringMap {
@@ -61,7 +62,7 @@ function isOfThisRun({ run }: Goal, object: KubeObject | undefined): boolean {
   return object?.metadata.annotations?.[RUN_MARK] === run;
 }
 
-export function creatingJob(goal: Goal, name: string, labels: StringMap, template: PodTemplate): Write {
+export function creatingJob(goal: Goal, { labels }: Helpers, name: string, template: PodTemplate): Write {
   const object: Job = {
     metadata: { ...goal.target, name, labels, annotations: marksOf(goal) },
     spec: { backoffLimit: 0, ttlSecondsAfterFinished: FORGET_AFTER_SECONDS, template },
@@ -91,7 +92,6 @@ export function whyFailed(helpers: Helpers, job: Job): string {
 
 export interface JobRun {
   name: string;
-  labels: StringMap;
   status: string;
   template(): PodTemplate;
   explain(cause: string): string;
@@ -127,11 +127,11 @@ function isStep(verdict: Next | StringMap): verdict is Next {
 export function runJob(
   goal: Goal,
   helpers: Helpers,
-  { name, labels, status, template, explain, judge }: JobRun,
+  { name, status, template, explain, judge }: JobRun,
 ): Next | undefined {
   const job = named(helpers.jobs, name);
   if (resultOf(goal, helpers, name)) return job && doing(status, deleting(JOBS, job));
-  if (!job) return doing(status, [creatingJob(goal, name, labels, template())]);
+  if (!job) return doing(status, [creatingJob(goal, helpers, name, template())]);
   if (!isOfThisRun(goal, job)) return doing(status, deleting(JOBS, job)) ?? waitUntilGone(JOBS, job);
   const byItsEnd = (): Next | StringMap => {
     if (hasEnded(job, "Failed")) return fail(explain(whyFailed(helpers, job)));

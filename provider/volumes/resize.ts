@@ -2,26 +2,14 @@
 
 import { objectName } from "../core/common-fields";
 import type { Goal } from "../core/goal";
-import { type KubeObject, namesOf } from "../core/objects";
+import { type KubeObject, named, namesOf } from "../core/objects";
 import { type Finding, obstacle, warning } from "../core/plan";
 import type { Write } from "../core/step";
 import { CLAIMS, type Claim, type ClaimSpec, classNameOf } from "../kube/objects";
 import type { JsonObject } from "../util/json";
 import { formatBytes } from "../util/quantity";
 import { listed, quoted } from "../util/wording";
-import {
-  askedSpec,
-  askingForMore,
-  belowCapacity,
-  type ClaimPaths,
-  capacityOf,
-  effectiveSpec,
-  isBound,
-  requestOf,
-  sizeOf,
-  tooSmall,
-  withOtherAttributes,
-} from "./claims";
+import { askingForMore, belowCapacity, capacityOf, isBound, requestOf, sizeOf, tooSmall } from "./claims";
 import { ATTRIBUTES_CLASS } from "./fields";
 import { classFor } from "./provisioning";
 import type { Storage } from "./surroundings";
@@ -50,12 +38,16 @@ export function lowering(claims: readonly Claim[], asked: ClaimSpec): Write[] {
   }));
 }
 
-export function changingAttributes(paths: ClaimPaths, goal: Goal, claims: readonly Claim[]): Write[] {
-  const patch = { spec: { [ATTRIBUTES_CLASS]: askedSpec(paths, goal.values)[ATTRIBUTES_CLASS] ?? null } };
+/** `claims` holds those whose attributes class is to change. */
+export function changingAttributes(claims: readonly Claim[], asked: ClaimSpec): Write[] {
+  const patch = { spec: { [ATTRIBUTES_CLASS]: asked[ATTRIBUTES_CLASS] ?? null } };
   const advice = `Declare the ${ATTRIBUTES_CLASS} that the claims have, or another one.`;
-  return withOtherAttributes(paths, goal, claims)
-    .filter(isBound)
-    .map((live) => ({ verb: "patch", type: CLAIMS, live, patch, advice }));
+  return claims.filter(isBound).map((live) => ({ verb: "patch", type: CLAIMS, live, patch, advice }));
+}
+
+/** Gives claims the asked size, and those that are `switching` the asked attributes class too. */
+export function resizing(claims: readonly Claim[], asked: ClaimSpec, switching: readonly Claim[] = []): Write[] {
+  return inOnePatch([...growing(claims, asked), ...lowering(claims, asked), ...changingAttributes(switching, asked)]);
 }
 
 /** Joins the patches of each claim. A cloud may allow a disk one change in six hours, so its driver must see both at once. */
@@ -70,21 +62,15 @@ export function inOnePatch(writes: readonly Write[]): Write[] {
   return [...joined.values()];
 }
 
-/** The dry runs for growing each claim whose live class already allows expansion. */
-export function growthDryRuns(claims: readonly Claim[], asked: ClaimSpec, { classes }: Storage): Write[] {
-  const canGrow = (spec: ClaimSpec): boolean =>
-    Boolean(spec.storageClassName && classFor(spec, classes)?.allowVolumeExpansion);
-  return growing(
-    claims.filter((claim) => canGrow(effectiveSpec(claim))),
-    asked,
-  );
-}
-
-function plannedClass(
-  { storageClassName }: ClaimSpec,
-  { plannedClasses }: Storage,
-): Storage["plannedClasses"][number] | undefined {
-  return plannedClasses.findLast((values) => objectName(values).name === storageClassName);
+/** The dry runs for `resizing`. A growth is tried only where the live class allows it already. */
+export function resizingDryRuns(
+  claims: readonly Claim[],
+  asked: ClaimSpec,
+  switching: readonly Claim[],
+  { classes }: Storage,
+): Write[] {
+  const growable = claims.filter((claim) => named(classes ?? [], classNameOf(claim))?.allowVolumeExpansion);
+  return [...growing(growable, asked), ...lowering(claims, asked), ...changingAttributes(switching, asked)];
 }
 
 /** Checks every claim before any one grows. */
@@ -98,7 +84,9 @@ export function checkExpansion(goal: Goal, claims: readonly Claim[], asked: Clai
   }
   return [...new Set(small.map((claim) => classNameOf(claim)))].flatMap((storageClassName) => {
     if (!storageClassName) return obstacle(`${cannot}: its claims have no StorageClass. Keep the size as it was.`);
-    const planned = plannedClass({ storageClassName }, storage)?.allowVolumeExpansion;
+    const planned = storage.plannedClasses.findLast(
+      (one) => objectName(one).name === storageClassName,
+    )?.allowVolumeExpansion;
     const live = classFor({ storageClassName }, storage.classes);
     if (live?.allowVolumeExpansion && planned !== false) return [];
     const why = live ? "does not allow expansion. Set" : "no longer exists. Create it again, with";

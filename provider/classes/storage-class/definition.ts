@@ -6,9 +6,8 @@ import { quoted } from "../../util/wording";
 import { classDefinition } from "../definition";
 import { declaresDefault } from "./default-class";
 import { withExistingVolumes } from "./existing-volumes";
-import { STORAGE_CLASS } from "./fields";
+import { STORAGE_CLASS, STORAGE_MANIFEST } from "./fields";
 import { explain } from "./findings";
-import { patchClass, readClass, renderClass } from "./manifest";
 import { observeSurroundings } from "./surroundings";
 import { volumesImpact } from "./volume-findings";
 
@@ -17,9 +16,7 @@ export const storageClass = withExistingVolumes(
     table: STORAGE_CLASS,
     type: STORAGE_CLASSES,
     inertFields: { provisioner: `${MARK_PREFIX}swap-note` },
-    read: readClass,
-    render: renderClass,
-    patch: patchClass,
+    ...STORAGE_MANIFEST,
     impact,
     observeSurroundings,
     explain,

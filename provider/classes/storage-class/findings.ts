@@ -10,7 +10,7 @@ import { getAt } from "../../util/path";
 import { count, listed, quoted } from "../../util/wording";
 import type { Decision } from "../decision";
 import { declaresDefault, defaultClasses, marksDefault } from "./default-class";
-import { renderClass } from "./manifest";
+import { STORAGE_MANIFEST } from "./fields";
 import { platformHold } from "./platform";
 import { explainRetirement } from "./retirement";
 import type { ClassSurroundings } from "./surroundings";
@@ -93,7 +93,7 @@ function explainDefault(
   const { label, values, target } = goal;
   if (!otherDefaults || hasUnknown([values.isDefault ?? null, getAt(values, "metadata.annotations") ?? null]))
     return [];
-  const wanted = renderClass(goal, live?.metadata);
+  const wanted = STORAGE_MANIFEST.render(goal, live?.metadata);
   const was = marksDefault(live?.metadata.annotations);
   const willBe = marksDefault(wanted.metadata.annotations);
   if (was === willBe && !(willBe && isNew)) return [];

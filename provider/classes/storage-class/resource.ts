@@ -1,20 +1,12 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
 import type { Cluster, CommonArgs, Metadata } from "../../pulumi/program/args";
 import { registration } from "../../pulumi/program/registration";
+import type { ClassMetadataArgs } from "../args";
 import { STORAGE_CLASS } from "./fields";
 
 // As in @pulumi/kubernetes, an optional argument may also be an output that turns out undefined.
 
-export interface StorageClassMetadataArgs {
-  /** Default: the resource's name, with no random suffix. Changing it replaces the class. */
-  name?: Input<string | undefined>;
-  /** Default: none. Changes are patched in place. Labels that the program never declared are left alone. */
-  labels?: Input<Record<string, Input<string>> | undefined>;
-  /** Default: none. Changes are patched in place. Annotations that the program never declared are left alone. */
-  annotations?: Input<Record<string, Input<string>> | undefined>;
-  /** Ignored: a StorageClass has no namespace. Default: none. Changing it is no diff. */
-  namespace?: Input<string | undefined>;
-}
+export type StorageClassMetadataArgs = ClassMetadataArgs;
 
 export interface TopologyTermArgs {
   /** All of them must hold. Default: none. Their order is no diff; other changes are patched in place. */

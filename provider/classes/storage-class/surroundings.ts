@@ -6,9 +6,8 @@ import type { ClusterReader } from "../../core/reader";
 import { STORAGE_CLASSES, type StorageClassObject, VOLUMES, type Volume } from "../../kube/objects";
 import { catalog } from "../catalog";
 import { DEFAULT_ANNOTATION, declaresDefault, defaultClasses, marksDefault } from "./default-class";
-import { STORAGE_CLASS } from "./fields";
+import { STORAGE_CLASS, STORAGE_MANIFEST } from "./fields";
 import { promotedIn, stopsBeingDefault } from "./foresight";
-import { readClass } from "./manifest";
 import { observeRetirement, type Retirement } from "./retirement";
 
 /** Each part is empty or undefined where the change does not need it. */
@@ -29,7 +28,8 @@ export async function observeSurroundings(
 ): Promise<ClassSurroundings> {
   const { values, renamedFrom, target } = goal;
   const now = new Date(cluster.now()).toISOString();
-  const changes = live && goal.intent !== "delete" ? changesBetween(STORAGE_CLASS, readClass(goal, live), values) : [];
+  const changes =
+    live && goal.intent !== "delete" ? changesBetween(STORAGE_CLASS, STORAGE_MANIFEST.read(goal, live), values) : [];
   const touchesVolumes =
     renamedFrom || withEffect(changes, "replace").length > 0 || changes.some(({ path }) => path === "mountOptions");
   const volumes = touchesVolumes ? await catalog(cluster, VOLUMES) : [];

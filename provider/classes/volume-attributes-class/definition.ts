@@ -2,25 +2,23 @@ import { movesObject } from "../../core/changes";
 import type { Edit, Impact } from "../../core/impact";
 import { MARK_PREFIX } from "../../core/ownership";
 import { ATTRIBUTES_CLASSES, type AttributesClassObject } from "../../kube/objects";
+import { classDefinition } from "../definition";
 import { classManifest } from "../manifest";
-import { optionalClassDefinition } from "../optional-api";
 import { ATTRIBUTES_CLASS, ATTRIBUTES_REMEDY } from "./fields";
 import { type AttributesSurroundings, explain, observeUsers } from "./findings";
 
 const manifest = classManifest<AttributesClassObject>(ATTRIBUTES_CLASS);
 
-export const volumeAttributesClass = optionalClassDefinition<AttributesClassObject, AttributesSurroundings>(
-  {
-    table: ATTRIBUTES_CLASS,
-    type: ATTRIBUTES_CLASSES,
-    inertFields: { driverName: `${MARK_PREFIX}swap-note`, parameters: { note: "true" } },
-    ...manifest,
-    impact,
-    observeSurroundings: (cluster, goal, live) => observeUsers(cluster, goal, live && manifest.read(goal, live)),
-    explain: (goal, _live, decision, surroundings) => explain(goal, decision, surroundings),
-  },
-  ATTRIBUTES_REMEDY,
-);
+export const volumeAttributesClass = classDefinition<AttributesClassObject, AttributesSurroundings>({
+  table: ATTRIBUTES_CLASS,
+  type: ATTRIBUTES_CLASSES,
+  inertFields: { driverName: `${MARK_PREFIX}swap-note`, parameters: { note: "true" } },
+  remedy: ATTRIBUTES_REMEDY,
+  ...manifest,
+  impact,
+  observeSurroundings: (cluster, goal, live) => observeUsers(cluster, goal, live && manifest.read(goal, live)),
+  explain: (goal, _live, decision, surroundings) => explain(goal, decision, surroundings),
+});
 
 /** No change to a class reaches a volume. */
 function impact({ applied, wanted, changes, replaces }: Edit): Impact {

@@ -3,8 +3,7 @@ import type { Field, FieldTable, PathOf } from "../../core/field";
 import { dnsSubdomain, qualifiedNameInAnyCase } from "../../core/names";
 import { text } from "../../core/shape";
 import { ATTRIBUTES_CLASSES } from "../../kube/objects";
-import { parameters } from "../parameters";
-import { pastedFields } from "../pasted-fields";
+import { parameters, pastedFields } from "../fields";
 import type { VolumeAttributesClassArgs } from "./resource";
 
 const ONLY_UNUSED = "Refused while a claim or a volume uses the class.";

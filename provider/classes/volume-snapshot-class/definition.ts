@@ -6,25 +6,23 @@ import { type Finding, warning } from "../../core/plan";
 import { SNAPSHOT_CLASSES, type SnapshotClassObject } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import type { Decision } from "../decision";
+import { classDefinition } from "../definition";
 import { classManifest } from "../manifest";
-import { optionalClassDefinition } from "../optional-api";
 import { type Defaults, explainDefault, observeDefaults } from "./defaults";
 import { SNAPSHOT_CLASS, SNAPSHOT_DEFAULT, SNAPSHOT_REMEDY } from "./fields";
 
 const manifest = classManifest<SnapshotClassObject>(SNAPSHOT_CLASS, SNAPSHOT_DEFAULT);
 
-export const volumeSnapshotClass = optionalClassDefinition(
-  {
-    table: SNAPSHOT_CLASS,
-    type: SNAPSHOT_CLASSES,
-    inertFields: { driver: `${MARK_PREFIX}swap-note`, deletionPolicy: "Retain" },
-    ...manifest,
-    impact,
-    observeSurroundings: observeDefaults,
-    explain,
-  },
-  SNAPSHOT_REMEDY,
-);
+export const volumeSnapshotClass = classDefinition({
+  table: SNAPSHOT_CLASS,
+  type: SNAPSHOT_CLASSES,
+  inertFields: { driver: `${MARK_PREFIX}swap-note`, deletionPolicy: "Retain" },
+  remedy: SNAPSHOT_REMEDY,
+  ...manifest,
+  impact,
+  observeSurroundings: observeDefaults,
+  explain,
+});
 
 function explain(
   goal: Goal,

@@ -4,7 +4,7 @@ import { dnsSubdomain } from "../../core/names";
 import { boolean, oneOf, stringMap, text } from "../../core/shape";
 import { SNAPSHOT_CLASSES } from "../../kube/objects";
 import { DefaultMarks } from "../default-marks";
-import { pastedFields } from "../pasted-fields";
+import { pastedFields } from "../fields";
 import type { VolumeSnapshotClassArgs } from "./resource";
 
 export const SNAPSHOT_DEFAULT = new DefaultMarks(["snapshot.storage.kubernetes.io/is-default-class"]);

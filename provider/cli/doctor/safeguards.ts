@@ -3,9 +3,11 @@
 import { idOf } from "../../core/common-fields";
 import { namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
+import { getEach } from "../../core/reader";
 import { tlsOf } from "../../etcd/client/mounted-tls";
 import { backupTroubles } from "../../etcd/lockserver/snapshots/status";
 import { certificateTroubles } from "../../etcd/lockserver/tls/expiry";
+import { issuedNames } from "../../etcd/lockserver/tls/fields";
 import type { Notice } from "../../etcd/shared/notice";
 import type { Api } from "../../kube/api";
 import { ifPermitted } from "../../kube/errors";
@@ -58,9 +60,11 @@ function mountedSecrets({ spec }: StatefulSet): string[] {
 /** No pod refers to the client Secret, so it is found only if this package issued it under the usual name. */
 async function readSecrets(api: Api, statefulSet: StatefulSet): Promise<Secret[]> {
   const { name, namespace } = statefulSet.metadata;
-  const get = async (name: string): Promise<Secret | []> => (await api.get(SECRETS, { namespace, name })) ?? [];
-  const mounted = (await Promise.all(mountedSecrets(statefulSet).map(get))).flat();
-  return mounted.some(tokenOn) ? mounted.concat(await get(`${name}-client-tls`)) : mounted;
+  const mounted = await getEach(api, SECRETS, namespace, mountedSecrets(statefulSet));
+  return [
+    ...mounted,
+    ...(await getEach(api, SECRETS, namespace, mounted.some(tokenOn) ? [issuedNames(name, 1).client] : [])),
+  ];
 }
 
 export function safeguardFindings({ safeguards, claims, at }: ClusterState): Finding[] {

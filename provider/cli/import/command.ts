@@ -1,5 +1,5 @@
 import { listIfServed } from "../../classes/catalog";
-import { needsApi } from "../../classes/optional-api";
+import { needsApi } from "../../classes/kind";
 import { isInlineKubeconfig } from "../../core/cluster-choice";
 import { labelOf } from "../../core/common-fields";
 import { isMark } from "../../core/ownership";
@@ -100,8 +100,7 @@ async function fromCluster(labelSelector: string | undefined, request: Request):
   for (const kind of kinds) {
     const objects = await listIfServed(api, kind.type, { labelSelector });
     // A cluster without the API has no such class, so a module of several kinds is whole without it.
-    if (!objects)
-      tell(kinds.length > 1 ? "note" : "error", `${kind.type.kind} ${needsApi(kind.type, kind.remedy ?? "")}`);
+    if (!objects) tell(kinds.length > 1 ? "note" : "error", `${kind.type.kind} ${needsApi(kind)}`);
     // Skip the temporary class that the provider creates during a replace.
     const chosen = (objects ?? []).filter(
       (object) => !isMark(String(member(object, kind.driverField))) && isWanted(object.metadata.name),

@@ -54,7 +54,7 @@ async function observe(cluster: ClusterReader, goal: Goal): Promise<Lockserver> 
   const members = await observeMembers(LOCKSERVER, cluster, goal, [primary], (claims) =>
     membersOf(values, roster?.size ?? recordedSize(primary, claims) ?? wantedSize(goal)),
   );
-  const helpers = { jobs: [], pods: [], claims: [] };
+  const helpers = { labels: {}, jobs: [], pods: [], claims: [] };
   const live: Lockserver = { ...members, configMap, roster, secrets: [], backupClaims: [], copies: [], helpers };
   const parts = await Promise.all(COMPONENTS.map((component) => component.observe?.(cluster, goal, live)));
   return withDisksAndHealth(cluster, goal, Object.assign(live, ...parts));

@@ -8,7 +8,7 @@ import type { Goal } from "../../core/goal";
 import { isStanding, type KubeObject, namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
 import { type Finding, refusal } from "../../core/plan";
-import { metadataPatch, patching, type Write } from "../../core/step";
+import { annotating, type Write } from "../../core/step";
 import { CLAIMS, type Claim } from "../../kube/objects";
 import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
@@ -106,10 +106,7 @@ export function exposesKeptData(goal: Goal, live: Live): boolean {
 export function recordingRetention(goal: Goal, live: Live): Write[] {
   return markedClaims(goal, live)
     .filter(isStanding)
-    .flatMap((claim) => {
-      const annotations = { ...claim.metadata.annotations, ...retentionMarks(goal.values) };
-      return patching(CLAIMS, claim, metadataPatch(claim, { annotations }));
-    });
+    .flatMap((claim) => annotating(CLAIMS, claim, retentionMarks(goal.values)));
 }
 
 /** A total loss in state lets a restore do without an earlier consent, so it counts only while no volume is back. */

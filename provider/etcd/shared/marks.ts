@@ -1,10 +1,11 @@
 // Decides who owns an etcd's objects, and writes the ownership annotations.
 
 import { labelOf } from "../../core/common-fields";
+import { ifOwn } from "../../core/companion";
 import { RETENTION_MARK } from "../../core/declaration";
 import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
-import type { KubeObject } from "../../core/objects";
+import type { ApiType, KubeObject } from "../../core/objects";
 import {
   isAdoption,
   MARK_PREFIX,
@@ -14,7 +15,7 @@ import {
   whyNotWritable,
   withMarks,
 } from "../../core/ownership";
-import { metadataPatch, patching, type Write } from "../../core/step";
+import { annotating, deleting, metadataPatch, patching, type Write } from "../../core/step";
 import { CLAIMS, type Claim } from "../../kube/objects";
 import { applyMergePatch, covers, type StringMap } from "../../util/json";
 import { isBound } from "../../volumes/claims";
@@ -89,6 +90,11 @@ export function comesWithPrimary({ intent, owner }: Goal, { primary }: Live, obj
   return tokenOn(object) === tokenOn(primary);
 }
 
+/** Deletes an object that is not wanted, if it is the resource's own or comes with what that adopts. */
+export function removingCompanion(goal: Goal, live: Live, type: ApiType, object: KubeObject | undefined): Write[] {
+  return object && (ifOwn(goal, object) || comesWithPrimary(goal, live, object)) ? deleting(type, object) : [];
+}
+
 /** The claims of removed members that this resource has marked at some time, or that come with what it adopts. */
 export function ownSurplus(goal: Goal, live: Live): Claim[] {
   return live.surplusClaims.filter(
@@ -117,11 +123,9 @@ export function retentionOfReplace({ metadata }: KubeObject): string | undefined
  */
 export function endingReplacement(goal: Goal, live: Live): Write[] {
   return [...ownedObjects(live), ...live.surplusClaims]
-    .filter((object) => tokenOn(object) === goal.owner.token && retentionOfReplace(object))
+    .filter((object) => tokenOn(object) === goal.owner.token)
     .flatMap((object) =>
-      patching(object === live.primary ? live.kind.primaryType : CLAIMS, object, {
-        metadata: { annotations: { [REPLACEMENT_MARK]: null } },
-      }),
+      annotating(object === live.primary ? live.kind.primaryType : CLAIMS, object, { [REPLACEMENT_MARK]: null }),
     );
 }
 
@@ -136,7 +140,5 @@ export function isShared({ metadata }: Claim): boolean {
 }
 
 export function markingShared({ snapshotClaims }: Live): Write[] {
-  return snapshotClaims.borrowed
-    .filter((claim) => !isShared(claim))
-    .flatMap((claim) => patching(CLAIMS, claim, { metadata: { annotations: { [SHARED_MARK]: "true" } } }));
+  return snapshotClaims.borrowed.flatMap((claim) => annotating(CLAIMS, claim, { [SHARED_MARK]: "true" }));
 }

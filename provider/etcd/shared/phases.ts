@@ -5,8 +5,9 @@ import { isStanding } from "../../core/objects";
 import { fail, firstOf, type Next, type Write, waitUntilGone } from "../../core/step";
 import type { Claim } from "../../kube/objects";
 import type { StringMap } from "../../util/json";
+import { withOtherAttributes } from "../../volumes/claims";
 import { deletingClaims } from "../../volumes/disks";
-import { changingAttributes, growing, inOnePatch, lowering } from "../../volumes/resize";
+import { resizing } from "../../volumes/resize";
 import { certainCrash } from "../client/crash";
 import { doomedAs } from "./data-plan";
 import { tearDown } from "./delete";
@@ -54,14 +55,9 @@ export function awaitDeletedPrimary({ label, written }: Goal, { primary, kind }:
   return primary?.metadata.deletionTimestamp ? waitUntilGone(kind.primaryType, primary) : undefined;
 }
 
-/** Gives claims the wanted size and attributes class in place. */
-export function resizing(goal: Goal, live: Live, claims: readonly Claim[]): Write[] {
-  const asked = askedClaim(goal, live);
-  return inOnePatch([
-    ...growing(claims, asked),
-    ...lowering(claims, asked),
-    ...changingAttributes(live.kind.claimPaths, goal, claims),
-  ]);
+/** Gives the members' claims the wanted size and attributes class in place. */
+export function resizingMembers(goal: Goal, live: Live, claims: readonly Claim[]): Write[] {
+  return resizing(claims, askedClaim(goal, live), withOtherAttributes(live.kind.claimPaths, goal, claims));
 }
 
 /** Turns a wait into a failure if a pod already has the wanted settings and etcd rejects them. */

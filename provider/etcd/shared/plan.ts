@@ -7,11 +7,11 @@ import type { Goal } from "../../core/goal";
 import { isAdoption, ownershipOf, warnOfUnknownBackend } from "../../core/ownership";
 import { type Finding, info, type Permission, type Plan, refusal, WRITING, warning } from "../../core/plan";
 import { CLAIMS, type Claim, classNameOf, PODS } from "../../kube/objects";
-import { effectiveSpec, isBound, readClaims, tooSmall } from "../../volumes/claims";
+import { effectiveSpec, isBound, readClaims, tooSmall, withOtherAttributes } from "../../volumes/claims";
 import { KEEPING_DISKS } from "../../volumes/disks";
 import { checkAttributesClass, checkProvisioning } from "../../volumes/provisioning";
 import { CHECKING_QUOTAS, checkQuotas } from "../../volumes/quota";
-import { changingAttributes, checkExpansion, explainLargerClaims, growthDryRuns, lowering } from "../../volumes/resize";
+import { checkExpansion, explainLargerClaims, resizingDryRuns } from "../../volumes/resize";
 import type { Storage } from "../../volumes/surroundings";
 import { ASKING_ETCD } from "../client/observe";
 import { type PodReader, readValues } from "./admission";
@@ -71,6 +71,7 @@ export function planChange<L extends Live>(
   const { deletes, findings: unlisted } = listDeletions(goal, live, own);
   const asked = askedClaim(goal, live);
   const staying = kept.claims.filter((claim) => !moved.includes(claim));
+  const switching = withOtherAttributes(live.kind.claimPaths, goal, staying);
   const undecided = data.migrates ? [] : withEffect(editOf(goal), "discard", "grow").filter((change) => change.unknown);
   return {
     deletes,
@@ -88,12 +89,7 @@ export function planChange<L extends Live>(
     needs: [...commonNeeds(live), ASKING_ETCD, CHECKING_QUOTAS, ...own.needs],
     adopts: adopts(goal, live) || exposesKeptData(goal, live),
     replaces: discards || withEffect(undecided, "discard").length > 0,
-    dryRuns: [
-      ...own.dryRuns,
-      ...growthDryRuns(staying, asked, storage),
-      ...lowering(staying, asked),
-      ...changingAttributes(live.kind.claimPaths, goal, staying),
-    ],
+    dryRuns: [...own.dryRuns, ...resizingDryRuns(staying, asked, switching, storage)],
     dryRunsFirst: true,
   };
 }

@@ -31,6 +31,8 @@ export interface Volumes {
   claims: Claim[];
   /** The bound claims, which are the only ones that Kubernetes lets change. */
   bound: Claim[];
+  /** The bound claims that lack the asked attributes class. */
+  switching: Claim[];
 }
 
 export function isClaimOf(set: string, template: string, { metadata: { name } }: KubeObject): boolean {
@@ -47,7 +49,8 @@ export function volumesOf({ values, target }: Goal, live: Live): Volumes[] {
     const claims = live.claims.filter(
       (claim) => isClaimOf(target.name, template, claim) && !claim.metadata.deletionTimestamp,
     );
-    return { template, asked, claims, bound: claims.filter(isBound) };
+    const bound = claims.filter(isBound);
+    return { template, asked, claims, bound, switching: bound.filter(({ spec }) => lacksAttributes(spec, asked)) };
   });
 }
 

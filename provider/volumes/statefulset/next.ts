@@ -3,26 +3,16 @@
 import type { Goal } from "../../core/goal";
 import { isStanding, namesOf } from "../../core/objects";
 import { type Finding, warning } from "../../core/plan";
-import { doing, fail, firstOf, type Next, patching, type Write } from "../../core/step";
+import { doing, fail, firstOf, type Next, type Write } from "../../core/step";
 import { FIELD_MANAGER } from "../../kube/connection";
-import { CLAIMS, type StatefulSet } from "../../kube/objects";
+import type { StatefulSet } from "../../kube/objects";
 import { getAt } from "../../util/path";
 import { listed, quoted } from "../../util/wording";
 import { awaitDriver } from "../driver";
-import { ATTRIBUTES_CLASS } from "../fields";
 import { removingCopies, savedIn } from "../recreate";
-import { growing, inOnePatch, lowering } from "../resize";
+import { resizing } from "../resize";
 import { creating, finishDelete, handBack, lettingGo, takeOver, unshieldingClaims } from "./hand-over";
-import {
-  awaitedChanges,
-  type Live,
-  lacksAttributes,
-  needsMount,
-  needsNewTemplates,
-  openChangesOf,
-  type Volumes,
-  volumesOf,
-} from "./live";
+import { awaitedChanges, type Live, needsMount, needsNewTemplates, openChangesOf, volumesOf } from "./live";
 import type { VolumesPlan } from "./plan";
 
 export function nextStep(goal: Goal, live: Live, plan: VolumesPlan): Next {
@@ -37,9 +27,10 @@ export function nextStep(goal: Goal, live: Live, plan: VolumesPlan): Next {
   if (handing || goal.intent === "delete") return handing ?? { action: "done" };
   if (isDue && set.metadata.uid !== plan.uid) return fail(explainReapplied(goal, set));
 
+  const changes = volumesOf(goal, live).flatMap(({ bound, asked, switching }) => resizing(bound, asked, switching));
   // The templates change last, so that they never get what the driver refuses.
   return (
-    doing("changing its claims", volumesOf(goal, live).flatMap(changingClaims)) ??
+    doing("changing its claims", changes) ??
     awaitDriver(goal, awaitedChanges(goal, live)) ??
     (isDue ? takeOver(goal, live, set) : { action: "done", findings: explainOpenGrowths(goal, live) })
   );
@@ -64,18 +55,6 @@ function explainReapplied({ label }: Goal, { metadata }: StatefulSet): string {
   );
   const who = managers.length > 0 ? `the field manager ${listed(managers)}` : "its owner";
   return `${label}: ${who} created the StatefulSet again at once, with the old claim templates. Merge the new size or attributes class into what it applies first, and then run again. Its sync fails until this update has run.`;
-}
-
-export function changingInPlace({ asked, bound }: Volumes): Write[] {
-  const patch = { spec: { [ATTRIBUTES_CLASS]: asked[ATTRIBUTES_CLASS] } };
-  const attributes = bound.flatMap((claim) =>
-    lacksAttributes(claim.spec, asked) ? patching(CLAIMS, claim, patch) : [],
-  );
-  return [...lowering(bound, asked), ...attributes];
-}
-
-function changingClaims(volumes: Volumes): Write[] {
-  return inOnePatch([...growing(volumes.bound, volumes.asked), ...changingInPlace(volumes)]);
 }
 
 export function explainOpenGrowths(goal: Goal, live: Live): Finding[] {

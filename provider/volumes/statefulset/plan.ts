@@ -15,11 +15,10 @@ import { ATTRIBUTES_CLASS } from "../fields";
 import { checkAttributesClass } from "../provisioning";
 import { CHECKING_QUOTAS, checkQuotas } from "../quota";
 import { copyOf, explainFinalizers, RECREATING, recreationDryRuns, savedIn } from "../recreate";
-import { checkExpansion, growthDryRuns } from "../resize";
+import { checkExpansion, resizingDryRuns } from "../resize";
 import type { Storage } from "../surroundings";
 import { restoringRevision, shieldingClaims, withNewTemplates } from "./hand-over";
 import { type Live, lacksAttributes, needsNewTemplates, templateIn, type Volumes, volumesOf } from "./live";
-import { changingInPlace } from "./next";
 
 export interface VolumesPlan extends Plan {
   /** The StatefulSet that the operation set out to change. */
@@ -77,7 +76,7 @@ export function planVolumes(goal: Goal, live: Live, storage: Storage): VolumesPl
         : []),
     ],
     dryRuns: [
-      ...volumes.flatMap((one) => [...growthDryRuns(one.bound, one.asked, storage), ...changingInPlace(one)]),
+      ...volumes.flatMap(({ bound, asked, switching }) => resizingDryRuns(bound, asked, switching, storage)),
       ...(recreates ? takeOverDryRuns(goal, live, set) : []),
     ],
     dryRunsFirst: true,

@@ -1,10 +1,9 @@
 // The CronJob that saves snapshots, and their claim.
 
-import { labelOf } from "../../../core/common-fields";
-import { companionOwner, ifOwn } from "../../../core/companion";
+import { companionOwner, ifOwn, whyTaken } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
 import { isStanding } from "../../../core/objects";
-import { ownershipOf, tokenOn, whyNotWritable } from "../../../core/ownership";
+import { ownershipOf, tokenOn } from "../../../core/ownership";
 import { type Finding, info, obstacle, refusal, WRITING } from "../../../core/plan";
 import { getEach } from "../../../core/reader";
 import { CLAIMS, CRON_JOBS } from "../../../kube/objects";
@@ -15,11 +14,12 @@ import { deletingClaims } from "../../../volumes/disks";
 import { checkProvisioning } from "../../../volumes/provisioning";
 import { checkExpansion } from "../../../volumes/resize";
 import { doomedAs } from "../../shared/data-plan";
+import { removingCompanion } from "../../shared/marks";
 import type { Decisions, Surroundings } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { wantedStatefulSet } from "../pods/wanted";
 import { claimIn, ownClaimSpec, writingBackupClaim } from "../snapshots/claim";
-import { removingCronJob, writingCronJob } from "../snapshots/cron-job";
+import { writingCronJob } from "../snapshots/cron-job";
 import { askedBackup, askedSnapshot, backupClaimName, backupName } from "../snapshots/fields";
 import { backupTroubles } from "../snapshots/status";
 import type { Component, Difference } from "./component";
@@ -54,7 +54,7 @@ export const backup: Component = {
     cronJob ? backupTroubles(cronJob, helpers.jobs, at, backupClaims) : [],
   sync: (goal, live, decided) => [syncClaim(goal, live), syncCronJob(goal, live, decided)],
   remove: (goal, live, { deletes }) => [
-    ...removingCronJob(goal, live),
+    ...removingCompanion(goal, live, CRON_JOBS, live.cronJob),
     ...deletingClaims(deletes, live.disks, doomedAs("snapshots", deletes, live.snapshotClaims.own)),
   ],
 };
@@ -89,14 +89,13 @@ function syncCronJob(goal: Goal, live: Lockserver, decided: Decisions): Differen
 
 function reviewBackup(goal: Goal, live: Lockserver, { storage, servesCronJobs }: Surroundings): Finding[] {
   const { label, values, applied } = goal;
-  const owner = companionOwner(goal);
+
   const former = applied && backupClaimName(applied.values);
   const name = backupClaimName(values);
   const kept = former && former !== name ? [info(`${label} keeps its earlier snapshots in the claim ${former}.`)] : [];
   if (!askedBackup(values) || !name) return values.backup === undefined ? kept : [];
   if (servesCronJobs === false) return [refusal("backup: needs Kubernetes 1.21 or later, for its CronJob.")];
-  const { cronJob } = live;
-  const taken = cronJob && whyNotWritable(labelOf(CRON_JOBS, cronJob.metadata), cronJob, owner);
+  const taken = whyTaken(goal, CRON_JOBS, live.cronJob);
   if (taken) return [refusal(taken)];
   const claim = claimIn(live, name);
   if (claim?.metadata.deletionTimestamp) {
@@ -114,8 +113,7 @@ function reviewBackup(goal: Goal, live: Lockserver, { storage, servesCronJobs }:
   const forBackup = { ...goal, label: `The backup of ${label}` };
   if (!claim) return [...kept, ...checkProvisioning(forBackup, spec, 1, storage)];
   // The stack may reuse a claim that it kept earlier.
-  const notOurs =
-    ownershipOf(claim, owner) !== "sibling" && whyNotWritable(labelOf(CLAIMS, claim.metadata), claim, owner);
+  const notOurs = ownershipOf(claim, companionOwner(goal)) !== "sibling" && whyTaken(goal, CLAIMS, claim);
   if (notOurs) return [refusal(`${notOurs} To use it as it is, give backup.claimName.`)];
   if (!covers(claim.spec, { ...spec, resources: undefined })) {
     return [

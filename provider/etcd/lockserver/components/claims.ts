@@ -6,7 +6,7 @@ import { CLAIMS, type Claim, STATEFUL_SETS } from "../../../kube/objects";
 import { keysOf, member, type StringMap } from "../../../util/json";
 import { isBootstrapped, savedFileOf } from "../../shared/claim-state";
 import { marking, markingAll } from "../../shared/marks";
-import { resizing } from "../../shared/phases";
+import { resizingMembers } from "../../shared/phases";
 import { stayingClaims } from "../members/order";
 import type { Lockserver } from "../model/live";
 import { memberAt } from "../model/names";
@@ -36,7 +36,7 @@ export const claims: Component = {
       { drift: disarming.length > 0 && "its StatefulSet is set to delete its claims", writes: disarming, dryRuns: [] },
       { writes: creating, dryRuns: decided.membership ? [joining()] : creating.slice(0, 1) },
       // Every etcd's plan tries the resizing, as far as the class allows it yet.
-      { writes: resizing(goal, live, stayingClaims(live, decided)), dryRuns: [] },
+      { writes: resizingMembers(goal, live, stayingClaims(live, decided)), dryRuns: [] },
     ];
   },
   tidy: (goal, live) => [{ writes: marking(goal, live, live.claims, (claim) => recordsOf(goal, live, claim, true)) }],

@@ -21,10 +21,10 @@ export const jobs: Component = {
   },
   permissions: ({ values }) => (values.backup === undefined && values.restoreFrom === undefined ? [] : RUNNING_HELPERS),
   sync(goal, live, { restore }) {
-    const { name } = goal.target;
-    const check =
-      restore && creatingJob(goal, restoreJobName(name), snapshotLabels(name), checkingPod(goal, live, restore.image));
-    return check ? [{ writes: [], dryRuns: [check] }] : [];
+    const pod = restore && checkingPod(goal, live, restore.image);
+    return pod
+      ? [{ writes: [], dryRuns: [creatingJob(goal, live.helpers, restoreJobName(goal.target.name), pod)] }]
+      : [];
   },
   tidy: (goal, { helpers }) => [{ writes: removingJobs(goal, helpers.jobs) }],
   // A restore still needs the results of its checks once the old data is gone.

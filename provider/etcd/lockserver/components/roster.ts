@@ -1,8 +1,6 @@
 // The ConfigMap that holds the roster. Its content is in members/roster.ts.
 
-import { labelOf } from "../../../core/common-fields";
-import { removingOwn } from "../../../core/companion";
-import { whyNotWritable } from "../../../core/ownership";
+import { removingOwn, whyTaken } from "../../../core/companion";
 import { refusal, WRITING } from "../../../core/plan";
 import { CONFIG_MAPS } from "../../../kube/objects";
 import { isMoved } from "../members/change";
@@ -13,8 +11,8 @@ import type { Component } from "./component";
 
 export const roster: Component = {
   permissions: () => [{ type: CONFIG_MAPS, verbs: WRITING }],
-  review({ owner }, { configMap }) {
-    const taken = configMap && whyNotWritable(labelOf(CONFIG_MAPS, configMap.metadata), configMap, owner);
+  review(goal, { configMap }) {
+    const taken = whyTaken(goal, CONFIG_MAPS, configMap);
     return taken ? [refusal(taken)] : [];
   },
   read({ values }, live) {

@@ -1,12 +1,10 @@
 // The two Services, the PodDisruptionBudget and the NetworkPolicy.
 
-import { labelOf } from "../../../core/common-fields";
-import { companionOwner, ifOwn, removingOwn } from "../../../core/companion";
+import { ifOwn, removingOwn, whyTaken, writingCompanion } from "../../../core/companion";
 import { mergeShared } from "../../../core/document";
 import type { Goal } from "../../../core/goal";
-import { whyNotWritable, withMarks } from "../../../core/ownership";
 import { refusal, WRITING, warning } from "../../../core/plan";
-import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
+import type { Write } from "../../../core/step";
 import { PODS, type SpecObject } from "../../../kube/objects";
 import { covers, equal, type Json, type JsonObject, member, mergePatch } from "../../../util/json";
 import { getAt, setAt } from "../../../util/path";
@@ -14,7 +12,7 @@ import { SECURE_PEER_PORT } from "../../client/mounted-tls";
 import { CLIENT_PORT, PEER_PORT } from "../../client/pod";
 import { SERVICE_ANNOTATIONS } from "../../shared/fields";
 import { type Companion, podsOf } from "../../shared/live";
-import { comesWithPrimary } from "../../shared/marks";
+import { removingCompanion } from "../../shared/marks";
 import { observeCompanions } from "../../shared/observe";
 import { withoutPodDefaults } from "../../shared/pod-defaults";
 import { podsToServe, SERVING_LABEL, serving, servingLabelOf } from "../members/serving";
@@ -35,11 +33,10 @@ export const services: Component = {
   },
   review(goal, live) {
     const { label, values, target } = goal;
+    const wanted = live.companions.filter((companion) => isWanted(goal, companion));
+    const taken = wanted.flatMap((companion) => whyTaken(goal, companion.type, companion.live) ?? []);
     const noPeers = `${label} has no peer Service of its own. Supply a headless ${target.name}-peer that publishes addresses that are not ready.`;
-    return [
-      ...takenCompanions(goal, live).map(refusal),
-      ...(values.createPeerService === false ? [warning(noPeers)] : []),
-    ];
+    return [...taken.map(refusal), ...(values.createPeerService === false ? [warning(noPeers)] : [])];
   },
   read: readCompanions,
   sync: (goal, live) => [
@@ -123,42 +120,21 @@ function readCompanions(goal: Goal, { companions }: Lockserver): JsonObject {
   return document;
 }
 
-/** For each wanted object that has another owner, the reason why the resource may not write to it. */
-function takenCompanions(goal: Goal, { companions }: Lockserver): string[] {
-  return companions.flatMap((companion) => {
-    const { type, live } = companion;
-    return (
-      (isWanted(goal, companion) && live && whyNotWritable(labelOf(type, live.metadata), live, companionOwner(goal))) ||
-      []
-    );
-  });
-}
-
 function syncCompanion(goal: Goal, seen: Lockserver, companion: Companion): Difference {
   const { target, values, keys } = goal;
   const { toggle, type, name, live } = companion;
   const subject = `the ${type.kind} ${name}`;
-  if (!isWanted(goal, companion)) {
-    const writes = live && comesWithPrimary(goal, seen, live) ? deleting(type, live) : removingOwn(goal, type, live);
-    return { drift: ifOwn(goal, live) && `${subject} still exists`, writes };
-  }
-  const owner = companionOwner(goal);
+  if (!isWanted(goal, companion))
+    return { drift: ifOwn(goal, live) && `${subject} still exists`, writes: removingCompanion(goal, seen, type, live) };
   const spec = specOf(goal, seen, companion);
   const path = SERVICE_ANNOTATIONS[toggle];
-  const annotations = withMarks(
-    path ? mergeShared(path, live?.metadata.annotations, values, keys) : live?.metadata.annotations,
-    owner,
-  );
-  if (!live) {
-    const object: SpecObject = { metadata: { ...target, name, labels: selectorOf(target.name), annotations }, spec };
-    return { drift: `${subject} is missing`, writes: [{ verb: "create", type, object }] };
-  }
-  const isEdited = !matches(companion, live, spec);
-  const patch = { ...metadataPatch(live, { annotations }), spec: isEdited ? mending(toggle, live, spec) : {} };
+  const annotations = path ? mergeShared(path, live?.metadata.annotations, values, keys) : undefined;
+  const wanted = { metadata: { name, labels: selectorOf(target.name), annotations }, spec };
+  const changes = live && !matches(companion, live, spec) ? { spec: mending(toggle, live, spec) } : undefined;
   // An object that somebody else created after the plan is left alone, and the read-back reports it.
   return {
-    drift: isEdited && `${subject} was edited`,
-    writes: whyNotWritable(name, live, owner) ? [] : patching(type, live, patch),
+    drift: live ? changes && `${subject} was edited` : `${subject} is missing`,
+    writes: whyTaken(goal, type, live) ? [] : writingCompanion(goal, type, live, wanted, changes),
   };
 }
 

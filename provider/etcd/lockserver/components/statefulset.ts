@@ -5,7 +5,7 @@ import type { Goal } from "../../../core/goal";
 import { isStanding, namesOf } from "../../../core/objects";
 import { tokenOn, withMarks } from "../../../core/ownership";
 import { type Finding, refusal, warning } from "../../../core/plan";
-import { firstOf, metadataPatch, type Next, patching } from "../../../core/step";
+import { annotating, firstOf, metadataPatch, type Next, patching } from "../../../core/step";
 import { STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
 import { member } from "../../../util/json";
 import { getAt } from "../../../util/path";
@@ -88,7 +88,7 @@ function templateDrift(goal: Goal, live: Lockserver, primary: StatefulSet): stri
 export function recordSecretPaths(goal: Goal, { primary }: Lockserver): Next | undefined {
   const elsewhere = goal.secrets.filter((path) => /^(clientService|peerService|claimAnnotations)\b/.test(path));
   const annotations = primary && !goal.written && secretPathsMark(primary, goal, elsewhere);
-  return annotations ? firstOf(patching(STATEFUL_SETS, primary, { metadata: { annotations } })) : undefined;
+  return annotations ? firstOf(annotating(STATEFUL_SETS, primary, annotations)) : undefined;
 }
 
 /** Deletes a StatefulSet that has another claim template, without its pods. `sync` then creates it from its copy. */

@@ -2,7 +2,7 @@
 // peers find its name at the first try. A lookup that came too early would stay in their DNS cache for half a minute.
 
 import { MARK_PREFIX } from "../../../core/ownership";
-import { doing, type Next, patching } from "../../../core/step";
+import { annotating, doing, type Next } from "../../../core/step";
 import { PODS, type Pod } from "../../../kube/objects";
 import { isHeld } from "../../client/pod";
 
@@ -20,10 +20,7 @@ export const PUBLISHING_MS = 1000;
 export function wake(pod: Pod | undefined): Next | undefined {
   const count = Number(pod?.metadata.annotations?.[WAKE_MARK] ?? 0);
   if (!pod || !isHeld(pod) || !(count < MOST_WAKES)) return undefined;
-  const step = doing(
-    `starting ${pod.metadata.name}`,
-    patching(PODS, pod, { metadata: { annotations: { [WAKE_MARK]: String(count + 1) } } }),
-  );
+  const step = doing(`starting ${pod.metadata.name}`, annotating(PODS, pod, { [WAKE_MARK]: String(count + 1) }));
   return step && count > 0
     ? { ...step, hold: { milliseconds: BETWEEN_WAKES_MS, state: `woken ${count} times` } }
     : step;

@@ -2,13 +2,13 @@
 
 import { isStanding } from "../../../core/objects";
 import { tokenOn } from "../../../core/ownership";
-import { deleting, doing, firstOf, type Next, patching, wait, waitUntilGone } from "../../../core/step";
+import { annotating, deleting, doing, firstOf, type Next, wait, waitUntilGone } from "../../../core/step";
 import { CLAIMS, type Claim, PODS } from "../../../kube/objects";
 import { lastExitOf } from "../../../kube/pods";
 import { deletingClaims, keepingDisks } from "../../../volumes/disks";
 import { addingMember, type Peer, promotingMember } from "../../client/calls";
 import { etcdStatusOf, isRunning } from "../../client/pod";
-import { HOLDS_DATA_MARK, holdsData } from "../../shared/claim-state";
+import { HOLDS_DATA_MARK } from "../../shared/claim-state";
 import { consents } from "../../shared/fields";
 import { isHealthy } from "../../shared/health";
 import type { Joining } from "../model/live";
@@ -135,9 +135,7 @@ function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlo
     return answers ? { action: "write", write: promotingMember(etcd.leader, peer), status } : wait(status);
   }
   if (!isHealthy(etcd, name)) return wait(`waiting for ${name} to be healthy`);
-  const mark = holdsData(claim)
-    ? []
-    : patching(CLAIMS, claim, { metadata: { annotations: { [HOLDS_DATA_MARK]: "true" } } });
+  const mark = annotating(CLAIMS, claim, { [HOLDS_DATA_MARK]: "true" });
   return (
     firstOf([...mark, ...(pod ? serving(pod, true) : [])]) ??
     record(change, `${name} has joined`, { joining: undefined })

@@ -73,7 +73,9 @@ function replacementsFor(
   { target, moved, repairs, leftOver }: Work,
 ): Replacement[] {
   const isCreate = intent === "create";
-  const refresh = isCreate ? "Declare the number of members that it has first." : "Run `pulumi up --refresh`.";
+  const refresh = isCreate
+    ? `Declare replicas: ${live.members.length} first, as it has now.`
+    : "Run `pulumi up --refresh`.";
   const unknown = (name: string, whose: string): string =>
     `${label} has to replace the claim ${name}${whose}, which state does not know of. ${refresh}`;
   const begun = [...live.claims, ...live.surplusClaims].filter(

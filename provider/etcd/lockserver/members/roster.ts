@@ -1,13 +1,12 @@
 // The ConfigMap that holds the roster. The pods read their `--initial-cluster` from it each time that they start, so
 // a change of members restarts nobody.
 
-import { objectName } from "../../../core/common-fields";
-import { companionOwner } from "../../../core/companion";
+import { whyTaken, writingCompanion } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
-import { tokenOn, whyNotWritable, withMarks } from "../../../core/ownership";
-import { metadataPatch, patching, type Write } from "../../../core/step";
+import { tokenOn } from "../../../core/ownership";
+import type { Write } from "../../../core/step";
 import { CONFIG_MAPS, type ConfigMap } from "../../../kube/objects";
-import { isObject, mergePatch, parseJson, type StringMap } from "../../../util/json";
+import { isObject, type JsonObject, mergePatch, parseJson, type StringMap } from "../../../util/json";
 import { isBootstrapped } from "../../shared/claim-state";
 import type { Lockserver, Roster } from "../model/live";
 import { bootstrapList, CLUSTER_VARIABLE, rosterName, STATE_VARIABLE, selectorOf } from "../model/names";
@@ -46,24 +45,11 @@ export function readRoster(configMap: ConfigMap | undefined): Roster | undefined
 
 export function writingRoster(goal: Goal, live: Lockserver, roster: Roster): Write[] {
   const { configMap } = live;
-  const owner = companionOwner(goal);
-  const data = dataOf(goal, live, roster);
-  const annotations = withMarks(configMap?.metadata.annotations, owner);
-  if (!configMap) {
-    const { name, namespace } = objectName(goal.values);
-    const object: ConfigMap = {
-      metadata: { name: rosterName(name), namespace, labels: selectorOf(name), annotations },
-      data,
-    };
-    return [{ verb: "create", type: CONFIG_MAPS, object }];
-  }
-  if (whyNotWritable("", configMap, owner)) return [];
-  const changed = mergePatch(configMap.data ?? {}, data) as StringMap;
-  const patch = {
-    ...metadataPatch(configMap, { annotations }),
-    ...(Object.keys(changed).length > 0 && { data: changed }),
-  };
-  return patching(CONFIG_MAPS, configMap, patch);
+  if (whyTaken(goal, CONFIG_MAPS, configMap)) return [];
+  const [{ name }, data] = [goal.target, dataOf(goal, live, roster)];
+  const wanted = { metadata: { name: rosterName(name), labels: selectorOf(name) }, data };
+  const changes = mergePatch({ data: configMap?.data }, { data }) as JsonObject;
+  return writingCompanion(goal, CONFIG_MAPS, configMap, wanted, changes);
 }
 
 /** Whether the variables are those that the roster in the same ConfigMap calls for. */

@@ -4,7 +4,7 @@ import type { Goal } from "../../../core/goal";
 import { isStanding } from "../../../core/objects";
 import { isMark, MARK_PREFIX } from "../../../core/ownership";
 import { type Finding, refusal, warning } from "../../../core/plan";
-import { fail, firstOf, metadataPatch, type Next, patching, type Write, wait } from "../../../core/step";
+import { annotating, fail, firstOf, type Next, type Write, wait } from "../../../core/step";
 import { CLAIMS, type Pod, type PodTemplate } from "../../../kube/objects";
 import { filterEntries } from "../../../util/json";
 import { quoted } from "../../../util/wording";
@@ -19,7 +19,7 @@ import { runningImages } from "../../shared/settings";
 import { versionOf } from "../../shared/versions";
 import type { Decisions } from "../model/decisions";
 import type { Lockserver } from "../model/live";
-import { hostOf, snapshotLabels } from "../model/names";
+import { hostOf } from "../model/names";
 import { tlsAnnotations } from "../tls/pod";
 import { claimIn, writingBackupClaim } from "./claim";
 import { savingPod } from "./cron-job";
@@ -139,7 +139,6 @@ export function saveSnapshot(
   return (
     firstOf([...writingBackupClaim(goal, live), ...admitting]) ??
     runJob(goal, live.helpers, {
-      labels: snapshotLabels(goal.target.name),
       name: job,
       status: `saving the snapshot ${name}.db`,
       template,
@@ -156,6 +155,5 @@ export function stopAfterSnapshot(goal: Goal, live: Lockserver, name: string): N
     return fail(
       `${goal.label} saved ${quoted(file)}, but its claim was deleted meanwhile. Run again once that is gone.`,
     );
-  const annotations = { ...claim.metadata.annotations, [HOLDS_MARK]: file };
-  return firstOf(patching(CLAIMS, claim, metadataPatch(claim, { annotations }))) ?? stopMembers(goal, live, file);
+  return firstOf(annotating(CLAIMS, claim, { [HOLDS_MARK]: file })) ?? stopMembers(goal, live, file);
 }

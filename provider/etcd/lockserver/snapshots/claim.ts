@@ -1,15 +1,15 @@
 // The claim that holds the snapshots.
 
-import { companionOwner, ifOwn } from "../../../core/companion";
+import { ifOwn, writingCompanion } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
-import { tokenOn, withMarks } from "../../../core/ownership";
-import { metadataPatch, type Next, patching, type Write } from "../../../core/step";
+import { tokenOn } from "../../../core/ownership";
+import type { Next, Write } from "../../../core/step";
 import { CLAIMS, type Claim, type ClaimSpec } from "../../../kube/objects";
 import { isBound } from "../../../volumes/claims";
 import { type OpenChange, openChanges } from "../../../volumes/driver";
 import { runJob } from "../../../volumes/helper-job";
-import { growing, lowering } from "../../../volumes/resize";
+import { resizing } from "../../../volumes/resize";
 import { isNew } from "../../shared/retention";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels } from "../model/names";
@@ -31,15 +31,8 @@ export function writingBackupClaim(goal: Goal, live: Lockserver): Write[] {
   if (!spec) return [];
   const name = backupName(target.name);
   const claim = claimIn(live, name);
-  const annotations = withMarks(claim?.metadata.annotations, companionOwner(goal));
-  if (claim)
-    return [
-      ...patching(CLAIMS, claim, metadataPatch(claim, { annotations })),
-      ...growing([claim], spec),
-      ...lowering([claim], spec),
-    ];
-  const object: Claim = { metadata: { ...target, name, labels: snapshotLabels(target.name), annotations }, spec };
-  return [{ verb: "create", type: CLAIMS, object }];
+  const wanted = { metadata: { name, labels: snapshotLabels(target.name) }, spec };
+  return [...writingCompanion(goal, CLAIMS, claim, wanted), ...resizing(claim ? [claim] : [], spec)];
 }
 
 /** The claim that the lockserver has made, if it is still its own. */
@@ -75,7 +68,6 @@ export function bindBackupClaim(goal: Goal, live: Lockserver): Next | undefined 
     volumeMounts: [SNAPSHOTS_MOUNT],
   });
   return runJob(goal, live.helpers, {
-    labels: snapshotLabels(goal.target.name),
     name: `${target.name}-bind`,
     status: `waiting for a volume for the claim ${name}`,
     template: () => podLike(goal, member, name, { containers: [container] }),

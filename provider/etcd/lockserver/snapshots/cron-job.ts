@@ -1,17 +1,17 @@
 // The CronJob that saves snapshots.
 
-import { companionOwner, ifOwn } from "../../../core/companion";
+import { writingCompanion } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
-import { MARK_PREFIX, withMarks } from "../../../core/ownership";
-import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
+import { MARK_PREFIX } from "../../../core/ownership";
+import type { Write } from "../../../core/step";
 import { type Container, CRON_JOBS, type CronJob, type PodSpec, type PodTemplate } from "../../../kube/objects";
 import { claimAt } from "../../../kube/pods";
 import { digestOf } from "../../../util/digest";
-import { covers, filterEntries, type Json, type JsonObject, mergePatch, toJson } from "../../../util/json";
+import { covers, filterEntries, type Json, mergePatch, toJson } from "../../../util/json";
 import { tlsOf } from "../../client/mounted-tls";
 import { CLIENT_PORT } from "../../client/pod";
 import { isBootstrapped } from "../../shared/claim-state";
-import { comesWithPrimary } from "../../shared/marks";
+import { removingCompanion } from "../../shared/marks";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels } from "../model/names";
 import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
@@ -106,30 +106,15 @@ export function writingCronJob(goal: Goal, live: Lockserver, member: PodTemplate
   const { target, values } = goal;
   const backup = askedBackup(values);
   const cronJob = live.cronJob;
-  if (values.backup === undefined) return removingCronJob(goal, live);
+  if (values.backup === undefined) return removingCompanion(goal, live, CRON_JOBS, cronJob);
   if (!backup || !member) return [];
   const since = dataSince(goal, live);
   const spec = cronJobSpec(goal, backup, member, since);
   const digest = digestOf(toJson(spec));
-  const annotations = withMarks(
-    {
-      ...filterEntries(cronJob?.metadata.annotations, (key) => key !== SUSPENDED_MARK),
-      [SPEC_MARK]: digest,
-      [SINCE_MARK]: String(since),
-    },
-    companionOwner(goal),
-  );
-  if (!cronJob) {
-    const metadata = { ...target, name: backupName(target.name), labels: snapshotLabels(target.name), annotations };
-    return [{ verb: "create", type: CRON_JOBS, object: { metadata, spec } as CronJob }];
-  }
-  const isCurrent =
-    cronJob.metadata.annotations?.[SPEC_MARK] === digest && covers(essentialsOf(cronJob.spec), essentialsOf(spec));
-  const changed = isCurrent ? {} : (mergePatch(toJson(cronJob.spec), toJson(spec)) as JsonObject);
-  return patching(CRON_JOBS, cronJob, { ...metadataPatch(cronJob, { annotations }), spec: changed });
-}
-
-export function removingCronJob(goal: Goal, live: Lockserver): Write[] {
-  const cronJob = live.cronJob;
-  return cronJob && (ifOwn(goal, cronJob) || comesWithPrimary(goal, live, cronJob)) ? deleting(CRON_JOBS, cronJob) : [];
+  const others = filterEntries(cronJob?.metadata.annotations, (key) => key !== SUSPENDED_MARK);
+  const annotations = { ...others, [SPEC_MARK]: digest, [SINCE_MARK]: String(since) };
+  const metadata = { name: backupName(target.name), labels: snapshotLabels(target.name), annotations };
+  const isCurrent = others[SPEC_MARK] === digest && cronJob && covers(essentialsOf(cronJob.spec), essentialsOf(spec));
+  const changes = isCurrent ? {} : mergePatch(cronJob?.spec, toJson(spec));
+  return writingCompanion(goal, CRON_JOBS, cronJob, { metadata, spec }, { spec: changes });
 }

@@ -95,7 +95,6 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore, 
   const explain = (cause: string): string =>
     `${cannotRestore(goal, `, which is missing, truncated or corrupt: ${cause}`)} Name another file in restoreFrom.`;
   return runJob(goal, live.helpers, {
-    labels: snapshotLabels(goal.target.name),
     name: checkName(goal),
     status,
     template: () => checkingPod(goal, live, image),
@@ -173,7 +172,6 @@ export function tryVolume(goal: Goal, live: Lockserver, restore: Restore, what: 
     bump: bumpOf(goal, live),
   };
   return runJob(goal, live.helpers, {
-    labels: snapshotLabels(goal.target.name),
     name,
     status,
     template: () => seedingPod(goal, live, seeding),

@@ -5,14 +5,14 @@
 import type { Goal } from "../../../core/goal";
 import { isStanding, named } from "../../../core/objects";
 import { withMarks } from "../../../core/ownership";
-import { doing, fail, type Next, patching, wait } from "../../../core/step";
+import { annotating, doing, fail, type Next, wait } from "../../../core/step";
 import { CLAIMS } from "../../../kube/objects";
 import { creatingJob, hasEnded, whyFailed } from "../../../volumes/helper-job";
 import { hasJustStarted, isReady, isRunning } from "../../client/pod";
 import { HOLDS_DATA_MARK, isRestoring, mayHaveData, RESTORED_MARK, RESTORING_MARK } from "../../shared/claim-state";
 import type { Decisions } from "../model/decisions";
 import type { Lockserver } from "../model/live";
-import { memberAt, restoreJobName, snapshotLabels } from "../model/names";
+import { memberAt, restoreJobName } from "../model/names";
 import { creatingClaim, firstMemberRecords } from "../pods/records";
 import { askedSnapshot, describeSnapshot } from "./fields";
 import { bumpOf, checkSnapshot, placement, tryVolume } from "./restore-check";
@@ -52,7 +52,7 @@ export function unpackSnapshot(goal: Goal, live: Lockserver, { restore }: Decisi
   if (!job) {
     const { name: claimName, uid: token = "" } = claim.metadata;
     const pod = seedingPod(goal, live, { image: restore.image, claimName, token, bump: bumpOf(goal, live) });
-    return doing(status, [creatingJob(goal, restoreJobName(target.name), snapshotLabels(target.name), pod)]);
+    return doing(status, [creatingJob(goal, live.helpers, restoreJobName(target.name), pod)]);
   }
   if (hasEnded(job, "Failed")) {
     return fail(
@@ -66,7 +66,7 @@ export function unpackSnapshot(goal: Goal, live: Lockserver, { restore }: Decisi
     [RESTORED_MARK]: sourceDigest(values),
     [HOLDS_DATA_MARK]: "true",
   };
-  return doing(status, patching(CLAIMS, claim, { metadata: { annotations } }));
+  return doing(status, annotating(CLAIMS, claim, annotations));
 }
 
 /** A restore is planned although an empty member runs for a moment, so this waits for its exit before any delete. */

@@ -5,7 +5,7 @@ import { ifOwn } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
 import { isStanding } from "../../../core/objects";
 import { MARK_PREFIX, whyNotWritable } from "../../../core/ownership";
-import { deleting, doing, type Next, patching, type Write, wait } from "../../../core/step";
+import { annotating, deleting, doing, type Next, patching, type Write, wait } from "../../../core/step";
 import { CLAIMS, CONFIG_MAPS, PODS, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
 import { SAVED_MARK, savedFileOf } from "../../shared/claim-state";
 import { podsOf } from "../../shared/live";
@@ -54,9 +54,7 @@ export function restartingMembers(goal: Goal, live: Lockserver): Write[] {
   if (!primary || !isStanding(primary) || !currentSnapshot(live) || whyNotWritable("", primary, goal.owner)) return [];
   const restart = { metadata: { annotations: { [STOPPED_MARK]: null } }, spec: { replicas: live.members.length } };
   return [
-    ...live.claims
-      .filter((claim) => savedFileOf([claim]))
-      .flatMap((claim) => patching(CLAIMS, claim, { metadata: { annotations: { [SAVED_MARK]: null } } })),
+    ...live.claims.flatMap((claim) => annotating(CLAIMS, claim, { [SAVED_MARK]: null })),
     ...(roster && !live.configMap?.data?.[STATE_VARIABLE] ? writingRoster(goal, live, roster) : []),
     ...patching(STATEFUL_SETS, primary, restart),
   ];

@@ -1,9 +1,9 @@
 // Checks that the certificates are usable, and says what a change of TLS means.
 
 import { labelOf } from "../../../core/common-fields";
-import { companionOwner } from "../../../core/companion";
+import { whyTaken } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
-import { tokenOn, whyNotWritable } from "../../../core/ownership";
+import { tokenOn } from "../../../core/ownership";
 import { type Finding, info, obstacle, refusal, warning } from "../../../core/plan";
 import { SECRETS, type Secret } from "../../../kube/objects";
 import { equal, hasUnknown } from "../../../util/json";
@@ -104,7 +104,7 @@ function checkIssued(goal: Goal, live: Lockserver): Finding[] {
     const secret = secretIn(live, name);
     if (!secret) return [];
     const subject = labelOf(SECRETS, secret.metadata);
-    if (tokenOn(secret)) return whyNotWritable(subject, secret, companionOwner(goal)) ?? [];
+    if (tokenOn(secret)) return whyTaken(goal, SECRETS, secret) ?? [];
     return `${label} needs the name of the ${subject}, which it did not make. Delete that, or name Secrets of your own in tls.`;
   });
   if (taken.length > 0) return taken.map(refusal);

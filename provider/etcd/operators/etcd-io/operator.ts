@@ -18,7 +18,7 @@ import {
   finished,
   keepDisks,
   requireOwnership,
-  resizing,
+  resizingMembers,
   settleClaims,
 } from "../../shared/phases";
 import type { EtcdPlan } from "../../shared/plan";
@@ -74,7 +74,7 @@ const PHASES = inOrder<LiveCluster, EtcdPlan>(
 function writeSpec(goal: Goal, live: LiveCluster): Next | undefined {
   return firstOf([
     ...markingAll(goal, live),
-    ...resizing(goal, live, live.claims),
+    ...resizingMembers(goal, live, live.claims),
     ...(goal.written ? [] : writes(goal, live)),
   ]);
 }

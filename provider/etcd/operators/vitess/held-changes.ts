@@ -3,9 +3,8 @@
 import { readJsonMark } from "../../../core/declaration";
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
-import type { ApiType, KubeObject } from "../../../core/objects";
 import { MARK_PREFIX } from "../../../core/ownership";
-import { type Hold, patching, type Write } from "../../../core/step";
+import { annotating, type Hold, type Write } from "../../../core/step";
 import { CLAIMS, PODS, type Pod, type SpecObject } from "../../../kube/objects";
 import { digestOf } from "../../../util/digest";
 import { covers, equal, type JsonObject, keysOf, member } from "../../../util/json";
@@ -52,12 +51,12 @@ export function clearingHold(goal: Goal, live: Live, pod: Pod): Write[] {
   const { uid, annotations } = pod.metadata;
   const member = live.members.find((one) => one.pod === pod);
   const released = member && releasedPod(goal, live, member);
-  const annotating = (type: ApiType, object: KubeObject, key: string, value: string): Write[] =>
-    patching(type, object, { metadata: { annotations: { [key]: value } } });
-  if (released && released !== uid) return annotating(PODS, pod, FUTILE_MARK, digestOf(annotations?.[SCHEDULED] ?? ""));
-  if (released || !member?.claim) return annotating(PODS, pod, RELEASED, "true");
+
+  if (released && released !== uid)
+    return annotating(PODS, pod, { [FUTILE_MARK]: digestOf(annotations?.[SCHEDULED] ?? "") });
+  if (released || !member?.claim) return annotating(PODS, pod, { [RELEASED]: "true" });
   const release: Release = { run: goal.run, generation: live.primary?.metadata.generation, pod: uid };
-  return annotating(CLAIMS, member.claim, RELEASE_MARK, JSON.stringify(release));
+  return annotating(CLAIMS, member.claim, { [RELEASE_MARK]: JSON.stringify(release) });
 }
 
 /** A mark that came after the update had ended would be drift, and the next update would restart that member again. */

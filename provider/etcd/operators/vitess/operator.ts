@@ -86,7 +86,7 @@ function writeSpec(goal: Goal, live: Live<SpecObject>): Next | undefined {
   const modified = withOtherAttributes(TEMPLATE_PATHS, goal, live.claims);
   return firstOf([
     ...markingAll(goal, live, () => quotaRecord(goal, live)),
-    ...inOnePatch([...growing(modified, asked), ...changingAttributes(TEMPLATE_PATHS, goal, live.claims)]),
+    ...inOnePatch([...growing(modified, asked), ...changingAttributes(modified, asked)]),
     // The spec is written once. If it then differs, the read-back names the field.
     ...(goal.written ? [] : writes(goal, live)),
     // The operator would undo a lowered request while its spec has the larger one.

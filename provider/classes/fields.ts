@@ -1,6 +1,8 @@
+// The fields that the kinds of class share.
+
 import type { Field } from "../core/field";
 import type { ApiType } from "../core/objects";
-import { oneOf, type Shape } from "../core/shape";
+import { limited, oneOf, type Shape, stringMap } from "../core/shape";
 
 const dropped: Shape = { type: "ignored", read: () => undefined };
 const CARRIED_OVER = "It is accepted so that you can paste in a manifest.";
@@ -13,3 +15,9 @@ export function pastedFields({ apiVersion, kind }: ApiType): Field<"metadata.nam
     { path: "kind", shape: oneOf(kind), effect: "none", consequence: CARRIED_OVER, inputOnly: true },
   ];
 }
+
+/** The API server applies the same limits to the parameters of a StorageClass and of a VolumeAttributesClass. */
+export const parameters: Shape = limited(
+  stringMap((key) => (key === "" ? "must not be empty." : undefined)),
+  { kibibytes: 256, entries: 512 },
+);
