@@ -1,3 +1,5 @@
+import editDistance from "leven";
+
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${amount} ${amount === 1 ? noun : plural}`;
 }
@@ -40,17 +42,4 @@ export function suggestion(word: string, candidates: readonly string[]): string 
     .filter(({ candidate, edits }) => edits <= Math.max(1, candidate.length / 3))
     .sort((a, b) => a.edits - b.edits);
   return best ? ` Did you mean ${quoted(best.candidate)}?` : "";
-}
-
-function editDistance(a: string, b: string): number {
-  let above = Array.from({ length: b.length + 1 }, (_, j) => j);
-  for (let i = 0; i < a.length; i++) {
-    const row = [i + 1];
-    for (let j = 0; j < b.length; j++) {
-      const substitution = (above[j] ?? 0) + (a[i] === b[j] ? 0 : 1);
-      row.push(Math.min(substitution, (above[j + 1] ?? 0) + 1, (row[j] ?? 0) + 1));
-    }
-    above = row;
-  }
-  return above[b.length] ?? 0;
 }

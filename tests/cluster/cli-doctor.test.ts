@@ -268,6 +268,32 @@ test("a pod whose claim does not exist is named, with the Released volume that k
   expect(wordsOf((await findings())[name].fix.split("run: ")[1]).slice(0, 4)).toEqual(["kubectl", "patch", "pv", name]);
 });
 
+test("of two Released volumes of one claim, the later is the one to bind again", async () => {
+  const released = async (name: string) => {
+    const volume = await kube.create("PersistentVolume", {
+      metadata: { name },
+      spec: {
+        accessModes: ["ReadWriteOnce"],
+        capacity: { storage: "1Gi" },
+        csi: { driver: "disk.example.com", volumeHandle: name },
+        claimRef: { namespace, name: "data-topo-0", uid: name },
+      },
+    });
+    await kube.patchStatus("PersistentVolume", volume, { phase: "Released" });
+    return new Date(volume.metadata?.creationTimestamp ?? "").getTime();
+  };
+  // The names sort against the order in time, and Kubernetes keeps only whole seconds of that.
+  const [earlier, later] = [unique("z-moved-from"), unique("a-moved-to")];
+  const madeAt = await released(earlier);
+  await eventually(async () => expect(Date.now()).toBeGreaterThan(madeAt + 1000));
+  await released(later);
+  await pod("topo-0", ["data-topo-0"]);
+  const found = await findings();
+  expect(found[earlier].fix).toMatch(new RegExp(`^Reserve the later volume "${later}" of that claim instead`));
+  expect(found[later].fix).toMatch(/^To bind it again/);
+  expect(found["topo-0"].fix).toContain(later);
+});
+
 test("it only reads, works with rights in one namespace, and refuses a missing right or namespace", async () => {
   await claim("waiting", { storageClassName: "eager" });
   const proxy = await FaultProxy.start(cluster);

@@ -68,7 +68,7 @@ function howToKeep(volume: Volume | undefined): string {
 }
 
 export function missingClaimFindings({ claims, pendingPods, volumes, etcds }: ClusterState): Finding[] {
-  const released = new Map(releasedIn(volumes).map((volume) => [idOf(formerClaimOf(volume)), volume]));
+  const released = latestReleased(volumes);
   return pendingPods
     .filter(({ metadata }) => !metadata.deletionTimestamp)
     .flatMap((pod) =>
@@ -104,6 +104,7 @@ export function releasedFindings({ namespace, claims, volumes, pendingPods, etcd
   const awaited = new Set(pendingPods.flatMap(claimsOfPod));
   const memberOf = new Map(etcds.flatMap((etcd) => etcd.pods.flatMap(claimsOfPod).map((id) => [id, etcd] as const)));
   const inUse = new Set([...claims.values()].map(({ metadata }) => metadata.namespace));
+  const latest = latestReleased(volumes);
   return releasedIn(volumes)
     .filter((volume) => !namespace || formerClaimOf(volume).namespace === namespace)
     .map((volume) => {
@@ -121,8 +122,13 @@ export function releasedFindings({ namespace, claims, volumes, pendingPods, etcd
       // An etcd's disk whose namespace has no claim left holds data that nothing else has.
       const isAbandoned = volume.metadata.annotations?.[OWN_POLICY_MARK] && !inUse.has(formerClaimOf(volume).namespace);
       const isMissed = !isReplaced && (awaited.has(id) || isAbandoned);
+      const later = latest.get(id)?.metadata.name ?? "";
+      const instead =
+        later === volume.metadata.name
+          ? ""
+          : `Reserve the later volume ${quoted(later)} of that claim instead of this one, unless you know that it is empty. No etcd starts from a disk that a move or a repair has left behind. `;
       const afterReplacement = mayBeOnlyCopy
-        ? `No member is Ready, so this may be the only copy of that member's data. If the new claim is empty, reserve this volume, and then delete that claim and its pod. To reserve it, run: ${reserve()}`
+        ? `${instead}No member is Ready, so this may be the only copy of that member's data. If the new claim is empty, reserve this volume, and then delete that claim and its pod. To reserve it, run: ${reserve()}`
         : `To read the data, make a claim named "recovered" in that namespace, ${like}, after running: ${reserve("recovered")}\n${free}`;
       return about("PersistentVolume", volume.metadata, {
         severity: mayBeOnlyCopy || isMissed ? "warning" : "info",
@@ -130,7 +136,7 @@ export function releasedFindings({ namespace, claims, volumes, pendingPods, etcd
         problem: `It is Released, and keeps the data of the deleted claim ${quoted(id)}${whose}. It was made at ${volume.metadata.creationTimestamp}. ${isReplaced ? "A new claim of that name has another volume." : "A new claim of that name does not get it by itself."}`,
         fix: isReplaced
           ? afterReplacement
-          : `To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}${isMissed ? "" : `\n${free}`}`,
+          : `${instead}To bind it again, reserve it for that name, and only then create the claim or its lockserver or workload, ${like}. To reserve it, run: ${reserve()}${isMissed ? "" : `\n${free}`}`,
       });
     });
 }
@@ -140,6 +146,13 @@ function releasedIn(volumes: ClusterState["volumes"]): Volume[] {
     ({ metadata, spec, status }) =>
       status?.phase === "Released" && spec.persistentVolumeReclaimPolicy === "Retain" && !metadata.deletionTimestamp,
   );
+}
+
+/** By claim, the last volume that it has had. */
+function latestReleased(volumes: ClusterState["volumes"]): Map<string, Volume> {
+  const madeAt = ({ metadata }: Volume): number => Date.parse(metadata.creationTimestamp ?? "");
+  const oldestFirst = releasedIn(volumes).sort((a, b) => madeAt(a) - madeAt(b));
+  return new Map(oldestFirst.map((volume) => [idOf(formerClaimOf(volume)), volume]));
 }
 
 function formerClaimOf({ spec }: Volume): { name: string; namespace?: string } {
