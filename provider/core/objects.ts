@@ -55,3 +55,8 @@ export function isOwnedBy(object: KubeObject | undefined, owner: KubeObject | un
 export function controllerOf({ metadata }: KubeObject): { kind: string; name: string } | undefined {
   return metadata.ownerReferences?.find(({ controller }) => controller);
 }
+
+/** The annotation's value on the first of the objects that has it. */
+export function annotationOn(objects: readonly KubeObject[], key: string): string | undefined {
+  return objects.map(({ metadata }) => metadata.annotations?.[key]).find(Boolean);
+}

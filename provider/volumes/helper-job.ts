@@ -2,13 +2,13 @@
 // before the next one can mount its claims.
 
 import { labelOf, type ObjectName } from "../core/common-fields";
-import { companionOwner, removingOwn } from "../core/companion";
+import { companionOwner, removingOwn, writingCompanion } from "../core/companion";
 import type { Goal } from "../core/goal";
 import { isOwnedBy, type KubeObject, labelSelectorOf, named } from "../core/objects";
 import { MARK_PREFIX, tokenOn, withMarks } from "../core/ownership";
 import { type Permission, WRITING } from "../core/plan";
 import type { ReadApi } from "../core/reader";
-import { deleting, doing, fail, firstOf, type Next, patching, type Write, wait, waitUntilGone } from "../core/step";
+import { deleting, doing, fail, firstOf, type Next, type Write, wait, waitUntilGone } from "../core/step";
 import {
   CLAIMS,
   type Claim,
@@ -106,17 +106,13 @@ export function resultOf(goal: Goal, { results }: Helpers, name: string): String
 
 function recording(goal: Goal, { results }: Helpers, name: string, result: StringMap): Next | undefined {
   const data = { [name]: JSON.stringify(result) };
-  if (!results) {
-    const object: ConfigMap = { metadata: { ...resultsName(goal.target), annotations: marksOf(goal) }, data };
-    return firstOf([{ verb: "create", type: CONFIG_MAPS, object }]);
-  }
-  if (!tokenOn(results))
+  if (results && !tokenOn(results))
     return fail(
       `${goal.label} needs the name of the ${labelOf(CONFIG_MAPS, results.metadata)}, which it did not make. Delete that.`,
     );
-  return firstOf(
-    isOfThisRun(goal, results) ? patching(CONFIG_MAPS, results, { data }) : deleting(CONFIG_MAPS, results),
-  );
+  if (results && !isOfThisRun(goal, results)) return firstOf(deleting(CONFIG_MAPS, results));
+  const wanted = { metadata: { ...resultsName(goal.target), annotations: results ? undefined : marksOf(goal) }, data };
+  return firstOf(writingCompanion(goal, CONFIG_MAPS, results, wanted, { data }));
 }
 
 function isStep(verdict: Next | StringMap): verdict is Next {

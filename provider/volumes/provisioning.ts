@@ -1,6 +1,6 @@
 // Whether the cluster can make the volumes, asked before anything is written.
 
-import { declaresDefault, defaultClasses } from "../classes/storage-class/default-class";
+import { DEFAULT_MARKS, defaultClasses } from "../classes/storage-class/default-class";
 import { objectName } from "../core/common-fields";
 import type { Values } from "../core/field";
 import type { Goal } from "../core/goal";
@@ -29,7 +29,7 @@ export function checkProvisioning(goal: Goal, asked: ClaimSpec, needed: number, 
   const name = asked.storageClassName;
   if (needed === 0 || name === "" || name === UNKNOWN || asked.volumeName || asked.selector) return [];
   const planned = plannedClasses.findLast((values) =>
-    name === undefined ? declaresDefault(values) : objectName(values).name === name,
+    name === undefined ? DEFAULT_MARKS.declaredBy(values) : objectName(values).name === name,
   );
   const live = classFor(asked, classes);
   const zones = checkZones(goal, planned ?? live, storage);

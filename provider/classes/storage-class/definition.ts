@@ -4,7 +4,7 @@ import { MARK_PREFIX } from "../../core/ownership";
 import { STORAGE_CLASSES } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { classDefinition } from "../definition";
-import { declaresDefault } from "./default-class";
+import { DEFAULT_MARKS } from "./default-class";
 import { withExistingVolumes } from "./existing-volumes";
 import { STORAGE_CLASS, STORAGE_MANIFEST } from "./fields";
 import { explain } from "./findings";
@@ -31,8 +31,8 @@ function impact(edit: Edit): Impact {
       ? "It has refuseDeleteInUse, so the update fails if a claim still names it."
       : "Its claims keep working but can no longer grow, and new claims that name it stay Pending.",
   ];
-  if (!declaresDefault(applied.values)) return { notes };
-  const successor = others.find(declaresDefault);
+  if (!DEFAULT_MARKS.declaredBy(applied.values)) return { notes };
+  const successor = others.find((one) => DEFAULT_MARKS.declaredBy(one));
   const outlook = successor
     ? `This update makes ${quoted(objectName(successor).name)} the default.`
     : "Unless the cluster has another, claims that name no class stay Pending.";

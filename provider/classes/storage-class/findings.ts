@@ -9,7 +9,7 @@ import { hasUnknown } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count, listed, quoted } from "../../util/wording";
 import type { Decision } from "../decision";
-import { declaresDefault, defaultClasses, marksDefault } from "./default-class";
+import { DEFAULT_MARKS, defaultClasses } from "./default-class";
 import { STORAGE_MANIFEST } from "./fields";
 import { platformHold } from "./platform";
 import { explainRetirement } from "./retirement";
@@ -27,7 +27,7 @@ export function explain(
 ): Finding[] {
   const retiring = explainRetirement(goal, around.retirement);
   if (goal.intent === "delete") {
-    const wasLast = marksDefault(live?.metadata.annotations) && around.otherDefaults?.length === 0;
+    const wasLast = DEFAULT_MARKS.areOn(live?.metadata.annotations) && around.otherDefaults?.length === 0;
     const noneLeft = warning(`${goal.label} was the default, and no default class is left. ${STAY_PENDING}`);
     return wasLast ? [...retiring, noneLeft] : retiring;
   }
@@ -70,7 +70,8 @@ function explainChange(
 function explainRename({ label, renamedFrom, values, retainOnDelete }: Goal, around: ClassSurroundings): string[] {
   if (!renamedFrom) return [];
   const { name } = objectName(renamedFrom.values);
-  const endsDefault = around.formerIsDefault && !retainOnDelete && !declaresDefault(values) && !hasUnknown(values);
+  const endsDefault =
+    around.formerIsDefault && !retainOnDelete && !DEFAULT_MARKS.declaredBy(values) && !hasUnknown(values);
   return [
     `${label} replaces ${quoted(name)}, because a name cannot change. Claims of the old class keep working but can no longer grow. ${volumesKeep(around, name, "class name")}`,
     ...(endsDefault && around.otherDefaults?.length === 0 ? [noDefaultLeft(`StorageClass ${quoted(name)}`)] : []),
@@ -94,8 +95,8 @@ function explainDefault(
   if (!otherDefaults || hasUnknown([values.isDefault ?? null, getAt(values, "metadata.annotations") ?? null]))
     return [];
   const wanted = STORAGE_MANIFEST.render(goal, live?.metadata);
-  const was = marksDefault(live?.metadata.annotations);
-  const willBe = marksDefault(wanted.metadata.annotations);
+  const was = DEFAULT_MARKS.areOn(live?.metadata.annotations);
+  const willBe = DEFAULT_MARKS.areOn(wanted.metadata.annotations);
   if (was === willBe && !(willBe && isNew)) return [];
   if (otherDefaults.length === 0) return willBe ? [] : [noDefaultLeft(label)];
   if (!willBe) return [];

@@ -6,7 +6,7 @@ import type { Peer, Values } from "../../core/field";
 import type { KubeObject } from "../../core/objects";
 import { type Owner, ownershipOf } from "../../core/ownership";
 import { type Json, member, stringsIn, UNKNOWN } from "../../util/json";
-import { DEFAULT_MARKS, declaresDefault } from "./default-class";
+import { DEFAULT_MARKS } from "./default-class";
 
 function mayBeDefault(args: Values): boolean {
   const annotations = args.metadata === UNKNOWN ? UNKNOWN : member(args.metadata, "annotations");
@@ -18,7 +18,7 @@ function mayBeDefault(args: Values): boolean {
 export function foreseeDefaults(own: Values, peers: readonly Peer[]): Json | undefined {
   const names = (some: readonly Peer[]): string[] => some.map(({ args }) => objectName(args).name);
   const declaring = (isDefault: boolean): string[] =>
-    names(peers.filter((peer) => peer.isInSameCluster && declaresDefault(peer.args) === isDefault));
+    names(peers.filter((peer) => peer.isInSameCluster && DEFAULT_MARKS.declaredBy(peer.args) === isDefault));
   const known = (all: string[]): string[] => all.filter((name) => name !== UNKNOWN);
   const promoted = known(declaring(true));
   if (!mayBeDefault(own)) return promoted.length > 0 ? { promoted } : undefined;

@@ -5,7 +5,7 @@ import { type KubeObject, named } from "../../core/objects";
 import type { ClusterReader } from "../../core/reader";
 import { STORAGE_CLASSES, type StorageClassObject, VOLUMES, type Volume } from "../../kube/objects";
 import { catalog } from "../catalog";
-import { DEFAULT_ANNOTATION, declaresDefault, defaultClasses, marksDefault } from "./default-class";
+import { DEFAULT_ANNOTATION, DEFAULT_MARKS, defaultClasses } from "./default-class";
 import { STORAGE_CLASS, STORAGE_MANIFEST } from "./fields";
 import { promotedIn, stopsBeingDefault } from "./foresight";
 import { observeRetirement, type Retirement } from "./retirement";
@@ -35,7 +35,8 @@ export async function observeSurroundings(
   const volumes = touchesVolumes ? await catalog(cluster, VOLUMES) : [];
   const retirement = await observeRetirement(cluster, goal, live);
 
-  const touchesDefault = renamedFrom || declaresDefault(values) || marksDefault(live?.metadata.annotations);
+  const touchesDefault =
+    renamedFrom || DEFAULT_MARKS.declaredBy(values) || DEFAULT_MARKS.areOn(live?.metadata.annotations);
   if (!touchesDefault) return { now, volumes, retirement };
   const classes = await catalog(cluster, STORAGE_CLASSES);
   const defaults = new Map(defaultClasses(classes).map(({ metadata }) => [metadata.name, metadata]));
@@ -45,12 +46,12 @@ export async function observeSurroundings(
     if (stopsBeingDefault(cluster.foresight, other, goal.owner)) defaults.delete(other.metadata.name);
   }
   // Of two new defaults, the later one warns, because only it knows which is the newer.
-  const successors = declaresDefault(values) ? [] : promotedIn(cluster.foresight);
+  const successors = DEFAULT_MARKS.declaredBy(values) ? [] : promotedIn(cluster.foresight);
   const toCome = successors.map((name) => ({ metadata: { name }, isDefault: true }));
   for (const planned of [...toCome, ...cluster.planned(STORAGE_CLASS.type)]) {
     const { name } = objectName(planned);
     const creationTimestamp = named(classes, name)?.metadata.creationTimestamp ?? now;
-    const declared = declaresDefault(planned);
+    const declared = DEFAULT_MARKS.declaredBy(planned);
     if (declared) defaults.set(name, { name, creationTimestamp, annotations: { [DEFAULT_ANNOTATION]: "true" } });
     else if (declared === false) defaults.delete(name);
   }

@@ -5,11 +5,12 @@ import { dnsSubdomain } from "../../core/names";
 import { boolean, explained, integer, list, oneOf, refined, type Shape, structure, text } from "../../core/shape";
 import { STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { keysOf, member, UNKNOWN } from "../../util/json";
-import { childPath, getAt } from "../../util/path";
+import { childPath } from "../../util/path";
 import { bytesOf } from "../../util/quantity";
 import { capitalised, inWords } from "../../util/wording";
 import { CLIENT_PORT, HOLD, PEER_PORT } from "../client/pod";
 import {
+  askedSize,
   etcdOutputs,
   identityFields,
   LIFECYCLE_FIELDS,
@@ -211,7 +212,7 @@ function badQuota(values: Values): Fault[] {
   const path = member(values.extraFlags, QUOTA_FLAG) === undefined ? "extraEnv" : childPath("extraFlags", QUOTA_FLAG);
   if (!/^[1-9]\d*$/.test(String(quota)))
     return [{ path, message: 'must give the quota as a number of bytes, such as "2147483648".' }];
-  const volume = bytesOf(getAt(values, "dataVolumeClaimTemplate.resources.requests.storage"));
+  const volume = askedSize(values);
   if (volume === 0n || bytesOf(quota) < volume) return [];
   return [{ path, message: "sets a quota that the volume cannot hold. Keep it below half of the volume's size." }];
 }

@@ -4,13 +4,13 @@
 import { defaultClasses } from "../../classes/storage-class/default-class";
 import { withEffect } from "../../core/changes";
 import type { Goal } from "../../core/goal";
-import { isStanding, namesOf } from "../../core/objects";
+import { annotationOn, isStanding, namesOf } from "../../core/objects";
 import { type Finding, info, isRefused, refusal, warning } from "../../core/plan";
 import type { Claim } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { claimConflicts } from "../../volumes/claims";
 import type { Storage } from "../../volumes/surroundings";
-import { savedFileOf } from "./claim-state";
+import { SAVED_MARK } from "./claim-state";
 import { checkConsent } from "./consent";
 import { dataPlanOf, editOf } from "./data-plan";
 import type { Live } from "./live";
@@ -113,6 +113,6 @@ function explainDoomed({ label }: Goal, { members, at }: Live, doomed: Claim[]):
     return `${fact}, and goes once the node ${holder.spec.nodeName} has stopped the pod ${holder.metadata.name}. ${howToRelease(holder)} Then run again.`;
   }
   if (holder) return `${fact}, and its data goes when its pod stops. Take a snapshot, delete that pod, and run again.`;
-  const file = savedFileOf(doomed);
+  const file = annotationOn(doomed, SAVED_MARK);
   return `${fact}, which cannot be undone. Run again once it is gone.${file ? ` Its data was saved as ${quoted(file)}.` : ""}`;
 }

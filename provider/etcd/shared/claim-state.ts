@@ -104,8 +104,3 @@ export function seemsToHaveData({ members, at }: Pick<Live, "members" | "at">): 
   };
   return mayHaveData({ members: members.map(asLastExited) });
 }
-
-/** The file in which a discard has saved the data of these claims, if one has. */
-export function savedFileOf(claims: readonly Claim[]): string | undefined {
-  return claims.map(({ metadata }) => metadata.annotations?.[SAVED_MARK]).find(Boolean);
-}

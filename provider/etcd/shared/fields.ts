@@ -20,8 +20,8 @@ import {
 } from "../../core/shape";
 import { hasUnknown, isObject, type Json, keysOf, member, UNKNOWN } from "../../util/json";
 import { childPath, getAt } from "../../util/path";
-import { parseQuantity } from "../../util/quantity";
-import { CLAIM_FIELDS } from "../../volumes/fields";
+import { bytesOf, parseQuantity } from "../../util/quantity";
+import { CLAIM_FIELDS, SIZE } from "../../volumes/fields";
 import { CLIENT_PORT } from "../client/pod";
 import type { EtcdCommonArgs, LockserverSpecArgs } from "./args";
 import { withoutPodDefaults } from "./pod-defaults";
@@ -72,6 +72,11 @@ const TEMPLATE = "dataVolumeClaimTemplate";
 export const TEMPLATE_PATHS: Record<string, string> = Object.fromEntries(
   CLAIM_FIELDS.map(({ path }) => [path, `${TEMPLATE}.${path}`]),
 );
+
+/** The size that each member's volume is to have, in bytes. */
+export function askedSize(values: Values): bigint {
+  return bytesOf(getAt(values, `${TEMPLATE}.${SIZE}`));
+}
 
 /** Flags are named without their dashes. */
 const flags: Shape = refined(

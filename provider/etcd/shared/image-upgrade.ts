@@ -1,6 +1,7 @@
 // Whether an etcd's data can go from the version that last ran on it to the wanted image.
 
 import type { Goal } from "../../core/goal";
+import { annotationOn } from "../../core/objects";
 import { MARK_PREFIX } from "../../core/ownership";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import type { Pod } from "../../kube/objects";
@@ -15,10 +16,6 @@ import { droppedFlags, upgradeProblem, type Version, versionOf } from "./version
 export const MODERN_LOG_RECORD = `${MARK_PREFIX}log-since-3-6`;
 
 const SNAPSHOT_FLAG = "snapshot-count";
-
-export function hasModernLog({ claims }: Live): boolean {
-  return claims.some(({ metadata }) => metadata.annotations?.[MODERN_LOG_RECORD] !== undefined);
-}
 
 /** `current` holds the images that last ran on the data. */
 export function checkImage({ label, values }: Goal, live: Live, image: string, current: readonly string[]): Finding[] {
@@ -59,7 +56,8 @@ function reportedBy({ etcd }: Live, image: string): Version | undefined {
 
 /** etcd 3.7 crashes when it replays log entries that 3.5 wrote. It replays only those after its last snapshot. */
 function replayProblem(live: Live, running: readonly Version[], wanted: Version): string | undefined {
-  if (wanted.minor !== 7 || running.some(({ minor }) => minor === 7) || hasModernLog(live)) return undefined;
+  if (wanted.minor !== 7 || running.some(({ minor }) => minor === 7) || annotationOn(live.claims, MODERN_LOG_RECORD))
+    return undefined;
   const pods = podsOf(live);
   if (pods.length > 0 && pods.every(snapshotsAtOnce)) return undefined;
   return `etcd 3.7 crashes on log entries that 3.5 wrote, and this etcd may have some. First apply extraFlags["${SNAPSHOT_FLAG}"] = "1" on 3.6, which makes each member leave them behind. Then remove that flag in the update that upgrades.`;

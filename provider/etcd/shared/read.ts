@@ -8,7 +8,7 @@ import { isStanding, namesOf } from "../../core/objects";
 import { lostMarks, ownershipOf, tokenOn } from "../../core/ownership";
 import { equal, type StringMap } from "../../util/json";
 import { listed } from "../../util/wording";
-import { askedSpec, capacityOf, readClaims, requestOf } from "../../volumes/claims";
+import { capacityOf, readClaims, requestOf } from "../../volumes/claims";
 import { explainLargerClaims } from "../../volumes/resize";
 import { explainRefusal } from "../client/observe";
 import { admittedDigest, type PodReader, readValues } from "./admission";
@@ -16,7 +16,7 @@ import { isRestoring } from "./claim-state";
 import { consents } from "./fields";
 import { troublesOf } from "./health";
 import { claimNamesOf, type EtcdKind } from "./kind";
-import { type Live, ownedObjects, type PrimaryOf, podsOf, type Status } from "./live";
+import { askedClaim, type Live, ownedObjects, type PrimaryOf, podsOf, type Status } from "./live";
 import { explainLoss, type Loss, summariseLoss } from "./loss";
 import { ownSurplus } from "./marks";
 import type { Notice } from "./notice";
@@ -113,9 +113,9 @@ function withUnbound(bound: StringMap, { claims }: Live): StringMap {
 }
 
 /** Warns of a growth that was undone but that the driver may still carry out. It does not count as drift. */
-function explainOpenGrowth(goal: Goal, { claims, kind }: Live): string[] {
-  const asked = askedSpec(kind.claimPaths, goal.values);
-  const open = claims.filter(
+function explainOpenGrowth(goal: Goal, live: Live): string[] {
+  const asked = askedClaim(goal, live);
+  const open = live.claims.filter(
     (claim) => capacityOf(claim) >= requestOf(asked) && capacityOf(claim) < requestOf(claim.spec),
   );
   return explainLargerClaims(goal, open, asked).map(({ text }) => text);

@@ -8,7 +8,7 @@ import { WRITING } from "../../../core/plan";
 import { getEach, type ReadApi } from "../../../core/reader";
 import { ifPermitted } from "../../../kube/errors";
 import { SECRETS, type Secret } from "../../../kube/objects";
-import { equal, type Json } from "../../../util/json";
+import { equal, type Json, member } from "../../../util/json";
 import { listed } from "../../../util/wording";
 import { TLS_RECORD } from "../../client/mounted-tls";
 import type { Lockserver } from "../model/live";
@@ -48,7 +48,8 @@ export const certificates: Component = {
     const stage = { drift: isHalfway && "its members do not run the TLS that is asked for", writes: [] };
     if (live.areSecretsHidden) return [stage];
     const [due, writes] = [dueSecrets(goal, live), writingSecrets(goal, live)];
-    const edited = writes.some((write) => "patch" in write && write.patch.data) && "a Secret's ca.crt was edited";
+    const edited =
+      writes.some((write) => "patch" in write && member(write.patch.data, "ca.crt")) && "a Secret's ca.crt was edited";
     return [stage, { drift: due.length > 0 ? `the certificates in ${listed(due)} have to be issued` : edited, writes }];
   },
   tidy(goal, live) {

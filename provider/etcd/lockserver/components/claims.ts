@@ -1,10 +1,11 @@
 // The members' claims. They are deleted only by the phases that the plan lists them for.
 
 import type { Goal } from "../../../core/goal";
+import { annotationOn } from "../../../core/objects";
 import { type DryRun, patching, type Write } from "../../../core/step";
 import { CLAIMS, type Claim, STATEFUL_SETS } from "../../../kube/objects";
 import { keysOf, member, type StringMap } from "../../../util/json";
-import { isBootstrapped, savedFileOf } from "../../shared/claim-state";
+import { isBootstrapped, SAVED_MARK } from "../../shared/claim-state";
 import { marking, markingAll } from "../../shared/marks";
 import { resizingMembers } from "../../shared/phases";
 import { stayingClaims } from "../members/order";
@@ -29,7 +30,7 @@ export const claims: Component = {
     });
     return [
       {
-        drift: savedFileOf(live.claims) && "a discard of its data was interrupted",
+        drift: annotationOn(live.claims, SAVED_MARK) && "a discard of its data was interrupted",
         writes: markingAll(goal, live, (claim) => recordsOf(goal, live, claim, false)),
         dryRuns: [],
       },

@@ -10,7 +10,6 @@ import { STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
 import { member } from "../../../util/json";
 import { getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
-import { askedSpec, requestOf } from "../../../volumes/claims";
 import { awaitDriver, openChanges } from "../../../volumes/driver";
 import {
   explainFinalizers,
@@ -21,7 +20,7 @@ import {
   removingCopies,
 } from "../../../volumes/recreate";
 import { isReady } from "../../client/pod";
-import { TEMPLATE_PATHS } from "../../shared/fields";
+import { askedSize } from "../../shared/fields";
 import { checkImage } from "../../shared/image-upgrade";
 import { askedClaim, podsOf, type Status } from "../../shared/live";
 import { JOIN_FLAG } from "../../shared/loss";
@@ -148,7 +147,7 @@ function reviewStatefulSet(goal: Goal, live: Lockserver): Finding[] {
   }
   const running = runningImages(live);
   const lastRun = running.length > 0 ? running : [recordedImage(live) ?? []].flat();
-  const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
+  const volume = askedSize(values);
   // A move to smaller volumes lowers the default quota.
   const shrinks = values.allowVolumeMigration === true && bytesOf(defaults.quota) > quotaFor(volume);
   return [

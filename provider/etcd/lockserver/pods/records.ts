@@ -2,17 +2,18 @@
 // So neither a new release of this package nor a larger volume restarts a member.
 
 import type { Goal } from "../../../core/goal";
+import { annotationOn } from "../../../core/objects";
 import { MARK_PREFIX, withMarks } from "../../../core/ownership";
 import type { Write } from "../../../core/step";
 import { CLAIMS, type Claim, type StatefulSet } from "../../../kube/objects";
 import type { StringMap } from "../../../util/json";
 import { bytesOf } from "../../../util/quantity";
-import { askedSpec, requestOf } from "../../../volumes/claims";
 import { TLS_RECORD, type TlsSettings } from "../../client/mounted-tls";
 import { etcdContainerOf } from "../../client/pod";
 import { HOLDS_DATA_MARK, RESTORED_MARK, SAVED_MARK } from "../../shared/claim-state";
-import { TEMPLATE_PATHS } from "../../shared/fields";
-import { hasModernLog, MODERN_LOG_RECORD } from "../../shared/image-upgrade";
+import { askedSize } from "../../shared/fields";
+import { MODERN_LOG_RECORD } from "../../shared/image-upgrade";
+import { askedClaim } from "../../shared/live";
 import { retentionMarks } from "../../shared/marks";
 import { QUOTA_RECORD, quotaFor, runningImages } from "../../shared/settings";
 import { versionOf } from "../../shared/versions";
@@ -37,12 +38,8 @@ export interface Defaults {
   tls?: TlsSettings;
 }
 
-function recorded(live: Lockserver, key: string): string | undefined {
-  return live.claims.map(({ metadata }) => metadata.annotations?.[key]).find(Boolean);
-}
-
 export function recordedImage(live: Lockserver): string | undefined {
-  return recorded(live, IMAGE_RECORD);
+  return annotationOn(live.claims, IMAGE_RECORD);
 }
 
 /**
@@ -61,8 +58,8 @@ export function recordedSize(primary: StatefulSet | undefined, claims: readonly 
 
 export function defaultsOf(goal: Goal, live: Lockserver): Defaults {
   const { values } = goal;
-  const fits = quotaFor(requestOf(askedSpec(TEMPLATE_PATHS, values)));
-  const quota = recorded(live, QUOTA_RECORD);
+  const fits = quotaFor(askedSize(values));
+  const quota = annotationOn(live.claims, QUOTA_RECORD);
   // Only a move can make the volumes smaller than the quota was chosen for.
   const isTooLarge = live.roster?.moving && bytesOf(quota) > fits;
   return {
@@ -89,7 +86,7 @@ export function creatingClaim(goal: Goal, live: Lockserver, name: string, record
   const annotations = withMarks({ ...commonRecords(goal, live, false), ...retentionMarks(values), ...records }, owner);
   const object: Claim = {
     metadata: { ...target, name, labels: selectorOf(target.name), annotations },
-    spec: askedSpec(TEMPLATE_PATHS, values),
+    spec: askedClaim(goal, live),
   };
   return { verb: "create", type: CLAIMS, object };
 }
@@ -105,8 +102,10 @@ function commonRecords(goal: Goal, live: Lockserver, hasRolled: boolean): String
   const image = declared === undefined ? defaults.image : hasRun ? declared : recordedImage(live);
   // The TLS record stays as long as issued Secrets exist, so that a run after a kill still looks for them.
   const tls = defaults.tls ?? (ownSecrets(goal, live).length > 0 ? "off" : undefined);
-  const isModern = (live.claims.length === 0 || hasModernLog(live)) && (versionOf(declared ?? image)?.minor ?? 0) >= 6;
-  const restored = goal.values.restoreFrom !== undefined && recorded(live, RESTORED_MARK);
+  const isModern =
+    (live.claims.length === 0 || annotationOn(live.claims, MODERN_LOG_RECORD)) &&
+    (versionOf(declared ?? image)?.minor ?? 0) >= 6;
+  const restored = goal.values.restoreFrom !== undefined && annotationOn(live.claims, RESTORED_MARK);
   return {
     ...(goal.values.claimAnnotations as StringMap | undefined),
     [MEMBERS_RECORD]: String(defaults.members),

@@ -8,11 +8,11 @@ import { CLAIMS, type Claim, type Job, type Pod } from "../../../kube/objects";
 import { claimAt, hasVolumeConflict, schedulerMessage } from "../../../kube/pods";
 import type { StringMap } from "../../../util/json";
 import { formatBytes } from "../../../util/quantity";
-import { askedSpec, requestOf } from "../../../volumes/claims";
 import { hasEnded, podsOfJob, resultOf, runJob, whyFailed } from "../../../volumes/helper-job";
 import type { EtcdView } from "../../client/calls";
-import { TEMPLATE_PATHS } from "../../shared/fields";
+import { askedSize } from "../../shared/fields";
 import { roughly } from "../../shared/health";
+import { askedClaim } from "../../shared/live";
 import { declaredQuota, QUOTA_FLAG, quotaFor, roomForLog } from "../../shared/settings";
 import type { Restore } from "../model/decisions";
 import type { Lockserver } from "../model/live";
@@ -30,7 +30,7 @@ const trialName = ({ target }: Goal): string => `${target.name}-trial`;
 
 /** Why an etcd that is declared so could take no writes with a database of this size, and what to do about it. */
 export function whyTooLarge(values: Values, size: bigint): string | undefined {
-  const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
+  const volume = askedSize(values);
   const declared = declaredQuota(values);
   const quota = declared || quotaFor(volume);
   const database = `its database has ${roughly(size)}`;
@@ -122,7 +122,7 @@ export function placement(goal: Goal, live: Lockserver, { binding }: Restore): S
 
 /** The Job owns the claim, so that it goes with the Job however the run ends. */
 function creatingTrialClaim(goal: Goal, live: Lockserver, restore: Restore, { metadata: job, spec }: Job): Write[] {
-  const { target, values } = goal;
+  const { target } = goal;
   const name = claimAt(spec.template.spec, VOLUME) ?? "";
   const ownerReferences = [{ apiVersion: "batch/v1", kind: "Job", name: job.name, uid: job.uid ?? "" }];
   const object: Claim = {
@@ -133,7 +133,7 @@ function creatingTrialClaim(goal: Goal, live: Lockserver, restore: Restore, { me
       annotations: placement(goal, live, restore),
       ownerReferences,
     },
-    spec: askedSpec(TEMPLATE_PATHS, values),
+    spec: askedClaim(goal, live),
   };
   const advice =
     "A restore first tries a new volume beside the old ones, so it needs room for one more. Nothing was deleted.";

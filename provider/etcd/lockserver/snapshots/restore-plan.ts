@@ -9,7 +9,7 @@ import type { Claim, ClaimSpec, StorageClassObject } from "../../../kube/objects
 import { digestOf } from "../../../util/digest";
 import { equal, keysOf } from "../../../util/json";
 import { listed, quoted } from "../../../util/wording";
-import { askedSpec, claimConflicts, tooSmall } from "../../../volumes/claims";
+import { claimConflicts, tooSmall } from "../../../volumes/claims";
 import { hasEnded } from "../../../volumes/helper-job";
 import { classFor } from "../../../volumes/provisioning";
 import type { Storage } from "../../../volumes/surroundings";
@@ -17,6 +17,7 @@ import { refusing } from "../../shared/check-data";
 import { FOUND_EMPTY, isRestoring, RESTORED_MARK, RESTORING_MARK, seemsToHaveData } from "../../shared/claim-state";
 import { dataPlanOf, editOf } from "../../shared/data-plan";
 import { TEMPLATE_PATHS } from "../../shared/fields";
+import { askedClaim } from "../../shared/live";
 import { adopts } from "../../shared/marks";
 import { factsOf } from "../../shared/stored";
 import { versionOf } from "../../shared/versions";
@@ -122,7 +123,7 @@ function canResume(goal: Goal, live: Lockserver): boolean {
   return (
     live.claims.every((claim) => hasMarkFor(values, RESTORING_MARK, claim) && !claim.metadata.deletionTimestamp) &&
     claimConflicts(TEMPLATE_PATHS, goal, live.claims).length === 0 &&
-    tooSmall(live.claims, askedSpec(TEMPLATE_PATHS, values)).length === 0 &&
+    tooSmall(live.claims, askedClaim(goal, live)).length === 0 &&
     // A Job that has failed or is stuck may lack a setting that the program has since been given.
     hasEnded(named(live.helpers.jobs, restoreJobName(target.name)), "Complete")
   );
@@ -130,7 +131,7 @@ function canResume(goal: Goal, live: Lockserver): boolean {
 
 function restoring(goal: Goal, live: Lockserver, storage: Storage, resumes: boolean): LockserverDecision {
   const image = imageToRestoreWith(goal, live);
-  const asked = askedSpec(TEMPLATE_PATHS, goal.values);
+  const asked = askedClaim(goal, live);
   const chosen = classFor(asked, storage.classes);
   const replacesData = seemsToHaveData(live);
   if (replacesData && isMadeByHand(asked, storage)) {

@@ -3,11 +3,11 @@
 
 import { ifOwn } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
-import { isStanding } from "../../../core/objects";
+import { annotationOn, isStanding } from "../../../core/objects";
 import { MARK_PREFIX, whyNotWritable } from "../../../core/ownership";
 import { annotating, deleting, doing, type Next, patching, type Write, wait } from "../../../core/step";
 import { CLAIMS, CONFIG_MAPS, PODS, STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
-import { SAVED_MARK, savedFileOf } from "../../shared/claim-state";
+import { SAVED_MARK } from "../../shared/claim-state";
 import { podsOf } from "../../shared/live";
 import { writingRoster } from "../members/roster";
 import type { Lockserver } from "../model/live";
@@ -22,7 +22,7 @@ function markFor({ metadata }: StatefulSet, later: number, file: string): string
 
 /** The file in which a discard has saved the data, if no member can have run since. */
 export function currentSnapshot({ primary, claims }: Lockserver): string | undefined {
-  if (!primary || !isStanding(primary)) return savedFileOf(claims);
+  if (!primary || !isStanding(primary)) return annotationOn(claims, SAVED_MARK);
   const mark = primary.metadata.annotations?.[STOPPED_MARK];
   const file = mark?.split(" ")[2];
   return file && mark === markFor(primary, 0, file) ? file : undefined;

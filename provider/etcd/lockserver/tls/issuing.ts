@@ -1,9 +1,9 @@
 // The Secrets that `tls: {}` stands for: a CA, and certificates for the members, their peers and one client.
 
-import { companionOwner, ifOwn } from "../../../core/companion";
+import { ifOwn, writingCompanion } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
-import { tokenOn, withMarks } from "../../../core/ownership";
-import { deleting, metadataPatch, patching, type Write } from "../../../core/step";
+import { tokenOn } from "../../../core/ownership";
+import { deleting, type Write } from "../../../core/step";
 import { SECRETS, type Secret } from "../../../kube/objects";
 import type { CertificateOrder } from "../../../util/x509";
 import { certificatesIn, hasMatchingKey, isTrusted, pemIn } from "../../client/certificates";
@@ -128,18 +128,13 @@ export function writingSecrets(goal: Goal, live: Lockserver): Write[] {
   const notBefore = live.at - HOUR_MS;
   const writing = (name: string, trust?: string, certificate?: CertificateOrder): Write[] => {
     const secret = secretIn(live, name);
-    const annotations = withMarks(secret?.metadata.annotations, companionOwner(goal));
+    if (!secret && !certificate) return [];
     const isSame = trust === undefined || pemIn(secret, "ca.crt") === trust;
     const data = isSame ? undefined : { "ca.crt": Buffer.from(trust).toString("base64") };
-    if (secret) {
-      const patch = { ...metadataPatch(secret, { annotations }), data };
-      return certificate
-        ? [{ verb: "patch", type: SECRETS, live: secret, patch, certificate }]
-        : patching(SECRETS, secret, patch);
-    }
-    const metadata = { ...target, name, labels: selectorOf(target.name), annotations };
-    const object: Secret = { metadata, type: "kubernetes.io/tls", data };
-    return certificate ? [{ verb: "create", type: SECRETS, object, certificate }] : [];
+    const wanted = { metadata: { name, labels: selectorOf(target.name) }, type: "kubernetes.io/tls", data };
+    // The new key and certificate join this data when the write is sent.
+    const changes = { data: data ?? (certificate && {}) };
+    return writingCompanion(goal, SECRETS, secret, wanted, changes).map((write) => ({ ...write, certificate }));
   };
   const authorities = generationsInUse(goal, live).flatMap((generation) => {
     const { ca } = issuedNames(target.name, generation);

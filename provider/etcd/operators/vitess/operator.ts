@@ -3,7 +3,7 @@ import type { Goal } from "../../../core/goal";
 import { fail, firstOf, inOrder, type Next, type Write } from "../../../core/step";
 import { PODS, SERVICES, type SpecObject, VITESS_LOCKSERVERS } from "../../../kube/objects";
 import { listed } from "../../../util/wording";
-import { askedSpec, sizeOf, tooSmall, withOtherAttributes } from "../../../volumes/claims";
+import { sizeOf, tooSmall, withOtherAttributes } from "../../../volumes/claims";
 import { changingAttributes, growing, inOnePatch, lowering } from "../../../volumes/resize";
 import { admittedDigest, withPodSettings } from "../../shared/admission";
 import { nextStepOfDelete } from "../../shared/delete";
@@ -135,7 +135,7 @@ function status(goal: Goal, live: Live<SpecObject>): Status {
   const seen = Number(primary?.status?.observedGeneration ?? 0);
   if (!primary || seen < (primary.metadata.generation ?? 1)) return awaitingOperator(NAME, goal);
   const awaiting = (work: string): Status => ({ waitingFor: `the operator to ${work}`, patienceMs: PATIENCE_MS });
-  const asked = askedSpec(TEMPLATE_PATHS, goal.values);
+  const asked = askedClaim(goal, live);
   if (tooSmall(live.claims, asked).length > 0) return awaiting(`grow the claims to ${sizeOf(asked)}`);
   const missing = missingChildren(goal, live);
   if (missing.length > 0) return awaiting(`create ${listed(missing)}`);

@@ -3,11 +3,11 @@
 
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
+import { annotationOn } from "../../../core/objects";
 import { tokenOn } from "../../../core/ownership";
 import { equal, type JsonObject, type StringMap } from "../../../util/json";
 import { bytesOf } from "../../../util/quantity";
-import { askedSpec, requestOf } from "../../../volumes/claims";
-import { TEMPLATE_PATHS, variableOf } from "../../shared/fields";
+import { askedSize, variableOf } from "../../shared/fields";
 import { type Live, ownedObjects } from "../../shared/live";
 import { declaredQuota, QUOTA_FLAG, QUOTA_RECORD, quotaFor } from "../../shared/settings";
 
@@ -15,12 +15,8 @@ export const OPERATOR_QUOTA = bytesOf("8Gi");
 
 /** Undefined where the operator's own quota applies. */
 export function defaultQuota({ values }: Goal, live: Live): string | undefined {
-  if (live.primary || live.claims.some(tokenOn)) {
-    return ownedObjects(live)
-      .map(({ metadata }) => metadata.annotations?.[QUOTA_RECORD])
-      .find(Boolean);
-  }
-  const fits = quotaFor(requestOf(askedSpec(TEMPLATE_PATHS, values)));
+  if (live.primary || live.claims.some(tokenOn)) return annotationOn(ownedObjects(live), QUOTA_RECORD);
+  const fits = quotaFor(askedSize(values));
   return fits > 0n && fits < OPERATOR_QUOTA ? String(fits) : undefined;
 }
 

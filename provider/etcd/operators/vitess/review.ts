@@ -7,8 +7,7 @@ import type { Pod, SpecObject } from "../../../kube/objects";
 import { getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
 import { listed, quoted } from "../../../util/wording";
-import { askedSpec, requestOf } from "../../../volumes/claims";
-import { TEMPLATE_PATHS, variableOf } from "../../shared/fields";
+import { askedSize, variableOf } from "../../shared/fields";
 import { checkImage } from "../../shared/image-upgrade";
 import { type Live, podsOf } from "../../shared/live";
 import { checkQuota, declaredQuota, QUOTA_FLAG, runningImages } from "../../shared/settings";
@@ -57,7 +56,7 @@ export function review(goal: Goal, live: Live<SpecObject>): Finding[] {
   if (getAt(values, "resources.claims") !== undefined) {
     findings.push(warning(`${label}: the operator stores resources.claims, but never passes it on to the pods.`));
   }
-  const volume = requestOf(askedSpec(TEMPLATE_PATHS, values));
+  const volume = askedSize(values);
   return [
     ...findings,
     ...checkQuota(
