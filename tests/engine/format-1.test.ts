@@ -169,7 +169,8 @@ test.concurrent("its state after renames and failed updates loses no claim, and 
   expect(preview.changes).toEqual(undone);
   expect((await stack.up(rest)).changes).toEqual(undone);
   const { pods, claims } = await identity();
-  expect(restartedSince(before, { pods })).toEqual(["flagged-0", "flagged-vitess-1", "growing-0", "renamed-0"]);
+  const forTheMode = ["flagged-vitess-1", "flagged-vitess-2", "flagged-vitess-3"];
+  expect(restartedSince(before, { pods })).toEqual(["flagged-0", ...forTheMode, "growing-0", "renamed-0"]);
   expect(Object.keys(before.pods).filter((name) => !pods[name])).toEqual(["consenting-0", "consenting-store-0"]);
   expect(claims).toEqual(before.claims);
 
