@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { root } from "../../dev/sandbox/root";
 import { eventually, kube, scratchFile, unique } from "../support/cluster";
-import { Stack } from "../support/engine";
+import { preloading, Stack } from "../support/engine";
 import { testFromEngine } from "../support/engine-version";
 import { Lockserver } from "../support/lockserver";
 import { storageClass } from "../support/storage-class";
@@ -58,7 +58,7 @@ beforeAll(async () => {
 
   const clock = `require(${JSON.stringify(join(root, "dist/util/clock.js"))}).systemClock`;
   const setBack = scratchFile(`${clock}.now = () => Date.now() - ${DUE_AFTER_MS};`);
-  const longAgo = { NODE_OPTIONS: `--require ${JSON.stringify(setBack)}` };
+  const longAgo = { NODE_OPTIONS: preloading(setBack) };
   await stack.up(program, { env: longAgo });
   before = await kubeStorage(["drift"], longAgo);
 

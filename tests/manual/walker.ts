@@ -7,6 +7,7 @@ import { text } from "node:stream/consumers";
 import type { SandboxInfo } from "../../dev/sandbox";
 import { root } from "../../dev/sandbox/root";
 import { sandbox as sharedSandbox } from "../support/cluster";
+import { preloading } from "../support/engine";
 import { type Block, blocksOf, commandsOf, fileOf, isForNpm, placeOf, showsOutput, versionsOf } from "./pages";
 
 /** The reader's folder, with the packages linked into it in place of an `npm install`. */
@@ -24,6 +25,7 @@ class Project {
     writeFileSync(join(modules, ".bin/kube-storage"), launcher, { mode: 0o755 });
     this.env = {
       ...sandbox.env,
+      NODE_OPTIONS: preloading(),
       PULUMI_BACKEND_URL: `file://${this.dir}`,
       // A unit test checks the types of all programs at once.
       PULUMI_NODEJS_TRANSPILE_ONLY: "true",

@@ -31,6 +31,10 @@ const STACK = "test";
 const nameIn = (urn = "") => (urn.includes("::pulumi:pulumi:Stack::") ? "" : urn.slice(urn.lastIndexOf(":") + 1));
 const isScaffolding = (type: string) => type.startsWith("pulumi:") || type.endsWith("test:Late");
 
+/** `NODE_OPTIONS` that load these files first, and let the SDK start quickly. */
+export const preloading = (...files: string[]) =>
+  [join(__dirname, "defer-unused.js"), ...files].map((file) => `--require ${JSON.stringify(file)}`).join(" ");
+
 /** A temporary Pulumi project with one stack, driven through the real CLI. It uses the built package in dist/. */
 export class Stack implements Runner {
   readonly dir: string;
@@ -56,7 +60,7 @@ export class Stack implements Runner {
       PULUMI_DEBUG_COMMANDS: "true", // for --event-log
       // Nothing here leaves the machine, and each of a command's five Node processes would parse the bundle.
       NODE_EXTRA_CA_CERTS: undefined,
-      NODE_OPTIONS: `--require ${JSON.stringify(join(__dirname, "record-pid.js"))}`,
+      NODE_OPTIONS: preloading(join(__dirname, "record-pid.js")),
       KUBE_STORAGE_PID_FILE: this.path("provider.pid"),
       ...options.env,
     };
