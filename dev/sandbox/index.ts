@@ -38,7 +38,8 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const daemons: Daemon[] = [];
   let node: Daemon | undefined;
   const start = (name: string, command: string[]): Daemon => {
-    const daemon = new Daemon(name, dir, command);
+    // The control plane is the busiest part of a test run, and this trades its memory for processor time.
+    const daemon = new Daemon(name, dir, command, { env: { GOGC: "400", ...process.env } });
     daemons.push(daemon);
     return daemon;
   };
