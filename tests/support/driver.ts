@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { SandboxInfo } from "../../dev/sandbox";
 import { keepIgnored } from "../../provider/core/ignore";
+import { Connection } from "../../provider/kube/connection";
 import { createProvider } from "../../provider/pulumi/host/provider";
 import { type Platform, Session } from "../../provider/pulumi/host/session";
 import { definitionOf } from "../../provider/resources";
@@ -9,6 +10,7 @@ import { childPath } from "../../provider/util/path";
 import { changedKeys, type Declaration, type Program, Result, type Runner, type RunOptions } from "./description";
 import { annotateSecrets, mask, pathsOfSecrets, reveal, type SecretPaths, wrap, wrapAt } from "./secrets";
 import type { Tripwire } from "./tripwire";
+import { yieldingSleep } from "./yielding";
 
 export interface Entry {
   name: string;
@@ -174,7 +176,8 @@ class Run {
     this.session = new Session(
       { ...driver.env, ...options.env },
       async ({ urn, severity, text }) => this.say(urn, severity === "progress" ? "info" : severity, text),
-      options.tripwire?.guard(driver.platform) ?? driver.platform,
+      options.tripwire?.guard(driver.platform) ??
+        driver.platform ?? { clock: { now: () => Date.now(), sleep: yieldingSleep() }, connect: Connection.open },
     );
   }
 

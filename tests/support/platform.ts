@@ -5,6 +5,7 @@ import { type Clock, systemClock } from "../../provider/util/clock";
 import { sandbox } from "./cluster";
 import { Driver } from "./driver";
 import { type Relay, through } from "./relay";
+import { yieldingSleep } from "./yielding";
 
 export type { Relay };
 
@@ -15,7 +16,7 @@ interface Interference {
 }
 
 /** A driver with a copy of the stack's state, whose requests pass through `relay` and whose clock is ahead by `aheadMs`. */
-export function relayed(stack: Driver, { relay, aheadMs = () => 0, sleep = systemClock.sleep }: Interference) {
+export function relayed(stack: Driver, { relay, aheadMs = () => 0, sleep = yieldingSleep() }: Interference) {
   const platform: Platform = {
     clock: { sleep, now: () => Date.now() + aheadMs() },
     async connect(choice, env) {
