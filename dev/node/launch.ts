@@ -1,6 +1,7 @@
 // Turns a command as written for a container into one for this machine.
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, join, normalize } from "node:path";
+import { FRUGAL_GO } from "../sandbox/processes";
 import type { ClusterView, Container, Pod } from "../view";
 import { type Environment, expand } from "./environment";
 import { ETCD_PROGRAMS, type Images, isShell } from "./images";
@@ -79,7 +80,7 @@ export async function toLaunch(
     hosts.push(...(await machine.network.hostsIn(local, pod)));
     return local;
   };
-  const env: Environment = {};
+  const env: Environment = { ...FRUGAL_GO };
   for (const [name, value] of Object.entries(settings)) {
     env[name] = name.startsWith(prefix) ? await translate(value) : value;
   }

@@ -3,7 +3,7 @@ import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { answers, controllerManagerCommand, startApiServer } from "./control-plane";
 import { describe, KUBERNETES, type SandboxInfo } from "./description";
-import { Daemon, freePorts, removeOnExit } from "./processes";
+import { Daemon, FRUGAL_GO, freePorts, removeOnExit } from "./processes";
 import { root } from "./root";
 import { findTools, furtherEtcds } from "./tools";
 
@@ -38,8 +38,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const daemons: Daemon[] = [];
   let node: Daemon | undefined;
   const start = (name: string, command: string[]): Daemon => {
-    // The control plane is the busiest part of a test run, and this trades its memory for processor time.
-    const daemon = new Daemon(name, dir, command, { env: { GOGC: "400", ...process.env } });
+    const daemon = new Daemon(name, dir, command, { env: { ...FRUGAL_GO, ...process.env } });
     daemons.push(daemon);
     return daemon;
   };

@@ -7,6 +7,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const START_TIMEOUT_MS = 180_000;
 
+/** Dozens of Go programs share a few processors. With one thread each and rarer collections, they use far less of them. */
+export const FRUGAL_GO = { GOMAXPROCS: "1", GOGC: "400" };
+
 /**
  * Runs the program, beside a watcher that reads a pipe from us. When the pipe closes, the watcher kills the process
  * group. So nothing outlives its owner, even one that was killed with no chance to clean up.

@@ -18,6 +18,8 @@ export class Etcd {
   keys = new Map<string, string>();
   /** The claim and the file that it was restored from. */
   source?: string;
+  /** A member and a peer that it reports as inactive although they talk, as after a late failure to dial an old address. */
+  misreported: [string, string][] = [];
   private chosen?: Member;
   private added = 0;
 
@@ -64,8 +66,10 @@ export class Etcd {
 
   /** The part of a member's metrics that says whom it reaches. */
   metricsOf(self: Member) {
+    const isActive = (peer: Member) =>
+      this.talk(self, peer) && !this.misreported.some(([from, to]) => from === self.name && to === peer.name);
     const series = (peer: Member) =>
-      `etcd_network_active_peers{Remote="${Number(peer.id).toString(16)}"} ${Number(this.talk(self, peer))}\n`;
+      `etcd_network_active_peers{Remote="${Number(peer.id).toString(16)}"} ${Number(isActive(peer))}\n`;
     return this.members
       .filter((peer) => peer !== self)
       .map(series)

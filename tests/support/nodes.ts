@@ -168,9 +168,14 @@ export async function metricsOf({ spec, status }: any) {
 async function brokenLinks(pods: any[]) {
   const pages = await Promise.all(pods.map((pod) => metricsOf(pod).catch(() => "")));
   const ids = pages.map((page) => /^etcd_server_id\{server_id="(\w+)"/m.exec(page)?.[1]);
+  const says = (i: number, j: number) =>
+    new RegExp(`^etcd_network_active_peers.*Remote="${ids[j]}"} 1`, "m").test(pages[i]);
+  // One end can report a link as down for good. That is no stale address if the other end has outlived the DNS cache.
+  const isOld = ({ status }) =>
+    Date.now() - Date.parse(status.containerStatuses?.[0].state.running?.startedAt) > 45_000;
   return pods.flatMap((from, i) =>
     pods
-      .filter((_, j) => i !== j && !new RegExp(`^etcd_network_active_peers.*Remote="${ids[j]}"} 1`, "m").test(pages[i]))
+      .filter((to, j) => i !== j && !says(i, j) && !(says(j, i) && isOld(to)))
       .map((to) => `${from.metadata.name} did not reach ${to.metadata.name}`),
   );
 }

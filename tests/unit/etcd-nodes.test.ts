@@ -58,6 +58,27 @@ test("where etcd cannot be asked, a restart waits a minute", async () => {
   expect(restart).toMatchObject({ method: "DELETE", target: "pods/topo-2", at: start + 60_000 });
 });
 
+describe("a link that etcd goes on reporting as down", () => {
+  const roll = async (...misreported: [string, string][]) => {
+    const topo = await ModelLockserver.create({ tls: false });
+    for (const { etcd } of topo.cluster.node.data.values()) etcd.misreported = misreported;
+    const program = programOf({ tls: false, annotations: { generation: "2" } }, { customTimeouts: { update: "10m" } });
+    return { topo, result: await topo.stack.up(program, { mayFail: true }) };
+  };
+
+  test("holds a roll up only until DNS has caught up, if the other end reports it as up", async () => {
+    const { topo, result } = await roll(["topo-2", "topo-0"]);
+    expect(result.errors()).toBe("");
+    const { state } = topo.get("Pod", "topo-0").status.containerStatuses[0];
+    expect(topo.server.now - Date.parse(state.running.startedAt)).toBeGreaterThanOrEqual(60_000);
+  });
+
+  test("stops a roll if both ends agree", async () => {
+    const { result } = await roll(["topo-2", "topo-0"], ["topo-0", "topo-2"]);
+    expect(result.errors()).toMatch(/not ready in time.*topo-0 does not reach topo-2/);
+  });
+});
+
 const NOW = Date.parse("2026-01-01T00:10:00Z");
 const conditions = (ready: string, containersReady: string, reason?: string) => [
   { type: "Ready", status: ready, reason },

@@ -8,7 +8,7 @@ import { itemsOf, type Json, type JsonObject, member } from "../../util/json";
 import { getAt } from "../../util/path";
 import type { Alarm, EtcdView, MemberStatus, Peer } from "./calls";
 import { type Contact, contactsOf } from "./identity";
-import { CLIENT_PORT, isReady, isRunning } from "./pod";
+import { CLIENT_PORT, hasJustStarted, isReady, isRunning } from "./pod";
 
 /** A Ready member is expected to answer, so it gets the time that a slow route or an election takes. */
 const TIMEOUT_MS = { ready: 15_000, other: 3000 };
@@ -16,6 +16,8 @@ const TIMEOUT_MS = { ready: 15_000, other: 3000 };
 export const AUTH_ADVICE =
   "This package has no user of etcd's. If etcd's authentication is on, run `etcdctl auth disable` for as long as the operation takes.";
 
+/** Twice the time for which DNS usually keeps a pod's old address. */
+const DNS_CACHE_MS = 60_000;
 const ACTIVE_PEER = /^etcd_network_active_peers\{.*Remote="([\da-f]+)".*\} (\S+)$/gm;
 
 /** A read that returns no key, and does not go through Raft. */
@@ -41,12 +43,23 @@ export async function observeEtcd(api: ReadApi, pods: readonly Pod[]): Promise<E
 }
 
 /** Like `observeEtcd`, and it also asks each member which of its peers it reaches. Only its metrics tell that. */
-export async function observeWithLinks(api: ReadApi, pods: readonly Pod[]): Promise<EtcdView | undefined> {
+export async function observeWithLinks(
+  api: ReadApi,
+  pods: readonly Pod[],
+  now = Date.now(),
+): Promise<EtcdView | undefined> {
   const view = await observeEtcd(api, pods);
   if (!view?.leader || view.peers?.length === 1) return view;
-  const statuses = await Promise.all(
+  const told = await Promise.all(
     view.statuses.map(async (status) => ({ ...status, reaches: await peersOf(api, status) })),
   );
+  // A late failure to dial a peer's old address marks that peer inactive for good, although they are connected. So once
+  // DNS has caught up with a peer, its own word for the link counts too.
+  const settled = told.filter(({ pod }) => !hasJustStarted(pod, now, DNS_CACHE_MS));
+  const statuses = told.map((status) => {
+    const callers = settled.filter(({ reaches }) => reaches?.includes(status.id)).map(({ id }) => id);
+    return { ...status, reaches: status.reaches?.concat(callers) };
+  });
   return { ...view, statuses, leader: statuses.find(({ pod }) => pod === view.leader?.pod) };
 }
 

@@ -34,9 +34,9 @@ export function isSteadilyReady(pod: Pod | undefined, now: number): boolean {
 }
 
 /** A node whose clock is far off gets no extra wait, rather than an endless one. */
-export function hasJustStarted({ status }: Pod, now: number): boolean {
+export function hasJustStarted({ status }: Pod, now: number, withinMs = STARTING_MS): boolean {
   return (status?.containerStatuses ?? []).some(
-    ({ state }) => Math.abs(now - Date.parse(state?.running?.startedAt ?? "")) < STARTING_MS,
+    ({ state }) => Math.abs(now - Date.parse(state?.running?.startedAt ?? "")) < withinMs,
   );
 }
 

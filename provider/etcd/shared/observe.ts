@@ -115,7 +115,7 @@ export async function observeVolumes(
 /** Asks etcd for its status, except while a new cluster is bootstrapping and cannot answer. */
 async function askEtcd({ api }: ClusterReader, { intent }: Goal, live: Live): Promise<Live["etcd"]> {
   if (!live.primary || (intent === "create" && !isBootstrapped(live) && !hasSteadyPods(live))) return undefined;
-  return (intent === "refresh" ? observeEtcd : observeWithLinks)(api, podsOf(live));
+  return (intent === "refresh" ? observeEtcd : observeWithLinks)(api, podsOf(live), live.at);
 }
 
 /** An operator's claims do not record the bootstrap, so its pods have to tell. */
