@@ -9,8 +9,12 @@ import { listed, quoted } from "../util/wording";
 import { belowCapacity, isBound, requestOf, sizeOf, tooSmall } from "./claims";
 import { ATTRIBUTES_CLASS } from "./fields";
 
-/** The resizer may not have seen a new class or a corrected name yet, so its word that there is none has to last. */
-const MISSING_CLASS_MS = 15_000;
+/**
+ * The resizer may not have seen a new class or a corrected name yet, and a kubelet may look late only by our clock. So
+ * these stages have to last before they fail an update.
+ */
+const MAY_PASS: readonly OpenChange["stage"][] = ["lacksClass", "needsRemount"];
+const PASSING_MS = 15_000;
 const NO_RESIZER = "no resizer has taken the claim up";
 
 /** A change that has not reached a bound claim's volume yet. */
@@ -165,9 +169,9 @@ export function explainFailures(goal: Goal, changes: readonly OpenChange[]): str
 export function failOnRefusal(goal: Goal, changes: readonly OpenChange[]): Next | undefined {
   const reason = explainFailures(goal, changes);
   if (!reason) return undefined;
-  if (changes.some((change) => hasFailed(change) && change.stage !== "lacksClass")) return fail(reason);
+  if (changes.some((change) => hasFailed(change) && !MAY_PASS.includes(change.stage))) return fail(reason);
   const status = summarise(changes.filter(hasFailed)).join(", ");
-  return { ...fail(reason), status, hold: { milliseconds: MISSING_CLASS_MS, state: status } };
+  return { ...fail(reason), status, hold: { milliseconds: PASSING_MS, state: status } };
 }
 
 /** Waits for these changes, and fails as soon as the driver refuses one. */

@@ -12,8 +12,8 @@ export interface Point {
 /** The plan and the write often ask the same thing, so a repeat is a point of its own. Further ones are polls. */
 const COUNTED_REPEATS = 2;
 
-/** The part of a name that comes from a digest or a UID, on the server or on the model. */
-const GENERATED = /-([0-9a-f]{6,16}|model-\d+)\b/g;
+/** The part of a name that comes from a UID, a digest or the time, on the server or on the model. */
+const GENERATED = /-([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{6,16}|model-\d+|(?<=-trial-)\w+)\b/g;
 
 export function describe({ method, path, body, isWrite }: Seen) {
   const [, pod, call] = /pods\/([^/]+)\/portforward\/(?:v3\w*\/)?(.*)/.exec(path) ?? [];

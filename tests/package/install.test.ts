@@ -20,7 +20,6 @@ async function run(cwd: string, [program, ...args]: string[], env: object = {}) 
 
 function program(name: string, namespace: string) {
   return `import { ComponentResource } from "@pulumi/pulumi";
-import { EtcdLockserver, StorageClass, type StorageClassArgs } from "pulumi-kube-storage";
 
 const parent = new ComponentResource("test:index:Storage", "storage");
 const args: StorageClassArgs = { provisioner: "sandbox.example.com/folder", allowVolumeExpansion: true };
@@ -74,7 +73,7 @@ test.concurrent.each([
   { source: "tarball", type: "commonjs", manager: "npm", node: "20", sdk: oldestSdk },
   { source: "tarball", type: "module", manager: "npm", node: "24", sdk: "latest" },
   { source: "git URL", type: "commonjs", manager: "npm", node: "24", sdk: "latest" },
-  { source: "git URL", type: "module", manager: "npm", node: "20", sdk: manifest.devDependencies["@pulumi/pulumi"] },
+  { source: "tarball", type: "module", manager: "npm", node: "20", sdk: manifest.devDependencies["@pulumi/pulumi"] },
   { source: "tarball", type: "commonjs", manager: "pnpm", node: "20", sdk: manifest.devDependencies["@pulumi/pulumi"] },
 ])(
   "from the $source, a $type project on Node $node with $manager and the SDK at $sdk runs pulumi up and the command",

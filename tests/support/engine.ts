@@ -4,6 +4,7 @@ import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync,
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { SandboxInfo } from "../../dev/sandbox";
+import { FRUGAL_GO } from "../../dev/sandbox/processes";
 import { root } from "../../dev/sandbox/root";
 import { sandbox, unique } from "./cluster";
 import { changedKeys, type Program, Result, type Runner, type RunOptions } from "./description";
@@ -56,6 +57,7 @@ export class Stack implements Runner {
     writeFileSync(this.path("package.json"), JSON.stringify({ name: this.project, main: "index.js" }));
     this.env = {
       ...this.cluster.env,
+      ...FRUGAL_GO,
       PULUMI_BACKEND_URL: `file://${this.dir}`,
       PULUMI_DEBUG_COMMANDS: "true", // for --event-log
       // Nothing here leaves the machine, and each of a command's five Node processes would parse the bundle.
