@@ -20,6 +20,7 @@ async function run(cwd: string, [program, ...args]: string[], env: object = {}) 
 
 function program(name: string, namespace: string) {
   return `import { ComponentResource } from "@pulumi/pulumi";
+import { EtcdLockserver, StorageClass, type StorageClassArgs } from "pulumi-kube-storage";
 
 const parent = new ComponentResource("test:index:Storage", "storage");
 const args: StorageClassArgs = { provisioner: "sandbox.example.com/folder", allowVolumeExpansion: true };
