@@ -10,7 +10,8 @@ import { CLAIMS } from "../../../kube/objects";
 import { creatingJob, hasEnded, whyFailed } from "../../../volumes/helper-job";
 import { hasJustStarted, isReady, isRunning } from "../../client/pod";
 import { HOLDS_DATA_MARK, isRestoring, mayHaveData, RESTORED_MARK, RESTORING_MARK } from "../../shared/claim-state";
-import type { Decisions } from "../model/decisions";
+import { doomedAs } from "../../shared/data-plan";
+import type { Decisions, LockserverPlan } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { memberAt, restoreJobName } from "../model/names";
 import { creatingClaim, firstMemberRecords } from "../pods/records";
@@ -21,9 +22,13 @@ import { seedingPod } from "./restore-pods";
 import { stopSchedule } from "./schedule";
 
 /** Undefined once the restore is known to work. */
-export function proveRestore(goal: Goal, live: Lockserver, { restore }: Decisions): Next | undefined {
+export function proveRestore(goal: Goal, live: Lockserver, plan: LockserverPlan): Next | undefined {
+  const { restore, primaryUid, deletes } = plan;
   const source = askedSnapshot(goal.values);
   if (!restore || restore.resumes || !source || goal.written) return undefined;
+  // The answer to the create of the new StatefulSet may have been lost.
+  const isNew = live.primary && live.primary.metadata.uid !== primaryUid;
+  if (isNew && doomedAs("all data", deletes, live.claims).length === 0) return undefined;
   const what = describeSnapshot(source);
   return (
     stopSchedule(goal, live) ??
