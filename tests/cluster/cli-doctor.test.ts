@@ -243,18 +243,24 @@ test("the claim that released a volume is not taken for a new one, while doctor 
   expect(fix).toContain("To reserve it, run: ");
 });
 
-test("a pod whose claim does not exist is named, with the Released volume that keeps its data", async () => {
-  const name = unique("kept");
+/** Gives the time at which the volume was made. */
+async function releasedVolume(name: string, claimName: string) {
   const volume = await kube.create("PersistentVolume", {
     metadata: { name },
     spec: {
       accessModes: ["ReadWriteOnce"],
       capacity: { storage: "1Gi" },
       csi: { driver: "disk.example.com", volumeHandle: name },
-      claimRef: { namespace, name: "data-db-0", uid: "gone" },
+      claimRef: { namespace, name: claimName, uid: "gone" },
     },
   });
   await kube.patchStatus("PersistentVolume", volume, { phase: "Released" });
+  return new Date(volume.metadata?.creationTimestamp ?? "").getTime();
+}
+
+test("a pod whose claim does not exist is named, with the Released volume that keeps its data", async () => {
+  const name = unique("kept");
+  await releasedVolume(name, "data-db-0");
   expect(await findings()).toMatchObject({ [name]: { code: "volume-released", severity: "info" } });
   expect((await examine("-n", "default")).findings.filter(({ object }) => object)).toEqual([]);
 
@@ -269,24 +275,11 @@ test("a pod whose claim does not exist is named, with the Released volume that k
 });
 
 test("of two Released volumes of one claim, the later is the one to bind again", async () => {
-  const released = async (name: string) => {
-    const volume = await kube.create("PersistentVolume", {
-      metadata: { name },
-      spec: {
-        accessModes: ["ReadWriteOnce"],
-        capacity: { storage: "1Gi" },
-        csi: { driver: "disk.example.com", volumeHandle: name },
-        claimRef: { namespace, name: "data-topo-0", uid: name },
-      },
-    });
-    await kube.patchStatus("PersistentVolume", volume, { phase: "Released" });
-    return new Date(volume.metadata?.creationTimestamp ?? "").getTime();
-  };
   // The names sort against the order in time, and Kubernetes keeps only whole seconds of that.
   const [earlier, later] = [unique("z-moved-from"), unique("a-moved-to")];
-  const madeAt = await released(earlier);
+  const madeAt = await releasedVolume(earlier, "data-topo-0");
   await eventually(async () => expect(Date.now()).toBeGreaterThan(madeAt + 1000));
-  await released(later);
+  await releasedVolume(later, "data-topo-0");
   await pod("topo-0", ["data-topo-0"]);
   const found = await findings();
   expect(found[earlier].fix).toMatch(new RegExp(`^Reserve the later volume "${later}" of that claim instead`));
