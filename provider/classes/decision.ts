@@ -1,10 +1,11 @@
-import { type Change, changesBetween, describeChanges, withEffect } from "../core/changes";
+import { type Change, describeChanges, withEffect } from "../core/changes";
 import type { Goal } from "../core/goal";
 import type { KubeObject } from "../core/objects";
 import { isAdoption, ownershipOf, tokenOn, whyNotWritable } from "../core/ownership";
 import { STORAGE_CLASSES } from "../kube/objects";
 import { listed } from "../util/wording";
 import type { ClassKind } from "./kind";
+import { changesFrom } from "./manifest";
 
 export interface Decision {
   action: "patch" | "swap";
@@ -14,7 +15,7 @@ export interface Decision {
 }
 
 /** What to do about a class that exists, or why nothing can be done. */
-export function decide<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: T): Decision | { refusal: string } {
+export function decide(kind: ClassKind, goal: Goal, live: KubeObject): Decision | { refusal: string } {
   const { label, intent, owner, retainOnDelete } = goal;
   const finalizers = listed(live.metadata.finalizers ?? []);
   if (live.metadata.deletionTimestamp) {
@@ -27,7 +28,7 @@ export function decide<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, liv
 
   const ownership = ownershipOf(live, owner);
   const adopts = isAdoption(ownership);
-  const changes = changesBetween(kind.table, kind.read(goal, live), goal.values);
+  const changes = changesFrom(kind.defaultMarks, goal, live);
   const immutable = withEffect(changes, "replace").filter((change) => !change.unknown);
   const differences = describeChanges(immutable);
   if (immutable.length > 0 && intent === "create" && owner.adopt) {

@@ -6,6 +6,7 @@ import { obstacle } from "../core/plan";
 import type { ClusterReader } from "../core/reader";
 import { isServed, lookUp } from "./catalog";
 import { type ClassKind, type LiveClass, needsApi } from "./kind";
+import { changesFrom, readClass } from "./manifest";
 import { nextStep, planClass } from "./plan";
 import { noteName, removingNote, unfinishedSwap } from "./swap-note";
 
@@ -20,7 +21,8 @@ export function classDefinition<T extends KubeObject, Surroundings>(
     observe: (cluster, goal) => observe(kind, cluster, goal),
     async observeSurroundings(cluster, goal, { object }) {
       const canGoOn = !kind.remedy || object || goal.intent === "delete" || (await isServed(cluster, kind.type));
-      return canGoOn ? kind.observeSurroundings(cluster, goal, object) : undefined;
+      const changes = object && goal.intent !== "delete" ? changesFrom(kind.defaultMarks, goal, object) : [];
+      return canGoOn ? kind.observeSurroundings(cluster, goal, object, changes) : undefined;
     },
     // A missing API only warns in a preview, since the same program may install it.
     plan: (goal, live, around) =>
@@ -49,10 +51,10 @@ async function observe<T extends KubeObject>(
   return { object, note: await lookUp(cluster, type, noteName(goal)) };
 }
 
-function read<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: T): Observation {
+function read(kind: ClassKind, goal: Goal, live: KubeObject): Observation {
   const { owner } = goal;
   // Do not store the UID of an unmarked object, because a matching UID in state counts as proof of ownership.
   const uid = ownershipOf(live, owner) === "unmarked" ? owner.stored?.uid : live.metadata.uid;
   const incomplete = live.metadata.deletionTimestamp ? "is being deleted" : lostMarks(live, owner);
-  return { values: kind.read(goal, live), uid: uid ?? "", incomplete };
+  return { values: readClass(kind.defaultMarks, goal, live), uid: uid ?? "", incomplete };
 }

@@ -13,6 +13,7 @@ import { deleting, fail, firstOf, type Next, patching, type Write, waitUntilGone
 import { FIELD_MANAGER } from "../kube/connection";
 import { type Decision, decide } from "./decision";
 import type { ClassKind, LiveClass } from "./kind";
+import { patchClass, renderClass } from "./manifest";
 import { carriedTags, isAbandoned, leavingNote, removingNote } from "./swap-note";
 
 /**
@@ -20,12 +21,7 @@ import { carriedTags, isAbandoned, leavingNote, removingNote } from "./swap-note
  */
 const RIVAL_MS = 300;
 
-export function planClass<T extends KubeObject, Surroundings>(
-  kind: ClassKind<T, Surroundings>,
-  goal: Goal,
-  live: LiveClass<T>,
-  surroundings: Surroundings,
-): Plan {
+export function planClass(kind: ClassKind, goal: Goal, live: LiveClass, surroundings: unknown): Plan {
   const { label, owner } = goal;
   const { object } = live;
   if (goal.intent === "delete") {
@@ -70,23 +66,21 @@ function explainTakeover(
   return [...warnOfUnknownBackend(label, live, owner), ...(action === "patch" ? [keepsUid] : [])];
 }
 
-function writesFor<T extends KubeObject>(
-  kind: ClassKind<T>,
-  goal: Goal,
-  live: LiveClass<T>,
-  decision: Decision | undefined,
-): Write[] {
-  const { type } = kind;
+function writesFor(kind: ClassKind, goal: Goal, live: LiveClass, decision: Decision | undefined): Write[] {
+  const { type, defaultMarks } = kind;
   const { object } = live;
-  if (!object) return [{ verb: "create", type, object: kind.render(goal, carriedTags(goal, live)), isPrimary: true }];
+  const wanted = renderClass(defaultMarks, goal, object ? object.metadata : carriedTags(goal, live));
+  if (!object) return [{ verb: "create", type, object: wanted, isPrimary: true }];
   if (decision?.action !== "swap") {
-    return patching(type, object, kind.patch(goal, object)).map((write) => ({ ...write, isPrimary: true }));
+    return patching(type, object, patchClass(defaultMarks, goal, object)).map((write) => ({
+      ...write,
+      isPrimary: true,
+    }));
   }
-  const replacement = kind.render(goal, object.metadata);
-  return [...leavingNote(kind, goal, live), { verb: "swap", type, live: object, object: replacement, isPrimary: true }];
+  return [...leavingNote(kind, goal, live), { verb: "swap", type, live: object, object: wanted, isPrimary: true }];
 }
 
-export function nextStep<T extends KubeObject>(kind: ClassKind<T>, goal: Goal, live: LiveClass<T>): Next {
+export function nextStep(kind: ClassKind, goal: Goal, live: LiveClass): Next {
   if (goal.intent === "delete") return nextStepOfDelete(kind, goal, live);
   // The class is written once. If it then differs, the read-back names the field.
   if (!goal.written) {

@@ -10,6 +10,7 @@ import { MARK_PREFIX, ownershipOf, tokenOn, whyNotWritable, withMarks } from "..
 import { deleting, metadataPatch, patching, type Write } from "../core/step";
 import { equal, filterEntries, type StringMap } from "../util/json";
 import type { ClassKind, LiveClass, Tags } from "./kind";
+import { renderClass } from "./manifest";
 
 const TAGS_MARK = `${MARK_PREFIX}carried`;
 
@@ -45,27 +46,18 @@ export function carriedTags(goal: Goal, live: LiveClass): Tags | undefined {
 }
 
 /** Creates or updates the note, unless there are no labels or annotations to save. */
-export function leavingNote<T extends KubeObject>(
-  kind: ClassKind<T>,
-  goal: Goal,
-  { object, note }: LiveClass<T>,
-): Write[] {
-  const ours = kind.render(goal).metadata;
-  const all = kind.render(goal, object?.metadata).metadata;
+export function leavingNote(kind: ClassKind, goal: Goal, { object, note }: LiveClass): Write[] {
+  const ours = renderClass(kind.defaultMarks, goal).metadata;
+  const all = renderClass(kind.defaultMarks, goal, object?.metadata).metadata;
   const others = (map: keyof Tags): StringMap => filterEntries(all[map], (key) => !Object.hasOwn(ours[map] ?? {}, key));
   const tags = { labels: others("labels"), annotations: others("annotations") };
   if (!note && equal(tags, { labels: {}, annotations: {} })) return [];
   const annotations = withMarks({ ...note?.metadata.annotations, [TAGS_MARK]: JSON.stringify(tags) }, goal.owner);
   if (note) return patching(kind.type, note, metadataPatch(note, { annotations }));
   const advice = `That class only keeps others' labels and annotations safe while ${goal.label} is replaced. Allow it, or declare those labels and annotations in the program.`;
-  return [
-    {
-      verb: "create",
-      type: kind.type,
-      object: { ...kind.inertFields, metadata: { name: noteName(goal), annotations } },
-      advice,
-    },
-  ];
+  const metadata = { name: noteName(goal), annotations };
+  const unusable = { [kind.driverField]: `${MARK_PREFIX}swap-note`, ...kind.noteFields, metadata };
+  return [{ verb: "create", type: kind.type, object: unusable, advice }];
 }
 
 export function removingNote({ type }: ClassKind, goal: Goal, live: LiveClass): Write[] {

@@ -1,27 +1,27 @@
 import { objectName } from "../../core/common-fields";
 import type { Edit, Impact } from "../../core/impact";
-import { MARK_PREFIX } from "../../core/ownership";
-import { STORAGE_CLASSES } from "../../kube/objects";
+import { STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { classDefinition } from "../definition";
+import type { ClassKind } from "../kind";
 import { DEFAULT_MARKS } from "./default-class";
 import { withExistingVolumes } from "./existing-volumes";
-import { STORAGE_CLASS, STORAGE_MANIFEST } from "./fields";
+import { STORAGE_CLASS } from "./fields";
 import { explain } from "./findings";
-import { observeSurroundings } from "./surroundings";
+import { type ClassSurroundings, observeSurroundings } from "./surroundings";
 import { volumesImpact } from "./volume-findings";
 
-export const storageClass = withExistingVolumes(
-  classDefinition({
-    table: STORAGE_CLASS,
-    type: STORAGE_CLASSES,
-    inertFields: { provisioner: `${MARK_PREFIX}swap-note` },
-    ...STORAGE_MANIFEST,
-    impact,
-    observeSurroundings,
-    explain,
-  }),
-);
+export const storageKind: ClassKind<StorageClassObject, ClassSurroundings> = {
+  table: STORAGE_CLASS,
+  type: STORAGE_CLASSES,
+  driverField: "provisioner",
+  defaultMarks: DEFAULT_MARKS,
+  impact,
+  observeSurroundings,
+  explain,
+};
+
+export const storageClass = withExistingVolumes(classDefinition(storageKind));
 
 function impact(edit: Edit): Impact {
   const { applied, wanted, others = [] } = edit;

@@ -2,9 +2,8 @@ import { CONTROL_FIELDS, METADATA_FIELDS, nameField } from "../../core/common-fi
 import type { Field, FieldTable, PathOf } from "../../core/field";
 import { dnsSubdomain, qualifiedName, qualifiedNameInAnyCase } from "../../core/names";
 import { boolean, list, object, oneOf, set, text } from "../../core/shape";
-import { STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
+import { STORAGE_CLASSES } from "../../kube/objects";
 import { parameters, pastedFields } from "../fields";
-import { classManifest } from "../manifest";
 import { DEFAULT_MARKS } from "./default-class";
 import { foreseeDefaults } from "./foresight";
 import type { StorageClassArgs } from "./resource";
@@ -95,5 +94,3 @@ export const STORAGE_CLASS: FieldTable = {
   crossCheck: (values) => DEFAULT_MARKS.contradictionsIn(values),
   foresee: foreseeDefaults,
 };
-
-export const STORAGE_MANIFEST = classManifest<StorageClassObject>(STORAGE_CLASS, DEFAULT_MARKS);

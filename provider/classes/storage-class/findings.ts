@@ -9,8 +9,8 @@ import { hasUnknown } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count, listed, quoted } from "../../util/wording";
 import type { Decision } from "../decision";
+import { renderClass } from "../manifest";
 import { DEFAULT_MARKS, defaultClasses } from "./default-class";
-import { STORAGE_MANIFEST } from "./fields";
 import { platformHold } from "./platform";
 import { explainRetirement } from "./retirement";
 import type { ClassSurroundings } from "./surroundings";
@@ -94,7 +94,7 @@ function explainDefault(
   const { label, values, target } = goal;
   if (!otherDefaults || hasUnknown([values.isDefault ?? null, getAt(values, "metadata.annotations") ?? null]))
     return [];
-  const wanted = STORAGE_MANIFEST.render(goal, live?.metadata);
+  const wanted = renderClass(DEFAULT_MARKS, goal, live?.metadata);
   const was = DEFAULT_MARKS.areOn(live?.metadata.annotations);
   const willBe = DEFAULT_MARKS.areOn(wanted.metadata.annotations);
   if (was === willBe && !(willBe && isNew)) return [];

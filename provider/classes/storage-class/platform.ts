@@ -1,8 +1,4 @@
-import type { StringMap } from "../../util/json";
-
-interface Labelled {
-  metadata: { labels?: StringMap; annotations?: StringMap; managedFields?: { manager?: string }[] };
-}
+import type { KubeObject, Metadata } from "../../core/objects";
 
 export interface PlatformHold {
   /** The label or annotation that identifies the platform. People copy these, so it justifies only a warning. */
@@ -12,7 +8,7 @@ export interface PlatformHold {
 }
 
 /** Whether the cluster's platform also manages a class. */
-export function platformHold({ metadata }: Labelled): PlatformHold | undefined {
+export function platformHold({ metadata }: KubeObject): PlatformHold | undefined {
   const { labels = {}, annotations = {} } = metadata;
   const mode = labels["addonmanager.kubernetes.io/mode"];
   const reverts = "reverts edits to it, so they will not last";
@@ -33,7 +29,7 @@ export function platformHold({ metadata }: Labelled): PlatformHold | undefined {
   return sign ? { sign, behaviour: "can overwrite or delete it when EKS updates or removes its add-on" } : undefined;
 }
 
-function signOfEks({ labels = {}, managedFields }: Labelled["metadata"]): string | undefined {
+function signOfEks({ labels = {}, managedFields }: Metadata): string | undefined {
   if (labels["app.kubernetes.io/managed-by"]?.toString().toLowerCase() === "eks")
     return "app.kubernetes.io/managed-by: EKS";
   if (labels["eks.amazonaws.com/component"] !== undefined) return "eks.amazonaws.com/component";

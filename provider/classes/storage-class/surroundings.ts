@@ -1,4 +1,4 @@
-import { changesBetween, withEffect } from "../../core/changes";
+import { type Change, withEffect } from "../../core/changes";
 import { objectName } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
 import { type KubeObject, named } from "../../core/objects";
@@ -6,7 +6,6 @@ import type { ClusterReader } from "../../core/reader";
 import { STORAGE_CLASSES, type StorageClassObject, VOLUMES, type Volume } from "../../kube/objects";
 import { catalog } from "../catalog";
 import { DEFAULT_ANNOTATION, DEFAULT_MARKS, defaultClasses } from "./default-class";
-import { STORAGE_CLASS, STORAGE_MANIFEST } from "./fields";
 import { promotedIn, stopsBeingDefault } from "./foresight";
 import { observeRetirement, type Retirement } from "./retirement";
 
@@ -25,11 +24,10 @@ export async function observeSurroundings(
   cluster: ClusterReader,
   goal: Goal,
   live: StorageClassObject | undefined,
+  changes: Change[],
 ): Promise<ClassSurroundings> {
-  const { values, renamedFrom, target } = goal;
+  const { table, values, renamedFrom, target } = goal;
   const now = new Date(cluster.now()).toISOString();
-  const changes =
-    live && goal.intent !== "delete" ? changesBetween(STORAGE_CLASS, STORAGE_MANIFEST.read(goal, live), values) : [];
   const touchesVolumes =
     renamedFrom || withEffect(changes, "replace").length > 0 || changes.some(({ path }) => path === "mountOptions");
   const volumes = touchesVolumes ? await catalog(cluster, VOLUMES) : [];
@@ -41,14 +39,14 @@ export async function observeSurroundings(
   const classes = await catalog(cluster, STORAGE_CLASSES);
   const defaults = new Map(defaultClasses(classes).map(({ metadata }) => [metadata.name, metadata]));
   const formerIsDefault = renamedFrom && defaults.has(objectName(renamedFrom.values).name);
-  for (const name of cluster.leaving(STORAGE_CLASS.type)) defaults.delete(name);
+  for (const name of cluster.leaving(table.type)) defaults.delete(name);
   for (const other of defaultClasses(classes)) {
     if (stopsBeingDefault(cluster.foresight, other, goal.owner)) defaults.delete(other.metadata.name);
   }
   // Of two new defaults, the later one warns, because only it knows which is the newer.
   const successors = DEFAULT_MARKS.declaredBy(values) ? [] : promotedIn(cluster.foresight);
   const toCome = successors.map((name) => ({ metadata: { name }, isDefault: true }));
-  for (const planned of [...toCome, ...cluster.planned(STORAGE_CLASS.type)]) {
+  for (const planned of [...toCome, ...cluster.planned(table.type)]) {
     const { name } = objectName(planned);
     const creationTimestamp = named(classes, name)?.metadata.creationTimestamp ?? now;
     const declared = DEFAULT_MARKS.declaredBy(planned);

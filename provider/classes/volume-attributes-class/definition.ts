@@ -1,24 +1,25 @@
 import { movesObject } from "../../core/changes";
 import type { Edit, Impact } from "../../core/impact";
-import { MARK_PREFIX } from "../../core/ownership";
 import { ATTRIBUTES_CLASSES, type AttributesClassObject } from "../../kube/objects";
+import { DefaultMarks } from "../default-marks";
 import { classDefinition } from "../definition";
-import { classManifest } from "../manifest";
-import { ATTRIBUTES_CLASS, ATTRIBUTES_REMEDY } from "./fields";
+import type { ClassKind } from "../kind";
+import { ATTRIBUTES_CLASS } from "./fields";
 import { type AttributesSurroundings, explain, observeUsers } from "./findings";
 
-const manifest = classManifest<AttributesClassObject>(ATTRIBUTES_CLASS);
-
-export const volumeAttributesClass = classDefinition<AttributesClassObject, AttributesSurroundings>({
+export const attributesKind: ClassKind<AttributesClassObject, AttributesSurroundings> = {
   table: ATTRIBUTES_CLASS,
   type: ATTRIBUTES_CLASSES,
-  inertFields: { driverName: `${MARK_PREFIX}swap-note`, parameters: { note: "true" } },
-  remedy: ATTRIBUTES_REMEDY,
-  ...manifest,
+  driverField: "driverName",
+  noteFields: { parameters: { note: "true" } },
+  defaultMarks: new DefaultMarks([]),
+  remedy: "Upgrade the cluster to Kubernetes 1.34 or later, and leave its feature gate VolumeAttributesClass enabled.",
   impact,
-  observeSurroundings: (cluster, goal, live) => observeUsers(cluster, goal, live && manifest.read(goal, live)),
+  observeSurroundings: observeUsers,
   explain: (goal, _live, decision, surroundings) => explain(goal, decision, surroundings),
-});
+};
+
+export const volumeAttributesClass = classDefinition(attributesKind);
 
 /** No change to a class reaches a volume. */
 function impact({ applied, wanted, changes, replaces }: Edit): Impact {

@@ -8,9 +8,6 @@ import type { VolumeAttributesClassArgs } from "./resource";
 
 const ONLY_UNUSED = "Refused while a claim or a volume uses the class.";
 
-export const ATTRIBUTES_REMEDY =
-  "Upgrade the cluster to Kubernetes 1.34 or later, and leave its feature gate VolumeAttributesClass enabled.";
-
 export const ATTRIBUTES_CLASS: FieldTable = {
   type: "VolumeAttributesClass",
   fields: [

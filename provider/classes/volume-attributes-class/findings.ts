@@ -1,9 +1,9 @@
 // A deleted class stays Terminating while it is in use, so a delete or a replace is refused before it starts.
 
-import { changesBetween, describeChanges, withEffect } from "../../core/changes";
+import { type Change, describeChanges, withEffect } from "../../core/changes";
 import { objectName } from "../../core/common-fields";
-import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
+import type { KubeObject } from "../../core/objects";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import type { ClusterReader } from "../../core/reader";
 import { quoted, someOf } from "../../util/wording";
@@ -17,14 +17,14 @@ export interface AttributesSurroundings {
   formerUsers: User[];
 }
 
-/** `present` holds the values of the live class, if there is one. */
 export async function observeUsers(
   cluster: ClusterReader,
   goal: Goal,
-  present: Values | undefined,
+  live: KubeObject | undefined,
+  changes: Change[],
 ): Promise<AttributesSurroundings> {
-  const { table, values, target, renamedFrom, retainOnDelete } = goal;
-  const mayGo = present && (deletes(goal) || withEffect(changesBetween(table, present, values), "replace").length > 0);
+  const { target, renamedFrom, retainOnDelete } = goal;
+  const mayGo = live && (deletes(goal) || withEffect(changes, "replace").length > 0);
   return {
     users: mayGo ? await usersOf(cluster, target.name) : [],
     formerUsers: renamedFrom && !retainOnDelete ? await usersOf(cluster, objectName(renamedFrom.values).name) : [],

@@ -8,6 +8,7 @@ import { SNAPSHOT_CLASSES, type SnapshotClassObject } from "../../kube/objects";
 import { hasUnknown } from "../../util/json";
 import { listed, quoted } from "../../util/wording";
 import { catalog } from "../catalog";
+import { renderClass } from "../manifest";
 import { SNAPSHOT_CLASS, SNAPSHOT_DEFAULT } from "./fields";
 
 const UNLESS = "unless this update also changes that";
@@ -43,15 +44,15 @@ export async function observeDefaults(cluster: ClusterReader, goal: Goal): Promi
 }
 
 /** These are only warnings, because a class later in the program may still put them right. */
-export function explainDefault(
-  { label, intent, values, successor }: Goal,
-  live: SnapshotClassObject | undefined,
-  wanted: SnapshotClassObject | undefined,
-  { others, former }: Defaults,
-): string[] {
+export function explainDefault(goal: Goal, live: SnapshotClassObject | undefined, defaults: Defaults): string[] {
+  const { label, intent, values, successor } = goal;
+  const { others, former } = defaults;
   if (successor || hasUnknown([values.isDefault ?? null, values.driver ?? null, values.metadata ?? null])) return [];
   const rivals = (driver: string): string[] => [...others].filter(([, one]) => one === driver).map(([name]) => name);
-  const willBe = defaultFor(wanted);
+  const willBe =
+    intent === "delete"
+      ? undefined
+      : defaultFor(renderClass<SnapshotClassObject>(SNAPSHOT_DEFAULT, goal, live?.metadata));
   const texts = [former, live].flatMap((object) => {
     const was = defaultFor(object);
     if (!object || !was || was === willBe || rivals(was).length > 0) return [];

@@ -1,28 +1,29 @@
 import { objectName } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
-import { MARK_PREFIX } from "../../core/ownership";
 import { type Finding, warning } from "../../core/plan";
 import { SNAPSHOT_CLASSES, type SnapshotClassObject } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import type { Decision } from "../decision";
 import { classDefinition } from "../definition";
-import { classManifest } from "../manifest";
+import type { ClassKind } from "../kind";
 import { type Defaults, explainDefault, observeDefaults } from "./defaults";
-import { SNAPSHOT_CLASS, SNAPSHOT_DEFAULT, SNAPSHOT_REMEDY } from "./fields";
+import { SNAPSHOT_CLASS, SNAPSHOT_DEFAULT } from "./fields";
 
-const manifest = classManifest<SnapshotClassObject>(SNAPSHOT_CLASS, SNAPSHOT_DEFAULT);
-
-export const volumeSnapshotClass = classDefinition({
+export const snapshotKind: ClassKind<SnapshotClassObject, Defaults> = {
   table: SNAPSHOT_CLASS,
   type: SNAPSHOT_CLASSES,
-  inertFields: { driver: `${MARK_PREFIX}swap-note`, deletionPolicy: "Retain" },
-  remedy: SNAPSHOT_REMEDY,
-  ...manifest,
+  driverField: "driver",
+  noteFields: { deletionPolicy: "Retain" },
+  defaultMarks: SNAPSHOT_DEFAULT,
+  remedy:
+    "Install the CRDs and the snapshot controller of kubernetes-csi/external-snapshotter, version 4 or later, or enable the platform's snapshot add-on.",
   impact,
   observeSurroundings: observeDefaults,
   explain,
-});
+};
+
+export const volumeSnapshotClass = classDefinition(snapshotKind);
 
 function explain(
   goal: Goal,
@@ -30,11 +31,10 @@ function explain(
   decision: Decision | undefined,
   defaults: Defaults,
 ): Finding[] {
-  const wanted = goal.intent === "delete" ? undefined : manifest.render(goal, live?.metadata);
   // Users who switch to "Retain" usually want to protect existing snapshots, so warn them that it does not.
   const policy = decision?.changes.find(({ path, unknown }) => path === "deletionPolicy" && !unknown);
   const unreached = `${goal.label}: ${policy?.field.consequence} To change theirs, patch spec.deletionPolicy of each VolumeSnapshotContent.`;
-  return [...(policy ? [unreached] : []), ...explainDefault(goal, live, wanted, defaults)].map(warning);
+  return [...(policy ? [unreached] : []), ...explainDefault(goal, live, defaults)].map(warning);
 }
 
 /** No change to a class reaches the snapshots that were made with it. */

@@ -9,9 +9,6 @@ import type { VolumeSnapshotClassArgs } from "./resource";
 
 export const SNAPSHOT_DEFAULT = new DefaultMarks(["snapshot.storage.kubernetes.io/is-default-class"]);
 
-export const SNAPSHOT_REMEDY =
-  "Install the CRDs and the snapshot controller of kubernetes-csi/external-snapshotter, version 4 or later, or enable the platform's snapshot add-on.";
-
 export const SNAPSHOT_CLASS: FieldTable = {
   type: "VolumeSnapshotClass",
   fields: [

@@ -1,63 +1,32 @@
 // The kinds of class that can be imported.
 
-import type { DefaultMarks } from "../../classes/default-marks";
-import { DEFAULT_MARKS } from "../../classes/storage-class/default-class";
-import { STORAGE_CLASS } from "../../classes/storage-class/fields";
-import { ATTRIBUTES_CLASS, ATTRIBUTES_REMEDY } from "../../classes/volume-attributes-class/fields";
-import { SNAPSHOT_CLASS, SNAPSHOT_DEFAULT, SNAPSHOT_REMEDY } from "../../classes/volume-snapshot-class/fields";
-import { type FieldTable, isSent } from "../../core/field";
-import type { ApiType } from "../../core/objects";
-import { ATTRIBUTES_CLASSES, SNAPSHOT_CLASSES, STORAGE_CLASSES } from "../../kube/objects";
+import type { ClassKind } from "../../classes/kind";
+import { storageKind } from "../../classes/storage-class/definition";
+import { attributesKind } from "../../classes/volume-attributes-class/definition";
+import { snapshotKind } from "../../classes/volume-snapshot-class/definition";
+import { isSent } from "../../core/field";
 import { listed, quoted } from "../../util/wording";
 import { UsageError } from "../command";
 
-export interface ImportedKind {
-  type: ApiType;
+export interface ImportedKind extends ClassKind {
   /** As for kubectl. */
   shortName: string;
-  /** The fields that the object has. A manifest must not be able to set `cluster` or `adopt`. */
-  table: FieldTable;
-  /** The field that names the CSI driver. No other kind has it. */
-  driverField: string;
   /** Earlier versions of the API that have the same fields. */
   olderVersions: readonly string[];
-  defaultMarks?: DefaultMarks;
-  /** What to do about a cluster that lacks the API. */
-  remedy?: string;
 }
 
-function objectTable({ type, fields }: FieldTable): FieldTable {
-  return { type, fields: fields.filter((field) => isSent(field) && field.path !== "isDefault") };
+/** Its table keeps only the fields that the object has. A manifest must not be able to set `cluster` or `adopt`. */
+function imported(kind: ClassKind, shortName: string, olderVersions: readonly string[]): ImportedKind {
+  const fields = kind.table.fields.filter((field) => isSent(field) && field.path !== "isDefault");
+  return { ...kind, table: { type: kind.table.type, fields }, shortName, olderVersions };
 }
 
-export const STORAGE_KIND: ImportedKind = {
-  type: STORAGE_CLASSES,
-  shortName: "sc",
-  table: objectTable(STORAGE_CLASS),
-  driverField: "provisioner",
-  olderVersions: ["storage.k8s.io/v1beta1"],
-  defaultMarks: DEFAULT_MARKS,
-};
+export const STORAGE_KIND = imported(storageKind, "sc", ["storage.k8s.io/v1beta1"]);
 
 export const KINDS: readonly ImportedKind[] = [
   STORAGE_KIND,
-  {
-    type: ATTRIBUTES_CLASSES,
-    shortName: "vac",
-    table: objectTable(ATTRIBUTES_CLASS),
-    driverField: "driverName",
-    olderVersions: ["storage.k8s.io/v1beta1", "storage.k8s.io/v1alpha1"],
-    remedy: ATTRIBUTES_REMEDY,
-  },
-  {
-    type: SNAPSHOT_CLASSES,
-    shortName: "vsclass",
-    table: objectTable(SNAPSHOT_CLASS),
-    driverField: "driver",
-    olderVersions: ["snapshot.storage.k8s.io/v1beta1"],
-    defaultMarks: SNAPSHOT_DEFAULT,
-    remedy: SNAPSHOT_REMEDY,
-  },
+  imported(attributesKind, "vac", ["storage.k8s.io/v1beta1", "storage.k8s.io/v1alpha1"]),
+  imported(snapshotKind, "vsclass", ["snapshot.storage.k8s.io/v1beta1"]),
 ];
 
 /** Whether a kind is a class for volumes, known here or not. VolumeGroupSnapshotClass is one, and IngressClass is not. */

@@ -35,7 +35,7 @@ export function writeModule(classes: readonly Found[], caveat?: string): Module 
 
 /** The arguments as a person would write them: without defaults, and with the name as the resource's own. */
 function argumentsOf({ kind, values, secrets }: Found): JsonObject {
-  const [written, ...others] = kind.defaultMarks?.keys ?? [];
+  const [written, ...others] = kind.defaultMarks.keys;
   const annotations = getAt(values, "metadata.annotations") as StringMap | undefined;
   // `isDefault` writes one exact annotation. Any other form stays an annotation, so that adopting changes nothing.
   const isDefault =
