@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import http from "node:http";
 import https, { type RequestOptions } from "node:https";
+import { text } from "node:stream/consumers";
 import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
 import { digestOf } from "../util/digest";
 import { impersonation, logIn } from "./credentials";
@@ -39,9 +40,9 @@ export class Connection implements Transport {
     this.requestTimeoutMs = 1000 * (Number(env.KUBE_STORAGE_REQUEST_TIMEOUT) || 30);
     const certificates = String(this.ca ?? "").match(/(?<=BEGIN CERTIFICATE-----)[^-]+/g) ?? [this.server.origin];
     // Gateways serve many clusters under one CA and tell them apart by path.
-    this.fingerprints = certificates.map((text) =>
+    this.fingerprints = certificates.map((certificate) =>
       createHash("sha256")
-        .update(text.replace(/\s/g, "") + this.basePath)
+        .update(certificate.replace(/\s/g, "") + this.basePath)
         .digest("hex")
         .slice(0, 16),
     );
@@ -143,17 +144,12 @@ export class Connection implements Transport {
         fail(error);
       };
       const request = transport.request(this.address + path, { ...login, method, headers }, (response) => {
-        const chunks: Buffer[] = [];
-        response.on("data", (chunk: Buffer) => chunks.push(chunk));
-        response.on("error", reject);
-        response.on("end", () =>
-          resolve({
-            status: response.statusCode ?? 0,
-            text: Buffer.concat(chunks).toString(),
-            retryAfterSeconds: Number(response.headers["retry-after"]) || undefined,
-            warnings: (response.headersDistinct.warning ?? []).map(warningText),
-          }),
-        );
+        const head = {
+          status: response.statusCode ?? 0,
+          retryAfterSeconds: Number(response.headers["retry-after"]) || undefined,
+          warnings: (response.headersDistinct.warning ?? []).map(warningText),
+        };
+        text(response).then((body) => resolve({ ...head, text: body }), reject);
       });
       const startClock = (): void => {
         const timer = setTimeout(() => {

@@ -2,16 +2,8 @@ import type { OutgoingHttpHeaders } from "node:http";
 import { messageOf } from "../core/fault";
 import { withTimeout } from "../util/clock";
 import { isObject, type JsonObject } from "../util/json";
-import { LOGIN_TIMEOUT_MS, pluginFailure, pluginTimeout, runExecPlugin } from "./exec-plugin";
+import { bearer, type Credentials, LOGIN_TIMEOUT_MS, pluginFailure, pluginTimeout, runExecPlugin } from "./exec-plugin";
 import { fileOrData, type KubeContext, readKubeFile } from "./kubeconfig";
-
-interface Credentials {
-  authorization?: string;
-  cert?: string | Buffer;
-  key?: string | Buffer;
-  /** In epoch milliseconds. */
-  expiresAt?: number;
-}
 
 /** Reads files and runs plugins anew on each call, so calling it again renews what has expired. */
 export async function logIn({ user, cluster }: KubeContext): Promise<Credentials> {
@@ -19,10 +11,7 @@ export async function logIn({ user, cluster }: KubeContext): Promise<Credentials
   const key = cert && fileOrData(user, "client-key");
   const authorization = staticAuthorization(user);
   // As with kubectl, a token, a password or a client certificate in the kubeconfig takes the place of the plugin.
-  if (isObject(user.exec) && !authorization && !key) {
-    const { token, ...rest } = await runExecPlugin(user.exec, cluster);
-    return { ...rest, authorization: token && bearer(token) };
-  }
+  if (isObject(user.exec) && !authorization && !key) return runExecPlugin(user.exec, cluster);
   if (authorization || !user["auth-provider"]) return { authorization, cert, key };
   return {
     authorization: await withTimeout(askAuthProvider(user, cluster), LOGIN_TIMEOUT_MS, pluginTimeout),
@@ -45,10 +34,6 @@ export function impersonation(user: JsonObject): OutgoingHttpHeaders {
     if (value) headers[`Impersonate-${name}`] = [value].flat().map(String);
   }
   return headers;
-}
-
-function bearer(token: string): string {
-  return `Bearer ${token.trim()}`;
 }
 
 function staticAuthorization(user: JsonObject): string | undefined {
@@ -75,14 +60,8 @@ async function askAuthProvider(user: JsonObject, { server }: JsonObject): Promis
   const headers: Record<string, string> = {};
   try {
     const config = new KubeConfig();
-    config.loadFromString(
-      JSON.stringify({
-        clusters: [{ name: "cluster", cluster: { server } }],
-        users: [{ name: "user", user: { "auth-provider": user["auth-provider"] } }],
-        contexts: [{ name: "context", context: { cluster: "cluster", user: "user" } }],
-        "current-context": "context",
-      }),
-    );
+    const cluster = { name: "cluster", server: String(server), skipTLSVerify: false };
+    config.loadFromClusterAndUser(cluster, { name: "user", authProvider: user["auth-provider"] });
     await config.applyToHTTPSOptions({ headers });
   } catch (error) {
     // A parse error quotes what the provider gave, which is the credential.

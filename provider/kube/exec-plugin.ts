@@ -14,10 +14,10 @@ import { asClause, quoted } from "../util/wording";
 import { Unreachable } from "./errors";
 import { fileOrData } from "./kubeconfig";
 
-interface PluginCredentials {
-  token?: string;
-  cert?: string;
-  key?: string;
+export interface Credentials {
+  authorization?: string;
+  cert?: string | Buffer;
+  key?: string | Buffer;
   /** In epoch milliseconds. */
   expiresAt?: number;
 }
@@ -27,6 +27,10 @@ const STDERR_GRACE_MS = 2000;
 const MAX_REASON_LENGTH = 2000;
 const CLUSTER_EXTENSION = "client.authentication.k8s.io/exec";
 
+export function bearer(token: string): string {
+  return `Bearer ${token.trim()}`;
+}
+
 export function pluginFailure(cause: string, fix = "Check that kubectl can log in."): Unreachable {
   return new Unreachable(`The kubeconfig's credential plugin failed: ${asClause(cause)}. ${fix}`);
 }
@@ -35,7 +39,7 @@ export function pluginTimeout(): Unreachable {
   return new Unreachable("The kubeconfig's credential plugin gave no answer. Check that kubectl can log in.");
 }
 
-export async function runExecPlugin(exec: JsonObject, cluster: JsonObject): Promise<PluginCredentials> {
+export async function runExecPlugin(exec: JsonObject, cluster: JsonObject): Promise<Credentials> {
   if (!exec.command) throw pluginFailure("it has no command", "Give one in the user's exec entry.");
   const interactive = exec.interactiveMode !== "Never" && isatty(0);
   if (exec.interactiveMode === "Always" && !interactive) {
@@ -96,12 +100,13 @@ async function run(command: string, args: string[], env: NodeJS.ProcessEnv, inte
   throw pluginFailure(stderr.trim() || `it ended with ${child.signalCode ?? `exit code ${child.exitCode}`}`);
 }
 
-function credentialsIn(output: string): PluginCredentials {
+function credentialsIn(output: string): Credentials {
   const status = member(parseJson(output), "status");
   if (!isObject(status)) throw pluginFailure("it printed no ExecCredential");
   const field = (name: string): string | undefined => (status[name] ? String(status[name]) : undefined);
   const [token, cert, key] = ["token", "clientCertificateData", "clientKeyData"].map(field);
   if (!cert !== !key) throw pluginFailure("it gave only one of a client certificate and its key");
   if (!token && !cert) throw pluginFailure("it gave neither a token nor a client certificate");
-  return { token, cert, key, expiresAt: Date.parse(field("expirationTimestamp") ?? "") || undefined };
+  const expiresAt = Date.parse(field("expirationTimestamp") ?? "") || undefined;
+  return { authorization: token && bearer(token), cert, key, expiresAt };
 }
