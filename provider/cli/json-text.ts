@@ -25,20 +25,11 @@ export function splitJson(text: string): JsonSplit {
     } else if (depth === 0) {
       if (character?.trim()) break;
     } else if (character === '"') {
-      at = closingQuote(text, at);
+      for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
     } else if ((character === "}" || character === "]") && --depth === 0) {
       parts.push(text.slice(start, at + 1));
       start = at + 1;
     }
   }
   return { parts, rest: text.slice(start).trim() };
-}
-
-function closingQuote(text: string, opening: number): number {
-  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (text[at - backslashes - 1] === "\\") backslashes++;
-    if (backslashes % 2 === 0) return at;
-  }
-  return text.length;
 }

@@ -133,6 +133,7 @@ describe("manifests", () => {
     ["a List", JSON.stringify({ kind: "List", items: [a, { kind: "List", items: [b] }] }, null, "\t")],
     ["the server's list", JSON.stringify({ ...a, kind: "StorageClassList", items: [a, b].map(bare) })],
     ["JSON lines", `${JSON.stringify(a)}\n${JSON.stringify(b)}\n`],
+    ["JSON with escapes, joined", [{ ...a, parameters: { a: '"}\\' } }, b].map((one) => JSON.stringify(one)).join("")],
     ["JSON between separators", `${JSON.stringify(a)}\n---\n${JSON.stringify(b)}`],
   ])("are read from %s", async (_form, text) => {
     const result = await fromText(text);
@@ -166,6 +167,11 @@ describe("manifests", () => {
     expect(result.stderr.match(/(?<=warning: <stdin>:)\d+|parameters\.\w/g)?.join(" ")).toBe(
       "9 parameters.c 10 parameters.d 11 parameters.e 15 parameters.i",
     );
+  });
+
+  test("get that warning for an item of a list, and for a value on a line of its own", async () => {
+    const result = await fromText(manifest("a", "parameters:\n  a:\n    0777\nmountOptions:\n- 1.10\n- 3\n- 'yes'"));
+    expect(result.stderr.match(/\S+(?= is unquoted)/g)).toEqual(["parameters.a", "mountOptions[0]"]);
   });
 
   test("may use anchors and merge keys", async () => {

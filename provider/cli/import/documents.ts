@@ -89,7 +89,9 @@ function parse(text: string, firstLine: number): (Document | Unreadable)[] {
     else {
       const children = open.pop() ?? [];
       if (typeof value === "object" && value !== null && !childrenOf.has(value)) childrenOf.set(value, children);
-      open.at(-1)?.push({ value, line: children[0]?.line ?? firstLine + line, spelling: lastSpelling });
+      // A scalar that starts its line or its item is first read as a key, and so is its own only child.
+      const [first] = children;
+      open.at(-1)?.push({ value, line: first?.line ?? firstLine + line, spelling: lastSpelling ?? first?.spelling });
     }
     lastSpelling = undefined;
   };
