@@ -4,7 +4,6 @@ import { idOf } from "../../core/common-fields";
 import { type ApiType, type KubeObject, type Metadata, namesOf } from "../../core/objects";
 import type { EtcdView } from "../../etcd/client/calls";
 import { withExitMessages } from "../../etcd/client/crash";
-import { tlsOf } from "../../etcd/client/mounted-tls";
 import { AUTH_ADVICE, observeWithLinks } from "../../etcd/client/observe";
 import { isReady } from "../../etcd/client/pod";
 import { ETCD_KINDS, listMembers } from "../../etcd/find";
@@ -25,8 +24,6 @@ export interface AskedEtcd {
   lacksLog: boolean;
   /** Undefined if the credentials may not ask. */
   view?: EtcdView;
-  /** Whether querying this etcd also needs the right to read a Secret. */
-  needsSecret: boolean;
   /** The members that are not Ready. It is empty while the Ready ones are a majority. */
   down: string[];
 }
@@ -40,9 +37,8 @@ export async function askEtcds(api: Api, primaries: ReadonlyMap<ApiType, readonl
     const lacksLog = heard.some(({ isForbidden }) => isForbidden);
     const unready = pods.filter((pod) => !isReady(pod));
     const down = unready.length >= pods.length / 2 ? namesOf(unready) : [];
-    const needsSecret = pods.some(tlsOf);
     const view = await observeWithLinks(api, pods);
-    return { kind: etcdKind.primaryType.kind, etcdKind, metadata, pods, lacksLog, view, needsSecret, down };
+    return { kind: etcdKind.primaryType.kind, etcdKind, metadata, pods, lacksLog, view, down };
   };
   return Promise.all(
     ETCD_KINDS.flatMap((etcdKind) =>

@@ -2,6 +2,7 @@ import { idOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
 import type { ApiType, KubeObject } from "../../core/objects";
 import { POD_LOG } from "../../etcd/client/crash";
+import { tlsOf } from "../../etcd/client/mounted-tls";
 import type { Api } from "../../kube/api";
 import { Forbidden, ifPermitted } from "../../kube/errors";
 import {
@@ -97,7 +98,7 @@ export async function readClusterState(api: Api, namespace: string | undefined):
   const [etcds, safeguards] = await Promise.all([askEtcds(api, primaries), readSafeguards(api, ours, namespace)]);
   const lacksSecrets = safeguards.some(({ secrets }) => !secrets);
   if (lacksSecrets) unreadable.push(SECRETS.plural);
-  if (etcds.some(({ view, needsSecret }) => !view && !(needsSecret && lacksSecrets))) unreadable.push(PORT_FORWARD);
+  if (etcds.some(({ view, pods }) => !view && !(pods.some(tlsOf) && lacksSecrets))) unreadable.push(PORT_FORWARD);
   if (etcds.some(({ lacksLog }) => lacksLog)) unreadable.push(POD_LOG);
   return {
     at: Date.now(),

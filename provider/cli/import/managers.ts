@@ -31,29 +31,16 @@ export function isBookkeeping(key: string, fromCluster: boolean): boolean {
 }
 
 export function managersOf(object: KubeObject): Managers {
-  const { metadata } = object;
+  const hold = platformHold(object);
+  const stack = stackOn(object);
+  const owner = object.metadata.ownerReferences?.[0];
   const advice = {
-    platform: platformAdvice(object),
-    stack: stackAdvice(object),
-    ...toolAdvice(metadata),
-    owner: ownerAdvice(metadata),
+    platform: hold && `The platform also manages this class (${hold.sign}) and ${hold.behaviour}.`,
+    stack: stack && `The stack ${quoted(stack)} manages this class. Any other stack needs adopt: "force" to take it.`,
+    ...toolAdvice(object.metadata),
+    owner: owner && `The ${owner.kind} ${quoted(owner.name)} owns this class. Deleting it deletes the class.`,
   };
   return Object.fromEntries(Object.entries(advice).flatMap(([tool, text]) => (text ? [[tool, text]] : [])));
-}
-
-function platformAdvice(object: KubeObject): string | undefined {
-  const hold = platformHold(object);
-  return hold && `The platform also manages this class (${hold.sign}) and ${hold.behaviour}.`;
-}
-
-function stackAdvice(object: KubeObject): string | undefined {
-  const stack = stackOn(object);
-  return stack && `The stack ${quoted(stack)} manages this class. Any other stack needs adopt: "force" to take it.`;
-}
-
-function ownerAdvice({ ownerReferences }: Metadata): string | undefined {
-  const owner = ownerReferences?.[0];
-  return owner && `The ${owner.kind} ${quoted(owner.name)} owns this class. Deleting it deletes the class.`;
 }
 
 function toolAdvice({ labels = {}, annotations = {}, managedFields }: Metadata): Record<string, string | false> {
