@@ -25,6 +25,7 @@ export interface Kinds {
   Service: k8s.V1Service;
   ServiceAccount: k8s.V1ServiceAccount;
   StatefulSet: k8s.V1StatefulSet;
+  Deployment: k8s.V1Deployment;
   Job: k8s.V1Job;
   CronJob: k8s.V1CronJob;
   PodDisruptionBudget: k8s.V1PodDisruptionBudget;
@@ -51,7 +52,7 @@ export interface Kinds {
 export type Kind = keyof Kinds;
 
 const API_VERSIONS: Record<string, Kind[]> = {
-  "apps/v1": ["StatefulSet"],
+  "apps/v1": ["StatefulSet", "Deployment"],
   "batch/v1": ["Job", "CronJob"],
   "policy/v1": ["PodDisruptionBudget"],
   "networking.k8s.io/v1": ["NetworkPolicy"],

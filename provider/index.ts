@@ -18,4 +18,6 @@ export type {
 } from "./etcd/shared/args";
 export type { Cluster, ClusterArgs, CommonArgs, Metadata, MetadataArgs } from "./pulumi/program/args";
 export { faultsOf } from "./pulumi/program/mocks";
+export * from "./volumes/claim-volumes/resource";
+export type { CopyPodArgs } from "./volumes/foreign/args";
 export * from "./volumes/statefulset/resource";

@@ -6,6 +6,7 @@ import { lockserver } from "./etcd/lockserver/definition";
 import { operatorDefinition } from "./etcd/operators/definition";
 import { etcdIo } from "./etcd/operators/etcd-io/operator";
 import { vitess } from "./etcd/operators/vitess/operator";
+import { claimVolumes } from "./volumes/claim-volumes/definition";
 import { statefulSetVolumes } from "./volumes/statefulset/definition";
 
 /** Every resource. The runtime, the report and the reference pages all read this list. */
@@ -17,6 +18,7 @@ export const RESOURCES: readonly ResourceDefinition[] = [
   operatorDefinition(vitess),
   operatorDefinition(etcdIo),
   statefulSetVolumes,
+  claimVolumes,
 ];
 
 export function definitionOf(type: string): ResourceDefinition {

@@ -10,13 +10,16 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { installOnce } from "../sandbox/install";
 import type { ClusterInfo, Programs } from "./layout";
 import { run } from "./run";
 
 export const PAUSE_IMAGE = "registry.k8s.io/pause:3.10";
 export const BUSYBOX_IMAGE = "busybox:1.37";
+/** The name of the image that a move copies with by default. */
+export const RSYNC_IMAGE = "instrumentisto/rsync-ssh:alpine3.23-r3";
+export const SQLITE_IMAGE = "example.com/sqlite:3";
 const ETCD_REPOSITORY = "gcr.io/etcd-development/etcd";
 export const DEFAULT_ETCD_IMAGE = `${ETCD_REPOSITORY}:v3.6.14`;
 
@@ -45,7 +48,7 @@ const sha256 = (content: string | Buffer): string => createHash("sha256").update
 
 /** Each etcd gets the tag of its own version. The default image has the newest of them that is not newer than its tag. */
 export async function assembleImages(
-  { debian }: Programs,
+  { debian, env }: Programs,
   etcds: readonly string[],
 ): Promise<Pick<ClusterInfo, "archives" | "etcdImage" | "lacksDefaultEtcd">> {
   const busybox = join(debian, "bin/busybox");
@@ -63,18 +66,21 @@ export async function assembleImages(
         programs: { ...nearest.programs, ".stand-in/busybox": busybox },
         scripts: { "usr/local/bin/etcdutl": ETCDUTL_STAND_IN },
       };
+  const withShell = async (tag: string, ...names: string[]): Promise<Image> => {
+    const programs: Image["programs"] = { "bin/busybox": busybox };
+    for (const name of names) Object.assign(programs, await withLibraries(join(debian, "usr/bin", name), env));
+    const links = Object.fromEntries(applets.map((name) => [`bin/${name}`, "busybox"]));
+    return { tag, config: { Env: [PATH], Cmd: ["sh"] }, programs, links };
+  };
   const images: Image[] = [
     {
       tag: PAUSE_IMAGE,
       config: { User: "65535:65535", Entrypoint: ["/pause", "-P"] },
       programs: { pause: join(debian, "usr/bin/catatonit") },
     },
-    {
-      tag: `docker.io/library/${BUSYBOX_IMAGE}`,
-      config: { Env: [PATH], Cmd: ["sh"] },
-      programs: { "bin/busybox": busybox },
-      links: Object.fromEntries(applets.map((name) => [`bin/${name}`, "busybox"])),
-    },
+    await withShell(`docker.io/library/${BUSYBOX_IMAGE}`),
+    await withShell(`docker.io/${RSYNC_IMAGE}`, "rsync"),
+    await withShell(SQLITE_IMAGE, "sqlite3"),
     ...releases,
     ...(lacksDefaultEtcd ? [{ ...nearest, ...standIn, tag: DEFAULT_ETCD_IMAGE }] : []),
   ];
@@ -84,6 +90,16 @@ export async function assembleImages(
     archives.push(join(await installOnce(name, (folder) => writeArchive(image, folder)), "image.tar"));
   }
   return { archives, etcdImage: nearest.tag, lacksDefaultEtcd };
+}
+
+/** A program and what it is linked to, by their paths in an image. */
+async function withLibraries(program: string, { LD_LIBRARY_PATH }: Programs["env"]): Promise<Image["programs"]> {
+  const linked = await run("env", `LD_LIBRARY_PATH=${LD_LIBRARY_PATH}`, "ldd", program);
+  const libraries = [...linked.matchAll(/(=> )?(\/\S+)/g)].map(([, isFound, file = ""]) => [
+    isFound ? `lib/${basename(file)}` : file.slice(1),
+    file,
+  ]);
+  return { [`usr/bin/${basename(program)}`]: program, ...Object.fromEntries(libraries) };
 }
 
 /** Like the real image, it has no shell and no entrypoint. */

@@ -9,13 +9,17 @@ import type { Programs } from "./layout";
 import { run } from "./run";
 
 const PACKAGES = [
+  "acl",
+  "attr",
   "busybox-static",
   "catatonit",
   "containerd",
   "containernetworking-plugins",
   "iproute2",
   "iptables",
+  "rsync",
   "runc",
+  "sqlite3",
   "xfsprogs",
 ];
 

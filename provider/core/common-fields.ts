@@ -1,7 +1,7 @@
 import { isObject } from "../util/json";
 import { getAt } from "../util/path";
 import { quoted } from "../util/wording";
-import { type Field, type FieldTable, nameHolderOf, type Values } from "./field";
+import { type Field, type FieldTable, nameHolderOf, nameIn, type Values } from "./field";
 import { labelValue, qualifiedName, qualifiedNameInAnyCase, type Rule } from "./names";
 import { isMark } from "./ownership";
 import { limited, object, oneOf, type Shape, stringMap, text } from "./shape";
@@ -70,10 +70,10 @@ export interface ObjectName {
   namespace?: string;
 }
 
-export function objectName(values: Values, table: Pick<FieldTable, "namedBy"> = {}): ObjectName {
+export function objectName(values: Values, table: Pick<FieldTable, "namedBy" | "nameOf"> = {}): ObjectName {
   const holder = nameHolderOf(table);
   const namespace = getAt(values, `${holder}.namespace`);
-  return { name: String(getAt(values, `${holder}.name`)), ...(typeof namespace === "string" && { namespace }) };
+  return { name: String(nameIn(table, values)), ...(typeof namespace === "string" && { namespace }) };
 }
 
 /** The Pulumi id: `name`, or `namespace/name`. */

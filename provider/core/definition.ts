@@ -41,6 +41,10 @@ export interface ResourceDefinition<Live = unknown, Surroundings = unknown, OwnP
   explainWait?(cluster: ClusterReader, goal: Goal, live: Live): Promise<string[]>;
   /** Returns a warning if admission control has changed the object in `goal.written`. */
   explainAdmission?(goal: Goal, live: Live): string | undefined;
+  /** The steps that bring a workload back after a failure. The loop takes them until there is none. */
+  retreat?(goal: Goal, live: Live): Next | undefined;
+  /** Whether a killed run has left a workload in need of an update. State cannot know, so every `diff` asks. */
+  isInterrupted?(live: Live): boolean;
   /** What to remove after an operation has failed. */
   cleanUp?(goal: Goal, live: Live): Write[];
 }

@@ -79,6 +79,8 @@ export interface FieldTable {
   fields: readonly Field[];
   /** The argument that names the object in place of `metadata`, for a resource that does not own its object. */
   namedBy?: string;
+  /** For a resource of several objects: what stands for their name in its id and in messages. */
+  nameOf?(values: Values): string;
   retention?: Retention;
   /** By state format: brings the stored outputs of that format up to the next. */
   upgraders?: Record<number, (outputs: JsonObject) => JsonObject>;
@@ -114,6 +116,10 @@ export function nameHolderOf({ namedBy }: Pick<FieldTable, "namedBy">): string {
   return namedBy ?? "metadata";
 }
 
+export function nameIn(table: Pick<FieldTable, "namedBy" | "nameOf">, values: Values): Json | undefined {
+  return table.nameOf?.(values) ?? getAt(values, `${nameHolderOf(table)}.name`);
+}
+
 /** Whether the field is the object's name or namespace. */
 export function namesObject({ path, effect }: Field): boolean {
   return effect === "replace" && /^\w+\.(name|namespace)$/.test(path);
@@ -131,5 +137,5 @@ export function derivedOutputs(table: FieldTable): string[] {
 /** The values, together with the outputs that follow from them. */
 export function withDerived(table: FieldTable, values: Values): Values {
   const derived = Object.entries(table.derived ?? {}).map(([output, derive]) => [output, derive(values)]);
-  return { ...values, name: getAt(values, `${nameHolderOf(table)}.name`), ...Object.fromEntries(derived) };
+  return { ...values, name: nameIn(table, values), ...Object.fromEntries(derived) };
 }

@@ -29,6 +29,10 @@ export type Write = {
   | { verb: "delete"; live: KubeObject; orphan?: boolean }
   /** Deletes and creates under one name, and puts the original back if the create fails. */
   | { verb: "swap"; live: KubeObject; object: KubeObject }
+  /** Deletes a pod, if its disruption budget allows that. */
+  | { verb: "evict"; live: KubeObject }
+  /** Writes a line to a container's standard input. A failure is treated as that of a `post`. */
+  | { verb: "tell"; live: KubeObject; container: string; line: string }
   /** Posts JSON to a port of a pod. If that fails, the loop asks for the next step again until its time is up. */
   | { verb: "post"; live: KubeObject; port: number; path: string; body: JsonObject; timeoutMs?: number; tls?: PodTls }
 );
@@ -50,7 +54,13 @@ export interface Hold {
 export type Next = { status?: string; hold?: Hold } & (
   | { action: "write"; write: Write }
   /** With `patienceMs`, the loop gives up early if the status stays the same for that long. */
-  | { action: "wait"; status: string; patienceMs?: number }
+  | {
+      action: "wait";
+      status: string;
+      patienceMs?: number;
+      /** Figures that are shown after the status. A change in them does not begin a new wait. */
+      figures?: string;
+    }
   | { action: "fail"; reason: string }
   /** `removes` holds the records of this operation's progress, which every earlier step may still need. */
   | { action: "done"; findings?: Finding[]; removes?: Write[] }

@@ -26,7 +26,7 @@ export interface WriteOptions {
   subresource?: string;
 }
 
-type Verb = "get" | "list" | "create" | "patch" | "delete";
+type Verb = "get" | "list" | "create" | "patch" | "delete" | "evict";
 
 interface Call {
   verb: Verb;
@@ -43,8 +43,10 @@ const METHODS: Record<Verb, Request["method"]> = {
   create: "POST",
   patch: "PATCH",
   delete: "DELETE",
+  evict: "POST",
 };
 const PAGE_SIZE = "500";
+const EVICTION_MS = 45_000;
 const FIRST_POLL_MS = 20;
 const LONGEST_POLL_MS = 500;
 const LEAST_PATIENCE_MS = 2000;
@@ -138,6 +140,24 @@ export class Api<Over extends Transport = Transport> implements ReadApi {
     return getAt(result, "metadata.deletionTimestamp") === undefined;
   }
 
+  /** A budget's refusal looks like an overloaded server, so it is retried, but only briefly: other pods may be down. */
+  async evict({ metadata: { name, namespace, uid } }: KubeObject): Promise<void> {
+    const { clock = systemClock } = this.options;
+    const brief = new Api(this.connection, { ...this.options, deadline: clock.now() + EVICTION_MS });
+    const target = { name, namespace };
+    const body = {
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: target,
+      deleteOptions: { preconditions: { uid } },
+    };
+    await brief.call({ verb: "evict", type: PODS, target, subresource: "eviction", body });
+  }
+
+  tell({ metadata: { name, namespace = "", uid = "" } }: KubeObject, container: string, line: string): Promise<void> {
+    return this.connection.tellPod({ name, namespace, uid }, container, line);
+  }
+
   /** Whether the cluster has this kind. A bare 404 may come from a gateway, so only discovery can say no. */
   async serves(type: ApiType): Promise<boolean> {
     const discover = async (path: string, key: string): Promise<Json[]> => {
@@ -223,7 +243,7 @@ export class Api<Over extends Transport = Transport> implements ReadApi {
     const action = `${verb} ${target.name ? labelOf(type, { ...target, name: target.name }) : type.plural}`;
     if (response.status === 403 && answer?.kind === "Status" && (await this.lacksRight(call))) {
       throw new Forbidden(
-        `Not allowed to ${action}: the credentials lack the permission ${describePermission([verb], type, target.namespace, call.subresource)}. Add it to their role.`,
+        `Not allowed to ${action}: the credentials lack the permission ${describePermission([rightFor(verb)], type, target.namespace, call.subresource)}. Add it to their role.`,
         403,
       );
     }
@@ -234,7 +254,9 @@ export class Api<Over extends Transport = Transport> implements ReadApi {
   private async lacksRight({ verb, type, target, subresource }: Call): Promise<boolean> {
     if (METHODS[verb] === "GET" || type === ACCESS_REVIEWS) return true;
     const name = verb === "create" ? undefined : target.name;
-    return !(await this.may(verb, type, { namespace: target.namespace, name }, subresource).catch(() => true));
+    return !(await this.may(rightFor(verb), type, { namespace: target.namespace, name }, subresource).catch(
+      () => true,
+    ));
   }
 
   private failure(action: string, status: number, answer: JsonObject | undefined): Error {
@@ -268,6 +290,10 @@ export function describePermission(
   const resource = quoted([type.plural, subresource ?? []].flat().join("/"));
   const where = namespace ? `in the namespace ${quoted(namespace)}` : "across the cluster";
   return `${listed(verbs.map(quoted))} on ${resource} (API group ${groupOf(type) || "core"}) ${where}`;
+}
+
+function rightFor(verb: Verb): string {
+  return verb === "evict" ? "create" : verb;
 }
 
 function groupOf({ apiVersion }: ApiType): string {

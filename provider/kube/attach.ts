@@ -1,5 +1,6 @@
 // A running container's standard input, through the API server's attach.
 
+import { once } from "node:events";
 import { labelOf } from "../core/common-fields";
 import { withTimeout } from "../util/clock";
 import { member, parseJson } from "../util/json";
@@ -7,7 +8,9 @@ import type { Connection } from "./connection";
 import { PODS } from "./objects";
 import { type Endpoint, PodSocket, unreachable } from "./pod-socket";
 
+const OUTPUT_CHANNEL = 1;
 const STATUS_CHANNEL = 3;
+const ANSWER_MS = 10_000;
 
 /**
  * The protocol cannot close standard input alone, and closing the socket may drop data in flight. So close it only
@@ -37,7 +40,21 @@ export class Attachment extends PodSocket {
     }
   }
 
+  /** Sends the text, and closes the socket once the container has printed something. */
+  async ask(text: string): Promise<void> {
+    const answer = once(this, "output");
+    this.write(text);
+    try {
+      await withTimeout(answer, ANSWER_MS);
+    } catch (error) {
+      throw unreachable(`write to ${labelOf(PODS, this.endpoint.pod)} through the API server's attach`, error);
+    } finally {
+      this.destroy();
+    }
+  }
+
   protected receive(channel: number | undefined, payload: Buffer): void {
+    if (channel === OUTPUT_CHANNEL && payload.length > 0) this.emit("output");
     const status = channel === STATUS_CHANNEL ? parseJson(payload.toString()) : undefined;
     if (member(status, "status") === "Failure")
       this.destroy(new Error(`the node answered: ${member(status, "message")}`));

@@ -4,6 +4,7 @@ import https, { type RequestOptions } from "node:https";
 import { text } from "node:stream/consumers";
 import { type ClusterChoice, isInlineKubeconfig } from "../core/cluster-choice";
 import { digestOf } from "../util/digest";
+import { Attachment } from "./attach";
 import { impersonation, logIn } from "./credentials";
 import { Unreachable } from "./errors";
 import { fileOrData, findContext, type KubeContext } from "./kubeconfig";
@@ -119,6 +120,10 @@ export class Connection implements Transport {
 
   postToPod(request: PodRequest): Promise<{ status: number; text: string }> {
     return this.forwarder.post(request);
+  }
+
+  tellPod(pod: PodRequest["pod"], container: string, line: string): Promise<void> {
+    return new Attachment(this, pod, container).ask(`${line}\n`);
   }
 
   /** Like `postToPod`, for an answer that is too large to hold. */

@@ -30,6 +30,7 @@ export type ConfigMap = Stored<k8s.V1ConfigMap>;
 export type Secret = Stored<k8s.V1Secret>;
 export type Job = With<Stored<k8s.V1Job>, "spec">;
 export type CronJob = With<Stored<k8s.V1CronJob>, "spec">;
+export type Budget = With<Stored<k8s.V1PodDisruptionBudget>, "spec">;
 export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
 
 /** Services, disruption budgets, nodes and custom resources, whose specs are read by path. */
@@ -87,7 +88,9 @@ export const VITESS_LOCKSERVERS = customType("planetscale.com/v2", "EtcdLockserv
 export const VITESS_CLUSTERS = customType("planetscale.com/v2", "VitessCluster");
 export const ETCD_CLUSTERS = customType("operator.etcd.io/v1alpha1", "EtcdCluster");
 
+export const BETA_CLASS = "volume.beta.kubernetes.io/storage-class";
+
 /** Kubernetes still prefers the beta annotation to the field. */
 export function classNameOf({ metadata, spec }: Claim): string | undefined {
-  return metadata.annotations?.["volume.beta.kubernetes.io/storage-class"] ?? spec.storageClassName;
+  return metadata.annotations?.[BETA_CLASS] ?? spec.storageClassName;
 }

@@ -34,6 +34,12 @@ export async function perform(api: Api, planned: Write): Promise<KubeObject | un
         timeoutMs: write.timeoutMs ?? POST_TIMEOUT_MS,
       });
       return undefined;
+    case "evict":
+      await api.evict(write.live);
+      return undefined;
+    case "tell":
+      await api.tell(write.live, write.container, write.line);
+      return undefined;
     case "delete":
       await api.delete(write.type, write.live, { orphan: write.orphan });
       await awaitRelease(api, write.type, write.live);
@@ -56,7 +62,7 @@ export async function dryRun(api: Api, planned: DryRun): Promise<KubeObject | un
     const live = { ...write.live, metadata: { ...write.live.metadata, resourceVersion: undefined } };
     if (write.verb === "patch")
       return await api.patch(type, live, write.patch, { ...options, subresource: write.subresource });
-    if (write.verb !== "post") await api.delete(type, live, options);
+    if (write.verb === "delete" || write.verb === "swap") await api.delete(type, live, options);
     return undefined;
   } catch (error) {
     if (failsOn && error instanceof (failsOn === "nothing" ? ApiError : QuotaExceeded)) return undefined;

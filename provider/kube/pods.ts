@@ -1,7 +1,8 @@
 // What a pod shows about its volumes, its scheduling and its containers.
 
+import type { KubeObject } from "../core/objects";
 import { member, parseJson } from "../util/json";
-import type { Claim, ContainerStatus, Pod, PodSpec } from "./objects";
+import type { ContainerStatus, Pod, PodSpec } from "./objects";
 
 /** What a Go program such as etcd prints when it gives up, as opposed to the help text or the stack that may follow. */
 const COMPLAINT =
@@ -38,11 +39,20 @@ export function hasVolumeConflict(pod: Pod | undefined): boolean {
   );
 }
 
-export function mounts({ spec }: Pod, { metadata }: Claim): boolean {
+export function mounts({ spec }: Pod, { metadata }: KubeObject): boolean {
   return spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === metadata.name) ?? false;
 }
 
 /** The name of the claim behind one of a pod's volumes. */
 export function claimAt(spec: Partial<PodSpec> | undefined, volume: string): string | undefined {
   return spec?.volumes?.find(({ name }) => name === volume)?.persistentVolumeClaim?.claimName;
+}
+
+export function isReady(pod: Pod | undefined): boolean {
+  if (!pod || pod.metadata.deletionTimestamp) return false;
+  return pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+}
+
+export function hasEnded({ status }: Pod): boolean {
+  return status?.phase === "Succeeded" || status?.phase === "Failed";
 }

@@ -37,4 +37,6 @@ export interface Transport {
   send(request: Request, login: RequestOptions, timeoutMs: number): Promise<Response>;
   /** Posts JSON to a port of a pod, through the API server's port-forward. */
   postToPod(request: PodRequest): Promise<{ status: number; text: string }>;
+  /** Writes a line to a container's standard input, and returns once the container has printed something. */
+  tellPod(pod: PodRequest["pod"], container: string, line: string): Promise<void>;
 }

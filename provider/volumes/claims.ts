@@ -4,7 +4,7 @@ import { withEffect } from "../core/changes";
 import type { Values } from "../core/field";
 import type { Goal } from "../core/goal";
 import { readFields } from "../core/normalise";
-import { type Claim, type ClaimSpec, classNameOf } from "../kube/objects";
+import { BETA_CLASS, type Claim, type ClaimSpec, classNameOf } from "../kube/objects";
 import { covers, hasUnknown, type Json, type JsonObject } from "../util/json";
 import { getAt, setAt } from "../util/path";
 import { bytesOf } from "../util/quantity";
@@ -41,6 +41,22 @@ export function isBound(claim: Claim): boolean {
 /** The claim's spec, with the class that Kubernetes goes by. */
 export function effectiveSpec(claim: Claim): ClaimSpec {
   return { ...claim.spec, storageClassName: classNameOf(claim) };
+}
+
+/** The claim or template with this class, set wherever it names one now. */
+export function withClass(claim: Claim, name: string | undefined): Claim {
+  if (name === undefined || name === classNameOf(claim)) return claim;
+  const { metadata, spec } = claim;
+  if (metadata.annotations?.[BETA_CLASS] === undefined) return { ...claim, spec: { ...spec, storageClassName: name } };
+  return {
+    ...claim,
+    metadata: { ...metadata, annotations: { ...metadata.annotations, [BETA_CLASS]: name } },
+    spec: { ...spec, storageClassName: spec.storageClassName && name },
+  };
+}
+
+export function withSize(spec: ClaimSpec, storage: string | undefined): ClaimSpec {
+  return storage === undefined ? spec : { ...spec, resources: { ...spec.resources, requests: { storage } } };
 }
 
 /** The claims that have to ask for more. One that is bound to a volume of the asked size or more does not. */

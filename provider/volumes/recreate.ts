@@ -4,15 +4,14 @@
 
 import { labelOf, type ObjectName } from "../core/common-fields";
 import type { Goal } from "../core/goal";
-import type { Metadata } from "../core/objects";
 import { MARK_PREFIX, withMarks } from "../core/ownership";
 import type { Permission } from "../core/plan";
 import type { ReadApi } from "../core/reader";
 import { type DryRun, deleting, fail, type Next, type Write, wait } from "../core/step";
-import { FIELD_MANAGER } from "../kube/connection";
 import { REVISIONS, type Revision, STATEFUL_SETS, type StatefulSet } from "../kube/objects";
-import { applyMergePatch, equal, toJson } from "../util/json";
+import { equal, toJson } from "../util/json";
 import { listed } from "../util/wording";
+import { hasOurWrites, restoredManagers } from "./managers";
 
 /** The label on a copy, whose value is the StatefulSet's name. The copy's form is a stored format. */
 const COPY_LABEL = `${MARK_PREFIX}copy-of`;
@@ -21,8 +20,6 @@ const COPY_LABEL = `${MARK_PREFIX}copy-of`;
  * Others can edit a deleted StatefulSet until it is gone, so this finalizer keeps it until its final state is copied.
  */
 export const COPY_FINALIZER = `${MARK_PREFIX}copy`;
-
-type Managers = NonNullable<Metadata["managedFields"]>;
 
 export interface Copied {
   /** The saved copies of the StatefulSet, the newest last. */
@@ -38,23 +35,6 @@ export async function observeCopies(api: ReadApi, { name, namespace }: ObjectNam
 
 export function savedIn({ copies }: Copied): StatefulSet | undefined {
   return copies.at(-1)?.data as StatefulSet | undefined;
-}
-
-export function hasOurWrites({ metadata }: StatefulSet): boolean {
-  return metadata.managedFields?.some(({ manager }) => manager === FIELD_MANAGER) ?? false;
-}
-
-/**
- * The field managers to restore: the saved ones, which the new object lacks, merged with the live ones. Our own
- * entry is left out.
- */
-export function restoredManagers(saved: StatefulSet, live: StatefulSet): Managers {
-  const entries = new Map<string, Managers[number]>();
-  for (const entry of [...(saved.metadata.managedFields ?? []), ...(live.metadata.managedFields ?? [])]) {
-    const key = [entry.manager, entry.operation, entry.subresource].join();
-    if (entry.manager !== FIELD_MANAGER) entries.set(key, applyMergePatch(entries.get(key), entry) as Managers[number]);
-  }
-  return [...entries.values()];
 }
 
 /** The parts of the live StatefulSet that are needed to recreate it, without our own temporary changes. */

@@ -3,7 +3,6 @@
 import { STORAGE_CLASS } from "../classes/storage-class/fields";
 import { ATTRIBUTES_CLASS } from "../classes/volume-attributes-class/fields";
 import type { Values } from "../core/field";
-import type { KubeObject } from "../core/objects";
 import type { ClusterReader } from "../core/reader";
 import { ifPermitted } from "../kube/errors";
 import {
@@ -13,6 +12,7 @@ import {
   NODES,
   QUOTAS,
   type ResourceQuota,
+  type SpecObject,
   STORAGE_CLASSES,
   type StorageClassObject,
   VOLUMES,
@@ -29,7 +29,7 @@ export interface Storage {
   /** Also undefined before Kubernetes 1.34, which may still have such classes under a beta API. */
   attributesClasses?: AttributesClassObject[];
   /** They only give a warning, so the credentials need not list them. */
-  nodes?: KubeObject[];
+  nodes?: SpecObject[];
   volumes?: Volume[];
   /** A read-only role need not list them. An update that asks for storage has to. */
   quotas?: ResourceQuota[];

@@ -2,10 +2,10 @@ import { classNameOf, type Pod, type Volume } from "../../kube/objects";
 import { hasVolumeConflict, schedulerMessage } from "../../kube/pods";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
+import { placesOf, podFits, volumeFits } from "../../volumes/placement";
 import { zoneOf } from "../../volumes/provisioning";
 import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding } from "./finding";
-import { placesOf, podFits, volumeFits } from "./placement";
 
 /** Pods whose volumes exist, but not where the pod can run. */
 export function zoneFindings(state: ClusterState): Finding[] {

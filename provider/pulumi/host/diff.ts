@@ -3,20 +3,20 @@ import { type Change, changesBetween, explainRefused, movesObject, withEffect } 
 import { consentsToAny } from "../../core/consent";
 import type { ResourceDefinition } from "../../core/definition";
 import { declaredKeys } from "../../core/document";
-import { refuseAll } from "../../core/fault";
+import { Refusal, refuseAll } from "../../core/fault";
 import { topLevelName } from "../../core/field";
 import { isIgnored, keepIgnored } from "../../core/ignore";
 import type { Plan } from "../../core/plan";
 import { hasUnknown, type JsonObject } from "../../util/json";
 import { isLocated } from "./location";
-import { begin } from "./operation";
+import { begin, storedRequest } from "./operation";
 import { reviewAhead } from "./review";
 import type { Declared, Session } from "./session";
 import { type Inputs, readInputs, readState, type State } from "./state";
 
 /**
- * Plans the change from the outputs in state to the new inputs, and asks the cluster only when there is one. It never
- * asks for `deleteBeforeReplace`, which makes the engine delete the claims that depend on a class.
+ * Plans the change from the outputs in state to the new inputs, and plans against the cluster only when there is one. It
+ * never asks for `deleteBeforeReplace`, which makes the engine delete the claims that depend on a class.
  */
 export async function diff(
   definition: ResourceDefinition,
@@ -36,9 +36,9 @@ export async function diff(
   const wanted = { values: keepIgnored(values, old.applied.values, context.ignoreChanges ?? []), context };
   const changes = changesBetween(table, old.applied.values, wanted.values);
   const isDue = Date.parse(old.applied.renewAt ?? "") <= session.platform.clock.now();
-  if (changes.length === 0 && !old.applied.incomplete && !isDue && !outputsAreStale(definition, old, wanted)) {
-    return { changes: false };
-  }
+  const isSettled =
+    changes.length === 0 && !old.applied.incomplete && !isDue && !outputsAreStale(definition, old, wanted);
+  if (isSettled && !(declared && (await findsInterruption(definition, session, old)))) return { changes: false };
 
   const plan = declared && (await planChange(definition, session, declared, old, changes));
   // Without a look at the cluster, any change that may discard the data is planned as if it does.
@@ -51,6 +51,17 @@ export async function diff(
     changes: engineSeesIt ? undefined : true,
     replaces: [...new Set(replacing.map(({ field }) => topLevelName(field)))],
   };
+}
+
+/** A resource that has not changed plans nothing where its cluster cannot be read. */
+async function findsInterruption(definition: ResourceDefinition, session: Session, old: State): Promise<boolean> {
+  if (!definition.isInterrupted) return false;
+  try {
+    return definition.isInterrupted((await begin(definition, session, storedRequest(old, "refresh"))).live);
+  } catch (error) {
+    if (error instanceof Refusal) return false;
+    throw error;
+  }
 }
 
 async function planChange(

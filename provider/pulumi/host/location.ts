@@ -2,7 +2,7 @@
 
 import type { ResourceDefinition } from "../../core/definition";
 import { Refusal } from "../../core/fault";
-import { nameHolderOf } from "../../core/field";
+import { nameHolderOf, nameIn } from "../../core/field";
 import { ownershipOf } from "../../core/ownership";
 import { hasUnknown, type JsonObject, UNKNOWN } from "../../util/json";
 import { getAt, setAt } from "../../util/path";
@@ -15,7 +15,7 @@ import type { Inputs } from "./state";
 export function isLocated({ table }: ResourceDefinition, { values }: Inputs): boolean {
   const place = [
     values.cluster,
-    getAt(values, `${nameHolderOf(table)}.name`),
+    nameIn(table, values),
     getAt(values, `${nameHolderOf(table)}.namespace`),
     table.derived?.claimNames?.(values),
   ];

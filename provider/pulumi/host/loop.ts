@@ -6,7 +6,6 @@ import { messageOf, Refusal } from "../../core/fault";
 import { type Deletion, passGate } from "../../core/gate";
 import type { KubeObject } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
-import type { Plan } from "../../core/plan";
 import type { Next, Write } from "../../core/step";
 import { ApiError, isConflict, PodUnreachable } from "../../kube/errors";
 import { perform, takesVolume } from "../../kube/perform";
@@ -17,6 +16,7 @@ import { afterWrite, logFindings, reviewNow, submit } from "./review";
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
 const POST_PAUSE_MS = 250;
+const RETREAT_MS = 90_000;
 const MAX_CONFLICTS = 6;
 /** A write that is needed this often is being undone by somebody. */
 const MAX_REPEATS = 4;
@@ -42,11 +42,32 @@ export class Loop {
     this.deletes = plan.deletes ?? [];
     this.hasTakenOver = operation.goal.intent === "update";
     try {
-      while (await this.advance(plan)) await this.observe();
+      while (await this.advance(operation.definition.next(operation.goal, operation.live, plan))) await this.observe();
     } catch (error) {
+      const stuck = await this.retreat();
       const cleanUpError = await this.cleanUp().catch(messageOf);
-      const missing = this.explainMissingPrimary(cleanUpError || undefined);
-      throw missing ? new Refusal(`${messageOf(error)}\n${missing}`) : error;
+      const more = [stuck, this.explainMissingPrimary(cleanUpError || undefined)].filter(Boolean);
+      throw more.length > 0 ? new Refusal([messageOf(error), ...more].join("\n")) : error;
+    }
+  }
+
+  /** It has time of its own, because the failure may be a timeout. Gives the reason if it leaves work undone. */
+  private async retreat(): Promise<string | undefined> {
+    const { operation } = this;
+    const step = (): Next | undefined => operation.definition.retreat?.(operation.goal, operation.live);
+    if (!operation.definition.retreat) return undefined;
+    operation.deadline = operation.clock.now() + RETREAT_MS;
+    this.repeats.clear();
+    this.conflicts = 0;
+    try {
+      do await this.observe();
+      while (await this.advance(step() ?? { action: "done" }));
+      return undefined;
+    } catch (error) {
+      return (
+        step() &&
+        `Going back failed too, so pods may be unable to start until the same command has run again: ${messageOf(error)}`
+      );
     }
   }
 
@@ -58,10 +79,10 @@ export class Loop {
   }
 
   /** Takes one step, and says whether there may be more. */
-  private async advance(plan: Plan): Promise<boolean> {
-    const { definition, goal, live, log } = this.operation;
-    const next = definition.next(goal, live, plan);
-    if (next.status) log.progress(`${goal.label}: ${next.status}`);
+  private async advance(next: Next): Promise<boolean> {
+    const { goal, log } = this.operation;
+    const figures = next.action === "wait" && next.figures ? `, ${next.figures}` : "";
+    if (next.status) log.progress(`${goal.label}: ${next.status}${figures}`);
     if (await this.pause(next)) return true;
     if (next.action === "fail") throw new Refusal(next.reason);
     if (next.action === "write") await this.write(next.write, next.status);
@@ -121,7 +142,7 @@ export class Loop {
       if (changed) log.warn(changed);
       const repeats = (this.repeats.get(key) ?? 0) + 1;
       // A change inside a pod or to the primary object is progress, after which the same writes may be needed again.
-      if (write.verb === "post" || write.isPrimary) this.repeats.clear();
+      if (write.verb === "post" || write.verb === "tell" || write.isPrimary) this.repeats.clear();
       this.repeats.set(key, repeats);
       this.conflicts = 0;
     } catch (error) {

@@ -104,7 +104,7 @@ export async function submit<T>({ clock, deadline }: Operation, write: Write, se
 export function afterWrite(before: Goal, write: Write, stored: KubeObject | undefined): Goal {
   const goal =
     write.verb === "patch" ? { ...before, patched: [...(before.patched ?? []), write.live.metadata.uid] } : before;
-  if (!write.isPrimary || !stored || write.verb === "delete" || write.verb === "post") return goal;
+  if (!write.isPrimary || !stored || !("patch" in write || "object" in write)) return goal;
   const sent = write.verb === "patch" ? (applyMergePatch(write.live, write.patch) as KubeObject) : write.object;
   return { ...goal, written: { sent, stored } };
 }

@@ -11,6 +11,7 @@ type Metadata = { name?: Part; namespace?: Part } | undefined;
 export function naming(table: FieldTable, args: pulumi.Inputs, name: string, importId?: string): pulumi.Inputs {
   // A resource that is named by another's object has no default name.
   if (table.namedBy && !importId) return {};
+  if (table.nameOf) throw new pulumi.RunError(`"${name}": a ${table.type} owns nothing. Remove the import option.`);
   const holder = nameHolderOf(table);
   if (importId && !/^([^/]+\/)?[^/]+$/.test(importId)) {
     throw new pulumi.RunError(`"${name}": the import option must be NAME or NAMESPACE/NAME.`);

@@ -3,18 +3,16 @@
 import type { Goal } from "../../core/goal";
 import { isOwnedBy, isStanding } from "../../core/objects";
 import { doing, firstOf, type Next, patching, type Write, waitUntilGone } from "../../core/step";
-import { type Claim, type OwnerReference, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
-import { applyMergePatch, toJson } from "../../util/json";
-import { requestOf } from "../claims";
+import { type OwnerReference, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { shielding, unshielding } from "../disks";
+import { templateFor } from "../foreign/declared";
+import { restoringManagers } from "../managers";
 import {
   awaitController,
   COPY_FINALIZER,
-  hasOurWrites,
   orphanPods,
   othersFinalizers,
   removingCopies,
-  restoredManagers,
   updatingCopy,
 } from "../recreate";
 import { type Live, volumesOf } from "./live";
@@ -22,13 +20,12 @@ import { type Live, volumesOf } from "./live";
 /** The controller may overwrite the restored revision from a stale cache, so watch it for this long. */
 const STALE_STATUS_MS = 500;
 
-/** The saved StatefulSet with the asked templates, none of which shrinks. */
+/** The saved StatefulSet with the asked templates. */
 export function withNewTemplates(goal: Goal, live: Live, { metadata, spec }: StatefulSet): StatefulSet {
-  const volumes = goal.intent === "delete" ? [] : volumesOf(goal, live);
+  const volumes = volumesOf(goal, { claims: live.claims, statefulSet: { metadata, spec } });
   const volumeClaimTemplates = spec.volumeClaimTemplates?.map((template) => {
-    const { asked = {} } = volumes.find((one) => one.template === template.metadata.name) ?? {};
-    const resources = requestOf(asked) > requestOf(template.spec) ? asked.resources : undefined;
-    return applyMergePatch(template, toJson({ spec: { ...asked, resources } })) as Claim;
+    const declared = volumes.find(({ key }) => key === template.metadata.name);
+    return declared ? templateFor(declared, template) : template;
   });
   return {
     metadata: { ...metadata, uid: undefined, managedFields: undefined },
@@ -112,9 +109,6 @@ export function restoringRevision({ pods }: Live, saved: StatefulSet, set: State
  */
 export function handBack(live: Live, saved: StatefulSet, set: StatefulSet): Next | undefined {
   const revision = saved.metadata.uid === set.metadata.uid ? [] : restoringRevision(live, saved, set);
-  const managers = restoredManagers(saved, set);
-  // The server ignores an empty list. A list of one empty entry clears the field managers.
-  const managedFields = managers.length > 0 ? managers : [{}];
   const removal = firstOf(removingCopies(live));
   const hold = revision.length > 0 ? { milliseconds: STALE_STATUS_MS, state: "revision" } : undefined;
   return (
@@ -123,7 +117,7 @@ export function handBack(live: Live, saved: StatefulSet, set: StatefulSet): Next
     doing("handing the StatefulSet back", [
       ...unshieldingClaims(live, saved),
       ...(set.status?.currentRevision === saved.status?.currentRevision ? [] : revision),
-      ...(hasOurWrites(set) ? patching(STATEFUL_SETS, set, { metadata: { managedFields } }) : []),
+      ...restoringManagers(STATEFUL_SETS, saved, set),
     ]) ??
     (removal && { ...removal, hold })
   );

@@ -2,38 +2,34 @@
 
 import type { Goal } from "../../core/goal";
 import { isStanding, namesOf } from "../../core/objects";
-import { type Finding, warning } from "../../core/plan";
-import { doing, fail, firstOf, type Next, type Write } from "../../core/step";
+import { fail, firstOf, type Next, type Write } from "../../core/step";
 import { FIELD_MANAGER } from "../../kube/connection";
 import type { StatefulSet } from "../../kube/objects";
 import { getAt } from "../../util/path";
 import { listed, quoted } from "../../util/wording";
-import { awaitDriver } from "../driver";
+import { changeClaims, conclude } from "../foreign/steps";
 import { removingCopies, savedIn } from "../recreate";
-import { resizing } from "../resize";
 import { creating, finishDelete, handBack, lettingGo, takeOver, unshieldingClaims } from "./hand-over";
-import { awaitedChanges, type Live, needsMount, needsNewTemplates, openChangesOf, volumesOf } from "./live";
+import { type Live, needsNewTemplates, orderFor, volumesOf } from "./live";
 import type { VolumesPlan } from "./plan";
 
 export function nextStep(goal: Goal, live: Live, plan: VolumesPlan): Next {
   const { statefulSet: set } = live;
   const saved = savedIn(live);
-  if (!set) return firstOf(saved ? withoutStatefulSet(goal, live, saved) : []) ?? endWithoutIt(goal, plan);
-  if (set.metadata.deletionTimestamp) return saved ? finishDelete(goal, live, set) : endWithoutIt(goal, plan);
+  const volumes = isStanding(set) ? volumesOf(goal, live) : [];
+  // Without a StatefulSet, this only puts an open move in order.
+  const change = changeClaims(goal, live, volumes, orderFor(volumes, set), plan);
+  if (!set) return firstOf(saved ? withoutStatefulSet(goal, live, saved) : []) ?? change ?? endWithoutIt(goal, plan);
+  if (set.metadata.deletionTimestamp)
+    return saved ? finishDelete(goal, live, set) : (change ?? endWithoutIt(goal, plan));
   // The StatefulSet is recreated only once. If it then differs, the read-back names the field.
-  const isDue = !goal.written && needsNewTemplates(goal, live, set);
+  const isDue = !goal.written && needsNewTemplates(volumes);
   const isUnderWay = isDue && saved?.metadata.uid === set.metadata.uid;
   const handing = saved && !isUnderWay ? handBack(live, saved, set) : undefined;
-  if (handing || goal.intent === "delete") return handing ?? { action: "done" };
-  if (isDue && set.metadata.uid !== plan.uid) return fail(explainReapplied(goal, set));
-
-  const changes = volumesOf(goal, live).flatMap(({ bound, asked, switching }) => resizing(bound, asked, switching));
+  if (handing) return handing;
+  if (isDue && set.metadata.uid !== plan.uid && !plan.refusedWith) return fail(explainReapplied(goal, set));
   // The templates change last, so that they never get what the driver refuses.
-  return (
-    doing("changing its claims", changes) ??
-    awaitDriver(goal, awaitedChanges(goal, live)) ??
-    (isDue ? takeOver(goal, live, set) : { action: "done", findings: explainOpenGrowths(goal, live) })
-  );
+  return change ?? (isDue ? takeOver(goal, live, set) : conclude(goal, live, volumes));
 }
 
 function withoutStatefulSet(goal: Goal, live: Live, saved: StatefulSet): Write[] {
@@ -54,13 +50,7 @@ function explainReapplied({ label }: Goal, { metadata }: StatefulSet): string {
     manager && manager !== FIELD_MANAGER && getAt(fieldsV1, "f:spec.f:volumeClaimTemplates") ? quoted(manager) : [],
   );
   const who = managers.length > 0 ? `the field manager ${listed(managers)}` : "its owner";
-  return `${label}: ${who} created the StatefulSet again at once, with the old claim templates. Merge the new size or attributes class into what it applies first, and then run again. Its sync fails until this update has run.`;
-}
-
-export function explainOpenGrowths(goal: Goal, live: Live): Finding[] {
-  const names = namesOf(openChangesOf(goal, live).flatMap((open) => (needsMount(live, open) ? open.claim : [])));
-  if (names.length === 0) return [];
-  return [warning(`${goal.label}: the growth of ${listed(names)} ends only when a pod mounts the volume anew.`)];
+  return `${label}: ${who} created the StatefulSet again at once, with the old claim templates. Merge the new settings into what it applies first, and then run again. Its sync fails until this update has run.`;
 }
 
 /** After a failure, the StatefulSet must still exist, and its owner must be able to delete it as before. */

@@ -5,83 +5,58 @@ import { controllerOf, namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
 import { type Finding, info, isRefused, obstacle, type Plan, refusal, warning } from "../../core/plan";
 import type { DryRun } from "../../core/step";
-import { classNameOf, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
-import { member } from "../../util/json";
-import { childPath } from "../../util/path";
-import { bytesOf, formatBytes } from "../../util/quantity";
-import { count, listed, quoted, suggestion } from "../../util/wording";
-import { capacityOf, effectiveSpec, isBound, requestOf, sizeOf, tooSmall } from "../claims";
+import { STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { keysOf } from "../../util/json";
+import { listed, quoted, suggestion } from "../../util/wording";
 import { ATTRIBUTES_CLASS } from "../fields";
-import { checkAttributesClass } from "../provisioning";
-import { CHECKING_QUOTAS, checkQuotas } from "../quota";
+import { hasOtherClass, lacksAttributes, pathOf, settingIn, templateFor, type Volumes } from "../foreign/declared";
+import { SETTINGS } from "../foreign/fields";
+import { type ClaimsPlan, planClaims } from "../foreign/plan";
+import type { MoveSurroundings } from "../move/plan";
+import { checkAttributesClass, checkProvisioning } from "../provisioning";
 import { copyOf, explainFinalizers, RECREATING, recreationDryRuns, savedIn } from "../recreate";
-import { checkExpansion, resizingDryRuns } from "../resize";
 import type { Storage } from "../surroundings";
 import { restoringRevision, shieldingClaims, withNewTemplates } from "./hand-over";
-import { type Live, lacksAttributes, needsNewTemplates, templateIn, type Volumes, volumesOf } from "./live";
+import { type Live, needsNewTemplates, orderFor, templateIn, volumesOf } from "./live";
 
-export interface VolumesPlan extends Plan {
+export interface VolumesPlan extends ClaimsPlan {
   /** The StatefulSet that the operation set out to change. */
   uid?: string;
 }
 
-export function planVolumes(goal: Goal, live: Live, storage: Storage): VolumesPlan {
-  const { label, intent } = goal;
+export function planVolumes(goal: Goal, live: Live, storage: MoveSurroundings): VolumesPlan {
   const saved = savedIn(live);
   const set = live.statefulSet ?? (live.wasOrphaned ? saved : undefined);
+  const planFor = (volumes: Volumes[], own: Plan): ClaimsPlan =>
+    planClaims(goal, live, volumes, orderFor(volumes, set), storage, own);
   const resumes = explainResumption(goal, live);
-  if (intent === "delete") return { findings: resumes };
-  if (!set || (set.metadata.deletionTimestamp && !saved)) return { findings: [explainAbsence(goal)] };
+  if (goal.intent === "delete") return planFor([], { findings: resumes });
+  if (!set || (set.metadata.deletionTimestamp && !saved)) return planFor([], { findings: [explainAbsence(goal)] });
   const { uid } = set.metadata;
   // Skip all checks here, because a refusal would keep the StatefulSet from being restored.
-  if (live.wasOrphaned) return { findings: resumes, uid };
+  if (live.wasOrphaned) return { ...planFor([], { findings: resumes }), uid };
   const volumes = volumesOf(goal, live);
-  const recreates = needsNewTemplates(goal, live, set) && !set.metadata.deletionTimestamp;
+  const own = planTemplates(goal, live, set, volumes, storage);
+  return { ...planFor(volumes, { ...own, findings: [...resumes, ...own.findings] }), uid };
+}
+
+function planTemplates(goal: Goal, live: Live, set: StatefulSet, volumes: Volumes[], storage: Storage): Plan {
+  const { label } = goal;
+  const recreates = needsNewTemplates(volumes) && !set.metadata.deletionTimestamp;
   const refusals = [...checkSet(goal, set, recreates), ...volumes.flatMap((one) => checkTemplate(goal, set, one))];
   if (isRefused(refusals)) return { findings: refusals };
-
-  const small = volumes.flatMap(({ asked, bound }) =>
-    tooSmall(bound, asked).map((claim) => ({ spec: effectiveSpec(claim), asked })),
-  );
-  const grown = small.map(({ spec, asked }) => ({ ...spec, resources: asked.resources }));
   const controller = controllerOf(set);
-  return {
-    uid,
-    findings: [
-      ...resumes,
-      ...volumes.flatMap((one) => [
-        ...explainClaims(goal, one),
-        ...checkExpansion(goal, one.bound, one.asked, storage),
-        ...checkAttributes(goal, set, one, storage),
-      ]),
-      ...checkQuotas(
-        goal,
-        small.map(({ spec }) => spec),
-        grown,
-        storage.quotas,
+  const findings = [
+    ...volumes.flatMap((one) => checkClasses(goal, one, storage)),
+    controller &&
+      warning(
+        `${label}: the ${controller.kind} ${controller.name} controls the StatefulSet, so only its claims change. Give that the same settings, or new replicas get claims without them.`,
       ),
-      ...(controller
-        ? [
-            warning(
-              `${label}: the ${controller.kind} ${controller.name} controls the StatefulSet, so only its claims change. Give that the same sizes, or new replicas get small claims.`,
-            ),
-          ]
-        : []),
-      ...(recreates
-        ? [
-            info(
-              `${label} makes the StatefulSet anew around its pods, for its claim templates. No pod restarts for that.`,
-            ),
-          ]
-        : []),
-    ],
-    dryRuns: [
-      ...volumes.flatMap(({ bound, asked, switching }) => resizingDryRuns(bound, asked, switching, storage)),
-      ...(recreates ? takeOverDryRuns(goal, live, set) : []),
-    ],
-    dryRunsFirst: true,
-    needs: [...(recreates ? [RECREATING] : []), ...(small.length > 0 ? [CHECKING_QUOTAS] : [])],
-  };
+    recreates
+      ? info(`${label} makes the StatefulSet anew around its pods, for its claim templates. No pod restarts for that.`)
+      : undefined,
+  ].filter((finding) => finding !== undefined);
+  return recreates ? { findings, dryRuns: takeOverDryRuns(goal, live, set), needs: [RECREATING] } : { findings };
 }
 
 /** A new resource may come before its StatefulSet, as it does when a Helm release depends on it. */
@@ -114,66 +89,45 @@ function checkSet(goal: Goal, set: StatefulSet, recreates: boolean): Finding[] {
 }
 
 /** A template gets only a class that is known to exist, or that the driver has applied to one of its claims. */
-function checkAttributes(
-  goal: Goal,
-  set: StatefulSet,
-  { template, asked, bound }: Volumes,
-  storage: Storage,
-): Finding[] {
-  const own = templateIn(set, template);
-  const [model = own] = bound;
-  if (storage.attributesClasses || bound.length > 0)
-    return checkAttributesClass(goal, { ...asked, storageClassName: model && classNameOf(model) }, storage);
-  if (!own || controllerOf(set) || !lacksAttributes(own.spec, asked)) return [];
+function checkClasses(goal: Goal, volumes: Volumes, storage: Storage): Finding[] {
+  const { template, asked, bound, moving } = volumes;
+  if (!template || bound.length + moving.length > 0) return [];
+  const { spec } = templateFor(volumes, template);
+  const findings = hasOtherClass(template, asked)
+    ? checkProvisioning(goal, asked, 1, { ...storage, nodes: undefined })
+    : [];
+  if (!lacksAttributes(template.spec, asked)) return findings;
+  if (storage.attributesClasses) return [...findings, ...checkAttributesClass(goal, spec, storage)];
   return [
+    ...findings,
     obstacle(
       `${goal.label} cannot tell whether the VolumeAttributesClass ${quoted(asked[ATTRIBUTES_CLASS] ?? "")} exists, and has no bound claim to try it on. Scale the StatefulSet up first.`,
     ),
   ];
 }
 
-function descending(a: bigint, b: bigint): number {
-  return Number(b - a);
-}
-
-function checkTemplate({ values, applied }: Goal, set: StatefulSet, { template, asked, bound }: Volumes): Finding[] {
-  const path = childPath(member(values.storage, template) === undefined ? ATTRIBUTES_CLASS : "storage", template);
-  const spec = templateIn(set, template)?.spec;
-  if (!spec) {
+function checkTemplate({ values }: Goal, set: StatefulSet, volumes: Volumes): Finding[] {
+  const { key = "", metadata } = volumes;
+  if (!templateIn(set, key)) {
+    const setting = SETTINGS.find((one) => settingIn(values, one, volumes) !== undefined) ?? "storage";
     const names = namesOf(set.spec.volumeClaimTemplates ?? []);
     const hint =
-      suggestion(template, names) || (names.length > 0 ? ` It has ${listed(names.map(quoted))}.` : " It has none.");
-    return [refusal(`${path}: the StatefulSet ${quoted(set.metadata.name)} has no such claim template.${hint}`)];
+      suggestion(key, names) || (names.length > 0 ? ` It has ${listed(names.map(quoted))}.` : " It has none.");
+    return [
+      refusal(
+        `${pathOf(setting, volumes)}: the StatefulSet ${quoted(set.metadata.name)} has no such claim template.${hint}`,
+      ),
+    ];
   }
-  const [size, before] = [requestOf(asked), bytesOf(member(applied?.values.storage, template))];
-  // Only a changed size is checked. It is no error if others have grown the volumes further, or if a growth is undone.
-  if (size === 0n || size === before) return [];
-  // The size can be lowered only while no volume has grown beyond the new value.
-  const [largest = 0n] = size < before ? bound.map(capacityOf).sort(descending) : [];
-  // The applied size is always accepted, however large the volumes are.
-  const [, reached = 0n] = [largest, before].sort(descending);
-  const [least = 0n] = [requestOf(spec), reached].sort(descending);
-  return size < least ? [refusal(`${path}: volumes cannot shrink. Declare ${formatBytes(least)} or more.`)] : [];
-}
-
-function explainClaims({ label }: Goal, { asked, claims }: Volumes): Finding[] {
-  const small = tooSmall(claims, asked);
-  const bound = namesOf(small.filter(isBound));
-  const unbound = namesOf(
-    claims.filter((claim) => !isBound(claim) && (small.includes(claim) || lacksAttributes(claim.spec, asked))),
+  const selector = set.spec.selector.matchLabels ?? {};
+  const clashing = keysOf(metadata.labels).filter(
+    (label) => Object.hasOwn(selector, label) && metadata.labels[label] !== selector[label],
   );
-  return [
-    ...(bound.length > 0
-      ? [info(`${label} grows ${count(bound.length, "claim")} to ${sizeOf(asked)}: ${listed(bound)}.`)]
-      : []),
-    ...(unbound.length > 0
-      ? [
-          warning(
-            `${label}: Kubernetes only changes bound claims, and ${listed(unbound)} is not bound. Once it is, \`pulumi up --refresh\` changes it.`,
-          ),
-        ]
-      : []),
-  ];
+  return clashing.map((label) =>
+    refusal(
+      `${pathOf("labels", volumes)}: Kubernetes gives every claim the label ${quoted(label)} of the StatefulSet's selector. Remove it here.`,
+    ),
+  );
 }
 
 function takeOverDryRuns(goal: Goal, live: Live, set: StatefulSet): DryRun[] {

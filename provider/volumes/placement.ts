@@ -1,18 +1,18 @@
 // Which nodes a pod or a volume can be on, by the rules that do not depend on other pods.
 
-import type { Pod, SpecObject, Volume } from "../../kube/objects";
-import type { JsonObject } from "../../util/json";
-import { getAt } from "../../util/path";
-import { zoneOf } from "../../volumes/provisioning";
+import { holds, type Requirement } from "../core/selector";
+import type { Pod, SpecObject, StorageClassObject, Volume } from "../kube/objects";
+import type { JsonObject } from "../util/json";
+import { getAt } from "../util/path";
+import { zoneOf } from "./provisioning";
 
-type Requirement = { key: string; operator: string; values?: string[] };
 type Term = { matchExpressions?: Requirement[]; matchFields?: Requirement[] };
 type Taint = { key: string; value?: string; effect: string };
 type Toleration = Partial<Taint> & { operator?: string };
 
 const CORDON: Taint = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" };
 
-export function podFits({ spec }: Pod, node: SpecObject): boolean {
+export function podFits({ spec }: Pick<Pod, "spec">, node: SpecObject): boolean {
   if (spec.nodeName) return spec.nodeName === node.metadata.name;
   const taints = [...((node.spec?.taints ?? []) as Taint[]), ...(node.spec?.unschedulable ? [CORDON] : [])];
   const required = getAt(spec.affinity, "nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution");
@@ -30,6 +30,14 @@ export function volumeFits(volume: Volume, node: SpecObject): boolean {
     selects(volume.spec.nodeAffinity?.required as JsonObject | undefined, node) &&
     (labelled.length === 0 || zone === undefined || labelled.includes(zone))
   );
+}
+
+/** Whether the class may make a volume for the node. */
+export function classFits({ allowedTopologies }: StorageClassObject, node: SpecObject): boolean {
+  const nodeSelectorTerms = allowedTopologies?.map(({ matchLabelExpressions = [] }) => ({
+    matchExpressions: matchLabelExpressions.map((requirement) => ({ ...requirement, operator: "In" })),
+  }));
+  return selects({ nodeSelectorTerms }, node);
 }
 
 /** The zones that a volume is tied to, or else the values of whatever ties it, such as a host name. */
@@ -53,13 +61,6 @@ function selects(selector: JsonObject | undefined, node: SpecObject): boolean {
     matchExpressions.every((requirement) => holds(requirement, node.metadata.labels?.[requirement.key])) &&
     matchFields.every((requirement) => holds(requirement, node.metadata.name));
   return terms?.some(matches) ?? true;
-}
-
-function holds({ operator, values = [] }: Requirement, value: string | undefined): boolean {
-  if (value === undefined) return operator === "NotIn" || operator === "DoesNotExist";
-  if (operator === "In" || operator === "NotIn") return values.includes(value) === (operator === "In");
-  if (operator === "Gt") return Number(value) > Number(values[0]);
-  return operator === "Lt" ? Number(value) < Number(values[0]) : operator === "Exists";
 }
 
 function tolerates({ key, value, effect, operator }: Toleration, taint: Taint): boolean {
