@@ -8,8 +8,9 @@ import { createInterface } from "node:readline";
 import { SQLITE_IMAGE } from "./cluster/images";
 import { HUB_ADDRESS } from "./cluster/layout";
 
+/** A script named `on-stop` on the volume has the last word before the pod ends. */
 const WRITER = `
-trap 'exit 0' TERM
+trap '[ ! -f /data/on-stop ] || sh /data/on-stop; exit 0' TERM
 tell() { echo "$DATABASE $*" | nc ${HUB_ADDRESS} "$LEDGER"; }
 ask() { sqlite3 -cmd '.timeout 5000' /data/db "$1"; }
 ask 'create table if not exists rows (id integer primary key)'

@@ -163,6 +163,7 @@ main(async () => {
     ...(killsNodes ? [] : costColumns(all)),
     ...clientColumns(all),
   ]);
+  console.log(`${cluster.etcdImage}\n`);
   console.log(
     markdownTable(
       ["Operation", "Wall, s", ...costs, "Longest pause, s", "Writes, none lost", "Retried", "Failed twice"],

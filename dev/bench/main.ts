@@ -6,8 +6,8 @@ import { Kube } from "../kube";
 import { KUBERNETES_PLUGIN } from "../kubernetes-plugin";
 import { startSandbox } from "../sandbox";
 import { commandTable } from "./commands";
-import { lockserverTable } from "./lockserver";
 import { run } from "./measure";
+import { onCluster } from "./on-cluster";
 import { openTofuTool } from "./opentofu";
 import { pulumiTool } from "./pulumi";
 import { speedTables } from "./speed";
@@ -30,7 +30,7 @@ async function main(): Promise<void> {
   // "pauses" is the name that the lockserver's table was released under.
   const chosen = values.tables.replace("pauses", "lockserver").split(",");
   // pulumi-kubernetes deletes in the foreground, which never ends without the garbage collector.
-  const sandbox = await startSandbox({ node: KUBERNETES_PLUGIN !== undefined });
+  const sandbox = await startSandbox({ node: KUBERNETES_PLUGIN !== undefined, isMeasured: true });
   const kube = new Kube(sandbox.kubeconfig);
   try {
     const compared = async (): Promise<Tool[]> => [
@@ -42,8 +42,10 @@ async function main(): Promise<void> {
       fields: async () => truthTable(kube, [await ours(), ...(await compared())]),
       speed: async () =>
         speedTables(kube, [await ours(), await pulumiTool(sandbox, "floor"), ...(await compared())], sizes, runs),
-      lockserver: () => lockserverTable("undisturbed", runs),
-      "dead-node": () => lockserverTable("dead-node", runs),
+      lockserver: () => onCluster("lockserver", "./lockserver-runs", "undisturbed", runs),
+      "dead-node": () => onCluster("lockserver", "./lockserver-runs", "dead-node", runs),
+      move: () => onCluster("move", "./move-runs", "move", runs),
+      copy: () => onCluster("move", "./copy-runs", "copy", runs),
       // Last, since it leaves its classes in the cluster.
       commands: () => commandTable(sandbox, kube, runs),
     };

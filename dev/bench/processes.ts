@@ -73,3 +73,17 @@ export function watchUsage(root: number): () => Usage {
     return { cpu, megabytes };
   };
 }
+
+/** Like `watchUsage`, for the most memory that the processes have had together. Shared pages count once. */
+export function watchMemory(root: number): () => number {
+  let megabytes = 0;
+  const sizeOf = (pid: string): number => Number(/^Pss:\s*(\d+)/m.exec(procFile(pid, "smaps_rollup") ?? "")?.[1] ?? 0);
+  const timer = setInterval(() => {
+    const kibibytes = [String(root), ...descendants(String(root))].reduce((sum, pid) => sum + sizeOf(pid), 0);
+    megabytes = Math.max(megabytes, kibibytes / 1024);
+  }, SAMPLE_MS * SAMPLES_PER_SEARCH);
+  return () => {
+    clearInterval(timer);
+    return megabytes;
+  };
+}

@@ -10,6 +10,7 @@ import { type Action, PLAN_FAILS, type Tool } from "./tool";
 const PROGRAMS = {
   "kube-storage": 'const { StorageClass: Resource } = require("pulumi-kube-storage");',
   lockserver: 'const { EtcdLockserver: Resource } = require("pulumi-kube-storage");',
+  move: 'const { StatefulSetVolumes: Resource } = require("pulumi-kube-storage");',
   "pulumi-kubernetes": 'const Resource = require("@pulumi/kubernetes").storage.v1.StorageClass;',
   floor: `const { dynamic } = require("@pulumi/pulumi");
 const provider = {
@@ -21,7 +22,7 @@ class Resource extends dynamic.Resource {
 }`,
 };
 
-type ProgramName = keyof typeof PROGRAMS;
+export type ProgramName = keyof typeof PROGRAMS;
 
 const DECLARE = 'for (const [name, args] of Object.entries(require("./resources.json"))) new Resource(name, args);';
 

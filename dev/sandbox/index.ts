@@ -10,6 +10,8 @@ import { findTools, furtherEtcds } from "./tools";
 export type { SandboxInfo };
 
 export interface SandboxOptions {
+  /** For a benchmark, its programs get all the threads that they would have anywhere else. */
+  isMeasured?: boolean;
   /** Also run kube-controller-manager and the stand-in node, so that claims bind and etcd pods run. */
   node?: boolean;
   /** Further etcd binaries, besides those of `KUBE_STORAGE_ETCDS`. A pod runs the version nearest to its image. */
@@ -38,7 +40,9 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const daemons: Daemon[] = [];
   let node: Daemon | undefined;
   const start = (name: string, command: string[]): Daemon => {
-    const daemon = new Daemon(name, dir, command, { env: { ...FRUGAL_GO, ...process.env } });
+    const daemon = new Daemon(name, dir, command, {
+      env: { ...(options.isMeasured ? {} : FRUGAL_GO), ...process.env },
+    });
     daemons.push(daemon);
     return daemon;
   };

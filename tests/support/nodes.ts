@@ -1,7 +1,7 @@
 // A lockserver on the cluster with real kubelets, as its clients and its nodes see it.
-import { readdirSync, readFileSync } from "node:fs";
 import { Cache } from "../../dev/cache";
 import { actOnNode } from "../../dev/cluster/control";
+import { processWith } from "../../dev/cluster/find-process";
 import { type ClusterInfo, LOOP_DRIVER } from "../../dev/cluster/layout";
 import type { Action } from "../../dev/cluster/nodes";
 import { ServiceClient } from "../../dev/service-client";
@@ -11,6 +11,8 @@ import { Stack } from "./engine";
 import { isReady } from "./etcd";
 import { Lockserver, type Settings, within } from "./lockserver";
 import { credentialsIn } from "./tls";
+
+export { processWith };
 
 export const cluster = sandbox as ClusterInfo;
 
@@ -30,20 +32,6 @@ export async function createLoopClass(fields: object = {}) {
   const defaults = { allowVolumeExpansion: true, volumeBindingMode: "WaitForFirstConsumer" };
   await kube.create("StorageClass", { metadata: { name }, provisioner: LOOP_DRIVER, ...defaults, ...fields });
   return name;
-}
-
-/** The id of the process whose command line has all these words. The hub sees the processes of every node. */
-export function processWith(...words: string[]) {
-  const pid = readdirSync("/proc").find((entry) => {
-    try {
-      const line = readFileSync(`/proc/${entry}/cmdline`, "utf8").split("\0");
-      return /^\d+$/.test(entry) && words.every((word) => line.includes(word));
-    } catch {
-      return false;
-    }
-  });
-  if (!pid) throw new Error(`No process has ${words.join(" ")}.`);
-  return Number(pid);
 }
 
 export class Site {
