@@ -8,6 +8,13 @@ export const CLUSTER_OPTIONS = { kubeconfig: { type: "string" }, context: { type
 export const CLUSTER_HELP = `  --kubeconfig PATH      Default: KUBECONFIG, then ~/.kube/config, then in-cluster
   --context NAME         Default: the kubeconfig's current context`;
 
+/** The options of a command that surveys a cluster. */
+export const SURVEY_OPTIONS = {
+  namespace: { type: "string", short: "n" },
+  json: { type: "boolean" },
+  ...CLUSTER_OPTIONS,
+} as const;
+
 export interface ClusterFlags {
   kubeconfig?: string;
   context?: string;

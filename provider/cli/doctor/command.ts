@@ -1,7 +1,7 @@
 import { POD_LOG } from "../../etcd/client/crash";
 import { SECRETS } from "../../kube/objects";
 import { listed } from "../../util/wording";
-import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
+import { CLUSTER_HELP, connect, SURVEY_OPTIONS } from "../cluster";
 import { EXIT, type Host, parseOptions, say } from "../command";
 import { PORT_FORWARD, readClusterState } from "./cluster-state";
 import { examine, problemsIn } from "./examine";
@@ -23,8 +23,6 @@ Exit codes:
   64   Bad command line
 `;
 
-const OPTIONS = { namespace: { type: "string", short: "n" }, json: { type: "boolean" }, ...CLUSTER_OPTIONS } as const;
-
 /** What to say of a missing right that is not `list`. */
 const UNLISTED = new Map([
   [PORT_FORWARD, `The credentials may not use ${PORT_FORWARD}, so etcd's alarms were not checked.`],
@@ -36,7 +34,7 @@ const UNLISTED = new Map([
 ]);
 
 export async function run(args: string[], host: Host): Promise<number> {
-  const { values: flags } = parseOptions(args, OPTIONS, 0);
+  const { values: flags } = parseOptions(args, SURVEY_OPTIONS, 0);
   const examination = examine(await readClusterState(await connect(flags, host), flags.namespace));
   const lists = examination.unreadable.filter((resource) => !UNLISTED.has(resource));
   if (lists.length > 0) {

@@ -8,11 +8,12 @@ import { holdsData } from "../../etcd/shared/claim-state";
 import type { Claim, Pod, Volume } from "../../kube/objects";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
+import { CLAIM_PROTECTION, isKept } from "../../volumes/move/record";
 import { type AskedEtcd, howToRejoin } from "./alarms";
 import { type ClusterState, claimsOfPod } from "./cluster-state";
 import { about, type Diagnosis, type Finding, kubectl } from "./finding";
-
-const PROTECTION = "kubernetes.io/pvc-protection";
+import { lastCopies } from "./kept";
+import { formerClaimOf, patching, retainedIn } from "./volumes";
 
 export function terminatingFindings({ claims, volumes, holdingPods }: ClusterState): Finding[] {
   const holders = new Map<string, Pod[]>();
@@ -27,7 +28,7 @@ export function terminatingFindings({ claims, volumes, holdingPods }: ClusterSta
       const keep = howToKeep(volumes?.get(claim.spec.volumeName ?? ""));
       const diagnosis = { code: "claim-terminating", problem, fix: `${keep}${fix}` };
       // A claim that nothing holds is gone in a moment.
-      const isHeld = pods.length > 0 || claim.metadata.finalizers?.some((finalizer) => finalizer !== PROTECTION);
+      const isHeld = pods.length > 0 || claim.metadata.finalizers?.some((finalizer) => finalizer !== CLAIM_PROTECTION);
       return about("PersistentVolumeClaim", claim.metadata, { severity: isHeld ? "warning" : "info", ...diagnosis });
     });
 }
@@ -48,7 +49,7 @@ function whatHolds({ metadata }: Claim, pods: readonly Pod[]): Pick<Diagnosis, "
           fix: `The deletion cannot be undone. To finish it, run: ${kubectl("-n", namespace, "delete", "pod", ...names)}`,
         };
   }
-  const others = finalizers.filter((finalizer) => finalizer !== PROTECTION);
+  const others = finalizers.filter((finalizer) => finalizer !== CLAIM_PROTECTION);
   if (others.length > 0) {
     return {
       problem: `It was deleted, and stays Terminating until the finalizer ${listed(others.map(quoted))} is removed.`,
@@ -67,8 +68,9 @@ function howToKeep(volume: Volume | undefined): string {
   return `Its data goes with it, unless you first run: ${retain}\n`;
 }
 
-export function missingClaimFindings({ claims, pendingPods, volumes, etcds }: ClusterState): Finding[] {
-  const released = latestReleased(volumes);
+export function missingClaimFindings(state: ClusterState): Finding[] {
+  const { claims, pendingPods, volumes, etcds } = state;
+  const released = new Map([...lastCopies(state), ...latestReleased(volumes)]);
   return pendingPods
     .filter(({ metadata }) => !metadata.deletionTimestamp)
     .flatMap((pod) =>
@@ -78,7 +80,7 @@ export function missingClaimFindings({ claims, pendingPods, volumes, etcds }: Cl
         if (!persistentVolumeClaim || claims.has(idOf(claim))) return [];
         const volume = released.get(idOf(claim));
         const kept = volume
-          ? `Its data is still on the volume ${quoted(volume.metadata.name)}, so see to that first. `
+          ? `${isKept(volume) ? "An out-of-date copy of its" : "Its"} data is still on the volume ${quoted(volume.metadata.name)}, so see to that first. `
           : "";
         return about("Pod", pod.metadata, {
           severity: "error",
@@ -141,11 +143,9 @@ export function releasedFindings({ namespace, claims, volumes, pendingPods, etcd
     });
 }
 
+/** A volume that a move has kept is out of date, and has a finding of its own. */
 function releasedIn(volumes: ClusterState["volumes"]): Volume[] {
-  return [...(volumes?.values() ?? [])].filter(
-    ({ metadata, spec, status }) =>
-      status?.phase === "Released" && spec.persistentVolumeReclaimPolicy === "Retain" && !metadata.deletionTimestamp,
-  );
+  return retainedIn(volumes).filter((volume) => !isKept(volume));
 }
 
 /** By claim, the last volume that it has had. */
@@ -153,12 +153,4 @@ function latestReleased(volumes: ClusterState["volumes"]): Map<string, Volume> {
   const madeAt = ({ metadata }: Volume): number => Date.parse(metadata.creationTimestamp ?? "");
   const oldestFirst = releasedIn(volumes).sort((a, b) => madeAt(a) - madeAt(b));
   return new Map(oldestFirst.map((volume) => [idOf(formerClaimOf(volume)), volume]));
-}
-
-function formerClaimOf({ spec }: Volume): { name: string; namespace?: string } {
-  return { name: spec.claimRef?.name ?? "", namespace: spec.claimRef?.namespace };
-}
-
-function patching({ metadata }: Volume, spec: object): string {
-  return kubectl("patch", "pv", metadata.name, "--type=merge", "-p", JSON.stringify({ spec }));
 }

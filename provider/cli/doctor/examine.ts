@@ -5,10 +5,14 @@ import type { ClusterState } from "./cluster-state";
 import { crashFindings } from "./crashes";
 import { missingClaimFindings, releasedFindings, terminatingFindings } from "./deleted";
 import { type Finding, SEVERITIES } from "./finding";
+import { keptFindings } from "./kept";
 import { memberFindings, stoppedFindings, toleranceFindings } from "./members";
+import { isTouchedBy, moveFindings } from "./moves";
+import { openMoves } from "./open-moves";
 import { pendingFindings } from "./pending";
 import { safeguardFindings } from "./safeguards";
 import { resizeFindings, undersizedFindings } from "./sizes";
+import { templateFindings } from "./templates";
 import { defaultSizeFindings, vitessWorkloads } from "./vitess";
 import { etcdClusterWorkloads, statefulSetWorkloads } from "./workloads";
 import { zoneFindings } from "./zones";
@@ -34,6 +38,7 @@ export interface Examination {
 export function examine(state: ClusterState): Examination {
   const vitess = vitessWorkloads(state);
   const workloads = [...statefulSetWorkloads(state), ...vitess, ...etcdClusterWorkloads(state)];
+  const moves = openMoves(state, [...state.movePods, ...state.pendingPods, ...state.holdingPods]);
   const particular = [
     ...stoppedFindings(state),
     ...quorumFindings(state),
@@ -46,13 +51,18 @@ export function examine(state: ClusterState): Examination {
     ...missingClaimFindings(state),
     ...terminatingFindings(state),
     ...releasedFindings(state),
+    ...keptFindings(state),
     ...zoneFindings(state),
     ...undersizedFindings(workloads, state),
+    ...templateFindings(workloads),
     ...resizeFindings(state),
     ...defaultSizeFindings(vitess),
     ...defaultClassFindings(state),
   ];
-  const findings = [...particular, ...memberFindings(state, particular)].sort(
+  // The usual advice for a Terminating claim, a stuck pod or a Released volume could lose data in the middle of a move.
+  const isTouched = isTouchedBy(moves, state);
+  const others = [...particular, ...memberFindings(state, particular)].filter((finding) => !isTouched(finding));
+  const findings = [...moveFindings(moves), ...others].sort(
     (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity),
   );
   const lockservers = workloads.flatMap(({ kind, metadata: { namespace, name }, role, asked, claims }) => {

@@ -14,6 +14,8 @@ export interface Workload {
   role?: string;
   asked: string;
   claims: Claim[];
+  /** The claim template, for a StatefulSet that is not a lockserver of this package. */
+  template?: Claim;
   /** What makes the claims grow, once their class allows it. Without this, they have to be patched by hand. */
   grows?: string;
 }
@@ -39,7 +41,13 @@ export function statefulSetWorkloads(state: ClusterState): Workload[] {
         const claims = numberedClaims(stem, first, spec.replicas ?? 1, metadata, state);
         const asked = template.spec.resources?.requests?.storage ?? "0";
         const ours = { role: "EtcdLockserver", grows: PULUMI_GROWS };
-        return { kind: "StatefulSet", metadata, asked, claims, ...(isOurStatefulSet({ metadata }) && ours) };
+        return {
+          kind: "StatefulSet",
+          metadata,
+          asked,
+          claims,
+          ...(isOurStatefulSet({ metadata }) ? ours : { template }),
+        };
       }),
     );
 }
