@@ -12,6 +12,7 @@ import "../../provider/cli/preview/command";
 import "../../provider/cli/report/command";
 import "../../provider/cli/snapshot/command";
 import "../../provider/cli/upload/command";
+import "../../provider/cli/usage/command";
 
 export const fixture = (path: string) => join(__dirname, "../fixtures", path);
 

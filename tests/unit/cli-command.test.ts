@@ -7,13 +7,20 @@ test("--version prints the package's version", async () => {
   expect(await cli(["--version"])).toEqual({ code: 0, stdout: `${version}\n`, stderr: "" });
 });
 
-test.each([[[]], [["import"]], [["report"]], [["preview"]], [["drift"]], [["doctor"]], [["snapshot"]], [["upload"]]])(
-  "%j --help gives usage and exit codes",
-  async (command) => {
-    const result = await cli([...command, "--help"]);
-    expect(result).toEqual({ code: 0, stdout: expect.stringMatching(/^Usage: [\s\S]*Exit codes:/), stderr: "" });
-  },
-);
+test.each([
+  [[]],
+  [["import"]],
+  [["report"]],
+  [["preview"]],
+  [["drift"]],
+  [["doctor"]],
+  [["snapshot"]],
+  [["upload"]],
+  [["usage"]],
+])("%j --help gives usage and exit codes", async (command) => {
+  const result = await cli([...command, "--help"]);
+  expect(result).toEqual({ code: 0, stdout: expect.stringMatching(/^Usage: [\s\S]*Exit codes:/), stderr: "" });
+});
 
 test.each([
   [[], /Name a command/],
@@ -33,6 +40,12 @@ test.each([
   [["drift", "--fail-on", "data-loss"], /shows only drift/],
   [["import", "--state-only"], /Give --file/],
   [["doctor", "vitess"], /Unexpected argument/],
+  [["usage", "gp2", "gp3"], /Unexpected argument "gp3"/],
+  [["usage", ""], /class's name is empty/],
+  [["usage", "--move-to", "gp3"], /needs the class to move from/],
+  [["usage", "gp2", "--move-to", "gp2"], /another class/],
+  [["usage", "gp2", "--move-to", "GP 3"], /--move-to must/],
+  [["usage", "gp2", "--move-to", "gp3", "--json"], /--json/],
   [["snapshot", "vitess/topo"], /--output/],
   [["snapshot", "Vitess/topo", "-o", "a.db"], /NAMESPACE\/NAME.*The namespace must be/],
   [["upload", "vitess/saved.1"], /--input/],

@@ -38,6 +38,7 @@ const ORDER = [
   "cli/report",
   "cli/import",
   "cli/doctor",
+  "cli/usage",
   "cli/defrag",
   "cli/drift",
   "cli/preview",

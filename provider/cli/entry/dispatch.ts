@@ -9,6 +9,7 @@ const COMMANDS = new Map<string, () => Command>([
   ["drift", () => require("../drift/command") as Command],
   ["report", () => require("../report/command") as Command],
   ["doctor", () => require("../doctor/command") as Command],
+  ["usage", () => require("../usage/command") as Command],
   ["defrag", () => require("../defrag/command") as Command],
   ["snapshot", () => require("../snapshot/command") as Command],
   ["upload", () => require("../upload/command") as Command],
@@ -22,6 +23,7 @@ Commands:
   drift      Compare the cluster with the stack's state, and fail if they differ
   report     Do either from Pulumi's saved output
   doctor     Explain storage trouble in a cluster
+  usage      List what uses each StorageClass, or print the program that moves it
   defrag     Give an etcd's unused space back, and clear its NOSPACE alarm
   snapshot   Save a snapshot of an etcd to a local file
   upload     Copy a snapshot from a local file to a claim, for restoreFrom
