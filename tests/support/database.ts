@@ -5,19 +5,19 @@ import { isReady } from "./etcd";
 import { run } from "./foreign-set";
 import { cluster, processWith, soon } from "./nodes";
 
-type Options = Omit<ChartOptions, "namespace" | "ledgerPort">;
+type Options = Omit<ChartOptions, "namespace" | "ledgerPort"> & { prefix?: string };
 
 export class Database {
   private constructor(
     readonly namespace: string,
     readonly ledger: Ledger,
-    private readonly chart: string,
+    readonly chart: string,
     private readonly options: Options,
   ) {}
 
   static async install(options: Options, values: Record<string, string> = {}) {
     const level = options.isRestricted ? "restricted" : "baseline";
-    const namespace = await createNamespace("move", { "pod-security.kubernetes.io/enforce": level });
+    const namespace = await createNamespace(options.prefix ?? "move", { "pod-security.kubernetes.io/enforce": level });
     const ledger = new Ledger();
     const chart = writeChart(cluster.dir, { ...options, namespace, ledgerPort: await ledger.listen() });
     const database = new Database(namespace, ledger, chart, options);

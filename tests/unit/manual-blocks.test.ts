@@ -1,4 +1,4 @@
-// Every code block of the manual is compiled here, checked here, or followed by a test in tests/engine.
+// Every code block of the manual is compiled here, checked here, or followed by a test in tests/engine or tests/nodes.
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import ts from "typescript";
@@ -20,9 +20,11 @@ const manifest = JSON.parse(read("package.json"));
 const pages = PAGES.map((page) => blocksOf(page));
 const allBlocks = pages.flat();
 
-const followedPages = readdirSync(join(root, "tests/engine"))
-  .filter((name) => name.startsWith("manual"))
-  .flatMap((name) => read(`tests/engine/${name}`).match(/(?<=await followPage\(")[^"]+/g) ?? []);
+const followedPages = ["tests/engine", "tests/nodes"].flatMap((folder) =>
+  readdirSync(join(root, folder))
+    .filter((name) => name.startsWith("manual"))
+    .flatMap((name) => read(`${folder}/${name}`).match(/(?<=await followPage\(")[^"]+/g) ?? []),
+);
 
 /** Compiles each TypeScript file as it stands after each block that writes or edits it. */
 function compileErrors(pages: Block[][]) {

@@ -1,15 +1,21 @@
 // A node that is cut off or dead, and what needs a quiet machine. The tests share two lockservers, and run in order.
 import { createNamespace, kube } from "../../support/cluster";
+import { Database } from "../../support/database";
+import { Driver } from "../../support/driver";
 import { isReady } from "../../support/etcd";
 import { run } from "../../support/foreign-set";
 import { failure } from "../../support/lifecycle";
 import { uidsOf } from "../../support/lockserver";
 import { act, commandsIn, createLoopClass, Site, soon } from "../../support/nodes";
+import { relayed } from "../../support/platform";
 
 const VICTIM = "node-b";
 
 let rolled: Site;
 let repaired: Site;
+let database: Database;
+let moveFailure: Promise<string>;
+let moveAgain: () => Promise<void>;
 
 const memberOnVictim = async ({ lockserver }: Site) =>
   (await lockserver.pods()).find(({ spec }) => spec.nodeName === VICTIM).metadata.name;
@@ -23,6 +29,27 @@ const finding = (name: string, problem: RegExp) =>
     problem: expect.stringMatching(problem),
   });
 
+/** Kills the node once a move has stopped the database's pod, just before the last pass. */
+async function killDuringMove() {
+  const storageClassName = await createLoopClass();
+  const program = database.program({ storageClassName });
+  let killing: Promise<unknown>;
+  const stack = relayed(new Driver(), {
+    async relay({ path }, send) {
+      if (path.includes("/attach")) killing ??= act("kill", VICTIM);
+      await killing;
+      return send();
+    },
+  });
+  moveFailure = failure(stack, "up", program);
+  moveAgain = async () => {
+    await stack.up(program);
+    await database.expectOn(storageClassName, "1Gi");
+  };
+  await soon(() => expect(killing).toBeDefined());
+  await killing;
+}
+
 beforeAll(async () => {
   // Most of this node is taken, which the scheduler holds against it.
   const { status }: any = await kube.get("Node", VICTIM);
@@ -33,13 +60,14 @@ beforeAll(async () => {
   const containers = [{ name: "ballast", image: "registry.k8s.io/pause:3.10", resources: { requests } }];
   const metadata = { name: "ballast", namespace: await createNamespace("ballast") };
   await kube.create("Pod", { metadata, spec: { nodeName: VICTIM, containers } });
-  [rolled, repaired] = await Promise.all([Site.create(), Site.create()]);
+  const onVictim = { kind: "StatefulSet", nodeSelector: { "kubernetes.io/hostname": VICTIM } } as const;
+  [rolled, repaired, database] = await Promise.all([Site.create(), Site.create(), Database.install(onVictim)]);
   await kube.delete("Namespace", metadata.namespace);
 });
 
 afterAll(async () => {
   await act("start", VICTIM);
-  await Promise.all([rolled, repaired].map((site) => site?.remove()));
+  await Promise.all([rolled, repaired, database].map((site) => site?.remove()));
 });
 
 test("the members are spread over the zones although one node is nearly full", async () => {
@@ -67,7 +95,7 @@ test("a dead node stops a roll before any healthy member, and the error's comman
   const before = uidsOf(await survivorsOf(rolled));
   await repaired.client.put("key", "value");
   const stopWriting = rolled.client.startWriting({ intervalMs: 200, timeoutMs: 3000 });
-  await act("kill", VICTIM);
+  await killDuringMove();
 
   const roll = async () => {
     const update = failure(rolled.stack, "up", rolled.program({ annotations: { generation: "2" } }));
@@ -95,10 +123,17 @@ test("a dead node stops a roll before any healthy member, and the error's comman
     await repaired.expectSettled();
     expect([(await survivorsOf(repaired)).length, await repaired.client.get("key")]).toEqual([3, "value"]);
   };
-  const outcomes = await Promise.allSettled([roll(), repair()]);
+  const outcomes = await Promise.allSettled([roll(), repair(), moveFailure]);
   await act("start", VICTIM);
   expect((await stopWriting()).lost).toEqual([]);
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+});
+
+test("a move whose node died has put the claim back on its old volume, and succeeds once the node is back", async () => {
+  expect(await moveFailure).toMatch(/cannot move data-db-0: its pod is no longer Ready. The claim stays on its old/);
+  await database.expectOn("standard", "1Gi");
+  await moveAgain();
+  await database.remove();
 });
 
 test("with the node back, a roll, a move and scaling send no client to a member that stops or learns", async () => {
