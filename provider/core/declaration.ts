@@ -60,5 +60,6 @@ function recordOn(object: Marked | undefined): Json | undefined {
 
 /** An annotation that holds JSON. Anybody can edit it, so one that does not parse counts as absent. */
 export function readJsonMark(object: Marked | undefined, key: string): Json | undefined {
-  return parseJson(object?.metadata.annotations?.[key] ?? "") ?? undefined;
+  const text = object?.metadata.annotations?.[key];
+  return text === undefined ? undefined : (parseJson(text) ?? undefined);
 }

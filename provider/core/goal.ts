@@ -75,6 +75,8 @@ export interface Goal {
   tried?: string[];
   /** The UIDs of the objects that this operation has patched, in that order. */
   patched?: (string | undefined)[];
+  /** The labels of the objects that this operation has deleted. */
+  deleted?: string[];
   /** The primary object as this operation has sent it, and as the server has stored it. */
   written?: { sent: KubeObject; stored: KubeObject };
 }

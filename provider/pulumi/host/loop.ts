@@ -137,6 +137,8 @@ export class Loop {
       if (write.verb === "delete" && write.orphan && write.type === definition.primaryType)
         this.orphaning = metadata.uid;
       operation.goal = afterWrite(operation.goal, write, stored);
+      if (write.verb === "delete")
+        operation.goal = { ...operation.goal, deleted: [...(operation.goal.deleted ?? []), label] };
       this.hasTakenOver ||= operation.goal.written !== undefined;
       const changed = write.isPrimary && definition.explainAdmission?.(operation.goal, operation.live);
       if (changed) log.warn(changed);

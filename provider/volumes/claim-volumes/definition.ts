@@ -6,7 +6,7 @@ import type { ClusterReader } from "../../core/reader";
 import { selectsLabels } from "../../core/selector";
 import { CLAIMS, type Claim, PODS } from "../../kube/objects";
 import { listed } from "../../util/wording";
-import { type ClaimsLive, moveOrderOf, type Volumes, volumesIn } from "../foreign/declared";
+import { type ClaimsLive, isMoveDue, moveOrderOf, type Volumes, volumesIn } from "../foreign/declared";
 import { RECOVERY } from "../foreign/definition";
 import { impactOnClaims } from "../foreign/impact";
 import { type ClaimsPlan, observeSurroundings, planClaims } from "../foreign/plan";
@@ -57,8 +57,7 @@ async function observe(cluster: ClusterReader, goal: Goal): Promise<ClaimsLive> 
   const { namespace } = goal.target;
   const all = await cluster.api.list(CLAIMS, { namespace });
   const claims = all.filter((claim) => chooses(goal, claim));
-  const isDue = moveOrderOf(volumesOf(goal, { claims })).due.length > 0;
-  const moves = await observeMoves(cluster, goal, all, isDue);
+  const moves = await observeMoves(cluster, goal, all, isMoveDue(goal, volumesOf(goal, { claims })));
   const pods = moves.pods.length > 0 ? moves.pods : await cluster.api.list(PODS, { namespace });
   return { at: cluster.now(), claims, pods, moves };
 }

@@ -58,6 +58,8 @@ export class ClaimVolumes extends CustomResource {
   declare readonly volumeAttributesClassName: Output<string | undefined>;
   declare readonly labels: Output<Record<string, string> | undefined>;
   declare readonly annotations: Output<Record<string, string> | undefined>;
+  declare readonly allowVolumeMigration: Output<boolean | undefined>;
+  declare readonly copyPod: Output<{ image?: string; resources?: object } | undefined>;
   declare readonly cluster: Output<Cluster | undefined>;
 
   constructor(name: string, args: ClaimVolumesArgs, options?: CustomResourceOptions) {

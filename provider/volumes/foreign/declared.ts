@@ -19,6 +19,7 @@ import { bytesOf } from "../../util/quantity";
 import { capacityOf, isBound, requestOf, sizeOf, withClass, withSize } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
 import type { MoveOrder, Moves } from "../move/live";
+import { provisionedSpec } from "../move/misfit";
 import { isOfMove } from "../move/record";
 import type { Setting } from "./fields";
 
@@ -36,6 +37,8 @@ export interface Selection {
   key?: string;
   /** The template itself, if it is ours to change. */
   template?: Claim;
+  /** The size in the template, whoever may change that. */
+  templateSize?: bigint;
   includes(claim: Claim): boolean;
 }
 
@@ -75,7 +78,7 @@ function isLowered(goal: Goal, selection: Selection, asked: ClaimSpec): boolean 
   const [size, before] = [requestOf(asked), bytesOf(settingIn(applied?.values, "storage", selection))];
   if (size === 0n) return false;
   if (size === before) return size === bytesOf(member(applied?.facts?.[SHRINKING], selection.key ?? ""));
-  const isBelowTemplate = selection.template && size < requestOf(selection.template.spec);
+  const isBelowTemplate = selection.templateSize === undefined ? undefined : size < selection.templateSize;
   // A first size that is at least the template's may be meant as a minimum.
   return size < before || (before === 0n && allowsMoves(goal)) || (isBelowTemplate ?? before === 0n);
 }
@@ -109,23 +112,36 @@ export function lacksAttributes(spec: ClaimSpec, asked: ClaimSpec): boolean {
   return asked[ATTRIBUTES_CLASS] !== undefined && spec[ATTRIBUTES_CLASS] !== asked[ATTRIBUTES_CLASS];
 }
 
-export function hasOtherClass(claim: Claim, { storageClassName }: ClaimSpec): boolean {
-  return storageClassName !== undefined && classNameOf(claim) !== storageClassName;
+/** The class of the claim or else of its volume, whichever is not the asked one. */
+export function otherClassOf(claim: Claim, { storageClassName }: ClaimSpec): string | undefined {
+  if (storageClassName === undefined) return undefined;
+  const classes = [classNameOf(claim) ?? "", provisionedSpec(claim).storageClassName ?? ""];
+  return classes.find((name) => name !== storageClassName);
+}
+
+export function hasOtherClass(claim: Claim, asked: ClaimSpec): boolean {
+  return otherClassOf(claim, asked) !== undefined;
 }
 
 export function isTooLarge({ asked, shrinks }: Pick<Volumes, "asked" | "shrinks">, claim: Claim): boolean {
-  return shrinks && requestOf(claim.spec) > requestOf(asked) && capacityOf(claim) > requestOf(asked);
+  return shrinks && requestOf(provisionedSpec(claim)) > requestOf(asked) && capacityOf(claim) > requestOf(asked);
 }
 
 function destinationFor(volumes: Pick<Volumes, "asked" | "shrinks">, claim: Claim): ClaimSpec | undefined {
   const { asked } = volumes;
   if (!hasOtherClass(claim, asked) && !isTooLarge(volumes, claim)) return undefined;
-  const isResized = isTooLarge(volumes, claim) || requestOf(asked) > requestOf(claim.spec);
+  const own = provisionedSpec(claim);
+  const isResized = isTooLarge(volumes, claim) || requestOf(asked) > requestOf(own);
   const classes = {
     storageClassName: asked.storageClassName ?? classNameOf(claim) ?? "",
     [ATTRIBUTES_CLASS]: asked[ATTRIBUTES_CLASS] ?? claim.spec[ATTRIBUTES_CLASS],
   };
-  return withSize(classes, sizeOf(isResized ? asked : claim.spec));
+  return withSize(classes, sizeOf(isResized ? asked : own));
+}
+
+/** Only then are the pods and their budgets read, which a role for growing volumes need not allow. */
+export function isMoveDue(goal: Goal, volumes: readonly Volumes[]): boolean {
+  return allowsMoves(goal) && goal.intent !== "refresh" && volumes.some(({ moving }) => moving.length > 0);
 }
 
 export function moveOrderOf(

@@ -23,6 +23,7 @@ import {
   hasOtherClass,
   isTooLarge,
   lacksAttributes,
+  otherClassOf,
   pathOf,
   settingIn,
   type Volumes,
@@ -146,27 +147,35 @@ function ascending(a: bigint, b: bigint): number {
   return Number(a - b);
 }
 
+/** The smallest size that is accepted without a move, if the asked one is not. */
+function leastSize({ applied }: Goal, volumes: Volumes): bigint | undefined {
+  const { asked, moving, shrinks, templateSize = 0n } = volumes;
+  const size = requestOf(asked);
+  const large = moving.filter((claim) => isTooLarge(volumes, claim));
+  if (!shrinks || (large.length === 0 && templateSize <= size)) return undefined;
+  const largest = large.map(capacityOf).sort(ascending).at(-1) ?? 0n;
+  const before = bytesOf(settingIn(applied?.values, "storage", volumes));
+  // The applied size is accepted however large the volumes are, and so is the template's unless it lowers that.
+  if (size >= before) return templateSize > size ? templateSize : largest;
+  return [templateSize, largest < before ? largest : before].sort(ascending).at(-1);
+}
+
 function checkChange(goal: Goal, volumes: Volumes): Finding[] {
-  const { asked, claims, moving, template } = volumes;
+  const { asked, claims, moving } = volumes;
   const etcds = namesOf(claims.filter(tokenOn));
   if (etcds.length > 0 && volumes.key === undefined)
     return [refusal(`${goal.label}: ${someOf(etcds)} belongs to an etcd of this package. Change it in that resource.`)];
   if (allowsMoves(goal)) return [];
   const [other] = moving.filter((claim) => hasOtherClass(claim, asked));
-  const large = moving.filter((claim) => isTooLarge(volumes, claim));
-  const largest = large.map(capacityOf).sort(ascending).at(-1) ?? 0n;
-  // The applied size and the template's are always accepted, however large the volumes are.
-  const before = bytesOf(settingIn(goal.applied?.values, "storage", volumes));
-  const accepted = [largest, before, requestOf(template?.spec ?? {})].filter((size) => size > requestOf(asked));
-  const [least = largest] = accepted.sort(ascending);
+  const least = leastSize(goal, volumes);
   const orMove = "set allowVolumeMigration: true, which moves the data to new volumes and stops each pod briefly";
   return [
-    ...(large.length > 0
+    ...(least
       ? [`${pathOf("storage", volumes)}: volumes cannot shrink. Declare ${formatBytes(least)} or more, or ${orMove}.`]
       : []),
     ...(other
       ? [
-          `${pathOf("storageClassName", volumes)}: ${other.metadata.name} has the class ${quoted(classNameOf(other) ?? "")}, and a claim cannot change its class. Declare that one, or ${orMove}.`,
+          `${pathOf("storageClassName", volumes)}: ${other.metadata.name} has the class ${quoted(otherClassOf(other, asked) ?? "")}, and a claim cannot change its class. Declare that one, or ${orMove}.`,
         ]
       : []),
   ].map(refusal);

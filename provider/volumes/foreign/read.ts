@@ -4,10 +4,10 @@ import type { Values } from "../../core/field";
 import type { Goal, Observation } from "../../core/goal";
 import { readFields } from "../../core/normalise";
 import { namesOf } from "../../core/objects";
-import { type Claim, classNameOf } from "../../kube/objects";
-import { isObject, type Json, keysOf, member, type StringMap } from "../../util/json";
+import type { Claim } from "../../kube/objects";
+import { equal, isObject, type Json, keysOf, member, type StringMap } from "../../util/json";
 import { listed } from "../../util/wording";
-import { requestOf, sizeOf, tooSmall } from "../claims";
+import { requestOf, sizeOf, tooSmall, withSize } from "../claims";
 import { explainFailures, summarise } from "../driver";
 import { ATTRIBUTES_CLASS } from "../fields";
 import {
@@ -15,9 +15,12 @@ import {
   hasOtherClass,
   isTooLarge,
   lacksAttributes,
+  otherClassOf,
+  pathOf,
   SHRINKING,
   settingIn,
   type Volumes,
+  volumesIn,
 } from "./declared";
 import type { Setting } from "./fields";
 import { awaitedChanges, explainOpenGrowths } from "./growth";
@@ -34,6 +37,10 @@ function readMap(declared: Json | undefined, maps: readonly (StringMap | undefin
   return Object.fromEntries(entries);
 }
 
+function bySize(a: Claim, b: Claim): number {
+  return Number(requestOf(a.spec) - requestOf(b.spec));
+}
+
 /** The settings in which a claim or the template differs. The smallest gives the size, and a larger one is no drift. */
 function differencesIn(values: Values, volumes: Volumes): [Setting, Json | undefined][] {
   const { asked, claims, bound, moving, template } = volumes;
@@ -42,7 +49,7 @@ function differencesIn(values: Values, volumes: Volumes): [Setting, Json | undef
   const small = [...tooSmall([...moving, ...bound], asked), ...own].filter(
     ({ spec }) => requestOf(spec) < requestOf(asked),
   );
-  const smallest = small.sort((a, b) => Number(requestOf(a.spec) - requestOf(b.spec))).slice(0, 1);
+  const smallest = small.sort(bySize).slice(0, 1);
   const maps = (["labels", "annotations"] as const).map((part): [Setting, Json] => [
     part,
     readMap(
@@ -60,7 +67,7 @@ function differencesIn(values: Values, volumes: Volumes): [Setting, Json | undef
     ...first(
       "storageClassName",
       settled.filter((claim) => hasOtherClass(claim, asked)),
-      classNameOf,
+      (claim) => otherClassOf(claim, asked) || undefined,
     ),
     ...first(
       ATTRIBUTES_CLASS,
@@ -69,6 +76,25 @@ function differencesIn(values: Values, volumes: Volumes): [Setting, Json | undef
     ),
     ...maps,
   ];
+}
+
+/**
+ * A refresh reads the smallest claim's size. In the middle of a shrink that is the program's new size, which would
+ * then look applied, so the larger claims count as having yet to shrink to it.
+ */
+function asRefreshed({ intent }: Goal, volumes: Volumes): Volumes {
+  const { asked, bound, moving } = volumes;
+  const [smallest] = tooSmall([...moving, ...bound], asked).sort(bySize);
+  if (intent !== "refresh" || !smallest) return volumes;
+  return { ...volumes, asked: withSize(asked, sizeOf(smallest.spec)), shrinks: true };
+}
+
+/** The settings in which the claims also differ from what was `read`. That may be just what the program now asks for. */
+function unevenIn(goal: Goal, read: Values, volumes: Volumes): string[] {
+  const again = volumesIn({ ...goal, values: read }, volumes.claims, volumes);
+  return differencesIn(read, again)
+    .filter(([setting, value]) => !equal(value ?? {}, settingIn(read, setting, volumes) ?? {}))
+    .map(([setting]) => `${pathOf(setting, volumes)} is not the same everywhere`);
 }
 
 /** `unfinished` holds the work that the resource has left beyond its claims. */
@@ -88,15 +114,16 @@ export function readClaims(
   }
   const originals = live.moves.open.flatMap(({ record }) => record?.claim ?? []);
   const largeIn = (one: Volumes): Claim[] =>
-    [...one.moving, ...originals.filter(one.includes), ...(one.template ? [one.template] : [])].filter((claim) =>
-      isTooLarge(one, claim),
+    [...one.moving, ...one.bound, ...originals.filter(one.includes), ...(one.template ? [one.template] : [])].filter(
+      (claim) => isTooLarge(one, claim),
     );
-  const shrinking = volumes.filter((one) => largeIn(one).length > 0);
+  const shrinking = volumes.map((one) => asRefreshed(goal, one)).filter((one) => largeIn(one).length > 0);
   const awaited = awaitedChanges(live, volumes);
   const incomplete = [
     ...unfinished,
     ...live.moves.open.map(({ name }) => `the move of ${name} has not ended`),
     ...shrinking.map((one) => `${listed(namesOf(largeIn(one)))} has yet to shrink to ${sizeOf(one.asked)}`),
+    ...(goal.intent === "refresh" ? volumes.flatMap((one) => unevenIn(goal, values, one)) : []),
     ...summarise(awaited),
   ];
   const sizes = Object.fromEntries(shrinking.map(({ key = "", asked }) => [key, sizeOf(asked)]));

@@ -41,7 +41,7 @@ export function conclude(goal: Goal, live: ClaimsLive, volumes: readonly Volumes
   const unmoved = namesOf(volumes.flatMap(({ moving }) => moving));
   if (unmoved.length > 0)
     return fail(
-      `${goal.label}: ${listed(unmoved)} has yet to move, because it was created during this update. Run again.`,
+      `${goal.label}: ${listed(unmoved)} has yet to move, because this update did not find it as it is now. If its owner has created it meanwhile, give that the new settings first. Then run again.`,
     );
   const names = volumes.flatMap(({ claims }) => namesOf(claims));
   const kept = live.moves.kept.filter(({ spec }) => names.includes(spec.claimRef?.name ?? ""));

@@ -5,10 +5,11 @@
 // Before the fence, a move is called off. After it, the claim goes back to its old volume. Once a claim is bound again,
 // there is no way back but a new move.
 
+import { labelOf } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
 import { isStanding } from "../../core/objects";
 import { doing, firstOf, type Next, type Write } from "../../core/step";
-import type { Claim, ClaimSpec } from "../../kube/objects";
+import { CLAIMS, type Claim, type ClaimSpec } from "../../kube/objects";
 import { isReady } from "../../kube/pods";
 import { isBound, requestOf } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
@@ -107,7 +108,9 @@ function afterFence(scene: Scene, move: Recorded, destination: ClaimSpec | undef
 function legsOf({ goal, moves, order }: Scene, plan: MovePlan): Leg[] {
   const isTaken = ({ metadata }: Claim): boolean =>
     moves.open.some((move) => move.name === metadata.name && isFenced(move));
-  const due = order.due.filter((claim) => plan.moves(claim) && !isTaken(claim));
+  // An owner that keeps creating the claim with the old settings must not have its pods stopped over and over.
+  const hasHadTurn = ({ metadata }: Claim): boolean => goal.deleted?.includes(labelOf(CLAIMS, metadata)) ?? false;
+  const due = order.due.filter((claim) => plan.moves(claim) && !isTaken(claim) && !hasHadTurn(claim));
   const moveOf = (claim: Claim): Move | undefined => moves.open.find(({ id }) => id === moveIdOf(claim));
   const groups = inGroups(moves, due);
   const claims = moves.open.length > 0 ? groups.filter((group) => group.some(moveOf)).flat() : (groups[0] ?? []);

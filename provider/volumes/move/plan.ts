@@ -50,7 +50,9 @@ export function planMoves(goal: Goal, moves: Moves, order: MoveOrder, storage: M
   const originals = [...due, ...fenced.flatMap(({ record }) => record?.claim ?? [])];
   // A fenced claim may have to go back to its old volume first, and is another object when it then moves.
   const isResumed = ({ metadata }: Claim): boolean => fenced.some(({ name }) => name === metadata.name);
-  const ids = [...due.map(moveIdOf), ...moves.open.map(({ id }) => id)];
+  // Its name may also end up on the verified copy, and have to move on from there.
+  const onCopies = fenced.flatMap(({ record }) => (record?.copy ? successorClaim(record.claim, record.copy) : []));
+  const ids = [...[...due, ...onCopies].map(moveIdOf), ...moves.open.map(({ id }) => id)];
   const destinationOf = (claim: Claim): ClaimSpec => order.destinationOf(claim) ?? {};
   const nodeFor = (claim: Claim, live: Moves): string | undefined => {
     if (classFor(destinationOf(claim), storage.classes)?.volumeBindingMode === "WaitForFirstConsumer") return undefined;
@@ -59,7 +61,7 @@ export function planMoves(goal: Goal, moves: Moves, order: MoveOrder, storage: M
   return {
     findings: [
       ...due.flatMap((claim) => checkClaim(goal, moves, order, claim, storage)),
-      ...groups.flatMap((group) => checkPods(goal, moves, group)),
+      ...groups.flatMap((group) => checkPods(goal, moves, order, group)),
       ...checkRoom(goal, moves, order, groups, storage),
       ...explainMoves(goal, moves, order, groups),
     ],
@@ -77,7 +79,9 @@ export function planMoves(goal: Goal, moves: Moves, order: MoveOrder, storage: M
     needs: ids.length > 0 ? [...MOVING, ...(due.length > 0 ? [CHECKING_QUOTAS] : [])] : [],
     dryRuns: due.flatMap((claim) => dryRunsFor(goal, moves, order, claim, storage)),
     move: {
-      moves: (claim) => isResumed(claim) || due.some(({ metadata }) => metadata.uid === claim.metadata.uid),
+      moves: (claim) =>
+        ids.includes(moveIdOf(claim)) &&
+        (isResumed(claim) || due.some(({ metadata }) => metadata.uid === claim.metadata.uid)),
       nodeFor,
     },
   };
@@ -139,9 +143,11 @@ function warnOfVolumeName({ label }: Goal, { metadata }: Claim): Finding[] {
   ];
 }
 
-function checkPods({ label }: Goal, moves: Moves, group: readonly Claim[]): Finding[] {
+function checkPods({ label }: Goal, moves: Moves, { replicas }: MoveOrder, group: readonly Claim[]): Finding[] {
   const refuse = (why: string): Finding => refusal(`${label} cannot move ${listed(namesOf(group))}: ${why}`);
   const users = usersOf(moves, group);
+  // A StatefulSet that is being made anew takes its pods back before any of them stops.
+  const strangers = users.filter(({ metadata }) => !replicas.includes(metadata.name));
   const tooTight = moves.budgets.flatMap((budget) => {
     const covered = users.filter((pod) => isReady(pod) && budgetsOf(moves, pod).includes(budget));
     const { expectedPods = Infinity, desiredHealthy = 0 } = budget.status ?? {};
@@ -153,7 +159,7 @@ function checkPods({ label }: Goal, moves: Moves, group: readonly Claim[]): Find
       ? [`Kubernetes cannot evict ${pod.metadata.name}, which has several PodDisruptionBudgets. Keep one.`]
       : [];
   return [
-    ...users.flatMap((pod) => whyUnstoppable(pod) ?? []).map((why) => `${why}. Run again once that pod is gone.`),
+    ...strangers.flatMap((pod) => whyUnstoppable(pod) ?? []).map((why) => `${why}. Run again once that pod is gone.`),
     ...tooTight,
     ...users.flatMap(twice),
   ].map(refuse);

@@ -16,6 +16,7 @@ import { restoringManagers } from "../managers";
 import { foreignFinalizers, recording } from "./copy";
 import { type Move, originalOf } from "./live";
 import { successorClaim } from "./manifests";
+import { markingMisfit } from "./misfit";
 import { KEPT_MARK, MOVE_FINALIZER, MOVE_LABEL, type MoveRecord, RECORD_MARK, savedClaim } from "./record";
 
 /** A quota still counts a deleted claim until its controller has caught up. */
@@ -137,6 +138,7 @@ export function tidying(move: Recorded, inUse: Volume | undefined, now: number):
   return [
     ...spare.filter((volume) => volume !== inUse).flatMap((volume) => keeping(move, volume, now)),
     ...removingParts(move),
+    ...own.flatMap((one) => markingMisfit(one, (inUse !== oldVolume && record.copy?.claim) || record.claim)),
     ...own.flatMap((one) => restoringManagers(CLAIMS, record.claim, one)),
     ...releasingDisks(inUse ? [inUse] : [], own),
   ];

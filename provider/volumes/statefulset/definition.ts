@@ -4,6 +4,7 @@ import type { Edit, Impact } from "../../core/impact";
 import { isStanding, labelSelectorOf } from "../../core/objects";
 import type { ClusterReader } from "../../core/reader";
 import { CLAIMS, PODS, REVISIONS, STATEFUL_SETS } from "../../kube/objects";
+import { isMoveDue } from "../foreign/declared";
 import { RECOVERY } from "../foreign/definition";
 import { impactOnClaims, mayWrite } from "../foreign/impact";
 import { observeSurroundings } from "../foreign/plan";
@@ -57,7 +58,7 @@ async function observe(cluster: ClusterReader, goal: Goal): Promise<Live> {
   ]);
   const templates = known?.spec.volumeClaimTemplates ?? [];
   const claims = all.filter((claim) => templates.some(({ metadata }) => isClaimOf(name, metadata.name, claim)));
-  const isDue = volumesOf(goal, { claims, statefulSet }).some(({ moving }) => moving.length > 0);
+  const isDue = statefulSet !== undefined && isMoveDue(goal, volumesOf(goal, { claims, statefulSet }));
   const moves = await observeMoves(cluster, goal, all, isDue);
   // Only an orphaning delete leaves a revision without an owner. Any other delete removes the revisions too.
   const wasOrphaned = revision?.some(({ metadata }) => !metadata.ownerReferences?.length);

@@ -4,6 +4,7 @@ import type { Goal } from "../../core/goal";
 import { controllerOf, type KubeObject } from "../../core/objects";
 import type { Claim, StatefulSet } from "../../kube/objects";
 import { keysOf } from "../../util/json";
+import { requestOf } from "../claims";
 import { type ClaimsLive, moveOrderOf, templateFor, type Volumes, volumesIn } from "../foreign/declared";
 import { SETTINGS } from "../foreign/fields";
 import type { MoveOrder } from "../move/live";
@@ -28,8 +29,13 @@ export function isClaimOf(set: string, template: string, { metadata: { name } }:
 export function volumesOf(goal: Goal, { claims, statefulSet: set }: Pick<Live, "claims" | "statefulSet">): Volumes[] {
   const keys = goal.intent === "delete" ? [] : keysOf(...SETTINGS.map((setting) => goal.values[setting]));
   return keys.map((key) => {
-    const template = set && !controllerOf(set) ? templateIn(set, key) : undefined;
-    return volumesIn(goal, claims, { key, template, includes: (claim) => isClaimOf(goal.target.name, key, claim) });
+    const template = templateIn(set, key);
+    return volumesIn(goal, claims, {
+      key,
+      template: set && !controllerOf(set) ? template : undefined,
+      templateSize: template && requestOf(template.spec),
+      includes: (claim) => isClaimOf(goal.target.name, key, claim),
+    });
   });
 }
 

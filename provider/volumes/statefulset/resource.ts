@@ -57,6 +57,8 @@ export class StatefulSetVolumes extends CustomResource {
   declare readonly volumeAttributesClassName: Output<Record<string, string> | undefined>;
   declare readonly labels: Output<Record<string, Record<string, string>> | undefined>;
   declare readonly annotations: Output<Record<string, Record<string, string>> | undefined>;
+  declare readonly allowVolumeMigration: Output<boolean | undefined>;
+  declare readonly copyPod: Output<{ image?: string; resources?: object } | undefined>;
   declare readonly cluster: Output<Cluster | undefined>;
 
   constructor(name: string, args: StatefulSetVolumesArgs, options?: CustomResourceOptions) {
