@@ -5,7 +5,7 @@ import { etcdScenarios } from "../faults/etcd";
 import { ETCD_CLUSTER, ETCD_LOCKSERVER, VITESS_LOCKSERVER } from "../faults/etcd-subjects";
 import { FAULTS } from "../faults/faults";
 import { casesOf, expectAllPassed, runMatrix } from "../faults/matrix";
-import { CLASSES, operationsOf, WORKLOADS } from "../faults/resources";
+import { CLASSES, MOVES, operationsOf, WORKLOADS } from "../faults/resources";
 import { inject, NotInjected } from "../faults/run";
 import { stopProxies } from "../faults/server-world";
 import { onModel, onServer } from "../faults/stage";
@@ -33,7 +33,7 @@ test.concurrent.each([
   expectAllPassed(await runMatrix(onServer(etcdScenarios(subject)[operation]), selection));
 });
 
-test.each(operationsOf(WORKLOADS).map((one, index) => ({ ...one, index })))(
+test.each([WORKLOADS, MOVES].flatMap(operationsOf).map((one, index) => ({ ...one, index })))(
   "$name meets three faults on the model",
   async ({ scenario, index }) => {
     expectAllPassed(await runMatrix(await onModel(scenario), { seed: SEED, sample: 3, firstFault: index * 3 }));

@@ -19,7 +19,7 @@ export function describe({ method, path, body, isWrite }: Seen) {
   const [, pod, call] = /pods\/([^/]+)\/portforward\/(?:v3\w*\/)?(.*)/.exec(path) ?? [];
   // Each member is asked for its status and its metrics. The other calls go to the leader, which differs from run to run.
   if (call) return `etcd ${call}${/status$|^metrics/.test(call) ? ` of ${pod}` : ""}`;
-  const created = method === "POST" ? `/${JSON.parse(body).metadata?.name}` : "";
+  const created = method === "POST" && !/\/(attach|eviction)$/.test(path) ? `/${JSON.parse(body).metadata?.name}` : "";
   const target = (path + created).replace(/^.*\/namespaces\/[^/]+\//, "").replace(GENERATED, "");
   return `${method} ${target}${method === "GET" || isWrite ? "" : " (dry run)"}`;
 }

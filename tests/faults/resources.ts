@@ -1,8 +1,10 @@
+import { CLAIM_VOLUMES_SCENARIOS } from "./claim-volumes";
 import { ATTRIBUTES_CLASS_SCENARIOS, SNAPSHOT_CLASS_SCENARIOS, STORAGE_CLASS_SCENARIOS } from "./classes";
 import { etcdScenarios } from "./etcd";
 import { ETCD_CLUSTER, VITESS_LOCKSERVER } from "./etcd-subjects";
 import { EXISTING_VOLUMES_SCENARIOS } from "./existing-volumes";
 import { LOCKSERVER_SCENARIOS } from "./lockserver";
+import { CLAIM_MOVES, STATEFUL_SET_MOVES } from "./moves";
 import type { Scenarios } from "./scenario";
 import { STATEFUL_SET_VOLUMES_SCENARIOS } from "./statefulset-volumes";
 
@@ -19,7 +21,11 @@ export const WORKLOADS = {
   EtcdLockserver: LOCKSERVER_SCENARIOS,
   VitessLockserver: etcdScenarios(VITESS_LOCKSERVER),
   EtcdCluster: etcdScenarios(ETCD_CLUSTER),
+  ClaimVolumes: CLAIM_VOLUMES_SCENARIOS,
 };
+
+/** The stand-in node cannot run the pod that copies, so these have no sample on the real API server. */
+export const MOVES = { StatefulSetVolumes: STATEFUL_SET_MOVES, ClaimVolumes: CLAIM_MOVES };
 
 export function operationsOf(resources: Record<string, Scenarios>) {
   return Object.entries(resources).flatMap(([type, scenarios]) =>

@@ -133,6 +133,14 @@ export function admit(server: ApiServer, object: any, old?: any) {
   if (old && fixed && !isEqual(fixed(object), fixed(old))) {
     throw invalid(object, "spec: Forbidden: this part of it is immutable after creation");
   }
+  if (
+    old?.metadata.deletionTimestamp &&
+    object.metadata.finalizers?.some((one) => !old.metadata.finalizers?.includes(one))
+  )
+    throw invalid(
+      object,
+      "metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted",
+    );
   if (object.kind === "VolumeAttributesClass" && !old) object.metadata.finalizers = [ATTRIBUTES_PROTECTION];
   if (object.kind === "PersistentVolumeClaim") admitClaim(server, object, old);
 }

@@ -23,7 +23,7 @@ const keyOf = (name: string, namespace = "") => `${namespace}/${name}`;
 export class ApiServer {
   /** Counts the writes, so that idle controllers cost nothing. */
   revision = 0;
-  /** Whether StatefulSets get `managedFields`, which only `StatefulSetVolumes` reads. */
+  /** Whether StatefulSets and claims get `managedFields`, which only the resources for others' volumes read. */
   tracksManagers = false;
   now = Date.UTC(2030, 0, 1);
   onChange: (object: any, isGone: boolean) => void = () => {};
@@ -126,13 +126,15 @@ export class ApiServer {
   }
 
   private track(manager = "unknown", object: any, old?: any) {
-    if (this.tracksManagers && object.kind === "StatefulSet") recordManager(manager, object, old);
+    if (this.tracksManagers && ["StatefulSet", "PersistentVolumeClaim"].includes(object.kind))
+      recordManager(manager, object, old);
   }
 
   private store(given: any) {
     const object = { ...given, metadata: { ...given.metadata, resourceVersion: String(++this.revision) } };
     const { kind, metadata } = object;
-    if (metadata.deletionTimestamp && !metadata.finalizers?.length && kind !== "Pod") {
+    const isInGrace = kind === "Pod" && metadata.deletionGracePeriodSeconds !== 0;
+    if (metadata.deletionTimestamp && !metadata.finalizers?.length && !isInGrace) {
       this.remove(object);
       return object;
     }

@@ -3,11 +3,13 @@ import type { Transport } from "../../provider/kube/transport";
 import type { Clock } from "../../provider/util/clock";
 import { ApiServer } from "./api-server";
 import { collectGarbage, releaseAttributesClasses, runStatefulSets } from "./controllers";
+import { runDeployments } from "./disruptions";
 import { isReview, respond } from "./http";
 import { runJobs } from "./jobs";
 import { Node } from "./node";
 import { runOperators } from "./operators";
 import { runVolumes } from "./volumes";
+import { Writers } from "./writers";
 
 const ROUND_MS = 100;
 const IDLE_MS = 3000;
@@ -15,6 +17,9 @@ const IDLE_MS = 3000;
 export class ModelCluster {
   readonly server: ApiServer;
   readonly node: Node;
+  readonly writers: Writers;
+  /** The controllers that a test adds, each of which gets a turn in every round. */
+  readonly others: (() => void)[] = [];
   readonly transport: Transport;
   readonly clock: Clock = {
     now: () => this.server.now,
@@ -29,7 +34,8 @@ export class ModelCluster {
   /** `latencyMs` is how long a request takes, and so decides how far the controllers get between two of them. */
   constructor(name: string, latencyMs = 0) {
     this.server = new ApiServer(name);
-    this.node = new Node(this.server);
+    this.writers = new Writers(this.server);
+    this.node = new Node(this.server, (pod) => !this.writers.runs(pod));
     this.server.create("Namespace", { metadata: { name: "kube-system" } });
     this.server.create("Node", { metadata: { name: "node" } });
     const login = Promise.resolve({});
@@ -44,7 +50,11 @@ export class ModelCluster {
       login: () => login,
       send: async (request) => {
         if (!isReview(request)) this.advance(latencyMs);
-        return respond(this.server, request);
+        return respond(this.server, request, (pod) => this.writers.logOf(pod));
+      },
+      tellPod: async ({ uid }, _container, line) => {
+        this.advance(latencyMs);
+        this.writers.tell(uid, line);
       },
       postToPod: async (request) => {
         this.advance(latencyMs);
@@ -64,7 +74,7 @@ export class ModelCluster {
   }
 
   private get isIdle() {
-    return this.isPaused || (this.idleAt === this.server.revision && !this.node.isBusy);
+    return this.isPaused || (this.idleAt === this.server.revision && !this.node.isBusy && !this.writers.isBusy);
   }
 
   private advance(milliseconds: number) {
@@ -75,13 +85,17 @@ export class ModelCluster {
       this.idleAt = server.revision;
       // Against the order of cause and effect, so that each step can be seen before the next one follows.
       this.node.run();
+      this.writers.run();
       runVolumes(server);
       runStatefulSets(server);
+      runDeployments(server);
       runJobs(server);
       runOperators(server);
       releaseAttributesClasses(server);
       collectGarbage(server);
+      for (const other of this.others) other();
     }
+    this.writers.write();
     server.now = end;
   }
 }

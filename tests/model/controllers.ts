@@ -141,7 +141,8 @@ function createMember(server: ApiServer, set: any, ordinal: number, revision: st
     const claimName = `${metadata.name}-${name}`;
     const labels = { ...metadata.labels, ...selector.matchLabels };
     if (!server.find("PersistentVolumeClaim", claimName, namespace)) {
-      server.create("PersistentVolumeClaim", { metadata: { ...metadata, name: claimName, namespace, labels }, spec });
+      const claim = { metadata: { ...metadata, name: claimName, namespace, labels }, spec };
+      server.create("PersistentVolumeClaim", claim, { manager: "kube-controller-manager" });
     }
     return { name: metadata.name, persistentVolumeClaim: { claimName } };
   });

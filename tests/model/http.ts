@@ -3,6 +3,7 @@ import { type Kind, pathOf } from "../../dev/kube";
 import type { Request, Response } from "../../provider/kube/transport";
 import { notFound, type Refusal, Status } from "./admission";
 import { type ApiServer, versionOf } from "./api-server";
+import { evict } from "./disruptions";
 import { remembered, valueAt } from "./json";
 
 const SERVED = [
@@ -39,15 +40,17 @@ const SERVED = [
 const GROUPS = new Map(SERVED.map(({ version }) => [version, SERVED.filter((one) => one.version === version)]));
 
 const PATH =
-  /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(\/status)?$/;
+  /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/(status|eviction|log))?$/;
 const textOf = remembered(JSON.stringify);
 
 /** An access review reads nothing, and takes no time. */
 export const isReview = ({ path }: Request) => path.includes("/selfsubjectaccessreviews");
 
-export function respond(server: ApiServer, request: Request): Response {
+type Logs = (pod: any) => string | undefined;
+
+export function respond(server: ApiServer, request: Request, logOf?: Logs): Response {
   try {
-    const answer = serve(server, request);
+    const answer = serve(server, request, logOf);
     if (typeof answer !== "string") return failure(answer);
     return { status: request.method === "POST" ? 201 : 200, text: answer, warnings: [] };
   } catch (error) {
@@ -72,7 +75,7 @@ function routeOf(path: string) {
 
 function parseRoute(path: string) {
   const [pathname, search = ""] = path.split("?");
-  const [, core, group = core, namespace, plural, name, status] = PATH.exec(pathname) ?? [];
+  const [, core, group = core, namespace, plural, name, subresource] = PATH.exec(pathname) ?? [];
   const resources = GROUPS.get(group);
   const query = new URLSearchParams(search);
   const hasLabels = selector(query.get("labelSelector"), (object, key) => object.metadata.labels?.[key]);
@@ -87,21 +90,26 @@ function parseRoute(path: string) {
     kind: resources?.find((resource) => resource.name === plural)?.kind,
     namespace,
     name,
-    status,
+    subresource,
     options: { dryRun: query.get("dryRun") === "All", manager: query.get("fieldManager") ?? undefined },
     selects: (object: any) => hasLabels(object) && hasFields(object),
   };
 }
 
 /** What is missing is returned and not thrown, because a stack trace would cost more than the rest of a read. */
-function serve(server: ApiServer, request: Request & { body?: any }): string | Refusal {
+function serve(server: ApiServer, request: Request & { body?: any }, logOf?: Logs): string | Refusal {
   const { method, path, body } = request;
   if (isReview(request)) return JSON.stringify({ ...body, status: { allowed: true } });
-  const { discovery, kind, namespace, name, status, options, selects } = routeOf(path);
+  const { discovery, kind, namespace, name, subresource, options, selects } = routeOf(path);
   if (discovery) return textOf(discovery);
   if (!kind) return { code: 404, reason: "NotFound", message: "the server could not find the requested resource" };
 
-  if (method === "PATCH" && status) return textOf(server.patchStatus(kind, name, namespace, body, options));
+  if (subresource === "log") return logOf?.(server.get(kind, name, namespace)) ?? notFound("log", name);
+  if (subresource === "eviction") {
+    evict(server, name, namespace, body);
+    return JSON.stringify({ kind: "Status", status: "Success" });
+  }
+  if (method === "PATCH" && subresource) return textOf(server.patchStatus(kind, name, namespace, body, options));
   if (method === "POST") return textOf(server.create(kind, body, options));
   if (method === "PATCH") return textOf(server.patch(kind, name, namespace, JSON.parse(JSON.stringify(body)), options));
   if (method === "DELETE")

@@ -37,7 +37,10 @@ export class Node {
 
   readonly tools: Tools;
 
-  constructor(private readonly server: ApiServer) {
+  constructor(
+    private readonly server: ApiServer,
+    private readonly runs: (pod: any) => boolean,
+  ) {
     this.tools = new Tools(server, {
       download: (namespace, url, caller) => this.download(namespace, url, caller),
       fill: (volume, etcd, member) => !this.data.has(volume) && !!this.data.set(volume, { etcd, member }),
@@ -52,7 +55,7 @@ export class Node {
   run() {
     const { server } = this;
     this.count();
-    for (const pod of server.list("Pod")) {
+    for (const pod of server.list("Pod").filter(this.runs)) {
       if (pod.metadata.deletionTimestamp) this.stop(pod);
       else if (!pod.spec.nodeName) this.schedule(pod);
       else if (isJobPod(pod)) this.runToEnd(pod);

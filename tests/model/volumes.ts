@@ -35,10 +35,16 @@ function runClaim(server: ApiServer, claim: any) {
   const { name, namespace, deletionTimestamp, annotations } = claim.metadata;
   const users = () => server.list("Pod", namespace).filter((pod) => claimNamesOf(pod).includes(name));
   const capacity = { storage: requestOf(claim) };
-  if (deletionTimestamp) {
+  const { claimRef } = server.find("PersistentVolume", claim.spec.volumeName)?.spec ?? {};
+  if (claim.status.phase === "Bound" && claimRef && claimRef.uid !== claim.metadata.uid) {
+    server.update(claim, { status: { phase: "Lost", capacity: null, accessModes: null } });
+  } else if (deletionTimestamp) {
     if (!users().some((pod) => pod.spec.nodeName)) dropFinalizer(server, claim, CLAIM_PROTECTION);
   } else if (claim.status.phase !== "Bound") {
-    const reserved = server.list("PersistentVolume").find((volume) => isReservedFor(claim, volume));
+    if (claim.status.phase === "Lost") return;
+    // Kubernetes takes whichever it comes across first.
+    const all = server.list("PersistentVolume").filter((volume) => isReservedFor(claim, volume));
+    const reserved = all[server.revision % all.length];
     const storageClass = server.find("StorageClass", claim.spec.storageClassName);
     if (reserved) return bind(server, claim, reserved);
     if (claim.spec.volumeName || storageClass?.provisioner !== PROVISIONER) return;
@@ -61,10 +67,14 @@ function runClaim(server: ApiServer, claim: any) {
   }
 }
 
-/** A free volume that the claim names, or that names the claim. */
-function isReservedFor({ metadata, spec }: any, volume: any) {
-  const { claimRef } = volume.spec;
+/** A free volume that the claim names, or that names the claim and is large enough. Its class does not count. */
+function isReservedFor(claim: any, volume: any) {
+  const [{ metadata, spec }, { claimRef, capacity }] = [claim, volume.spec];
   if (!claimRef) return spec.volumeName === volume.metadata.name;
+  if (
+    spec.volumeName ? spec.volumeName !== volume.metadata.name : bytesOf(capacity?.storage) < bytesOf(requestOf(claim))
+  )
+    return false;
   return !claimRef.uid && claimRef.name === metadata.name && claimRef.namespace === metadata.namespace;
 }
 

@@ -1,5 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
-import { EtcdCluster, EtcdLockserver, StatefulSetVolumes, StorageClass, VitessLockserver } from "../../provider";
+import {
+  ClaimVolumes,
+  EtcdCluster,
+  EtcdLockserver,
+  StatefulSetVolumes,
+  StorageClass,
+  VitessLockserver,
+} from "../../provider";
 
 // Under Pulumi's mocks, because a real engine needs the Kubernetes plugin for a Kubernetes provider.
 const provisioner = "example.com/disk";
@@ -95,6 +102,13 @@ test("the import option names the StatefulSet of a StatefulSetVolumes, and has a
   expect(registered.get("grown").adopt).toBeUndefined();
   expect(registered.get("grown").statefulSet).toEqual({ name: "db", namespace: "shop" });
   expect(() => new StorageClass("a", { provisioner }, { import: "a/b/c" })).toThrow("NAME or NAMESPACE/NAME");
+});
+
+test("a ClaimVolumes sends its claims and its settings, and no metadata", async () => {
+  const args = { claims: { namespace: "web", names: ["uploads"] }, storage: "5Gi", allowVolumeMigration: true };
+  await settled(new ClaimVolumes("uploads", args));
+  expect(registered.get("uploads")).toMatchObject(args);
+  expect(registered.get("uploads").metadata).toBeUndefined();
 });
 
 test("the id option is refused, and points to adoption", () => {
