@@ -1,4 +1,5 @@
-# What the three etcd resources need to keep their disks on Retain, and a StorageClass for applyToExistingVolumes.
+# What the three etcd resources need to keep their disks on Retain, a StorageClass for applyToExistingVolumes, and a
+# StatefulSetVolumes or a ClaimVolumes to move volumes.
 # Whoever may patch PersistentVolumes can delete any namespace's disks, or bind them to a claim of their own.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1

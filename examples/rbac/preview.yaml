@@ -38,7 +38,7 @@ rules:
     verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [planetscale.com]
     resources: [etcdlockservers]
     verbs: [get, list]

@@ -1,5 +1,5 @@
-# What `pulumi up`, `refresh` and `destroy` need for a StatefulSetVolumes, beside volumes.yaml.
-# Bind it with a RoleBinding in the StatefulSet's namespace.
+# What `pulumi up`, `refresh` and `destroy` need for a StatefulSetVolumes or a ClaimVolumes, beside volumes.yaml.
+# Bind it with a RoleBinding in the claims' namespace. A ClaimVolumes needs none of the rules for `apps`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,4 +1,4 @@
-# What a StatefulSetVolumes and the three etcd resources read outside their namespace. Read-only.
+# What a StatefulSetVolumes, a ClaimVolumes and the three etcd resources read outside their namespace. Read-only.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -8,7 +8,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, volumeattributesclasses]
     verbs: [list]
-  # For static volumes that could serve a claim, and for the zones of the cluster.
+  # For static volumes that could serve a claim, for the records of moves, and for the zones of the cluster.
   - apiGroups: [""]
     resources: [persistentvolumes, nodes]
     verbs: [list]

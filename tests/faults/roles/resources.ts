@@ -116,6 +116,7 @@ export const RESOURCE_JOBS: Job[] = [
       resourcequotas: "list",
     }),
   }),
+  ...jobsOf(["statefulset-volumes", "volumes"], "ClaimVolumes", WORKLOADS.ClaimVolumes, {}),
   ...jobsOf(
     ETCD_ROLES,
     "EtcdLockserver",
