@@ -12,7 +12,7 @@ export const FINISH = "finish";
 const LIST_CHANGES = String.raw`
 function note(  isDirectory, key) {
   if (path == "") return
-  isDirectory = length(mode) == 4 && mode ~ /^4/
+  isDirectory = mode ~ /^4/
   if (!isDirectory) bytes += size
   if (ctime > newest) newest = ctime
   if (moved != "" && index(path, moved) != 1) moved = ""
@@ -36,12 +36,12 @@ END { note(); printf "%.0f %.0f\n", newest < now ? newest + 1 : now, bytes }
 /** Its arguments are the source, the target, a scratch folder, and the most KiB that may be copied or 0. */
 export const COPY_SCRIPT = String.raw`
 set -fu
-source=$1 target=$2 work=$3 limit=$4 since= total=0
+source=$1 target=$2 work=$3 limit=$4 since= total=0 quickly="--no-acls --no-xattrs"
 flags="-aHAXS --super --numeric-ids --delete --exclude=/lost+found --filter=-x_security.selinux --filter=-x_system.*"
 hopeless="Permission denied|not permitted|not supported|No space left|quota exceeded|Input/output error|Read-only"
 
 give_up() {
-  echo "$*"
+  printf '%s\n' "$*"
   exit 1
 }
 
@@ -54,6 +54,7 @@ without_top() {
 judge() {
   cause=$(without_top <"$work/errors" | grep -E -m 1 "$hopeless")
   [ -z "$cause" ] || give_up "$cause"
+  if without_top <"$work/errors" | grep -q -v -E "vanished|No such file|^rsync (error|warning)"; then quickly=; fi
   case $1 in 0 | 23 | 24) ;; *) give_up "rsync exited with $1: $(head -n 1 "$work/errors")" ;; esac
 }
 
@@ -116,11 +117,14 @@ compare() {
   rsync $flags --dry-run --itemize-changes "$@" "$source/" "$target/" 2>&1 || echo "rsync exited with $?"
 }
 
+# ACLs and extended attributes take most of the time of a comparison. A change to them moves the ctime, so those of
+# other files are as an earlier pass has set them, unless that pass gave an error.
 verify() {
   compare --checksum --from0 --files-from="$work/files" >"$work/contents" &
-  compare >"$work/attributes"
+  compare --from0 --files-from="$work/changed" >"$work/attributes" &
+  compare $quickly >"$work/rest"
   wait
-  difference=$(cat "$work/attributes" "$work/contents" | without_top | head -n 1)
+  difference=$(cat "$work/attributes" "$work/contents" "$work/rest" | without_top | head -n 1)
   [ -z "$difference" ]
 }
 
