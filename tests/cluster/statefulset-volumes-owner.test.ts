@@ -119,7 +119,7 @@ scenario(
       set.apply(set.manifest({ data: size })),
     );
     const program = set.program({ data: "2Gi" });
-    expect(await failure(driver, "up", program)).toMatch(/the field manager "owner" created .*Merge the new size/);
+    expect(await failure(driver, "up", program)).toMatch(/the field manager "owner" created .*Merge the new settings/);
     expect([seen.times, await set.identity(), await set.templates()]).toEqual([1, before, ["1Gi"]]);
 
     size = "2Gi";

@@ -1,5 +1,6 @@
 import { eventually, kube } from "../support/cluster";
 import type { Program } from "../support/description";
+import { createFolderClass } from "../support/etcd";
 import { createAttributesClass, scenario } from "../support/foreign-set";
 import { reportOf } from "../support/gate";
 import { kill, killAfter, timeOut, writeOf } from "../support/interruptions";
@@ -68,7 +69,9 @@ scenario("what cannot work is refused at preview, and nothing is changed", {}, a
   await set.apply(set.manifest({ data: "2Gi" }));
   const { uid } = (await set.get()).metadata;
   const refusalOf = (storage: object) => failure(stack, "preview", set.program(storage));
-  expect(await refusalOf({ data: "1Gi" })).toBe("storage.data: volumes cannot shrink. Declare 2Gi or more.");
+  expect(await refusalOf({ data: "1Gi" })).toBe(
+    "storage.data: volumes cannot shrink. Declare 2Gi or more, or set allowVolumeMigration: true, which moves the data to new volumes and stops each pod briefly.",
+  );
   expect(await refusalOf({ date: "3Gi" })).toMatch('no such claim template. Did you mean "data"?');
   expect(await refusalOf({})).toMatch("storage: is required");
   await kube.patch("StatefulSet", "db", { metadata: { finalizers: ["example.com/hold"] } }, set.namespace);
@@ -237,5 +240,31 @@ scenario(
     await step(stack, program, { volumes: "create" }, () => set.settled());
     expect((await set.get()).spec).toMatchObject({ replicas: 2, persistentVolumeClaimRetentionPolicy });
     expect(await set.capacities()).toEqual({ "data-db-0": "2Gi", "data-db-1": "2Gi" });
+  },
+);
+
+scenario(
+  "after a change to the template alone, the owner's apply of the same succeeds",
+  { replicas: 1 },
+  async (set, stack) => {
+    const className = await createFolderClass();
+    const manifest = (storageClassName: string, labels: object) => {
+      const whole = set.manifest({ data: "1Gi" });
+      const [{ metadata, spec }] = whole.spec.volumeClaimTemplates;
+      const volumeClaimTemplates = [{ metadata: { ...metadata, labels }, spec: { ...spec, storageClassName } }];
+      return { ...whole, spec: { ...whole.spec, volumeClaimTemplates } };
+    };
+    const [{ spec }] = set.manifest({ data: "1Gi" }).spec.volumeClaimTemplates;
+    const metadata = { name: "data-db-0", namespace: set.namespace };
+    await kube.create("PersistentVolumeClaim", { metadata, spec: { ...spec, storageClassName: className } });
+    await set.apply(manifest(set.className, { chart: "1", old: "yes" }));
+    const before = await set.identity();
+
+    const settings = { storageClassName: { data: className }, labels: { data: { chart: "2", "old-": "" } } };
+    await step(stack, set.program(undefined, settings), { volumes: "create" }, () => set.settled());
+    const { generation } = (await set.get()).metadata;
+    await set.apply(manifest(className, { chart: "2" }));
+    expect([await set.identity(), (await set.get()).metadata.generation]).toEqual([before, generation]);
+    expect((await set.claims())[0].metadata.labels).toEqual({ chart: "2" });
   },
 );

@@ -2,6 +2,7 @@
 import fc from "fast-check";
 import { bytesOf, requestOf } from "../../dev/csi/claims";
 import type { Request } from "../../provider/kube/transport";
+import { attempt } from "../model/admission";
 import { isReady } from "../model/controllers";
 import { FIRST_SIZE, ModelWorkload, NAMESPACE, type Settings, type Shape } from "../model/workload";
 import type { Result } from "../support/description";
@@ -19,6 +20,21 @@ function deleting({ server }: ModelWorkload, isChosen: (pod: any) => boolean) {
   for (const { metadata } of server.list("Pod").filter(isChosen)) server.delete("Pod", metadata.name, NAMESPACE);
 }
 
+/** The answer is a gateway's page, which the provider does not retry. */
+function failNextRequest({ cluster: { transport } }: ModelWorkload) {
+  const { send } = transport;
+  transport.send = async () => {
+    transport.send = send;
+    return { status: 404, text: "<html>", warnings: [] };
+  };
+}
+
+function growClaims({ server, claims }: ModelWorkload) {
+  const patch = { spec: { resources: { requests: { storage: "7Gi" } } } };
+  for (const { metadata } of claims)
+    attempt(() => server.patch("PersistentVolumeClaim", metadata.name, NAMESPACE, patch, { manager: "resizer" }));
+}
+
 /** What can happen after a write of the provider. A fault lasts until the command has ended. */
 const EVENTS = {
   kill: () => true,
@@ -29,6 +45,8 @@ const EVENTS = {
   "last pass stalls": ({ writers }) => void Object.assign(writers, { copyStallsAt: "finishing" }),
   "copy deleted": (workload) => deleting(workload, (pod) => !workload.pods.includes(pod)),
   "pods deleted": (workload) => deleting(workload, (pod) => workload.pods.includes(pod)),
+  "request fails": failNextRequest,
+  "claims grow": growClaims,
   "scale up": scale(1),
   "scale down": scale(-1),
 } satisfies Record<string, (workload: ModelWorkload) => unknown>;
@@ -132,7 +150,7 @@ export class Play {
     this.hasOwner = false;
     for (const kind of ["ResourceQuota", "PodDisruptionBudget"])
       for (const object of workload.server.list(kind)) workload.server.remove(object);
-    const larger = { storage: "6Gi", allowVolumeMigration: true };
+    const larger = { storage: "8Gi", allowVolumeMigration: true };
     const edit = workload.shape.accessMode === "ReadWriteOncePod" ? larger : { allowVolumeMigration: true };
     const last = await this.play({ edit, command: "up --refresh", events: [] });
     hold("The last update succeeds.", last.ok ? [] : [last.errors()]);
@@ -166,7 +184,9 @@ export class Play {
       for (const name of due) happened.add(name);
       return due.map((name) => EVENTS[name](workload)).includes(true);
     };
+    const { send } = cluster.transport;
     const result = await workload.upWhile(settings, afterWrite, options);
+    cluster.transport.send = send;
     Object.assign(writers, { isCutOff: false, copyFailsAt: undefined, copyStallsAt: undefined });
     cluster.settle();
 
@@ -195,14 +215,17 @@ export class Play {
       !((workload.restores || hadNoOwner) && RACED.test(errors))
     )
       hold("Only a fault or a refusal fails a command.", [errors]);
-    if (/TypeError|Cannot read|endless loop|Going back failed/.test(errors) && !happened.has("dead node"))
+    // The way back needs the node, and can meet a fault of its own.
+    const mayBeStuck = happened.has("dead node") || /Going back failed too.*HTTP 404/.test(errors);
+    if (/TypeError|Cannot read|endless loop/.test(errors) || (/Going back failed/.test(errors) && !mayBeStuck))
       hold("A failure is survived.", [errors]);
     if (this.isUnrecorded) return result;
-    if (!(happened.has("dead node") && /Going back failed/.test(errors)))
+    if (!(mayBeStuck && /Going back failed/.test(errors)))
       hold("The workload runs after a command that was not killed.", workload.outages);
     if (!result.ok) return result;
     hold("Nothing of a move is left.", workload.leftovers);
-    if (settings && !happened.has("scale up")) await this.checkSuccess(settings, result, options.refresh, before);
+    if (settings && !happened.has("scale up") && !happened.has("claims grow"))
+      await this.checkSuccess(settings, result, options.refresh, before);
     return result;
   }
 

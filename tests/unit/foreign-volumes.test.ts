@@ -292,3 +292,19 @@ test("under an operator, a first size below that of claims which others have gro
   workload.cluster.settle();
   expect([(await workload.up({ storage: "5Gi" })).errors(), workload.disks]).toEqual(["", ["old 9Gi"]]);
 });
+
+test("a size that the owner has lowered in the template first still shrinks the claims after a refresh", async () => {
+  const workload = await managed({ kind: "StatefulSet" });
+  const [template] = workload.owner.spec.volumeClaimTemplates;
+  const smaller = { ...template, spec: { ...template.spec, resources: { requests: { storage: "2Gi" } } } };
+  workload.server.update(workload.owner, { spec: { volumeClaimTemplates: [smaller] } });
+  await succeed(workload, SMALLER, { refresh: true });
+  expect(workload.disks).toEqual(["old 2Gi"]);
+});
+
+test("taking the flag away after a kill brings the workload back, and then names the flag", async () => {
+  const workload = await managed({ kind: "Deployment" });
+  expect((await workload.upWhile(TO_NEW, isEviction)).errors()).toBe(KILLED);
+  expect((await workload.up({ storageClassName: "new" })).errors()).toMatch("set allowVolumeMigration: true");
+  workload.expectSettled(AS_IT_IS);
+});

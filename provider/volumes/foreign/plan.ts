@@ -160,7 +160,7 @@ function leastSize({ applied }: Goal, volumes: Volumes): bigint | undefined {
   return [templateSize, largest < before ? largest : before].sort(ascending).at(-1);
 }
 
-function checkChange(goal: Goal, volumes: Volumes): Finding[] {
+export function checkChange(goal: Goal, volumes: Volumes): Finding[] {
   const { asked, claims, moving } = volumes;
   const etcds = namesOf(claims.filter(tokenOn));
   if (etcds.length > 0 && volumes.key === undefined)

@@ -37,8 +37,11 @@ function readMap(declared: Json | undefined, maps: readonly (StringMap | undefin
   return Object.fromEntries(entries);
 }
 
-function bySize(a: Claim, b: Claim): number {
-  return Number(requestOf(a.spec) - requestOf(b.spec));
+/** The claims and the template that are below the asked size, the smallest first. */
+function smallIn({ asked, bound, moving, template }: Volumes): Claim[] {
+  return [...tooSmall([...moving, ...bound], asked), ...(template ? [template] : [])]
+    .filter(({ spec }) => requestOf(spec) < requestOf(asked))
+    .sort((a, b) => Number(requestOf(a.spec) - requestOf(b.spec)));
 }
 
 /** The settings in which a claim or the template differs. The smallest gives the size, and a larger one is no drift. */
@@ -46,10 +49,6 @@ function differencesIn(values: Values, volumes: Volumes): [Setting, Json | undef
   const { asked, claims, bound, moving, template } = volumes;
   const own = template ? [template] : [];
   const settled: Claim[] = [...moving, ...bound, ...own];
-  const small = [...tooSmall([...moving, ...bound], asked), ...own].filter(
-    ({ spec }) => requestOf(spec) < requestOf(asked),
-  );
-  const smallest = small.sort(bySize).slice(0, 1);
   const maps = (["labels", "annotations"] as const).map((part): [Setting, Json] => [
     part,
     readMap(
@@ -63,7 +62,7 @@ function differencesIn(values: Values, volumes: Volumes): [Setting, Json | undef
     read: (claim: Claim) => Json | undefined,
   ): [Setting, Json | undefined][] => among.slice(0, 1).map((claim) => [setting, read(claim)]);
   return [
-    ...first("storage", smallest, ({ spec }) => sizeOf(spec)),
+    ...first("storage", smallIn(volumes), ({ spec }) => sizeOf(spec)),
     ...first(
       "storageClassName",
       settled.filter((claim) => hasOtherClass(claim, asked)),
@@ -79,14 +78,13 @@ function differencesIn(values: Values, volumes: Volumes): [Setting, Json | undef
 }
 
 /**
- * A refresh reads the smallest claim's size. In the middle of a shrink that is the program's new size, which would
+ * A refresh reads the smallest size that it finds. In the middle of a shrink that is the program's new size, which would
  * then look applied, so the larger claims count as having yet to shrink to it.
  */
 function asRefreshed({ intent }: Goal, volumes: Volumes): Volumes {
-  const { asked, bound, moving } = volumes;
-  const [smallest] = tooSmall([...moving, ...bound], asked).sort(bySize);
+  const [smallest] = smallIn(volumes);
   if (intent !== "refresh" || !smallest) return volumes;
-  return { ...volumes, asked: withSize(asked, sizeOf(smallest.spec)), shrinks: true };
+  return { ...volumes, asked: withSize(volumes.asked, sizeOf(smallest.spec)), shrinks: true };
 }
 
 /** The settings in which the claims also differ from what was `read`. That may be just what the program now asks for. */
@@ -122,7 +120,7 @@ export function readClaims(
   const incomplete = [
     ...unfinished,
     ...live.moves.open.map(({ name }) => `the move of ${name} has not ended`),
-    ...shrinking.map((one) => `${listed(namesOf(largeIn(one)))} has yet to shrink to ${sizeOf(one.asked)}`),
+    ...shrinking.map((one) => `${listed(namesOf(largeIn(one)))} is larger than ${sizeOf(one.asked)}`),
     ...(goal.intent === "refresh" ? volumes.flatMap((one) => unevenIn(goal, values, one)) : []),
     ...summarise(awaited),
   ];

@@ -16,7 +16,7 @@ import { howToFree } from "../move/record";
 import { resizing } from "../resize";
 import { type ClaimsLive, metadataFor, type Volumes } from "./declared";
 import { awaitedChanges, explainOpenGrowths } from "./growth";
-import type { ClaimsPlan } from "./plan";
+import { type ClaimsPlan, checkChange } from "./plan";
 
 export function labelling(volumes: Volumes): Write[] {
   return volumes.claims.flatMap((claim) => patching(CLAIMS, claim, metadataPatch(claim, metadataFor(volumes, claim))));
@@ -39,6 +39,9 @@ export function changeClaims(
 
 export function conclude(goal: Goal, live: ClaimsLive, volumes: readonly Volumes[]): Next {
   const unmoved = namesOf(volumes.flatMap(({ moving }) => moving));
+  // The plan could not refuse a claim that an interrupted move had taken away.
+  const refusals = unmoved.length > 0 ? volumes.flatMap((one) => checkChange(goal, one)) : [];
+  if (refusals.length > 0) return fail(refusals.map(({ text }) => text).join("\n"));
   if (unmoved.length > 0)
     return fail(
       `${goal.label}: ${listed(unmoved)} has yet to move, because this update did not find it as it is now. If its owner has created it meanwhile, give that the new settings first. Then run again.`,
