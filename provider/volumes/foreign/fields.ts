@@ -55,21 +55,18 @@ export const MOVE_FIELDS: readonly Field<"allowVolumeMigration" | "copyPod.image
       shape: boolean,
       effect: "none",
       consequence: "With it, another class or a smaller size moves the data. Without it, such a change is refused.",
-      inputOnly: true,
     },
     {
       path: "copyPod.image",
       shape: text(),
       effect: "none",
       consequence: `The image of the pod that copies. Without it, that is \`${COPY_IMAGE}\`.`,
-      inputOnly: true,
     },
     {
       path: "copyPod.resources",
       shape: object({ requests: map(quantity()), limits: map(quantity()) }),
       effect: "none",
       consequence: "The requests and limits of the pod that copies.",
-      inputOnly: true,
     },
     CLUSTER_FIELD,
   ];
