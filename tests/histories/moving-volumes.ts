@@ -221,12 +221,22 @@ export class Play {
       hold("A failure is survived.", [errors]);
     if (this.isUnrecorded) return result;
     if (!(mayBeStuck && /Going back failed/.test(errors)))
-      hold("The workload runs after a command that was not killed.", workload.outages);
+      hold("The workload runs after a command that was not killed.", this.outages(result));
     if (!result.ok) return result;
     hold("Nothing of a move is left.", workload.leftovers);
     if (settings && !happened.has("scale up") && !happened.has("claims grow"))
       await this.checkSuccess(settings, result, options.refresh, before);
     return result;
+  }
+
+  /** A copy that outlasts a timeout keeps its share of a quota, which a replica that has never run may then lack. */
+  private outages({ ok }: Result) {
+    const { outages, server, pods, claims, writers, shape } = this.workload;
+    const isOverQuota = server.list("Event").some(({ message }) => message.includes("exceeded quota"));
+    const hasRun = (ordinal: number) =>
+      claims.some(({ metadata, spec }) => metadata.name.endsWith(`-${ordinal}`) && writers.served.has(spec.volumeName));
+    const lacksOnlyNew = shape.kind === "StatefulSet" && pods.every(isReady) && !hasRun(pods.length);
+    return !ok && isOverQuota && lacksOnlyNew ? outages.filter((text) => !text.endsWith("pods are Ready.")) : outages;
   }
 
   /** An owner that asks for more than the old volume has may get an empty one, so this one never does. */
