@@ -150,6 +150,7 @@ export class Play {
     this.hasOwner = false;
     for (const kind of ["ResourceQuota", "PodDisruptionBudget"])
       for (const object of workload.server.list(kind)) workload.server.remove(object);
+    workload.cluster.settle();
     const larger = { storage: "8Gi", allowVolumeMigration: true };
     const edit = workload.shape.accessMode === "ReadWriteOncePod" ? larger : { allowVolumeMigration: true };
     const last = await this.play({ edit, command: "up --refresh", events: [] });
