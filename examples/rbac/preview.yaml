@@ -1,4 +1,4 @@
-# What `pulumi preview`, `pulumi refresh`, `kube-storage import` and `kube-storage doctor` need. Read-only.
+# What `pulumi preview`, `pulumi refresh`, and the commands `import`, `usage` and `doctor` need. Read-only.
 # It opens no Secret, log or port-forward, so certificates and etcd's alarms are not checked.
 # Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1

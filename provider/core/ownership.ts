@@ -10,7 +10,7 @@ import { type Finding, warning } from "./plan";
 export const MARK_PREFIX = "pulumi-kube-storage/";
 const STACK_MARK = `${MARK_PREFIX}stack`;
 const BACKEND_MARK = `${MARK_PREFIX}backend`;
-const RESOURCE_MARK = `${MARK_PREFIX}resource`;
+export const RESOURCE_MARK = `${MARK_PREFIX}resource`;
 const TOKEN_MARK = `${MARK_PREFIX}token`;
 export const REPLACEMENT_MARK = `${MARK_PREFIX}replacement`;
 

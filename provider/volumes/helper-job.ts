@@ -23,8 +23,8 @@ import {
 import { containerStatusesOf, exitMessage } from "../kube/pods";
 import { parseJson, type StringMap } from "../util/json";
 
-/** On a Job and on the ConfigMap: the operation that made it. What an earlier one has shown may be out of date. */
-const RUN_MARK = `${MARK_PREFIX}run`;
+/** On a helper and on the ConfigMap: the operation that made it. What an earlier one has shown may be out of date. */
+export const RUN_MARK = `${MARK_PREFIX}run`;
 /** Kubernetes deletes a finished Job after this time, in case a killed run has left it behind. */
 const FORGET_AFTER_SECONDS = 24 * 3600;
 

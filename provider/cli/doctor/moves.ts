@@ -1,7 +1,7 @@
 // What is said of a move that has not ended, and what must not be said beside it.
 
 import { idOf } from "../../core/common-fields";
-import { MARK_PREFIX, stackOn } from "../../core/ownership";
+import { RESOURCE_MARK, stackOn } from "../../core/ownership";
 import { CLAIMS, PODS, STATEFUL_SETS, VOLUMES } from "../../kube/objects";
 import { quoted } from "../../util/wording";
 import { isOfMove } from "../../volumes/move/record";
@@ -22,7 +22,7 @@ export function moveFindings(moves: ReadonlyMap<string, OpenMove>): Finding[] {
 }
 
 function whoMoves({ marked }: OpenMove): string {
-  const resource = marked?.metadata.annotations?.[`${MARK_PREFIX}resource`];
+  const resource = marked?.metadata.annotations?.[RESOURCE_MARK];
   if (!marked || !resource) return "A StatefulSetVolumes or ClaimVolumes whose marks could not be read";
   return `The resource ${resource} of the stack ${quoted(stackOn(marked) ?? "")}`;
 }

@@ -6,7 +6,7 @@ import type { Marked } from "../../core/ownership";
 import type { Pod, Volume } from "../../kube/objects";
 import { getAt } from "../../util/path";
 import { isBlocking } from "../../volumes/move/live";
-import { CLAIM_MARK, isOfMove, MOVE_FINALIZER, type MoveRecord, recordOn } from "../../volumes/move/record";
+import { CLAIM_MARK, isHeldByMove, isOfMove, type MoveRecord, recordOn } from "../../volumes/move/record";
 import { isUsurped } from "../../volumes/move/swap";
 import { claimsOfPod } from "./cluster-state";
 import type { StorageState } from "./storage-state";
@@ -20,10 +20,6 @@ export interface OpenMove {
   stage: "open" | "fenced" | "usurped";
   /** The volume that has the record. */
   oldVolume?: Volume;
-}
-
-export function isHeldByMove({ metadata }: KubeObject): boolean {
-  return metadata.finalizers?.includes(MOVE_FINALIZER) ?? false;
 }
 
 /** A volume that has lost the label is one whose move the user has given up. */

@@ -3,20 +3,19 @@
 import { companionOwner } from "../../core/companion";
 import type { Goal } from "../../core/goal";
 import type { Metadata } from "../../core/objects";
-import { MARK_PREFIX, withMarks } from "../../core/ownership";
+import { withMarks } from "../../core/ownership";
 import type { Claim, ClaimSpec, Container, Pod, PodSpec, PodTemplate } from "../../kube/objects";
 import { filterEntries, type StringMap, toJson } from "../../util/json";
 import { getAt } from "../../util/path";
 import { requestOf, sizeOf, withClass, withSize } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
+import { RUN_MARK } from "../helper-job";
 import { helperPod } from "../helper-pod";
 import { CONTAINER, PARTS } from "./live";
 import { CLAIM_MARK, MOVE_LABEL, type MoveRecord, moveIdOf } from "./record";
 import { COPY_SCRIPT } from "./script";
 
 export const COPY_IMAGE = "instrumentisto/rsync-ssh:alpine3.23-r3";
-/** On a pod: the operation that made it. Only its failure is that operation's own. */
-export const RUN_MARK = `${MARK_PREFIX}run`;
 
 const SELECTED_NODE = "volume.kubernetes.io/selected-node";
 /** What Kubernetes notes on a claim about its volume. */

@@ -13,9 +13,10 @@ import { CLAIMS, type Claim, type ClaimSpec } from "../../kube/objects";
 import { isReady } from "../../kube/pods";
 import { isBound, requestOf } from "../claims";
 import { ATTRIBUTES_CLASS } from "../fields";
+import { RUN_MARK } from "../helper-job";
 import { fence, finishCopy, type Leg, prepare } from "./copy";
 import { isBlocking, isFenced, type Move, type MoveOrder, type Moves, originalOf, volumeInUse } from "./live";
-import { admitsOnePod, RUN_MARK } from "./manifests";
+import { admitsOnePod } from "./manifests";
 import type { MovePlan } from "./plan";
 import { moveIdOf } from "./record";
 import {

@@ -2,7 +2,7 @@
 
 import type { Goal } from "../../core/goal";
 import { controllerOf, named, namesOf } from "../../core/objects";
-import { MARK_PREFIX, stackOn } from "../../core/ownership";
+import { RESOURCE_MARK, stackOn } from "../../core/ownership";
 import { type Finding, info, type Permission, type Plan, refusal, warning } from "../../core/plan";
 import type { DryRun } from "../../core/step";
 import { CLAIMS, type Claim, type ClaimSpec, PODS, type Pod, type SpecObject, type Volume } from "../../kube/objects";
@@ -104,7 +104,7 @@ function checkClaim(goal: Goal, moves: Moves, order: MoveOrder, claim: Claim, st
   const refuse = (why: string): Finding[] => [refusal(`${goal.label} cannot move ${name}: ${why}`)];
   const other = moves.others.get(name);
   if (other) {
-    const resource = other.metadata.annotations?.[`${MARK_PREFIX}resource`];
+    const resource = other.metadata.annotations?.[RESOURCE_MARK];
     return refuse(
       `${resource} of the stack ${quoted(stackOn(other) ?? "")} has begun to move it. Run that stack's update first, with a resource of that name.`,
     );

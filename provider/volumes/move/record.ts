@@ -44,6 +44,10 @@ export function isOfMove({ metadata }: KubeObject): boolean {
   return metadata.labels?.[MOVE_LABEL] !== undefined;
 }
 
+export function isHeldByMove({ metadata }: KubeObject): boolean {
+  return metadata.finalizers?.includes(MOVE_FINALIZER) ?? false;
+}
+
 export function isKept({ metadata, status }: Volume): boolean {
   return metadata.annotations?.[KEPT_MARK] !== undefined && status?.phase === "Released";
 }

@@ -8,7 +8,7 @@ import { containerStatusesOf, hasEnded, isReady, mounts } from "../../kube/pods"
 import { listed, someOf } from "../../util/wording";
 import { isBlocking, type Move, type MoveOrder, type Moves } from "./live";
 import type { Model } from "./manifests";
-import { MOVE_FINALIZER } from "./record";
+import { isHeldByMove, MOVE_FINALIZER } from "./record";
 
 /** How long a pod may outlast its grace period before its node is taken for dead. */
 const LATE_STOP_MS = 60_000;
@@ -24,7 +24,7 @@ export function modelFor(moves: Moves, { template }: MoveOrder, claim: Claim): M
   return (
     placed.find(isReady) ??
     placed.find((pod) => !hasEnded(pod)) ??
-    placed.find(isHeld) ??
+    placed.find(isHeldByMove) ??
     template ??
     users.find((pod) => !hasEnded(pod))
   );
@@ -91,10 +91,6 @@ export function awaitTurn(moves: Moves, { replicas }: MoveOrder, claims: readonl
   return budget && wait(`waiting for the PodDisruptionBudget ${budget.metadata.name} to let ${stopping} stop`);
 }
 
-function isHeld({ metadata }: Pod): boolean {
-  return metadata.finalizers?.includes(MOVE_FINALIZER) ?? false;
-}
-
 /** The kubelet ends a pod's grace period once its containers are gone. So does a forced delete, before they are. */
 function mayWrite(pod: Pod, claim: Claim): boolean {
   const { creationTimestamp = "", deletionGracePeriodSeconds } = pod.metadata;
@@ -116,7 +112,7 @@ export function stopWriters(moves: Moves, claim: Claim): Next | undefined {
     .filter((pod) => isStanding(pod) && !whyUnstoppable(pod))
     .flatMap((pod): Write[] => {
       const finalizers = [...(pod.metadata.finalizers ?? []), MOVE_FINALIZER];
-      return isHeld(pod)
+      return isHeldByMove(pod)
         ? [{ verb: "evict", type: PODS, live: pod }]
         : patching(PODS, pod, { metadata: { finalizers } });
     });
@@ -129,7 +125,7 @@ export function releasingPods({ pods, open }: Moves, blocking = open.filter(isBl
   const uses = (pod: Pod, among: readonly Move[]): boolean =>
     among.some(({ name }) => mounts(pod, { metadata: { name } }));
   return pods
-    .filter((pod) => isHeld(pod) && uses(pod, open) && !uses(pod, blocking))
+    .filter((pod) => isHeldByMove(pod) && uses(pod, open) && !uses(pod, blocking))
     .flatMap((pod) => {
       const finalizers = pod.metadata.finalizers?.filter((name) => name !== MOVE_FINALIZER);
       return patching(PODS, pod, { metadata: { finalizers } });
