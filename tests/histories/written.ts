@@ -125,6 +125,16 @@ export const RARE: History[] = [
   ),
   // A new etcd has TLS without the argument, and keeps what it has when the argument is taken away.
   history("EtcdLockserver", [single, edit("tls", null)], up(edit("tls", false)), up(edit("tls", null))),
+  // A single member starts on the claim that was made in a lost one's place, and a restore then deletes that.
+  history(
+    "EtcdLockserver",
+    [single, consent, edit("waitForReady", false)],
+    {
+      changes: [drift("delete claim"), edit("restoreFrom", archived("monday.db"))],
+      command: { move: "up", replace: true },
+    },
+    { changes: [], command: { move: "up", refresh: true } },
+  ),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],

@@ -12,14 +12,14 @@ function valuesOf(settings: object) {
   return values;
 }
 
-function impactOf(before: object, after: object) {
+function impactOf(before: object, after: object, facts = {}, replaces = false) {
   const [values, wanted] = [valuesOf(before), valuesOf(after)];
-  const applied = { values, uid: "uid", token: "ours", declared: {} };
+  const applied = { values, uid: "uid", token: "ours", declared: {}, facts };
   return definition.impact({
     applied,
     wanted,
     changes: changesBetween(definition.table, values, wanted),
-    replaces: false,
+    replaces,
   });
 }
 
@@ -41,6 +41,25 @@ test.each([
   [{}, keeping(1)],
 ])("a backup that goes from %j to %j loses no snapshot", (before, after) => {
   expect(impactOf(before, after).dataLoss).toBeUndefined();
+});
+
+const DELETE = { volumeRetention: "Delete" };
+const RESTORE = { restoreFrom: { claimName: "snapshots", file: "monday.db" } };
+
+test.each<[string, object, object, boolean, string, RegExp]>([
+  ["a restore with consent", {}, { ...DELETE, ...RESTORE }, true, "deletion", /by now are deleted, with whatever/],
+  ["a restore without consent", {}, RESTORE, true, "lost", /restores it from a snapshot\.$/],
+  ["a forced replace", DELETE, DELETE, true, "lost", /accepts an empty etcd\.$/],
+  ["fewer members", { ...DELETE, replicas: 3 }, { ...DELETE, replicas: 1 }, false, "deletion", /removed members/],
+  ["a new consent", {}, DELETE, false, "lost", /deletes nothing yet/],
+  ["a move", {}, { size: "1Gi", allowVolumeMigration: true }, false, "lost", /claims? .*replaced/],
+])("a loss in state does not hide %s", (_edit, before, after, replaces, kind, note) => {
+  const { dataLoss, notes } = impactOf(before, after, { lost: true }, replaces);
+  expect([dataLoss, notes[0], notes.join()]).toEqual([
+    kind,
+    expect.stringMatching(/^It has lost all of its volumes/),
+    expect.stringMatching(note),
+  ]);
 });
 
 const [TLS, POLICY] = [{ tls: {} }, { createNetworkPolicy: true }];

@@ -16,6 +16,8 @@ const VOLUMES_GO = "Its volumes are deleted, with all of etcd's data.";
 
 const RESTORES = "Its volumes are deleted, and the snapshot takes the place of all of etcd's data.";
 
+const RESTORES_AFTER_LOSS = "The claims that it has by now are deleted, with whatever was written to them.";
+
 export const deletion = (note: string): Impact => ({ dataLoss: "deletion", notes: [note] });
 
 interface ChangeImpact extends Impact {
@@ -39,10 +41,25 @@ export function impactOf(kind: EtcdKind, edit: Edit): Impact {
   }
   const data = planData(kind, edit);
   const { takesAllData, ...impact } = ofChange(kind, data, applied, wanted, edit);
-  const notes = [...impact.notes, ...describeMembers(kind, wanted, edit)];
-  if (factsOf(applied).lost || takesAllData || data.replaced.length === 0) return { ...impact, notes };
-  const replacedClaims = [...data.replaced, ...(data.temporary ? [data.temporary] : [])];
-  return { ...impact, replacedClaims, notes: [...notes, describeReplaced(data, applied)] };
+  const { lost } = factsOf(applied);
+  const replacesClaims = !takesAllData && !(lost && edit.replaces) && data.replaced.length > 0;
+  // A loss hides nothing else, since members may have served on new claims or got their disks back by the update.
+  return {
+    dataLoss: lost && impact.dataLoss !== "deletion" ? "lost" : impact.dataLoss,
+    replacedClaims: replacesClaims ? data.replaced.concat(data.temporary ?? []) : undefined,
+    notes: [
+      ...(lost ? [describeLoss(wanted, edit)] : []),
+      ...impact.notes,
+      ...describeMembers(kind, wanted, edit),
+      ...(replacesClaims ? [describeReplaced(data, applied)] : []),
+    ],
+  };
+}
+
+function describeLoss({ restoreFrom }: Values, { replaces }: Edit): string {
+  const replacing = restoreFrom === undefined ? "accepts an empty etcd" : "restores it from a snapshot";
+  const outcome = replaces ? `This replace ${replacing}.` : "The update fails until that is confirmed with --replace.";
+  return `It has lost all of its volumes, so its data is gone, unless you bind retained disks again. ${outcome}`;
 }
 
 function describeReplaced({ replaced, temporary, hasConsent }: DataPlan, applied: Applied): string {
@@ -82,26 +99,16 @@ function ofChange(
   wanted: Values,
   { changes, replaces }: Edit,
 ): ChangeImpact {
+  const { lost } = factsOf(applied);
   // Without consent a restore is refused, unless the claims turn out to be empty. The report assumes the worst.
-  if (withEffect(changes, "restore").length > 0 && !factsOf(applied).lost)
-    return { ...deletion(RESTORES), takesAllData: true };
+  if (withEffect(changes, "restore").length > 0 && (!lost || data.losesAll))
+    return { ...deletion(lost ? RESTORES_AFTER_LOSS : RESTORES), takesAllData: true };
   if (replaces && data.losesAll === "discard") return { ...deletion(VOLUMES_GO), takesAllData: true };
   // A size that is not known yet plans an update, but can turn into a replace during `up`.
   if (data.hasConsent && !data.migrates && withEffect(changes, "grow").some((change) => change.unknown))
     return deletion("If the size turns out smaller, its volumes are deleted, with all of etcd's data.");
   if (data.hasConsent && replaces && changes.some(({ field }) => field.path === "cluster")) {
     return deletion("If cluster now leads to another cluster, the volumes in the old one may be deleted.");
-  }
-  if (factsOf(applied).lost) {
-    const replacing =
-      wanted.restoreFrom === undefined
-        ? "This replace accepts an empty etcd."
-        : "This replace restores it from a snapshot.";
-    const outcome = replaces ? replacing : "The update fails until that is confirmed with --replace.";
-    return {
-      dataLoss: "lost",
-      notes: [`It has lost all of its volumes, so its data is gone, unless you bind retained disks again. ${outcome}`],
-    };
   }
   const isUndecided = hasUnknown(kind.table.derived?.claimNames?.(wanted));
   if (isUndecided && data.hasConsent && withEffect(changes, "patch").length > 0) {
@@ -113,10 +120,11 @@ function ofChange(
   // The report cannot read a retention that is secret, so it assumes that any change to it sets "Delete".
   const changesRetention = changes.some(({ path }) => path === "volumeRetention");
   if (consents(wanted) && (!consents(applied.values) || changesRetention)) return givesConsent();
-  if (replaces && wanted.restoreFrom !== undefined) {
+  if (lost || !replaces) return { notes: [] };
+  if (wanted.restoreFrom !== undefined) {
     return { notes: ["It keeps its volumes. If they are gone, it starts from the snapshot in restoreFrom."] };
   }
-  return { notes: replaces && claimNamesOf(kind, wanted).length > 0 ? ["It keeps its volumes."] : [] };
+  return { notes: claimNamesOf(kind, wanted).length > 0 ? ["It keeps its volumes."] : [] };
 }
 
 function describeMembers(kind: EtcdKind, wanted: Values, { applied, replaces }: Edit): string[] {
