@@ -1,8 +1,9 @@
 // The etcd-io operator's pods have no probe, so an empty member is Ready from each start until its crash.
-import { findLoss } from "../../provider/etcd/shared/loss";
+import { lossOf } from "../../provider/etcd/shared/loss";
 
 const NOW = Date.parse("2030-01-01T00:00:00Z");
 const STORED = { "data-0": "old-0", "data-1": "old-1", "data-2": "old-2" };
+const GOAL: any = { applied: { facts: { claims: STORED } } };
 
 interface Situation {
   /** For how many seconds the member with the new claim has run. */
@@ -38,7 +39,7 @@ test.each<[string, Situation]>([
   ["runs and does not vote", { age: 60, voters: [0, 2] }],
   ["has just started in an etcd that does not answer", { age: 1, voters: [] }],
 ])("a member without a probe is still lost if it %s", (_, situation) => {
-  expect(findLoss(afterLoss(situation), STORED)).toEqual({ members: ["store-1"], total: false, claims: STORED });
+  expect(lossOf(GOAL, afterLoss(situation))).toEqual({ members: ["store-1"], total: false, claims: STORED });
 });
 
 test.each<[string, Situation]>([
@@ -48,5 +49,5 @@ test.each<[string, Situation]>([
   ["passes a probe", { age: 1, hasProbe: true }],
 ])("a member with a new claim has rejoined if it %s", (_, situation) => {
   const claims = { ...STORED, "data-1": "new-1" };
-  expect(findLoss(afterLoss(situation), STORED)).toEqual({ members: [], total: false, claims });
+  expect(lossOf(GOAL, afterLoss(situation))).toEqual({ members: [], total: false, claims });
 });

@@ -31,7 +31,7 @@ function outcomeOf({ findings, discards, restore }: ReturnType<typeof decide>) {
   const refusal = refusalIn(findings);
   if (refusal) return refusal;
   if (!restore) return discards ? "discard" : "keep";
-  if (!discards) return restore.resumes ? "resume" : "restore without a discard";
+  if (!discards) return "resume";
   return restore.replacesData ? "restore over data" : "restore";
 }
 

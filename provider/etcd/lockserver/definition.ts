@@ -4,7 +4,6 @@ import type { ResourceDefinition } from "../../core/definition";
 import type { Goal } from "../../core/goal";
 import type { ClusterReader } from "../../core/reader";
 import { ADMISSION_POLICIES, CONFIG_MAPS, CRON_JOBS, STATEFUL_SETS } from "../../kube/objects";
-import { explainAdmission } from "../shared/admission";
 import { findCauses } from "../shared/causes";
 import { commonParts } from "../shared/definition";
 import { observeMembers, observeVolumes, withDisksAndHealth } from "../shared/observe";
@@ -23,8 +22,8 @@ import { POD_READER } from "./pods/wanted";
 import { readLockserver } from "./read";
 
 export const lockserver: ResourceDefinition<Lockserver, Surroundings, LockserverPlan> = {
-  ...commonParts<Lockserver>(LOCKSERVER),
-  impact: (edit) => lockserverImpact(LOCKSERVER, edit),
+  ...commonParts(LOCKSERVER, POD_READER),
+  impact: lockserverImpact,
   observe,
   async observeSurroundings(cluster, goal, live) {
     const { api, shared } = cluster;
@@ -42,7 +41,6 @@ export const lockserver: ResourceDefinition<Lockserver, Surroundings, Lockserver
   next: nextStep,
   read: readLockserver,
   explainWait: (cluster, goal, live) => findCauses(cluster, goal, live, live.helpers.pods),
-  explainAdmission: (goal, live) => explainAdmission(POD_READER, goal, live),
   cleanUp,
 };
 

@@ -3,7 +3,7 @@ import type { Fault } from "../../core/fault";
 import type { Field, FieldTable, PathOf, Values } from "../../core/field";
 import { dnsSubdomain } from "../../core/names";
 import { boolean, explained, integer, list, oneOf, refined, type Shape, structure, text } from "../../core/shape";
-import { STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
+import { BUDGETS, NETWORK_POLICIES, SERVICES, STATEFUL_SETS, type StatefulSet } from "../../kube/objects";
 import { keysOf, member, UNKNOWN } from "../../util/json";
 import { childPath } from "../../util/path";
 import { bytesOf } from "../../util/quantity";
@@ -137,7 +137,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
   retention: RETENTION,
   upgraders: { 1: fromFormat1, 2: fromFormat2, 3: fromFormat3 },
   derived: {
-    ...etcdOutputs("-client", (values) => layoutOf(values).members.flatMap(({ claim }) => claim ?? []), ["replicas"]),
+    ...etcdOutputs("-client", layoutOf, ["replicas"]),
     clientSecretName,
     backupClaimName,
   },
@@ -159,10 +159,10 @@ function layoutOf(values: Values): Layout {
     temporaryClaim: values.replicas === 1 ? memberAt(values, 1).claim : undefined,
     labels: selectorOf(name),
     companions: [
-      { toggle: "createPeerService", kind: "Service", name: `${name}-peer` },
-      { toggle: "createClientService", kind: "Service", name: `${name}-client` },
-      { toggle: "createPDB", kind: "PodDisruptionBudget", name },
-      { toggle: "createNetworkPolicy", kind: "NetworkPolicy", name },
+      { toggle: "createPeerService", type: SERVICES, name: `${name}-peer` },
+      { toggle: "createClientService", type: SERVICES, name: `${name}-client` },
+      { toggle: "createPDB", type: BUDGETS, name },
+      { toggle: "createNetworkPolicy", type: NETWORK_POLICIES, name },
     ],
   };
 }

@@ -4,18 +4,17 @@ import { type Change, movesObject } from "../../core/changes";
 import type { Edit, Impact } from "../../core/impact";
 import { member } from "../../util/json";
 import { count } from "../../util/wording";
-import { consequencesOf } from "../shared/consequences";
 import { planData } from "../shared/data-plan";
 import { consentsForSnapshots } from "../shared/fields";
 import { deletion, impactOf } from "../shared/impact";
-import type { EtcdKind } from "../shared/kind";
+import { LOCKSERVER } from "./fields";
 import { whoCanNowConnect, whyClientsFail } from "./tls/clients";
 
 const SEVERITY: readonly Impact["dataLoss"][] = [undefined, "consent", "lost", "deletion"];
 
-export function lockserverImpact(kind: EtcdKind, edit: Edit): Impact {
+export function lockserverImpact(edit: Edit): Impact {
   const { applied, wanted, changes } = edit;
-  const [data, snapshots] = [impactOf(kind, edit), onSnapshots(kind, edit)];
+  const [data, snapshots] = [impactOf(LOCKSERVER, edit), onSnapshots(edit)];
   const isEdit = applied && wanted && !movesObject(changes);
   const forClients = isEdit && changes.some(({ path }) => path === "tls") && whyClientsFail(applied.values, wanted);
   const backup = applied && wanted && changes.find(({ path }) => path === "backup");
@@ -25,7 +24,7 @@ export function lockserverImpact(kind: EtcdKind, edit: Edit): Impact {
     dataLoss: SEVERITY.findLast((loss) => loss === data.dataLoss || loss === snapshots.dataLoss),
     notes: [...data.notes, ...(forClients ? [forClients] : []), ...snapshots.notes],
     // A sentence that is null there stays so, because another etcd takes this one's place.
-    consequences: { backup: backup && !backup.unknown ? ofBackup(backup) : undefined, ...consequencesOf(kind, edit) },
+    consequences: { backup: backup && !backup.unknown ? ofBackup(backup) : undefined, ...data.consequences },
   };
 }
 
@@ -37,11 +36,11 @@ function ofBackup({ before, after }: Change): string | null {
     : "The snapshots that have been saved are not moved.";
 }
 
-function onSnapshots(kind: EtcdKind, edit: Edit): Impact {
+function onSnapshots(edit: Edit): Impact {
   const { applied, wanted, changes, adopts } = edit;
   if (!wanted) {
     if (!applied?.values.backup) return { notes: [] };
-    return planData(kind, edit).losesSnapshots
+    return planData(LOCKSERVER, edit).losesSnapshots
       ? deletion("Its snapshots are deleted.")
       : { notes: ["Its snapshots are kept."] };
   }

@@ -70,11 +70,11 @@ export function nextStep(goal: Goal, live: Lockserver, plan: LockserverPlan): Ne
 
 /** It is the last phase before a discard, so that the members stop right after the snapshot. */
 function saveSnapshotFirst(goal: Goal, live: Lockserver, plan: LockserverPlan): Next | undefined {
-  const { snapshotFirst: name, discards, deletes } = plan;
-  if (!name || (discards && doomedAs("all data", deletes, live.claims).length === 0)) return undefined;
+  const { snapshotFirst: file, discards, deletes } = plan;
+  if (!file || (discards && doomedAs("all data", deletes, live.claims).length === 0)) return undefined;
   return (
-    saveSnapshot(goal, live, name, admittingJobs(goal, live)) ??
-    (discards ? stopAfterSnapshot(goal, live, name) : undefined)
+    saveSnapshot(goal, live, file, admittingJobs(goal, live)) ??
+    (discards ? stopAfterSnapshot(goal, live, file) : undefined)
   );
 }
 
@@ -83,7 +83,7 @@ function discardOldData(goal: Goal, live: Lockserver, plan: LockserverPlan): Nex
   // Only the pods can prove that the claims are empty or give a snapshot, so either is recorded before they are deleted.
   const records = {
     ...(plan.restore && !mayHaveData(live) && { [RESTORING_MARK]: FOUND_EMPTY }),
-    ...(plan.snapshotFirst && { [SAVED_MARK]: `${plan.snapshotFirst}.db` }),
+    ...(plan.snapshotFirst && { [SAVED_MARK]: plan.snapshotFirst }),
   };
   return discardData(goal, live, plan, removeComponents(goal, live, plan), records);
 }

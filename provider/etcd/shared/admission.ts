@@ -31,10 +31,6 @@ function digestFor<L extends Live>(reader: PodReader<L>, { table, values }: Goal
   return digestOf([asked, reader.podSettings(primary)]);
 }
 
-function rollsBetween<L extends Live>(reader: PodReader<L>, goal: Goal, live: L, primary: PrimaryOf<L>): Change[] {
-  return podChanges(goal.table, goal.values, reader.read(goal, live, primary));
-}
-
 /** The digest to keep in state, if the primary object is the server's result for the wanted pod settings. */
 export function admittedDigest<L extends Live>(
   reader: PodReader<L>,
@@ -47,7 +43,8 @@ export function admittedDigest<L extends Live>(
   const digest = digestFor(reader, goal, primary);
   if (digest === applied?.admitted) return digest;
   // A value that we failed to send is our own bug, and must not be mistaken for a webhook's change.
-  const wasSent = written && rollsBetween(reader, goal, live, written.sent as PrimaryOf<L>).length === 0;
+  const sent = written && reader.read(goal, live, written.sent as PrimaryOf<L>);
+  const wasSent = sent && podChanges(goal.table, goal.values, sent).length === 0;
   return wasSent && digest === digestFor(reader, goal, written.stored as PrimaryOf<L>) ? digest : undefined;
 }
 

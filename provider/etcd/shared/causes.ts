@@ -1,7 +1,6 @@
 // Why members are not ready, from claims, pods and events.
 
 import type { Goal } from "../../core/goal";
-import type { KubeObject } from "../../core/objects";
 import type { ClusterReader } from "../../core/reader";
 import type { Pod } from "../../kube/objects";
 import { exitMessage, lastExitOf, schedulerMessage } from "../../kube/pods";
@@ -17,23 +16,23 @@ export async function findCauses(
   helpers: readonly Pod[] = [],
 ): Promise<string[]> {
   const asked = askedClaim(goal, live);
-  const explained = (object: KubeObject | undefined, subject: string, state: string | undefined): Promise<string[]> =>
-    causeWithEvent(cluster, object, subject, state);
   const primaryEvent = live.primary && (await latestEvent(cluster, live.primary, "Warning"));
   const causes = await Promise.all(
     live.members.flatMap(({ name, claimName, pod, claim }) => [
-      claimName ? explained(claim, `claim ${claimName}`, claimState(claim, asked)) : [],
-      explained(pod, `pod ${name}`, podState(pod)),
+      claimName ? causeWithEvent(cluster, claim, `claim ${claimName}`, claimState(claim, asked)) : [],
+      causeWithEvent(cluster, pod, `pod ${name}`, podState(pod)),
     ]),
   );
   const own = primaryEvent ? [cluster.api.redact(`event ${primaryEvent.reason}: ${primaryEvent.message}`)] : [];
   const waiting = helpers.filter(({ status }) => status?.phase === "Pending");
-  const ofJobs = await Promise.all(waiting.map((pod) => explained(pod, `pod ${pod.metadata.name}`, podState(pod))));
+  const ofJobs = await Promise.all(
+    waiting.map((pod) => causeWithEvent(cluster, pod, `pod ${pod.metadata.name}`, podState(pod))),
+  );
   const ofSnapshots = await Promise.all(
     live.snapshotClaims.own
       .flatMap((claim) => openChanges([claim], claim.spec))
       .filter(({ stage }) => stage !== "awaitsMount")
-      .map(({ claim, state }) => explained(claim, `claim ${claim.metadata.name}`, state)),
+      .map(({ claim, state }) => causeWithEvent(cluster, claim, `claim ${claim.metadata.name}`, state)),
   );
   return [...ofJobs.flat(), ...causes.flat(), ...ofSnapshots.flat(), ...own];
 }

@@ -14,7 +14,7 @@ import { SAVED_MARK } from "./claim-state";
 import { checkConsent } from "./consent";
 import { dataPlanOf, editOf } from "./data-plan";
 import type { Live } from "./live";
-import { explainLoss, findLoss, lossOf } from "./loss";
+import { explainLoss, lossOf } from "./loss";
 import { howToRelease, isOnLostNode } from "./lost-node";
 import { adopts } from "./marks";
 import { factsOf } from "./stored";
@@ -91,8 +91,8 @@ function checkLoss(goal: Goal, live: Live, leaving: string | undefined): Finding
   const { label, intent, applied } = goal;
   const doomed = live.claims.filter(({ metadata }) => metadata.deletionTimestamp && metadata.uid !== leaving);
   if (doomed.length > 0) return [refusal(explainDoomed(goal, live, doomed))];
-  const { claims, lost } = factsOf(applied);
-  const loss = findLoss(live, claims);
+  const { lost } = factsOf(applied);
+  const loss = lossOf(goal, live);
   const text = explainLoss(goal, live, loss);
   // The report can only show a loss that is in state, so the preview fails until a refresh has recorded it.
   if (loss.total)

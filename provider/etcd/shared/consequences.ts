@@ -10,7 +10,8 @@ import { type DataPlan, planData } from "./data-plan";
 import { claimNamesOf, type EtcdKind } from "./kind";
 import { factsOf } from "./stored";
 
-interface Situation {
+/** An edit to an etcd that is in state and stays in the program. */
+export interface Situation {
   kind: EtcdKind;
   edit: Edit;
   data: DataPlan;
@@ -22,17 +23,19 @@ interface Situation {
   moves: boolean;
 }
 
-export function consequencesOf(kind: EtcdKind, edit: Edit): Impact["consequences"] {
-  const { applied, wanted, changes, replaces } = edit;
-  if (!applied || !wanted) return undefined;
+export function situationOf(kind: EtcdKind, edit: Edit, applied: Applied, wanted: Values): Situation {
+  const { changes, replaces } = edit;
   const outgrowsClaims = withEffect(changes, "discard").length > 0;
   const data = planData(kind, edit);
   const discards = data.losesAll === "discard";
   const restores = withEffect(changes, "restore").length > 0;
   const startsAnew = replaces && (movesObject(changes) || discards || restores || Boolean(factsOf(applied).lost));
   const moves = !startsAnew && data.migrates && (outgrowsClaims || factsOf(applied).moving === true);
-  const situation = { kind, edit, data, applied, wanted, startsAnew, moves };
-  const entries = changes.flatMap((change) => {
+  return { kind, edit, data, applied, wanted, startsAnew, moves };
+}
+
+export function consequencesOf(situation: Situation): Impact["consequences"] {
+  const entries = situation.edit.changes.flatMap((change) => {
     const sentence = consequenceOf(change, situation);
     return sentence === undefined ? [] : [[change.field.path, sentence] as const];
   });
@@ -101,7 +104,7 @@ function ofPatch(change: Change, { kind, applied, wanted }: Situation): string |
   const { field, before, after } = change;
   const companion = kind.layout(wanted).companions.find(({ toggle }) => toggle === field.path);
   if (companion && typeof after === "boolean") {
-    return after ? `Creates the ${companion.kind}.` : before ? `Deletes the ${companion.kind}.` : null;
+    return after ? `Creates the ${companion.type.kind}.` : before ? `Deletes the ${companion.type.kind}.` : null;
   }
   if (field.path !== "replicas" && field.path !== "size") return undefined;
   const more = kind.layout(wanted).members.length - kind.layout(applied.values).members.length;

@@ -115,11 +115,12 @@ export function listDeletions(
   const data = dataPlanOf(goal, live);
   const all = [...live.claims, ...live.surplusClaims, ...live.snapshotClaims.own];
   const replacements = work.replacements ?? [];
+  const renewed = replacements.map(({ name }) => name);
   const listing = (reason: ClaimDeletion["reason"], names: readonly string[]): ClaimDeletion[] =>
     names.map((name) => {
       const claim = named(all, name);
       // A claim that is replaced first and then goes for good is another object by then.
-      const isRenewed = reason !== "replaced" && replacements.some((one) => one.name === name);
+      const isRenewed = reason !== "replaced" && renewed.includes(name);
       const withStorage = reason === "snapshots" || takesDisk(goal, live, claim);
       return { reason, name, uid: isRenewed ? undefined : claim?.metadata.uid, withStorage };
     });
@@ -148,10 +149,7 @@ export function listDeletions(
     deletes: work.discards
       ? listing("all data", namesOf([...live.claims, ...surplus]))
       : [
-          ...listing(
-            "replaced",
-            replacements.map(({ name }) => name),
-          ),
+          ...listing("replaced", renewed),
           ...listing("temporary", work.temporary ? [work.temporary] : []),
           ...listing(
             "removed member",

@@ -6,6 +6,7 @@ import type { Goal } from "../../core/goal";
 import type { KubeObject } from "../../core/objects";
 import { ownershipOf } from "../../core/ownership";
 import type { Claim } from "../../kube/objects";
+import { explainAdmission, type PodReader } from "./admission";
 import { hasStoredVolume } from "./claim-state";
 import { withConfirmedConsent, withConfirmedLoss } from "./consent";
 import { dataPlanOf, editOf } from "./data-plan";
@@ -15,20 +16,17 @@ import { type Live, ownedObjects } from "./live";
 import { retentionOfReplace } from "./marks";
 import { factsOf } from "./stored";
 
-export function commonParts<L extends Live>({
-  table,
-  primaryType,
-}: EtcdKind): Pick<
-  ResourceDefinition<L>,
-  "table" | "primaryType" | "waitsOnDelete" | "resume" | "primary" | "objects"
-> {
+type Part = "table" | "primaryType" | "waitsOnDelete" | "resume" | "primary" | "objects" | "explainAdmission";
+
+export function commonParts<L extends Live>(kind: EtcdKind, reader: PodReader<L>): Pick<ResourceDefinition<L>, Part> {
   return {
-    table,
-    primaryType,
+    table: kind.table,
+    primaryType: kind.primaryType,
     waitsOnDelete: true,
     resume: (goal, live) => resume(withConfirmedLoss(withConfirmedConsent(goal, live), live), live),
     primary: ({ primary }) => primary,
     objects: ownedObjects,
+    explainAdmission: (goal, live) => explainAdmission(reader, goal, live),
   };
 }
 

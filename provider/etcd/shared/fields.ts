@@ -24,6 +24,7 @@ import { bytesOf, parseQuantity } from "../../util/quantity";
 import { CLAIM_FIELDS, SIZE } from "../../volumes/fields";
 import { CLIENT_PORT } from "../client/pod";
 import type { EtcdCommonArgs, LockserverSpecArgs } from "./args";
+import { claimNamesOf, type EtcdKind } from "./kind";
 import { withoutPodDefaults } from "./pod-defaults";
 
 const ROLLS = "Members restart one at a time.";
@@ -220,7 +221,7 @@ export function aboveLimit(path: string, request: Json | undefined, limit: Json 
 /** `address`, `claimNames` and `external`. Each is unknown while anything that it follows from is. */
 export function etcdOutputs(
   serviceSuffix: string,
-  claimNames: (values: Values) => string[],
+  layout: EtcdKind["layout"],
   claimsFollow: readonly string[],
 ): FieldTable["derived"] {
   const known = (paths: readonly string[], derive: (values: Values) => Json) => (values: Values) =>
@@ -231,7 +232,9 @@ export function etcdOutputs(
   };
   return {
     address: known(["metadata.namespace"], address),
-    claimNames: known(claimsFollow, claimNames),
+    claimNames: known(claimsFollow, (values) =>
+      [layout(values).sharedClaim ?? claimNamesOf({ layout }, values)].flat(),
+    ),
     external: known(["metadata.namespace"], (values) => ({
       // Vitess's name for its etcd client, whatever etcd's version.
       implementation: "etcd2",

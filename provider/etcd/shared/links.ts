@@ -13,10 +13,6 @@ export function knowsLinks(etcd: EtcdView | undefined): boolean {
   return etcd?.leader !== undefined && healthyVoters(etcd).every(({ reaches }) => reaches);
 }
 
-function votersOf({ peers = [] }: EtcdView): Peer[] {
-  return peers.filter(({ isLearner }) => !isLearner);
-}
-
 /** Names the first of these members that says that it does not reach all of those peers. */
 export function brokenLink(from: readonly MemberStatus[], to: readonly Peer[]): string | undefined {
   for (const { id, pod, reaches } of from) {
@@ -26,13 +22,15 @@ export function brokenLink(from: readonly MemberStatus[], to: readonly Peer[]): 
   return undefined;
 }
 
+/** The entries of etcd's member list for these members. */
+export function peersAmong({ peers = [] }: EtcdView, statuses: readonly MemberStatus[]): Peer[] {
+  return peers.filter(({ id }) => statuses.some((status) => status.id === id));
+}
+
 /** A broken link between two voters that both answer. */
 export function brokenLinkAmongHealthy(etcd: EtcdView): string | undefined {
   const healthy = healthyVoters(etcd);
-  return brokenLink(
-    healthy,
-    votersOf(etcd).filter(({ id }) => healthy.some((status) => status.id === id)),
-  );
+  return brokenLink(healthy, peersAmong(etcd, healthy));
 }
 
 /** Why the `others` might not keep the quorum if this member stopped now. They are the names of pods. */
@@ -42,7 +40,7 @@ export function whyNeeded(etcd: EtcdView, name: string, others: readonly string[
   if (silent.length > 0)
     return `${listed(silent)} ${silent.length === 1 ? "does" : "do"} not answer, or not follow the leader`;
   const own = etcd.statuses.filter(({ pod }) => pod.metadata.name === name);
-  const rest = votersOf(etcd).filter((peer) => peer.name !== name && peer.id !== own[0]?.id);
+  const rest = (etcd.peers ?? []).filter((peer) => !peer.isLearner && peer.name !== name && peer.id !== own[0]?.id);
   // Where the other members run in other clusters, this one has to speak for them.
   const witnesses = others.length > 0 ? etcd.statuses.filter(({ pod }) => others.includes(pod.metadata.name)) : own;
   return brokenLink(witnesses, rest);

@@ -1,10 +1,10 @@
 import type { Goal } from "../../core/goal";
-import type { ApiType, KubeObject } from "../../core/objects";
-import type { Claim, ClaimSpec, Pod, SpecObject, Volume } from "../../kube/objects";
+import type { KubeObject } from "../../core/objects";
+import type { Claim, ClaimSpec, Pod, Volume } from "../../kube/objects";
 import { askedSpec } from "../../volumes/claims";
 import type { OpenChange } from "../../volumes/driver";
 import type { EtcdView } from "../client/calls";
-import type { EtcdKind, Layout } from "./kind";
+import type { Companion, EtcdKind, Layout } from "./kind";
 
 export interface Member {
   name: string;
@@ -16,15 +16,6 @@ export interface Member {
   lostLabels?: boolean;
   /** Why its etcd last exited, fit to be printed. The pod has the text as it is, for telling what it means. */
   lastWords?: string;
-}
-
-/** A Service, the disruption budget or the network policy. */
-export interface Companion {
-  /** The argument that says whether it is wanted. */
-  toggle: string;
-  type: ApiType<SpecObject>;
-  name: string;
-  live?: SpecObject;
 }
 
 /** One observation of what every etcd has. */

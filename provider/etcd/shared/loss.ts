@@ -23,7 +23,8 @@ export interface Loss {
   claims: StringMap;
 }
 
-export function findLoss(live: Live, stored: StringMap = {}): Loss {
+export function lossOf({ applied }: Goal, live: Live): Loss {
+  const stored = factsOf(applied).claims ?? {};
   const { members } = live;
   const storedUid = ({ claimName }: Member): string | undefined => stored[claimName ?? ""];
   const known = members.filter((member) => storedUid(member) !== undefined);
@@ -45,10 +46,6 @@ export function findLoss(live: Live, stored: StringMap = {}): Loss {
     total: known.length > 0 && intact.length === 0,
     claims: Object.fromEntries(entries),
   };
-}
-
-export function lossOf({ applied }: Goal, live: Live): Loss {
-  return findLoss(live, factsOf(applied).claims);
 }
 
 /** Without a probe, an empty member is Ready until it crashes. So ask etcd, and without a leader require 5 s of uptime. */

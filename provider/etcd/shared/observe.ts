@@ -5,18 +5,7 @@ import { type ApiType, type KubeObject, labelSelectorOf, named, namesOf } from "
 import { tokenOn } from "../../core/ownership";
 import { type ClusterReader, getEach } from "../../core/reader";
 import { ifPermitted } from "../../kube/errors";
-import {
-  BETA_BUDGETS,
-  BUDGETS,
-  CLAIMS,
-  type Claim,
-  NETWORK_POLICIES,
-  NODES,
-  PODS,
-  type Pod,
-  SERVICES,
-  type SpecObject,
-} from "../../kube/objects";
+import { BETA_BUDGETS, BUDGETS, CLAIMS, type Claim, NODES, PODS, type Pod, type SpecObject } from "../../kube/objects";
 import { mounts } from "../../kube/pods";
 import { isBound, tooSmall } from "../../volumes/claims";
 import { observeDisks } from "../../volumes/disks";
@@ -26,8 +15,8 @@ import { observeEtcd, observeWithLinks } from "../client/observe";
 import { isSteadilyReady } from "../client/pod";
 import { isBootstrapped, isRestoring } from "./claim-state";
 import { dataPlanOf } from "./data-plan";
-import { claimNamesOf, type EtcdKind, type Layout } from "./kind";
-import { askedClaim, type Companion, type Live, type Member, podsOf } from "./live";
+import { type Companion, claimNamesOf, type EtcdKind, type Layout } from "./kind";
+import { askedClaim, type Live, type Member, podsOf } from "./live";
 
 /**
  * The pods and claims. `controllers` begins with the primary object. They have to be read first, or their status could
@@ -136,9 +125,8 @@ export function observeCompanions(
   { kind }: Live,
 ): Promise<Companion[]> {
   return Promise.all(
-    kind.layout(values).companions.map(async ({ toggle, kind, name }) => {
-      const type =
-        kind === "Service" ? SERVICES : kind === "NetworkPolicy" ? NETWORK_POLICIES : await budgetsOf(cluster);
+    kind.layout(values).companions.map(async ({ toggle, type: newest, name }) => {
+      const type = newest === BUDGETS ? await budgetsOf(cluster) : newest;
       return { toggle, type, name, live: await cluster.api.get(type, { ...target, name }) };
     }),
   );

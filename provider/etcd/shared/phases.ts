@@ -28,11 +28,6 @@ export function keepDisks(goal: Goal, live: Live): Next | undefined {
   return firstOf(retaining(goal, live));
 }
 
-/** The claims that a discard has yet to delete. */
-function oldClaims(live: Live, { deletes }: EtcdPlan): Claim[] {
-  return doomedAs("all data", deletes, [...live.claims, ...live.surplusClaims]);
-}
-
 /** `records` go on the claims before anything is deleted. For `rest`, see `tearDown`. */
 export function discardData(
   goal: Goal,
@@ -42,7 +37,7 @@ export function discardData(
   records: StringMap = {},
 ): Next | undefined {
   if (!plan.discards || goal.written) return undefined;
-  const claims = oldClaims(live, plan);
+  const claims = doomedAs("all data", plan.deletes, [...live.claims, ...live.surplusClaims]);
   const isOld = claims.length > 0 || (live.primary && live.primary.metadata.uid === plan.primaryUid);
   // An object that the plan did not see belongs to the new etcd, so the old one is gone.
   if (!isOld && ownedObjects(live).length > 0) return undefined;

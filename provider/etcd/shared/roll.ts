@@ -1,7 +1,7 @@
 // Rolling restarts: which member may stop without losing the quorum, and what is waited for meanwhile.
 
 import type { Goal } from "../../core/goal";
-import { deleting, firstOf, type Next, wait } from "../../core/step";
+import { type Next, type Write, wait } from "../../core/step";
 import { PODS, type Pod } from "../../kube/objects";
 import { failOnRefusal } from "../../volumes/driver";
 import { isReady, isRunning } from "../client/pod";
@@ -10,15 +10,10 @@ import { knowsLinks, whyNeeded } from "./links";
 import { type Live, type Member, podsOf, type Status } from "./live";
 import { openVolumeChanges, outstanding } from "./progress";
 
-/** The step that restarts a member's pod. It has to keep `timing`, which says when that is safe. */
-export type Restart = (pod: Pod, timing: Pick<Next, "status" | "hold">) => Next | undefined;
+/** What restarts a pod in place of its `deletion`. It has to keep that step's hold, which says when a stop is safe. */
+export type Restart = (pod: Pod, deletion: Next) => Next | undefined;
 
-export const deletePod: Restart = (pod, timing) => {
-  const step = firstOf(deleting(PODS, pod));
-  return step && { ...step, ...timing };
-};
-
-export function roll(goal: Goal, live: Live, status: Status, restart: Restart): Next | undefined {
+export function roll(goal: Goal, live: Live, status: Status, restart?: Restart): Next | undefined {
   const work = outstanding(goal, live, status);
   if (work.length === 0) return undefined;
   const obstacle = whyNoRestart(rolloutMembers(live, status));
@@ -29,7 +24,7 @@ export function roll(goal: Goal, live: Live, status: Status, restart: Restart): 
   );
 }
 
-function restartNext(goal: Goal, live: Live, status: Status, restart: Restart): Next | undefined {
+function restartNext(goal: Goal, live: Live, status: Status, restart?: Restart): Next | undefined {
   const chosen = nextRestart(rolloutMembers(live, status));
   const { pod, lostLabels } = live.members.find(({ name }) => name === chosen?.name) ?? {};
   if (!chosen || !pod) return undefined;
@@ -44,8 +39,10 @@ function restartNext(goal: Goal, live: Live, status: Status, restart: Restart): 
   const milliseconds = isBlind ? UNASKED_MS : chosen.onceSteady ? STEADY_MS : undefined;
   const hold = milliseconds ? { milliseconds, state: JSON.stringify([chosen.name, runs]) } : undefined;
   const after = isBlind ? " once all members have been Ready for a minute, since etcd cannot be asked" : "";
+  const write: Write = { verb: "delete", type: PODS, live: pod };
+  const deletion: Next = { action: "write", write, status: `restarting ${chosen.name}${after}`, hold };
   // No controller looks after a pod that has lost its labels.
-  return (lostLabels ? deletePod : restart)(pod, { status: `restarting ${chosen.name}${after}`, hold });
+  return restart && !lostLabels ? restart(pod, deletion) : deletion;
 }
 
 /** A member that is not Ready is assumed to vote once it has run for this long. */

@@ -7,7 +7,7 @@ import { type Finding, warning } from "../../core/plan";
 import { type Json, member, UNKNOWN } from "../../util/json";
 import { bytesOf, formatBytes } from "../../util/quantity";
 import { etcdContainerOf, isReady } from "../client/pod";
-import { variableOf } from "./fields";
+import { askedSize, variableOf } from "./fields";
 import { type Live, podsOf } from "./live";
 
 export const MODE_FLAG = "auto-compaction-mode";
@@ -60,7 +60,8 @@ export function declaredSetting(values: Values, flag: string): Json | undefined 
 }
 
 /** Warns of a quota that does not suit the volume. `howToSet` names the argument, and is followed by a number. */
-export function checkQuota({ label }: Goal, quota: bigint, volume: bigint, howToSet: string): Finding[] {
+export function checkQuota({ label, values }: Goal, defaultQuota: bigint, howToSet: string): Finding[] {
+  const [quota, volume] = [declaredQuota(values) ?? defaultQuota, askedSize(values)];
   if (quota === 0n || volume === 0n) return [];
   const fits = quotaFor(volume);
   const fix = `Set ${howToSet} to ${fits}`;

@@ -2,7 +2,7 @@
 
 import { companionOwner, ifOwn, whyTaken } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
-import { isStanding } from "../../../core/objects";
+import { isStanding, named } from "../../../core/objects";
 import { ownershipOf, tokenOn } from "../../../core/ownership";
 import { type Finding, info, obstacle, refusal, WRITING } from "../../../core/plan";
 import { getEach } from "../../../core/reader";
@@ -18,7 +18,7 @@ import { removingCompanion } from "../../shared/marks";
 import type { Decisions, Surroundings } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { wantedStatefulSet } from "../pods/wanted";
-import { claimIn, ownClaimSpec, writingBackupClaim } from "../snapshots/claim";
+import { ownClaimSpec, writingBackupClaim } from "../snapshots/claim";
 import { writingCronJob } from "../snapshots/cron-job";
 import { askedBackup, askedSnapshot, backupClaimName, backupName } from "../snapshots/fields";
 import { backupTroubles } from "../snapshots/status";
@@ -61,7 +61,7 @@ export const backup: Component = {
 
 function syncClaim(goal: Goal, live: Lockserver): Difference {
   const name = backupClaimName(goal.values);
-  const [claim, spec] = [claimIn(live, name), ownClaimSpec(goal)];
+  const [claim, spec] = [named(live.backupClaims, name), ownClaimSpec(goal)];
   const isSmall = claim && spec && tooSmall([claim], spec).length > 0;
   const writes = writingBackupClaim(goal, live);
   return {
@@ -97,7 +97,7 @@ function reviewBackup(goal: Goal, live: Lockserver, { storage, servesCronJobs }:
   if (servesCronJobs === false) return [refusal("backup: needs Kubernetes 1.21 or later, for its CronJob.")];
   const taken = whyTaken(goal, CRON_JOBS, live.cronJob);
   if (taken) return [refusal(taken)];
-  const claim = claimIn(live, name);
+  const claim = named(live.backupClaims, name);
   if (claim?.metadata.deletionTimestamp) {
     return [
       refusal(

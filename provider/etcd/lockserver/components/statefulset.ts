@@ -12,6 +12,7 @@ import { getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
 import { awaitDriver, openChanges } from "../../../volumes/driver";
 import {
+  awaitController,
   explainFinalizers,
   observeCopies,
   orphanPods,
@@ -25,7 +26,7 @@ import { checkImage } from "../../shared/image-upgrade";
 import { askedClaim, podsOf, type Status } from "../../shared/live";
 import { JOIN_FLAG } from "../../shared/loss";
 import { awaited } from "../../shared/progress";
-import { checkQuota, declaredQuota, QUOTA_FLAG, quotaFor, runningImages } from "../../shared/settings";
+import { checkQuota, QUOTA_FLAG, quotaFor, runningImages } from "../../shared/settings";
 import { EARLIER_PODS } from "../../shared/stored";
 import { stayingClaims } from "../members/order";
 import type { Decisions } from "../model/decisions";
@@ -106,14 +107,10 @@ export function recreateStatefulSet(goal: Goal, live: Lockserver, decided: Decis
 }
 
 export function rolloutStatus(live: Lockserver): Status {
-  const { metadata, status: seen } = live.primary ?? {};
-  if (!seen?.updateRevision || (seen.observedGeneration ?? 0) < (metadata?.generation ?? 0)) {
-    return { waitingFor: "the StatefulSet controller" };
-  }
+  if (!live.primary || awaitController(live.primary)) return { waitingFor: "the StatefulSet controller" };
   if (live.surplusPods.length > 0) return { waitingFor: `${namesOf(live.surplusPods).join(", ")} to stop` };
-  return {
-    outdated: podsOf(live).filter((pod) => pod.metadata.labels?.["controller-revision-hash"] !== seen.updateRevision),
-  };
+  const wanted = live.primary.status?.updateRevision;
+  return { outdated: podsOf(live).filter((pod) => pod.metadata.labels?.["controller-revision-hash"] !== wanted) };
 }
 
 /** The claim template is immutable. */
@@ -147,17 +144,12 @@ function reviewStatefulSet(goal: Goal, live: Lockserver): Finding[] {
   }
   const running = runningImages(live);
   const lastRun = running.length > 0 ? running : [recordedImage(live) ?? []].flat();
-  const volume = askedSize(values);
+  const [quota, fits] = [bytesOf(defaults.quota), quotaFor(askedSize(values))];
   // A move to smaller volumes lowers the default quota.
-  const shrinks = values.allowVolumeMigration === true && bytesOf(defaults.quota) > quotaFor(volume);
+  const shrinks = values.allowVolumeMigration === true && quota > fits;
   return [
     ...findings,
     ...checkImage(goal, live, String(values.image ?? defaults.image), lastRun),
-    ...checkQuota(
-      goal,
-      declaredQuota(values) ?? (shrinks ? quotaFor(volume) : bytesOf(defaults.quota)),
-      volume,
-      `extraFlags["${QUOTA_FLAG}"]`,
-    ),
+    ...checkQuota(goal, shrinks ? fits : quota, `extraFlags["${QUOTA_FLAG}"]`),
   ];
 }

@@ -39,13 +39,6 @@ export function brokenMembers(goal: Goal, live: Lockserver): Broken[] {
   });
 }
 
-/** The members that report a different cluster id from the recorded one. */
-export function strayMembers({ etcd, roster }: Lockserver): string[] {
-  const clusterId = roster?.bootstraps ? undefined : roster?.clusterId;
-  const strays = clusterId ? (etcd?.statuses ?? []).filter((status) => status.clusterId !== clusterId) : [];
-  return strays.map(({ pod }) => pod.metadata.name);
-}
-
 /** Whether a claim can be marked as holding data: its member is Ready, and the bootstrap is not waiting for another. */
 export function hasProvedItsData(goal: Goal, live: Lockserver, claim: Claim): boolean {
   const member = live.members.find((one) => one.claim === claim);

@@ -3,17 +3,16 @@
 import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
 import { doing, type Next, wait } from "../../../core/step";
-import type { Claim, Pod } from "../../../kube/objects";
+import type { Claim } from "../../../kube/objects";
 import { listed } from "../../../util/wording";
 import { type EtcdView, type Peer, removingMember } from "../../client/calls";
 import type { ClaimDeletion } from "../../shared/data-plan";
 import { healthyVoters, isHealthy, passLeadership, quorumOf } from "../../shared/health";
-import { brokenLink } from "../../shared/links";
+import { brokenLink, peersAmong } from "../../shared/links";
+import type { Member } from "../../shared/live";
 import type { MembershipPlan } from "../model/decisions";
 import type { Lockserver, Roster } from "../model/live";
-import { memberAt, ordinalOf, peerUrlOf } from "../model/names";
-import { advertisesTls } from "../tls/pod";
-import { currentTls } from "../tls/stages";
+import { memberAt, ordinalOf } from "../model/names";
 import { writingRoster } from "./roster";
 import { afterLeavingService } from "./serving";
 
@@ -38,30 +37,10 @@ export function record({ goal, live, roster }: MembershipChange, status: string,
   return doing(status, writingRoster(goal, live, { ...roster, ...changes })) ?? wait(status);
 }
 
-/** An ordinal that a member has or will have, with the pod and the claim of that name if they exist. */
-export interface MemberSlot {
-  ordinal: number;
-  name: string;
-  claimName: string;
-  peerUrl: string;
-  pod?: Pod;
-  claim?: Claim;
-}
-
-export function slotOf({ goal, live }: Pick<MembershipChange, "goal" | "live">, ordinal: number): MemberSlot {
-  const { pod: name, claim: claimName } = memberAt(goal.values, ordinal);
-  const { pod, claim } = live.members[ordinal] ?? {
-    pod: named(live.surplusPods, name),
-    claim: named(live.surplusClaims, claimName),
-  };
-  return {
-    ordinal,
-    name,
-    claimName,
-    peerUrl: peerUrlOf(goal.values, name, advertisesTls(currentTls(live))),
-    pod,
-    claim,
-  };
+/** The member that has or will have an ordinal, with the pod and the claim of that name if they exist. */
+export function slotOf({ goal, live }: Pick<MembershipChange, "goal" | "live">, ordinal: number): Member {
+  const { pod: name, claim } = memberAt(goal.values, ordinal);
+  return live.members[ordinal] ?? { name, pod: named(live.surplusPods, name), claim: named(live.surplusClaims, claim) };
 }
 
 export function wantedSize({ values }: Goal): number {
@@ -94,13 +73,7 @@ export function remove(change: MembershipChange, peer: Peer): Next {
   const remaining = healthyVoters(etcd).filter(({ id }) => id !== peer.id);
   const voters = peers.filter(({ id, isLearner }) => !isLearner && id !== peer.id);
   // With more members than are to stay, the ones that leave later may be part of the quorum.
-  const connected = remaining.filter(
-    (status) =>
-      !brokenLink(
-        [status],
-        voters.filter(({ id }) => remaining.some((other) => other.id === id)),
-      ),
-  );
+  const connected = remaining.filter((status) => !brokenLink([status], peersAmong(etcd, remaining)));
   if ((isHealthy(etcd, peer.name) ? connected : remaining).length < quorumOf(voters.length))
     return wait(`waiting for a quorum that can do without ${peer.name}`);
   const unready = isHealthy(etcd, peer.name) ? awaitOthers(change, peer.name) : undefined;

@@ -14,14 +14,16 @@ import { isHealthy, roughly } from "../../shared/health";
 import { askedClaim, podsOf } from "../../shared/live";
 import { quotaFor } from "../../shared/settings";
 import type { Lockserver } from "../model/live";
-import { brokenMembers, strayMembers } from "./broken";
+import { brokenMembers } from "./broken";
 
-export function checkStrays({ label }: Goal, live: Lockserver): Finding[] {
-  const strays = strayMembers(live);
+/** Refuses if members report a different cluster id from the recorded one. */
+export function checkStrays({ label }: Goal, { etcd, roster }: Lockserver): Finding[] {
+  const clusterId = roster?.bootstraps ? undefined : roster?.clusterId;
+  const strays = clusterId ? (etcd?.statuses ?? []).filter((status) => status.clusterId !== clusterId) : [];
   if (strays.length === 0) return [];
   return [
     refusal(
-      `${label}: ${listed(strays)} answers for a second etcd, with another cluster id, and clients of the Service may reach either. Save what you need from it, delete its claim and its pod, and run \`pulumi up --refresh\`.`,
+      `${label}: ${listed(strays.map(({ pod }) => pod.metadata.name))} answers for a second etcd, with another cluster id, and clients of the Service may reach either. Save what you need from it, delete its claim and its pod, and run \`pulumi up --refresh\`.`,
     ),
   ];
 }

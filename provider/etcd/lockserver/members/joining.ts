@@ -11,13 +11,15 @@ import { etcdStatusOf, isRunning } from "../../client/pod";
 import { HOLDS_DATA_MARK } from "../../shared/claim-state";
 import { consents } from "../../shared/fields";
 import { isHealthy } from "../../shared/health";
+import type { Member } from "../../shared/live";
 import type { Joining } from "../model/live";
-import { ordinalOf } from "../model/names";
+import { ordinalOf, peerUrlOf } from "../model/names";
+import { advertisesTls } from "../tls/pod";
+import { currentTls } from "../tls/stages";
 import { brokenMembers } from "./broken";
 import {
   awaitOthers,
   isMoved,
-  type MemberSlot,
   type MembershipChange,
   NO_QUORUM,
   peerOf,
@@ -46,8 +48,9 @@ export function beginJoining(change: MembershipChange, ordinal: number): Next {
 
 export function continueJoining(change: MembershipChange, joining: Joining): Next {
   const { etcd, plan, roster, target } = change;
-  const slot = slotOf(change, ordinalOf(joining.name));
-  const { name, claim, ordinal } = slot;
+  const ordinal = ordinalOf(joining.name);
+  const slot = slotOf(change, ordinal);
+  const { name, claim } = slot;
   const peer = peerOf(change, name);
   const isNewVoter = peer && !peer.isLearner && peer.id !== joining.formerId;
   // A later edit can make the joining member unwanted. If it already votes, as on etcd 3.3, the quorum may need it, so
@@ -97,10 +100,11 @@ export function continueJoining(change: MembershipChange, joining: Joining): Nex
 }
 
 /** Adds the member once its pod has an address, and is out of the Service. */
-function add(change: MembershipChange, { name, pod, peerUrl }: MemberSlot): Next {
+function add(change: MembershipChange, { name, pod }: Member): Next {
   const { leader, statuses } = change.etcd;
   if (!leader) return NO_QUORUM;
   if (!pod?.status?.podIP || !isStanding(pod)) return wait(`waiting for ${name} to start`);
+  const peerUrl = peerUrlOf(change.goal.values, name, advertisesTls(currentTls(change.live)));
   const hasLearners = statuses.every(({ version }) => !version.startsWith("3.3."));
   const status = `adding ${name} to etcd`;
   const hold = { milliseconds: PUBLISHING_MS, state: `${pod.metadata.uid} at ${pod.status.podIP}` };
@@ -111,13 +115,13 @@ function add(change: MembershipChange, { name, pod, peerUrl }: MemberSlot): Next
 }
 
 /** Deletes the member's old claim. The member has left etcd and the others hold the quorum, so no data is lost. */
-function dropClaim({ live, deletes }: MembershipChange, { pod }: MemberSlot, claim: Claim): Next {
+function dropClaim({ live, deletes }: MembershipChange, { pod }: Member, claim: Claim): Next {
   // An unscheduled pod does not block the claim's deletion, and will use the new claim.
   const writes = [...deletingClaims(deletes, live.disks, [claim]), ...(pod?.spec.nodeName ? deleting(PODS, pod) : [])];
   return doing(`replacing the claim ${claim.metadata.name}`, writes) ?? waitUntilGone(CLAIMS, claim);
 }
 
-function finishJoining(change: MembershipChange, { name, pod, claim }: MemberSlot, peer: Peer, joining: Joining): Next {
+function finishJoining(change: MembershipChange, { name, pod, claim }: Member, peer: Peer, joining: Joining): Next {
   const { etcd, goal, live } = change;
   const backsOff = pod && pod.metadata.uid === joining.waitingPod && !isRunning(pod) && !peer.hasStarted;
   const restart = backsOff ? doing(`starting ${name}`, deleting(PODS, pod)) : undefined;

@@ -65,14 +65,15 @@ export function whyMembersAreStuck(goal: Goal, live: Lockserver): string | undef
 
 /** Removes the last member. Lowering the size then makes the StatefulSet stop its pod, which leaves a surplus claim. */
 function shrink(change: MembershipChange): Next {
-  const { name, ordinal } = slotOf(change, change.roster.size - 1);
+  const size = change.roster.size - 1;
+  const { name } = slotOf(change, size);
   // One that is down goes first, because the quorum may not be able to spare a healthy one before that.
   const down = change.etcd.peers?.filter(
     (one) => ordinalOf(one.name) >= change.target && !isHealthy(change.etcd, one.name),
   );
   const peer = down?.at(-1) ?? peerOf(change, name);
   if (peer) return remove(change, peer);
-  return change.etcd.leader ? record(change, `stopping ${name}`, { size: ordinal }) : NO_QUORUM;
+  return change.etcd.leader ? record(change, `stopping ${name}`, { size }) : NO_QUORUM;
 }
 
 function endMove(change: MembershipChange): Next {

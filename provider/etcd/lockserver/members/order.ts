@@ -6,7 +6,7 @@ import { type Claim, PODS } from "../../../kube/objects";
 import { etcdContainerOf, isRunning } from "../../client/pod";
 import { isHealthy } from "../../shared/health";
 import type { Status } from "../../shared/live";
-import { deletePod, type Restart, roll } from "../../shared/roll";
+import { type Restart, roll } from "../../shared/roll";
 import type { Decisions, LockserverPlan } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { peersWithOtherScheme, podsOnOtherScheme, switchPeerUrl, waitForPeerUrls } from "../tls/peers";
@@ -57,9 +57,6 @@ export function nextStepOfMembers(
 }
 
 function restartIn(live: Lockserver): Restart {
-  return (pod, timing) => {
-    const step = deletePod(pod, timing);
-    // A pod with a hook before its stop leaves the Service by itself.
-    return step && !etcdContainerOf(pod)?.lifecycle?.preStop ? afterLeavingService(live, pod, step) : step;
-  };
+  // A pod with a hook before its stop leaves the Service by itself.
+  return (pod, step) => (etcdContainerOf(pod)?.lifecycle?.preStop ? step : afterLeavingService(live, pod, step));
 }

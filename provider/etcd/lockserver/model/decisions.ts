@@ -16,7 +16,7 @@ export interface Decisions extends Pick<Surroundings, "sleepsBeforeStop"> {
   membership?: MembershipPlan;
   discards?: boolean;
   restore?: Restore;
-  /** The name of the snapshot that is saved first. */
+  /** The file of the snapshot that is saved first. */
   snapshotFirst?: string;
 }
 
@@ -35,12 +35,10 @@ export interface MembershipPlan {
   repaired: string[];
 }
 
-/** What the plan has decided about a restore. */
+/** What the plan has decided about a restore. It discards nothing if an earlier run has already filled the claim. */
 export interface Restore {
   /** The image that unpacks the snapshot, and that the members then run. */
   image: string;
-  /** An earlier run has already checked the snapshot and created the claim. */
-  resumes: boolean;
   /** There is data to lose, so a new volume is tried first. */
   replacesData: boolean;
   /** Where the members' class makes a volume, if that is known. */

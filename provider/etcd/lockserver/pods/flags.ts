@@ -16,15 +16,13 @@ import type { Defaults } from "./records";
 /** Other values of these are no arguments. They come from an earlier release or an edit, and show as drift. */
 const FROM_ROSTER = ["initial-cluster", JOIN_FLAG];
 
-export type Basis = Defaults & { sleepsBeforeStop?: boolean };
-
 /** The port that serves metrics and health alone. */
 export function plainPortOf({ metricsPort }: Values, { tls }: Defaults): Json | undefined {
   return metricsPort ?? (tls && HEALTH_PORT);
 }
 
 /** Only flags that etcd 3.3 to 3.7 all accept. A variable in `extraEnv` displaces its flag: etcd refuses both at once. */
-function builtInFlags(values: Values, defaults: Basis): StringMap {
+function builtInFlags(values: Values, defaults: Defaults): StringMap {
   const { name, namespace } = objectName(values);
   const self = `$(${POD_NAME})`;
   const secure = advertisesTls(defaults.tls);
@@ -53,7 +51,7 @@ export function literalArgument(text: string): string {
   return text.split("$").join("$$");
 }
 
-export function renderArguments(values: Values, defaults: Basis): string[] {
+export function renderArguments(values: Values, defaults: Defaults): string[] {
   const extra = Object.entries((values.extraFlags ?? {}) as StringMap).map(([flag, value]) => [
     flag,
     literalArgument(value),
@@ -72,7 +70,7 @@ function flagsIn(args: Json | undefined): StringMap {
   );
 }
 
-export function readExtraFlags(args: Json | undefined, declared: Values, defaults: Basis): Json {
+export function readExtraFlags(args: Json | undefined, declared: Values, defaults: Defaults): Json {
   const flags = flagsIn(args);
   const builtIn = builtInFlags(declared, defaults);
   const extra = filterEntries(

@@ -16,7 +16,6 @@ import { podChanges } from "../../shared/admission";
 import { TEMPLATE_PATHS } from "../../shared/fields";
 import { servingLabelOf } from "../members/serving";
 import { CLUSTER_VARIABLE, selectorOf, VOLUME } from "../model/names";
-import type { Basis } from "./flags";
 import type { Defaults } from "./records";
 import { fixedFieldsOf, readPodTemplate, renderPodTemplate } from "./template";
 
@@ -47,8 +46,8 @@ export function renderStatefulSet(goal: Goal, replicas: number, template: PodTem
 }
 
 /** A new pod template, keeping the labels and annotations that others have put among the `live` ones. */
-export function freshPodTemplate({ values, keys }: Goal, basis: Basis, live: Tags = {}): PodTemplate {
-  const { metadata, spec } = renderPodTemplate(values, basis);
+export function freshPodTemplate({ values, keys }: Goal, defaults: Defaults, live: Tags = {}): PodTemplate {
+  const { metadata, spec } = renderPodTemplate(values, defaults);
   const labels = { ...mergeShared("extraLabels", live.labels, values, keys), ...metadata?.labels };
   const others = filterEntries(live.annotations, (key) => !isMark(key));
   const annotations = { ...mergeShared("annotations", others, values, keys), ...metadata?.annotations };

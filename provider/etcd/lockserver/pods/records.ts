@@ -34,8 +34,8 @@ export const CARRIED_RECORD = `${MARK_PREFIX}carried`;
 export interface Defaults {
   image: string;
   quota: string;
-  members: number;
   tls?: TlsSettings;
+  sleepsBeforeStop?: boolean;
 }
 
 export function recordedImage(live: Lockserver): string | undefined {
@@ -65,7 +65,6 @@ export function defaultsOf(goal: Goal, live: Lockserver): Defaults {
   return {
     image: recordedImage(live) ?? runningImages(live)[0] ?? DEFAULT_IMAGE,
     quota: quota === undefined || isTooLarge ? String(fits) : quota,
-    members: live.members.length,
     tls: wantedTls(goal, live),
   };
 }
@@ -108,7 +107,7 @@ function commonRecords(goal: Goal, live: Lockserver, hasRolled: boolean): String
   const restored = goal.values.restoreFrom !== undefined && annotationOn(live.claims, RESTORED_MARK);
   return {
     ...(goal.values.claimAnnotations as StringMap | undefined),
-    [MEMBERS_RECORD]: String(defaults.members),
+    [MEMBERS_RECORD]: String(live.members.length),
     [QUOTA_RECORD]: defaults.quota,
     ...(image && { [IMAGE_RECORD]: image }),
     ...(isModern && { [MODERN_LOG_RECORD]: "true" }),

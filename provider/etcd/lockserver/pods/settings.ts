@@ -19,7 +19,7 @@ import {
   selectorOf,
 } from "../model/names";
 import { TLS_VOLUMES, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
-import { type Basis, readExtraFlags, renderArguments } from "./flags";
+import { readExtraFlags, renderArguments } from "./flags";
 import type { Defaults } from "./records";
 
 const NONROOT_USER = 65532;
@@ -63,8 +63,8 @@ function spreading(name: string): JsonObject {
   };
 }
 
-function acrossZones(name: string): JsonObject[] {
-  const labelSelector = { matchLabels: selectorOf(name) };
+function acrossZones(values: Values): JsonObject[] {
+  const labelSelector = { matchLabels: selectorOf(objectName(values).name) };
   return [
     { maxSkew: 1, topologyKey: "topology.kubernetes.io/zone", whenUnsatisfiable: "ScheduleAnyway", labelSelector },
   ];
@@ -76,7 +76,7 @@ const POD_NAME_VARIABLE = { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: 
  * The kubelet makes the folder for this mount, unless the roster has a key of the pod's name, which is a file in its
  * way. That holds one pod and no other, without a shell, and the kubelet does not back off.
  */
-function holdContainer(values: Values, defaults: Basis): JsonObject {
+function holdContainer(values: Values, defaults: Defaults): JsonObject {
   return {
     name: HOLD,
     image: values.image ?? defaults.image,
@@ -93,33 +93,30 @@ function withoutHold(live: Json | undefined): JsonObject[] | undefined {
   return (live as JsonObject[] | undefined)?.filter(({ name }) => name !== HOLD);
 }
 
+type Writer = (values: Values, defaults: Defaults) => Json | undefined;
+
 /** Where an argument goes in the template. Without `write` and `read`, its value is copied unchanged. */
 interface PodSetting {
   path: PathOf<EtcdLockserverArgs>;
   at: `${"container" | "spec" | "metadata"}.${string}`;
-  write?(values: Values, defaults: Basis): Json | undefined;
+  write?: Writer;
   /** Takes out of the live value what `write` adds to the `declared` one. */
-  read?(live: Json | undefined, declared: Values, defaults: Basis): Json | undefined;
+  read?(live: Json | undefined, declared: Values, defaults: Defaults): Json | undefined;
 }
 
 /** An argument that takes the place of a built-in value as a whole. */
-function replacing(path: PodSetting["path"], at: PodSetting["at"], builtIn: (name: string) => Json): PodSetting {
+function replacing(path: PodSetting["path"], at: PodSetting["at"], builtIn: Writer): PodSetting {
   return {
     path,
     at,
-    write: (values) => values[path] ?? builtIn(objectName(values).name),
-    read: (live, declared) =>
-      declared[path] === undefined && equal(live, builtIn(objectName(declared).name)) ? undefined : live,
+    write: (values, defaults) => values[path] ?? builtIn(values, defaults),
+    read: (live, declared, defaults) =>
+      declared[path] === undefined && equal(live, builtIn(declared, defaults)) ? undefined : live,
   };
 }
 
 export const POD_SETTINGS: readonly PodSetting[] = [
-  {
-    path: "image",
-    at: "container.image",
-    write: ({ image }, defaults) => image ?? defaults.image,
-    read: (live, { image }, defaults) => (image === undefined && live === defaults.image ? undefined : live),
-  },
+  replacing("image", "container.image", (_values, { image }) => image),
   { path: "imagePullPolicy", at: "container.imagePullPolicy" },
   { path: "resources", at: "container.resources" },
   { path: "extraFlags", at: "container.args", write: renderArguments, read: readExtraFlags },

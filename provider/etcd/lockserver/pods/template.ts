@@ -9,7 +9,7 @@ import { tlsOf } from "../../client/mounted-tls";
 import { CLIENT_PORT, etcdContainerOf } from "../../client/pod";
 import { hasFeature, versionOf } from "../../shared/versions";
 import { LEAVING_SECONDS } from "../members/serving";
-import { type Basis, plainPortOf } from "./flags";
+import { plainPortOf } from "./flags";
 import type { Defaults } from "./records";
 import { POD_SETTINGS } from "./settings";
 
@@ -24,7 +24,7 @@ function readinessPath(image: Json): string {
 }
 
 /** The parts of the template that no argument controls. */
-function fixedParts(values: Values, defaults: Basis): JsonObject {
+function fixedParts(values: Values, defaults: Defaults): JsonObject {
   const port = defaults.tls ? plainPortOf(values, defaults) : CLIENT_PORT;
   return {
     container: {
@@ -58,7 +58,7 @@ function fixedParts(values: Values, defaults: Basis): JsonObject {
   };
 }
 
-export function renderPodTemplate(values: Values, defaults: Basis): PodTemplate {
+export function renderPodTemplate(values: Values, defaults: Defaults): PodTemplate {
   const parts = fixedParts(values, defaults);
   for (const { path, at, write } of POD_SETTINGS)
     setAt(parts, at, write ? write(values, defaults) : getAt(values, path));

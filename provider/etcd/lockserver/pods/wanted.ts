@@ -46,7 +46,7 @@ export function wantedStatefulSet(goal: Goal, live: Lockserver, decided: Decisio
     ? { own: base.metadata, template: base.spec.template.metadata }
     : ((readJsonMark(live.claims[0], CARRIED_RECORD) ?? {}) as { own?: Tags; template?: Tags });
   const render = (template: PodTemplate): StatefulSet =>
-    renderStatefulSet(goal, defaults.members, template, others.own);
+    renderStatefulSet(goal, live.members.length, template, others.own);
   const isCurrent = base && !hasEarlierPods(base) && hasWantedTls(goal, live, base);
   if (isCurrent && (hasWantedPods(goal, defaults, base) || isAdmitted(goal, live, base)))
     return render(base.spec.template);

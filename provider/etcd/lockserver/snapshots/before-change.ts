@@ -1,7 +1,7 @@
 // The snapshot that is taken before a change which cannot be undone.
 
 import type { Goal } from "../../../core/goal";
-import { isStanding } from "../../../core/objects";
+import { isStanding, named } from "../../../core/objects";
 import { isMark, MARK_PREFIX } from "../../../core/ownership";
 import { type Finding, refusal, warning } from "../../../core/plan";
 import { annotating, fail, firstOf, type Next, type Write, wait } from "../../../core/step";
@@ -21,7 +21,7 @@ import type { Decisions } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { hostOf } from "../model/names";
 import { tlsAnnotations } from "../tls/pod";
-import { claimIn, writingBackupClaim } from "./claim";
+import { writingBackupClaim } from "./claim";
 import { savingPod } from "./cron-job";
 import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
 import { NAMING_SCRIPT } from "./files";
@@ -33,14 +33,13 @@ export function planSnapshot(
   decided: Decisions,
 ): { snapshotFirst?: string; findings: Finding[] } {
   const earlier = earlierSnapshot(goal, live, decided);
-  if (earlier)
-    return { snapshotFirst: earlier.replace(/\.db$/, ""), findings: reviewEarlierSnapshot(goal, live, earlier) };
+  if (earlier) return { snapshotFirst: earlier, findings: reviewEarlierSnapshot(goal, live, earlier) };
   const snapshotFirst = dueSnapshot(goal, live, decided);
   return { snapshotFirst, findings: snapshotFirst ? reviewDueSnapshot(goal, live, snapshotFirst) : [] };
 }
 
 /**
- * The name of the file without its ending, if a snapshot is due. None is due once the change has begun. The name
+ * The name of the file, if a snapshot is due. None is due once the change has begun. The name
  * includes a claim's UID, so that a later move or other data gets a file of its own.
  */
 function dueSnapshot(goal: Goal, live: Lockserver, decided: Decisions): string | undefined {
@@ -49,10 +48,10 @@ function dueSnapshot(goal: Goal, live: Lockserver, decided: Decisions): string |
   const hasBegun = !isStanding(live.primary) && (!decided.discards || !claims.some(isStanding));
   if (!askedBackup(values) || hasBegun || !(decided.restore?.replacesData ?? mayHaveData(live))) return undefined;
   const before = (what: string, uid = claims[0]?.metadata.uid ?? ""): string =>
-    `${target.name}-before-${what}${uid.slice(0, 8)}`;
+    `${target.name}-before-${what}${uid.slice(0, 8)}.db`;
   if (decided.discards) {
-    const name = before("");
-    return askedSnapshot(values)?.file === `${name}.db` ? `${name}b` : name;
+    const file = before("");
+    return askedSnapshot(values)?.file === file ? file.replace(/\.db$/, "b.db") : file;
   }
   // Once a member serves with the new version, the upgrade has begun.
   const served = runningImages(live);
@@ -86,7 +85,7 @@ function earlierSnapshot({ values }: Goal, live: Lockserver, { discards }: Decis
 function reviewEarlierSnapshot({ label, values }: Goal, live: Lockserver, file: string): Finding[] {
   const relies = `${label} saves no new snapshot, because an interrupted update saved ${quoted(file)} and stopped the members`;
   const name = backupClaimName(values);
-  const claim = claimIn(live, name);
+  const claim = named(live.backupClaims, name);
   // A claim that was made again, or that the program names only now, lacks the file.
   const holdsIt = isStanding(claim) && claim?.metadata.annotations?.[HOLDS_MARK] === file;
   return holdsIt
@@ -98,7 +97,7 @@ function reviewEarlierSnapshot({ label, values }: Goal, live: Lockserver, file: 
       ];
 }
 
-function reviewDueSnapshot(goal: Goal, live: Lockserver, name: string): Finding[] {
+function reviewDueSnapshot(goal: Goal, live: Lockserver, file: string): Finding[] {
   const { label, values } = goal;
   if (live.etcd?.refusal) return [refusal(`${explainRefusal(label, live.etcd.refusal)} ${WITHOUT}`)];
   if (!sourceOf(live))
@@ -107,7 +106,7 @@ function reviewDueSnapshot(goal: Goal, live: Lockserver, name: string): Finding[
         `${label} takes a snapshot before this change, but no member answers. To start the members, ${ANEW}. ${WITHOUT}`,
       ),
     ];
-  return [warning(`${label} first saves the snapshot ${name}.db to the claim ${backupClaimName(values)}.`)];
+  return [warning(`${label} first saves the snapshot ${file} to the claim ${backupClaimName(values)}.`)];
 }
 
 /**
@@ -126,21 +125,21 @@ function templateOf(pod: Pod, { primary }: Lockserver): PodTemplate {
 export function saveSnapshot(
   goal: Goal,
   live: Lockserver,
-  name: string,
+  file: string,
   admitting: readonly Write[],
 ): Next | undefined {
   // The file's name can be too long for a Job.
   const job = `${goal.target.name}-before-change`;
-  if (resultOf(goal, live.helpers, job) || currentSnapshot(live) === `${name}.db`) return undefined;
+  if (resultOf(goal, live.helpers, job) || currentSnapshot(live) === file) return undefined;
   const source = sourceOf(live);
   if (!source) return wait("waiting for a member to take a snapshot from");
   const template = (): PodTemplate =>
-    savingPod(goal, templateOf(source, live), hostOf(goal.values, source.metadata.name), NAMING_SCRIPT, [`${name}.db`]);
+    savingPod(goal, templateOf(source, live), hostOf(goal.values, source.metadata.name), NAMING_SCRIPT, [file]);
   return (
     firstOf([...writingBackupClaim(goal, live), ...admitting]) ??
     runJob(goal, live.helpers, {
       name: job,
-      status: `saving the snapshot ${name}.db`,
+      status: `saving the snapshot ${file}`,
       template,
       explain: (cause) => `${goal.label} could not take a snapshot, so nothing was changed: ${cause}. ${WITHOUT}`,
     })
@@ -148,9 +147,8 @@ export function saveSnapshot(
 }
 
 /** The steps between a discard's snapshot and the marks on the members' claims. */
-export function stopAfterSnapshot(goal: Goal, live: Lockserver, name: string): Next | undefined {
-  const file = `${name}.db`;
-  const claim = claimIn(live, backupClaimName(goal.values));
+export function stopAfterSnapshot(goal: Goal, live: Lockserver, file: string): Next | undefined {
+  const claim = named(live.backupClaims, backupClaimName(goal.values));
   if (!claim || !isStanding(claim))
     return fail(
       `${goal.label} saved ${quoted(file)}, but its claim was deleted meanwhile. Run again once that is gone.`,

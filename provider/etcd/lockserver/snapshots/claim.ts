@@ -1,9 +1,8 @@
 // The claim that holds the snapshots.
 
-import { ifOwn, writingCompanion } from "../../../core/companion";
+import { writingCompanion } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
-import { tokenOn } from "../../../core/ownership";
 import type { Next, Write } from "../../../core/step";
 import { CLAIMS, type Claim, type ClaimSpec } from "../../../kube/objects";
 import { isBound } from "../../../volumes/claims";
@@ -16,10 +15,6 @@ import { snapshotLabels } from "../model/names";
 import { askedBackup, backupName } from "./fields";
 import { containerLike, podLike, SNAPSHOTS_MOUNT } from "./pods";
 
-export function claimIn({ backupClaims }: Lockserver, name: string | undefined): Claim | undefined {
-  return named(backupClaims, name);
-}
-
 export function ownClaimSpec({ values }: Goal): ClaimSpec | undefined {
   const template = askedBackup(values)?.volumeClaimTemplate;
   return template && { accessModes: ["ReadWriteOnce"], ...template };
@@ -30,15 +25,14 @@ export function writingBackupClaim(goal: Goal, live: Lockserver): Write[] {
   const spec = ownClaimSpec(goal);
   if (!spec) return [];
   const name = backupName(target.name);
-  const claim = claimIn(live, name);
+  const claim = named(live.backupClaims, name);
   const wanted = { metadata: { name, labels: snapshotLabels(target.name) }, spec };
   return [...writingCompanion(goal, CLAIMS, claim, wanted), ...resizing(claim ? [claim] : [], spec)];
 }
 
 /** The claim that the lockserver has made, if it is still its own. */
 function ownBackupClaim(goal: Goal, live: Lockserver): Claim | undefined {
-  const claim = ownClaimSpec(goal) && claimIn(live, backupName(goal.target.name));
-  return claim && tokenOn(claim) ? ifOwn(goal, claim) : undefined;
+  return ownClaimSpec(goal) && live.snapshotClaims.own[0];
 }
 
 /** What the driver has yet to do to its volume. */

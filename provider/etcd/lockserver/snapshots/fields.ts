@@ -90,7 +90,8 @@ export function askedSnapshot({ restoreFrom }: Values): SnapshotFile | undefined
   return isObject(restoreFrom) && !hasUnknown(restoreFrom) ? (restoreFrom as unknown as SnapshotFile) : undefined;
 }
 
-export function describeSnapshot({ claimName, file }: SnapshotFile): string {
+export function describeSnapshot(values: Values): string {
+  const { claimName = "", file = "" } = askedSnapshot(values) ?? {};
   return `the snapshot ${quoted(file)} of the claim ${quoted(claimName)}`;
 }
 

@@ -4,7 +4,7 @@ import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
 import { doing, fail, type Next, type Write, wait } from "../../../core/step";
-import { CLAIMS, type Claim, type Job, type Pod } from "../../../kube/objects";
+import { CLAIMS, type Claim, type Job, type Pod, type PodTemplate } from "../../../kube/objects";
 import { claimAt, hasVolumeConflict, schedulerMessage } from "../../../kube/pods";
 import type { StringMap } from "../../../util/json";
 import { formatBytes } from "../../../util/quantity";
@@ -17,15 +17,13 @@ import { declaredQuota, QUOTA_FLAG, quotaFor, roomForLog } from "../../shared/se
 import type { Restore } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels, VOLUME } from "../model/names";
-import { askedSnapshot, describeSnapshot } from "./fields";
-import { checkingPod, seedingPod } from "./restore-pods";
-import { bumpFor } from "./revision";
+import { describeSnapshot } from "./fields";
+import { checkingPod, checkName, seedingPod } from "./restore-pods";
 
 /** A provisioner makes a claim's volume where this node can reach it, whatever the class's binding mode. */
 const SELECTED_NODE = "volume.kubernetes.io/selected-node";
 const FULL_PERCENT = 98n;
 
-const checkName = ({ target }: Goal): string => `${target.name}-check`;
 const trialName = ({ target }: Goal): string => `${target.name}-trial`;
 
 /** Why an etcd that is declared so could take no writes with a database of this size, and what to do about it. */
@@ -50,16 +48,20 @@ function whyUnfit(values: Values, { alarms }: EtcdView, size: bigint): string | 
 }
 
 function cannotRestore({ label, values }: Goal, why: string): string {
-  const source = askedSnapshot(values);
-  return `${label} cannot restore ${source && describeSnapshot(source)}${why}. Nothing was deleted.`;
+  return `${label} cannot restore ${describeSnapshot(values)}${why}. Nothing was deleted.`;
 }
 
-export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore, what: string): Next | undefined {
-  const status = `checking ${what} before anything is deleted`;
+export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore): Next | undefined {
+  const status = `checking ${describeSnapshot(goal.values)} before anything is deleted`;
   const refuse = (why: string): Next => fail(cannotRestore(goal, `: ${why}`));
+  const explain = (cause: string): string =>
+    `${cannotRestore(goal, `, which is missing, truncated or corrupt: ${cause}`)} Name another file in restoreFrom.`;
   const judge = (job: Job): Next | StringMap => {
-    const [pod] = podsOfJob(live.helpers, job);
+    const pods = podsOfJob(live.helpers, job);
+    const [pod] = pods;
     const view = live.checked;
+    if (pods.some(({ status }) => status?.initContainerStatuses?.some(({ state }) => state?.terminated?.exitCode)))
+      return fail(explain(whyFailed(live.helpers, job)));
     if (pod?.status?.containerStatuses?.some(({ state }) => state?.terminated?.exitCode && state.terminated.message)) {
       return refuse(
         `the etcd of ${image} exits on it, and says: ${whyFailed(live.helpers, job)}. If a newer etcd saved it, set image to that version`,
@@ -88,25 +90,8 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore, 
     );
     return { node: leader.pod.spec.nodeName ?? "", revision: leader.revision, replaced: String(replaced) };
   };
-  const failedToUnpack = (job: Job): boolean =>
-    podsOfJob(live.helpers, job).some(({ status }) =>
-      status?.initContainerStatuses?.some(({ state }) => state?.terminated?.exitCode),
-    );
-  const explain = (cause: string): string =>
-    `${cannotRestore(goal, `, which is missing, truncated or corrupt: ${cause}`)} Name another file in restoreFrom.`;
-  return runJob(goal, live.helpers, {
-    name: checkName(goal),
-    status,
-    template: () => checkingPod(goal, live, image),
-    explain,
-    judge: (job) => (failedToUnpack(job) ? fail(explain(whyFailed(live.helpers, job))) : judge(job)),
-  });
-}
-
-/** How far to raise the revision of the snapshot that this operation has checked. */
-export function bumpOf(goal: Goal, live: Lockserver): bigint {
-  const { revision = "0", replaced = "0" } = resultOf(goal, live.helpers, checkName(goal)) ?? {};
-  return bumpFor(BigInt(revision), BigInt(replaced), live.at);
+  const template = (): PodTemplate => checkingPod(goal, live, image);
+  return runJob(goal, live.helpers, { name: checkName(goal), status, template, explain, judge });
 }
 
 /**
@@ -147,9 +132,9 @@ function zoneConflictOf(pod: Pod | undefined): string | undefined {
 }
 
 /** Runs the restore's own pod with a claim like the first member's, which cannot be made while the old one exists. */
-export function tryVolume(goal: Goal, live: Lockserver, restore: Restore, what: string): Next | undefined {
+export function tryVolume(goal: Goal, live: Lockserver, restore: Restore): Next | undefined {
   const name = trialName(goal);
-  const status = `trying ${what} on a new volume before anything is deleted`;
+  const status = `trying ${describeSnapshot(goal.values)} on a new volume before anything is deleted`;
   const explain = (cause: string): string =>
     cannotRestore(goal, ` on a new volume: ${cause}. Mend that, and run again`);
   const judge = (job: Job): Next | StringMap => {
@@ -165,17 +150,7 @@ export function tryVolume(goal: Goal, live: Lockserver, restore: Restore, what: 
       ),
     );
   };
-  const seeding = {
-    image: restore.image,
-    claimName: `${name}-${Math.floor(live.at).toString(36)}`,
-    token: name,
-    bump: bumpOf(goal, live),
-  };
-  return runJob(goal, live.helpers, {
-    name,
-    status,
-    template: () => seedingPod(goal, live, seeding),
-    explain,
-    judge,
-  });
+  const claimName = `${name}-${Math.floor(live.at).toString(36)}`;
+  const template = (): PodTemplate => seedingPod(goal, live, restore.image, claimName, name);
+  return runJob(goal, live.helpers, { name, status, template, explain, judge });
 }

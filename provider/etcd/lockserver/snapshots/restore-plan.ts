@@ -26,7 +26,6 @@ import type { LockserverDecision, Restore } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { restoreJobName } from "../model/names";
 import { imageToRestoreWith } from "../pods/records";
-import { claimIn } from "./claim";
 import { askedSnapshot, describeSnapshot } from "./fields";
 import { bumpsRevision } from "./revision";
 
@@ -142,7 +141,7 @@ function restoring(goal: Goal, live: Lockserver, storage: Storage, resumes: bool
   const leaves = `${goal.label} first tries the restore on one more volume. Its class has the reclaim policy Retain, so delete that volume afterwards. It is the Released one whose claim was named ${goal.target.name}-trial-….`;
   return {
     discards: !resumes,
-    restore: { image, resumes, replacesData, binding: bindingOf(chosen) },
+    restore: { image, replacesData, binding: bindingOf(chosen) },
     findings: [
       ...explain(goal, live, image),
       ...(replacesData && chosen?.reclaimPolicy === "Retain" ? [warning(leaves)] : []),
@@ -168,7 +167,7 @@ function bindingOf(chosen: StorageClassObject | undefined): Restore["binding"] {
 function explain({ label, values }: Goal, live: Lockserver, image: string): Finding[] {
   const source = askedSnapshot(values);
   if (!source) return [];
-  const claim = claimIn(live, source.claimName);
+  const claim = named(live.backupClaims, source.claimName);
   if (!claim || claim.metadata.deletionTimestamp) {
     return [
       obstacle(`restoreFrom.claimName: there is no claim ${quoted(source.claimName)} in the lockserver's namespace.`),
@@ -177,7 +176,7 @@ function explain({ label, values }: Goal, live: Lockserver, image: string): Find
   const goesBack = `${label}: its revision goes back to the snapshot's, so restart every client that watches it. etcd 3.4.27, 3.5.10 and later avoid that.`;
   return [
     warning(
-      `${label} starts from ${describeSnapshot(source)}. What was written after that is not in it. Vitess may then disagree with its tablets, so check each shard's primary before it serves again.`,
+      `${label} starts from ${describeSnapshot(values)}. What was written after that is not in it. Vitess may then disagree with its tablets, so check each shard's primary before it serves again.`,
     ),
     ...(bumpsRevision(versionOf(image)) ? [] : [warning(goesBack)]),
   ];

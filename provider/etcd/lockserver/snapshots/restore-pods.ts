@@ -2,6 +2,7 @@
 
 import type { Goal } from "../../../core/goal";
 import type { Container, PodSpec, PodTemplate } from "../../../kube/objects";
+import { resultOf } from "../../../volumes/helper-job";
 import { CLIENT_PORT, PEER_PORT } from "../../client/pod";
 import { versionOf } from "../../shared/versions";
 import type { Lockserver } from "../model/live";
@@ -13,10 +14,12 @@ import { advertisesTls } from "../tls/pod";
 import { currentTls } from "../tls/stages";
 import { askedSnapshot } from "./fields";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./pods";
-import { bumpsRevision } from "./revision";
+import { bumpFor, bumpsRevision } from "./revision";
 
 /** The check's etcd runs until its Job is deleted, which a killed run does not do. */
 const LONGEST_CHECK_SECONDS = 6 * 3600;
+
+export const checkName = ({ target }: Goal): string => `${target.name}-check`;
 
 function memberOf(goal: Goal, live: Lockserver): PodTemplate {
   return renderPodTemplate(goal.values, defaultsOf(goal, live));
@@ -73,17 +76,14 @@ export function checkingPod(goal: Goal, live: Lockserver, image: string): PodTem
   });
 }
 
-export interface Seeding {
-  image: string;
-  claimName: string;
-  /** A new token gives a new cluster id, so that a returning member of the old etcd cannot join this one. */
-  token: string;
-  bump: bigint;
-}
-
-/** Unpacks the snapshot on a claim, as the data of the first member. */
-export function seedingPod(goal: Goal, live: Lockserver, { image, claimName, token, bump }: Seeding): PodTemplate {
+/**
+ * Unpacks the snapshot that this operation has checked on a claim, as the data of the first member. A new `token` gives
+ * a new cluster id, so that a returning member of the old etcd cannot join this one.
+ */
+export function seedingPod(goal: Goal, live: Lockserver, image: string, claimName: string, token: string): PodTemplate {
   const { values } = goal;
+  const { revision = "0", replaced = "0" } = resultOf(goal, live.helpers, checkName(goal)) ?? {};
+  const bump = bumpFor(BigInt(revision), BigInt(replaced), live.at);
   const member = memberOf(goal, live);
   const { pod } = memberAt(values, 0);
   const flags = [

@@ -15,34 +15,31 @@ import type { Decisions, LockserverPlan } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { memberAt, restoreJobName } from "../model/names";
 import { creatingClaim, firstMemberRecords } from "../pods/records";
-import { askedSnapshot, describeSnapshot } from "./fields";
-import { bumpOf, checkSnapshot, placement, tryVolume } from "./restore-check";
+import { describeSnapshot } from "./fields";
+import { checkSnapshot, placement, tryVolume } from "./restore-check";
 import { sourceDigest } from "./restore-plan";
 import { seedingPod } from "./restore-pods";
 import { stopSchedule } from "./schedule";
 
 /** Undefined once the restore is known to work. */
 export function proveRestore(goal: Goal, live: Lockserver, plan: LockserverPlan): Next | undefined {
-  const { restore, primaryUid, deletes } = plan;
-  const source = askedSnapshot(goal.values);
-  if (!restore || restore.resumes || !source || goal.written) return undefined;
+  const { restore, discards, primaryUid, deletes } = plan;
+  if (!restore || !discards || goal.written) return undefined;
   // The answer to the create of the new StatefulSet may have been lost.
   const isNew = live.primary && live.primary.metadata.uid !== primaryUid;
   if (isNew && doomedAs("all data", deletes, live.claims).length === 0) return undefined;
-  const what = describeSnapshot(source);
   return (
     stopSchedule(goal, live) ??
-    checkSnapshot(goal, live, restore, what) ??
-    (restore.replacesData ? tryVolume(goal, live, restore, what) : confirmEmpty(goal, live))
+    checkSnapshot(goal, live, restore) ??
+    (restore.replacesData ? tryVolume(goal, live, restore) : confirmEmpty(goal, live))
   );
 }
 
 /** Undefined once the first member's claim holds the snapshot's data. */
 export function unpackSnapshot(goal: Goal, live: Lockserver, { restore }: Decisions): Next | undefined {
   const { label, values, target } = goal;
-  const source = askedSnapshot(values);
-  if (!restore || !source || live.primary) return undefined;
-  const status = `restoring ${describeSnapshot(source)}`;
+  if (!restore || live.primary) return undefined;
+  const status = `restoring ${describeSnapshot(values)}`;
   const claim = live.members[0]?.claim;
   if (!claim) {
     const records = {
@@ -56,12 +53,12 @@ export function unpackSnapshot(goal: Goal, live: Lockserver, { restore }: Decisi
   const job = named(live.helpers.jobs, restoreJobName(target.name));
   if (!job) {
     const { name: claimName, uid: token = "" } = claim.metadata;
-    const pod = seedingPod(goal, live, { image: restore.image, claimName, token, bump: bumpOf(goal, live) });
+    const pod = seedingPod(goal, live, restore.image, claimName, token);
     return doing(status, [creatingJob(goal, live.helpers, restoreJobName(target.name), pod)]);
   }
   if (hasEnded(job, "Failed")) {
     return fail(
-      `${label} could not restore ${describeSnapshot(source)}: ${whyFailed(live.helpers, job)}. Mend that, and \`pulumi up\` starts the restore again.`,
+      `${label} could not restore ${describeSnapshot(values)}: ${whyFailed(live.helpers, job)}. Mend that, and \`pulumi up\` starts the restore again.`,
     );
   }
   if (!hasEnded(job, "Complete")) return wait(status);

@@ -89,7 +89,7 @@ export const ETCD_CLUSTER: FieldTable = {
   crossCheck,
   retention: RETENTION,
   upgraders: { 1: fromFormat1, 2: fromFormat2 },
-  derived: etcdOutputs("", claimNames, ["size", "storageSpec.accessModes", "storageSpec.pvcName"]),
+  derived: etcdOutputs("", layoutOf, ["size", "storageSpec.accessModes", "storageSpec.pvcName"]),
 };
 
 /** The claim that all members share under ReadWriteMany. It is the user's, and is never grown or deleted. */
@@ -119,10 +119,6 @@ function layoutOf(values: Values): Layout {
     companions: [],
     sharedClaim: sharedClaimOf(values),
   };
-}
-
-function claimNames(values: Values): string[] {
-  return [sharedClaimOf(values) ?? layoutOf(values).members.flatMap(({ claim }) => claim ?? [])].flat();
 }
 
 export function flagOf(argument: string): string {

@@ -1,31 +1,16 @@
 import type { Goal } from "../../../core/goal";
 import { namesOf } from "../../../core/objects";
-import { firstOf, inOrder, type Next, type Write, wait } from "../../../core/step";
-import { CLAIMS, ETCD_CLUSTERS, type Pod, type SpecObject, STATEFUL_SETS } from "../../../kube/objects";
+import { type Next, type Write, wait } from "../../../core/step";
+import { CLAIMS, ETCD_CLUSTERS, type SpecObject, STATEFUL_SETS } from "../../../kube/objects";
 import { keysOf } from "../../../util/json";
 import { listed } from "../../../util/wording";
 import { hasJustStarted } from "../../client/pod";
-import { nextStepOfDelete } from "../../shared/delete";
-import { clearSpaceAlarm } from "../../shared/health";
-import { awaitLinks } from "../../shared/links";
 import { podsOf, type Status } from "../../shared/live";
 import { markingAll } from "../../shared/marks";
 import { observeMembers } from "../../shared/observe";
-import {
-  awaitDeletedPrimary,
-  discardData,
-  failOnRejectedFlags,
-  finished,
-  keepDisks,
-  requireOwnership,
-  resizingMembers,
-  settleClaims,
-} from "../../shared/phases";
-import type { EtcdPlan } from "../../shared/plan";
-import { awaitDisks } from "../../shared/retention";
-import { deletePod, roll } from "../../shared/roll";
+import { resizingMembers } from "../../shared/phases";
 import { awaitingOperator, specPatch, writingSpec } from "../custom-resource";
-import { failOnLoss, type Operator } from "../definition";
+import type { Operator } from "../definition";
 import { ETCD_IO, sharedClaimOf } from "./fields";
 import { conflicts, review } from "./review";
 import { isOperators, type LiveCluster, ownStatefulSet, readEtcdCluster, valuesToStore } from "./statefulset";
@@ -47,42 +32,16 @@ export const etcdIo: Operator<LiveCluster> = {
   drift,
   // No edit of the pods' settings is ever carried out.
   podSettings: () => null,
-  status: (goal, live) => ({ ...status(goal, live), isOrdered: true }),
+  status,
   conflicts,
   plan: (goal, live) => ({ findings: review(goal, live), dryRuns: writes(goal, live), needs: [] }),
-  next: (goal, live, plan) =>
-    goal.intent === "delete"
-      ? nextStepOfDelete(goal, live, plan, awaitCollector(live))
-      : (PHASES(goal, live, plan) ?? finished(goal, live)),
-};
-
-const PHASES = inOrder<LiveCluster, EtcdPlan>(
-  requireOwnership,
-  keepDisks,
-  (goal, live, plan) => discardData(goal, live, plan, awaitCollector(live)),
-  awaitDeletedPrimary,
-  writeSpec,
-  failOnLoss,
-  clearSpaceAlarm,
-  awaitMembers,
-  awaitDisks,
-  awaitLinks,
-  settleClaims,
-);
-
-/** The spec is written once. If it then differs, the read-back names the field. */
-function writeSpec(goal: Goal, live: LiveCluster): Next | undefined {
-  return firstOf([
+  write: (goal, live) => [
     ...markingAll(goal, live),
     ...resizingMembers(goal, live, live.claims),
     ...(goal.written ? [] : writes(goal, live)),
-  ]);
-}
-
-function awaitMembers(goal: Goal, live: LiveCluster): Next | undefined {
-  const seen = etcdIo.status(goal, live);
-  return failOnRejectedFlags(goal, live, seen, roll(goal, live, seen, deletePod));
-}
+  ],
+  awaitRemoval: awaitCollector,
+};
 
 function writes(goal: Goal, live: LiveCluster): Write[] {
   return writingSpec(goal, live, valuesToStore(goal, live));
@@ -106,17 +65,17 @@ function awaitCollector({ statefulSet }: LiveCluster): Next | undefined {
  */
 function status(goal: Goal, live: LiveCluster): Status {
   const statefulSet = ownStatefulSet(live);
-  if (!statefulSet) return awaitingOperator(NAME, goal);
-  const { replicas } = statefulSet.spec;
-  const { size, waitForReady } = goal.values;
+  if (!statefulSet) return { ...awaitingOperator(NAME, goal), isOrdered: true };
   // No edit reaches a pod, so none is ever outdated.
-  const outdated: Pod[] = [];
-  if (replicas !== size || live.surplusPods.length > 0)
-    return { outdated, waitingFor: `the operator to go from ${replicas} to ${size} members` };
-  if (waitForReady === false) return { outdated };
+  return { outdated: [], isOrdered: true, waitingFor: awaitedIn(goal, live, statefulSet.spec.replicas) };
+}
+
+function awaitedIn({ values: { size, waitForReady } }: Goal, live: LiveCluster, replicas?: number): string | undefined {
+  if (replicas !== size || live.surplusPods.length > 0) return `the operator to go from ${replicas} to ${size} members`;
+  if (waitForReady === false) return undefined;
   const fresh = podsOf(live).filter((pod) => hasJustStarted(pod, live.at));
-  if (fresh.length > 0) return { outdated, waitingFor: `${listed(namesOf(fresh))} to keep running` };
+  if (fresh.length > 0) return `${listed(namesOf(fresh))} to keep running`;
   // The operator looks at a new member at doubling intervals. Until it promotes it, that member turns clients away.
   const learner = live.etcd?.leader && live.etcd.peers?.find(({ isLearner }) => isLearner);
-  return learner ? { outdated, waitingFor: `the operator to promote ${learner.name} to a voter` } : { outdated };
+  return learner && `the operator to promote ${learner.name} to a voter`;
 }

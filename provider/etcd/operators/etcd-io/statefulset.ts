@@ -1,6 +1,5 @@
 // The operator's StatefulSet, which tells what the members run. The stored spec does not.
 
-import { readDocument } from "../../../core/document";
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { readFields } from "../../../core/normalise";
@@ -9,6 +8,7 @@ import { type Claim, ETCD_CLUSTERS, type SpecObject, type StatefulSet } from "..
 import { covers, type Json, type JsonObject, stringsIn } from "../../../util/json";
 import { getAt } from "../../../util/path";
 import type { Live } from "../../shared/live";
+import { readSpec } from "../custom-resource";
 import { ETCD_CLUSTER, flagOf } from "./fields";
 
 export interface LiveCluster extends Live<SpecObject> {
@@ -52,18 +52,9 @@ export function valuesToStore({ values }: Goal, live: LiveCluster): Values {
   return readFields(ETCD_CLUSTER.fields, { ...values, storageSpec });
 }
 
-export function readEtcdCluster(
-  { values, keys }: Goal,
-  live: LiveCluster,
-  { spec = {}, metadata }: SpecObject,
-): Values {
+export function readEtcdCluster(goal: Goal, live: LiveCluster, { spec = {}, metadata }: SpecObject): Values {
   const statefulSet = ownStatefulSet(live);
-  return readDocument(
-    ETCD_CLUSTER,
-    { ...spec, ...(statefulSet && running(statefulSet, values, spec)), metadata },
-    values,
-    keys,
-  );
+  return readSpec(goal, { metadata, spec: { ...spec, ...(statefulSet && running(statefulSet, goal.values, spec)) } });
 }
 
 function running({ spec: { template } }: StatefulSet, declared: Values, stored: JsonObject): JsonObject {

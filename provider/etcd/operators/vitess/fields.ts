@@ -2,7 +2,7 @@ import { objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
 import type { Field, FieldTable, PathOf, Values } from "../../../core/field";
 import { list, oneOf, refined, structure, text } from "../../../core/shape";
-import { type SpecObject, VITESS_LOCKSERVERS } from "../../../kube/objects";
+import { BUDGETS, SERVICES, type SpecObject, VITESS_LOCKSERVERS } from "../../../kube/objects";
 import { keysOf, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
@@ -89,7 +89,7 @@ export const VITESS_LOCKSERVER: FieldTable = {
   crossCheck,
   retention: RETENTION,
   upgraders: { 1: fromFormat1, 2: fromFormat2 },
-  derived: etcdOutputs("-client", (values) => layoutOf(values).members.map(({ pod }) => pod), ["localMemberIndex"]),
+  derived: etcdOutputs("-client", layoutOf, ["localMemberIndex"]),
 };
 
 export const VITESS: EtcdKind<SpecObject> = {
@@ -110,9 +110,9 @@ function layoutOf(values: Values): Layout {
     labels: { [LOCKSERVER_LABEL]: name },
     hasRemoteMembers: values.localMemberIndex !== undefined,
     companions: [
-      { toggle: "createClientService", kind: "Service", name: `${name}-client` },
-      { toggle: "createPeerService", kind: "Service", name: `${name}-peer` },
-      { toggle: "createPDB", kind: "PodDisruptionBudget", name: `etcd-lockserver-${name}` },
+      { toggle: "createClientService", type: SERVICES, name: `${name}-client` },
+      { toggle: "createPeerService", type: SERVICES, name: `${name}-peer` },
+      { toggle: "createPDB", type: BUDGETS, name: `etcd-lockserver-${name}` },
     ],
   };
 }

@@ -7,7 +7,8 @@ import { CLAIMS } from "../../../kube/objects";
 import { type JsonObject, member } from "../../../util/json";
 import { getAt } from "../../../util/path";
 import { SERVICE_ANNOTATIONS } from "../../shared/fields";
-import type { Companion, Live } from "../../shared/live";
+import type { Companion } from "../../shared/kind";
+import type { Live } from "../../shared/live";
 
 /** The Services and the budget, without live objects that the lockserver does not own. */
 function childrenOf({ companions, primary }: Live): Companion[] {

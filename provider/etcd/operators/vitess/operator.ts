@@ -1,32 +1,18 @@
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
-import { fail, firstOf, inOrder, type Next, type Write } from "../../../core/step";
+import { fail, firstOf, type Write } from "../../../core/step";
 import { PODS, SERVICES, type SpecObject, VITESS_LOCKSERVERS } from "../../../kube/objects";
 import { listed } from "../../../util/wording";
 import { sizeOf, tooSmall, withOtherAttributes } from "../../../volumes/claims";
 import { changingAttributes, growing, inOnePatch, lowering } from "../../../volumes/resize";
 import { admittedDigest, withPodSettings } from "../../shared/admission";
-import { nextStepOfDelete } from "../../shared/delete";
 import { TEMPLATE_PATHS } from "../../shared/fields";
-import { clearSpaceAlarm } from "../../shared/health";
-import { awaitLinks } from "../../shared/links";
 import { askedClaim, type Live, type Status } from "../../shared/live";
 import { markingAll } from "../../shared/marks";
 import { observeCompanions, observeMembers } from "../../shared/observe";
-import {
-  awaitDeletedPrimary,
-  discardData,
-  failOnRejectedFlags,
-  finished,
-  keepDisks,
-  requireOwnership,
-  settleClaims,
-} from "../../shared/phases";
-import type { EtcdPlan } from "../../shared/plan";
-import { awaitDisks } from "../../shared/retention";
-import { type Restart, roll } from "../../shared/roll";
+import type { Restart } from "../../shared/roll";
 import { awaitingOperator, readSpec, specPatch, writingSpec } from "../custom-resource";
-import { failOnLoss, type Operator } from "../definition";
+import type { Operator } from "../definition";
 import { VITESS } from "./fields";
 import { awaitingLateMarks, clearingHold, hasHeldChange, isReleased, lackedBy, withRestartMark } from "./held-changes";
 import { missingChildren, removingLeftovers, unwantedChildren } from "./leftovers";
@@ -59,39 +45,23 @@ export const vitess: Operator<Live<SpecObject>> = {
       ...live.companions.map(({ type }) => ({ type, verbs: type === SERVICES ? ["patch", "delete"] : ["delete"] })),
     ],
   }),
-  next: (goal, live, plan) =>
-    goal.intent === "delete"
-      ? nextStepOfDelete(goal, live, plan)
-      : (PHASES(goal, live, plan) ?? { ...finished(goal, live), hold: awaitingLateMarks(goal, live) }),
+  write,
+  restart: release,
+  tidy: removingLeftovers,
+  holdAtEnd: awaitingLateMarks,
 };
 
-const PHASES = inOrder<Live<SpecObject>, EtcdPlan>(
-  requireOwnership,
-  keepDisks,
-  discardData,
-  awaitDeletedPrimary,
-  writeSpec,
-  failOnLoss,
-  clearSpaceAlarm,
-  releaseMembers,
-  awaitDisks,
-  awaitLinks,
-  (goal, live) => firstOf(removingLeftovers(goal, live)),
-  settleClaims,
-);
-
-function writeSpec(goal: Goal, live: Live<SpecObject>): Next | undefined {
+function write(goal: Goal, live: Live<SpecObject>): Write[] {
   const asked = askedClaim(goal, live);
   // The operator grows the claims itself, but that would be a patch apart from the one of the attributes class.
   const modified = withOtherAttributes(TEMPLATE_PATHS, goal, live.claims);
-  return firstOf([
+  return [
     ...markingAll(goal, live, () => quotaRecord(goal, live)),
     ...inOnePatch([...growing(modified, asked), ...changingAttributes(modified, asked)]),
-    // The spec is written once. If it then differs, the read-back names the field.
     ...(goal.written ? [] : writes(goal, live)),
     // The operator would undo a lowered request while its spec has the larger one.
     ...lowering(live.claims, asked),
-  ]);
+  ];
 }
 
 function read(goal: Goal, live: Live<SpecObject>, primary: SpecObject): Values {
@@ -118,15 +88,13 @@ function writes(goal: Goal, live: Live<SpecObject>): Write[] {
   return writingSpec(goal, live, stored, quotaRecord(goal, live));
 }
 
-function releaseMembers(goal: Goal, live: Live<SpecObject>): Next | undefined {
-  const release: Restart = (pod, timing) => {
+function release(goal: Goal, live: Live<SpecObject>): Restart {
+  return (pod, { status, hold }) => {
     const findings = goal.values.image === undefined ? checkDefaultImage(goal, live, [pod]) : [];
     const refused = findings.find(({ severity }) => severity === "refusal");
     const step = refused ? fail(refused.text) : firstOf(clearingHold(goal, live, pod));
-    return step && { ...step, ...timing };
+    return step && { status, hold, ...step };
   };
-  const seen = status(goal, live);
-  return failOnRejectedFlags(goal, live, seen, roll(goal, live, seen, release));
 }
 
 /** `observedGeneration` also advances when the operator has failed, so it only tells when to look at claims and pods. */

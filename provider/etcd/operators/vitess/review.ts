@@ -7,10 +7,10 @@ import type { Pod, SpecObject } from "../../../kube/objects";
 import { getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
 import { listed, quoted } from "../../../util/wording";
-import { askedSize, variableOf } from "../../shared/fields";
+import { variableOf } from "../../shared/fields";
 import { checkImage } from "../../shared/image-upgrade";
 import { type Live, podsOf } from "../../shared/live";
-import { checkQuota, declaredQuota, QUOTA_FLAG, runningImages } from "../../shared/settings";
+import { checkQuota, QUOTA_FLAG, runningImages } from "../../shared/settings";
 import { hasHeldChange, heldImageOf } from "./held-changes";
 import { defaultQuota, OPERATOR_QUOTA } from "./quota";
 
@@ -56,16 +56,8 @@ export function review(goal: Goal, live: Live<SpecObject>): Finding[] {
   if (getAt(values, "resources.claims") !== undefined) {
     findings.push(warning(`${label}: the operator stores resources.claims, but never passes it on to the pods.`));
   }
-  const volume = askedSize(values);
-  return [
-    ...findings,
-    ...checkQuota(
-      goal,
-      declaredQuota(values) ?? (bytesOf(defaultQuota(goal, live)) || OPERATOR_QUOTA),
-      volume,
-      `${variableOf(QUOTA_FLAG)} in extraEnv`,
-    ),
-  ];
+  const quota = bytesOf(defaultQuota(goal, live)) || OPERATOR_QUOTA;
+  return [...findings, ...checkQuota(goal, quota, `${variableOf(QUOTA_FLAG)} in extraEnv`)];
 }
 
 /** A new operator release brings a new default image, which may be more than one step away. */
