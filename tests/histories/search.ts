@@ -40,6 +40,7 @@ interface Failure {
 
 export const SEARCH_TIMEOUT_MS = 6 * 3600_000;
 const { env } = process;
+const MAX_SHRINKS = Number(env.KUBE_STORAGE_SHRINKS ?? Infinity);
 
 async function play(search: Search, history: History, tally?: Map<string, number>): Promise<Failure | undefined> {
   const venue = await search.open(history);
@@ -63,7 +64,7 @@ async function shrink(search: Search, arbitrary: fc.Arbitrary<History>, seed: nu
   let tries = -1;
   const holds = async (history: History) => {
     if (++tries === 0) return false;
-    const failure = tries <= search.maxShrinks ? await play(search, history) : undefined;
+    const failure = tries <= Math.min(search.maxShrinks, MAX_SHRINKS) ? await play(search, history) : undefined;
     if (failure?.signature !== found.signature) return true;
     smallest = failure;
     return false;
@@ -102,7 +103,9 @@ export async function searchHistories(search: Search) {
       const key = `${history.type}: ${failure.signature}`;
       const known = failures.get(key) ?? { count: 0, smallest: failure };
       failures.set(key, known);
-      if (++known.count === 1 && arbitrary && search.maxShrinks > 0)
+      // A long run takes half an hour to reach its summary.
+      if (++known.count === 1) process.stdout.write(`${explain(search, failure)}\n\n`);
+      if (known.count === 1 && arbitrary && search.maxShrinks > 0)
         known.smallest = await shrink(search, arbitrary, ownSeed, failure);
     }
   }
