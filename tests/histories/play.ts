@@ -5,7 +5,16 @@ import type { Report } from "../../provider/cli/report/model";
 import { parsePreview } from "../../provider/cli/report/preview";
 import type { Result, RunOptions } from "../support/description";
 import { subjectOf } from "./class-subjects";
-import { breakingPaths, type Draft, objectNameOf, programOf, renamed, withId, withValues } from "./draft";
+import {
+  breakingPaths,
+  type Draft,
+  deletesVolumes,
+  objectNameOf,
+  programOf,
+  renamed,
+  withId,
+  withValues,
+} from "./draft";
 import { Memory } from "./memory";
 import type { Change, Command, History, Kill } from "./moves";
 import { Others } from "./others";
@@ -369,10 +378,12 @@ export class Play {
     checkUpdate(update, memory);
     this.tally.push(...(venue.disks?.check(update, memory) ?? []));
     this.tally.push(...(venue.safeguards?.check(update, memory) ?? []));
+    // Two other rules forbid this delete: the program has withdrawn its consent, or nothing shows that the new etcd serves.
+    const isWithheld = forced && (!deletesVolumes(draft) || draft.values.waitForReady === false);
     const doomed = new Set(
       ["one", "two"]
         .map((suffix) => `${venue.id}-${suffix}`)
-        .filter((name) => memory.of(name).mustDelete && !memory.isDisturbed),
+        .filter((name) => memory.of(name).mustDelete && !memory.isDisturbed && !isWithheld),
     );
     memory.noteUpdate(update);
     venue.disks?.note(update, memory);

@@ -37,6 +37,7 @@ const history = (type: string, start: History["start"], ...rounds: History["roun
 const up = (...changes: Change[]) => ({ changes, command: { move: "up" as const } });
 const drift = (what: Drift): Change => ({ move: "drift", what, which: 0 });
 const schedule: Change = { move: "wait", until: "schedule" };
+const SIZE = "dataVolumeClaimTemplate.resources.requests.storage";
 const single = edit("replicas", 1);
 const consent = edit("volumeRetention", "Delete");
 const move = [edit("allowVolumeMigration", true), edit("dataVolumeClaimTemplate.storageClassName", "$id-slow")];
@@ -119,7 +120,7 @@ export const RARE: History[] = [
     "EtcdLockserver",
     [single, consent, edit("backup", BACKUPS[0])],
     up(schedule, ...["$now", "by-hand", "by-hand"].map((job): Change => ({ move: "snapshot", job })), schedule),
-    up(edit("dataVolumeClaimTemplate.resources.requests.storage", "5Gi")),
+    up(edit(SIZE, "5Gi")),
     up(schedule, edit("volumeRetention", "Retain")),
     { changes: [drift("delete namespace")], command: { move: "refresh" } },
   ),
@@ -135,6 +136,34 @@ export const RARE: History[] = [
     },
     { changes: [], command: { move: "up", refresh: true } },
   ),
+  // A quota has room for a member on its new volume, and not for the temporary member or a restore's trial beside it.
+  ...[move, [edit("restoreFrom", archived("monday.db"))]].map((changes) =>
+    history("EtcdLockserver", [single, consent, edit(SIZE, "20Gi")], up({ move: "fault", what: "quota" }, ...changes)),
+  ),
+  // An adoption without TLS finds the Secrets of a killed update.
+  history(
+    "EtcdLockserver",
+    [single],
+    { changes: [edit("tls", {})], command: killedAfter(3) },
+    up({ move: "rename", with: "adopt" }, edit("tls", false)),
+  ),
+  // A restore follows a create whose image has never started.
+  {
+    ...history(
+      "EtcdLockserver",
+      [single, consent, edit("image", "gcr.io/missing/etcd-development/etcd:v3.6.14")],
+      up(),
+      up(edit("image", null), edit("restoreFrom", archived("monday.db"))),
+    ),
+    applied: false,
+  },
+  // A single member gets TLS and loses it again, in updates that do not wait for it to be Ready.
+  history("EtcdLockserver", [single], up(edit("waitForReady", false), edit("tls", {})), up(edit("tls", false))),
+  // A forced rename that also sets "Retain" keeps the old claims.
+  history("EtcdLockserver", [single, consent], {
+    changes: [edit("volumeRetention", "Retain"), edit("metadata.name", "$id-two")],
+    command: { move: "up", replace: true },
+  }),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],

@@ -51,3 +51,8 @@ export function holdStatusOf(pod: Pod | undefined): ContainerStatus | undefined 
 export function isHeld(pod: Pod | undefined): boolean {
   return holdStatusOf(pod)?.state?.waiting?.reason === "CreateContainerConfigError";
 }
+
+/** Whether the kubelet cannot pull etcd's image, which the init container has too. */
+export function lacksImage(pod: Pod): boolean {
+  return [holdStatusOf(pod), etcdStatusOf(pod)].some((one) => /Image/.test(one?.state?.waiting?.reason ?? ""));
+}

@@ -1,6 +1,7 @@
 // Whether a change to a lockserver may start, and what it does to the data and the members.
 
 import type { Goal } from "../../core/goal";
+import { named } from "../../core/objects";
 import { refusal } from "../../core/plan";
 import { blocks, checkData } from "../shared/check-data";
 import { planDelete } from "../shared/delete";
@@ -18,7 +19,10 @@ import { membersOf } from "./model/names";
 import { isLockserver } from "./pods/manifest";
 import { READER } from "./read";
 import { planSnapshot } from "./snapshots/before-change";
+import { ownClaimSpec } from "./snapshots/claim";
+import { backupName } from "./snapshots/fields";
 import { decideOnRestore } from "./snapshots/restore-plan";
+import { switchesScheme } from "./tls/peers";
 
 export function planLockserver(goal: Goal, live: Lockserver, around: Surroundings): LockserverPlan {
   const { storage, sleepsBeforeStop } = around;
@@ -38,7 +42,13 @@ export function planLockserver(goal: Goal, live: Lockserver, around: Surrounding
   const first = membersOf(goal.values, restore ? 1 : wantedSize(goal));
   const kept = discards ? { ...afterDiscard(live, first), roster: undefined, copies: [] } : live;
   const { membership, findings: aboutMembers, ...replaced } = planMembers(goal, kept, moved);
-  const decided: Decisions = { sleepsBeforeStop, membership, discards, restore };
+  const decided: Decisions = {
+    sleepsBeforeStop,
+    membership,
+    discards,
+    restore,
+    switchesScheme: switchesScheme(goal, kept),
+  };
   const { snapshotFirst, findings: aboutSnapshot } = planSnapshot(goal, live, decided);
   // The StatefulSet is tried first, because its refusal is the most useful one.
   const differences = COMPONENTS.toReversed().flatMap(({ sync }) => sync(goal, kept, decided));
@@ -46,6 +56,8 @@ export function planLockserver(goal: Goal, live: Lockserver, around: Surrounding
     ...replaced,
     discards,
     moved,
+    triesVolume: restore?.replacesData,
+    otherClaims: named(live.backupClaims, backupName(goal.target.name)) ? [] : [ownClaimSpec(goal) ?? []].flat(),
     needs,
     findings: [
       ...aboutData,

@@ -4,9 +4,10 @@ import { defaultClasses } from "../../classes/storage-class/default-class";
 import { type Change, changesBetween, describeChanges, explainRefused, withEffect } from "../../core/changes";
 import { labelOf, objectName } from "../../core/common-fields";
 import type { Goal } from "../../core/goal";
+import { named, namesOf } from "../../core/objects";
 import { isAdoption, ownershipOf, warnOfUnknownBackend } from "../../core/ownership";
 import { type Finding, info, type Permission, type Plan, refusal, WRITING, warning } from "../../core/plan";
-import { CLAIMS, type Claim, classNameOf, PODS } from "../../kube/objects";
+import { CLAIMS, type Claim, type ClaimSpec, classNameOf, PODS } from "../../kube/objects";
 import { effectiveSpec, isBound, readClaims, tooSmall, withOtherAttributes } from "../../volumes/claims";
 import { KEEPING_DISKS } from "../../volumes/disks";
 import { checkAttributesClass, checkProvisioning } from "../../volumes/provisioning";
@@ -55,6 +56,10 @@ export function commonNeeds({ kind }: Live): Permission[] {
 export interface OwnPlan extends DataWork, Required<Pick<Plan, "findings" | "needs" | "dryRuns">> {
   /** The claims that are about to be replaced, and so are not resized. */
   moved?: readonly Claim[];
+  /** One more claim like a member's is made before the data is discarded. */
+  triesVolume?: boolean;
+  /** The claims that it makes beside the members'. */
+  otherClaims?: ClaimSpec[];
 }
 
 /** Completes a resource's own plan. `kept` is what is left of `live` once any data has been discarded. */
@@ -84,6 +89,7 @@ export function planChange<L extends Live>(
       ...(kept.primary ? checkChanges(reader, goal, kept, kept.primary) : []),
       ...own.findings,
       ...checkVolumes(goal, live, staying, storage),
+      ...checkRoomInQuotas(goal, live, staying, storage, own),
       ...announceUpgrade(goal, live),
     ],
     needs: [...commonNeeds(live), ASKING_ETCD, CHECKING_QUOTAS, ...own.needs],
@@ -146,16 +152,8 @@ function checkChanges<L extends Live>(reader: PodReader<L>, goal: Goal, live: L,
 /** `staying` holds the members' claims that are neither discarded nor moved. */
 function checkVolumes(goal: Goal, live: Live, staying: readonly Claim[], storage: Storage): Finding[] {
   const asked = askedClaim(goal, live);
-  const names = claimNamesOf(live.kind, goal.values);
-  const claims = names.map((name) => staying.find(({ metadata }) => metadata.name === name));
-  const lacking = claims.filter((claim) => !claim || !isBound(claim)).length;
-  const storageClassName = asked.storageClassName ?? defaultClasses(storage.classes ?? [])[0]?.metadata.name;
-  const before = [...live.claims, ...live.surplusClaims].filter(({ metadata }) => names.includes(metadata.name));
-  const after = claims.map((claim) =>
-    claim && tooSmall([claim], asked).length === 0
-      ? effectiveSpec(claim)
-      : { ...asked, storageClassName: (claim && classNameOf(claim)) ?? storageClassName },
-  );
+  const bound = namesOf(staying.filter(isBound));
+  const lacking = claimNamesOf(live.kind, goal.values).filter((name) => !bound.includes(name)).length;
   return [
     ...checkProvisioning(goal, asked, lacking, storage),
     ...checkAttributesClass(
@@ -164,7 +162,24 @@ function checkVolumes(goal: Goal, live: Live, staying: readonly Claim[], storage
       storage,
     ),
     ...checkExpansion(goal, staying, asked, storage),
-    ...checkQuotas(goal, before.map(effectiveSpec), after, storage.quotas),
     ...explainLargerClaims(goal, staying, asked),
   ];
+}
+
+/** New claims come before the old ones go, so a quota may be short on the way although it has room for the outcome. */
+function checkRoomInQuotas(goal: Goal, live: Live, staying: Claim[], storage: Storage, own: OwnPlan): Finding[] {
+  const { discards, temporary = [], triesVolume, otherClaims = [] } = own;
+  const asked = askedClaim(goal, live);
+  const storageClassName = asked.storageClassName ?? defaultClasses(storage.classes ?? [])[0]?.metadata.name;
+  const names = claimNamesOf(live.kind, goal.values).concat(temporary);
+  const before = [...live.claims, ...live.surplusClaims].filter(({ metadata }) => names.includes(metadata.name));
+  const specOf = (claim?: Claim): ClaimSpec =>
+    claim && tooSmall([claim], asked).length === 0
+      ? effectiveSpec(claim)
+      : { ...asked, storageClassName: (claim && classNameOf(claim)) ?? storageClassName };
+  const after = names.map((name) => specOf(named(staying, name)));
+  const inTheEnd = checkQuotas(goal, before.map(effectiveSpec), [...after, ...otherClaims], storage.quotas);
+  if (inTheEnd.length > 0) return inTheEnd;
+  const added = discards ? Number(triesVolume ?? false) : names.length - before.length;
+  return checkQuotas(goal, [], [...Array<ClaimSpec>(added).fill(specOf()), ...otherClaims], storage.quotas);
 }

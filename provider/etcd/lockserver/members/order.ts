@@ -37,7 +37,7 @@ export function nextStepOfMembers(
   const rolling = (): Next | undefined =>
     roll(goal, { ...live, claims: stayingClaims(live, plan) }, status, restartIn(live));
   const changing = nextMembershipStep(goal, live, plan);
-  if (!changing) return rolling() ?? waitForPeerUrls(goal, live);
+  if (!changing) return rolling() ?? waitForPeerUrls(goal, live, plan.switchesScheme);
 
   const size = live.members.length;
   const isWhole = !live.roster?.joining && brokenMembers(goal, live).length === 0;

@@ -16,6 +16,8 @@ export interface Decisions extends Pick<Surroundings, "sleepsBeforeStop"> {
   membership?: MembershipPlan;
   discards?: boolean;
   restore?: Restore;
+  /** The peer URLs in the data go from HTTP to HTTPS, or back. */
+  switchesScheme?: boolean;
   /** The file of the snapshot that is saved first. */
   snapshotFirst?: string;
 }

@@ -9,11 +9,11 @@ import { CLAIMS, type Claim, type StatefulSet } from "../../../kube/objects";
 import type { StringMap } from "../../../util/json";
 import { bytesOf } from "../../../util/quantity";
 import { TLS_RECORD, type TlsSettings } from "../../client/mounted-tls";
-import { etcdContainerOf } from "../../client/pod";
+import { etcdContainerOf, lacksImage } from "../../client/pod";
 import { HOLDS_DATA_MARK, RESTORED_MARK, SAVED_MARK } from "../../shared/claim-state";
 import { askedSize } from "../../shared/fields";
 import { MODERN_LOG_RECORD } from "../../shared/image-upgrade";
-import { askedClaim } from "../../shared/live";
+import { askedClaim, podsOf } from "../../shared/live";
 import { retentionMarks } from "../../shared/marks";
 import { QUOTA_RECORD, quotaFor, runningImages } from "../../shared/settings";
 import { versionOf } from "../../shared/versions";
@@ -69,10 +69,14 @@ export function defaultsOf(goal: Goal, live: Lockserver): Defaults {
   };
 }
 
-/** A restore keeps the image that the lockserver had, though the claims that recorded it may be gone. */
+/**
+ * A restore keeps the image that the lockserver had, though the claims that recorded it may be gone. One that cannot be
+ * pulled was never recorded, so removing it from the program mends the restore.
+ */
 export function imageToRestoreWith({ values }: Goal, live: Lockserver): string {
   const template = live.primary && etcdContainerOf(live.primary.spec.template)?.image;
-  return String(values.image ?? recordedImage(live) ?? template ?? DEFAULT_IMAGE);
+  const isBad = podsOf(live).some((pod) => etcdContainerOf(pod)?.image === template && lacksImage(pod));
+  return String(values.image ?? recordedImage(live) ?? (isBad ? undefined : template) ?? DEFAULT_IMAGE);
 }
 
 export function firstMemberRecords(image: string): StringMap {

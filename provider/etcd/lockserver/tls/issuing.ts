@@ -158,8 +158,9 @@ export function writingSecrets(goal: Goal, live: Lockserver): Write[] {
   return [...authorities, ...leaves, ...adopted.flatMap(({ metadata }) => writing(metadata.name))];
 }
 
-export function ownSecrets(goal: Goal, { secrets }: Lockserver): Secret[] {
-  return secrets.filter((secret) => tokenOn(secret) && ifOwn(goal, secret));
+/** Those that come with an adoption count from the start, or the claims would lose the record that leads to them. */
+export function ownSecrets(goal: Goal, live: Lockserver): Secret[] {
+  return live.secrets.filter((one) => tokenOn(one) && (ifOwn(goal, one) || comesWithPrimary(goal, live, one)));
 }
 
 /** The issued Secrets that neither the program nor a member needs any more. */

@@ -41,8 +41,15 @@ export function switchPeerUrl(goal: Goal, live: Lockserver): Next | undefined {
   );
 }
 
-export function waitForPeerUrls(goal: Goal, live: Lockserver): Next | undefined {
-  const isOpen = stageOf(currentTls(live)) === "both" || peersWithOtherScheme(goal, live).length > 0;
+export function switchesScheme(goal: Goal, live: Lockserver): boolean {
+  const isOtherStage = stageOf(currentTls(live)) !== (goal.values.tls === undefined ? "plain" : "tls");
+  return (isOtherStage && live.claims.length > 0) || peersWithOtherScheme(goal, live).length > 0;
+}
+
+/** A single member has no stage with both schemes. So if the update `switches`, only etcd can say that it is over. */
+export function waitForPeerUrls(goal: Goal, live: Lockserver, switches = false): Next | undefined {
+  const isUnknown = switches && !live.etcd?.peers;
+  const isOpen = isUnknown || stageOf(currentTls(live)) === "both" || peersWithOtherScheme(goal, live).length > 0;
   return isOpen ? wait("waiting for a healthy etcd, to change its peer URLs") : undefined;
 }
 

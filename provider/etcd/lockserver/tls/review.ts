@@ -27,6 +27,7 @@ import {
   secretNamesOf,
 } from "./fields";
 import { dueSecrets, lostAuthority, ownSecretNames } from "./issuing";
+import { switchesScheme } from "./peers";
 import { currentTls, issuedGeneration, secretIn, stageOf } from "./stages";
 
 type Role = keyof SecretNames;
@@ -47,8 +48,7 @@ export function reviewTls(goal: Goal, live: Lockserver): Finding[] {
   }
   if (live.areSecretsHidden)
     return [warning(`${label}: its certificates were not checked, because these credentials may not read Secrets.`)];
-  const switches = live.claims.length > 0 && stageOf(current) !== (values.tls === undefined ? "plain" : "tls");
-  if (switches && live.etcd?.refusal) return [refusal(explainRefusal(label, live.etcd.refusal))];
+  if (switchesScheme(goal, live) && live.etcd?.refusal) return [refusal(explainRefusal(label, live.etcd.refusal))];
   const forClients =
     goal.applied && !equal(goal.applied.values.tls, values.tls) && whyClientsFail(goal.applied.values, values);
   return [
