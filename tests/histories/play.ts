@@ -92,7 +92,7 @@ export class Play {
     await this.recover(canRecover ? this.draft : { ...this.draft, removed: true });
   }
 
-  private async recover(draft: Draft) {
+  private async recover(draft: Draft): Promise<void> {
     const { venue, memory } = this;
     const recovery = new Recovery(this.subject, draft, [memory.applied ?? this.first, ...memory.tried]);
     this.trace.push("recover:");
@@ -101,6 +101,8 @@ export class Play {
       const result = await this.update(draft, { refresh: true, replace }, draft.removed ? "destroy" : "up");
       if (result.ok) return;
       const step = recovery.follow(result.errors(), this.objects);
+      // Undoing a rename leads back to an etcd that only a destroy has to work on.
+      if (!step && !draft.removed && this.lacksMember(objectNameOf(draft))) return this.recover({ ...draft, removed: true });
       if (!step) throw new Violation("a failure is no trap", `no step is left after: ${result.errors()}`);
       this.note(`recovery: ${step.name}`, `${step.name} ${step.detail ?? ""}`);
       if (step.startsOver) await this.update({ ...draft, removed: true }, {}, "destroy");

@@ -164,6 +164,11 @@ export const RARE: History[] = [
     changes: [edit("volumeRetention", "Retain"), edit("metadata.name", "$id-two")],
     command: { move: "up", replace: true },
   }),
+  // A refused rename is undone, which leads back to an operator's etcd that has lost a volume.
+  {
+    ...history("EtcdCluster", [consent], up(drift("delete claim"), edit("waitForReady", false), edit("metadata.name", "$id-two"))),
+    ending: "up",
+  },
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],
