@@ -25,6 +25,8 @@ export interface Facts {
   hasData?: boolean;
   /** Somebody else has deleted some of the claims, or all of them. */
   lost?: "some" | "all";
+  /** Somebody else has removed a member from etcd, and no update has repaired that. */
+  hasRemovedMember?: boolean;
   /** The UID of a class that somebody else made under this name. */
   theirs?: string;
   /** Somebody else has put a label on the primary object. */
@@ -77,6 +79,7 @@ export class Memory {
       facts.hasTheirLabel = !!is.primary?.metadata.labels?.[THEIR_LABEL];
       // The state has another UID, so without the marks nothing proves that the object is ours.
       if (what === "strip marks" && facts.hasKilledReplace) facts.isUnrecorded = true;
+      if (what === "remove member") facts.hasRemovedMember = true;
       if (what === "make anew") facts.theirs = is.primary.metadata.uid;
     }
   }
@@ -158,7 +161,7 @@ export class Memory {
     this.isDisturbed = this.isStale;
     if (draft.removed || (!action && this.isStale)) return;
     Object.assign(facts, { mayDelete: deletesVolumes(draft), mustDelete: deletesVolumes(draft), theirs: undefined });
-    if (action) Object.assign(facts, { hasKilledReplace: false, isTakenByKilledRun: false });
+    if (action) Object.assign(facts, { hasKilledReplace: false, isTakenByKilledRun: false, hasRemovedMember: false });
     if (action) Object.assign(facts, { isUnrecorded: false, hasData: draft.values.waitForReady !== false });
     if (facts.lost === "all" || (action && this.subject.managesMembers)) facts.lost = undefined;
   }

@@ -204,12 +204,18 @@ export function histories(type: string, seed: number, scope: Scope): fc.Arbitrar
   const rounds = fc.array(round, { minLength: 1, maxLength: scope.maxRounds, size: "max" });
   return fc.record({
     type: fc.constant(type),
-    start: start.map((parts) => parts.flat()),
+    start: start.map((parts) => applicable(parts.flat())),
     applied: sometimes(25).map((isNew) => !isNew),
     rounds: fc.tuple(opening, rounds).map((parts) => parts.flat()),
     ending: fc.constantFrom("up", "destroy"),
     latencyMs: fc.constantFrom(0, 10, 60),
   });
+}
+
+/** The first program has to be valid, and a backup needs the client Service. */
+function applicable(start: Edit[]) {
+  const hasBackup = start.some(({ path, value }) => path === "backup" && value);
+  return start.filter(({ path }) => !hasBackup || path !== "createClientService");
 }
 
 function changesTo(subject: Subject, focus: Field[], seed: number, { isModel }: Scope): fc.Arbitrary<Change> {

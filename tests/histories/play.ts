@@ -102,7 +102,8 @@ export class Play {
       if (result.ok) return;
       const step = recovery.follow(result.errors(), this.objects);
       // Undoing a rename leads back to an etcd that only a destroy has to work on.
-      if (!step && !draft.removed && this.lacksMember(objectNameOf(draft))) return this.recover({ ...draft, removed: true });
+      if (!step && !draft.removed && this.lacksMember(objectNameOf(draft)))
+        return this.recover({ ...draft, removed: true });
       if (!step) throw new Violation("a failure is no trap", `no step is left after: ${result.errors()}`);
       this.note(`recovery: ${step.name}`, `${step.name} ${step.detail ?? ""}`);
       if (step.startsOver) await this.update({ ...draft, removed: true }, {}, "destroy");
@@ -226,7 +227,9 @@ export class Play {
         if (!venue.safeguards?.age()) return;
         this.hasWaited = true;
         this.objects = await venue.objects();
-        return this.note("wait for the renewal");
+        this.note("wait for the renewal");
+        // The schedule has not stood still for that year.
+        return this.runBackup("wait for the schedule");
       case "lift":
         if (others.faults.size === 0) return;
         await others.lift(objects);

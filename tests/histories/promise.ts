@@ -238,7 +238,12 @@ function checkFailure(update: Update, memory: Memory) {
   const isBadFile = update.inside?.namesBadFile && /cannot restore .* Nothing was deleted/.test(result.errors());
   // Pulumi does not ask a provider about a planned delete.
   const isInUse = /cannot be deleted, because it has refuseDeleteInUse/.test(result.errors());
+  // Only a running etcd can say that it has no such member any more.
+  const isStopped = !update.before.some((one) => one.kind === "Pod" && ownerNameOf(one) === objectNameOf(draft));
+  const findsRemoved =
+    isStopped && memory.of(objectNameOf(draft)).hasRemovedMember && /was removed from etcd/.test(result.errors());
   const isExcused =
+    findsRemoved ||
     isInUse ||
     wasWarned ||
     isBadFile ||

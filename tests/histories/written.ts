@@ -166,9 +166,42 @@ export const RARE: History[] = [
   }),
   // A refused rename is undone, which leads back to an operator's etcd that has lost a volume.
   {
-    ...history("EtcdCluster", [consent], up(drift("delete claim"), edit("waitForReady", false), edit("metadata.name", "$id-two"))),
+    ...history(
+      "EtcdCluster",
+      [edit("size", 3), consent],
+      up(drift("delete claim"), edit("waitForReady", false), edit("metadata.name", "$id-two")),
+    ),
     ending: "up",
   },
+  // A switch to TLS is killed once it has issued its Secrets. Then the claims that know of them are lost or discarded.
+  ...[drift("delete claims"), edit(SIZE, "5Gi")].map((change) => ({
+    ...history(
+      "EtcdLockserver",
+      [single, consent],
+      { changes: [edit("tls", {})], command: killedAfter(3) },
+      {
+        changes: [edit("tls", false), change],
+        command: { move: "refresh" },
+      },
+    ),
+    ending: "up" as const,
+  })),
+  // After a total loss, `--replace` restores the same snapshot again.
+  history("EtcdLockserver", [edit("restoreFrom", archived("monday.db"))], {
+    changes: [drift("delete claims")],
+    command: { move: "up", refresh: true, replace: true },
+  }),
+  // An etcd starts again from its claims, one of whose members somebody had removed.
+  {
+    ...history("EtcdLockserver", [], { changes: [drift("remove member")], command: { move: "destroy" } }, up()),
+    ending: "up",
+  },
+  // An etcd with a backup is renewed.
+  history(
+    "EtcdLockserver",
+    [single, edit("tls", {}), edit("backup", BACKUPS[0])],
+    up({ move: "wait", until: "renewal" }),
+  ),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],

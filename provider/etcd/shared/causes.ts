@@ -17,24 +17,20 @@ export async function findCauses(
 ): Promise<string[]> {
   const asked = askedClaim(goal, live);
   const primaryEvent = live.primary && (await latestEvent(cluster, live.primary, "Warning"));
-  const causes = await Promise.all(
-    live.members.flatMap(({ name, claimName, pod, claim }) => [
+  const ofPod = (name: string, pod?: Pod) => causeWithEvent(cluster, pod, `pod ${name}`, podState(pod));
+  const causes = await Promise.all([
+    ...helpers.filter(({ status }) => status?.phase === "Pending").map((pod) => ofPod(pod.metadata.name, pod)),
+    ...live.members.flatMap(({ name, claimName, pod, claim }) => [
       claimName ? causeWithEvent(cluster, claim, `claim ${claimName}`, claimState(claim, asked)) : [],
-      causeWithEvent(cluster, pod, `pod ${name}`, podState(pod)),
+      ofPod(name, pod),
     ]),
-  );
-  const own = primaryEvent ? [cluster.api.redact(`event ${primaryEvent.reason}: ${primaryEvent.message}`)] : [];
-  const waiting = helpers.filter(({ status }) => status?.phase === "Pending");
-  const ofJobs = await Promise.all(
-    waiting.map((pod) => causeWithEvent(cluster, pod, `pod ${pod.metadata.name}`, podState(pod))),
-  );
-  const ofSnapshots = await Promise.all(
-    live.snapshotClaims.own
+    ...live.snapshotClaims.own
       .flatMap((claim) => openChanges([claim], claim.spec))
       .filter(({ stage }) => stage !== "awaitsMount")
       .map(({ claim, state }) => causeWithEvent(cluster, claim, `claim ${claim.metadata.name}`, state)),
-  );
-  return [...ofJobs.flat(), ...causes.flat(), ...ofSnapshots.flat(), ...own];
+  ]);
+  const own = primaryEvent ? [cluster.api.redact(`event ${primaryEvent.reason}: ${primaryEvent.message}`)] : [];
+  return [...causes.flat(), ...own];
 }
 
 function podState(pod: Pod | undefined): string | undefined {

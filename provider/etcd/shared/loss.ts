@@ -67,10 +67,6 @@ const REBIND =
 const RESTORE_HERE = `restore a snapshot with restoreFrom. ${RECOVERY}`;
 const RESTORE_ELSEWHERE = `restore a snapshot into a new EtcdLockserver and point the clients at that, since the operator cannot restore one. ${RECOVERY}`;
 
-export function explainLostQuorum(label: string, members: readonly string[], restore = RESTORE_HERE): string {
-  return `${label}: ${listed(members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise save what a running member has with \`kube-storage snapshot\`, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`;
-}
-
 export function explainLoss({ table, label, values }: Goal, { kind, members }: Live, loss: Loss): string {
   const restore = table.fields.some(({ effect }) => effect === "restore") ? RESTORE_HERE : RESTORE_ELSEWHERE;
   if (loss.total && values.restoreFrom !== undefined) {
@@ -79,6 +75,8 @@ export function explainLoss({ table, label, values }: Goal, { kind, members }: L
   if (loss.total) {
     return `${label} ${summariseLoss(loss)}, and any member that runs now is empty. ${REBIND} If the disks are gone too, accept an empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}`;
   }
-  if (loss.members.length > members.length / 2) return explainLostQuorum(label, loss.members, restore);
+  if (loss.members.length > members.length / 2) {
+    return `${label}: ${listed(loss.members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise save what a running member has with \`kube-storage snapshot\`, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`;
+  }
   return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${kind.runbook}`;
 }

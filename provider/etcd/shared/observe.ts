@@ -13,7 +13,7 @@ import { observeStorage, type Storage } from "../../volumes/surroundings";
 import { crashOf, withExitMessages } from "../client/crash";
 import { observeEtcd, observeWithLinks } from "../client/observe";
 import { isSteadilyReady } from "../client/pod";
-import { isBootstrapped, isRestoring } from "./claim-state";
+import { isBootstrapped, seemsToHaveData } from "./claim-state";
 import { dataPlanOf } from "./data-plan";
 import { type Companion, claimNamesOf, type EtcdKind, type Layout } from "./kind";
 import { askedClaim, type Live, type Member, podsOf } from "./live";
@@ -94,7 +94,8 @@ export async function observeVolumes(
   const { intent, target, values } = goal;
   if (intent === "delete") return { plannedClasses: [] };
   const asked = askedClaim(goal, live);
-  const mayReplace = intent === "replace" || dataPlanOf(goal, live).migrates || live.claims.some(isRestoring);
+  // Any operation may restore over claims that have no data.
+  const mayReplace = intent === "replace" || dataPlanOf(goal, live).migrates || !seemsToHaveData(live);
   const bound = namesOf(live.claims.filter(isBound));
   const provisions = claimNamesOf(live.kind, values).some((name) => mayReplace || !bound.includes(name));
   const grows = growsOthers || tooSmall(live.claims, asked).length > 0;

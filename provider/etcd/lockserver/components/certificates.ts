@@ -2,7 +2,7 @@
 
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
-import { labelSelectorOf, named, namesOf } from "../../../core/objects";
+import { annotationOn, labelSelectorOf, named, namesOf } from "../../../core/objects";
 import { tokenOn } from "../../../core/ownership";
 import { WRITING } from "../../../core/plan";
 import { getEach, type ReadApi } from "../../../core/reader";
@@ -11,6 +11,7 @@ import { SECRETS, type Secret } from "../../../kube/objects";
 import { equal, type Json, member } from "../../../util/json";
 import { listed } from "../../../util/wording";
 import { TLS_RECORD } from "../../client/mounted-tls";
+import { QUOTA_RECORD } from "../../shared/settings";
 import type { Lockserver } from "../model/live";
 import { selectorOf } from "../model/names";
 import { certificateTroubles } from "../tls/expiry";
@@ -23,14 +24,14 @@ import type { Component } from "./component";
 
 export const certificates: Component = {
   async observe({ api }, goal, live) {
-    if (!usesTls(goal, live)) return {};
+    if (!usesTls(goal, live) && !hasLostRecords(live)) return {};
     const secrets = await ifPermitted(readSecrets(api, goal, live));
     return secrets ? { secrets } : { areSecretsHidden: true };
   },
   permissions(goal, live) {
     const issues = issuedGeneration(goal, live) !== undefined || ownSecrets(goal, live).length > 0;
     const alternative = currentTls(live) ? undefined : "For plain HTTP, set tls: false.";
-    return usesTls(goal, live)
+    return usesTls(goal, live) || issues
       ? [{ type: SECRETS, verbs: ["get", "list", ...(issues ? WRITING : [])], alternative }]
       : [];
   },
@@ -58,14 +59,24 @@ export const certificates: Component = {
       { drift: unused.length > 0 && `${listed(namesOf(unused))} is no longer needed`, writes: removingSecrets(unused) },
     ];
   },
-  // A discard keeps them, so that clients can go on with theirs.
-  remove: (goal, live) => (goal.intent === "delete" ? removingSecrets(ownSecrets(goal, live)) : []),
+  // A discard keeps them, so that clients can go on with theirs. Without TLS, nothing would lead to them afterwards.
+  remove: (goal, live) =>
+    goal.intent === "delete" || !declaresTls(goal) ? removingSecrets(ownSecrets(goal, live)) : [],
 };
 
 /** Secrets are read only where TLS is or was asked for. */
-function usesTls({ values, applied }: Goal, live: Lockserver): boolean {
+function usesTls(goal: Goal, live: Lockserver): boolean {
   const hasRecord = live.claims.some(({ metadata }) => metadata.annotations?.[TLS_RECORD]);
-  return values.tls !== undefined || applied?.values.tls !== undefined || currentTls(live) !== undefined || hasRecord;
+  return declaresTls(goal) || currentTls(live) !== undefined || hasRecord;
+}
+
+function declaresTls({ values, applied }: Goal): boolean {
+  return values.tls !== undefined || applied?.values.tls !== undefined;
+}
+
+/** The claims that would tell of an unfinished switch to TLS are gone. Every claim that we have made records a quota. */
+function hasLostRecords({ primary, claims }: Lockserver): boolean {
+  return (primary !== undefined || claims.length > 0) && !annotationOn(claims, QUOTA_RECORD);
 }
 
 async function readSecrets(api: ReadApi, { values, target }: Goal, live: Lockserver): Promise<Secret[]> {

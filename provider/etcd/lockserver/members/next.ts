@@ -90,9 +90,12 @@ function endMove(change: MembershipChange): Next {
 /** Fails if a member is broken and this operation does not repair it, since waiting would not help. */
 export function failOnBrokenMembers(goal: Goal, live: Lockserver, { membership }: Decisions): Next | undefined {
   const loss = lossOf(goal, live);
-  const members = brokenMembers(goal, live)
-    .map(({ member }) => member.name)
-    .filter((name) => !membership?.repaired.includes(name) && ordinalOf(name) < wantedSize(goal));
-  if (!loss.total && members.length === 0) return undefined;
-  return fail(explainLoss(goal, live, loss.total ? loss : { ...loss, members }));
+  const broken = brokenMembers(goal, live).filter(
+    ({ member: { name } }) => !membership?.repaired.includes(name) && ordinalOf(name) < wantedSize(goal),
+  );
+  const members = broken.map(({ member }) => member.name);
+  if (loss.total || broken.some(({ cause }) => cause === "lost its volume"))
+    return fail(explainLoss(goal, live, { ...loss, members }));
+  const removed = `${goal.label}: ${listed(members)} was removed from etcd, and cannot rejoin unaided.`;
+  return members.length > 0 ? fail(`${removed} ${live.kind.runbook}`) : undefined;
 }

@@ -9,7 +9,7 @@ import { listed } from "../../../util/wording";
 import { holdsData } from "../../shared/claim-state";
 import { type DataWork, dataPlanOf, type Replacement, takesDisk } from "../../shared/data-plan";
 import { askedClaim } from "../../shared/live";
-import { explainLostQuorum } from "../../shared/loss";
+import { explainLoss } from "../../shared/loss";
 import { factsOf } from "../../shared/stored";
 import type { MembershipPlan } from "../model/decisions";
 import type { Lockserver } from "../model/live";
@@ -26,7 +26,7 @@ export interface MembersPlan extends Pick<DataWork, "replacements" | "temporary"
 
 /** `moved` holds the claims that move to new volumes. */
 export function planMembers(goal: Goal, live: Lockserver, moved: readonly Claim[]): MembersPlan {
-  const { label, intent } = goal;
+  const { intent } = goal;
   const { roster } = live;
   const [size, wanted, broken] = [live.members.length, wantedSize(goal), brokenMembers(goal, live)];
   if (!roster?.joining && !roster?.moving && moved.length + broken.length === 0 && size === wanted)
@@ -35,7 +35,7 @@ export function planMembers(goal: Goal, live: Lockserver, moved: readonly Claim[
   if (stuck) return { findings: [refusal(stuck)] };
   const names = broken.map(({ member }) => member.name);
   if (broken.length > size / 2 && broken.some(({ cause }) => cause === "lost its volume"))
-    return { findings: [refusal(explainLostQuorum(label, names))] };
+    return { findings: [refusal(explainLoss(goal, live, { members: names, total: false, claims: {} }))] };
 
   const target = wanted === 1 && moved.length > 0 ? 2 : wanted;
   const repairs = broken.filter(({ member }) => ordinalOf(member.name) < target);
