@@ -202,6 +202,23 @@ export const RARE: History[] = [
     [single, edit("tls", {}), edit("backup", BACKUPS[0])],
     up({ move: "wait", until: "renewal" }),
   ),
+  // A member whose pod has lost its label is removed.
+  ...[
+    ["EtcdLockserver", "replicas"],
+    ["EtcdCluster", "size"],
+  ].map(([type, members]) =>
+    history(type, [edit(members, 3)], up({ move: "drift", what: "unlabel pod", which: 2 }, edit(members, 1))),
+  ),
+  // All volumes are lost halfway through a move.
+  {
+    ...history(
+      "EtcdLockserver",
+      [single],
+      { changes: move, command: killedAfter(5) },
+      { changes: [drift("delete claims")], command: { move: "refresh" } },
+    ),
+    ending: "up",
+  },
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],

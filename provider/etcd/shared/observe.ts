@@ -7,6 +7,7 @@ import { type ClusterReader, getEach } from "../../core/reader";
 import { ifPermitted } from "../../kube/errors";
 import { BETA_BUDGETS, BUDGETS, CLAIMS, type Claim, NODES, PODS, type Pod, type SpecObject } from "../../kube/objects";
 import { mounts } from "../../kube/pods";
+import { covers } from "../../util/json";
 import { isBound, tooSmall } from "../../volumes/claims";
 import { observeDisks } from "../../volumes/disks";
 import { observeStorage, type Storage } from "../../volumes/surroundings";
@@ -35,6 +36,12 @@ export async function observeMembers<Primary extends KubeObject>(
   const [pods, labelled] = await Promise.all([api.list(PODS, scope), api.list(CLAIMS, scope)]);
   const layout = { ...wanted, members: slotsOf?.(labelled) ?? wanted.members };
 
+  const findUnlisted = async (name: string, claim: Claim): Promise<Pod | undefined> => {
+    if (named(pods, name)) return undefined;
+    // The read-only role may list pods, and may not get one.
+    const [pod] = await api.list(PODS, { namespace: target.namespace, fieldSelector: `metadata.name=${name}` });
+    return pod && runsOn(pod, claim, controllers) ? pod : undefined;
+  };
   const observeMember = async ({ pod: name, claim: claimName }: Layout["members"][number]): Promise<Member> => {
     // A claim that somebody made beforehand has the name but not the labels.
     const claim = claimName
@@ -46,26 +53,29 @@ export async function observeMembers<Primary extends KubeObject>(
         ? (await withExitMessages(api, listed)).pod
         : listed;
     const words = pod && crashOf(pod)?.words;
-    if (pod || !claim || !tokenOn(claim)) return { name, claimName, pod, claim, lastWords: words && api.redact(words) };
-    // The read-only role may list pods, and may not get one.
-    const [namesake] = await api.list(PODS, { namespace: target.namespace, fieldSelector: `metadata.name=${name}` });
-    const isOurs = namesake && runsOn(namesake, claim, controllers);
-    const hasLabels = Object.entries(layout.labels).every(([key, value]) => namesake?.metadata.labels?.[key] === value);
-    return { name, claimName, claim, ...(isOurs && { pod: namesake, lostLabels: !hasLabels }) };
+    const unlisted = claim && tokenOn(claim) ? await findUnlisted(name, claim) : undefined;
+    if (!unlisted) return { name, claimName, pod, claim, lastWords: words && api.redact(words) };
+    return { name, claimName, claim, pod: unlisted, lostLabels: !covers(unlisted.metadata.labels, layout.labels) };
   };
   const members = await Promise.all(layout.members.map(observeMember));
   const unlabelled = wanted.members
     .slice(members.length)
     .flatMap(({ claim }) => (claim && !named(labelled, claim) ? claim : []));
   const premade = await getEach(api, CLAIMS, target.namespace, unlabelled);
+  const surplus = labelled.filter((claim) => isSurplus(layout, claim, "claim"));
+  // A pod that has lost its labels outlives the removal of its member.
+  const stem = (layout.members[0]?.pod ?? "").replace(/\d+$/, "");
+  const left = await Promise.all(
+    surplus.map((claim) => findUnlisted(claim.metadata.name.replace(/^.*?(?=\d+$)/, stem), claim)),
+  );
   return {
     kind,
     at: now(),
     primary: controllers[0],
     members,
     claims: members.flatMap(({ claim }) => claim ?? []),
-    surplusClaims: [...labelled.filter((claim) => isSurplus(layout, claim, "claim")), ...premade],
-    surplusPods: pods.filter((pod) => isSurplus(layout, pod, "pod")),
+    surplusClaims: [...surplus, ...premade],
+    surplusPods: [...pods.filter((pod) => isSurplus(layout, pod, "pod")), ...left.flatMap((pod) => pod ?? [])],
     snapshotClaims: { own: [], borrowed: [] },
     disks: [],
     companions: [],

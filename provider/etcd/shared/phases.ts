@@ -1,9 +1,9 @@
 // The phases of a create or an update that every etcd has. Each resource lists them among its own.
 
 import type { Goal } from "../../core/goal";
-import { isStanding } from "../../core/objects";
-import { fail, firstOf, type Next, type Write, waitUntilGone } from "../../core/step";
-import type { Claim } from "../../kube/objects";
+import { controllerOf, isStanding } from "../../core/objects";
+import { deleting, fail, firstOf, type Next, type Write, waitUntilGone } from "../../core/step";
+import { type Claim, PODS } from "../../kube/objects";
 import type { StringMap } from "../../util/json";
 import { withOtherAttributes } from "../../volumes/claims";
 import { deletingClaims } from "../../volumes/disks";
@@ -53,6 +53,11 @@ export function awaitDeletedPrimary({ label, written }: Goal, { primary, kind }:
 /** Gives the members' claims the wanted size and attributes class in place. */
 export function resizingMembers(goal: Goal, live: Live, claims: readonly Claim[]): Write[] {
   return resizing(claims, askedClaim(goal, live), withOtherAttributes(live.kind.claimPaths, goal, claims));
+}
+
+/** Stops the pods of removed members that no controller will stop, because they have lost their labels. */
+export function deletingAbandonedPods({ surplusPods }: Live): Write[] {
+  return surplusPods.flatMap((pod) => (controllerOf(pod) ? [] : deleting(PODS, pod)));
 }
 
 /** Turns a wait into a failure if a pod already has the wanted settings and etcd rejects them. */

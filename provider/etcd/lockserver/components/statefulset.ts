@@ -25,6 +25,7 @@ import { askedSize } from "../../shared/fields";
 import { checkImage } from "../../shared/image-upgrade";
 import { askedClaim, podsOf, type Status } from "../../shared/live";
 import { JOIN_FLAG } from "../../shared/loss";
+import { deletingAbandonedPods } from "../../shared/phases";
 import { awaited } from "../../shared/progress";
 import { checkQuota, QUOTA_FLAG, quotaFor, runningImages } from "../../shared/settings";
 import { EARLIER_PODS } from "../../shared/stored";
@@ -68,6 +69,7 @@ export const statefulSet: Component = {
         dryRuns: recreates ? recreationDryRuns(goal, live, primary, object) : [],
       },
       { drift: copies.length > 0 && "a copy of its StatefulSet is still there", writes: copies },
+      { writes: deletingAbandonedPods(live), dryRuns: [] },
     ];
   },
   remove: (_goal, live) => removingCopies(live),

@@ -6,7 +6,7 @@ import type { Claim } from "../../../kube/objects";
 import { requestOf } from "../../../volumes/claims";
 import type { Storage } from "../../../volumes/surroundings";
 import { conflictsOf, decideOnDiscard, mayDiscard, refusing } from "../../shared/check-data";
-import { holdsData } from "../../shared/claim-state";
+import { holdsData, isBootstrapped } from "../../shared/claim-state";
 import { dataPlanOf, editOf } from "../../shared/data-plan";
 import { askedClaim } from "../../shared/live";
 import { adopts } from "../../shared/marks";
@@ -28,7 +28,8 @@ export function decideOnClaims(goal: Goal, live: Lockserver, storage: Storage): 
       live.roster?.moving === true && size > 0n && requestOf(claim.spec) !== size;
     return { moved: live.claims.filter((claim) => !suits(claim) || isOtherSize(claim)), findings: [] };
   }
-  if (live.roster?.moving && !mayDiscard(goal, live)) {
+  // After a total loss there is nothing left to move.
+  if (live.roster?.moving && isBootstrapped(live) && !mayDiscard(goal, live)) {
     return refusing(
       `${label} is halfway through a move to new volumes. Run \`pulumi up --refresh\`, which ends it on the volumes that the program declares.`,
     );

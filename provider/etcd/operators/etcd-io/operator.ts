@@ -8,7 +8,7 @@ import { hasJustStarted } from "../../client/pod";
 import { podsOf, type Status } from "../../shared/live";
 import { markingAll } from "../../shared/marks";
 import { observeMembers } from "../../shared/observe";
-import { resizingMembers } from "../../shared/phases";
+import { deletingAbandonedPods, resizingMembers } from "../../shared/phases";
 import { awaitingOperator, specPatch, writingSpec } from "../custom-resource";
 import type { Operator } from "../definition";
 import { ETCD_IO, sharedClaimOf } from "./fields";
@@ -39,6 +39,8 @@ export const etcdIo: Operator<LiveCluster> = {
     ...markingAll(goal, live),
     ...resizingMembers(goal, live, live.claims),
     ...(goal.written ? [] : writes(goal, live)),
+    // Until the operator has scaled down, such a pod may still vote.
+    ...(ownStatefulSet(live)?.spec.replicas === goal.values.size ? deletingAbandonedPods(live) : []),
   ],
   awaitRemoval: awaitCollector,
 };
