@@ -228,7 +228,14 @@ function checkFailure(update: Update, memory: Memory) {
   const isUpgraded =
     /cannot go from 3\.7\S* to 3\.6/.test(preview.errors()) &&
     update.before.some(({ kind, spec }) => kind === "Pod" && spec.containers[0].image.includes(":v3.7"));
-  rule("what was applied is never refused", [isUndone && !isBlind && !isUpgraded && !preview.ok && preview.errors()]);
+  // The engine has moved the state to the new name, so going back is another rename, and this one has no alias.
+  const lacksAlias =
+    !update.nameInState &&
+    memory.tried.some(({ aliases }) => aliases.includes(draft.resource)) &&
+    /add an alias/.test(preview.errors());
+  rule("what was applied is never refused", [
+    isUndone && !isBlind && !isUpgraded && !lacksAlias && !preview.ok && preview.errors(),
+  ]);
 
   // A preview only warns of what the same program might put right, and of volumes that are lost.
   const wasWarned =

@@ -219,6 +219,13 @@ export const RARE: History[] = [
     ),
     ending: "up",
   },
+  // A run is killed between the spec and the delete of a budget that the operator leaves.
+  history(
+    "VitessLockserver",
+    [],
+    { changes: [edit("createPDB", false)], command: killedAfter(0) },
+    { changes: [], command: { move: "up", refresh: true } },
+  ),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],

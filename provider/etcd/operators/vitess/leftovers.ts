@@ -1,5 +1,6 @@
 // What the operator adds but never takes away.
 
+import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { isOwnedBy, type KubeObject } from "../../../core/objects";
 import { deleting, patching, type Write } from "../../../core/step";
@@ -51,8 +52,8 @@ export function missingChildren({ values }: Goal, all: Live): string[] {
     .map(describe);
 }
 
-/** Those that exist and should not. */
-export function unwantedChildren({ values }: Goal, all: Live): string[] {
+/** Those that exist although the spec does not want them. A refresh stores that spec, which a killed run may have written. */
+export function unwantedChildren(values: Values, all: Live): string[] {
   return childrenOf(all)
     .filter(({ toggle, live }) => values[toggle] === false && live && !live.metadata.deletionTimestamp)
     .map(describe);

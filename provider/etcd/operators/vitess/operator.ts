@@ -71,7 +71,7 @@ function read(goal: Goal, live: Live<SpecObject>, primary: SpecObject): Values {
 function drift(goal: Goal, live: Live<SpecObject>, primary: SpecObject): string[] {
   const found = readSpec(goal, primary);
   return [
-    ...unwantedChildren(goal, live).map((child) => `${child} is still there`),
+    ...unwantedChildren(found, live).map((child) => `${child} is still there`),
     ...("dataVolumeClaimTemplate" in specPatch(goal, primary, goal.values)
       ? ["its spec has another claim template"]
       : []),
