@@ -74,7 +74,12 @@ export function checkUpdate(update: Update, memory: Memory) {
 function checkClaims(update: Update, memory: Memory) {
   const { draft, report, action, before, after, result } = update;
   const name = objectNameOf(draft);
-  const replaced = report.resources.flatMap(({ replacedClaims = [] }) => replacedClaims);
+  // A create has no state, so only a warning in the report can say that it finishes a move.
+  const warned = /The claims? ([^.]+) (?:is|are) replaced, and no data is lost/.exec(JSON.stringify(report));
+  const replaced = [
+    ...report.resources.flatMap(({ replacedClaims = [] }) => replacedClaims),
+    ...(warned?.[1].split(/, | and /) ?? []),
+  ];
   // A restore makes its claims anew, also where no member has ever served from them.
   const isEmpty = (claim: any) =>
     ownerNameOf(claim) === name &&

@@ -226,6 +226,21 @@ export const RARE: History[] = [
     { changes: [edit("createPDB", false)], command: killedAfter(0) },
     { changes: [], command: { move: "up", refresh: true } },
   ),
+  // The snapshot before a discard comes from a pod that has lost its label.
+  history("EtcdLockserver", [single, consent, edit("backup", BACKUPS[0])], {
+    changes: [drift("unlabel pod"), edit(SIZE, "5Gi")],
+    command: { move: "up", refresh: true },
+  }),
+  // A create finishes the move that a destroy has interrupted.
+  {
+    ...history(
+      "EtcdLockserver",
+      [],
+      { changes: move, command: killedAfter(25) },
+      { changes: [], command: { move: "destroy" } },
+    ),
+    ending: "up",
+  },
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],

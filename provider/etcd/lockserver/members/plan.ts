@@ -138,7 +138,8 @@ function explainMigration(goal: Goal, live: Lockserver, claims: readonly Claim[]
   const disks = dataPlanOf(goal, live).hasConsent
     ? ""
     : " The old disks stay, and `kube-storage doctor` says how to free them.";
-  return info(
+  // The report shows warnings, and cannot work out by itself what a create finds.
+  return (goal.intent === "create" ? warning : info)(
     `${goal.label} moves to new volumes, one member at a time. The ${replaced} replaced, and no data is lost.${disks}`,
   );
 }

@@ -4,8 +4,8 @@ import type { Goal } from "../../../core/goal";
 import { isStanding, named } from "../../../core/objects";
 import { isMark, MARK_PREFIX } from "../../../core/ownership";
 import { type Finding, refusal, warning } from "../../../core/plan";
-import { annotating, fail, firstOf, type Next, type Write, wait } from "../../../core/step";
-import { CLAIMS, type Pod, type PodTemplate } from "../../../kube/objects";
+import { annotating, fail, firstOf, type Next, patching, type Write, wait } from "../../../core/step";
+import { CLAIMS, PODS, type Pod, type PodTemplate } from "../../../kube/objects";
 import { filterEntries } from "../../../util/json";
 import { quoted } from "../../../util/wording";
 import { resultOf, runJob } from "../../../volumes/helper-job";
@@ -19,7 +19,7 @@ import { runningImages } from "../../shared/settings";
 import { versionOf } from "../../shared/versions";
 import type { Decisions } from "../model/decisions";
 import type { Lockserver } from "../model/live";
-import { hostOf } from "../model/names";
+import { hostOf, selectorOf } from "../model/names";
 import { tlsAnnotations } from "../tls/pod";
 import { writingBackupClaim } from "./claim";
 import { savingPod } from "./cron-job";
@@ -135,8 +135,11 @@ export function saveSnapshot(
   if (!source) return wait("waiting for a member to take a snapshot from");
   const template = (): PodTemplate =>
     savingPod(goal, templateOf(source, live), hostOf(goal.values, source.metadata.name), NAMING_SCRIPT, [file]);
+  // A pod without its labels has no name in DNS.
+  const { lostLabels } = live.members.find(({ pod }) => pod === source) ?? {};
+  const naming = lostLabels ? patching(PODS, source, { metadata: { labels: selectorOf(goal.target.name) } }) : [];
   return (
-    firstOf([...writingBackupClaim(goal, live), ...admitting]) ??
+    firstOf([...writingBackupClaim(goal, live), ...admitting, ...naming]) ??
     runJob(goal, live.helpers, {
       name: job,
       status: `saving the snapshot ${file}`,
