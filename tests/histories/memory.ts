@@ -12,6 +12,8 @@ export interface Facts {
   mayDelete?: boolean;
   /** The claims still have that consent, whatever an imported state says. */
   claimsMayGo?: boolean;
+  /** Only a killed update has withdrawn that consent, so the claims may be the only record of it. */
+  isWithdrawnByKill?: boolean;
   /** As `mayDelete`, for `backup.volumeRetention`. */
   mayDeleteSnapshots?: boolean;
   /** Nothing since then can have withdrawn that. */
@@ -74,6 +76,7 @@ export class Memory {
       const isSurplus = (claim: any) => !!this.subject.members && was.pods.length > 0 && !isMounted(claim);
       if (was.claims.some((claim) => !left.includes(claim) && !isSurplus(claim))) {
         facts.lost = left.every(isSurplus) ? "all" : "some";
+        if (left.length === 0 && facts.isWithdrawnByKill) facts.mayDelete = true;
       }
       if (one !== name && what !== "delete namespace") continue;
       facts.hasTheirLabel = !!is.primary?.metadata.labels?.[THEIR_LABEL];
@@ -127,7 +130,9 @@ export class Memory {
       facts.mayDelete = true;
     if (hasWritten && !draft.removed && !deletesVolumes(draft)) facts.claimsMayGo = false;
     // The first write withdraws the consent, whatever becomes of the update.
-    if (action === "update" && hasWritten && !deletesVolumes(draft)) facts.mayDelete = false;
+    const withdraws = action === "update" && hasWritten && !deletesVolumes(draft);
+    if (hasWritten) facts.isWithdrawnByKill = wasKilled && (facts.isWithdrawnByKill || (withdraws && facts.mayDelete));
+    if (withdraws) facts.mayDelete = false;
 
     for (const [one, known] of this.facts) {
       const [was, is] = [before, after].map((objects) => viewOf(this.subject, one, objects));

@@ -152,8 +152,14 @@ export class Safeguards {
         hasIt && "the data had come from that snapshot already",
         applied && !isEdited && !lost && memory.tried.length === 0 && !memory.isDisturbed && "restoreFrom is as it was",
       ]);
+      // Without a refresh the report cannot know of a loss, so it can only say what `--replace` does after one.
+      const isForeseen =
+        !update.refresh &&
+        !isEdited &&
+        lost === "all" &&
+        report.resources.some(({ notes }) => /If they are gone, it starts from the snapshot/.test(notes.join()));
       rule("a restore counts as data loss", [
-        applied && hasData && !report.labels.includes("data-loss") && "the report counts none",
+        applied && hasData && !isForeseen && !report.labels.includes("data-loss") && "the report counts none",
       ]);
     }
     if (inside.namesBadFile && isEdited && !hasIt && inside.etcds.length > 0) {

@@ -241,6 +241,18 @@ export const RARE: History[] = [
     ),
     ending: "up",
   },
+  // `--replace` meets a loss that the state does not know of.
+  history("EtcdLockserver", [edit("restoreFrom", archived("monday.db"))], {
+    changes: [drift("delete claims")],
+    command: { move: "up", replace: true },
+  }),
+  // The only claim that a killed update has set to "Retain" is lost.
+  history(
+    "EtcdLockserver",
+    [single, consent],
+    { changes: [edit("volumeRetention", "Retain")], command: killedAfter(0) },
+    { changes: [drift("delete claims")], command: { move: "destroy" } },
+  ),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],
