@@ -76,6 +76,16 @@ export class Recovery {
     const size = /asks for "\d+Gi", but the claim "[^"]+" has "(\d+Gi)"/.exec(errors)?.[1];
     if (size && says(/Declare what (they have|it has)/))
       return this.edit("declare the live values", { [this.subject.core[0]]: size });
+    // After a stale state was imported, no earlier program need have the values that an operator's etcd runs with.
+    const fixed = this.subject.fields.filter(({ path }) => path.startsWith("podTemplate") && errors.includes(path));
+    if (primary && fixed.length > 0 && says(/outside Pulumi, declare what it has/)) {
+      const liveAt = (path: string) => path.split(".").reduce((value, key) => value?.[key], primary.spec) ?? null;
+      const declared = (value: unknown) => (SECRET.test(canonical(value)) ? secret(value) : value);
+      return this.edit(
+        "declare the live values",
+        Object.fromEntries(fixed.map(({ path }) => [path, declared(liveAt(path))])),
+      );
+    }
     const before = this.earlier.pop();
     if (before) {
       taken.clear();
