@@ -32,7 +32,7 @@ export async function modelVenue({ type, latencyMs }: History): Promise<Venue> {
     id: "h",
     world,
     ...driven(world, "h"),
-    timeouts: { short: "30s", long: "300s" },
+    timeouts: { short: "30s", long: "600s" },
     settle() {
       cluster.settle();
       return objects();

@@ -271,6 +271,9 @@ export function checkSuccess(subject: Subject, update: Update, memory: Memory, m
   for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted: another run of this stack/g)) {
     memory.of(taken).isTakenByKilledRun = memory.of(taken).hasKilledReplace;
   }
+  // The state has dropped the failed adoption whose marks these are, and the warning says how to take them back.
+  for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted, because \S+ declares it too/g))
+    memory.of(taken).isUnrecorded = true;
   const isLeft = (object: any) => {
     const owner = ownerNameOf(object);
     if (isBystander(object) || isBackupClaim(object) || (name && owner === name)) return false;

@@ -253,6 +253,13 @@ export const RARE: History[] = [
     { changes: [edit("volumeRetention", "Retain")], command: killedAfter(0) },
     { changes: [drift("delete claims")], command: { move: "destroy" } },
   ),
+  // An adoption fails and is undone, and the user destroys without taking the objects back.
+  history(
+    "EtcdLockserver",
+    [single],
+    up({ move: "rename", with: "adopt" }, { move: "fault", what: "stalled growth" }, edit(SIZE, "20Gi")),
+    up({ move: "undo" }),
+  ),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],
