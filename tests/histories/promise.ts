@@ -272,8 +272,10 @@ export function checkSuccess(subject: Subject, update: Update, memory: Memory, m
     memory.of(taken).isTakenByKilledRun = memory.of(taken).hasKilledReplace;
   }
   // The state has dropped the failed adoption whose marks these are, and the warning says how to take them back.
-  for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted, because \S+ declares it too/g))
+  for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted, because \S+ declares it too/g)) {
     memory.of(taken).isUnrecorded = true;
+    memory.isStale = memory.isDisturbed = true;
+  }
   const isLeft = (object: any) => {
     const owner = ownerNameOf(object);
     if (isBystander(object) || isBackupClaim(object) || (name && owner === name)) return false;
