@@ -12,6 +12,8 @@ export interface Facts {
   mayDelete?: boolean;
   /** The claims still have that consent, whatever an imported state says. */
   claimsMayGo?: boolean;
+  /** Only a killed update has withdrawn that consent, so the claims may be the only record of it. */
+  isWithdrawnByKill?: boolean;
   /** As `mayDelete`, for `backup.volumeRetention`. */
   mayDeleteSnapshots?: boolean;
   /** Nothing since then can have withdrawn that. */
@@ -25,6 +27,8 @@ export interface Facts {
   hasData?: boolean;
   /** Somebody else has deleted some of the claims, or all of them. */
   lost?: "some" | "all";
+  /** Somebody else has removed a member from etcd, and no update has repaired that. */
+  hasRemovedMember?: boolean;
   /** The UID of a class that somebody else made under this name. */
   theirs?: string;
   /** Somebody else has put a label on the primary object. */
@@ -72,11 +76,13 @@ export class Memory {
       const isSurplus = (claim: any) => !!this.subject.members && was.pods.length > 0 && !isMounted(claim);
       if (was.claims.some((claim) => !left.includes(claim) && !isSurplus(claim))) {
         facts.lost = left.every(isSurplus) ? "all" : "some";
+        if (left.length === 0 && facts.isWithdrawnByKill) facts.mayDelete = true;
       }
       if (one !== name && what !== "delete namespace") continue;
       facts.hasTheirLabel = !!is.primary?.metadata.labels?.[THEIR_LABEL];
       // The state has another UID, so without the marks nothing proves that the object is ours.
       if (what === "strip marks" && facts.hasKilledReplace) facts.isUnrecorded = true;
+      if (what === "remove member") facts.hasRemovedMember = true;
       if (what === "make anew") facts.theirs = is.primary.metadata.uid;
     }
   }
@@ -124,7 +130,9 @@ export class Memory {
       facts.mayDelete = true;
     if (hasWritten && !draft.removed && !deletesVolumes(draft)) facts.claimsMayGo = false;
     // The first write withdraws the consent, whatever becomes of the update.
-    if (action === "update" && hasWritten && !deletesVolumes(draft)) facts.mayDelete = false;
+    const withdraws = action === "update" && hasWritten && !deletesVolumes(draft);
+    if (hasWritten) facts.isWithdrawnByKill = wasKilled && (facts.isWithdrawnByKill || (withdraws && facts.mayDelete));
+    if (withdraws) facts.mayDelete = false;
 
     for (const [one, known] of this.facts) {
       const [was, is] = [before, after].map((objects) => viewOf(this.subject, one, objects));
@@ -158,7 +166,7 @@ export class Memory {
     this.isDisturbed = this.isStale;
     if (draft.removed || (!action && this.isStale)) return;
     Object.assign(facts, { mayDelete: deletesVolumes(draft), mustDelete: deletesVolumes(draft), theirs: undefined });
-    if (action) Object.assign(facts, { hasKilledReplace: false, isTakenByKilledRun: false });
+    if (action) Object.assign(facts, { hasKilledReplace: false, isTakenByKilledRun: false, hasRemovedMember: false });
     if (action) Object.assign(facts, { isUnrecorded: false, hasData: draft.values.waitForReady !== false });
     if (facts.lost === "all" || (action && this.subject.managesMembers)) facts.lost = undefined;
   }

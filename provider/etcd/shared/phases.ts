@@ -1,9 +1,9 @@
 // The phases of a create or an update that every etcd has. Each resource lists them among its own.
 
 import type { Goal } from "../../core/goal";
-import { isStanding } from "../../core/objects";
-import { fail, firstOf, type Next, type Write, waitUntilGone } from "../../core/step";
-import type { Claim } from "../../kube/objects";
+import { controllerOf, isStanding } from "../../core/objects";
+import { deleting, fail, firstOf, type Next, type Write, waitUntilGone } from "../../core/step";
+import { type Claim, PODS } from "../../kube/objects";
 import type { StringMap } from "../../util/json";
 import { withOtherAttributes } from "../../volumes/claims";
 import { deletingClaims } from "../../volumes/disks";
@@ -28,11 +28,6 @@ export function keepDisks(goal: Goal, live: Live): Next | undefined {
   return firstOf(retaining(goal, live));
 }
 
-/** The claims that a discard has yet to delete. */
-function oldClaims(live: Live, { deletes }: EtcdPlan): Claim[] {
-  return doomedAs("all data", deletes, [...live.claims, ...live.surplusClaims]);
-}
-
 /** `records` go on the claims before anything is deleted. For `rest`, see `tearDown`. */
 export function discardData(
   goal: Goal,
@@ -42,7 +37,7 @@ export function discardData(
   records: StringMap = {},
 ): Next | undefined {
   if (!plan.discards || goal.written) return undefined;
-  const claims = oldClaims(live, plan);
+  const claims = doomedAs("all data", plan.deletes, [...live.claims, ...live.surplusClaims]);
   const isOld = claims.length > 0 || (live.primary && live.primary.metadata.uid === plan.primaryUid);
   // An object that the plan did not see belongs to the new etcd, so the old one is gone.
   if (!isOld && ownedObjects(live).length > 0) return undefined;
@@ -58,6 +53,11 @@ export function awaitDeletedPrimary({ label, written }: Goal, { primary, kind }:
 /** Gives the members' claims the wanted size and attributes class in place. */
 export function resizingMembers(goal: Goal, live: Live, claims: readonly Claim[]): Write[] {
   return resizing(claims, askedClaim(goal, live), withOtherAttributes(live.kind.claimPaths, goal, claims));
+}
+
+/** Stops the pods of removed members that no controller will stop, because they have lost their labels. */
+export function deletingAbandonedPods({ surplusPods }: Live): Write[] {
+  return surplusPods.flatMap((pod) => (controllerOf(pod) ? [] : deleting(PODS, pod)));
 }
 
 /** Turns a wait into a failure if a pod already has the wanted settings and etcd rejects them. */

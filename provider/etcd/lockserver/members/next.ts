@@ -65,14 +65,15 @@ export function whyMembersAreStuck(goal: Goal, live: Lockserver): string | undef
 
 /** Removes the last member. Lowering the size then makes the StatefulSet stop its pod, which leaves a surplus claim. */
 function shrink(change: MembershipChange): Next {
-  const { name, ordinal } = slotOf(change, change.roster.size - 1);
+  const size = change.roster.size - 1;
+  const { name } = slotOf(change, size);
   // One that is down goes first, because the quorum may not be able to spare a healthy one before that.
   const down = change.etcd.peers?.filter(
     (one) => ordinalOf(one.name) >= change.target && !isHealthy(change.etcd, one.name),
   );
   const peer = down?.at(-1) ?? peerOf(change, name);
   if (peer) return remove(change, peer);
-  return change.etcd.leader ? record(change, `stopping ${name}`, { size: ordinal }) : NO_QUORUM;
+  return change.etcd.leader ? record(change, `stopping ${name}`, { size }) : NO_QUORUM;
 }
 
 function endMove(change: MembershipChange): Next {
@@ -89,9 +90,12 @@ function endMove(change: MembershipChange): Next {
 /** Fails if a member is broken and this operation does not repair it, since waiting would not help. */
 export function failOnBrokenMembers(goal: Goal, live: Lockserver, { membership }: Decisions): Next | undefined {
   const loss = lossOf(goal, live);
-  const members = brokenMembers(goal, live)
-    .map(({ member }) => member.name)
-    .filter((name) => !membership?.repaired.includes(name) && ordinalOf(name) < wantedSize(goal));
-  if (!loss.total && members.length === 0) return undefined;
-  return fail(explainLoss(goal, live, loss.total ? loss : { ...loss, members }));
+  const broken = brokenMembers(goal, live).filter(
+    ({ member: { name } }) => !membership?.repaired.includes(name) && ordinalOf(name) < wantedSize(goal),
+  );
+  const members = broken.map(({ member }) => member.name);
+  if (loss.total || broken.some(({ cause }) => cause === "lost its volume"))
+    return fail(explainLoss(goal, live, { ...loss, members }));
+  const removed = `${goal.label}: ${listed(members)} was removed from etcd, and cannot rejoin unaided.`;
+  return members.length > 0 ? fail(`${removed} ${live.kind.runbook}`) : undefined;
 }

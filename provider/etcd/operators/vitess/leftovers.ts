@@ -1,5 +1,6 @@
 // What the operator adds but never takes away.
 
+import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { isOwnedBy, type KubeObject } from "../../../core/objects";
 import { deleting, patching, type Write } from "../../../core/step";
@@ -7,7 +8,8 @@ import { CLAIMS } from "../../../kube/objects";
 import { type JsonObject, member } from "../../../util/json";
 import { getAt } from "../../../util/path";
 import { SERVICE_ANNOTATIONS } from "../../shared/fields";
-import type { Companion, Live } from "../../shared/live";
+import type { Companion } from "../../shared/kind";
+import type { Live } from "../../shared/live";
 
 /** The Services and the budget, without live objects that the lockserver does not own. */
 function childrenOf({ companions, primary }: Live): Companion[] {
@@ -50,8 +52,8 @@ export function missingChildren({ values }: Goal, all: Live): string[] {
     .map(describe);
 }
 
-/** Those that exist and should not. */
-export function unwantedChildren({ values }: Goal, all: Live): string[] {
+/** Those that exist although the spec does not want them. A refresh stores that spec, which a killed run may have written. */
+export function unwantedChildren(values: Values, all: Live): string[] {
   return childrenOf(all)
     .filter(({ toggle, live }) => values[toggle] === false && live && !live.metadata.deletionTimestamp)
     .map(describe);
