@@ -5,7 +5,16 @@ import type { Report } from "../../provider/cli/report/model";
 import { parsePreview } from "../../provider/cli/report/preview";
 import type { Result, RunOptions } from "../support/description";
 import { subjectOf } from "./class-subjects";
-import { breakingPaths, type Draft, objectNameOf, programOf, renamed, withId, withValues } from "./draft";
+import {
+  breakingPaths,
+  type Draft,
+  deletesVolumes,
+  objectNameOf,
+  programOf,
+  renamed,
+  withId,
+  withValues,
+} from "./draft";
 import { Memory } from "./memory";
 import type { Change, Command, History, Kill } from "./moves";
 import { Others } from "./others";
@@ -83,7 +92,7 @@ export class Play {
     await this.recover(canRecover ? this.draft : { ...this.draft, removed: true });
   }
 
-  private async recover(draft: Draft) {
+  private async recover(draft: Draft): Promise<void> {
     const { venue, memory } = this;
     const recovery = new Recovery(this.subject, draft, [memory.applied ?? this.first, ...memory.tried]);
     this.trace.push("recover:");
@@ -92,6 +101,9 @@ export class Play {
       const result = await this.update(draft, { refresh: true, replace }, draft.removed ? "destroy" : "up");
       if (result.ok) return;
       const step = recovery.follow(result.errors(), this.objects);
+      // Undoing a rename leads back to an etcd that only a destroy has to work on.
+      if (!step && !draft.removed && this.lacksMember(objectNameOf(draft)))
+        return this.recover({ ...draft, removed: true });
       if (!step) throw new Violation("a failure is no trap", `no step is left after: ${result.errors()}`);
       this.note(`recovery: ${step.name}`, `${step.name} ${step.detail ?? ""}`);
       if (step.startsOver) await this.update({ ...draft, removed: true }, {}, "destroy");
@@ -215,7 +227,9 @@ export class Play {
         if (!venue.safeguards?.age()) return;
         this.hasWaited = true;
         this.objects = await venue.objects();
-        return this.note("wait for the renewal");
+        this.note("wait for the renewal");
+        // The schedule has not stood still for that year.
+        return this.runBackup("wait for the schedule");
       case "lift":
         if (others.faults.size === 0) return;
         await others.lift(objects);
@@ -369,10 +383,12 @@ export class Play {
     checkUpdate(update, memory);
     this.tally.push(...(venue.disks?.check(update, memory) ?? []));
     this.tally.push(...(venue.safeguards?.check(update, memory) ?? []));
+    // Two other rules forbid this delete: the program has withdrawn its consent, or nothing shows that the new etcd serves.
+    const isWithheld = forced && (!deletesVolumes(draft) || draft.values.waitForReady === false);
     const doomed = new Set(
       ["one", "two"]
         .map((suffix) => `${venue.id}-${suffix}`)
-        .filter((name) => memory.of(name).mustDelete && !memory.isDisturbed),
+        .filter((name) => memory.of(name).mustDelete && !memory.isDisturbed && !isWithheld),
     );
     memory.noteUpdate(update);
     venue.disks?.note(update, memory);

@@ -74,7 +74,12 @@ export function checkUpdate(update: Update, memory: Memory) {
 function checkClaims(update: Update, memory: Memory) {
   const { draft, report, action, before, after, result } = update;
   const name = objectNameOf(draft);
-  const replaced = report.resources.flatMap(({ replacedClaims = [] }) => replacedClaims);
+  // A create has no state, so only a warning in the report can say that it finishes a move.
+  const warned = /The claims? ([^.]+) (?:is|are) replaced, and no data is lost/.exec(JSON.stringify(report));
+  const replaced = [
+    ...report.resources.flatMap(({ replacedClaims = [] }) => replacedClaims),
+    ...(warned?.[1].split(/, | and /) ?? []),
+  ];
   // A restore makes its claims anew, also where no member has ever served from them.
   const isEmpty = (claim: any) =>
     ownerNameOf(claim) === name &&
@@ -228,7 +233,14 @@ function checkFailure(update: Update, memory: Memory) {
   const isUpgraded =
     /cannot go from 3\.7\S* to 3\.6/.test(preview.errors()) &&
     update.before.some(({ kind, spec }) => kind === "Pod" && spec.containers[0].image.includes(":v3.7"));
-  rule("what was applied is never refused", [isUndone && !isBlind && !isUpgraded && !preview.ok && preview.errors()]);
+  // The engine has moved the state to the new name, so going back is another rename, and this one has no alias.
+  const lacksAlias =
+    !update.nameInState &&
+    memory.tried.some(({ aliases }) => aliases.includes(draft.resource)) &&
+    /add an alias/.test(preview.errors());
+  rule("what was applied is never refused", [
+    isUndone && !isBlind && !isUpgraded && !lacksAlias && !preview.ok && preview.errors(),
+  ]);
 
   // A preview only warns of what the same program might put right, and of volumes that are lost.
   const wasWarned =
@@ -238,7 +250,12 @@ function checkFailure(update: Update, memory: Memory) {
   const isBadFile = update.inside?.namesBadFile && /cannot restore .* Nothing was deleted/.test(result.errors());
   // Pulumi does not ask a provider about a planned delete.
   const isInUse = /cannot be deleted, because it has refuseDeleteInUse/.test(result.errors());
+  // Only a running etcd can say that it has no such member any more.
+  const isStopped = !update.before.some((one) => one.kind === "Pod" && ownerNameOf(one) === objectNameOf(draft));
+  const findsRemoved =
+    isStopped && memory.of(objectNameOf(draft)).hasRemovedMember && /was removed from etcd/.test(result.errors());
   const isExcused =
+    findsRemoved ||
     isInUse ||
     wasWarned ||
     isBadFile ||
@@ -253,6 +270,11 @@ export function checkSuccess(subject: Subject, update: Update, memory: Memory, m
   const name = draft.removed ? undefined : objectNameOf(draft);
   for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted: another run of this stack/g)) {
     memory.of(taken).isTakenByKilledRun = memory.of(taken).hasKilledReplace;
+  }
+  // The state has dropped the failed adoption whose marks these are, and the warning says how to take them back.
+  for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted, because \S+ declares it too/g)) {
+    memory.of(taken).isUnrecorded = true;
+    memory.isStale = memory.isDisturbed = true;
   }
   const isLeft = (object: any) => {
     const owner = ownerNameOf(object);

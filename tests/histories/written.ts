@@ -37,6 +37,7 @@ const history = (type: string, start: History["start"], ...rounds: History["roun
 const up = (...changes: Change[]) => ({ changes, command: { move: "up" as const } });
 const drift = (what: Drift): Change => ({ move: "drift", what, which: 0 });
 const schedule: Change = { move: "wait", until: "schedule" };
+const SIZE = "dataVolumeClaimTemplate.resources.requests.storage";
 const single = edit("replicas", 1);
 const consent = edit("volumeRetention", "Delete");
 const move = [edit("allowVolumeMigration", true), edit("dataVolumeClaimTemplate.storageClassName", "$id-slow")];
@@ -119,12 +120,146 @@ export const RARE: History[] = [
     "EtcdLockserver",
     [single, consent, edit("backup", BACKUPS[0])],
     up(schedule, ...["$now", "by-hand", "by-hand"].map((job): Change => ({ move: "snapshot", job })), schedule),
-    up(edit("dataVolumeClaimTemplate.resources.requests.storage", "5Gi")),
+    up(edit(SIZE, "5Gi")),
     up(schedule, edit("volumeRetention", "Retain")),
     { changes: [drift("delete namespace")], command: { move: "refresh" } },
   ),
   // A new etcd has TLS without the argument, and keeps what it has when the argument is taken away.
   history("EtcdLockserver", [single, edit("tls", null)], up(edit("tls", false)), up(edit("tls", null))),
+  // A single member starts on the claim that was made in a lost one's place, and a restore then deletes that.
+  history(
+    "EtcdLockserver",
+    [single, consent, edit("waitForReady", false)],
+    {
+      changes: [drift("delete claim"), edit("restoreFrom", archived("monday.db"))],
+      command: { move: "up", replace: true },
+    },
+    { changes: [], command: { move: "up", refresh: true } },
+  ),
+  // A quota has room for a member on its new volume, and not for the temporary member or a restore's trial beside it.
+  ...[move, [edit("restoreFrom", archived("monday.db"))]].map((changes) =>
+    history("EtcdLockserver", [single, consent, edit(SIZE, "20Gi")], up({ move: "fault", what: "quota" }, ...changes)),
+  ),
+  // An adoption without TLS finds the Secrets of a killed update.
+  history(
+    "EtcdLockserver",
+    [single],
+    { changes: [edit("tls", {})], command: killedAfter(3) },
+    up({ move: "rename", with: "adopt" }, edit("tls", false)),
+  ),
+  // A restore follows a create whose image has never started.
+  {
+    ...history(
+      "EtcdLockserver",
+      [single, consent, edit("image", "gcr.io/missing/etcd-development/etcd:v3.6.14")],
+      up(),
+      up(edit("image", null), edit("restoreFrom", archived("monday.db"))),
+    ),
+    applied: false,
+  },
+  // A single member gets TLS and loses it again, in updates that do not wait for it to be Ready.
+  history("EtcdLockserver", [single], up(edit("waitForReady", false), edit("tls", {})), up(edit("tls", false))),
+  // A forced rename that also sets "Retain" keeps the old claims.
+  history("EtcdLockserver", [single, consent], {
+    changes: [edit("volumeRetention", "Retain"), edit("metadata.name", "$id-two")],
+    command: { move: "up", replace: true },
+  }),
+  // A refused rename is undone, which leads back to an operator's etcd that has lost a volume.
+  {
+    ...history(
+      "EtcdCluster",
+      [edit("size", 3), consent],
+      up(drift("delete claim"), edit("waitForReady", false), edit("metadata.name", "$id-two")),
+    ),
+    ending: "up",
+  },
+  // A switch to TLS is killed once it has issued its Secrets. Then the claims that know of them are lost or discarded.
+  ...[drift("delete claims"), edit(SIZE, "5Gi")].map((change) => ({
+    ...history(
+      "EtcdLockserver",
+      [single, consent],
+      { changes: [edit("tls", {})], command: killedAfter(3) },
+      {
+        changes: [edit("tls", false), change],
+        command: { move: "refresh" },
+      },
+    ),
+    ending: "up" as const,
+  })),
+  // After a total loss, `--replace` restores the same snapshot again.
+  history("EtcdLockserver", [edit("restoreFrom", archived("monday.db"))], {
+    changes: [drift("delete claims")],
+    command: { move: "up", refresh: true, replace: true },
+  }),
+  // An etcd starts again from its claims, one of whose members somebody had removed.
+  {
+    ...history("EtcdLockserver", [], { changes: [drift("remove member")], command: { move: "destroy" } }, up()),
+    ending: "up",
+  },
+  // An etcd with a backup is renewed.
+  history(
+    "EtcdLockserver",
+    [single, edit("tls", {}), edit("backup", BACKUPS[0])],
+    up({ move: "wait", until: "renewal" }),
+  ),
+  // A member whose pod has lost its label is removed.
+  ...[
+    ["EtcdLockserver", "replicas"],
+    ["EtcdCluster", "size"],
+  ].map(([type, members]) =>
+    history(type, [edit(members, 3)], up({ move: "drift", what: "unlabel pod", which: 2 }, edit(members, 1))),
+  ),
+  // All volumes are lost halfway through a move.
+  {
+    ...history(
+      "EtcdLockserver",
+      [single],
+      { changes: move, command: killedAfter(5) },
+      { changes: [drift("delete claims")], command: { move: "refresh" } },
+    ),
+    ending: "up",
+  },
+  // A run is killed between the spec and the delete of a budget that the operator leaves.
+  history(
+    "VitessLockserver",
+    [],
+    { changes: [edit("createPDB", false)], command: killedAfter(0) },
+    { changes: [], command: { move: "up", refresh: true } },
+  ),
+  // The snapshot before a discard comes from a pod that has lost its label.
+  history("EtcdLockserver", [single, consent, edit("backup", BACKUPS[0])], {
+    changes: [drift("unlabel pod"), edit(SIZE, "5Gi")],
+    command: { move: "up", refresh: true },
+  }),
+  // A create finishes the move that a destroy has interrupted.
+  {
+    ...history(
+      "EtcdLockserver",
+      [],
+      { changes: move, command: killedAfter(25) },
+      { changes: [], command: { move: "destroy" } },
+    ),
+    ending: "up",
+  },
+  // `--replace` meets a loss that the state does not know of.
+  history("EtcdLockserver", [edit("restoreFrom", archived("monday.db"))], {
+    changes: [drift("delete claims")],
+    command: { move: "up", replace: true },
+  }),
+  // The only claim that a killed update has set to "Retain" is lost.
+  history(
+    "EtcdLockserver",
+    [single, consent],
+    { changes: [edit("volumeRetention", "Retain")], command: killedAfter(0) },
+    { changes: [drift("delete claims")], command: { move: "destroy" } },
+  ),
+  // An adoption fails and is undone, and the user destroys without taking the objects back.
+  history(
+    "EtcdLockserver",
+    [single],
+    up({ move: "rename", with: "adopt" }, { move: "fault", what: "stalled growth" }, edit(SIZE, "20Gi")),
+    up({ move: "undo" }),
+  ),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],
