@@ -21,6 +21,7 @@ while :; do
 done`;
 
 export const DATABASE_USER = 1000;
+const GRACE_SECONDS = 10;
 
 interface Account {
   rows: number;
@@ -117,7 +118,12 @@ function objectsOf(options: ChartOptions): object[] {
   };
   const user = { runAsUser: DATABASE_USER, runAsGroup: DATABASE_USER, fsGroup: DATABASE_USER, runAsNonRoot: true };
   const security = { ...user, fsGroupChangePolicy: "OnRootMismatch", seccompProfile: { type: "RuntimeDefault" } };
-  const pod = { containers: [container], nodeSelector, securityContext: isRestricted ? security : undefined };
+  const pod = {
+    containers: [container],
+    terminationGracePeriodSeconds: GRACE_SECONDS,
+    nodeSelector,
+    securityContext: isRestricted ? security : undefined,
+  };
   const claim = {
     metadata: { name: "data", labels: { version: "{{ .Values.version }}" }, annotations: { team: "data" } },
     spec: {

@@ -91,6 +91,13 @@ test.concurrent("holes do not count against the declared size, and data does", a
   expect([code, lines]).toEqual([1, ["measuring", "its data takes 4Mi, and the new volume has room for 2Mi"]]);
 });
 
+test.concurrent("room that a file has reserved stays reserved, and holes that come late stay holes", async () => {
+  const kibibytes = (folder: string, file: string) => Number(shell(folder, `du -k ${file} | cut -f1`));
+  const reserved = await copy("head -c 2M /dev/zero > zeros; fallocate -l 2M empty", "");
+  expect(["zeros", "empty"].map((file) => kibibytes(reserved.to, file) >= 2048)).toEqual([true, true]);
+  expect(kibibytes((await copy("", "truncate -s 50M late")).to, "late")).toBeLessThan(100);
+});
+
 test.concurrent("progress has the bytes and the time left", async () => {
   const { lines } = await copy("head -c 3M /dev/urandom > a", "");
   const pod: any = { metadata: {}, status: { phase: "Running", conditions: [{ type: "Ready", status: "True" }] } };

@@ -1,6 +1,6 @@
 // Moving the volumes of a database that writes throughout.
 import { execFile } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { DATABASE_USER } from "../../dev/database";
@@ -168,5 +168,51 @@ databaseScenario(
     await stack.up(moving);
     await database.expectOn(storageClassName, "400Mi");
     await expectEmptyPlan(stack);
+  },
+);
+
+databaseScenario(
+  "a pod that was deleted by force has its last word before the move",
+  { kind: "Deployment" },
+  async (database) => {
+    const [stack, storageClassName] = [new Driver(), await createLoopClass()];
+    const [{ metadata }] = await database.pods();
+    writeFileSync(join(database.volume(), "on-stop"), "rm /data/on-stop; sleep 8; echo written > /data/last-word");
+    const file = join(database.volume(), "on-stop");
+    await kube.delete("Pod", metadata.name, database.namespace);
+    await soon(() => expect(existsSync(file)).toBe(false));
+    await kube.delete("Pod", metadata.name, database.namespace, { gracePeriodSeconds: 0 });
+    await stack.up(database.program({ storageClassName }));
+    await database.expectOn(storageClassName, "1Gi");
+    expect(await shell(database.volume(), "cat last-word")).toBe("written\n");
+  },
+);
+
+databaseScenario(
+  "a replica that is scaled down and up while it is fenced keeps its claim, and a deleted namespace lets a destroy end",
+  { kind: "StatefulSet" },
+  async (database) => {
+    const { namespace } = database;
+    const [stack, storageClassName] = [new Driver(), await createLoopClass()];
+    const evicts = ({ path }: { path: string }) => path.includes("/eviction");
+    const edit = (spec: object) => kube.patch("StatefulSet", "db", { spec }, namespace);
+    await edit({ persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete" } });
+    await kill(stack, database.program({ storageClassName }), evicts);
+    await edit({ replicas: 0 });
+    await soon(async () =>
+      expect((await database.claims())[0].metadata.ownerReferences).toMatchObject([{ kind: "Pod" }]),
+    );
+    await edit({ replicas: 1 });
+    await stack.up(database.program({ storageClassName }));
+    await database.expectOn(storageClassName, "1Gi");
+
+    await kill(stack, database.program({ storageClassName: "standard" }), evicts);
+    await kube.delete("Namespace", namespace);
+    await stack.destroy();
+    await soon(async () => expect(await kube.find("Namespace", namespace)).toBeUndefined());
+    const left = (await database.disks()).filter(({ spec }) => spec.claimRef.name === "data-db-0");
+    expect(left.map(({ spec, status }) => [spec.persistentVolumeReclaimPolicy, status.phase])).toEqual(
+      Array(2).fill(["Retain", "Released"]),
+    );
   },
 );

@@ -79,9 +79,8 @@ function requireSoleDeclaration(table: FieldTable, session: Session, inputs: Inp
   const label = resourceLabel(table, inputs.values);
   const holder = session.memo(`holder ${label} ${clusterKey(inputs)}`, () => inputs.context.urn);
   if (holder === inputs.context.urn) return;
-  throw new Refusal(
-    `${nameHolderOf(table)}.name: ${label} is also declared by ${holder}. Give each resource its own name.`,
-  );
+  const [path, fix] = table.nameOf ? ["", "Keep one of them"] : [".name", "Give each resource its own name"];
+  throw new Refusal(`${nameHolderOf(table)}${path}: ${label} is also declared by ${holder}. ${fix}.`);
 }
 
 /** A create that no `diff` has planned is a new resource, or a replace that a flag or a trigger has forced. */

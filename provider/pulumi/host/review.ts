@@ -89,7 +89,7 @@ export async function submit<T>({ clock, deadline }: Operation, write: Write, se
     try {
       return await send();
     } catch (error) {
-      if (!(error instanceof ApiError) || error instanceof Forbidden || ![400, 403, 422].includes(error.status))
+      if (!(error instanceof ApiError) || error instanceof Forbidden || ![400, 403, 404, 422].includes(error.status))
         throw error;
       if (error.status !== 403 || clock.now() >= end) {
         if (write.advice) error.message += ` ${write.advice}`;

@@ -5,11 +5,13 @@ import type { Goal } from "../../core/goal";
 import { type ApiType, isStanding, type KubeObject, named } from "../../core/objects";
 import { isAdoption, type Marked, ownershipOf } from "../../core/ownership";
 import { type ClusterReader, getEach } from "../../core/reader";
+import { ifPermitted } from "../../kube/errors";
 import {
   BUDGETS,
   type Budget,
   type Claim,
   type ClaimSpec,
+  NAMESPACES,
   PODS,
   type Pod,
   type PodTemplate,
@@ -53,6 +55,8 @@ export interface Move {
   /** For such a volume: a pod that mounts only the target, so that the disk and the image are there before the stop. */
   scout?: Pod;
   report?: CopyReport;
+  /** The claim cannot be created again, because its namespace has been deleted. Only a delete looks. */
+  isHomeless?: boolean;
 }
 
 export interface Moves {
@@ -106,6 +110,8 @@ export async function observeMoves(
         ? api.readLog(copier, { container: CONTAINER, tailLines: "1" })
         : undefined,
     ]);
+    const home = async (): Promise<boolean> => !isStanding(await api.get(NAMESPACES, { name: namespace ?? "" }));
+    const isHomeless = goal.intent === "delete" && !claim ? await ifPermitted(home()) : undefined;
     const report = copier && reportOf(copier, typeof log === "object" ? log.text : undefined);
     const [target, source] = [part(claims, PARTS.target), part(claims, PARTS.source)];
     return {
@@ -120,6 +126,7 @@ export async function observeMoves(
       copier,
       scout: part(pods, PARTS.scout),
       report,
+      isHomeless,
     };
   });
   return {
@@ -178,7 +185,7 @@ export function volumeInUse({ name, claim, record, oldVolume, newVolume }: Move)
 
 /** Whether no pod can start on the claim until the move goes on. */
 export function isBlocking(move: Move): boolean {
-  return isFenced(move) && !volumeInUse(move);
+  return isFenced(move) && !volumeInUse(move) && !move.isHomeless;
 }
 
 export function partsOf({ target, source, copier, scout }: Move): KubeObject[] {

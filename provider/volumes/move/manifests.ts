@@ -58,7 +58,9 @@ export function sourceClaim(goal: Goal, claim: Claim): Claim {
 
 /** The saved claim, on the volume of the `copy` or else on its old one. */
 export function successorClaim(saved: Claim, copy?: MoveRecord["copy"]): Claim {
-  const { name, namespace, labels, ownerReferences } = saved.metadata;
+  const { name, namespace, labels } = saved.metadata;
+  // A scale-down makes the pod an owner, and scaling up again does not undo that while the pod is stopping.
+  const ownerReferences = saved.metadata.ownerReferences?.filter(({ kind }) => kind !== "Pod");
   const annotations = {
     ...filterEntries(saved.metadata.annotations, (key) => !BINDING.test(key) && !(copy && PROVISIONING.test(key))),
     ...filterEntries(copy?.claim.metadata.annotations, (key) => PROVISIONING.test(key)),

@@ -90,7 +90,7 @@ function canFinish({ run }: Goal, { copier, report }: Move, claim: Claim): boole
 function afterFence(scene: Scene, move: Recorded, destination: ClaimSpec | undefined): Next | undefined {
   const { goal, moves, order } = scene;
   const { record, target, claim: present } = move;
-  if (volumeInUse(move) || (goal.intent === "delete" && isUsurped(move))) {
+  if (volumeInUse(move) || move.isHomeless || (goal.intent === "delete" && isUsurped(move))) {
     const movesAgain = present && order.destinationOf(present) !== undefined;
     return conclude(scene, move, goal.intent !== "delete" && !movesAgain);
   }
@@ -137,7 +137,7 @@ export function nextMove(goal: Goal, moves: Moves, order: MoveOrder, plan: MoveP
   const claims = legs.map(({ claim }) => claim);
   const wasReady = usersOf(moves, claims).some(isReady);
   // Once one claim is fenced, its pods stop anyway.
-  const turn = legs.length > 0 && !fenced.some(isBlocking) ? awaitTurn(moves, order, claims) : undefined;
+  const turn = legs.length > 0 && !fenced.some(isBlocking) ? awaitTurn(moves, order, claims, now) : undefined;
   const beforeFence = mostPressing(legs.map(prepare)) ?? turn ?? mostPressing(legs.map((leg) => fence(leg, wasReady)));
   return (
     firstOf(releasingPods(moves)) ??

@@ -14,6 +14,7 @@ function note(  isDirectory, key) {
   if (path == "") return
   isDirectory = mode ~ /^4/
   if (!isDirectory) bytes += size
+  if (mode ~ /^8/ && size > 512 * blocks + 4096) hasHoles = 1
   if (ctime > newest) newest = ctime
   if (moved != "" && index(path, moved) != 1) moved = ""
   if (isDirectory) {
@@ -29,15 +30,15 @@ function note(  isDirectory, key) {
 BEGIN { while ((getline line <(work "/directories")) > 0) known[line] = 1 }
 { at = index($0, "//") }
 at == 0 { path = path "\n" $0; next }
-{ note(); ctime = $1 + 0; inode = $2; size = $3; mode = $4; path = substr($0, at + 2) }
-END { note(); printf "%.0f %.0f\n", newest < now ? newest + 1 : now, bytes }
+{ note(); ctime = $1 + 0; inode = $2; size = $3 + 0; blocks = $4; mode = $5; path = substr($0, at + 2) }
+END { note(); printf "%.0f %.0f %d\n", newest < now ? newest + 1 : now, bytes, hasHoles }
 `;
 
 /** Its arguments are the source, the target, a scratch folder, and the most KiB that may be copied or 0. */
 export const COPY_SCRIPT = String.raw`
 set -fu
 source=$1 target=$2 work=$3 limit=$4 since= total=0 quickly="--no-acls --no-xattrs"
-flags="-aHAXS --super --numeric-ids --delete --exclude=/lost+found --filter=-x_security.selinux --filter=-x_system.*"
+flags="-aHAX --super --numeric-ids --delete --exclude=/lost+found --filter=-x_security.selinux --filter=-x_system.*"
 hopeless="Permission denied|not permitted|not supported|No space left|quota exceeded|Input/output error|Read-only"
 
 give_up() {
@@ -84,10 +85,12 @@ list_changes() {
   printf './\0' >"$work/changed"
   : >"$work/files"
   set -- $(cd "$source" && find . -path ./lost+found -prune -o -print0 2>/dev/null |
-    xargs -0 stat -c '%Z %i %s %f //%n' 2>/dev/null |
+    xargs -0 stat -c '%Z %i %s %b %f //%n' 2>/dev/null |
     awk -v work="$work" -v since="$since" -v now="$(($(date +%s) - 1))" '${LIST_CHANGES}')
-  [ $# = 2 ] && mv "$work/directories.new" "$work/directories" || give_up "the volume's files cannot be listed"
+  [ $# = 3 ] && mv "$work/directories.new" "$work/directories" || give_up "the volume's files cannot be listed"
   since=$1 total=$2
+  # rsync makes a hole of every run of zeros, which would take from a database the room that it has reserved.
+  [ "$3" = 0 ] || flags="$flags --sparse"
 }
 
 # A write through mmap moves the ctime only if the page was clean.

@@ -7,7 +7,7 @@
 import { OWN_POLICY_MARK } from "../../classes/storage-class/volume-changes";
 import type { Goal } from "../../core/goal";
 import { isStanding } from "../../core/objects";
-import { deleting, doing, fail, type Next, patching, type Write, wait } from "../../core/step";
+import { annotating, deleting, doing, fail, type Next, patching, type Write, wait } from "../../core/step";
 import { CLAIMS, type Claim, PODS, VOLUMES, type Volume } from "../../kube/objects";
 import { equal, toJson } from "../../util/json";
 import { isBound } from "../claims";
@@ -99,7 +99,7 @@ export function swap(goal: Goal, move: Recorded, goesOn: boolean): Next {
       : patching(CLAIMS, original, { metadata: { finalizers } });
     return doing(status, freeing) ?? wait(status, BINDING_MS);
   }
-  const advice = `The data is on the volume ${oldVolume.metadata.name}. If the claim is no longer wanted, give the move up with \`kubectl label pv ${oldVolume.metadata.name} ${MOVE_LABEL}-\`.`;
+  const advice = `The data is on the volume ${oldVolume.metadata.name}. If its namespace has been deleted, remove this resource.`;
   const object = successorClaim(record.claim, copy);
   return { action: "write", status, write: { verb: "create", type: CLAIMS, object, retryMs: QUOTA_LAG_MS, advice } };
 }
@@ -140,6 +140,8 @@ export function tidying(move: Recorded, inUse: Volume | undefined, now: number):
     ...removingParts(move),
     ...own.flatMap((one) => markingMisfit(one, (inUse !== oldVolume && record.copy?.claim) || record.claim)),
     ...own.flatMap((one) => restoringManagers(CLAIMS, record.claim, one)),
+    // Without a claim it has the only copy of the data, so it stays on "Retain" and does not count as left behind.
+    ...(inUse && own.length === 0 ? annotating(VOLUMES, inUse, { [OWN_POLICY_MARK]: null }) : []),
     ...releasingDisks(inUse ? [inUse] : [], own),
   ];
 }

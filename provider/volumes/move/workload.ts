@@ -12,6 +12,8 @@ import { isHeldByMove, MOVE_FINALIZER } from "./record";
 
 /** How long a pod may outlast its grace period before its node is taken for dead. */
 const LATE_STOP_MS = 60_000;
+/** What a kubelet needs to kill a container, once its grace period is over. */
+const KILLING_MS = 3000;
 
 export function usersOf({ pods }: Moves, claims: readonly KubeObject[]): Pod[] {
   return pods.filter((pod) => !hasEnded(pod) && claims.some((claim) => mounts(pod, claim)));
@@ -72,8 +74,21 @@ function allowsNow({ metadata, spec, status }: Budget, pods: readonly Pod[]): bo
   return status.disruptionsAllowed >= pods.filter(isReady).length && !(hasUnhealthy && sparesUnhealthy);
 }
 
+/** A pod that was deleted by force is out of sight, and can go on writing for its grace period. */
+function mayHavePredecessor(pod: Pod, now: number): boolean {
+  const readySince = pod.status?.conditions?.find(({ type }) => type === "Ready")?.lastTransitionTime;
+  // A rollout deletes the old pod once the new one is Ready.
+  const since = (isReady(pod) && readySince) || pod.metadata.creationTimestamp;
+  return now < Date.parse(since ?? "") + 1000 * (pod.spec.terminationGracePeriodSeconds ?? 0) + KILLING_MS;
+}
+
 /** Waits until the claims' pods can stop without costing their workload more than themselves. */
-export function awaitTurn(moves: Moves, { replicas }: MoveOrder, claims: readonly Claim[]): Next | undefined {
+export function awaitTurn(
+  moves: Moves,
+  { replicas }: MoveOrder,
+  claims: readonly Claim[],
+  now: number,
+): Next | undefined {
   const users = usersOf(moves, claims).filter(isStanding);
   const [unstoppable] = users.flatMap((pod) => whyUnstoppable(pod) ?? []);
   if (unstoppable) return wait(`waiting, because ${unstoppable}`);
@@ -86,6 +101,8 @@ export function awaitTurn(moves: Moves, { replicas }: MoveOrder, claims: readonl
   const stopping = someOf(namesOf(users));
   if (users.some(isReady) && unready.length > 0)
     return wait(`waiting for ${someOf(unready)} to be Ready, before ${stopping} stops`);
+  const young = users.find((pod) => mayHavePredecessor(pod, now));
+  if (young) return wait(`waiting until no pod that ${young.metadata.name} has replaced can still be running`);
   const covered = (budget: Budget): Pod[] => users.filter((pod) => budgetsOf(moves, pod).includes(budget));
   const budget = moves.budgets.find((one) => covered(one).length > 0 && !allowsNow(one, covered(one)));
   return budget && wait(`waiting for the PodDisruptionBudget ${budget.metadata.name} to let ${stopping} stop`);
