@@ -170,10 +170,10 @@ function lockserverFields(repository: string, versions: string[]): Field[] {
       [
         null,
         { "snapshot-count": "5000" },
-        { "snapshot-count": "9000", cors: secret("http://hunter2") },
-        { "--cors": secret("http://hunter3") },
+        { "snapshot-count": "9000", "host-whitelist": secret("hunter2") },
+        { "--host-whitelist": secret("hunter3") },
       ],
-      inPods((pod) => only(/^(snapshot-count|cors)$/, flagsOf(pod))),
+      inPods((pod) => only(/^(snapshot-count|host-whitelist)$/, flagsOf(pod))),
     ),
     field(
       "extraEnv",
@@ -437,8 +437,8 @@ export const SUBJECTS: Record<string, Subject> = {
       ),
       field(
         "etcdOptions",
-        [null, ["--snapshot-count=5000"], [secret("--cors=http://hunter7")]],
-        inPods((pod) => etcdOf(pod).args.filter((flag) => /^--(snapshot-count|cors)=/.test(flag))),
+        [null, ["--snapshot-count=5000"], [secret("--host-whitelist=hunter7")]],
+        inPods((pod) => etcdOf(pod).args.filter((flag) => /^--(snapshot-count|host-whitelist)=/.test(flag))),
       ),
       tags(
         "podTemplate.metadata.labels",
