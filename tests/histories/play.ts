@@ -284,7 +284,8 @@ export class Play {
   private async execute(command: (options: RunOptions) => Promise<Result>, kill?: Kill) {
     const writes = new Writes(kill);
     const result = await this.venue.run(writes, (options) => command({ ...options, mayFail: true }));
-    const messages = result.messages.map(({ text }) => text).join("\n");
+    // Pulumi's SDK logs every resource's outputs at the debug level, which the provider never uses.
+    const messages = result.messages.flatMap(({ severity, text }) => (severity === "debug" ? [] : text)).join("\n");
     return { result, messages, writes: writes.seen, wasKilled: writes.hasStruck };
   }
 
