@@ -260,6 +260,14 @@ export const RARE: History[] = [
     up({ move: "rename", with: "adopt" }, { move: "fault", what: "stalled growth" }, edit(SIZE, "20Gi")),
     up({ move: "undo" }),
   ),
+  // A loss is in the state of a resource that has had no update since its rename.
+  history(
+    "EtcdLockserver",
+    [single],
+    up({ move: "rename", with: "alias" }),
+    { changes: [drift("delete claims")], command: { move: "refresh" } },
+    { changes: [], command: { move: "refresh" } },
+  ),
   // A member that somebody else has added is removed again.
   history("EtcdCluster", [edit("size", 1), edit("volumeRetention", "Delete")], {
     changes: [{ move: "drift", what: "patch", which: 0 }],

@@ -1,6 +1,7 @@
 import { isSent } from "../../core/field";
 import { causesIn, GONE } from "../../pulumi/host/drift-notice";
 import { equal, keysOf, member } from "../../util/json";
+import { getAt } from "../../util/path";
 import { count } from "../../util/wording";
 import type { Drift, FieldChange } from "./model";
 import { isRootStack, type Preview, type State } from "./preview";
@@ -15,8 +16,11 @@ export function driftIn({ diagnostics }: Preview, histories: readonly History[])
     const causes = urn && tableOf(urn) ? causesIn(message ?? "") : undefined;
     if (urn && causes) told.set(urn, causes);
   }
+  // Until the first update after a rename with an alias, a refresh knows the resource only by its old URN.
+  const toldOf = ({ refresh }: History): string | undefined =>
+    told.get(refresh?.urn ?? "") ?? told.get(String(getAt(refresh?.oldState?.outputs, "__context.urn")));
   return histories
-    .flatMap((history) => driftOf(history, told.get(history.refresh?.urn ?? "")))
+    .flatMap((history) => driftOf(history, toldOf(history)))
     .sort((a, b) => (a.urn < b.urn ? -1 : 1));
 }
 
