@@ -5,12 +5,12 @@ import { type ApiType, type KubeObject, type Metadata, namesOf } from "../../cor
 import type { EtcdView } from "../../etcd/client/calls";
 import { withExitMessages } from "../../etcd/client/crash";
 import { AUTH_ADVICE, observeWithLinks } from "../../etcd/client/observe";
-import { isReady } from "../../etcd/client/pod";
 import { ETCD_KINDS, listMembers } from "../../etcd/find";
 import { troublesOf } from "../../etcd/shared/health";
 import type { EtcdKind } from "../../etcd/shared/kind";
 import type { Api } from "../../kube/api";
 import type { Pod } from "../../kube/objects";
+import { isReady } from "../../kube/pods";
 import { listed } from "../../util/wording";
 import type { ClusterState } from "./cluster-state";
 import { about, aboutEtcd, type Finding, kubectl } from "./finding";

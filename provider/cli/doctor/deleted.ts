@@ -3,9 +3,9 @@
 import { OWN_POLICY_MARK } from "../../classes/storage-class/volume-changes";
 import { idOf } from "../../core/common-fields";
 import { controllerOf } from "../../core/objects";
-import { isReady } from "../../etcd/client/pod";
 import { holdsData } from "../../etcd/shared/claim-state";
 import type { Claim, Pod, Volume } from "../../kube/objects";
+import { isReady } from "../../kube/pods";
 import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { CLAIM_PROTECTION, isKept } from "../../volumes/move/record";

@@ -2,7 +2,7 @@
 
 import { idOf } from "../../core/common-fields";
 import { isStanding } from "../../core/objects";
-import { isHeld, isReady } from "../../etcd/client/pod";
+import { isHeld } from "../../etcd/client/pod";
 import { servingLabelOf } from "../../etcd/lockserver/members/serving";
 import { isHealthy } from "../../etcd/shared/health";
 import { brokenLinkAmongHealthy } from "../../etcd/shared/links";
@@ -10,7 +10,7 @@ import { explainLostNode, isOnLostNode } from "../../etcd/shared/lost-node";
 import type { Notice } from "../../etcd/shared/notice";
 import { spreadNotice } from "../../etcd/shared/spread";
 import { type Pod, STATEFUL_SETS } from "../../kube/objects";
-import { containerStatusesOf, schedulerMessage } from "../../kube/pods";
+import { containerStatusesOf, isReady, schedulerMessage } from "../../kube/pods";
 import { quoted } from "../../util/wording";
 import { maskCredentials } from "../credential";
 import type { AskedEtcd } from "./alarms";

@@ -19,9 +19,7 @@ export function driftIn({ diagnostics }: Preview, histories: readonly History[])
   // Until the first update after a rename with an alias, a refresh knows the resource only by its old URN.
   const toldOf = ({ refresh }: History): string | undefined =>
     told.get(refresh?.urn ?? "") ?? told.get(String(getAt(refresh?.oldState?.outputs, "__context.urn")));
-  return histories
-    .flatMap((history) => driftOf(history, toldOf(history)))
-    .sort((a, b) => (a.urn < b.urn ? -1 : 1));
+  return histories.flatMap((history) => driftOf(history, toldOf(history))).sort((a, b) => (a.urn < b.urn ? -1 : 1));
 }
 
 /** The drift that the summary of `pulumi refresh` counts beyond what is `named`. It has no step to show for it. */

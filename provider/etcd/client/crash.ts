@@ -2,8 +2,8 @@
 
 import type { ReadApi } from "../../core/reader";
 import type { Container, Pod } from "../../kube/objects";
-import { exitMessage, lastExitOf } from "../../kube/pods";
-import { etcdContainerOf, etcdStatusOf, holdStatusOf, isReady } from "./pod";
+import { exitMessage, isReady, lastExitOf } from "../../kube/pods";
+import { etcdContainerOf, etcdStatusOf, holdStatusOf } from "./pod";
 
 export interface Crash {
   exitCode: number;

@@ -4,11 +4,12 @@ import type { Permission } from "../../core/plan";
 import type { PodCall, ReadApi } from "../../core/reader";
 import { Forbidden, PodFailed, PodRefused, PodUnreachable } from "../../kube/errors";
 import { PODS, type Pod } from "../../kube/objects";
+import { isReady } from "../../kube/pods";
 import { itemsOf, type Json, type JsonObject, member } from "../../util/json";
 import { getAt } from "../../util/path";
 import type { Alarm, EtcdView, MemberStatus, Peer } from "./calls";
 import { type Contact, contactsOf } from "./identity";
-import { CLIENT_PORT, hasJustStarted, isReady, isRunning } from "./pod";
+import { CLIENT_PORT, hasJustStarted, isRunning } from "./pod";
 
 /** A Ready member is expected to answer, so it gets the time that a slow route or an election takes. */
 const TIMEOUT_MS = { ready: 15_000, other: 3000 };

@@ -1,6 +1,7 @@
 // What a member's pod shows about its etcd.
 
 import type { Container, ContainerStatus, Pod, PodSpec } from "../../kube/objects";
+import { isReady } from "../../kube/pods";
 
 export const CLIENT_PORT = 2379;
 
@@ -18,11 +19,6 @@ export function etcdStatusOf(pod: Pod | undefined): ContainerStatus | undefined 
 export function isRunning(pod: Pod | undefined): boolean {
   if (!pod || pod.metadata.deletionTimestamp) return false;
   return Boolean(etcdStatusOf(pod)?.state?.running);
-}
-
-export function isReady(pod: Pod | undefined): boolean {
-  if (!pod || pod.metadata.deletionTimestamp) return false;
-  return pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }
 
 /** A pod without a probe that is about to crash looks Ready for up to this long. */

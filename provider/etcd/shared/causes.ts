@@ -3,10 +3,10 @@
 import type { Goal } from "../../core/goal";
 import type { ClusterReader } from "../../core/reader";
 import type { Pod } from "../../kube/objects";
-import { exitMessage, lastExitOf, schedulerMessage } from "../../kube/pods";
+import { exitMessage, isReady, lastExitOf, schedulerMessage } from "../../kube/pods";
 import { claimState, openChanges } from "../../volumes/driver";
 import { causeWithEvent, latestEvent } from "../../volumes/events";
-import { isHeld, isReady } from "../client/pod";
+import { isHeld } from "../client/pod";
 import { askedClaim, type Live } from "./live";
 
 export async function findCauses(

@@ -5,8 +5,9 @@
 
 import { MARK_PREFIX } from "../../core/ownership";
 import type { Claim, Pod } from "../../kube/objects";
+import { isReady } from "../../kube/pods";
 import type { StringMap } from "../../util/json";
-import { etcdStatusOf, hasJustStarted, isReady, isRunning } from "../client/pod";
+import { etcdStatusOf, hasJustStarted, isRunning } from "../client/pod";
 import type { Live, Member } from "./live";
 
 export type ClaimState =

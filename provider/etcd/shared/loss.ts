@@ -1,10 +1,11 @@
 // A claim that was deleted comes back empty under the same name, so only its UID tells that the data is gone.
 
 import type { Goal } from "../../core/goal";
+import { isReady } from "../../kube/pods";
 import type { StringMap } from "../../util/json";
 import { listed } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
-import { etcdContainerOf, isReady, isSteadilyReady } from "../client/pod";
+import { etcdContainerOf, isSteadilyReady } from "../client/pod";
 import { hasStoredVolume, holdsData, stateOf } from "./claim-state";
 import { isHealthy } from "./health";
 import type { Live, Member } from "./live";

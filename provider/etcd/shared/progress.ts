@@ -1,8 +1,8 @@
 import type { Goal } from "../../core/goal";
+import { isReady } from "../../kube/pods";
 import { count, listed } from "../../util/wording";
 import { sizeOf, tooSmall } from "../../volumes/claims";
 import { hasFailed, type OpenChange, openChanges, summarise } from "../../volumes/driver";
-import { isReady } from "../client/pod";
 import { askedClaim, type Live, podsOf, type Status } from "./live";
 
 /** Without `waitForReady`, only a change that has failed counts. */

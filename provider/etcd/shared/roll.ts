@@ -3,8 +3,9 @@
 import type { Goal } from "../../core/goal";
 import { type Next, type Write, wait } from "../../core/step";
 import { PODS, type Pod } from "../../kube/objects";
+import { isReady } from "../../kube/pods";
 import { failOnRefusal } from "../../volumes/driver";
-import { isReady, isRunning } from "../client/pod";
+import { isRunning } from "../client/pod";
 import { handOver, isHealthy } from "./health";
 import { knowsLinks, whyNeeded } from "./links";
 import { type Live, type Member, podsOf, type Status } from "./live";

@@ -4,9 +4,10 @@ import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import { MARK_PREFIX } from "../../core/ownership";
 import { type Finding, warning } from "../../core/plan";
+import { isReady } from "../../kube/pods";
 import { type Json, member, UNKNOWN } from "../../util/json";
 import { bytesOf, formatBytes } from "../../util/quantity";
-import { etcdContainerOf, isReady } from "../client/pod";
+import { etcdContainerOf } from "../client/pod";
 import { askedSize, variableOf } from "./fields";
 import { type Live, podsOf } from "./live";
 

@@ -7,6 +7,7 @@ import { tokenOn, withMarks } from "../../../core/ownership";
 import { type Finding, refusal, warning } from "../../../core/plan";
 import { annotating, firstOf, metadataPatch, type Next, patching } from "../../../core/step";
 import { STATEFUL_SETS, type StatefulSet } from "../../../kube/objects";
+import { isReady } from "../../../kube/pods";
 import { member } from "../../../util/json";
 import { getAt } from "../../../util/path";
 import { bytesOf } from "../../../util/quantity";
@@ -20,7 +21,6 @@ import {
   recreationDryRuns,
   removingCopies,
 } from "../../../volumes/recreate";
-import { isReady } from "../../client/pod";
 import { askedSize } from "../../shared/fields";
 import { checkImage } from "../../shared/image-upgrade";
 import { askedClaim, podsOf, type Status } from "../../shared/live";

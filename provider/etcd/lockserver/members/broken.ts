@@ -2,8 +2,8 @@
 
 import type { Goal } from "../../../core/goal";
 import type { Claim } from "../../../kube/objects";
-import { lastExitOf } from "../../../kube/pods";
-import { etcdStatusOf, hasJustStarted, isReady } from "../../client/pod";
+import { isReady, lastExitOf } from "../../../kube/pods";
+import { etcdStatusOf, hasJustStarted } from "../../client/pod";
 import { holdsData, isBootstrapped, startsEmpty } from "../../shared/claim-state";
 import type { Member } from "../../shared/live";
 import { lossOf } from "../../shared/loss";

@@ -5,7 +5,7 @@ import { isStanding } from "../../../core/objects";
 import { MARK_PREFIX } from "../../../core/ownership";
 import { doing, type Next, patching, type Write } from "../../../core/step";
 import { PODS, type Pod, type PodTemplate } from "../../../kube/objects";
-import { isReady } from "../../client/pod";
+import { isReady } from "../../../kube/pods";
 import { isHealthy } from "../../shared/health";
 import type { Lockserver } from "../model/live";
 

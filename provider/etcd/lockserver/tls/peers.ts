@@ -3,9 +3,9 @@
 import type { Goal } from "../../../core/goal";
 import { doing, type Next, wait } from "../../../core/step";
 import type { Pod } from "../../../kube/objects";
+import { isReady } from "../../../kube/pods";
 import { type Peer, updatingMember } from "../../client/calls";
 import { tlsOf } from "../../client/mounted-tls";
-import { isReady } from "../../client/pod";
 import { podsOf } from "../../shared/live";
 import type { Lockserver } from "../model/live";
 import { peerUrlOf } from "../model/names";
