@@ -18,9 +18,13 @@ export function noteName({ target }: Goal): string {
   return `kube-storage-swap-${createHash("sha256").update(target.name).digest("hex").slice(0, 16)}`;
 }
 
-/** A resource that may adopt the class may adopt its note. */
-function ownNote({ owner, intent }: Goal, { note }: LiveClass): KubeObject | undefined {
-  const mayAdopt = intent === "create" && owner.adopt;
+/**
+ * A resource that may adopt the class may adopt its note. So may a delete of a class that the program no longer
+ * declares, because the note may have the URN of a rename that state does not know.
+ */
+function ownNote({ owner, intent, successor }: Goal, { note }: LiveClass): KubeObject | undefined {
+  const mayAdopt =
+    intent === "create" ? owner.adopt : intent === "delete" && !successor && note && Boolean(tokenOn(note));
   return note && !whyNotWritable("", note, { ...owner, adopt: mayAdopt }) ? note : undefined;
 }
 

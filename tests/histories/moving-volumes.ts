@@ -29,8 +29,10 @@ function failNextRequest({ cluster: { transport } }: ModelWorkload) {
   };
 }
 
+const GROWN_SIZE = "7Gi";
+
 function growClaims({ server, claims }: ModelWorkload) {
-  const patch = { spec: { resources: { requests: { storage: "7Gi" } } } };
+  const patch = { spec: { resources: { requests: { storage: GROWN_SIZE } } } };
   for (const { metadata } of claims)
     attempt(() => server.patch("PersistentVolumeClaim", metadata.name, NAMESPACE, patch, { manager: "resizer" }));
 }
@@ -134,6 +136,8 @@ export class Play {
   /** A killed create leaves a move that no state knows of, so only the resource's next create can end it. */
   private isUnrecorded = false;
   private hasOwner = true;
+  /** The events of all commands so far. */
+  private readonly past = new Set<string>();
 
   constructor(
     private readonly history: History,
@@ -182,7 +186,7 @@ export class Play {
       if (evicted && workload.shape.kind === "StatefulSet" && down > 1 && happened.size === 0 && !wasDown)
         overlaps.push(`${down} pods are down once ${evicted} stops.`);
       const due = events.filter((event) => event.afterWrite === writes).map(({ name }) => name);
-      for (const name of due) happened.add(name);
+      for (const name of due) for (const set of [happened, this.past]) set.add(name);
       return due.map((name) => EVENTS[name](workload)).includes(true);
     };
     const { send } = cluster.transport;
@@ -209,8 +213,11 @@ export class Play {
     hold("One pod of a StatefulSet stops at a time.", overlaps);
     if (stops.length > 0) await this.checkReport(preview);
     if (outcome === "killed") return result;
+    // A replica that was added during the fence cannot start, and counts against the budget.
+    const isOverBudget = this.past.has("scale up") && /violate the pod's disruption budget/.test(errors);
     if (
       !result.ok &&
+      !isOverBudget &&
       happened.size === 0 &&
       !REFUSED.test(errors) &&
       !((workload.restores || hadNoOwner) && RACED.test(errors))
@@ -243,10 +250,13 @@ export class Play {
   /** An owner that asks for more than the old volume has may get an empty one, so this one never does. */
   private ownersSettings(): Settings | undefined {
     const { restores } = this.history;
-    const { claims, volumes, restores: earlier } = this.workload;
+    const { server, claims, volumes, restores: earlier } = this.workload;
     if (!this.hasOwner) return undefined;
     if (!restores || claims.length < volumes.length) return earlier;
-    const sizes = [...claims.map(requestOf), ...(restores === "new" ? [this.settings.storage] : [])];
+    const capacities = claims.flatMap(
+      ({ spec }) => server.find("PersistentVolume", spec.volumeName)?.spec.capacity.storage ?? [],
+    );
+    const sizes = [...claims.map(requestOf), ...capacities, ...(restores === "new" ? [this.settings.storage] : [])];
     const [storage] = sizes.sort((a, b) => bytesOf(a) - bytesOf(b));
     return { storage, storageClassName: (restores === "new" ? this.settings : claims[0].spec).storageClassName };
   }
@@ -264,7 +274,9 @@ export class Play {
     hold("A reported success is real.", workload.differencesFrom(settings));
     const earlier = before?.storage?.data ?? before?.storage;
     if (bytesOf(settings.storage) < bytesOf(earlier) && changes.volumes === "update") {
-      const larger = workload.disks.filter((disk) => !disk.endsWith(` ${settings.storage}`));
+      // A refresh may have made the size a higher one than state's, and then a claim that others have grown stays.
+      const sizes = [settings.storage, ...(refresh && this.past.has("claims grow") ? [GROWN_SIZE] : [])];
+      const larger = workload.disks.filter((disk) => !sizes.some((size) => disk.endsWith(` ${size}`)));
       hold("A lowered size is reached.", larger);
     }
     for (const refreshes of [false, true]) {

@@ -4,6 +4,7 @@ import { buildReport } from "../../provider/cli/report/build";
 import type { Report } from "../../provider/cli/report/model";
 import { parsePreview } from "../../provider/cli/report/preview";
 import type { Result, RunOptions } from "../support/description";
+import { isClass } from "./class-kinds";
 import { subjectOf } from "./class-subjects";
 import {
   breakingPaths,
@@ -170,8 +171,15 @@ export class Play {
     if (code === 3) return;
     rule("the drift check sees it", [isGone && `the data is gone, and it exits ${code}`]);
     const { preview, report } = await this.preview(applied, venue.timeouts.long, { refresh: true });
+    // A killed update may have changed nothing on a class but the mark that lists the declared keys.
+    const isOnlyMark =
+      isClass(this.history.type) &&
+      report.status !== "failed" &&
+      report.resources.every(({ action, fields, notes }) => action === "update" && fields.length + notes.length === 0);
     rule("the drift check sees it", [
-      report.status !== "no-changes" && `it exits ${code}, and an update has this to do: ${planOf(preview, report)}`,
+      report.status !== "no-changes" &&
+        !isOnlyMark &&
+        `it exits ${code}, and an update has this to do: ${planOf(preview, report)}`,
     ]);
   }
 

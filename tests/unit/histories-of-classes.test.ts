@@ -22,6 +22,30 @@ const DESTROYED_AFTER_KILLED_SWAP: History = {
   latencyMs: 0,
 };
 
+const secretParameters = { move: "edit", path: "parameters", value: { key: { $secret: "hunter5" } } } as const;
+
+const STRIPPED_AFTER_KILLED_SECRET: History = {
+  ...DESTROYED_AFTER_KILLED_SWAP,
+  rounds: [
+    { changes: [secretParameters], command: { move: "up", refresh: true, kill: { write: 1, lands: true } } },
+    {
+      changes: [{ move: "drift", what: "strip marks", which: 0 }, { move: "undo" }],
+      command: { move: "up", refresh: true },
+    },
+  ],
+};
+
+const RENAMED_AFTER_KILLED_SWAP: History = {
+  ...DESTROYED_AFTER_KILLED_SWAP,
+  rounds: [
+    {
+      changes: [secretParameters, { move: "drift", what: "their label", which: 0 }, { move: "rename", with: "alias" }],
+      command: { move: "up", refresh: true, kill: { write: 1, lands: true } },
+    },
+    { changes: [{ move: "edit", path: "metadata.name", value: "$id-two" }], command: { move: "up" } },
+  ],
+};
+
 test(
   "the promise holds in histories of attributes classes and snapshot classes against the model",
   () =>
@@ -31,7 +55,7 @@ test(
       isModel: true,
       types: Object.keys(CLASS_SUBJECTS),
       shows: ["up killed", "up succeeded"],
-      written: [DESTROYED_AFTER_KILLED_SWAP],
+      written: [DESTROYED_AFTER_KILLED_SWAP, STRIPPED_AFTER_KILLED_SECRET, RENAMED_AFTER_KILLED_SWAP],
       count: 150,
       maxRounds: 6,
       atOnce: 1,

@@ -1,10 +1,13 @@
 // A refresh gets the outputs in state and nothing else.
 
 import type { dynamic } from "@pulumi/pulumi";
+import { changesBetween } from "../../core/changes";
 import { idOf } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
+import type { Observation } from "../../core/goal";
+import { tokenOn } from "../../core/ownership";
 import { driftNotice, GONE } from "./drift-notice";
-import { begin, storedRequest } from "./operation";
+import { begin, type Operation, storedRequest } from "./operation";
 import { identify, unlessForgotten } from "./same-cluster";
 import { withSecretsMarked } from "./secrets";
 import type { Session } from "./session";
@@ -18,13 +21,14 @@ export async function refresh(
   const { table } = definition;
   const refreshed = await unlessForgotten(definition, session, old, async () => {
     const operation = await begin(definition, session, storedRequest(old, "refresh"));
-    const { goal, live, log, secrets } = operation;
+    const { goal, live, log } = operation;
     const observed = definition.read(goal, live);
     const causes = observed ? [observed.incomplete ?? [], observed.overdue ?? []].flat() : [GONE];
     if (causes.length > 0) log.info(driftNotice(goal.label, causes));
     if (!observed) return undefined;
     for (const warning of observed.warnings ?? []) log.warn(warning);
     for (const note of observed.notes ?? []) log.info(note);
+    const secrets = [...new Set([...operation.secrets, ...unaccountedFor(operation, observed)])];
     const context = { ...old.context, secrets };
     const record = { ...(await identify(operation, old.identity)), token: old.applied.token, declared: goal.keys };
     return {
@@ -34,4 +38,16 @@ export async function refresh(
     };
   });
   return refreshed ?? { id: "" };
+}
+
+/**
+ * Only an object's marks say which values a killed update has written as secrets. If it has lost them, any free-form
+ * value that state does not know may be one.
+ */
+function unaccountedFor({ definition, goal, live }: Operation, observed: Observation): string[] {
+  const { table } = definition;
+  const primary = definition.primary(live);
+  if (table.namedBy || !primary || tokenOn(primary)) return [];
+  const changes = changesBetween(table, goal.values, observed.values);
+  return changes.filter(({ field, after }) => field.freeForm && after !== undefined).map(({ path }) => path);
 }
