@@ -2,11 +2,10 @@ import { kube } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { reportOf } from "../support/gate";
 import { failure, step } from "../support/lifecycle";
-import { type Lockserver, scenario, within } from "../support/lockserver";
+import { type Lockserver, scenario } from "../support/lockserver";
 import { credentialsIn, ctl, secretNames } from "../support/tls";
 
 const OMITTED = { replicas: 1, tls: undefined };
-const _patient = within("4m");
 
 async function expectTls(lockserver: Lockserver) {
   expect(await ctl(lockserver, await credentialsIn(lockserver), "put", "a", "b")).toBe("OK");
