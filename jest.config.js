@@ -48,6 +48,7 @@ module.exports = {
       ...shared,
       displayName: "live",
       testMatch: ["<rootDir>/tests/{cluster,engine}/**/*.test.ts"],
+      setupFilesAfterEnv: ["<rootDir>/tests/support/preload.ts"],
       globalSetup: "<rootDir>/tests/support/global-setup.ts",
       globalTeardown: "<rootDir>/tests/support/global-teardown.ts",
     },
