@@ -3,7 +3,8 @@ const { resolve } = require("node:path");
 const { projects } = require("../../jest.config.js");
 
 const rootDir = resolve(__dirname, "../..");
-const base = { ...projects.find(({ displayName }) => displayName === "unit"), rootDir };
+const { setupFilesAfterEnv } = projects.find(({ displayName }) => displayName === "live");
+const base = { ...projects.find(({ displayName }) => displayName === "unit"), rootDir, setupFilesAfterEnv };
 
 module.exports = {
   rootDir,
