@@ -135,7 +135,7 @@ export function saveSnapshot(
   const source = sourceOf(live);
   if (!source) return wait("waiting for a member to take a snapshot from");
   const template = (): PodTemplate =>
-    savingPod(goal, templateOf(source, live), hostOf(goal.values, source.metadata.name), NAMING_SCRIPT, [file]);
+    savingPod(goal, live, templateOf(source, live), hostOf(goal.values, source.metadata.name), NAMING_SCRIPT, [file]);
   // A pod without its labels has no name in DNS.
   const { lostLabels } = live.members.find(({ pod }) => pod === source) ?? {};
   const naming = lostLabels ? patching(PODS, source, { metadata: { labels: selectorOf(goal.target.name) } }) : [];

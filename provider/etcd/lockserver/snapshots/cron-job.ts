@@ -4,17 +4,15 @@ import { writingCompanion } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
 import { MARK_PREFIX } from "../../../core/ownership";
 import type { Write } from "../../../core/step";
-import { type Container, CRON_JOBS, type CronJob, type PodSpec, type PodTemplate } from "../../../kube/objects";
+import { type Container, CRON_JOBS, type CronJob, type PodTemplate } from "../../../kube/objects";
 import { claimAt } from "../../../kube/pods";
 import { digestOf } from "../../../util/digest";
 import { covers, filterEntries, type Json, mergePatch, toJson } from "../../../util/json";
-import { tlsOf } from "../../client/mounted-tls";
-import { CLIENT_PORT } from "../../client/pod";
 import { isBootstrapped } from "../../shared/claim-state";
 import { removingCompanion } from "../../shared/marks";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels } from "../model/names";
-import { advertisesTls, ETCDCTL_TLS_FLAGS, tlsAnnotations, tlsMounts, tlsVolumes } from "../tls/pod";
+import { etcdctlAccess } from "../pods/etcdctl";
 import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
 import { PRUNE_SCRIPT } from "./files";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./pods";
@@ -28,10 +26,15 @@ const LONGEST_SAVE_SECONDS = 3600;
 const CONNECT_SECONDS = 10;
 
 /** A pod that saves a snapshot from `host` under the pod's name, and then runs `script` with that file and `args`. */
-export function savingPod(goal: Goal, member: PodTemplate, host: string, script: string, args: string[]): PodTemplate {
-  const settings = tlsOf(member);
-  const tls = advertisesTls(settings) ? settings : undefined;
-  const endpoint = `--endpoints=${tls ? "https" : "http"}://${host}:${CLIENT_PORT}`;
+export function savingPod(
+  goal: Goal,
+  live: Lockserver,
+  member: PodTemplate,
+  host: string,
+  script: string,
+  args: string[],
+): PodTemplate {
+  const access = etcdctlAccess(goal, live, member);
   // etcdctl overwrites what has the name, and a Job can have any name. A pod's name ends in random characters.
   const file = "$(POD_NAME).db";
   const env = [
@@ -42,9 +45,9 @@ export function savingPod(goal: Goal, member: PodTemplate, host: string, script:
     containerLike(member, {
       name,
       command: ["/usr/local/bin/etcdctl"],
-      args: [endpoint, ...(tls ? ETCDCTL_TLS_FLAGS : []), ...words],
-      env: [{ name: "ETCDCTL_API", value: "3" }, ...env],
-      volumeMounts: [SNAPSHOTS_MOUNT, ...tlsMounts(tls)] as Container["volumeMounts"],
+      args: [...access.flagsFor(host), ...words],
+      env: [...access.env, ...env],
+      volumeMounts: [SNAPSHOTS_MOUNT, ...access.mounts],
     });
   // A save waits for a member without end, and holds the claim meanwhile. Its own timeout would also cut a long download.
   const connect = etcdctl("connect", `--command-timeout=${CONNECT_SECONDS}s`, "endpoint", "status");
@@ -57,8 +60,8 @@ export function savingPod(goal: Goal, member: PodTemplate, host: string, script:
     env,
     volumeMounts: [SNAPSHOTS_MOUNT],
   });
-  const spec = { initContainers: [connect, save], containers: [prune], volumes: tlsVolumes(tls) as PodSpec["volumes"] };
-  return podLike(goal, member, backupClaimName(goal.values) ?? "", spec, tlsAnnotations(tls));
+  const spec = { initContainers: [connect, save], containers: [prune], volumes: access.volumes };
+  return podLike(goal, member, backupClaimName(goal.values) ?? "", spec, access.annotations);
 }
 
 /**
@@ -73,10 +76,16 @@ function dataSince({ intent }: Goal, live: Lockserver): number {
   return Math.floor((times.length > 0 ? Math.min(...times) : at) / 1000);
 }
 
-function cronJobSpec(goal: Goal, backup: Backup, member: PodTemplate, since: number): CronJob["spec"] {
+function cronJobSpec(
+  goal: Goal,
+  live: Lockserver,
+  backup: Backup,
+  member: PodTemplate,
+  since: number,
+): CronJob["spec"] {
   const { name, namespace } = goal.target;
   const args = ["$(JOB_NAME).db", name, String(backup.keep), String(since)];
-  const template = savingPod(goal, member, `${name}-client.${namespace}.svc`, PRUNE_SCRIPT, args);
+  const template = savingPod(goal, live, member, `${name}-client.${namespace}.svc`, PRUNE_SCRIPT, args);
   return {
     schedule: backup.schedule,
     suspend: false,
@@ -109,7 +118,7 @@ export function writingCronJob(goal: Goal, live: Lockserver, member: PodTemplate
   if (values.backup === undefined) return removingCompanion(goal, live, CRON_JOBS, cronJob);
   if (!backup || !member) return [];
   const since = dataSince(goal, live);
-  const spec = cronJobSpec(goal, backup, member, since);
+  const spec = cronJobSpec(goal, live, backup, member, since);
   const digest = digestOf(toJson(spec));
   const others = filterEntries(cronJob?.metadata.annotations, (key) => key !== SUSPENDED_MARK);
   const annotations = { ...others, [SPEC_MARK]: digest, [SINCE_MARK]: String(since) };
