@@ -4,7 +4,7 @@ import { idOf, type ObjectName } from "../core/common-fields";
 import { Refusal } from "../core/fault";
 import { dnsLabel, type Rule } from "../core/names";
 import { tlsOf } from "../etcd/client/mounted-tls";
-import { type FoundEtcd, findEtcds } from "../etcd/find";
+import { type FoundEtcd, findEtcds, findWorkload } from "../etcd/find";
 import type { Api } from "../kube/api";
 import type { Pod } from "../kube/objects";
 import { quoted } from "../util/wording";
@@ -32,7 +32,12 @@ export function parseTarget(text: string | undefined, { noun, example, rule }: S
 export async function requireEtcds(api: Api, target: ObjectName): Promise<FoundEtcd[]> {
   const etcds = await findEtcds(api, target);
   if (etcds.length > 0) return etcds;
-  throw new Refusal(`No etcd named ${quoted(idOf(target))} has pods. Check the name and --context.`);
+  const id = quoted(idOf(target));
+  throw new Refusal(
+    (await findWorkload(api, target)).length > 0
+      ? `${id} is none of the etcds that this package manages. "Bringing in an existing etcd", docs/existing-etcd.md, says how to move it.`
+      : `No etcd named ${id} has pods. Check the name and --context.`,
+  );
 }
 
 /** Why `observeEtcd` gave no view. */

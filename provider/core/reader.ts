@@ -1,6 +1,6 @@
 // How a resource reads a cluster.
 
-import type { Json, JsonObject } from "../util/json";
+import type { Json, JsonObject, StringMap } from "../util/json";
 import type { ObjectName } from "./common-fields";
 import type { Values } from "./field";
 import type { ApiType, KubeObject } from "./objects";
@@ -14,10 +14,18 @@ export interface ListOptions {
 /** How to speak TLS inside a tunnel. All three are in PEM. */
 export interface PodTls {
   ca: string;
-  cert: string;
-  key: string;
-  /** The name that the pod's certificate has to hold. */
-  servername: string;
+  cert?: string;
+  key?: string;
+  /** The name that the pod's certificate has to hold, where that is known. The API server vouches for the pod too. */
+  servername?: string;
+}
+
+/** A method of a gRPC service, whose messages are written as a JSON gateway to it would write them. */
+export interface GrpcMethod {
+  path: string;
+  metadata: StringMap;
+  encode(body: object): Uint8Array;
+  decode(message: Uint8Array): JsonObject;
 }
 
 export interface PodCall {
@@ -26,6 +34,8 @@ export interface PodCall {
   body: object;
   timeoutMs: number;
   tls?: PodTls;
+  /** Sends the call to this method instead of the gateway at `path`. The answer is the same. */
+  grpc?: GrpcMethod;
 }
 
 /** The requests that change nothing. The adapter to Kubernetes implements them. */

@@ -6,7 +6,7 @@ import type { CertificateOrder } from "../util/x509";
 import type { Goal } from "./goal";
 import type { ApiType, KubeObject } from "./objects";
 import type { Finding } from "./plan";
-import type { PodTls } from "./reader";
+import type { PodCall } from "./reader";
 
 /** One write. With `live`, it is conditional on the object still being as it was read. */
 export type Write = {
@@ -34,7 +34,7 @@ export type Write = {
   /** Writes a line to a container's standard input. A failure is treated as that of a `post`. */
   | { verb: "tell"; live: KubeObject; container: string; line: string }
   /** Posts JSON to a port of a pod. If that fails, the loop asks for the next step again until its time is up. */
-  | { verb: "post"; live: KubeObject; port: number; path: string; body: JsonObject; timeoutMs?: number; tls?: PodTls }
+  | ({ verb: "post"; live: KubeObject } & PodCall)
 );
 
 /** A write that the server is only to validate and admit. */

@@ -1,7 +1,7 @@
 // Finds the etcds in a cluster for the commands, which have no state to go by.
 
 import type { ObjectName } from "../core/common-fields";
-import { labelSelectorOf } from "../core/objects";
+import { controllerOf, labelSelectorOf } from "../core/objects";
 import type { Api } from "../kube/api";
 import { PODS, type Pod } from "../kube/objects";
 import { LOCKSERVER } from "./lockserver/fields";
@@ -30,4 +30,13 @@ export async function findEtcds(api: Api, target: ObjectName): Promise<FoundEtcd
     return { type: table.type, pods: isAbsent ? [] : await listMembers(api, kind, target) };
   });
   return (await Promise.all(found)).filter(({ pods }) => pods.length > 0);
+}
+
+/** The pods that have this name, or whose StatefulSet or Deployment has it, whoever made them. */
+export async function findWorkload(api: Api, { name, namespace }: ObjectName): Promise<Pod[]> {
+  const belongs = (pod: Pod): boolean => {
+    const hash = pod.metadata.labels?.["pod-template-hash"];
+    return pod.metadata.name === name || controllerOf(pod)?.name === (hash ? `${name}-${hash}` : name);
+  };
+  return (await api.list(PODS, { namespace })).filter(belongs);
 }

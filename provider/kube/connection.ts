@@ -7,6 +7,7 @@ import { digestOf } from "../util/digest";
 import { Attachment } from "./attach";
 import { impersonation, logIn } from "./credentials";
 import { Unreachable } from "./errors";
+import { GrpcCaller } from "./grpc";
 import { fileOrData, findContext, type KubeContext } from "./kubeconfig";
 import { PortForwarder } from "./port-forward";
 import { hostOf, proxyAgent, proxyFor } from "./proxy";
@@ -27,6 +28,7 @@ export class Connection implements Transport {
   private readonly ca: Buffer | undefined;
   private readonly proxy: URL | undefined;
   private readonly forwarder = new PortForwarder(this);
+  private readonly grpc = new GrpcCaller(this);
   private currentLogin?: Login;
   private loginExpiresAt = Infinity;
 
@@ -119,7 +121,7 @@ export class Connection implements Transport {
   }
 
   postToPod(request: PodRequest): Promise<{ status: number; text: string }> {
-    return this.forwarder.post(request);
+    return request.grpc ? this.grpc.post(request, request.grpc) : this.forwarder.post(request);
   }
 
   tellPod(pod: PodRequest["pod"], container: string, line: string): Promise<void> {
@@ -128,7 +130,7 @@ export class Connection implements Transport {
 
   /** Like `postToPod`, for an answer that is too large to hold. */
   streamFromPod(request: PodRequest): AsyncIterable<Buffer> {
-    return this.forwarder.stream(request);
+    return request.grpc ? this.grpc.stream(request, request.grpc) : this.forwarder.stream(request);
   }
 
   send({ method, path, body }: Request, login: RequestOptions, timeoutMs: number): Promise<Response> {

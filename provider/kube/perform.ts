@@ -13,8 +13,6 @@ import { ApiError, isConflict, QuotaExceeded } from "./errors";
 import { type Claim, VOLUMES } from "./objects";
 import { awaitRelease, putBack } from "./protection";
 
-const POST_TIMEOUT_MS = 15_000;
-
 /** Gives the object as the server has stored it, where there is one. */
 export async function perform(api: Api, planned: Write): Promise<KubeObject | undefined> {
   const write = await withCertificate(planned);
@@ -25,15 +23,11 @@ export async function perform(api: Api, planned: Write): Promise<KubeObject | un
       return api.patch(write.type, write.live, write.patch, { subresource: write.subresource });
     case "swap":
       return swap(api, write);
-    case "post":
-      await api.postToPod(write.live, {
-        port: write.port,
-        path: write.path,
-        body: write.body,
-        tls: write.tls,
-        timeoutMs: write.timeoutMs ?? POST_TIMEOUT_MS,
-      });
+    case "post": {
+      const { live, port, path, body, tls, grpc, timeoutMs } = write;
+      await api.postToPod(live, { port, path, body, tls, grpc, timeoutMs });
       return undefined;
+    }
     case "evict":
       await api.evict(write.live);
       return undefined;

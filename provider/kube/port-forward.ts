@@ -1,21 +1,10 @@
 // HTTP to a pod's port, plain or over TLS, through the API server's port-forward.
 import { Agent, type ClientRequest, type ClientRequestArgs, type IncomingMessage, request as send } from "node:http";
-import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
-import { connect, createSecureContext } from "node:tls";
-import { labelOf } from "../core/common-fields";
-import { messageOf } from "../core/fault";
-import type { PodTls } from "../core/reader";
 import { withTimeout } from "../util/clock";
-import { digestOf } from "../util/digest";
-import { PODS } from "./objects";
-import { type Cluster, PodSocket, unreachable } from "./pod-socket";
+import type { Cluster } from "./pod-socket";
 import type { PodRequest } from "./transport";
-
-const DATA_CHANNEL = 0;
-const IDLE_MS = 3000;
-
-type Target = Pick<PodRequest, "pod" | "port" | "tls">;
+import { authorityOf, IDLE_MS, keyOf, noAnswer, type Target, Tunnel } from "./tunnel";
 
 /** Keeps one tunnel for each pod UID, port and TLS identity. Node's agent lets the requests take turns on it. */
 export class PortForwarder extends Agent {
@@ -49,10 +38,10 @@ export class PortForwarder extends Agent {
     request: ClientRequest;
     response: Promise<IncomingMessage>;
   } {
-    const headers = { Host: `${tls?.servername ?? "localhost"}:${port}`, "Content-Type": "application/json" };
+    const target = { pod, port, tls };
+    const headers = { Host: authorityOf(target), "Content-Type": "application/json" };
     // The agent tells its sockets apart by host and port.
-    const host = digestOf([pod.uid, { ...tls }]);
-    const options = { agent: this, method: "POST", host, port, path, headers, target: { pod, port, tls } };
+    const options = { agent: this, method: "POST", host: keyOf(target), port, path, headers, target };
     const request = send(options);
     const response = new Promise<IncomingMessage>((resolve, reject) => {
       request.on("error", reject).on("response", resolve).end(JSON.stringify(body));
@@ -76,87 +65,11 @@ export class PortForwarder extends Agent {
 }
 
 /** Waits for a part of the answer. A failure or a timeout ends the request. */
-async function within<T>(part: Promise<T>, { pod, port, timeoutMs }: PodRequest, request: ClientRequest): Promise<T> {
+async function within<T>(part: Promise<T>, call: PodRequest, request: ClientRequest): Promise<T> {
   try {
-    return await withTimeout(part, timeoutMs);
+    return await withTimeout(part, call.timeoutMs);
   } catch (error) {
     request.destroy();
-    const action = `reach port ${port} of ${labelOf(PODS, pod)} through the API server's port-forward`;
-    const isCut = (error as NodeJS.ErrnoException).code === "ECONNRESET";
-    throw unreachable(action, error, isCut ? "the connection closed before the answer came" : undefined);
-  }
-}
-
-/** One TCP connection to a pod's port. */
-class PortSocket extends PodSocket {
-  private readonly started = new Set<number | undefined>();
-
-  constructor(cluster: Cluster, { pod, port }: Target) {
-    super(cluster, { pod, subresource: "portforward", query: { ports: String(port) } });
-  }
-
-  /** Each channel's first message starts by repeating the port. */
-  protected receive(channel: number | undefined, message: Buffer): void {
-    const payload = message.subarray(this.started.has(channel) ? 0 : 2);
-    this.started.add(channel);
-    if (payload.length === 0) return;
-    if (channel === DATA_CHANNEL) this.deliver(payload);
-    else this.destroy(new Error(`the node answered: ${payload.toString().trim()}`));
-  }
-}
-
-function secure(socket: Duplex, { servername, ...certificates }: PodTls): Duplex {
-  // etcd trusts every certificate that it is given. Without this flag, OpenSSL also wants the root above it.
-  const secureContext = createSecureContext({ ...certificates, allowPartialTrustChain: true });
-  return connect({ socket, servername, secureContext, rejectUnauthorized: true });
-}
-
-/** A port-forward, with or without TLS, that Node's HTTP agent can use as a socket. */
-class Tunnel extends Duplex {
-  idleTimer?: NodeJS.Timeout;
-  private readonly socket: PortSocket;
-  private readonly stream: Duplex;
-
-  constructor(cluster: Cluster, target: Target) {
-    super({ allowHalfOpen: false });
-    // A request hears of an error through its own listener. Between requests, closing is enough.
-    this.on("error", () => {});
-    const fail = (error: Error): void => void this.destroy(error);
-    this.socket = new PortSocket(cluster, target).on("error", fail);
-    this.stream = this.socket;
-    try {
-      if (target.tls) this.stream = secure(this.socket, target.tls).on("error", fail);
-    } catch (error) {
-      // Fail on the next tick, because the agent has not yet given this tunnel to its request.
-      setImmediate(fail, new Error(`the client certificate or its key cannot be used (${messageOf(error)})`));
-      this.socket.destroy();
-    }
-    this.stream.on("data", (data: Buffer) => this.push(data) || this.stream.pause()).on("end", () => this.push(null));
-  }
-
-  /** The agent calls this on a socket that it uses again. */
-  ref(): void {}
-
-  override _read(): void {
-    this.stream.resume();
-  }
-
-  /** Reports the write as done at once, because Node loses the next response if one ends before its request has. */
-  override _write(chunk: Buffer, _encoding: string, done: () => void): void {
-    this.stream.write(chunk);
-    done();
-  }
-
-  /** The protocol cannot close one direction alone. */
-  override _final(done: () => void): void {
-    done();
-    this.destroy();
-  }
-
-  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
-    clearTimeout(this.idleTimer);
-    this.stream.destroy();
-    this.socket.destroy();
-    done(error);
+    throw noAnswer(call, error);
   }
 }

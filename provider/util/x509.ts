@@ -14,14 +14,17 @@ export interface CertificateOrder {
   notAfter: number;
   /** Without an issuer, the certificate is a self-signed CA. */
   issuer?: KeyPair;
-  /** Host names and addresses. With them, the certificate is valid for a server as well as for a client. */
+  /** Host names and addresses. */
   hosts?: string[];
+  /** Otherwise it is valid for a server too. */
+  isClientOnly?: boolean;
 }
 
 const ALT_NAME = { host: 2, address: 7 } as const;
 
 /** Makes a new key, and a certificate for it. */
-export async function issue({ commonName, notBefore, notAfter, issuer, hosts }: CertificateOrder): Promise<KeyPair> {
+export async function issue(order: CertificateOrder): Promise<KeyPair> {
+  const { commonName, notBefore, notAfter, issuer, hosts, isClientOnly } = order;
   const { generate } = await import("selfsigned");
   const altNames = hosts?.map((host) =>
     isIP(host) ? { type: ALT_NAME.address, ip: host } : { type: ALT_NAME.host, value: host },
@@ -37,7 +40,7 @@ export async function issue({ commonName, notBefore, notAfter, issuer, hosts }: 
     extensions: [
       { name: "basicConstraints", cA: !issuer, critical: true },
       { name: "keyUsage", digitalSignature: true, keyCertSign: !issuer, critical: true },
-      ...(issuer ? [{ name: "extKeyUsage", clientAuth: true, serverAuth: Boolean(hosts) } as const] : []),
+      ...(issuer ? [{ name: "extKeyUsage", clientAuth: true, serverAuth: !isClientOnly } as const] : []),
       ...(altNames ? [{ name: "subjectAltName", altNames } as const] : []),
     ],
   });

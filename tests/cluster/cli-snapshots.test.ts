@@ -158,7 +158,7 @@ scenario("a snapshot is whole or absent, with a quorum and without", {}, async (
   await etcd.ctl("user", "add", "root:secret");
   await etcd.ctl("user", "grant-role", "root", "root");
   await etcd.ctl("auth", "enable");
-  expect(await cli(args, "", admin)).toEqual(failure(/refuses our requests.*user name.*auth disable/));
+  expect(await cli(args, "", admin)).toEqual(failure(/refuses our requests.*user name.*--password-secret/));
 });
 
 test.concurrent("the operators' etcds give snapshots too, and --kind chooses between namesakes", async () => {

@@ -37,7 +37,7 @@ for (const [scheme, tls] of [
     ];
     for (const text of said) {
       expect(text).toMatch(/user name is empty|CommonName of client/);
-      expect(text).toMatch("etcdctl auth disable");
+      expect(text).toMatch(text === said[2] ? "--password-secret" : /rootPassword.*etcdctl auth disable/);
       expect(text).not.toMatch(/restore|in time/);
     }
     await ctl(lockserver, credentials, "--user=root:secret", "auth", "disable");

@@ -1,5 +1,6 @@
 // As much of etcd as its membership needs: who may start, who votes, and what its gateway answers.
 
+import { Auth, type Caller } from "./auth";
 import type { Process } from "./process";
 
 export interface Member {
@@ -16,6 +17,7 @@ export class Etcd {
   members: Member[] = [];
   readonly running = new Map<Member, Process>();
   keys = new Map<string, string>();
+  auth = new Auth();
   /** The claim and the file that it was restored from. */
   source?: string;
   /** A member and a peer that it reports as inactive although they talk, as after a late failure to dial an old address. */
@@ -77,14 +79,17 @@ export class Etcd {
   }
 
   /** What the gateway of a running member answers. It throws etcd's own errors. */
-  answer(self: Member, version: string, path: string, body: any): object {
+  answer(self: Member, version: string, path: string, body: any, caller: Caller = {}): object {
     const header = { cluster_id: this.id, member_id: self.id, revision: "1" };
     const call = path.split("/").slice(2).join("/");
     const leader = this.isInQuorum(self) ? this.leader : undefined;
+    if (call !== "auth/authenticate") this.auth.admit(caller);
     if (call === "maintenance/status") return { header, version, dbSize: "20480", leader: leader?.id };
     if (self.isLearner) throw new Error("rpc not supported for learner");
     if (call === "cluster/member/list") return { header, members: this.members.map(describe) };
     if (!leader) throw new Error("request timed out");
+    if (call === "auth/authenticate") return this.auth.logIn(body);
+    if (call.startsWith("auth/")) return this.auth.answer(call.slice("auth/".length), body);
     if (call === "maintenance/alarm" || call === "kv/range") return { header };
     if (call === "cluster/member/add")
       return { header, member: describe(this.admit(body.peerURLs[0], body.isLearner)) };

@@ -1,6 +1,7 @@
 // The scheduler and the kubelet, which start etcd's members as their flags and their volumes allow.
 import type { PodRequest } from "../../provider/kube/transport";
 import type { ApiServer } from "./api-server";
+import { Denied } from "./auth";
 import { claimNamesOf, isReady } from "./controllers";
 import { Etcd, type Member } from "./etcd";
 import { missingSecret } from "./files";
@@ -102,7 +103,7 @@ export class Node {
     return true;
   }
 
-  post({ pod: { name, namespace }, port, path, body, tls }: PodRequest) {
+  post({ pod: { name, namespace }, port, path, body, tls, grpc }: PodRequest) {
     this.count();
     const pod = this.server.find("Pod", name, namespace);
     if (isRunning(pod) && this.tools.keepsRunning(pod)) return this.tools.answer(path);
@@ -112,9 +113,10 @@ export class Node {
     if (path === "/metrics") return { status: 200, text: etcd.metricsOf(member) };
     const version = /:v(3\.\d+\.\d+)/.exec(containerOf(pod.spec).image)?.[1] ?? this.untaggedVersion;
     try {
-      return { status: 200, text: JSON.stringify(etcd.answer(member, version, path, body)) };
+      const caller = { cert: tls?.cert, token: grpc?.metadata.token, isGateway: !grpc };
+      return { status: 200, text: JSON.stringify(etcd.answer(member, version, path, body, caller)) };
     } catch (error: any) {
-      return { status: 500, text: JSON.stringify({ message: error.message }) };
+      return { status: error instanceof Denied ? 403 : 500, text: JSON.stringify({ message: error.message }) };
     } finally {
       this.count(`${path} on ${name}`);
     }

@@ -2,6 +2,7 @@
 // the provider loads on first use is loaded before the tests.
 import "croner";
 import "js-yaml";
+import "protobufjs";
 import "selfsigned";
 import "ws";
 import "../../provider/util/text";

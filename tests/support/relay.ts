@@ -31,6 +31,6 @@ export function isWrite({ method, path, body }: Request) {
 
 /** A call to etcd, named as the proxy names it. One that only reads counts as a GET. */
 function asRequest({ pod, path, body }: PodRequest): Request {
-  const isRead = /\/(metrics|status|list|range)$/.test(path) || body.action === "GET";
+  const isRead = /\/(metrics|status|list|range|get|authenticate)$/.test(path) || body.action === "GET";
   return { method: isRead ? "GET" : "POST", path: `/pods/${pod.name}/portforward${path}`, body };
 }

@@ -24,6 +24,7 @@ const ORDER = [
   "etcd/shared",
   "etcd/lockserver/model",
   "etcd/lockserver/tls",
+  "etcd/lockserver/users",
   "etcd/lockserver/members",
   "etcd/lockserver/pods",
   "etcd/lockserver/snapshots",

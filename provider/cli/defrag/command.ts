@@ -1,4 +1,5 @@
 import { idOf } from "../../core/common-fields";
+import { recordedLogin } from "../../etcd/client/login";
 import { listed, quoted } from "../../util/wording";
 import { CLUSTER_HELP, CLUSTER_OPTIONS, connect } from "../cluster";
 import { EXIT, type Host, parseOptions, printable } from "../command";
@@ -29,7 +30,13 @@ export async function run(args: string[], host: Host): Promise<number> {
   for (const { type, pods } of etcds) {
     if (etcds.length > 1) host.stdout.write(`${type} ${id}, with ${listed(pods.map((pod) => pod.metadata.name))}:\n`);
     const print = (line: string): unknown => host.stdout.write(`${printable(line)}\n`);
-    await new Defragmentation({ api, label: `${type} ${id}`, pods, print }).run();
+    await new Defragmentation({
+      api,
+      label: `${type} ${id}`,
+      pods,
+      login: await recordedLogin(api, pods),
+      print,
+    }).run();
   }
   return EXIT.ok;
 }

@@ -11,6 +11,7 @@ import {
   type MemberStatus,
   movingLeadership,
 } from "../../etcd/client/calls";
+import type { Login } from "../../etcd/client/login";
 import { explainRefusal, observeWithLinks } from "../../etcd/client/observe";
 import { LEAVING_SECONDS, SERVING_LABEL, servingLabelOf } from "../../etcd/lockserver/members/serving";
 import { healthyVoters, quotaOf, roughly } from "../../etcd/shared/health";
@@ -36,6 +37,7 @@ interface Subject {
   api: Api;
   label: string;
   pods: readonly Pod[];
+  login: Login;
   print(line: string): void;
 }
 
@@ -127,9 +129,9 @@ export class Defragmentation {
   }
 
   private async awaitHealthy(patienceMs: number, outcome: string): Promise<HealthyEtcd> {
-    const { api, label, pods } = this.subject;
+    const { api, label, pods, login } = this.subject;
     for (const deadline = Date.now() + patienceMs; ; await sleep(POLL_MS)) {
-      const etcd = await observeWithLinks(api, pods);
+      const etcd = await observeWithLinks(api, pods, login);
       if (!etcd) throw missingEtcdRights(label, pods);
       if (etcd.refusal) throw new Refusal(`${explainRefusal(label, etcd.refusal)} ${outcome}`);
       const { leader, peers = [] } = etcd;

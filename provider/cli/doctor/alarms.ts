@@ -4,6 +4,7 @@ import { idOf } from "../../core/common-fields";
 import { type ApiType, type KubeObject, type Metadata, namesOf } from "../../core/objects";
 import type { EtcdView } from "../../etcd/client/calls";
 import { withExitMessages } from "../../etcd/client/crash";
+import { recordedLogin } from "../../etcd/client/login";
 import { AUTH_ADVICE, observeWithLinks } from "../../etcd/client/observe";
 import { ETCD_KINDS, listMembers } from "../../etcd/find";
 import { troublesOf } from "../../etcd/shared/health";
@@ -37,7 +38,7 @@ export async function askEtcds(api: Api, primaries: ReadonlyMap<ApiType, readonl
     const lacksLog = heard.some(({ isForbidden }) => isForbidden);
     const unready = pods.filter((pod) => !isReady(pod));
     const down = unready.length >= pods.length / 2 ? namesOf(unready) : [];
-    const view = await observeWithLinks(api, pods);
+    const view = await observeWithLinks(api, pods, await recordedLogin(api, pods));
     return { kind: etcdKind.primaryType.kind, etcdKind, metadata, pods, lacksLog, view, down };
   };
   return Promise.all(

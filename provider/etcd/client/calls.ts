@@ -1,16 +1,15 @@
-// etcd's JSON gateway: what it answers, and the calls that change something, as steps for the loop.
-// The gateway writes 64-bit ids as decimal text, and they must stay text.
+// What etcd answers, and the calls that change something, as steps for the loop.
+// Its JSON gateway writes 64-bit ids as decimal text, and they must stay text.
 
 import type { Write } from "../../core/step";
 import { PODS } from "../../kube/objects";
 import type { JsonObject } from "../../util/json";
-import type { Contact } from "./identity";
-import { CLIENT_PORT } from "./pod";
+import type { Accounts } from "./accounts";
+import type { CallName } from "./grpc";
+import { type Contact, requestTo, TIMEOUT_MS } from "./request";
 
 /** What a member says about itself. */
 export interface MemberStatus extends Contact {
-  /** Where its gateway is served: `/v3`, or `/v3beta` on 3.3. */
-  prefix: string;
   id: string;
   clusterId: string;
   /** The member that it follows, if it has a leader. */
@@ -48,12 +47,14 @@ export interface EtcdView {
   leader?: MemberStatus;
   peers?: Peer[];
   alarms: Alarm[];
+  /** Read only for a lockserver that has users, or has had them. */
+  accounts?: Accounts;
   /** etcd's own words, if it answers but does not accept our requests, as with its authentication on. */
   refusal?: string;
 }
 
-function call({ pod, tls, prefix }: MemberStatus, path: string, body: JsonObject, timeoutMs?: number): Write {
-  return { verb: "post", type: PODS, live: pod, port: CLIENT_PORT, path: prefix + path, body, timeoutMs, tls };
+export function call(member: Contact, name: CallName, body: JsonObject, timeoutMs = TIMEOUT_MS.ready): Write {
+  return { verb: "post", type: PODS, live: member.pod, ...requestTo(member, name, body, timeoutMs) };
 }
 
 export function addingMember(leader: MemberStatus, url: string, asLearner: boolean): Write {

@@ -1,36 +1,58 @@
 // Asks the members about themselves, through the API server's port-forward.
 
 import type { Permission } from "../../core/plan";
-import type { PodCall, ReadApi } from "../../core/reader";
+import type { ReadApi } from "../../core/reader";
 import { Forbidden, PodFailed, PodRefused, PodUnreachable } from "../../kube/errors";
 import { PODS, type Pod } from "../../kube/objects";
 import { isReady } from "../../kube/pods";
 import { itemsOf, type Json, type JsonObject, member } from "../../util/json";
 import { getAt } from "../../util/path";
 import type { Alarm, EtcdView, MemberStatus, Peer } from "./calls";
-import { type Contact, contactsOf } from "./identity";
-import { CLIENT_PORT, hasJustStarted, isRunning } from "./pod";
-
-/** A Ready member is expected to answer, so it gets the time that a slow route or an election takes. */
-const TIMEOUT_MS = { ready: 15_000, other: 3000 };
+import { contactsOf } from "./identity";
+import { type Login, logIn, ROOT, readPassword } from "./login";
+import { hasJustStarted, isRunning } from "./pod";
+import { ask, type Contact, NOTHING, pageOf, requestTo, TIMEOUT_MS, unlessUnreachable } from "./request";
 
 export const AUTH_ADVICE =
-  "This package has no user of etcd's. If etcd's authentication is on, run `etcdctl auth disable` for as long as the operation takes.";
+  "If etcd's authentication is on, give an EtcdLockserver rootPassword or users, and run `pulumi up --refresh`. For an operator's etcd, run `etcdctl auth disable` for as long as the operation takes.";
 
 /** Twice the time for which DNS usually keeps a pod's old address. */
 const DNS_CACHE_MS = 60_000;
 const ACTIVE_PEER = /^etcd_network_active_peers\{.*Remote="([\da-f]+)".*\} (\S+)$/gm;
 
-/** A read that returns no key, and does not go through Raft. */
-const NOTHING = { key: btoa("\0"), count_only: true, serializable: true };
-
 /**
- * Undefined if the credentials may not forward ports, or may not read the Secret that TLS needs. A member that does
+ * Undefined if the credentials may not forward ports, or may not read the Secrets that it takes. A member that does
  * not answer just has no status.
  */
-export async function observeEtcd(api: ReadApi, pods: readonly Pod[]): Promise<EtcdView | undefined> {
+export function observeEtcd(api: ReadApi, pods: readonly Pod[], login: Login = {}): Promise<EtcdView | undefined> {
+  return observeThrough(api, async () => {
+    const contacts = await contactsOf(api, pods.filter(isRunning), login.hasCertificate);
+    const needsPassword = login.password && contacts.some(({ user }) => !user) ? login.password : undefined;
+    const password = needsPassword && (await readPassword(api, pods[0]?.metadata.namespace, needsPassword));
+    return password ? withToken(api, contacts, ROOT, password) : contacts;
+  });
+}
+
+/** Those who cannot log in for lack of a quorum are left out, because their refusal would mislead. */
+export async function withToken(
+  api: ReadApi,
+  contacts: readonly Contact[],
+  name: string,
+  password: string,
+): Promise<Contact[]> {
+  const byReadiness = contacts.toSorted((a, b) => Number(isReady(b.pod)) - Number(isReady(a.pod)));
+  const token = await logIn(api, byReadiness, name, password);
+  return contacts.flatMap((contact) =>
+    contact.user ? contact : token === undefined ? [] : { ...contact, user: { token } },
+  );
+}
+
+export async function observeThrough(
+  api: ReadApi,
+  connect: () => Promise<readonly Contact[]>,
+): Promise<EtcdView | undefined> {
   try {
-    const contacts = await contactsOf(api, pods.filter(isRunning));
+    const contacts = await connect();
     const view = await look(api, contacts);
     // Reading the alarms goes through Raft, so it waits for a running election. If it succeeds, ask again for the
     // leader.
@@ -47,9 +69,10 @@ export async function observeEtcd(api: ReadApi, pods: readonly Pod[]): Promise<E
 export async function observeWithLinks(
   api: ReadApi,
   pods: readonly Pod[],
+  login?: Login,
   now = Date.now(),
 ): Promise<EtcdView | undefined> {
-  const view = await observeEtcd(api, pods);
+  const view = await observeEtcd(api, pods, login);
   if (!view?.leader || view.peers?.length === 1) return view;
   const told = await Promise.all(
     view.statuses.map(async (status) => ({ ...status, reaches: await peersOf(api, status) })),
@@ -65,7 +88,7 @@ export async function observeWithLinks(
 }
 
 async function peersOf(api: ReadApi, contact: Contact): Promise<string[] | undefined> {
-  const page = await unlessUnreachable(api.askPod(contact.pod, requestTo(contact, "/metrics")));
+  const page = await unlessUnreachable(api.askPod(contact.pod, pageOf(contact, "/metrics")));
   if (!page) return [];
   const series = [...page.text.matchAll(ACTIVE_PEER)];
   if (series.length === 0) return undefined;
@@ -86,9 +109,9 @@ async function look(api: ReadApi, contacts: readonly Contact[]): Promise<EtcdVie
   const alarms = claimant && (await alarmsOf(api, claimant));
   const source = claimant ?? statuses[0];
   const [list] = await Promise.all([
-    source && ask(api, source, `${source.prefix}/cluster/member/list`),
+    source && unlessUnreachable(ask(api, source, "/cluster/member/list")),
     // Older releases tell anybody their status, so only this shows that they would refuse a change.
-    claimant && ask(api, claimant, `${claimant.prefix}/kv/range`, NOTHING),
+    claimant && unlessUnreachable(ask(api, claimant, "/kv/range", NOTHING)),
   ]);
   return {
     statuses,
@@ -99,48 +122,27 @@ async function look(api: ReadApi, contacts: readonly Contact[]): Promise<EtcdVie
 }
 
 function alarmsOf(api: ReadApi, status: MemberStatus): Promise<JsonObject | undefined> {
-  return ask(api, status, `${status.prefix}/maintenance/alarm`, { action: "GET" });
-}
-
-function requestTo({ pod, tls }: Contact, path: string, body: JsonObject = {}): PodCall {
-  return { port: CLIENT_PORT, path, body, tls, timeoutMs: isReady(pod) ? TIMEOUT_MS.ready : TIMEOUT_MS.other };
-}
-
-function unlessUnreachable<T>(answer: Promise<T>): Promise<T | undefined> {
-  return answer.catch((error: unknown) => {
-    if (error instanceof PodUnreachable) return undefined;
-    throw error;
-  });
-}
-
-function ask(api: ReadApi, contact: Contact, path: string, body?: JsonObject): Promise<JsonObject | undefined> {
-  return unlessUnreachable(api.postToPod(contact.pod, requestTo(contact, path, body)));
+  return unlessUnreachable(ask(api, status, "/maintenance/alarm", { action: "GET" }));
 }
 
 function statusOf(api: ReadApi, contact: Contact): Promise<MemberStatus | undefined> {
   const isOld = contact.pod.spec.containers.some(({ name, image }) => name === "etcd" && /:v?3\.3\./.test(image ?? ""));
   const [likely, other] = isOld ? ["/v3beta", "/v3"] : ["/v3", "/v3beta"];
-  const status = statusAt(api, contact, likely).catch((error: unknown) => {
+  const status = statusAt(api, { ...contact, prefix: likely }).catch((error: unknown) => {
     // 3.4 serves both, and an image's tag need not tell its version.
-    if (error instanceof PodFailed) return statusAt(api, contact, other);
+    if (error instanceof PodFailed) return statusAt(api, { ...contact, prefix: other });
     // One lost answer must not refuse a change. The second try is short, because the member's node may be dead.
     if (error instanceof PodUnreachable && isReady(contact.pod))
-      return statusAt(api, contact, likely, { timeoutMs: TIMEOUT_MS.other });
+      return statusAt(api, { ...contact, prefix: likely }, TIMEOUT_MS.other);
     throw error;
   });
   return unlessUnreachable(status);
 }
 
-async function statusAt(
-  api: ReadApi,
-  contact: Contact,
-  prefix: string,
-  call?: Partial<PodCall>,
-): Promise<MemberStatus> {
-  const status = await api.postToPod(contact.pod, { ...requestTo(contact, `${prefix}/maintenance/status`), ...call });
+async function statusAt(api: ReadApi, contact: Contact, timeoutMs?: number): Promise<MemberStatus> {
+  const status = await api.postToPod(contact.pod, requestTo(contact, "/maintenance/status", {}, timeoutMs));
   return {
     ...contact,
-    prefix,
     id: String(getAt(status, "header.member_id")),
     clusterId: String(getAt(status, "header.cluster_id")),
     leader: status.leader && status.leader !== "0" ? String(status.leader) : undefined,

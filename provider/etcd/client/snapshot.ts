@@ -6,7 +6,7 @@ import { PodRefused, PodUnreachable } from "../../kube/errors";
 import { isObject, member, parseJson } from "../../util/json";
 import { getAt } from "../../util/path";
 import type { EtcdView, MemberStatus } from "./calls";
-import { CLIENT_PORT } from "./pod";
+import { requestTo } from "./request";
 
 const HASH_BYTES = 32;
 
@@ -19,17 +19,11 @@ export function snapshotSource({ leader, statuses, peers = [] }: EtcdView): Memb
 /** The gateway sends one line of JSON for each part. */
 export async function* streamSnapshot(
   connection: Connection,
-  { pod, tls, prefix }: MemberStatus,
+  source: MemberStatus,
 ): AsyncGenerator<{ data: Buffer; remaining: number }> {
-  const { name, namespace = "", uid = "" } = pod.metadata;
-  const chunks = connection.streamFromPod({
-    pod: { name, namespace, uid },
-    port: CLIENT_PORT,
-    path: `${prefix}/maintenance/snapshot`,
-    body: {},
-    timeoutMs: connection.requestTimeoutMs,
-    tls,
-  });
+  const { name, namespace = "", uid = "" } = source.pod.metadata;
+  const request = requestTo(source, "/maintenance/snapshot", {}, connection.requestTimeoutMs);
+  const chunks = connection.streamFromPod({ ...request, pod: { name, namespace, uid } });
   for await (const line of linesOf(chunks)) {
     const answer = parseJson(line);
     const result = member(answer, "result");

@@ -41,8 +41,9 @@ import {
   VOLUME,
 } from "./model/names";
 import { backupClaimName, SNAPSHOT_FIELDS, snapshotFaults } from "./snapshots/fields";
-import { clientSecretName, TLS_FIELD, tlsFaults } from "./tls/fields";
+import { clientSecretName, TLS_FIELDS, tlsFaults } from "./tls/fields";
 import { TLS_VOLUMES } from "./tls/pod";
+import { USER_FIELDS, userFaults, userSecretNames } from "./users/fields";
 
 /** A pod's revision label holds the name and 11 more characters. */
 const MAX_NAME_LENGTH = 52;
@@ -96,7 +97,8 @@ export const ETCD_LOCKSERVER: FieldTable = {
       withoutDefaults: withoutPodDefaults,
     }),
     rolling("metricsPort", metricsPort),
-    TLS_FIELD,
+    ...TLS_FIELDS,
+    ...USER_FIELDS,
     ...SNAPSHOT_FIELDS,
     serviceAnnotations("clientService.annotations"),
     serviceAnnotations("peerService.annotations"),
@@ -132,6 +134,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
     ...badQuota(values),
     ...clashes(values),
     ...tlsFaults(values),
+    ...userFaults(values),
     ...snapshotFaults(values),
   ],
   retention: RETENTION,
@@ -139,6 +142,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
   derived: {
     ...etcdOutputs("-client", layoutOf, ["replicas"]),
     clientSecretName,
+    userSecretNames,
     backupClaimName,
   },
 };

@@ -38,6 +38,7 @@ import { bindBackupClaim } from "./snapshots/claim";
 import { proveRestore, unpackSnapshot } from "./snapshots/restore";
 import { resumingSchedule } from "./snapshots/schedule";
 import { restartingMembers } from "./snapshots/stop-members";
+import { awaitUsers, changeUsers } from "./users/steps";
 
 const PHASES = inOrder<Lockserver, LockserverPlan>(
   requireOwnership,
@@ -51,8 +52,10 @@ const PHASES = inOrder<Lockserver, LockserverPlan>(
   syncComponents,
   recreateStatefulSet,
   failOnBrokenMembers,
+  changeUsers,
   clearSpaceAlarm,
   changeMembers,
+  awaitUsers,
   bindBackupClaim,
   awaitDisks,
   tidyComponents,

@@ -1,8 +1,10 @@
 import type { CustomResourceOptions, Output } from "@pulumi/pulumi";
 import { registration } from "../../pulumi/program/registration";
+import type { SecretKey } from "../client/login";
 import { LockserverResource } from "../shared/resource";
 import { ETCD_LOCKSERVER } from "./fields";
 import type { EtcdLockserverArgs } from "./model/args";
+import type { User } from "./model/users";
 import type { Backup, SnapshotFile } from "./snapshots/fields";
 import type { TlsValues } from "./tls/fields";
 
@@ -34,9 +36,14 @@ const VITESS_FLAGS: Record<string, string> = {
 export class EtcdLockserver extends LockserverResource {
   /** With `tls`, the Secret that holds a client's `ca.crt`, `tls.crt` and `tls.key`. */
   declare readonly clientSecretName: Output<string | undefined>;
+  /** With `users`, the Secret of each, which holds `ca.crt`, `tls.crt` and `tls.key`. */
+  declare readonly userSecretNames: Output<Record<string, string>>;
   /** With `backup`, the claim that holds the snapshots. */
   declare readonly backupClaimName: Output<string | undefined>;
   declare readonly tls: Output<TlsValues | undefined>;
+  declare readonly extraCertificateNames: Output<string[] | undefined>;
+  declare readonly users: Output<Record<string, User> | false | undefined>;
+  declare readonly rootPassword: Output<SecretKey | undefined>;
   declare readonly backup: Output<Backup | undefined>;
   declare readonly restoreFrom: Output<SnapshotFile | undefined>;
   declare readonly replicas: Output<number>;

@@ -4,6 +4,7 @@ import type { Claim, ClaimSpec, Pod, Volume } from "../../kube/objects";
 import { askedSpec } from "../../volumes/claims";
 import type { OpenChange } from "../../volumes/driver";
 import type { EtcdView } from "../client/calls";
+import type { Login } from "../client/login";
 import type { Companion, EtcdKind, Layout } from "./kind";
 
 export interface Member {
@@ -38,6 +39,8 @@ export interface Live<Primary extends KubeObject = KubeObject> {
   companions: Companion[];
   /** Undefined unless this is a refresh whose credentials may list them. */
   nodes?: KubeObject[];
+  /** How to call etcd as root, for a resource that can. */
+  login?: Login;
   /** What etcd reports about itself. Undefined if it was not asked, or if read-only credentials may not ask. */
   etcd?: EtcdView;
 }

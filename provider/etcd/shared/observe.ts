@@ -11,6 +11,7 @@ import { covers } from "../../util/json";
 import { isBound, tooSmall } from "../../volumes/claims";
 import { observeDisks } from "../../volumes/disks";
 import { observeStorage, type Storage } from "../../volumes/surroundings";
+import { withAccounts } from "../client/accounts";
 import { crashOf, withExitMessages } from "../client/crash";
 import { observeEtcd, observeWithLinks } from "../client/observe";
 import { isSteadilyReady } from "../client/pod";
@@ -115,7 +116,9 @@ export async function observeVolumes(
 /** Asks etcd for its status, except while a new cluster is bootstrapping and cannot answer. */
 async function askEtcd({ api }: ClusterReader, { intent }: Goal, live: Live): Promise<Live["etcd"]> {
   if (!live.primary || (intent === "create" && !isBootstrapped(live) && !hasSteadyPods(live))) return undefined;
-  return (intent === "refresh" ? observeEtcd : observeWithLinks)(api, podsOf(live), live.at);
+  const { login, at } = live;
+  const view = await (intent === "refresh" ? observeEtcd : observeWithLinks)(api, podsOf(live), login, at);
+  return login?.hasCertificate ? withAccounts(api, view) : view;
 }
 
 /** An operator's claims do not record the bootstrap, so its pods have to tell. */

@@ -10,10 +10,12 @@ import { ifPermitted } from "../../../kube/errors";
 import { SECRETS, type Secret } from "../../../kube/objects";
 import { equal, type Json, member } from "../../../util/json";
 import { listed } from "../../../util/wording";
+import { rootSecretName } from "../../client/login";
 import { TLS_RECORD } from "../../client/mounted-tls";
 import { QUOTA_RECORD } from "../../shared/settings";
 import type { Lockserver } from "../model/live";
 import { selectorOf } from "../model/names";
+import { askedPassword, userSecretsOf } from "../model/users";
 import { certificateTroubles } from "../tls/expiry";
 import { askedTls, issuedNames, secretNamesOf, tlsArgumentFor } from "../tls/fields";
 import { dueSecrets, ownSecrets, removingSecrets, unusedSecrets, writingSecrets } from "../tls/issuing";
@@ -24,7 +26,7 @@ import type { Component } from "./component";
 
 export const certificates: Component = {
   async observe({ api }, goal, live) {
-    if (!usesTls(goal, live) && !hasLostRecords(live)) return {};
+    if (!usesTls(goal, live) && !hasLostRecords(live) && !askedPassword(goal.values)) return {};
     const secrets = await ifPermitted(readSecrets(api, goal, live));
     return secrets ? { secrets } : { areSecretsHidden: true };
   },
@@ -36,7 +38,7 @@ export const certificates: Component = {
       : [];
   },
   review: reviewTls,
-  read: (goal, live) => ({ tls: readTls(goal, live) }),
+  read: (goal, live) => ({ tls: readTls(goal, live), extraCertificateNames: goal.values.extraCertificateNames }),
   notices: (live) =>
     live.primary && currentTls(live) ? certificateTroubles(live.primary.spec.template, live.secrets, live.at) : [],
   sync(given, live) {
@@ -86,7 +88,12 @@ async function readSecrets(api: ReadApi, { values, target }: Goal, live: Lockser
   const wanted = asked
     ? [issuedNames(name, asked.caGeneration ?? 1).ca, ...Object.values(secretNamesOf(name, asked))]
     : [];
-  const others = [...wanted, ...(current ? [current.server, current.peer] : [])].filter((one) => !named(own, one));
+  const ofUsers =
+    asked && values.users
+      ? [rootSecretName(secretNamesOf(name, asked).server) ?? [], Object.values(userSecretsOf(values))].flat()
+      : [];
+  const mounted = current ? [current.server, current.peer] : [];
+  const others = [wanted, ofUsers, mounted, askedPassword(values)?.name ?? []].flat().filter((one) => !named(own, one));
   return [...own, ...(await getEach(api, SECRETS, namespace, others))];
 }
 

@@ -7,17 +7,18 @@ import {
   removingJobs,
   removingResults,
 } from "../../../volumes/helper-job";
-import { observeEtcd } from "../../client/observe";
 import { isRunning } from "../../client/pod";
 import { restoreJobName, snapshotLabels } from "../model/names";
 import { checkingPod } from "../snapshots/restore-pods";
+import { observeCheck } from "../users/restore-check";
 import type { Component } from "./component";
 
 export const jobs: Component = {
-  async observe({ api }, { target }) {
+  async observe({ api }, goal) {
+    const { target } = goal;
     const helpers = await observeHelpers(api, target, snapshotLabels(target.name));
     const checking = helpers.pods.filter(isRunning);
-    return { helpers, checked: checking.length > 0 ? await observeEtcd(api, checking) : undefined };
+    return { helpers, checked: checking.length > 0 ? await observeCheck(api, goal, checking) : undefined };
   },
   permissions: ({ values }) => (values.backup === undefined && values.restoreFrom === undefined ? [] : RUNNING_HELPERS),
   sync(goal, live, { restore }) {

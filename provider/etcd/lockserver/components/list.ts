@@ -6,6 +6,16 @@ import { jobs } from "./jobs";
 import { roster } from "./roster";
 import { services } from "./services";
 import { statefulSet } from "./statefulset";
+import { users } from "./users";
 
 /** In the order of their writes. The claims come first for their marks, and the pods need all the rest. */
-export const COMPONENTS: readonly Component[] = [claims, certificates, services, backup, jobs, roster, statefulSet];
+export const COMPONENTS: readonly Component[] = [
+  claims,
+  certificates,
+  users,
+  services,
+  backup,
+  jobs,
+  roster,
+  statefulSet,
+];

@@ -25,6 +25,20 @@ export interface TlsArgs {
   keepOldCa?: Input<boolean>;
 }
 
+export interface UserArgs {
+  /** The user may use the keys that start with one of these. `""` stands for all. Required. Changes are made in place. */
+  prefixes: Input<Input<string>[]>;
+  /** Default: `false`. Changes are made in place. */
+  readOnly?: Input<boolean>;
+}
+
+export interface SecretKeyArgs {
+  /** A Secret in the lockserver's namespace. Required. Changing it changes nothing in etcd. */
+  name: Input<string>;
+  /** Required. Changing it changes nothing in etcd. */
+  key: Input<string>;
+}
+
 export interface EtcdLockserverArgs extends LockserverSpecArgs {
   /**
    * TLS for clients and peers, with client certificates required. `{}` has the certificates issued, and `false` asks for
@@ -32,6 +46,18 @@ export interface EtcdLockserverArgs extends LockserverSpecArgs {
    * time, and keeps the quorum and the data.
    */
   tls?: Input<TlsArgs | boolean>;
+  /** Further host names and addresses for the issued server certificate. Default: none. Changing them restarts nothing. */
+  extraCertificateNames?: Input<Input<string>[]>;
+  /**
+   * Turns etcd's auth on, and gives each user a certificate and keys of its own. `false` turns auth off again. Default:
+   * no users. Changes are made in place, and a user who is removed is locked out.
+   */
+  users?: Input<Record<string, Input<UserArgs>> | false>;
+  /**
+   * Where root's password is, for an etcd whose auth somebody else has turned on. Default: none. Changing it changes
+   * nothing in etcd.
+   */
+  rootPassword?: Input<SecretKeyArgs>;
   /** Snapshots on a schedule, and before risky changes. Default: none. Changes are patched in place. */
   backup?: Input<BackupArgs>;
   /**

@@ -8,6 +8,7 @@ import type { Write } from "../../../core/step";
 import { CLAIMS, type Claim, type StatefulSet } from "../../../kube/objects";
 import type { StringMap } from "../../../util/json";
 import { bytesOf } from "../../../util/quantity";
+import { LOGIN_RECORD } from "../../client/login";
 import { TLS_RECORD, type TlsSettings } from "../../client/mounted-tls";
 import { etcdContainerOf, lacksImage } from "../../client/pod";
 import { HOLDS_DATA_MARK, RESTORED_MARK, SAVED_MARK } from "../../shared/claim-state";
@@ -20,6 +21,7 @@ import { versionOf } from "../../shared/versions";
 import { hasProvedItsData } from "../members/broken";
 import type { Lockserver } from "../model/live";
 import { ordinalOf, selectorOf } from "../model/names";
+import { loginOf } from "../model/users";
 import { ownSecrets } from "../tls/issuing";
 import { wantedTls } from "../tls/stages";
 
@@ -109,6 +111,7 @@ function commonRecords(goal: Goal, live: Lockserver, hasRolled: boolean): String
     (live.claims.length === 0 || annotationOn(live.claims, MODERN_LOG_RECORD)) &&
     (versionOf(declared ?? image)?.minor ?? 0) >= 6;
   const restored = goal.values.restoreFrom !== undefined && annotationOn(live.claims, RESTORED_MARK);
+  const login = JSON.stringify(loginOf(goal.values, live));
   return {
     ...(goal.values.claimAnnotations as StringMap | undefined),
     [MEMBERS_RECORD]: String(live.members.length),
@@ -116,6 +119,7 @@ function commonRecords(goal: Goal, live: Lockserver, hasRolled: boolean): String
     ...(image && { [IMAGE_RECORD]: image }),
     ...(isModern && { [MODERN_LOG_RECORD]: "true" }),
     ...(tls && { [TLS_RECORD]: JSON.stringify(tls) }),
+    ...(login !== "{}" && { [LOGIN_RECORD]: login }),
     ...(restored && { [RESTORED_MARK]: restored }),
   };
 }
@@ -130,6 +134,7 @@ export function recordsOf(
   const outdated = [
     ...(goal.keys.claimAnnotations ?? []),
     TLS_RECORD,
+    LOGIN_RECORD,
     MODERN_LOG_RECORD,
     RESTORED_MARK,
     SAVED_MARK,

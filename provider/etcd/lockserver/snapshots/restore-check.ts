@@ -17,6 +17,7 @@ import { declaredQuota, QUOTA_FLAG, quotaFor, roomForLog } from "../../shared/se
 import type { Restore } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels, VOLUME } from "../model/names";
+import { whyLockedOut } from "../users/restore-check";
 import { describeSnapshot } from "./fields";
 import { checkingPod, checkName, seedingPod } from "./restore-pods";
 
@@ -75,11 +76,8 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
         `no node on which the members may run can mount that claim (${conflict}). Put the snapshot on a new claim with \`kube-storage upload\`, which places it as the members are`,
       );
     }
-    if (view?.refusal) {
-      return refuse(
-        `etcd refuses our requests on it, so no member could join. ${view.refusal.replace(/\.?$/, ".")} If it was saved with authentication on, start a local etcd on it, run \`etcdctl auth disable\`, and upload a snapshot of that`,
-      );
-    }
+    const lockedOut = view && whyLockedOut(goal, view);
+    if (lockedOut) return refuse(lockedOut);
     const { leader } = view ?? {};
     if (!view || !leader || leader.pod.metadata.uid !== pod?.metadata.uid) return wait(status);
     const unfit = whyUnfit(goal.values, view, leader.dbSize);

@@ -34,6 +34,7 @@ function admitsPlain(tls: Json | undefined): boolean {
 function opens({ path, before, after }: Change, hadPolicy: boolean): boolean {
   // A value that the report cannot read may have been either.
   if (path === "tls") return (typeof before === "string" || !admitsPlain(before)) && admitsPlain(after);
+  if (path === "users") return Boolean(before) && typeof after !== "object";
   if (path === "createNetworkPolicy") return Boolean(before) && after !== true;
   if (path !== "allowedClients" || !hadPolicy) return false;
   const isNarrower =

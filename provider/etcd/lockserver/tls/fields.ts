@@ -3,10 +3,10 @@
 import { objectName } from "../../../core/common-fields";
 import type { Fault } from "../../../core/fault";
 import type { Field, Values } from "../../../core/field";
-import { dnsSubdomain } from "../../../core/names";
+import { dnsSubdomain, type Rule } from "../../../core/names";
 import type { KubeObject } from "../../../core/objects";
 import { tokenOn } from "../../../core/ownership";
-import { boolean, integer, object, type Shape, text } from "../../../core/shape";
+import { boolean, integer, object, type Shape, set, text } from "../../../core/shape";
 import { hasUnknown, isObject, type Json, member, toJson, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
 import { listed } from "../../../util/wording";
@@ -61,14 +61,35 @@ function explainHalfway(tls: Json | undefined): string | undefined {
   return `is left out while the etcd has ${flags}. Declare tls: an object without that to end the switch, or false for plain HTTP.`;
 }
 
-export const TLS_FIELD: Field<"tls"> = {
-  path: "tls",
-  shape,
-  effect: "roll",
-  staged: true,
-  kept: { initial: initialTls, whyNot: explainHalfway },
-  consequence: "Members restart one at a time, up to three times each, and keep the quorum and the data.",
-};
+const hostName: Rule = (host) =>
+  dnsSubdomain(host.replace(/^\*\./, "")) &&
+  'must be a host name in lowercase or an IPv4 address, without a scheme or a port, such as "etcd.apps.svc".';
+
+export const TLS_FIELDS: readonly Field<"tls" | "extraCertificateNames">[] = [
+  {
+    path: "tls",
+    shape,
+    effect: "roll",
+    staged: true,
+    kept: { initial: initialTls, whyNot: explainHalfway },
+    consequence: "Members restart one at a time, up to three times each, and keep the quorum and the data.",
+  },
+  {
+    path: "extraCertificateNames",
+    shape: set(text(hostName)),
+    effect: "patch",
+    consequence: "The members get a new certificate, and none restarts.",
+  },
+];
+
+export function extraNamesOf({ extraCertificateNames: names }: Values): string[] {
+  return Array.isArray(names) && !hasUnknown(names) ? names.map(String) : [];
+}
+
+/** The name in the certificate that all clients may share, which etcd takes for a user's once auth is on. */
+export function sharedUserName(name: string): string {
+  return `${name}-client`;
+}
 
 /** Undefined without TLS, and in a preview that does not know yet. */
 export function askedTls({ tls }: Values): TlsValues | undefined {
@@ -124,6 +145,10 @@ export function tlsFaults(values: Values): Fault[] {
   }
   if (missing.length === 0 && tls.caGeneration !== undefined) {
     faults.push({ path: "tls.caGeneration", message: "has no effect with Secrets of your own. Remove it." });
+  }
+  if (missing.length === 0 && values.extraCertificateNames !== undefined) {
+    const message = "has no effect with Secrets of your own. Put the names into your server certificate.";
+    faults.push({ path: "extraCertificateNames", message });
   }
   if (values.metricsPort === SECURE_PEER_PORT) {
     faults.push({ path: "metricsPort", message: `is the peers' port under TLS. Use another, such as ${HEALTH_PORT}.` });

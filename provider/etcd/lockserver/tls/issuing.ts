@@ -1,4 +1,4 @@
-// The Secrets that `tls: {}` stands for: a CA, and certificates for the members, their peers and one client.
+// The Secrets that `tls: {}` stands for: a CA, and certificates for the members, their peers and their clients.
 
 import { ifOwn, writingCompanion } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
@@ -7,12 +7,14 @@ import { deleting, type Write } from "../../../core/step";
 import { SECRETS, type Secret } from "../../../kube/objects";
 import type { CertificateOrder } from "../../../util/x509";
 import { certificatesIn, hasMatchingKey, isTrusted, pemIn } from "../../client/certificates";
+import { ROOT, rootSecretName } from "../../client/login";
 import { tlsOf } from "../../client/mounted-tls";
 import { podsOf } from "../../shared/live";
 import { comesWithPrimary } from "../../shared/marks";
 import type { Lockserver } from "../model/live";
 import { hostOf, MOST_MEMBERS, memberAt, selectorOf } from "../model/names";
-import { askedTls, issuedNames, secretNamesOf } from "./fields";
+import { loginOf, userSecretsOf } from "../model/users";
+import { askedTls, extraNamesOf, issuedNames, secretNamesOf, sharedUserName } from "./fields";
 import { allMembers, currentTls, issuedGeneration, secretIn, targetCertificates, trusts, wantedTls } from "./stages";
 
 const HOUR_MS = 3600_000;
@@ -21,13 +23,19 @@ const YEAR_MS = 365 * 24 * HOUR_MS;
 const LEAF_MS = 2 * YEAR_MS;
 const CA_MS = 30 * YEAR_MS;
 
+/** The members let a certificate without any address pass for a peer's. No call comes from this one. */
+const NOWHERE = ["0.0.0.0"];
+
 /** One certificate, and the Secret that holds it. */
 interface Leaf {
   name: string;
-  role: string;
+  commonName: string;
   /** The Secret of the CA that signs it, or undefined if that Secret is lost. */
   authority?: Secret;
+  /** Undefined for a client. */
   hosts?: string[];
+  /** The names that it must no longer have. */
+  dropped?: string[];
   /** What its `ca.crt` holds. */
   trust: string;
 }
@@ -54,7 +62,9 @@ function leavesOf(goal: Goal, live: Lockserver): Leaf[] {
   const peers = Array.from({ length: MOST_MEMBERS }, (_, i) => hostOf(goal.values, memberAt(goal.values, i).pod));
   const service = `${name}-client`;
   const qualified = [`${service}.${namespace}.svc`, ...peers].flatMap((host) => [host, `${host}.cluster.local`]);
-  const servers = [...qualified, service, `${service}.${namespace}`, "localhost", "127.0.0.1"];
+  const extra = extraNamesOf(goal.values);
+  const servers = [...new Set([...qualified, service, `${service}.${namespace}`, "localhost", "127.0.0.1", ...extra])];
+  const dropped = extraNamesOf(goal.applied?.values ?? {}).filter((host) => !servers.includes(host));
   // etcd checks a caller by a reverse lookup, whose answer has the cluster's domain. Failing that it looks up one name
   // after the other, which keeps the old address of a member that is being replaced in the DNS cache.
   const callers = `${hostOf(goal.values, "*")}.cluster.local`;
@@ -62,24 +72,30 @@ function leavesOf(goal: Goal, live: Lockserver): Leaf[] {
     const names = issuedNames(name, generation);
     const authority = secretIn(live, names.ca);
     const trust = authority ? pemIn(authority, "tls.crt") : pemIn(secretIn(live, names.server), "ca.crt");
+    const root = loginOf(goal.values, live).hasCertificate && rootSecretName(names.server);
     return [
-      { name: names.server, role: "server", authority, hosts: servers, trust },
-      { name: names.peer, role: "peer", authority, hosts: [...peers, callers], trust },
+      { name: names.server, commonName: `${name}-server`, authority, hosts: servers, dropped, trust },
+      { name: names.peer, commonName: `${name}-peer`, authority, hosts: [...peers, callers], trust },
+      ...(root ? [{ name: root, commonName: ROOT, authority, trust }] : []),
     ];
   });
-  return [...leaves, ...clientLeaf(goal, live, leaves)];
+  return [...leaves, ...clientLeaves(goal, live, leaves)];
 }
 
-/** Chooses the client certificate so that, at every stage, the members accept it and it comes with their CAs. */
-function clientLeaf(goal: Goal, live: Lockserver, [newest, ...others]: readonly Leaf[]): Leaf[] {
+/** Chooses each client's certificate so that, at every stage, the members accept it and it comes with their CAs. */
+function clientLeaves(goal: Goal, live: Lockserver, [newest, ...others]: readonly Leaf[]): Leaf[] {
   const trust = wantedTls(goal, live)?.clientTrust;
   if (!askedTls(goal.values) || issuedGeneration(goal, live) === undefined || !newest) return [];
-  const name = issuedNames(goal.target.name, 1).client;
+  const { name: etcd } = goal.target;
   const target = targetCertificates(goal, live);
   const isAccepted = target.clientTrust !== "" && allMembers(live, (tls) => trusts(tls, target));
-  const signer = others.find((leaf) => isTrusted(pemIn(secretIn(live, name), "tls.crt"), leaf.trust));
-  const { authority } = isAccepted ? newest : (signer ?? newest);
-  return [{ name, role: "client", authority, trust: trust || newest.trust }];
+  const shared = issuedNames(etcd, 1).client;
+  const secrets = [[sharedUserName(etcd), shared] as const, ...Object.entries(userSecretsOf(goal.values))];
+  return secrets.map(([commonName, name]) => {
+    const present = pemIn(secretIn(live, name) ?? secretIn(live, shared), "tls.crt");
+    const { authority } = (isAccepted ? undefined : others.find((leaf) => isTrusted(present, leaf.trust))) ?? newest;
+    return { name, commonName, authority, trust: trust || newest.trust };
+  });
 }
 
 function renewalOf(secret: Secret | undefined): number {
@@ -89,13 +105,13 @@ function renewalOf(secret: Secret | undefined): number {
   return to - (to - from) / 3;
 }
 
-function isDue({ name, authority, hosts = [] }: Leaf, live: Lockserver): boolean {
+function isDue({ name, authority, hosts = [], dropped = [] }: Leaf, live: Lockserver): boolean {
   const secret = secretIn(live, name);
   if (!secret || live.at >= renewalOf(secret) || !hasMatchingKey(secret)) return true;
   const pem = pemIn(secret, "tls.crt");
-  const names = certificatesIn(pem)[0]?.subjectAltName ?? "";
-  const lacksHost = hosts.some((host) => !names.includes(host));
-  return authority !== undefined && (lacksHost || !isTrusted(pem, pemIn(authority, "tls.crt")));
+  const names = (certificatesIn(pem)[0]?.subjectAltName ?? "").split(", ").map((entry) => entry.replace(/^.*?:/, ""));
+  const hasOtherHosts = hosts.some((host) => !names.includes(host)) || dropped.some((host) => names.includes(host));
+  return authority !== undefined && (hasOtherHosts || !isTrusted(pem, pemIn(authority, "tls.crt")));
 }
 
 /** The names of the Secrets whose certificates have to be issued. */
@@ -143,16 +159,11 @@ export function writingSecrets(goal: Goal, live: Lockserver): Write[] {
     return writing(ca, undefined, isNew ? order : undefined);
   });
   const leaves = leavesOf(goal, live).flatMap((leaf) => {
-    const { name, role, authority, hosts, trust } = leaf;
+    const { name, commonName, authority, hosts, trust } = leaf;
     if (!authority || !isDue(leaf, live)) return writing(name, trust || undefined);
     const issuer = { cert: pemIn(authority, "tls.crt"), key: pemIn(authority, "tls.key") };
-    return writing(name, trust, {
-      commonName: `${target.name}-${role}`,
-      notBefore,
-      notAfter: live.at + LEAF_MS,
-      issuer,
-      hosts,
-    });
+    const names = { commonName, hosts: hosts ?? NOWHERE, isClientOnly: !hosts };
+    return writing(name, trust, { ...names, notBefore, notAfter: live.at + LEAF_MS, issuer });
   });
   const adopted = live.secrets.filter((secret) => comesWithPrimary(goal, live, secret));
   return [...authorities, ...leaves, ...adopted.flatMap(({ metadata }) => writing(metadata.name))];

@@ -5,14 +5,15 @@
 
 import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
-import type { Secret } from "../../../kube/objects";
+import type { PodTemplate, Secret } from "../../../kube/objects";
 import { hasUnknown } from "../../../util/json";
 import type { Peer } from "../../client/calls";
 import { bundleOf, pemIn } from "../../client/certificates";
+import { loginOn, rootSecretName } from "../../client/login";
 import { type Certificates, type TlsSettings, tlsOf, tlsOn } from "../../client/mounted-tls";
 import { podsOf } from "../../shared/live";
 import type { Lockserver } from "../model/live";
-import { askedTls, generationOf, issuedNames, secretNamesOf } from "./fields";
+import { askedTls, generationOf, issuedNames, secretNamesOf, type TlsValues, tlsArgumentFor } from "./fields";
 
 type Stage = "plain" | "both" | "tls";
 
@@ -32,11 +33,26 @@ export function currentTls(live: Lockserver): TlsSettings | undefined {
   return live.primary ? tlsOn(live.primary) : recordedTls(live);
 }
 
+/** The declared TLS, except that ours stays for as long as root's certificate is needed to turn auth off. */
+function tlsToRun({ values, target }: Goal, live: Lockserver): TlsValues | undefined {
+  const [asked, current] = [askedTls(values), currentTls(live)];
+  if (!current || current.plainPeers || generationOf(asked) || !loginOn(live.claims).hasCertificate) return asked;
+  const held: TlsValues = tlsArgumentFor(target.name, current);
+  return generationOf(held) ? held : asked;
+}
+
+/** The Secret of root's certificate that this member accepts, if it gives out `https` and we have issued one. */
+export function rootSecretFor(live: Lockserver, member: PodTemplate): string | undefined {
+  const tls = tlsOf(member);
+  const name = tls && !tls.plainPeers && live.login?.hasCertificate ? rootSecretName(tls.server) : undefined;
+  return secretIn(live, name) && name;
+}
+
 /** The settings for the pod template at the current stage. After the last stage they equal the declared ones. */
 export function wantedTls(goal: Goal, live: Lockserver): TlsSettings | undefined {
   const current = currentTls(live);
   if (hasUnknown(goal.values.tls)) return current;
-  const asked = askedTls(goal.values);
+  const asked = tlsToRun(goal, live);
   const stage = nextStage(stageOf(current), asked ? "tls" : "plain", live);
   if (stage === "plain") return undefined;
   const { server, peer, clientTrust, peerTrust } = nextCertificates(goal, live);
@@ -63,9 +79,9 @@ export function allSpeakTls({ members }: Lockserver): boolean {
 }
 
 /** The generation of the CA that we issue from. Turning TLS off needs one too if the certificates are gone. */
-export function issuedGeneration({ values }: Goal, live: Lockserver): number | undefined {
-  const current = currentTls(live);
-  if (values.tls !== undefined || !current) return generationOf(askedTls(values));
+export function issuedGeneration(goal: Goal, live: Lockserver): number | undefined {
+  const [asked, current] = [tlsToRun(goal, live), currentTls(live)];
+  if (asked || goal.values.tls !== undefined || !current) return generationOf(asked);
   return hasNoWorkload(live) || !secretIn(live, current.server) || !secretIn(live, current.peer) ? 1 : undefined;
 }
 
@@ -76,7 +92,7 @@ function hasNoWorkload(live: Lockserver): boolean {
 /** The certificates after the last stage. The trusted CAs are empty while any of the Secrets cannot be read. */
 export function targetCertificates(goal: Goal, live: Lockserver): Certificates {
   const { name } = goal.target;
-  const asked = askedTls(goal.values);
+  const asked = tlsToRun(goal, live);
   const current = currentTls(live);
   const generation = issuedGeneration(goal, live);
   if (!asked && current && generation === undefined) return current;
