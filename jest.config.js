@@ -1,7 +1,7 @@
 /** These would take `npm test` past ten minutes, so `npm run test:slow` has them. Plain `jest` runs both. */
 const SLOW = [
   "cluster/(after-a-failure|growth-limits|lockserver-roll|lockserver-seal|operators-absent|planned-is-sent)",
-  "cluster/(lockserver-restore|lockserver-snapshots|lockserver-tls|lockserver-volumes-driver|mixed-edits|moving|retention|vitess-lockserver|who-owns-it)",
+  "cluster/(lockserver-restore|lockserver-snapshots|lockserver-tls|lockserver-users|lockserver-volumes-driver|mixed-edits|moving|retention|vitess-lockserver|who-owns-it)",
   "engine/(drift|format-2|import-option|lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
   "cluster/(etcd-answers|faults|interrupted-move|lockserver-members|statefulset-volumes-driver|statefulset-volumes-owner)",
   "engine/manual-[a-z-]+",

@@ -34,7 +34,7 @@ scenario(
   { tls: {}, replicas: 1, users },
   async (scene) => {
     const { lockserver, stack, program } = scene;
-    await step(stack, program(), { topo: "create" });
+    await stack.up(program());
     const secrets = ["topo-user-gateway", "topo-user-viewer", "topo-client-tls", "topo-root-1"];
     const [gateway, viewer, shared, root] = await Promise.all(secrets.map((name) => holder(lockserver, name)));
     for (const key of ["/gateway/a", "über"]) await gateway("put", key, "1");
@@ -59,22 +59,20 @@ scenario(
     expect(await askAsPeer("topo-user-viewer")).toBe("closed");
 
     await root("user", "add", "theirs:secret");
-    await step(stack, program({ replicas: 3 }), UPDATE);
-    await expectCommandsToWork(lockserver);
+    await step(stack, program({ replicas: 3 }), UPDATE, () => expectCommandsToWork(lockserver));
     const { ca } = await credentialsIn(lockserver);
-    await step(
-      stack,
-      program({ replicas: 3, users: { gateway: { prefixes: ["/gateway/"], readOnly: true } } }),
-      UPDATE,
-    );
-    await eventually(() => expect(viewer("get", "/gateway/a")).rejects.toThrow(DENIED));
-    await eventually(() => expect(gateway("put", "/gateway/a", "2")).rejects.toThrow(DENIED));
-    expect(await gateway("get", "--print-value-only", "/gateway/a")).toBe("1");
-    expect(await kube.find("Secret", "topo-user-viewer", lockserver.namespace)).toBeUndefined();
-    expect((await credentialsIn(lockserver)).ca).toBe(ca);
+    const fewer = program({ replicas: 3, users: { gateway: { prefixes: ["/gateway/"], readOnly: true } } });
+    await step(stack, fewer, UPDATE, async () => {
+      await expect(viewer("get", "/gateway/a")).rejects.toThrow(DENIED);
+      await expect(gateway("put", "/gateway/a", "2")).rejects.toThrow(DENIED);
+      expect(await gateway("get", "--print-value-only", "/gateway/a")).toBe("1");
+      expect(await kube.find("Secret", "topo-user-viewer", lockserver.namespace)).toBeUndefined();
+      expect((await credentialsIn(lockserver)).ca).toBe(ca);
+    });
 
-    await step(stack, program({ replicas: 3, users: false }), UPDATE);
-    expect([await shared("user", "list"), await shared("role", "list")]).toEqual(["theirs", ""]);
+    await step(stack, program({ replicas: 3, users: false }), UPDATE, async () => {
+      expect([await shared("user", "list"), await shared("role", "list")]).toEqual(["theirs", ""]);
+    });
     expectNoKey(JSON.stringify(stack.entries));
   },
 );
@@ -92,9 +90,10 @@ scenario(
     while (await killAfter(stack, wanted, 1)) kills++;
     expect(kills).toBeGreaterThan(10);
     await expect(shared("get", "key")).rejects.toThrow(DENIED);
-    while (await killAfter(stack, program({ users: false }), 1)) kills--;
+    while (await killAfter(stack, program({ users: false }), 1)) kills++;
+    expect(kills).toBeGreaterThan(20);
     await shared("put", "key", "value");
-    expect((await stack.preview(undefined, { refresh: true })).changes).toEqual({});
+    expect((await stack.preview(program({ users: false }), { refresh: true })).changes).toEqual({});
   },
 );
 

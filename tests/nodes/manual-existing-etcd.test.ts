@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { connect } from "node:tls";
+import { followPage } from "../manual/walker";
+import { installBitnami } from "../support/bitnami";
+import { createNamespace, kube } from "../support/cluster";
+import { Lockserver, uidsOf } from "../support/lockserver";
+import { cluster, soon } from "../support/nodes";
+import { credentialsIn } from "../support/tls";
+
+const BETWEEN_WRITES_MS = 100;
+
+/** A client with a password, which keeps its connection open and knows only the old address. */
+function startWriting(host: string) {
+  const post = async (path: string, body: object, headers = {}) => {
+    const options = { method: "POST", body: JSON.stringify(body), headers, signal: AbortSignal.timeout(2000) };
+    const response = await fetch(`http://${host}:2379/v3/${path}`, options);
+    const answer: any = await response.json();
+    if (!response.ok) throw new Error(answer.message);
+    return answer;
+  };
+  const writer = { acknowledged: [] as string[], longestPauseMs: 0, isStopped: false };
+  const loop = async () => {
+    let [token, last]: [string | undefined, number] = [undefined, performance.now()];
+    for (let n = 0; !writer.isStopped; n++, await sleep(BETWEEN_WRITES_MS)) {
+      try {
+        token ??= (await post("auth/authenticate", { name: "shop", password: "its own" })).token;
+        await post("kv/put", { key: btoa(`/shop/${n}`), value: btoa("written") }, { Authorization: token });
+        writer.acknowledged.push(`/shop/${n}`);
+        writer.longestPauseMs = Math.max(writer.longestPauseMs, performance.now() - last);
+        last = performance.now();
+      } catch {
+        token = undefined;
+      }
+    }
+  };
+  void loop();
+  return writer;
+}
+
+test("the guide brings in an etcd from Bitnami's chart, with every key, lease and user", async () => {
+  const namespace = await createNamespace("apps");
+  const image = process.env.KUBE_STORAGE_BITNAMI_IMAGE ?? cluster.etcdImage;
+  const root = await installBitnami(namespace, image, "root's own");
+  for (const command of ["role add shop", "role grant-permission shop --prefix readwrite /shop/"])
+    await root(...command.split(" "));
+  await root("user", "add", "shop:its own");
+  await root("user", "grant-role", "shop", "shop");
+  const lease = (await root("lease", "grant", "3600")).split(" ")[1];
+  await root("put", "/leased", "value", `--lease=${lease}`);
+  const accounts = () => Promise.all([root("user", "list"), root("user", "get", "shop", "--detail")]);
+  const oldClaim = async () => uidsOf([await kube.get("PersistentVolumeClaim", "data-etcd-0", namespace)]);
+  const before = [await accounts(), await oldClaim()];
+  const host = `etcd.${namespace}.svc`;
+  const writer = startWriting(host);
+  const expectWriting = async () => {
+    const { length } = writer.acknowledged;
+    await soon(() => expect(writer.acknowledged.length).toBeGreaterThan(length + 3));
+  };
+  const expectArrived = async () => {
+    await expectWriting();
+    const acknowledged = [...writer.acknowledged];
+    const keys = (await root("get", "--prefix", "--keys-only", "/shop/")).split("\n");
+    expect(acknowledged.filter((key) => !keys.includes(key))).toEqual([]);
+    expect(await root("lease", "timetolive", lease, "--keys")).toMatch(/TTL\(3600s\).*\/leased/);
+    expect([await accounts(), await oldClaim()]).toEqual(before);
+    expect((await root("member", "list")).match(/, store-\d,/g)).toHaveLength(3);
+  };
+  await expectWriting();
+
+  await followPage("docs/existing-etcd.md", {
+    rename: { apps: namespace, "8Gi": "1Gi", "250m": "10m", rootPassword: `image: "${image}", rootPassword` },
+    sections: {
+      Switch: async (follow) => {
+        await follow();
+        await expectArrived();
+        process.stdout.write(`The switch paused writes for ${(writer.longestPauseMs / 1000).toFixed(1)} s.\n`);
+        const credentials = await credentialsIn(new Lockserver(namespace, {}), "store-client-tls");
+        // A member gets its first certificate with its pod, so the old name is there from the start.
+        await new Promise((resolve, reject) => {
+          const socket = connect({ ...credentials, host, servername: host, port: 2379 }, () => resolve(socket.end()));
+          socket.on("error", reject);
+        });
+      },
+      "Retire the chart": async (follow, project) => {
+        await follow();
+        await expectArrived();
+        await project.expectEmptyPlan();
+      },
+    },
+  }).finally(async () => {
+    writer.isStopped = true;
+    await kube.delete("Namespace", namespace);
+  });
+});
