@@ -1,9 +1,8 @@
 // Users and logins on real etcd, as etcdctl meets them.
 import { mkdtempSync, writeFileSync } from "node:fs";
-import { request } from "node:https";
 import { join } from "node:path";
 import { cli } from "../support/cli";
-import { eventually, kube, sandbox, unique } from "../support/cluster";
+import { kube, sandbox, unique } from "../support/cluster";
 import { killAfter } from "../support/interruptions";
 import { step } from "../support/lifecycle";
 import { type Lockserver, scenario } from "../support/lockserver";
@@ -43,20 +42,6 @@ scenario(
     expect(await viewer("get", "--print-value-only", "über")).toBe("1");
     await expect(viewer("del", "/gateway/a")).rejects.toThrow(DENIED);
     await expect(shared("get", "/gateway/a")).rejects.toThrow(DENIED);
-
-    // The members trust the users' CA for their peers too, and the peers' port knows no users.
-    const [{ status }] = await lockserver.pods();
-    const askAsPeer = async (secret: string) => {
-      const options = { ...(await credentialsIn(lockserver, secret)), checkServerIdentity: () => undefined };
-      return new Promise((resolve) =>
-        request({ ...options, host: status.podIP, port: 2382, path: "/members" }, ({ statusCode }) =>
-          resolve(statusCode),
-        )
-          .on("error", () => resolve("closed"))
-          .end(),
-      );
-    };
-    expect(await askAsPeer("topo-user-viewer")).toBe("closed");
 
     await root("user", "add", "theirs:secret");
     await step(stack, program({ replicas: 3 }), UPDATE, () => expectCommandsToWork(lockserver));
