@@ -8,7 +8,7 @@ import { isServed, lookUp } from "./catalog";
 import { type ClassKind, type LiveClass, needsApi } from "./kind";
 import { changesFrom, readClass } from "./manifest";
 import { nextStep, planClass } from "./plan";
-import { noteName, removingNote, unfinishedSwap } from "./swap-note";
+import { leftNote, noteName, removingNote, unfinishedSwap } from "./swap-note";
 
 export function classDefinition<T extends KubeObject, Surroundings>(
   kind: ClassKind<T, Surroundings>,
@@ -28,7 +28,8 @@ export function classDefinition<T extends KubeObject, Surroundings>(
     plan: (goal, live, around) =>
       around ? planClass(kind, goal, live, around) : { findings: [obstacle(`${goal.label} ${needsApi(kind)}`)] },
     next: (goal, live) => nextStep(kind, goal, live),
-    read: (goal, live) => (live.object ? read(kind, goal, live.object) : unfinishedSwap(goal, live)),
+    read: (goal, live) =>
+      live.object ? read(kind, goal, live.object, leftNote(goal, live)) : unfinishedSwap(goal, live),
     primary: ({ object }) => object,
     objects: ({ object }) => (object ? [object] : []),
     // The swap's note is needed only while the class is missing, or about to be.
@@ -47,14 +48,13 @@ async function observe<T extends KubeObject>(
   // The cached list can be stale, so confirm a missing class with a GET. A create can skip the GET, because it fails
   // with a conflict if the class exists.
   const object = shared || intent === "create" ? shared : await cluster.api.get(type, target);
-  if (intent === "refresh" && object) return { object };
   return { object, note: await lookUp(cluster, type, noteName(goal)) };
 }
 
-function read(kind: ClassKind, goal: Goal, live: KubeObject): Observation {
+function read(kind: ClassKind, goal: Goal, live: KubeObject, unfinished?: string): Observation {
   const { owner } = goal;
   // Do not store the UID of an unmarked object, because a matching UID in state counts as proof of ownership.
   const uid = ownershipOf(live, owner) === "unmarked" ? owner.stored?.uid : live.metadata.uid;
-  const incomplete = live.metadata.deletionTimestamp ? "is being deleted" : lostMarks(live, owner);
+  const incomplete = live.metadata.deletionTimestamp ? "is being deleted" : lostMarks(live, owner) || unfinished;
   return { values: readClass(kind.defaultMarks, goal, live), uid: uid ?? "", incomplete };
 }

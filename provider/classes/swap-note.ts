@@ -19,12 +19,12 @@ export function noteName({ target }: Goal): string {
 }
 
 /**
- * A resource that may adopt the class may adopt its note. So may a delete of a class that the program no longer
- * declares, because the note may have the URN of a rename that state does not know.
+ * A resource that may adopt the class may adopt its note. So may the class's owner, and a delete of a class that the
+ * program no longer declares, because the note may have the URN of a rename that state does not know.
  */
-function ownNote({ owner, intent, successor }: Goal, { note }: LiveClass): KubeObject | undefined {
-  const mayAdopt =
-    intent === "create" ? owner.adopt : intent === "delete" && !successor && note && Boolean(tokenOn(note));
+function ownNote({ owner, intent, successor }: Goal, { object, note }: LiveClass): KubeObject | undefined {
+  const hasClaim = intent === "delete" ? !successor : object && ownershipOf(object, owner) === "ours";
+  const mayAdopt = intent === "create" ? owner.adopt : hasClaim && note && Boolean(tokenOn(note));
   return note && !whyNotWritable("", note, { ...owner, adopt: mayAdopt }) ? note : undefined;
 }
 
@@ -42,6 +42,13 @@ export function unfinishedSwap(goal: Goal, live: LiveClass): Observation | undef
   const { intent, applied } = goal;
   if (intent !== "refresh" || !applied || !ownNote(goal, live)) return undefined;
   return { values: applied.values, uid: applied.uid, incomplete: "is missing, because its replacement did not finish" };
+}
+
+/** A swap that was killed before its delete leaves the class as it was, so undoing the edit would plan nothing. */
+export function leftNote(goal: Goal, live: LiveClass): string | undefined {
+  return goal.intent === "refresh" && ownNote(goal, live)
+    ? "the note of an interrupted replace is still there"
+    : undefined;
 }
 
 /** The labels and annotations that a killed swap had saved in its note. */

@@ -46,6 +46,17 @@ const RENAMED_AFTER_KILLED_SWAP: History = {
   ],
 };
 
+const UNDONE_BEFORE_THE_SWAP: History = {
+  ...DESTROYED_AFTER_KILLED_SWAP,
+  rounds: [
+    {
+      changes: [secretParameters, { move: "drift", what: "their label", which: 0 }, { move: "rename", with: "alias" }],
+      command: { move: "up", kill: { write: 0, lands: true } },
+    },
+    { changes: [{ move: "undo" }], command: { move: "up", refresh: true } },
+  ],
+};
+
 test(
   "the promise holds in histories of attributes classes and snapshot classes against the model",
   () =>
@@ -55,7 +66,12 @@ test(
       isModel: true,
       types: Object.keys(CLASS_SUBJECTS),
       shows: ["up killed", "up succeeded"],
-      written: [DESTROYED_AFTER_KILLED_SWAP, STRIPPED_AFTER_KILLED_SECRET, RENAMED_AFTER_KILLED_SWAP],
+      written: [
+        DESTROYED_AFTER_KILLED_SWAP,
+        STRIPPED_AFTER_KILLED_SECRET,
+        RENAMED_AFTER_KILLED_SWAP,
+        UNDONE_BEFORE_THE_SWAP,
+      ],
       count: 150,
       maxRounds: 6,
       atOnce: 1,
