@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "node:tls";
 import { followPage } from "../manual/walker";
 import { installBitnami } from "../support/bitnami";
-import { createNamespace, kube } from "../support/cluster";
+import { createNamespace, eventually, kube } from "../support/cluster";
 import { Lockserver, uidsOf } from "../support/lockserver";
-import { cluster, soon } from "../support/nodes";
+import { cluster } from "../support/nodes";
 import { credentialsIn } from "../support/tls";
 
 const BETWEEN_WRITES_MS = 100;
@@ -18,7 +18,7 @@ function startWriting(host: string) {
     if (!response.ok) throw new Error(answer.message);
     return answer;
   };
-  const writer = { acknowledged: [] as string[], longestPauseMs: 0, isStopped: false };
+  const writer = { acknowledged: [] as string[], longestPauseMs: 0, isStopped: false, error: "" };
   const loop = async () => {
     let [token, last]: [string | undefined, number] = [undefined, performance.now()];
     for (let n = 0; !writer.isStopped; n++, await sleep(BETWEEN_WRITES_MS)) {
@@ -28,8 +28,8 @@ function startWriting(host: string) {
         writer.acknowledged.push(`/shop/${n}`);
         writer.longestPauseMs = Math.max(writer.longestPauseMs, performance.now() - last);
         last = performance.now();
-      } catch {
-        token = undefined;
+      } catch (error: any) {
+        [token, writer.error] = [undefined, String(error.cause ?? error)];
       }
     }
   };
@@ -54,7 +54,9 @@ test("the guide brings in an etcd from Bitnami's chart, with every key, lease an
   const writer = startWriting(host);
   const expectWriting = async () => {
     const { length } = writer.acknowledged;
-    await soon(() => expect(writer.acknowledged.length).toBeGreaterThan(length + 3));
+    await eventually(() => {
+      if (writer.acknowledged.length <= length + 3) throw new Error(`The client cannot write: ${writer.error}`);
+    });
   };
   const expectArrived = async () => {
     await expectWriting();
