@@ -2,10 +2,20 @@ import { backup } from "./backup";
 import { certificates } from "./certificates";
 import { claims } from "./claims";
 import type { Component } from "./component";
+import { defrag } from "./defrag";
 import { jobs } from "./jobs";
 import { roster } from "./roster";
 import { services } from "./services";
 import { statefulSet } from "./statefulset";
 
 /** In the order of their writes. The claims come first for their marks, and the pods need all the rest. */
-export const COMPONENTS: readonly Component[] = [claims, certificates, services, backup, jobs, roster, statefulSet];
+export const COMPONENTS: readonly Component[] = [
+  claims,
+  certificates,
+  services,
+  backup,
+  defrag,
+  jobs,
+  roster,
+  statefulSet,
+];

@@ -40,6 +40,14 @@ export function snapshotLabels(name: string): StringMap {
   return { ...selectorOf(name), "app.kubernetes.io/name": "etcd-snapshot" };
 }
 
+export function defragLabels(name: string): StringMap {
+  return { ...selectorOf(name), "app.kubernetes.io/name": "etcd-defrag" };
+}
+
+export function defragName(name: string): string {
+  return `${name}-defrag`;
+}
+
 export function rosterName(name: string): string {
   return `${name}-roster`;
 }
