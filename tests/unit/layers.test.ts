@@ -27,6 +27,7 @@ const ORDER = [
   "etcd/lockserver/members",
   "etcd/lockserver/pods",
   "etcd/lockserver/snapshots",
+  "etcd/lockserver/defrag",
   "etcd/lockserver/components",
   "etcd/lockserver",
   "etcd/operators",

@@ -30,9 +30,10 @@ export const lockserver: ResourceDefinition<Lockserver, Surroundings, Lockserver
     const backsUp = goal.values.backup !== undefined;
     const storage = await observeVolumes(cluster, goal, live, backsUp);
     if (goal.intent === "delete") return { storage };
+    const lacksCronJob = (backsUp && !live.cronJob) || (goal.values.defrag !== undefined && !live.defrag);
     return {
       storage,
-      servesCronJobs: backsUp && !live.cronJob ? await api.serves(CRON_JOBS) : undefined,
+      servesCronJobs: lacksCronJob ? await api.serves(CRON_JOBS) : undefined,
       // Both came with Kubernetes 1.30, and a field of a pod does not show in the list of APIs.
       sleepsBeforeStop: await shared("sleep action", () => api.serves(ADMISSION_POLICIES)),
     };

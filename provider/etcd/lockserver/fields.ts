@@ -28,6 +28,7 @@ import type { EtcdKind, Layout } from "../shared/kind";
 import { withoutPodDefaults } from "../shared/pod-defaults";
 import { declaredSetting, QUOTA_FLAG } from "../shared/settings";
 import { fromFormat1, fromFormat2, fromFormat3 } from "../shared/stored";
+import { DEFRAG_FIELD, defragFaults } from "./defrag/fields";
 import type { EtcdLockserverArgs } from "./model/args";
 import {
   DATA_DIR,
@@ -96,6 +97,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
       withoutDefaults: withoutPodDefaults,
     }),
     rolling("metricsPort", metricsPort),
+    DEFRAG_FIELD,
     TLS_FIELD,
     ...SNAPSHOT_FIELDS,
     serviceAnnotations("clientService.annotations"),
@@ -131,6 +133,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
     ...reserved(values),
     ...badQuota(values),
     ...clashes(values),
+    ...defragFaults(values),
     ...tlsFaults(values),
     ...snapshotFaults(values),
   ],

@@ -7,6 +7,7 @@ import { count } from "../../util/wording";
 import { planData } from "../shared/data-plan";
 import { consentsForSnapshots } from "../shared/fields";
 import { deletion, impactOf } from "../shared/impact";
+import { consequenceOfDefrag } from "./defrag/impact";
 import { LOCKSERVER } from "./fields";
 import { whoCanNowConnect, whyClientsFail } from "./tls/clients";
 
@@ -18,13 +19,18 @@ export function lockserverImpact(edit: Edit): Impact {
   const isEdit = applied && wanted && !movesObject(changes);
   const forClients = isEdit && changes.some(({ path }) => path === "tls") && whyClientsFail(applied.values, wanted);
   const backup = applied && wanted && changes.find(({ path }) => path === "backup");
+  const defrag = wanted && changes.find(({ path, unknown }) => path === "defrag" && !unknown);
   return {
     ...data,
     exposure: applied && wanted && whoCanNowConnect(applied.values, wanted, changes),
     dataLoss: SEVERITY.findLast((loss) => loss === data.dataLoss || loss === snapshots.dataLoss),
     notes: [...data.notes, ...(forClients ? [forClients] : []), ...snapshots.notes],
     // A sentence that is null there stays so, because another etcd takes this one's place.
-    consequences: { backup: backup && !backup.unknown ? ofBackup(backup) : undefined, ...data.consequences },
+    consequences: {
+      backup: backup && !backup.unknown ? ofBackup(backup) : undefined,
+      defrag: defrag && consequenceOfDefrag(defrag, wanted),
+      ...data.consequences,
+    },
   };
 }
 

@@ -1,6 +1,7 @@
 import type { CustomResourceOptions, Output } from "@pulumi/pulumi";
 import { registration } from "../../pulumi/program/registration";
 import { LockserverResource } from "../shared/resource";
+import type { Defrag } from "./defrag/fields";
 import { ETCD_LOCKSERVER } from "./fields";
 import type { EtcdLockserverArgs } from "./model/args";
 import type { Backup, SnapshotFile } from "./snapshots/fields";
@@ -47,6 +48,7 @@ export class EtcdLockserver extends LockserverResource {
   declare readonly securityContext: Output<object | undefined>;
   declare readonly topologySpreadConstraints: Output<object[] | undefined>;
   declare readonly metricsPort: Output<number | undefined>;
+  declare readonly defrag: Output<Defrag | undefined>;
   declare readonly clientService: Output<{ annotations?: Record<string, string> } | undefined>;
   declare readonly peerService: Output<{ annotations?: Record<string, string> } | undefined>;
   declare readonly claimAnnotations: Output<Record<string, string> | undefined>;

@@ -25,6 +25,13 @@ export interface TlsArgs {
   keepOldCa?: Input<boolean>;
 }
 
+export interface DefragArgs {
+  /** In cron's notation, such as `"30 3 * * 0"`. Required. Changes are patched in place. */
+  schedule: Input<string>;
+  /** An image with a statically linked `/bin/busybox`. Default: `"busybox:1.37-musl"`. Changes are patched in place. */
+  shellImage?: Input<string>;
+}
+
 export interface EtcdLockserverArgs extends LockserverSpecArgs {
   /**
    * TLS for clients and peers, with client certificates required. `{}` has the certificates issued, and `false` asks for
@@ -67,8 +74,13 @@ export interface EtcdLockserverArgs extends LockserverSpecArgs {
    * that is possible. Changing them restarts the members one at a time.
    */
   topologySpreadConstraints?: Input<Input<object>[]>;
-  /** A port named `metrics` that serves only metrics and health. Default: none. Changing it restarts the members. */
+  /**
+   * A port named `metrics`, on the pods and the peer Service, that serves only metrics and health. Default: none.
+   * Changing it restarts the members.
+   */
   metricsPort?: Input<number>;
+  /** Defragments one member at a time on a schedule, while all are healthy. Default: none. Changes are patched in place. */
+  defrag?: Input<DefragArgs>;
   /** Default: no annotations. Changes are patched in place. */
   clientService?: Input<{ annotations?: InputMap }>;
   /** Default: no annotations. Changes are patched in place. */

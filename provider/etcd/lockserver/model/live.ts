@@ -1,4 +1,4 @@
-import type { Claim, ConfigMap, CronJob, Secret, StatefulSet } from "../../../kube/objects";
+import type { Claim, ConfigMap, CronJob, Job, Secret, StatefulSet } from "../../../kube/objects";
 import type { Helpers } from "../../../volumes/helper-job";
 import type { Copied } from "../../../volumes/recreate";
 import type { EtcdView } from "../../client/calls";
@@ -18,6 +18,8 @@ export interface Lockserver extends Live<StatefulSet>, Copied {
   helpers: Helpers;
   /** What the etcd reports that a restore's check has started on the snapshot. */
   checked?: EtcdView;
+  /** The CronJob that defragments the members, and the Jobs that it has started. */
+  defrag?: { cronJob: CronJob; jobs: Job[] };
 }
 
 /** The roster is stored in the cluster and written before each change, so that the next run can resume a killed one. */
