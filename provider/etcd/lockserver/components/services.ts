@@ -6,7 +6,7 @@ import type { Goal } from "../../../core/goal";
 import { refusal, WRITING, warning } from "../../../core/plan";
 import type { Write } from "../../../core/step";
 import { PODS, type SpecObject } from "../../../kube/objects";
-import { covers, equal, type Json, type JsonObject, member, mergePatch } from "../../../util/json";
+import { covers, equal, itemsOf, type Json, type JsonObject, member, mergePatch } from "../../../util/json";
 import { getAt, setAt } from "../../../util/path";
 import { SECURE_PEER_PORT } from "../../client/mounted-tls";
 import { CLIENT_PORT, PEER_PORT } from "../../client/pod";
@@ -18,11 +18,12 @@ import { observeCompanions } from "../../shared/observe";
 import { withoutPodDefaults } from "../../shared/pod-defaults";
 import { podsToServe, SERVING_LABEL, serving, servingLabelOf } from "../members/serving";
 import type { Lockserver } from "../model/live";
-import { selectorOf, snapshotLabels } from "../model/names";
+import { defragLabels, selectorOf, snapshotLabels } from "../model/names";
 import { currentTls } from "../tls/stages";
 import type { Component, Difference } from "./component";
 
 const POLICY = "createNetworkPolicy";
+const METRICS = "metrics";
 
 export const services: Component = {
   observe: async (cluster, goal, live) => ({ companions: await observeCompanions(cluster, goal, live) }),
@@ -66,7 +67,7 @@ function selectsServing({ primary }: Lockserver): boolean {
 
 function specOf({ target, values }: Goal, live: Lockserver, { toggle }: Companion): JsonObject {
   const selector = selectorOf(target.name);
-  const port = (name: string, number: number): JsonObject => ({ name, port: number, targetPort: number });
+  const port = (name: string, number: Json): JsonObject => ({ name, port: number, targetPort: number });
   const inService = selectsServing(live) ? { ...selector, [SERVING_LABEL]: "true" } : selector;
   if (toggle === "createPDB") return { selector: { matchLabels: inService }, maxUnavailable: 1 };
   if (toggle === "createClientService") return { selector: inService, ports: [port("client", CLIENT_PORT)] };
@@ -81,6 +82,9 @@ function specOf({ target, values }: Goal, live: Lockserver, { toggle }: Companio
       ...(values.backup === undefined
         ? []
         : [allow(CLIENT_PORT, [{ podSelector: { matchLabels: snapshotLabels(target.name) } }])]),
+      ...(values.defrag === undefined
+        ? []
+        : [allow(CLIENT_PORT, [{ podSelector: { matchLabels: defragLabels(target.name) } }])]),
     ];
     return { ...members, policyTypes: ["Ingress"], ingress };
   }
@@ -89,7 +93,12 @@ function specOf({ target, values }: Goal, live: Lockserver, { toggle }: Companio
     clusterIP: "None",
     // Members have to find each other before any of them can be Ready.
     publishNotReadyAddresses: true,
-    ports: [port("peer", PEER_PORT), port("client", CLIENT_PORT)],
+    ports: [
+      port("peer", PEER_PORT),
+      port("client", CLIENT_PORT),
+      // The client Service would hide the very members that are in trouble.
+      ...(values.metricsPort === undefined ? [] : [port(METRICS, values.metricsPort)]),
+    ],
   };
 }
 
@@ -134,9 +143,17 @@ function syncCompanion(goal: Goal, seen: Lockserver, companion: Companion): Diff
   const changes = live && !matches(companion, live, spec) ? { spec: mending(toggle, live, spec) } : undefined;
   // An object that somebody else created after the plan is left alone, and the read-back reports it.
   return {
-    drift: live ? changes && `${subject} was edited` : `${subject} is missing`,
+    drift: live
+      ? changes && `${subject} ${lacksMetrics(live, spec) ? `lacks the port ${METRICS}` : "was edited"}`
+      : `${subject} is missing`,
     writes: whyTaken(goal, type, live) ? [] : writingCompanion(goal, type, live, wanted, changes),
   };
+}
+
+/** Nobody need have edited it, because an earlier release gave the Service no such port. */
+function lacksMetrics(live: SpecObject, spec: JsonObject): boolean {
+  const hasPort = (ports: Json | undefined): boolean => itemsOf(ports).some((port) => member(port, "name") === METRICS);
+  return hasPort(spec.ports) && !hasPort(live.spec?.ports);
 }
 
 function mending(toggle: string, live: SpecObject, spec: JsonObject): Json {
