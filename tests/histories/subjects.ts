@@ -348,6 +348,15 @@ export const SUBJECTS: Record<string, Subject> = {
         [null, 2381],
         inPods((pod) => etcdOf(pod).ports.find(({ name }) => name === "metrics")?.containerPort),
       ),
+      field(
+        "defrag",
+        [null],
+        ({ name, others }) => {
+          const cronJob = others.find(({ kind, metadata }) => kind === "CronJob" && metadata.name === `${name}-defrag`);
+          return [cronJob && { schedule: cronJob.spec.schedule }];
+        },
+        { modelValues: [{ schedule: "30 3 * * 0" }, { schedule: "15 4 * * *" }] },
+      ),
       tags("claimAnnotations", ({ claims }) => claims.map(({ metadata }) => metadata.annotations)),
       field(
         "createNetworkPolicy",
