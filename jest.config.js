@@ -4,6 +4,7 @@ const SLOW = [
   "cluster/(lockserver-restore|lockserver-snapshots|lockserver-tls|lockserver-volumes-driver|mixed-edits|moving|retention|vitess-lockserver|who-owns-it)",
   "engine/(drift|format-2|import-option|lockserver-kill|lockserver-lifecycle|lockserver-timeout|stack-settings|storage-class-lifecycle|transforms)",
   "cluster/(etcd-answers|faults|interrupted-move|lockserver-members|statefulset-volumes-driver|statefulset-volumes-owner)",
+  "cluster/(defrag-script|monitoring)",
   "engine/manual-[a-z-]+",
   "unit/histories-of-members",
 ].join("|");
