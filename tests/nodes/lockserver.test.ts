@@ -3,6 +3,7 @@ import { statfsSync } from "node:fs";
 import { kube } from "../support/cluster";
 import { Etcd } from "../support/etcd";
 import { command, createLoopClass, metricsOf, type Site, siteScenario, soon } from "../support/nodes";
+import "./defrag";
 
 const GIB = 2 ** 30;
 const ALL = ["topo-0", "topo-1", "topo-2"];
