@@ -17,6 +17,8 @@ for word; do
   case $word in --endpoints=*) endpoints=\${word#*=} ;; *) set -- "$@" "$word" ;; esac
 done
 IFS=,
+# Only etcdctl 3.3 needs this variable, and 3.6 would fill the log with warnings about it.
+if (unset ETCDCTL_API && "$1" version) >/dev/null 2>&1; then unset ETCDCTL_API; fi
 
 stop() {
   echo "Error: $1 No further member is defragmented. \${2:-Run kube-storage doctor.}" >&2
