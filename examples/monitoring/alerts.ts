@@ -36,7 +36,7 @@ export function alertsFor({ name, namespace, replicas, snapshotHours, defragHour
   const makeRoom = `Run kube-storage defrag ${id}, or raise the quota.`;
 
   // From x509-certificate-exporter. It reads the Secrets, since etcd has no metric for its certificates.
-  const secrets = `${name}-(ca|server|peer)-[0-9]+|${name}-client-tls`;
+  const secrets = `${name}-(ca|server|peer|root)-[0-9]+|${name}-client-tls|${name}-user-.+`;
   const expiry = `x509_cert_not_after{secret_namespace="${namespace}", secret_name=~"${secrets}"}`;
   const expiresWithin = (days: number): string => `min by (secret_name) (${expiry}) - time() < ${days} * 86400`;
   const renew = "in the Secret {{ $labels.secret_name }}. Run pulumi up, which renews it or says what to do.";
