@@ -28,6 +28,7 @@ import type { EtcdKind, Layout } from "../shared/kind";
 import { withoutPodDefaults } from "../shared/pod-defaults";
 import { declaredSetting, QUOTA_FLAG } from "../shared/settings";
 import { fromFormat1, fromFormat2, fromFormat3 } from "../shared/stored";
+import { DEFRAG_FIELD, defragFaults } from "./defrag/fields";
 import type { EtcdLockserverArgs } from "./model/args";
 import {
   DATA_DIR,
@@ -97,6 +98,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
       withoutDefaults: withoutPodDefaults,
     }),
     rolling("metricsPort", metricsPort),
+    DEFRAG_FIELD,
     ...TLS_FIELDS,
     ...USER_FIELDS,
     ...SNAPSHOT_FIELDS,
@@ -133,6 +135,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
     ...reserved(values),
     ...badQuota(values),
     ...clashes(values),
+    ...defragFaults(values),
     ...tlsFaults(values),
     ...userFaults(values),
     ...snapshotFaults(values),

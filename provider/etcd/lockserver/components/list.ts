@@ -2,6 +2,7 @@ import { backup } from "./backup";
 import { certificates } from "./certificates";
 import { claims } from "./claims";
 import type { Component } from "./component";
+import { defrag } from "./defrag";
 import { jobs } from "./jobs";
 import { roster } from "./roster";
 import { services } from "./services";
@@ -15,6 +16,7 @@ export const COMPONENTS: readonly Component[] = [
   users,
   services,
   backup,
+  defrag,
   jobs,
   roster,
   statefulSet,
