@@ -37,6 +37,12 @@ function startWriting(host: string) {
   return writer;
 }
 
+/** etcd 3.4 takes its default kind of token only on the members that were there when auth came on. */
+function settingsFor(image: string) {
+  const flags = { "auth-token": "jwt,sign-method=HS256,priv-key=/etc/etcd-tls/tls-trust/client-ca.crt" };
+  return `image: "${image}", extraFlags: ${JSON.stringify(image.includes(":v3.4.") ? flags : {})}`;
+}
+
 test("the guide brings in an etcd from Bitnami's chart, with every key, lease and user", async () => {
   const namespace = await createNamespace("apps");
   const image = process.env.KUBE_STORAGE_BITNAMI_IMAGE ?? cluster.etcdImage;
@@ -70,7 +76,7 @@ test("the guide brings in an etcd from Bitnami's chart, with every key, lease an
   await expectWriting();
 
   await followPage("docs/existing-etcd.md", {
-    rename: { apps: namespace, "8Gi": "1Gi", "250m": "10m", rootPassword: `image: "${image}", rootPassword` },
+    rename: { apps: namespace, "8Gi": "1Gi", "250m": "10m", rootPassword: `${settingsFor(image)}, rootPassword` },
     sections: {
       Switch: async (follow) => {
         await follow();

@@ -121,7 +121,7 @@ test.each([
   [
     "@pulumi/pulumi",
     "its adapter, the resource classes and their arguments",
-    /^(pulumi\/|runtime\.ts)|\/(resource|args)\.ts$/,
+    /^(pulumi\/|runtime\.ts)|\/(resource|([a-z]+-)?args)\.ts$/,
   ],
   ["@kubernetes/client-node", "its adapter, and the type of an object's metadata", /^(kube\/|core\/objects\.ts)/],
 ])("%s is imported only by %s", (name, _who, allowed) => {

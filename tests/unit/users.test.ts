@@ -82,6 +82,14 @@ test("each user has a Secret with a certificate in its name, and no member resta
   expect(certificateIn(site, "topo-user-viewer").subject).toBe("CN=viewer");
 });
 
+test.each([
+  ["etcd:v3.5.4", true],
+  ["etcd:v3.5.5", false],
+])("%s is said to mislay the tokens of a member that joins: %s", async (image, isSaid) => {
+  const preview = await new ModelLockserver().preview({ users, image });
+  expect(preview.warnings().includes("refuse every password")).toBe(isSaid);
+});
+
 test("leaving users out is refused, also in a create from kept claims", async () => {
   const site = await ModelLockserver.create({ users });
   const message = /users: is left out.*users: \{\}.*users: false/;

@@ -9,6 +9,8 @@ import { listed, quoted } from "../../../util/wording";
 import type { Accounts } from "../../client/accounts";
 import { loginOn } from "../../client/login";
 import { explainRefusal } from "../../client/observe";
+import { runningImages } from "../../shared/settings";
+import { hasFeature, versionOf } from "../../shared/versions";
 import type { Lockserver } from "../model/live";
 import { askedPassword, askedUsers } from "../model/users";
 import { issuedNames, sharedUserName } from "../tls/fields";
@@ -64,7 +66,19 @@ export function reviewUsers(goal: Goal, live: Lockserver): Finding[] {
   const lockedOut = applied && whoIsLockedOut(applied.values, values, target.name);
   const opens = !values.users && accounts?.isAuthOn && accounts.hasTurnedAuthOn;
   return [
+    ...checkJoining(goal, live),
     ...(lockedOut ? [warning(`${label}: ${lockedOut}`)] : []),
     ...(opens ? [warning(`${label} turns its auth off. Every certificate from its CA opens all keys again.`)] : []),
+  ];
+}
+
+function checkJoining({ label, values }: Goal, live: Lockserver): Finding[] {
+  const images = values.image === undefined ? runningImages(live) : [String(values.image)];
+  const isSound = images.every((image) => hasFeature(versionOf(image), { 3: Infinity, 4: Infinity, 5: 5 }));
+  if (isSound || values.replicas === 1 || !(values.users || values.rootPassword)) return [];
+  return [
+    warning(
+      `${label}: before etcd 3.5.5, a member that joins while auth is on may refuse every password and keep expired leases until it restarts. Upgrade etcd.`,
+    ),
   ];
 }
