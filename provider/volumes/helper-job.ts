@@ -78,16 +78,16 @@ export function podsOfJob({ pods }: Helpers, job: Job): Pod[] {
   return pods.filter((pod) => isOwnedBy(pod, job));
 }
 
-/** The error from the Job's pod, or else the message of the Job's condition. */
+/** The error from a container that has failed, or else the message of the Job's condition. */
 export function whyFailed(helpers: Helpers, job: Job): string {
   const words = podsOfJob(helpers, job)
     .flatMap((pod) => [
-      ...containerStatusesOf(pod).map(({ state }) => exitMessage(state?.terminated)),
+      ...containerStatusesOf(pod).map(({ state }) => state?.terminated?.exitCode && exitMessage(state.terminated)),
       pod.status?.message,
     ])
     .find(Boolean);
   const condition = job.status?.conditions?.find(({ type }) => type === "Failed");
-  return (words ?? condition?.message ?? "its Job failed").replace(/\.$/, "");
+  return (words || (condition?.message ?? "its Job failed")).replace(/\.$/, "");
 }
 
 export interface JobRun {
