@@ -2,12 +2,13 @@
 
 import { type Change, movesObject } from "../../core/changes";
 import type { Edit, Impact } from "../../core/impact";
-import { member } from "../../util/json";
+import { equal, member } from "../../util/json";
 import { count } from "../../util/wording";
 import { planData } from "../shared/data-plan";
 import { consentsForSnapshots } from "../shared/fields";
 import { deletion, impactOf } from "../shared/impact";
 import { LOCKSERVER } from "./fields";
+import { placeOf } from "./snapshots/fields";
 import { whoCanNowConnect, whyClientsFail } from "./tls/clients";
 
 const SEVERITY: readonly Impact["dataLoss"][] = [undefined, "consent", "lost", "deletion"];
@@ -31,9 +32,7 @@ export function lockserverImpact(edit: Edit): Impact {
 function ofBackup({ before, after }: Change): string | null {
   if (after === undefined) return "Deletes the CronJob. The snapshots stay.";
   if (before === undefined) return "Creates the CronJob.";
-  return member(before, "claimName") === member(after, "claimName")
-    ? null
-    : "The snapshots that have been saved are not moved.";
+  return equal(placeOf(before), placeOf(after)) ? null : "The snapshots that have been saved are not moved.";
 }
 
 function onSnapshots(edit: Edit): Impact {

@@ -1,6 +1,7 @@
-// The CronJob that saves snapshots, and their claim.
+// The CronJob that saves snapshots, and their claim if they have one.
 
 import { companionOwner, ifOwn, whyTaken } from "../../../core/companion";
+import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { isStanding, named } from "../../../core/objects";
 import { ownershipOf, tokenOn } from "../../../core/ownership";
@@ -20,7 +21,7 @@ import type { Lockserver } from "../model/live";
 import { wantedStatefulSet } from "../pods/wanted";
 import { ownClaimSpec, writingBackupClaim } from "../snapshots/claim";
 import { writingCronJob } from "../snapshots/cron-job";
-import { askedBackup, askedSnapshot, backupClaimName, backupName } from "../snapshots/fields";
+import { askedBackup, askedSnapshot, backupClaimName, backupName, placeOf } from "../snapshots/fields";
 import { backupTroubles } from "../snapshots/status";
 import type { Component, Difference } from "./component";
 
@@ -87,16 +88,29 @@ function syncCronJob(goal: Goal, live: Lockserver, decided: Decisions): Differen
   };
 }
 
+function explainFormerStore(label: string, applied: Values, values: Values): Finding[] {
+  const [bucket, claim] = [askedBackup(applied)?.bucket, backupClaimName(applied)];
+  const stays = bucket
+    ? equal(placeOf(applied.backup), placeOf(values.backup))
+    : !claim || claim === backupClaimName(values);
+  if (stays) return [];
+  return [
+    info(
+      `${label} keeps its earlier snapshots in ${bucket ? `the bucket ${quoted(bucket.url)}` : `the claim ${claim}`}.`,
+    ),
+  ];
+}
+
 function reviewBackup(goal: Goal, live: Lockserver, { storage, servesCronJobs }: Surroundings): Finding[] {
   const { label, values, applied } = goal;
 
-  const former = applied && backupClaimName(applied.values);
   const name = backupClaimName(values);
-  const kept = former && former !== name ? [info(`${label} keeps its earlier snapshots in the claim ${former}.`)] : [];
-  if (!askedBackup(values) || !name) return values.backup === undefined ? kept : [];
+  const kept = applied ? explainFormerStore(label, applied.values, values) : [];
+  if (!askedBackup(values)) return values.backup === undefined ? kept : [];
   if (servesCronJobs === false) return [refusal("backup: needs Kubernetes 1.21 or later, for its CronJob.")];
   const taken = whyTaken(goal, CRON_JOBS, live.cronJob);
   if (taken) return [refusal(taken)];
+  if (!name) return kept;
   const claim = named(live.backupClaims, name);
   if (claim?.metadata.deletionTimestamp) {
     return [

@@ -1,15 +1,16 @@
 // The snapshot that is taken before a change which cannot be undone.
 
 import type { Goal } from "../../../core/goal";
-import { isStanding, named } from "../../../core/objects";
+import { annotationOn, isStanding, named } from "../../../core/objects";
 import { isMark, MARK_PREFIX } from "../../../core/ownership";
 import { type Finding, refusal, warning } from "../../../core/plan";
 import { annotating, fail, firstOf, type Next, patching, type Write, wait } from "../../../core/step";
 import { CLAIMS, PODS, type Pod, type PodTemplate } from "../../../kube/objects";
 import { isReady } from "../../../kube/pods";
+import { digestOf } from "../../../util/digest";
 import { filterEntries } from "../../../util/json";
 import { quoted } from "../../../util/wording";
-import { resultOf, runJob } from "../../../volumes/helper-job";
+import { resultOf } from "../../../volumes/helper-job";
 import { tlsOf } from "../../client/mounted-tls";
 import { explainRefusal } from "../../client/observe";
 import { isRunning } from "../../client/pod";
@@ -22,11 +23,13 @@ import type { Decisions } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { hostOf, selectorOf } from "../model/names";
 import { tlsAnnotations } from "../tls/pod";
+import { type Bucket, locationOf } from "./bucket-fields";
+import { confirmSnapshot } from "./bucket-jobs";
 import { writingBackupClaim } from "./claim";
 import { savingPod } from "./cron-job";
 import { askedBackup, askedSnapshot, backupClaimName } from "./fields";
-import { NAMING_SCRIPT } from "./files";
 import { currentSnapshot, stopMembers } from "./stop-members";
+import { runStoreJob } from "./store-job";
 
 export function planSnapshot(
   goal: Goal,
@@ -73,10 +76,17 @@ function sourceOf(live: Lockserver): Pod | undefined {
   return live.etcd ? snapshotSource(live.etcd)?.pod : (podsOf(live).find(isReady) ?? podsOf(live).find(isRunning));
 }
 
-/** The last file that a discard has saved on this claim. */
+/**
+ * The last file that a discard has saved on this claim. A bucket takes no annotation, so for one the members' claims have
+ * it, with the bucket's digest.
+ */
 const HOLDS_MARK = `${MARK_PREFIX}last-discard`;
 const ANEW = "undo the edit, run `pulumi up --refresh`, and make the edit again";
 const WITHOUT = "To go on without a snapshot, remove backup for this update.";
+
+function inBucket(bucket: Bucket, file: string): string {
+  return `${file} ${digestOf(locationOf(bucket))}`;
+}
 
 /** The file of an interrupted discard, which this one goes on from. */
 function earlierSnapshot({ values }: Goal, live: Lockserver, { discards }: Decisions): string | undefined {
@@ -85,17 +95,18 @@ function earlierSnapshot({ values }: Goal, live: Lockserver, { discards }: Decis
 
 function reviewEarlierSnapshot({ label, values }: Goal, live: Lockserver, file: string): Finding[] {
   const relies = `${label} saves no new snapshot, because an interrupted update saved ${quoted(file)} and stopped the members`;
-  const name = backupClaimName(values);
+  const [name, bucket] = [backupClaimName(values), askedBackup(values)?.bucket];
   const claim = named(live.backupClaims, name);
-  // A claim that was made again, or that the program names only now, lacks the file.
-  const holdsIt = isStanding(claim) && claim?.metadata.annotations?.[HOLDS_MARK] === file;
-  return holdsIt
-    ? [warning(`${relies}.`)]
-    : [
-        refusal(
-          `${relies}, but the claim ${name} is gone, or is another one now. To save the data again, ${ANEW}. ${WITHOUT}`,
-        ),
-      ];
+  const lastBucket = annotationOn(live.claims, HOLDS_MARK);
+  // A claim that was made again, or a store that the program names only now, lacks the file.
+  const holdsIt = bucket
+    ? lastBucket === inBucket(bucket, file)
+    : !lastBucket && isStanding(claim) && claim?.metadata.annotations?.[HOLDS_MARK] === file;
+  if (holdsIt) return [warning(`${relies}.`)];
+  const why = bucket
+    ? `it did not save that to the bucket ${quoted(bucket.url)}`
+    : `the claim ${name} is gone, or is another one now`;
+  return [refusal(`${relies}, but ${why}. To save the data again, ${ANEW}. ${WITHOUT}`)];
 }
 
 function reviewDueSnapshot(goal: Goal, live: Lockserver, file: string): Finding[] {
@@ -107,7 +118,11 @@ function reviewDueSnapshot(goal: Goal, live: Lockserver, file: string): Finding[
         `${label} takes a snapshot before this change, but no member answers. To start the members, ${ANEW}. ${WITHOUT}`,
       ),
     ];
-  return [warning(`${label} first saves the snapshot ${file} to the claim ${backupClaimName(values)}.`)];
+  const bucket = askedBackup(values)?.bucket;
+  const where = bucket
+    ? `TIME-${file} to the bucket ${quoted(bucket.url)}`
+    : `${file} to the claim ${backupClaimName(values)}`;
+  return [warning(`${label} first saves the snapshot ${where}.`)];
 }
 
 /**
@@ -131,17 +146,18 @@ export function saveSnapshot(
 ): Next | undefined {
   // The file's name can be too long for a Job.
   const job = `${goal.target.name}-before-change`;
-  if (resultOf(goal, live.helpers, job) || currentSnapshot(live) === file) return undefined;
+  if (resultOf(goal, live.helpers, job)) return undefined;
+  if (currentSnapshot(live) === file) return confirmSnapshot(goal, live, job, file);
   const source = sourceOf(live);
   if (!source) return wait("waiting for a member to take a snapshot from");
   const template = (): PodTemplate =>
-    savingPod(goal, live, templateOf(source, live), hostOf(goal.values, source.metadata.name), NAMING_SCRIPT, [file]);
+    savingPod(goal, live, templateOf(source, live), hostOf(goal.values, source.metadata.name), file);
   // A pod without its labels has no name in DNS.
   const { lostLabels } = live.members.find(({ pod }) => pod === source) ?? {};
   const naming = lostLabels ? patching(PODS, source, { metadata: { labels: selectorOf(goal.target.name) } }) : [];
   return (
     firstOf([...writingBackupClaim(goal, live), ...admitting, ...naming]) ??
-    runJob(goal, live.helpers, {
+    runStoreJob(goal, live.helpers, {
       name: job,
       status: `saving the snapshot ${file}`,
       template,
@@ -152,10 +168,17 @@ export function saveSnapshot(
 
 /** The steps between a discard's snapshot and the marks on the members' claims. */
 export function stopAfterSnapshot(goal: Goal, live: Lockserver, file: string): Next | undefined {
+  const bucket = askedBackup(goal.values)?.bucket;
   const claim = named(live.backupClaims, backupClaimName(goal.values));
-  if (!claim || !isStanding(claim))
+  if (!bucket && !isStanding(claim))
     return fail(
       `${goal.label} saved ${quoted(file)}, but its claim was deleted meanwhile. Run again once that is gone.`,
     );
-  return firstOf(annotating(CLAIMS, claim, { [HOLDS_MARK]: file })) ?? stopMembers(goal, live, file);
+  const onMembers = { [HOLDS_MARK]: bucket ? inBucket(bucket, file) : null };
+  return (
+    firstOf([
+      ...(claim ? annotating(CLAIMS, claim, { [HOLDS_MARK]: file }) : []),
+      ...live.claims.filter(isStanding).flatMap((one) => annotating(CLAIMS, one, onMembers)),
+    ]) ?? stopMembers(goal, live, file)
+  );
 }

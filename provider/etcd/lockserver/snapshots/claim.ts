@@ -14,6 +14,7 @@ import type { Lockserver } from "../model/live";
 import { snapshotLabels } from "../model/names";
 import { askedBackup, backupName } from "./fields";
 import { containerLike, podLike, SNAPSHOTS_MOUNT } from "./pods";
+import { backupStore } from "./stores";
 
 export function ownClaimSpec({ values }: Goal): ClaimSpec | undefined {
   const template = askedBackup(values)?.volumeClaimTemplate;
@@ -64,7 +65,7 @@ export function bindBackupClaim(goal: Goal, live: Lockserver): Next | undefined 
   return runJob(goal, live.helpers, {
     name: `${target.name}-bind`,
     status: `waiting for a volume for the claim ${name}`,
-    template: () => podLike(goal, member, name, { containers: [container] }),
+    template: () => podLike(goal, member, backupStore(values), { containers: [container] }),
     explain: (cause) =>
       `${label} could not mount the claim ${name}, so no snapshot could be saved: ${cause}. Mend that, and run again.`,
   });

@@ -7,32 +7,33 @@ import type { Write } from "../../../core/step";
 import { type Container, CRON_JOBS, type CronJob, type PodTemplate } from "../../../kube/objects";
 import { claimAt } from "../../../kube/pods";
 import { digestOf } from "../../../util/digest";
-import { covers, filterEntries, type Json, mergePatch, toJson } from "../../../util/json";
-import { isBootstrapped } from "../../shared/claim-state";
+import { covers, filterEntries, type Json, mergePatch, type StringMap, toJson } from "../../../util/json";
 import { removingCompanion } from "../../shared/marks";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels } from "../model/names";
 import { etcdctlAccess } from "../pods/etcdctl";
-import { askedBackup, type Backup, backupClaimName, backupName } from "./fields";
-import { PRUNE_SCRIPT } from "./files";
+import { UPLOAD } from "./bucket-store";
+import { askedBackup, type Backup, backupName } from "./fields";
 import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./pods";
 import { SUSPENDED_MARK } from "./schedule";
+import { presentData, SERIES_MARK, SINCE_MARK } from "./series";
+import { backupStore } from "./stores";
 
-const PRUNE_IMAGE = "busybox:1.37";
 /** A digest of the spec as it was sent. Comparing digests ignores the server's defaults and a webhook's changes. */
 const SPEC_MARK = `${MARK_PREFIX}spec`;
-const SINCE_MARK = `${MARK_PREFIX}data-since`;
+/** The argument `backup.bucket` in JSON. It holds no credential. */
+export const BUCKET_MARK = `${MARK_PREFIX}bucket`;
 const LONGEST_SAVE_SECONDS = 3600;
 const CONNECT_SECONDS = 10;
 
-/** A pod that saves a snapshot from `host` under the pod's name, and then runs `script` with that file and `args`. */
+/** A pod that saves a snapshot from `host` under the pod's name, and then has the store keep it as `name`. */
 export function savingPod(
   goal: Goal,
   live: Lockserver,
   member: PodTemplate,
   host: string,
-  script: string,
-  args: string[],
+  name: string,
+  keep?: number,
 ): PodTemplate {
   const access = etcdctlAccess(goal, live, member);
   // etcdctl overwrites what has the name, and a Job can have any name. A pod's name ends in random characters.
@@ -52,40 +53,24 @@ export function savingPod(
   // A save waits for a member without end, and holds the claim meanwhile. Its own timeout would also cut a long download.
   const connect = etcdctl("connect", `--command-timeout=${CONNECT_SECONDS}s`, "endpoint", "status");
   const save = etcdctl("save", "snapshot", "save", `${SNAPSHOTS}/${file}`);
-  const prune = containerLike(member, {
-    name: "prune",
-    image: askedBackup(goal.values)?.pruneImage ?? PRUNE_IMAGE,
-    command: ["sh", "-c", script, "prune", file, ...args],
-    workingDir: SNAPSHOTS,
-    env,
-    volumeMounts: [SNAPSHOTS_MOUNT],
-  });
-  const spec = { initContainers: [connect, save], containers: [prune], volumes: access.volumes };
-  return podLike(goal, member, backupClaimName(goal.values) ?? "", spec, access.annotations);
+  const store = backupStore(goal.values);
+  const keeping = store.keeping(member, { saved: file, name, env }, { ...presentData(goal, live), keep });
+  const spec = { initContainers: [connect, save], containers: [keeping], volumes: access.volumes };
+  return podLike(goal, member, store, spec, access.annotations);
 }
 
-/**
- * When the present data began, in epoch seconds. Even a new claim for snapshots may be bound to a disk with those of
- * earlier data. A move makes new claims for the same data, so the CronJob's own record holds for as long as there is data.
- */
-function dataSince({ intent }: Goal, live: Lockserver): number {
-  const { cronJob, claims, at } = live;
-  if (cronJob && (isBootstrapped(live) || intent === "refresh"))
-    return Number(cronJob.metadata.annotations?.[SINCE_MARK] ?? 0);
-  const times = claims.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") || at);
-  return Math.floor((times.length > 0 ? Math.min(...times) : at) / 1000);
+/** What a CronJob records about its bucket. */
+export function bucketMarks(goal: Goal, live: Lockserver): StringMap {
+  const bucket = askedBackup(goal.values)?.bucket;
+  if (!bucket) return {};
+  // The state does not keep the order of the keys.
+  const inOrder = JSON.stringify(bucket, Object.keys(bucket).sort());
+  return { [BUCKET_MARK]: inOrder, [SERIES_MARK]: presentData(goal, live).series };
 }
 
-function cronJobSpec(
-  goal: Goal,
-  live: Lockserver,
-  backup: Backup,
-  member: PodTemplate,
-  since: number,
-): CronJob["spec"] {
+function cronJobSpec(goal: Goal, live: Lockserver, backup: Backup, member: PodTemplate): CronJob["spec"] {
   const { name, namespace } = goal.target;
-  const args = ["$(JOB_NAME).db", name, String(backup.keep), String(since)];
-  const template = savingPod(goal, live, member, `${name}-client.${namespace}.svc`, PRUNE_SCRIPT, args);
+  const template = savingPod(goal, live, member, `${name}-client.${namespace}.svc`, "$(JOB_NAME).db", backup.keep);
   return {
     schedule: backup.schedule,
     suspend: false,
@@ -104,8 +89,8 @@ function cronJobSpec(
 function essentialsOf({ schedule, suspend, successfulJobsHistoryLimit, jobTemplate }: CronJob["spec"]): Json {
   const { initContainers = [], containers = [] } = jobTemplate.spec?.template.spec ?? {};
   const commands = [...initContainers, ...containers]
-    .filter(({ name }) => name === "save" || name === "prune")
-    .map(({ command, args }) => ({ command, args }));
+    .filter(({ name }) => ["save", "prune", UPLOAD].includes(name))
+    .map(({ name, command, args, env }) => ({ command, args, env: name === UPLOAD ? env : undefined }));
   const claim = claimAt(jobTemplate.spec?.template.spec, SNAPSHOTS_MOUNT.name);
   return toJson({ schedule, suspend, successfulJobsHistoryLimit, commands, claim });
 }
@@ -115,13 +100,18 @@ export function writingCronJob(goal: Goal, live: Lockserver, member: PodTemplate
   const { target, values } = goal;
   const backup = askedBackup(values);
   const cronJob = live.cronJob;
-  if (values.backup === undefined) return removingCompanion(goal, live, CRON_JOBS, cronJob);
+  const { since, series } = presentData(goal, live);
+  // It has to go before a new etcd starts, whose snapshots would push those of the lost one out of their series.
+  const isOfLostData = (cronJob?.metadata.annotations?.[SERIES_MARK] ?? series) !== series;
+  if (values.backup === undefined || isOfLostData) return removingCompanion(goal, live, CRON_JOBS, cronJob);
   if (!backup || !member) return [];
-  const since = dataSince(goal, live);
-  const spec = cronJobSpec(goal, live, backup, member, since);
+  const spec = cronJobSpec(goal, live, backup, member);
   const digest = digestOf(toJson(spec));
-  const others = filterEntries(cronJob?.metadata.annotations, (key) => key !== SUSPENDED_MARK);
-  const annotations = { ...others, [SPEC_MARK]: digest, [SINCE_MARK]: String(since) };
+  const others = filterEntries(
+    cronJob?.metadata.annotations,
+    (key) => ![SUSPENDED_MARK, BUCKET_MARK, SERIES_MARK].includes(key),
+  );
+  const annotations = { ...others, ...bucketMarks(goal, live), [SPEC_MARK]: digest, [SINCE_MARK]: String(since) };
   const metadata = { name: backupName(target.name), labels: snapshotLabels(target.name), annotations };
   const isCurrent = others[SPEC_MARK] === digest && cronJob && covers(essentialsOf(cronJob.spec), essentialsOf(spec));
   const changes = isCurrent ? {} : mergePatch(cronJob?.spec, toJson(spec));

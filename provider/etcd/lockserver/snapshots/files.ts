@@ -1,5 +1,7 @@
 // The scripts that name and delete snapshot files. etcd's image has no program that can, so they run in a second image.
 
+import { REVISION_FUNCTION } from "./read-revision";
+
 /**
  * Gives the file `$1`, which the pod has saved under its own name, the name `$2`. A file that had this name stays, with
  * the time at which it was saved added to its name.
@@ -15,9 +17,9 @@ set_aside "$2"
 mv "$1" "$2"`;
 
 /** A Job is made late if the controller was down or the schedule suspended, but by less than a monthly schedule's gap. */
-const LATEST_MINUTES = 32 * 24 * 60;
+export const LATEST_MINUTES = 32 * 24 * 60;
 /** The volume's clock may be behind the controller's. */
-const EARLIEST_MINUTES = 60;
+export const EARLIEST_MINUTES = 60;
 
 /**
  * Runs only after a successful save. Further arguments are the lockserver's name, the number to keep, and the time in
@@ -51,3 +53,12 @@ scheduled=$(
 echo "$scheduled" | grep -qxF "$file" || exit 0
 echo "$scheduled" | sort -r | sed "1,\${keep}d" | while read -r one; do [ "$one" = "$file" ] || rm -f "$one"; done
 find . -maxdepth 1 -name "$name-backup-*.db.part" -mmin +120 -exec rm -f {} +`;
+
+export const GUNZIP_SCRIPT = 'gzip -dc <"$1" >"$2"';
+
+/** Prints each file's time, size, revision and path. A file that is neither a snapshot nor gzipped is left out. */
+export const LISTING_SCRIPT = `${REVISION_FUNCTION}
+find . -name lost+found -prune -o ! -type d ! -name '*.part' ! -name '*.partial' -print | while IFS= read -r file; do
+  revision=$(revision_of "$file")
+  case $revision:$file in :*.gz | [0-9]*) printf '%s %s %s\\n' "$(stat -L -c '%Y %s' "$file")" "$revision" "$file" ;; esac
+done`;

@@ -1,5 +1,6 @@
 // What a restore proves before it deletes anything: that etcd serves the snapshot, and that it can get onto a new volume.
 
+import { idOf } from "../../../core/common-fields";
 import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { named } from "../../../core/objects";
@@ -17,8 +18,11 @@ import { declaredQuota, QUOTA_FLAG, quotaFor, roomForLog } from "../../shared/se
 import type { Restore } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels, VOLUME } from "../model/names";
-import { describeSnapshot } from "./fields";
+import { sourceBucket } from "./fields";
 import { checkingPod, checkName, seedingPod } from "./restore-pods";
+import { FETCH } from "./store";
+import { runStoreJob, withoutPrefix } from "./store-job";
+import { describeSnapshot } from "./stores";
 
 /** A provisioner makes a claim's volume where this node can reach it, whatever the class's binding mode. */
 const SELECTED_NODE = "volume.kubernetes.io/selected-node";
@@ -56,10 +60,16 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
   const refuse = (why: string): Next => fail(cannotRestore(goal, `: ${why}`));
   const explain = (cause: string): string =>
     `${cannotRestore(goal, `, which is missing, truncated or corrupt: ${cause}`)} Name another file in restoreFrom.`;
+  const explainFetch = (cause: string): string =>
+    `${cannotRestore(goal, `: ${withoutPrefix(cause)}`)} Name another file in restoreFrom, or mend the bucket's settings. \`kube-storage snapshots ${idOf(goal.target)}\` lists the files.`;
   const judge = (job: Job): Next | StringMap => {
     const pods = podsOfJob(live.helpers, job);
     const [pod] = pods;
     const view = live.checked;
+    // A bucket can fail for other reasons than the file, and it says which file a name stands for.
+    const fetch = sourceBucket(goal.values) && pod?.status?.initContainerStatuses?.find(({ name }) => name === FETCH);
+    const fetched = fetch?.state?.terminated;
+    if (fetched?.exitCode) return fail(explainFetch(whyFailed(live.helpers, job)));
     if (pods.some(({ status }) => status?.initContainerStatuses?.some(({ state }) => state?.terminated?.exitCode)))
       return fail(explain(whyFailed(live.helpers, job)));
     if (pod?.status?.containerStatuses?.some(({ state }) => state?.terminated?.exitCode && state.terminated.message)) {
@@ -88,10 +98,14 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
       (a, { revision }) => (a > BigInt(revision) ? a : BigInt(revision)),
       0n,
     );
-    return { node: leader.pod.spec.nodeName ?? "", revision: leader.revision, replaced: String(replaced) };
+    const shown = { node: leader.pod.spec.nodeName ?? "", revision: leader.revision, replaced: String(replaced) };
+    if (!sourceBucket(goal.values)) return shown;
+    return fetched?.message
+      ? { ...shown, file: fetched.message }
+      : refuse("its check did not say which file it read. Run again");
   };
   const template = (): PodTemplate => checkingPod(goal, live, image);
-  return runJob(goal, live.helpers, { name: checkName(goal), status, template, explain, judge });
+  return runStoreJob(goal, live.helpers, { name: checkName(goal), status, template, explain, judge }, explainFetch);
 }
 
 /**
@@ -99,6 +113,8 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
  * consumer does that itself. Where the class is unknown or limited to some zones, only the trial shows a node that works.
  */
 export function placement(goal: Goal, live: Lockserver, { binding }: Restore): StringMap {
+  // Any node can read a bucket.
+  if (sourceBucket(goal.values)) return {};
   const node =
     resultOf(goal, live.helpers, trialName(goal))?.node ??
     (binding === "anywhere" && resultOf(goal, live.helpers, checkName(goal))?.node);

@@ -26,8 +26,9 @@ import type { LockserverDecision, Restore } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { restoreJobName } from "../model/names";
 import { imageToRestoreWith } from "../pods/records";
-import { askedSnapshot, describeSnapshot } from "./fields";
+import { askedSnapshot } from "./fields";
 import { bumpsRevision } from "./revision";
+import { describeSnapshot } from "./stores";
 
 const EARLIER_DATA = 'If backup was set, the earlier data is in the newest file whose name holds "-before-".';
 
@@ -168,7 +169,7 @@ function explain({ label, values }: Goal, live: Lockserver, image: string): Find
   const source = askedSnapshot(values);
   if (!source) return [];
   const claim = named(live.backupClaims, source.claimName);
-  if (!claim || claim.metadata.deletionTimestamp) {
+  if (source.claimName !== undefined && (!claim || claim.metadata.deletionTimestamp)) {
     return [
       obstacle(`restoreFrom.claimName: there is no claim ${quoted(source.claimName)} in the lockserver's namespace.`),
     ];

@@ -7,22 +7,22 @@ import { CLIENT_PORT, PEER_PORT } from "../../client/pod";
 import { versionOf } from "../../shared/versions";
 import type { Lockserver } from "../model/live";
 import { DATA_DIR, DATA_MOUNT, hostOf, memberAt, peerUrlOf, VOLUME } from "../model/names";
-import { literalArgument } from "../pods/flags";
-import { defaultsOf } from "../pods/records";
-import { renderPodTemplate } from "../pods/template";
 import { advertisesTls } from "../tls/pod";
 import { currentTls } from "../tls/stages";
 import { askedSnapshot } from "./fields";
-import { containerLike, podLike, SNAPSHOTS, SNAPSHOTS_MOUNT } from "./pods";
+import { containerLike, memberOf, podLike } from "./pods";
 import { bumpFor, bumpsRevision } from "./revision";
+import type { Fetch } from "./store";
+import { sourceStore } from "./stores";
 
 /** The check's etcd runs until its Job is deleted, which a killed run does not do. */
 const LONGEST_CHECK_SECONDS = 6 * 3600;
 
 export const checkName = ({ target }: Goal): string => `${target.name}-check`;
 
-function memberOf(goal: Goal, live: Lockserver): PodTemplate {
-  return renderPodTemplate(goal.values, defaultsOf(goal, live));
+/** The file to restore. Once the check has run it is the one that passed, although "latest" may have moved since. */
+export function fileToRestore(goal: Goal, live: Lockserver): string {
+  return resultOf(goal, live.helpers, checkName(goal))?.file ?? askedSnapshot(goal.values)?.file ?? "";
 }
 
 function identityFlags(name: string, peerUrl: string): string[] {
@@ -35,20 +35,33 @@ function identityFlags(name: string, peerUrl: string): string[] {
 }
 
 /** Unpacking checks the snapshot's hash. */
-function unpacking({ values }: Goal, member: PodTemplate, image: string, flags: string[]): Container {
+function unpacking({ path, mount }: Fetch, member: PodTemplate, image: string, flags: string[]): Container {
   const tool = (versionOf(image)?.minor ?? 5) < 5 ? "etcdctl" : "etcdutl";
   return containerLike(member, {
     name: "restore",
     image,
     command: [`/usr/local/bin/${tool}`],
-    args: ["snapshot", "restore", `${SNAPSHOTS}/${literalArgument(askedSnapshot(values)?.file ?? "")}`, ...flags],
+    args: ["snapshot", "restore", path, ...flags],
     env: [{ name: "ETCDCTL_API", value: "3" }],
-    volumeMounts: [{ ...SNAPSHOTS_MOUNT, readOnly: true }, DATA_MOUNT],
+    volumeMounts: [mount, DATA_MOUNT],
   });
 }
 
-function besideSnapshot(goal: Goal, member: PodTemplate, spec: PodSpec): PodTemplate {
-  return podLike(goal, member, askedSnapshot(goal.values)?.claimName ?? "", spec);
+/** A pod that first fetches the snapshot. */
+function besideSnapshot(
+  goal: Goal,
+  live: Lockserver,
+  member: PodTemplate,
+  specFor: (fetch: Fetch) => PodSpec,
+): PodTemplate {
+  const store = sourceStore(goal.values);
+  const fetch = store.fetching(member, fileToRestore(goal, live));
+  const { initContainers = [], volumes = [], ...spec } = specFor(fetch);
+  return podLike(goal, member, store, {
+    ...spec,
+    initContainers: [...fetch.initContainers, ...initContainers],
+    volumes: [...fetch.volumes, ...volumes],
+  });
 }
 
 /** Starts etcd on the snapshot. It listens only inside its pod, where a port-forward reaches it and no other pod does. */
@@ -68,12 +81,12 @@ export function checkingPod(goal: Goal, live: Lockserver, image: string): PodTem
     ],
     volumeMounts: [DATA_MOUNT],
   });
-  return besideSnapshot(goal, member, {
+  return besideSnapshot(goal, live, member, (fetch) => ({
     activeDeadlineSeconds: LONGEST_CHECK_SECONDS,
-    initContainers: [unpacking(goal, member, image, identity)],
+    initContainers: [unpacking(fetch, member, image, identity)],
     containers: [etcd],
     volumes: [{ name: VOLUME, emptyDir: {} }],
-  });
+  }));
 }
 
 /**
@@ -91,10 +104,10 @@ export function seedingPod(goal: Goal, live: Lockserver, image: string, claimNam
     `--initial-cluster-token=${token}`,
     ...(bumpsRevision(versionOf(image)) ? [`--bump-revision=${bump}`, "--mark-compacted"] : []),
   ];
-  return besideSnapshot(goal, member, {
-    containers: [unpacking(goal, member, image, flags)],
+  return besideSnapshot(goal, live, member, (fetch) => ({
+    containers: [unpacking(fetch, member, image, flags)],
     volumes: [{ name: VOLUME, persistentVolumeClaim: { claimName } }],
     // Older releases of etcd resolve the member's host name, which has no DNS record yet.
     hostAliases: [{ ip: "127.0.0.1", hostnames: [hostOf(values, pod)] }],
-  });
+  }));
 }

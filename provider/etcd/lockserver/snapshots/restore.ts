@@ -16,11 +16,11 @@ import type { Decisions, LockserverPlan } from "../model/decisions";
 import type { Lockserver } from "../model/live";
 import { memberAt, restoreJobName } from "../model/names";
 import { creatingClaim, firstMemberRecords } from "../pods/records";
-import { describeSnapshot } from "./fields";
 import { checkSnapshot, placement, tryVolume } from "./restore-check";
 import { sourceDigest } from "./restore-plan";
-import { seedingPod } from "./restore-pods";
+import { fileToRestore, seedingPod } from "./restore-pods";
 import { stopSchedule } from "./schedule";
+import { describeSnapshot } from "./stores";
 
 /** Undefined once the restore is known to work. */
 export function proveRestore(goal: Goal, live: Lockserver, plan: LockserverPlan): Next | undefined {
@@ -40,7 +40,7 @@ export function proveRestore(goal: Goal, live: Lockserver, plan: LockserverPlan)
 export function unpackSnapshot(goal: Goal, live: Lockserver, { restore }: Decisions): Next | undefined {
   const { label, values, target } = goal;
   if (!restore || live.primary) return undefined;
-  const status = `restoring ${describeSnapshot(values)}`;
+  const status = `restoring ${describeSnapshot(values, fileToRestore(goal, live))}`;
   const claim = live.members[0]?.claim;
   if (!claim) {
     const records = {

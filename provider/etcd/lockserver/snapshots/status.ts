@@ -6,6 +6,7 @@ import { claimAt } from "../../../kube/pods";
 import { quoted } from "../../../util/wording";
 import { hasEnded } from "../../../volumes/helper-job";
 import { type Notice, timestamp } from "../../shared/notice";
+import { bucketUrlOf } from "./bucket-store";
 import { PRUNE_SCRIPT } from "./files";
 import { SNAPSHOTS_MOUNT } from "./pods";
 
@@ -67,7 +68,8 @@ function lastSnapshot({ at, job }: Success): Notice {
   );
   const claim = job && isKept !== false && claimOf(job);
   const file = claim ? `, as ${quoted(`${job.metadata.name}.db`)} on the claim ${quoted(claim)}` : "";
-  const problem = `saved its last snapshot at ${timestamp(at)}${file}`;
+  const url = bucketUrlOf(job?.spec.template.spec?.containers);
+  const problem = `saved its last snapshot at ${timestamp(at)}${url ? `, to the bucket ${quoted(url)}` : file}`;
   return { severity: "info", code: "snapshot-saved", problem, fix: "Nothing needs to be done." };
 }
 
