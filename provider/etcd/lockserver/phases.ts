@@ -34,6 +34,7 @@ import type { Lockserver } from "./model/live";
 import { restoreJobName } from "./model/names";
 import { READER } from "./read";
 import { saveSnapshot, stopAfterSnapshot } from "./snapshots/before-change";
+import { tryBucket } from "./snapshots/bucket-jobs";
 import { bindBackupClaim } from "./snapshots/claim";
 import { proveRestore, unpackSnapshot } from "./snapshots/restore";
 import { resumingSchedule } from "./snapshots/schedule";
@@ -48,6 +49,7 @@ const PHASES = inOrder<Lockserver, LockserverPlan>(
   unpackSnapshot,
   awaitDeletedPrimary,
   recordSecretPaths,
+  tryBucket,
   syncComponents,
   recreateStatefulSet,
   failOnBrokenMembers,
