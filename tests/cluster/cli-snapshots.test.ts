@@ -6,6 +6,7 @@ import { mkdtempSync, readdirSync, readFileSync, statSync, writeFileSync } from 
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { gzipSync } from "node:zlib";
 import { generate } from "selfsigned";
 import { FaultProxy } from "../../dev/proxy";
 import { createAuthority } from "../../dev/sandbox/certificates";
@@ -193,6 +194,8 @@ test.concurrent("an upload arrives whole or not at all, overwrites nothing, and 
   writeFileSync(input, snapshot.subarray(0, -1));
   expect(await cli(args, "", env)).toEqual(failure(/local.db: does not match the hash/));
   expect(await kube.list("PersistentVolumeClaim", namespace)).toEqual([]);
+  writeFileSync(`${input}.gz`, gzipSync(snapshot, { level: 0 }).subarray(0, -1));
+  expect(await cli([...args, "--input", `${input}.gz`], "", env)).toEqual(failure(/local.db.gz: is not a whole gzip/));
   writeFileSync(input, snapshot);
   expect(await cli(args, "", env)).toMatchObject({
     code: 0,

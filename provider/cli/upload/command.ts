@@ -1,9 +1,11 @@
-import { createReadStream, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { labelOf } from "../../core/common-fields";
 import { Refusal } from "../../core/fault";
 import { dnsSubdomain } from "../../core/names";
 import { SnapshotCheck } from "../../etcd/client/snapshot";
+import { BUSYBOX_IMAGE } from "../../etcd/lockserver/snapshots/claim-store";
+import { isGzipped } from "../../etcd/lockserver/snapshots/store";
 import type { Api } from "../../kube/api";
 import { CLAIMS } from "../../kube/objects";
 import { isObject, keysOf, member, parseJson } from "../../util/json";
@@ -14,9 +16,8 @@ import { fileError, Unreadable } from "../input";
 import { parseTarget } from "../target";
 import { claimFor, type Upload } from "./manifests";
 import { memberToFollow } from "./members";
+import { readSnapshot } from "./read";
 import { Transfer } from "./transfer";
-
-const IMAGE = "busybox:1.37";
 
 export const help = `Usage: kube-storage upload NAMESPACE/CLAIM --input FILE [OPTIONS]
 
@@ -25,9 +26,9 @@ seeds an EtcdLockserver with it. It creates the claim if that is missing, and ne
 Its pod is placed and secured as the members of the namespace's EtcdLockserver are.
 
 Options:
-  -i, --input FILE       The snapshot
-  --name NAME.db         Its name on the claim. Default: the name of FILE
-  --image IMAGE          For the pod that writes it. Default: ${IMAGE}
+  -i, --input FILE       The snapshot. If its name ends in .gz, it is unzipped on the way
+  --name NAME.db         Its name on the claim. Default: the name of FILE, without .gz
+  --image IMAGE          For the pod that writes it. Default: ${BUSYBOX_IMAGE}
   --storage-class NAME   For a claim that is created. Default: the cluster's default
   --like NAME            The lockserver to follow, if the namespace has several
   --overrides JSON       A merge patch for the pod, for a lockserver that does not exist yet
@@ -55,9 +56,10 @@ const FILE_NAME = /^[A-Za-z0-9][-\w.]{0,254}$/;
 export async function run(args: string[], host: Host): Promise<number> {
   const { values: flags, positionals } = parseOptions(args, OPTIONS, 1);
   const claim = parseTarget(positionals[0], CLAIM);
-  const { input, image = IMAGE, "storage-class": storageClassName } = flags;
+  const { input, image = BUSYBOX_IMAGE, "storage-class": storageClassName } = flags;
   if (!input || input === "-") throw new UsageError("Name the snapshot's file with --input.");
-  const file = flags.name ?? basename(input);
+  const file = flags.name ?? basename(input, ".gz");
+  if (isGzipped(file)) throw new UsageError('The file on the claim is not gzipped. Give a --name without ".gz".');
   if (/-(backup-\d+|latest)\.db$/.test(file)) {
     throw new UsageError(
       `A schedule of backups may delete a file named ${quoted(file)}. Give it another name with --name.`,
@@ -94,10 +96,10 @@ async function checkSnapshot(path: string): Promise<SnapshotCheck> {
   try {
     // It is read twice, which a pipe does not allow.
     if (!statSync(path).isFile()) throw new Unreadable("is not a regular file.");
-    for await (const chunk of createReadStream(path)) check.update(chunk as Buffer);
+    for await (const chunk of readSnapshot(path)) check.update(chunk);
     if (check.isWhole) return check;
     throw new Unreadable(
-      "does not match the hash that ends an etcd snapshot, so it is cut short, damaged or another kind of file. Give a file from `kube-storage snapshot` or `etcdctl snapshot save`.",
+      "does not match the hash that ends an etcd snapshot, so it is cut short, damaged or another kind of file. Give a file from `kube-storage snapshot` or `etcdctl snapshot save`. The name of a gzipped one has to end in .gz.",
     );
   } catch (error) {
     throw new Refusal(fileError(error).in(path));

@@ -14,6 +14,9 @@ export const CONTAINER = "upload";
 export const EXIT_EXISTS = 3;
 export const EXIT_MISMATCH = 4;
 
+/** A namespace with a quota admits no pod without these. */
+export const RESOURCES = { requests: { cpu: "10m", memory: "64Mi" }, limits: { cpu: "1", memory: "256Mi" } };
+
 const GIBIBYTE = 2 ** 30;
 /** A file system keeps some of a volume for itself. */
 const HEADROOM = 1.25;
@@ -83,8 +86,7 @@ export function podFor({ claim, size, sha256, file, image, member, overrides = {
           stdinOnce: true,
           terminationMessagePolicy: "FallbackToLogsOnError",
           volumeMounts: [SNAPSHOTS_MOUNT],
-          // A namespace with a quota admits no pod without these.
-          resources: { requests: { cpu: "10m", memory: "64Mi" }, limits: { cpu: "1", memory: "256Mi" } },
+          resources: RESOURCES,
           securityContext: member ? etcdContainerOf(member)?.securityContext : CONTAINER_SECURITY,
         },
       ],

@@ -1,6 +1,5 @@
 // Runs the pod that takes the file, feeds it, and deletes it.
 
-import { createReadStream } from "node:fs";
 import { labelOf } from "../../core/common-fields";
 import { messageOf, Refusal } from "../../core/fault";
 import type { Api } from "../../kube/api";
@@ -15,10 +14,11 @@ import { type Host, say } from "../command";
 import { fileError } from "../input";
 import { progressOf } from "../progress";
 import { CONTAINER, EXIT_EXISTS, EXIT_MISMATCH, podFor, type Upload } from "./manifests";
+import { readSnapshot } from "./read";
 
 /** For the pod to start, for it to check the file, and for it to show why it took no more. */
 const PATIENCE_MS = { start: 5 * 60_000, finish: 15 * 60_000, explain: 15_000 };
-const IMAGE_FAILURES = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+export const IMAGE_FAILURES = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 
 type State = NonNullable<ContainerStatus["state"]>;
 type Termination = NonNullable<State["terminated"]>;
@@ -89,7 +89,10 @@ export class Transfer {
     const progress = progressOf(this.host, "Sent");
     let sent = 0;
     try {
-      for await (const chunk of createReadStream(input, { end: size - 1 }) as AsyncIterable<Buffer>) {
+      for await (const whole of readSnapshot(input)) {
+        // The pod takes no more than was checked, even if the file has grown since.
+        if (sent === size) break;
+        const chunk = whole.subarray(0, size - sent);
         await stdin.send(chunk);
         sent += chunk.length;
         progress(sent, size);
