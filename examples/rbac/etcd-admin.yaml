@@ -1,19 +1,19 @@
-# What `kube-storage defrag`, `snapshot` and `upload` need. Beside preview.yaml, it lets `doctor` see alarms,
-# certificates and logs. It opens every Secret and claim of the namespace, and all of etcd's data.
+# What `kube-storage defrag`, `snapshot`, `snapshots` and `upload` need. Beside preview.yaml, it lets `doctor` see
+# alarms, certificates and logs. It opens every Secret and claim of the namespace, and all of etcd's data.
 # Bind it with a RoleBinding in the etcd's namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: kube-storage-etcd-admin
 rules:
-  # `defrag` patches a pod to take it out of the client Service, and `upload` runs a pod of its own.
+  # `defrag` patches a pod to take it out of the client Service, and `snapshots` and `upload` run pods of their own.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/portforward, pods/attach]
     verbs: [get, create]
-  # For the last words of an etcd that an operator runs.
+  # For the last words of an etcd that an operator runs, and for the list that the pod of `snapshots` prints.
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
@@ -24,10 +24,14 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-  # The pod of `upload` is placed and secured as the lockserver's members are.
+  # The pods of `snapshots` and `upload` are placed and secured as the lockserver's members are.
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [list]
+  # `snapshots` reads from the CronJob where the snapshots are.
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get]
   - apiGroups: [planetscale.com]
     resources: [etcdlockservers]
     verbs: [get]

@@ -12,6 +12,7 @@ const COMMANDS = new Map<string, () => Command>([
   ["usage", () => require("../usage/command") as Command],
   ["defrag", () => require("../defrag/command") as Command],
   ["snapshot", () => require("../snapshot/command") as Command],
+  ["snapshots", () => require("../snapshots/command") as Command],
   ["upload", () => require("../upload/command") as Command],
 ]);
 
@@ -26,6 +27,7 @@ Commands:
   usage      List what uses each StorageClass, or print the program that moves it
   defrag     Give an etcd's unused space back, and clear its NOSPACE alarm
   snapshot   Save a snapshot of an etcd to a local file
+  snapshots  List the snapshots on a lockserver's claim or in its bucket
   upload     Copy a snapshot from a local file to a claim, for restoreFrom
 
 Options:

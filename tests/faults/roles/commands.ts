@@ -70,6 +70,11 @@ const uploading = onSite(async ({ namespace, storageClassName }) => {
   return [["upload", `${namespace}/saved`, "--input", input, "--storage-class", storageClassName]];
 });
 
+const listing = onSite(async (site) => {
+  await site.start(server.stack(), { backup: backupOf(site) });
+  return [["snapshots", `${site.namespace}/${NAME}`]];
+});
+
 /** A WebSocket starts as a GET, and from Kubernetes 1.35 on the server asks for `create` as well. */
 const socketTo = (resource: string) =>
   each({ [resource]: "get create" }, (verb) => ({ fails: new RegExp(resource), since: verb === "create" ? 35 : 0 }));
@@ -133,6 +138,13 @@ export const COMMAND_JOBS: Job[] = [
       ...socketTo("pods/portforward"),
       "get secrets": { fails: /secrets/ },
     },
+  },
+  {
+    role: "etcd-admin",
+    name: "snapshots",
+    prepare: listing,
+    isHarmless: true,
+    needs: denied({ cronjobs: "get" }),
   },
   {
     role: "etcd-admin",
