@@ -11,6 +11,7 @@ import "../../provider/cli/import/command";
 import "../../provider/cli/preview/command";
 import "../../provider/cli/report/command";
 import "../../provider/cli/snapshot/command";
+import "../../provider/cli/snapshots/command";
 import "../../provider/cli/upload/command";
 import "../../provider/cli/usage/command";
 

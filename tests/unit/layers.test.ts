@@ -44,6 +44,7 @@ const ORDER = [
   "cli/preview",
   "cli/snapshot",
   "cli/upload",
+  "cli/snapshots",
   "cli/entry",
 ];
 
