@@ -1,5 +1,6 @@
 // What the containers of a Job do. A snapshot is a file that stands for the data of one etcd.
 import type { ApiServer } from "./api-server";
+import { Buckets } from "./buckets";
 import { Etcd, type Member } from "./etcd";
 import { locate, readerOf } from "./files";
 import type { Party } from "./process";
@@ -25,6 +26,7 @@ export class Tools {
   readonly files = new Map<string, Snapshot | "corrupt">();
   /** When each file was saved, in epoch seconds. A file without a time is never pruned. */
   readonly times = new Map<string, number>();
+  readonly buckets = new Buckets();
   private moved = 0;
   readonly saved: Snapshot[] = [];
   readonly restored: Etcd[] = [];
@@ -54,6 +56,14 @@ export class Tools {
       return { claimName, file, volumeName, key: `${volumeName}/${file}` };
     };
 
+    if (container.env?.some(({ name }) => name === "STORE_URL")) {
+      const scratch = { files: this.files, folder: place(`${container.workingDir}/`).key };
+      const { error, message = error } = this.buckets.run(container, words, scratch);
+      const state = { terminated: { exitCode: error ? 1 : 0, message } };
+      if (container.name === "fetch")
+        this.server.update(pod, { status: { initContainerStatuses: [{ name: container.name, state }] } });
+      return error;
+    }
     if (words[0] === "sh") return void this.rename(place(`${container.workingDir}/`).key, words.slice(4));
     if (container.name === "etcd" || words.includes("version")) return undefined;
     const download = () => {
