@@ -12,6 +12,7 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { installOnce } from "../sandbox/install";
+import { RCLONE_VERSION } from "../sandbox/s3";
 import type { ClusterInfo, Programs } from "./layout";
 import { run } from "./run";
 
@@ -48,7 +49,7 @@ const sha256 = (content: string | Buffer): string => createHash("sha256").update
 
 /** Each etcd gets the tag of its own version. The default image has the newest of them that is not newer than its tag. */
 export async function assembleImages(
-  { debian, env }: Programs,
+  { debian, env, s3 }: Programs,
   etcds: readonly string[],
 ): Promise<Pick<ClusterInfo, "archives" | "etcdImage" | "lacksDefaultEtcd">> {
   const busybox = join(debian, "bin/busybox");
@@ -72,6 +73,8 @@ export async function assembleImages(
     const links = Object.fromEntries(applets.map((name) => [`bin/${name}`, "busybox"]));
     return { tag, config: { Env: [PATH], Cmd: ["sh"] }, programs, links };
   };
+  // conda-forge's rclone needs no library, but it does need the loader, which comes with any other program.
+  const rclone = await withShell(`docker.io/rclone/rclone:${RCLONE_VERSION}`, "sqlite3");
   const images: Image[] = [
     {
       tag: PAUSE_IMAGE,
@@ -81,6 +84,11 @@ export async function assembleImages(
     await withShell(`docker.io/library/${BUSYBOX_IMAGE}`),
     await withShell(`docker.io/${RSYNC_IMAGE}`, "rsync"),
     await withShell(SQLITE_IMAGE, "sqlite3"),
+    {
+      ...rclone,
+      config: { Env: [PATH, "XDG_CONFIG_HOME=/config"], Entrypoint: ["rclone"], WorkingDir: "/data" },
+      programs: { ...rclone.programs, "usr/local/bin/rclone": s3.rclone },
+    },
     ...releases,
     ...(lacksDefaultEtcd ? [{ ...nearest, ...standIn, tag: DEFAULT_ETCD_IMAGE }] : []),
   ];

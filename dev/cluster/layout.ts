@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { SandboxInfo } from "../sandbox";
+import type { S3Programs } from "../sandbox/s3";
 
 /** The hub runs the control plane, DNS and the users' commands, and routes between the nodes. */
 export const HUB_ADDRESS = "10.200.0.1";
@@ -38,6 +39,7 @@ export interface Programs {
   /** The environment in which the hub and the nodes find their programs. */
   env: Record<string, string>;
   helm: string;
+  s3: S3Programs;
 }
 
 /** One of the machine's cgroup hierarchies, and the cluster's own group in it. */

@@ -4,6 +4,7 @@ import { machine } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { findOnPath, installTools } from "../sandbox/conda";
 import { installOnce } from "../sandbox/install";
+import { findS3Programs } from "../sandbox/s3";
 import type { Tools } from "../sandbox/tools";
 import type { Programs } from "./layout";
 import { run } from "./run";
@@ -37,7 +38,7 @@ export async function findPrograms(tools: Tools, kubernetes: string): Promise<Pr
     LD_LIBRARY_PATH: folders(libraries).join(delimiter),
     XTABLES_LIBDIR: join(debian, "usr", libraries, "xtables"),
   };
-  return { debian, env, helm: join(await installTools(["kubernetes-helm"]), "helm") };
+  return { debian, env, helm: join(await installTools(["kubernetes-helm"]), "helm"), s3: await findS3Programs() };
 }
 
 /** apt gets lists and a cache of its own. It also fetches the libraries that this machine lacks. */
