@@ -30,6 +30,8 @@ export class EtcdContainer {
   status: ContainerStatus;
   /** The process, while it runs. */
   process?: ChildProcess;
+  /** All that a shell has printed. An etcd prints too much to keep. */
+  log?: string;
   private resolver?: { files: FileSet; hosts: Map<string, string> };
 
   constructor(
@@ -116,10 +118,12 @@ export class EtcdContainer {
     child.stdin.on("error", () => {});
     if (!this.container.stdin) child.stdin.end();
     this.process = child;
+    if (isShell(this.container)) this.log = "";
     let tail = "";
     for (const stream of [child.stdout, child.stderr]) {
       stream.on("data", (chunk: Buffer) => {
         tail = (tail + chunk).slice(-2048);
+        if (this.log !== undefined) this.log += chunk;
         appendFileSync(join(this.machine.folder, "logs", `${namespace}_${name}.log`), chunk);
       });
     }

@@ -1,4 +1,4 @@
-// The kubelet's endpoints that the API server calls for `pods/portforward` and `pods/attach`.
+// The kubelet's endpoints that the API server calls for `pods/portforward`, `pods/attach` and a shell's `pods/log`.
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
@@ -17,7 +17,12 @@ const [STDIN, STDOUT, STDERR, STATUS] = [0, 1, 2, 3];
 /** Listens on the node's address, and gives the port. */
 export async function serveStreams(cluster: ClusterView, network: Network, kubelet: Kubelet): Promise<number> {
   // A kubelet signs its own certificate by default, and by default the API server does not check it.
-  const server = createServer(await createAuthority(), (_request, response) => response.writeHead(404).end());
+  const server = createServer(await createAuthority(), ({ url = "" }, response) => {
+    const [, verb, namespace, name, container = ""] = new URL(url, "https://node").pathname.split("/");
+    const pod = verb === "containerLogs" ? cluster.pods.get(name, namespace) : undefined;
+    const log = pod && kubelet.containerOf(pod, container)?.log;
+    response.writeHead(log === undefined ? 404 : 200).end(log);
+  });
   server.on("upgrade", (incoming: IncomingMessage, socket: Duplex) => {
     socket.on("error", () => {});
     const { pathname, searchParams } = new URL(incoming.url ?? "", "https://node");
