@@ -1,11 +1,14 @@
 // A lockserver with a bucket, on the model.
 import { changesBetween } from "../../provider/core/changes";
 import { normalise } from "../../provider/core/normalise";
+import { runStoreJob } from "../../provider/etcd/lockserver/snapshots/store-job";
 import { definitionOf } from "../../provider/resources";
 import { UNKNOWN } from "../../provider/util/json";
 import { fire } from "../model/jobs";
 import { argsOf, ModelLockserver, programOf } from "../model/lockserver";
+import { unknown } from "../support/description";
 import { isWrite } from "../support/relay";
+import { goalOf } from "../support/situations";
 import { KILLED, Tripwire } from "../support/tripwire";
 
 const definition = definitionOf("EtcdLockserver");
@@ -220,4 +223,31 @@ test("a corrupt file is refused with etcd's words, though its download has left 
   bucketsOf(topo).objects.set("s3://b/prod/bad.db", "corrupt");
   const errors = (await topo.up({ ...BASE, restoreFrom: { file: "bad.db" } })).errors();
   expect(errors).toMatch(/"bad.db" of the bucket "s3:\/\/b\/prod".*: Error: expected sha256.*Nothing was deleted/);
+});
+
+test.each<object>([
+  to({ url: UNKNOWN }),
+  { ...to({ secretName: UNKNOWN }), restoreFrom: { file: "latest" } },
+  { restoreFrom: { file: UNKNOWN } },
+])("a preview takes %j", async (edit) => {
+  const topo = await ModelLockserver.create(BASE);
+  const settings = JSON.parse(JSON.stringify({ ...BASE, ...edit }), (_key, value) =>
+    value === UNKNOWN ? unknown("x") : value,
+  );
+  const result = await topo.preview(settings);
+  expect([result.errors(), Object.keys(result.changes)]).toEqual(["", ["topo"]]);
+  expect(result.output).not.toMatch('the claim ""');
+});
+
+test("a Job that gets no pod fails after a while, and names its service account", () => {
+  const job: any = {
+    metadata: { name: "topo-bucket", namespace: "default", annotations: { "pulumi-kube-storage/run": "run" } },
+    spec: { template: { spec: { serviceAccountName: "jobs" } } },
+  };
+  const run = { name: "topo-bucket", status: "trying", template: () => job.spec.template, explain: String };
+  expect(runStoreJob(goalOf(), { labels: {}, jobs: [job], pods: [], claims: [] }, run)).toMatchObject({
+    action: "fail",
+    reason: expect.stringMatching(/ServiceAccount "jobs" is missing/),
+    hold: expect.anything(),
+  });
 });

@@ -52,7 +52,7 @@ export interface BackupArgs {
 export interface RestoreArgs {
   /** A claim in the lockserver's namespace. Default: none. Changing it restores again, which discards the data. */
   claimName?: Input<string>;
-  /** Default without `claimName`: `backup.bucket`. Changing any part of it restores again, which discards the data. */
+  /** Default: `backup.bucket`, unless there is a `claimName`. Changing any part of it restores again, which discards the data. */
   bucket?: Input<BucketArgs>;
   /**
    * The path inside the claim, such as `"topo-latest.db"`. For a bucket it is `"latest"`, or the path below its URL. A name

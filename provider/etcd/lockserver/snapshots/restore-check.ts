@@ -105,7 +105,8 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
       : refuse("its check did not say which file it read. Run again");
   };
   const template = (): PodTemplate => checkingPod(goal, live, image);
-  return runStoreJob(goal, live.helpers, { name: checkName(goal), status, template, explain, judge }, explainFetch);
+  const explainStuck = (cause: string): string => `${cannotRestore(goal, `: ${cause}`)} Mend that, and run again.`;
+  return runStoreJob(goal, live.helpers, { name: checkName(goal), status, template, explain, judge }, explainStuck);
 }
 
 /**
