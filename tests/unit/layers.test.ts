@@ -46,6 +46,7 @@ const ORDER = [
   "cli/preview",
   "cli/snapshot",
   "cli/upload",
+  "cli/snapshots",
   "cli/entry",
 ];
 
