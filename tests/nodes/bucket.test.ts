@@ -1,7 +1,9 @@
 // Backups in a real S3 server, which runs on the hub.
 import { readFileSync, writeFileSync } from "node:fs";
+import { request } from "node:https";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { BUSYBOX_IMAGE } from "../../dev/cluster/images";
 import { HUB_ADDRESS } from "../../dev/cluster/layout";
 import { BUCKET, type S3Server, startS3 } from "../../dev/sandbox/s3";
 import { ServiceClient } from "../../dev/service-client";
@@ -11,7 +13,8 @@ import { kube, unique } from "../support/cluster";
 import { Driver } from "../support/driver";
 import { failure } from "../support/lifecycle";
 import { Lockserver, type Settings, within } from "../support/lockserver";
-import { cluster, command, soon } from "../support/nodes";
+import { cluster, command, runNow, soon } from "../support/nodes";
+import { credentialsIn, ctl } from "../support/tls";
 
 let s3: S3Server;
 beforeAll(async () => {
@@ -139,5 +142,48 @@ test.concurrent("a bucket that does not work fails its update, and a claim takes
   ]);
   await stack.up(program({ ...onClaim, restoreFrom: { claimName: "topo-backup", file: "saved.db.gz" } }));
   expect(await client.get("key")).toBe("saved");
+  await lockserver.remove();
+});
+
+test.concurrent("under auth the Jobs work, and a new stack with a new CA restores the keys and the users", async () => {
+  const { lockserver, namespace, program } = await prepare();
+  const [lost, stack] = [new Driver(), new Driver()];
+  const settings = {
+    tls: {},
+    backup: { schedule: NEVER, bucket: bucketAt("with-users") },
+    defrag: { schedule: NEVER, shellImage: BUSYBOX_IMAGE },
+    volumeRetention: "Delete",
+  };
+  const as = async (secret: string, ...words: string[]) =>
+    ctl(lockserver, await credentialsIn(lockserver, secret), ...words);
+  const users = { gateway: { prefixes: ["/gateway/"] }, viewer: { prefixes: ["/"], readOnly: true } };
+  await lost.up(program({ ...settings, users }));
+  await as("topo-user-gateway", "put", "/gateway/key", "saved");
+  await as("topo-root-1", "user", "add", "theirs:secret");
+  expect(await fire({ lockserver } as any, minute())).toBe("Complete");
+  expect((await runNow(namespace, "topo-defrag", "by-hand")).end).toBe("Complete");
+
+  // The members trust the users' CA for their peers too, and the peers' port knows no users.
+  const [{ status }] = await lockserver.pods();
+  const askAsPeer = async (secret: string) => {
+    const options = { ...(await credentialsIn(lockserver, secret)), checkServerIdentity: () => undefined };
+    return new Promise((resolve) =>
+      request({ ...options, host: status.podIP, port: 2382, path: "/members" }, (answer) =>
+        resolve(answer.resume().statusCode),
+      )
+        .on("error", ({ code }: any) => resolve(code))
+        .end(),
+    );
+  };
+  expect(await askAsPeer("topo-user-viewer")).toMatch(/^(ECONNRESET|EPIPE)$/);
+
+  await lost.destroy();
+  await soon(async () => expect(await lockserver.inventory()).toEqual([]));
+  const restoring = { ...settings, restoreFrom: { file: "latest" } };
+  expect(await failure(stack, "up", program(restoring))).toMatch(/user name is empty.*rootPassword, or declare users/);
+  await stack.up(program({ ...restoring, users: { gateway: users.gateway } }));
+  expect(await as("topo-user-gateway", "get", "--print-value-only", "/gateway/key")).toBe("saved");
+  expect((await as("topo-root-1", "user", "list")).split("\n")).toEqual(["gateway", "root", "theirs"]);
+  expect((await stack.preview(undefined, { refresh: true })).changes).toEqual({});
   await lockserver.remove();
 });

@@ -1,26 +1,12 @@
 // The schedule of defragmentations, with real pods, DNS and TLS. lockserver.test.ts imports it, so that they wait together.
-import { text } from "node:stream/consumers";
 import { BUSYBOX_IMAGE } from "../../dev/cluster/images";
 import { kube } from "../support/cluster";
 import { defragsIn, fragment, MIB, sizeIn } from "../support/fragments";
 import { failure } from "../support/lifecycle";
-import { metricsOf, type Site, siteScenario, soon } from "../support/nodes";
+import { metricsOf, runNow, siteScenario, soon } from "../support/nodes";
 
 /** This cluster's busybox is linked statically. */
 const every = (schedule: string) => ({ defrag: { schedule, shellImage: BUSYBOX_IMAGE } });
-
-/** What `kubectl create job --from=cronjob/topo-defrag` does. It gives how the Job has ended, and its log. */
-async function runNow({ namespace }: Site, name: string) {
-  const { metadata, spec }: any = (await kube.get("CronJob", "topo-defrag", namespace)).spec.jobTemplate;
-  await kube.create("Job", { metadata: { ...metadata, name, namespace }, spec });
-  const end = await soon(async () => {
-    const { status }: any = await kube.get("Job", name, namespace);
-    return status.conditions.find(({ type }) => type === "Complete" || type === "Failed").type;
-  });
-  const [pod] = await kube.list("Pod", namespace, `job-name=${name}`);
-  const path = `/api/v1/namespaces/${namespace}/pods/${pod.metadata.name}/log?container=defrag`;
-  return { end, log: await text(await kube.open("GET", path)) };
-}
 
 siteScenario(
   "nothing is defragmented while a member is down, and then every database shrinks under writes",
@@ -39,7 +25,7 @@ siteScenario(
     // It is not the first to be defragmented, whichever member leads.
     const frozen = site.etcdProcess(2);
     process.kill(frozen, "SIGSTOP");
-    const refused = await runNow(site, "by-hand").finally(() => process.kill(frozen, "SIGCONT"));
+    const refused = await runNow(namespace, "topo-defrag", "by-hand").finally(() => process.kill(frozen, "SIGCONT"));
     expect(refused).toEqual({
       end: "Failed",
       log: expect.stringMatching(/Error: https:\/\/topo-2\..* is not a healthy voter/),

@@ -1,4 +1,5 @@
 // A lockserver on the cluster with real kubelets, as its clients and its nodes see it.
+import { text } from "node:stream/consumers";
 import { Cache } from "../../dev/cache";
 import { actOnNode } from "../../dev/cluster/control";
 import { processWith } from "../../dev/cluster/find-process";
@@ -146,6 +147,19 @@ export class Site {
   remove() {
     return this.lockserver.remove();
   }
+}
+
+/** What `kubectl create job --from=cronjob/NAME` does. It gives how the Job has ended, and its log. */
+export async function runNow(namespace: string, cronJob: string, name: string) {
+  const { metadata, spec }: any = (await kube.get("CronJob", cronJob, namespace)).spec.jobTemplate;
+  await kube.create("Job", { metadata: { ...metadata, name, namespace }, spec });
+  const end = await soon(async () => {
+    const { status }: any = await kube.get("Job", name, namespace);
+    return status.conditions.find(({ type }) => type === "Complete" || type === "Failed").type;
+  });
+  const [pod] = await kube.list("Pod", namespace, `job-name=${name}`);
+  const path = `/api/v1/namespaces/${namespace}/pods/${pod.metadata.name}/log?container=${pod.spec.containers[0].name}`;
+  return { end, log: await text(await kube.open("GET", path)) };
 }
 
 export async function metricsOf({ spec, status }: any) {

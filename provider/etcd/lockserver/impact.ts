@@ -1,6 +1,7 @@
 // What an edit means for a lockserver's snapshots and clients, beside what it does to any etcd's data.
 
 import { type Change, movesObject } from "../../core/changes";
+import { objectName } from "../../core/common-fields";
 import type { Edit, Impact } from "../../core/impact";
 import { equal, member } from "../../util/json";
 import { count } from "../../util/wording";
@@ -11,6 +12,7 @@ import { consequenceOfDefrag } from "./defrag/impact";
 import { LOCKSERVER } from "./fields";
 import { placeOf } from "./snapshots/fields";
 import { whoCanNowConnect, whyClientsFail } from "./tls/clients";
+import { whoIsLockedOut } from "./users/review";
 
 const SEVERITY: readonly Impact["dataLoss"][] = [undefined, "consent", "lost", "deletion"];
 
@@ -19,13 +21,14 @@ export function lockserverImpact(edit: Edit): Impact {
   const [data, snapshots] = [impactOf(LOCKSERVER, edit), onSnapshots(edit)];
   const isEdit = applied && wanted && !movesObject(changes);
   const forClients = isEdit && changes.some(({ path }) => path === "tls") && whyClientsFail(applied.values, wanted);
+  const lockedOut = isEdit && whoIsLockedOut(applied.values, wanted, objectName(wanted).name);
   const backup = applied && wanted && changes.find(({ path }) => path === "backup");
   const defrag = wanted && changes.find(({ path, unknown }) => path === "defrag" && !unknown);
   return {
     ...data,
     exposure: applied && wanted && whoCanNowConnect(applied.values, wanted, changes),
     dataLoss: SEVERITY.findLast((loss) => loss === data.dataLoss || loss === snapshots.dataLoss),
-    notes: [...data.notes, ...(forClients ? [forClients] : []), ...snapshots.notes],
+    notes: [...data.notes, ...[forClients, lockedOut].flatMap((note) => note || []), ...snapshots.notes],
     // A sentence that is null there stays so, because another etcd takes this one's place.
     consequences: {
       backup: backup && !backup.unknown ? ofBackup(backup) : undefined,

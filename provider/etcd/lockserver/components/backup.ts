@@ -18,6 +18,7 @@ import { doomedAs } from "../../shared/data-plan";
 import { removingCompanion } from "../../shared/marks";
 import type { Decisions, Surroundings } from "../model/decisions";
 import type { Lockserver } from "../model/live";
+import { scheduleDrift } from "../pods/cron-job";
 import { wantedStatefulSet } from "../pods/wanted";
 import { ownClaimSpec, writingBackupClaim } from "../snapshots/claim";
 import { writingCronJob } from "../snapshots/cron-job";
@@ -77,12 +78,10 @@ function syncClaim(goal: Goal, live: Lockserver): Difference {
 }
 
 function syncCronJob(goal: Goal, live: Lockserver, decided: Decisions): Difference {
-  const { primary, cronJob } = live;
+  const { primary } = live;
   const writes = writingCronJob(goal, live, primary?.spec.template);
-  const differs = writes.some((write) => write.verb !== "patch" || !equal(write.patch.spec, {}));
-  const state = goal.values.backup === undefined ? "still exists" : cronJob ? "was edited" : "is missing";
   return {
-    drift: differs && `the CronJob ${backupName(goal.target.name)} ${state}`,
+    drift: scheduleDrift(backupName(goal.target.name), goal.values.backup !== undefined, writes),
     writes,
     dryRuns: primary ? writes : writingCronJob(goal, live, wantedStatefulSet(goal, live, decided).spec.template),
   };

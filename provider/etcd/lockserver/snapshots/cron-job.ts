@@ -1,16 +1,15 @@
 // The CronJob that saves snapshots.
 
-import { writingCompanion } from "../../../core/companion";
 import type { Goal } from "../../../core/goal";
 import { MARK_PREFIX } from "../../../core/ownership";
 import type { Write } from "../../../core/step";
 import { type Container, CRON_JOBS, type CronJob, type PodTemplate } from "../../../kube/objects";
 import { claimAt } from "../../../kube/pods";
-import { digestOf } from "../../../util/digest";
-import { covers, filterEntries, type Json, mergePatch, type StringMap, toJson } from "../../../util/json";
+import { filterEntries, type Json, type StringMap, toJson } from "../../../util/json";
 import { removingCompanion } from "../../shared/marks";
 import type { Lockserver } from "../model/live";
 import { snapshotLabels } from "../model/names";
+import { writingSchedule } from "../pods/cron-job";
 import { etcdctlAccess } from "../pods/etcdctl";
 import { UPLOAD } from "./bucket-store";
 import { askedBackup, type Backup, backupName } from "./fields";
@@ -19,8 +18,6 @@ import { SUSPENDED_MARK } from "./schedule";
 import { presentData, SERIES_MARK, SINCE_MARK } from "./series";
 import { backupStore } from "./stores";
 
-/** A digest of the spec as it was sent. Comparing digests ignores the server's defaults and a webhook's changes. */
-const SPEC_MARK = `${MARK_PREFIX}spec`;
 /** The argument `backup.bucket` in JSON. It holds no credential. */
 export const BUCKET_MARK = `${MARK_PREFIX}bucket`;
 const LONGEST_SAVE_SECONDS = 3600;
@@ -106,14 +103,11 @@ export function writingCronJob(goal: Goal, live: Lockserver, member: PodTemplate
   if (values.backup === undefined || isOfLostData) return removingCompanion(goal, live, CRON_JOBS, cronJob);
   if (!backup || !member) return [];
   const spec = cronJobSpec(goal, live, backup, member);
-  const digest = digestOf(toJson(spec));
   const others = filterEntries(
     cronJob?.metadata.annotations,
     (key) => ![SUSPENDED_MARK, BUCKET_MARK, SERIES_MARK].includes(key),
   );
-  const annotations = { ...others, ...bucketMarks(goal, live), [SPEC_MARK]: digest, [SINCE_MARK]: String(since) };
+  const annotations = { ...others, ...bucketMarks(goal, live), [SINCE_MARK]: String(since) };
   const metadata = { name: backupName(target.name), labels: snapshotLabels(target.name), annotations };
-  const isCurrent = others[SPEC_MARK] === digest && cronJob && covers(essentialsOf(cronJob.spec), essentialsOf(spec));
-  const changes = isCurrent ? {} : mergePatch(cronJob?.spec, toJson(spec));
-  return writingCompanion(goal, CRON_JOBS, cronJob, { metadata, spec }, { spec: changes });
+  return writingSchedule(goal, cronJob, { metadata, spec }, essentialsOf);
 }

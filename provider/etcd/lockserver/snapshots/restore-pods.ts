@@ -9,6 +9,7 @@ import type { Lockserver } from "../model/live";
 import { DATA_DIR, DATA_MOUNT, hostOf, memberAt, peerUrlOf, VOLUME } from "../model/names";
 import { advertisesTls } from "../tls/pod";
 import { currentTls } from "../tls/stages";
+import { acceptingTokens } from "../users/restore-check";
 import { askedSnapshot } from "./fields";
 import { containerLike, memberOf, podLike } from "./pods";
 import { bumpFor, bumpsRevision } from "./revision";
@@ -69,6 +70,7 @@ export function checkingPod(goal: Goal, live: Lockserver, image: string): PodTem
   const member = memberOf(goal, live);
   const [clientUrl, peerUrl] = [`http://127.0.0.1:${CLIENT_PORT}`, `http://127.0.0.1:${PEER_PORT}`];
   const identity = identityFlags("check", peerUrl);
+  const tokens = acceptingTokens(goal);
   const etcd = containerLike(member, {
     name: "etcd",
     image,
@@ -78,14 +80,15 @@ export function checkingPod(goal: Goal, live: Lockserver, image: string): PodTem
       `--listen-peer-urls=${peerUrl}`,
       `--listen-client-urls=${clientUrl}`,
       `--advertise-client-urls=${clientUrl}`,
+      ...tokens.args,
     ],
-    volumeMounts: [DATA_MOUNT],
+    volumeMounts: [DATA_MOUNT, ...tokens.volumeMounts],
   });
   return besideSnapshot(goal, live, member, (fetch) => ({
     activeDeadlineSeconds: LONGEST_CHECK_SECONDS,
     initContainers: [unpacking(fetch, member, image, identity)],
     containers: [etcd],
-    volumes: [{ name: VOLUME, emptyDir: {} }],
+    volumes: [{ name: VOLUME, emptyDir: {} }, ...tokens.volumes],
   }));
 }
 
