@@ -162,7 +162,7 @@ test.concurrent("under auth the Jobs work, and a new stack with a new CA restore
   await as("topo-root-1", "user", "add", "theirs:secret");
   expect(await fire({ lockserver } as any, minute())).toBe("Complete");
   expect((await runNow(namespace, "topo-defrag", "by-hand")).end).toBe("Complete");
-  await kube.delete("Job", "by-hand", namespace);
+  await kube.delete("Job", "by-hand", namespace, { propagationPolicy: "Background" });
 
   // The members trust the users' CA for their peers too, and the peers' port knows no users.
   const [{ status }] = await lockserver.pods();
