@@ -377,8 +377,8 @@ export const SUBJECTS: Record<string, Subject> = {
         inPods(({ spec }) => spec.priorityClassName),
       ),
     ],
-    // The last one is refused without a policy.
-    leftOut: [...LOCKSERVER_LEFT_OUT, "allowedClients"],
+    // The first is refused without a policy. tests/unit/users.test.ts kills and undoes the changes of the other three.
+    leftOut: [...LOCKSERVER_LEFT_OUT, "allowedClients", "users", "rootPassword", "extraCertificateNames"],
     patches: [
       { spec: { template: { spec: { tolerations: [{ key: "drifted", operator: "Exists" }] } } } },
       { spec: { replicas: 0 } },
