@@ -45,7 +45,7 @@ function settingsFor(image: string) {
 
 test("the guide brings in an etcd from Bitnami's chart, with every key, lease and user", async () => {
   const namespace = await createNamespace("apps");
-  const image = process.env.KUBE_STORAGE_BITNAMI_IMAGE ?? cluster.etcdImage;
+  const image = cluster.etcdImage;
   const root = await installBitnami(namespace, image, "root's own");
   for (const command of ["role add shop", "role grant-permission shop --prefix readwrite /shop/"])
     await root(...command.split(" "));

@@ -15,7 +15,8 @@ import { credentialsIn } from "./tls";
 
 export { processWith };
 
-export const cluster = sandbox as ClusterInfo;
+const info = sandbox as ClusterInfo;
+export const cluster = { ...info, etcdImage: process.env.KUBE_STORAGE_ETCD_IMAGE ?? info.etcdImage };
 
 const TURNED_AWAY = /learner|certificate|alert|wrong version|HTTPS server/i;
 

@@ -1,6 +1,8 @@
 // A lockserver with a bucket, on the model.
+
 import { changesBetween } from "../../provider/core/changes";
 import { normalise } from "../../provider/core/normalise";
+import { bucketStore } from "../../provider/etcd/lockserver/snapshots/bucket-store";
 import { runStoreJob } from "../../provider/etcd/lockserver/snapshots/store-job";
 import { definitionOf } from "../../provider/resources";
 import { UNKNOWN } from "../../provider/util/json";
@@ -250,4 +252,11 @@ test("a Job that gets no pod fails after a while, and names its service account"
     reason: expect.stringMatching(/ServiceAccount "jobs" is missing/),
     hold: expect.anything(),
   });
+});
+
+test("a copied bucket lists each snapshot with the time at which it was saved", () => {
+  const file = "20260101T000000Z-ab/20260203T040506Z-one.db";
+  const lines = [`2026-09-09 09:09:09 20 ${file}`, `2026-09-09 09:09:09 1 ${file}.rev-7.manual`];
+  const store = bucketStore({ namespace: "a", name: "b" }, { url: "s3://c", secretName: "d" });
+  expect(store.readListing(lines)).toMatchObject([{ savedAt: Date.parse("2026-02-03T04:05:06Z"), revision: "7" }]);
 });

@@ -39,6 +39,8 @@ const job = (name: string, clock: string, uid = "ours", type = "Complete") => ({
   spec: { template: { spec: { volumes: [{ name: "snapshots", persistentVolumeClaim: { claimName: "saved" } }] } } },
   status: { completionTime: time(clock), conditions: [{ type, status: "True" }] },
 });
+const failed = job("e", "09:00", "ours", "Failed");
+const failedLater = { ...failed, metadata: { ...failed.metadata, creationTimestamp: time("09:00") } };
 const jobs: any[] = [
   job("a", "04:01"),
   job("b", "08:01"),
@@ -57,6 +59,8 @@ test.each<[string, object, object, unknown[], string, RegExp[]]>([
   ["a run under way", {}, { lastScheduleTime: time("12:00") }, jobs, "12:59", [saved]],
   ["a run that succeeded", {}, { lastScheduleTime: time("08:00") }, jobs, "11:00", [saved]],
   ["a run that is stuck", {}, { lastScheduleTime: time("12:00") }, jobs, "13:01", [saved, /^warning: .*scheduled for/]],
+  ["a run that failed", {}, {}, [...jobs, failedLater], "09:30", [/^info: saved .*has failed since.*job\/e /]],
+  ["nothing since", {}, {}, jobs, "16:00", [/^info: saved .*A later one is due/, /^warning/]],
   ["a suspension", { suspend: true }, {}, jobs, "08:02", [saved, /^warning: .*suspended/]],
   ["a macro", { schedule: "@hourly" }, {}, jobs, "10:00", [saved, /^warning: .*T09:00:00Z and/]],
   ["a schedule that only Kubernetes reads", { schedule: "@every 1h" }, {}, jobs, "23:00", [saved]],

@@ -179,3 +179,14 @@ test.each([
   expect(errors).toMatch(message);
   expect(errors).not.toMatch("hunter2");
 });
+
+test("a new etcd gets its client Service only once its auth is on", async () => {
+  const site = new ModelLockserver();
+  const whileOpen = new Set<boolean>();
+  site.cluster.others.push(() => {
+    const [etcd] = site.cluster.node.etcdsOn(site.server.list("PersistentVolumeClaim"));
+    if (etcd && !etcd.auth.isOn) whileOpen.add(!!site.server.find("Service", "topo-client", "default"));
+  });
+  await expectSettled(site, { users });
+  expect([[...whileOpen], site.get("Service", "topo-client").spec.ports.length]).toEqual([[false], 1]);
+});

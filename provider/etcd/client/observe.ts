@@ -14,7 +14,7 @@ import { hasJustStarted, isRunning } from "./pod";
 import { ask, type Contact, NOTHING, pageOf, requestTo, TIMEOUT_MS, unlessUnreachable } from "./request";
 
 export const AUTH_ADVICE =
-  "If etcd's authentication is on, give an EtcdLockserver rootPassword or users, and run `pulumi up --refresh`. For an operator's etcd, run `etcdctl auth disable` for as long as the operation takes.";
+  "If etcd's authentication is on, an EtcdLockserver needs rootPassword or users, and `pulumi up --refresh` issues any certificate that is missing. For an operator's etcd, run `etcdctl auth disable` for as long as the operation takes.";
 
 /** Twice the time for which DNS usually keeps a pod's old address. */
 const DNS_CACHE_MS = 60_000;
@@ -111,7 +111,7 @@ async function look(api: ReadApi, contacts: readonly Contact[]): Promise<EtcdVie
   const [list] = await Promise.all([
     source && unlessUnreachable(ask(api, source, "/cluster/member/list")),
     // Older releases tell anybody their status, so only this shows that they would refuse a change.
-    claimant && unlessUnreachable(ask(api, claimant, "/kv/range", NOTHING)),
+    claimant && unlessUnreachable(askAsRoot(api, claimant)),
   ]);
   return {
     statuses,
@@ -119,6 +119,11 @@ async function look(api: ReadApi, contacts: readonly Contact[]): Promise<EtcdVie
     peers: list && itemsOf(list.members).map(peerOf),
     alarms: itemsOf(alarms?.alarms).map(alarmOf),
   };
+}
+
+/** A read of keys would also fail for a token that is not from the present revision of etcd's users. */
+function askAsRoot(api: ReadApi, contact: Contact): Promise<JsonObject> {
+  return contact.user ? ask(api, contact, "/auth/role/list") : ask(api, contact, "/kv/range", NOTHING);
 }
 
 function alarmsOf(api: ReadApi, status: MemberStatus): Promise<JsonObject | undefined> {

@@ -141,12 +141,16 @@ function syncCompanion(goal: Goal, seen: Lockserver, companion: Companion): Diff
   const annotations = path ? mergeShared(path, live?.metadata.annotations, values, keys) : undefined;
   const wanted = { metadata: { name, labels: selectorOf(target.name), annotations }, spec };
   const changes = live && !matches(companion, live, spec) ? { spec: mending(toggle, live, spec) } : undefined;
+  // A new or restored etcd is open to every certificate until its auth is on, so no client is sent there before.
+  const isEarly = toggle === "createClientService" && !live && values.users && !seen.etcd?.accounts?.isAuthOn;
   // An object that somebody else created after the plan is left alone, and the read-back reports it.
+  const writes = whyTaken(goal, type, live) ? [] : writingCompanion(goal, type, live, wanted, changes);
   return {
     drift: live
       ? changes && `${subject} ${lacksMetrics(live, spec) ? `lacks the port ${METRICS}` : "was edited"}`
       : `${subject} is missing`,
-    writes: whyTaken(goal, type, live) ? [] : writingCompanion(goal, type, live, wanted, changes),
+    writes: isEarly ? [] : writes,
+    dryRuns: writes,
   };
 }
 

@@ -39,7 +39,7 @@ ask() {
 # Only a voter that has caught up with a quorum answers this read. Unlike "endpoint health", it works under NOSPACE.
 require_health() {
   for peer in $endpoints; do
-    "$@" --endpoints="$peer" --command-timeout=10s get health >/dev/null || stop "$peer is not a healthy voter."
+    "$@" --endpoints="$peer" --command-timeout=10s get health >/dev/null || stop "$peer is not a healthy voter, or refuses the login."
   done
   list=$("$@" --endpoints="$peer" --command-timeout=10s --write-out=json member list) ||
     stop "etcd does not list its members."

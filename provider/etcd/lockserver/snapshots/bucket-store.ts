@@ -119,7 +119,10 @@ export function bucketStore(owner: ObjectName, bucket: Bucket): BucketStore {
 function readListing(folder: string, lines: readonly string[]): Listed[] {
   const objects = lines.flatMap((line) => {
     const [, day, time, size, path] = /^([-\d]{10}) ([:\d]{8}) (\d+) (.+)$/.exec(line) ?? [];
-    return path ? { path, savedAt: Date.parse(`${day}T${time}Z`), size: Number(size) } : [];
+    // A copy of the bucket has new times, so the one in a snapshot's name counts.
+    const named = /\/(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\d)Z-[^/]*$/.exec(path ?? "");
+    const savedAt = named ? `${named.slice(1, 4).join("-")}:${named.slice(4).join(":")}` : `${day}T${time}`;
+    return path ? { path, savedAt: Date.parse(`${savedAt}Z`), size: Number(size) } : [];
   });
   const [receipt, inSeries] = [new RegExp(`^(.*)${RECEIPT}$`), new RegExp(`^${SERIES}/`)];
   const revisions = new Map(objects.map(({ path }) => receipt.exec(path)).map((match) => [match?.[1], match?.[2]]));

@@ -9,6 +9,7 @@ import { CLAIMS, type Claim, type Job, type Pod, type PodTemplate } from "../../
 import { claimAt, hasVolumeConflict, schedulerMessage } from "../../../kube/pods";
 import type { StringMap } from "../../../util/json";
 import { formatBytes } from "../../../util/quantity";
+import { quoted } from "../../../util/wording";
 import { hasEnded, podsOfJob, resultOf, runJob, whyFailed } from "../../../volumes/helper-job";
 import type { EtcdView } from "../../client/calls";
 import { askedSize } from "../../shared/fields";
@@ -72,7 +73,9 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
     const fetched = fetch?.state?.terminated;
     if (fetched?.exitCode) return fail(explainFetch(whyFailed(live.helpers, job)));
     if (pods.some(({ status }) => status?.initContainerStatuses?.some(({ state }) => state?.terminated?.exitCode)))
-      return fail(explain(whyFailed(live.helpers, job)));
+      return fail(
+        explain(`${whyFailed(live.helpers, job)}${fetched?.message ? `, in ${quoted(fetched.message)}` : ""}`),
+      );
     if (pod?.status?.containerStatuses?.some(({ state }) => state?.terminated?.exitCode && state.terminated.message)) {
       return refuse(
         `the etcd of ${image} exits on it, and says: ${whyFailed(live.helpers, job)}. If a newer etcd saved it, set image to that version`,

@@ -27,7 +27,17 @@ export function backupTroubles(
 ): Notice[] {
   const success = lastSuccess(cronJob, jobs);
   const gone = success && claims && goneWithClaim(cronJob, success, claims);
-  return [gone ?? (success ? lastSnapshot(success) : noSnapshot()), ...overdue(cronJob, success, now)];
+  const late = overdue(cronJob, success, now);
+  const last = success ? lastSnapshot(success) : noSnapshot();
+  const fix = failedSince(cronJob, jobs, success) ?? (success && late.length > 0 ? "A later one is due." : last.fix);
+  return [gone ?? { ...last, fix }, ...late];
+}
+
+function failedSince(cronJob: CronJob, jobs: readonly Job[], success: Success | undefined): string | undefined {
+  const isLater = ({ metadata }: Job): boolean => Date.parse(metadata.creationTimestamp ?? "") > (success?.at ?? 0);
+  const { name, namespace } =
+    jobs.find((job) => isOwnedBy(job, cronJob) && hasEnded(job, "Failed") && isLater(job))?.metadata ?? {};
+  return name && `A Job has failed since. Read why with \`kubectl logs job/${name} --all-containers -n ${namespace}\`.`;
 }
 
 function claimOf(job: Pick<Job, "spec"> | CronJob["spec"]["jobTemplate"]): string | undefined {

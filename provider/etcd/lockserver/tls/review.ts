@@ -82,6 +82,7 @@ function warnOfKeptPlain({ label, intent }: Goal, { primary, claims }: Lockserve
 }
 
 function nameClientSecret({ label, values }: Goal): Finding {
+  if (values.users) return info(`${label} has TLS and users. The output userSecretNames names each client's Secret.`);
   return info(
     `${label} has TLS. Its clients need the certificate in the Secret ${clientSecretName(values)}, which the output clientSecretName names.`,
   );
@@ -105,7 +106,8 @@ function checkIssued(goal: Goal, live: Lockserver): Finding[] {
     if (!secret) return [];
     const subject = labelOf(SECRETS, secret.metadata);
     if (tokenOn(secret)) return whyTaken(goal, SECRETS, secret) ?? [];
-    return `${label} needs the name of the ${subject}, which it did not make. Delete that, or name Secrets of your own in tls.`;
+    const otherwise = goal.values.users ? "choose another name" : "name Secrets of your own in tls";
+    return `${label} needs the name of the ${subject}, which it did not make. Delete that, or ${otherwise}.`;
   });
   if (taken.length > 0) return taken.map(refusal);
   const due = dueSecrets(goal, live);

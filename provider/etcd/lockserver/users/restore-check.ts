@@ -29,9 +29,8 @@ export function acceptingTokens({
   };
 }
 
-/** etcd takes no token that is older than the last change of its users. */
 function rootTokenFor({ metadata }: Pod): string {
-  const parts = [{ alg: "HS256" }, { username: ROOT, revision: Number.MAX_SAFE_INTEGER }];
+  const parts = [{ alg: "HS256" }, { username: ROOT, revision: 1 }];
   const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
   return `${signed}.${createHmac("sha256", metadata.uid ?? "")
     .update(signed)
