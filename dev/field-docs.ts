@@ -37,7 +37,7 @@ function tableOf({ fields }: FieldTable): string {
   return markdownTable(["Field", "Type", "Default", "On change", "Consequence"], rows);
 }
 
-const pages = readdirSync(join(root, "docs")).map((name) => join(root, "docs", name));
+const pages = readdirSync(join(root, "docs/reference")).map((name) => join(root, "docs/reference", name));
 const stale: string[] = [];
 for (const { table } of RESOURCES) {
   const start = `<!-- fields:${table.type} -->`;

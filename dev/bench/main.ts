@@ -1,4 +1,4 @@
-// `npm run bench`: prints the tables of docs/benchmark.md.
+// `npm run bench`: prints the tables of docs/contributing/benchmark.md.
 
 import { availableParallelism, cpus } from "node:os";
 import { parseArgs } from "node:util";

@@ -1,4 +1,4 @@
-// A cluster with real kubelets, in namespaces of its own. See docs/cluster.md.
+// A cluster with real kubelets, in namespaces of its own. See docs/contributing/cluster.md.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";

@@ -1,4 +1,4 @@
-// How a test tells a driver to misbehave. docs/stand-ins.md lists the orders.
+// How a test tells a driver to misbehave. docs/contributing/stand-ins.md lists the orders.
 import type { Claim, ClusterView } from "../view";
 import { bytesOf, classNameOf, usersOf } from "./claims";
 

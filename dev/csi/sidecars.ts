@@ -1,4 +1,4 @@
-// Stands in for external-provisioner and external-resizer, in the sandbox and in the cluster. See docs/stand-ins.md.
+// Stands in for external-provisioner and external-resizer, in the sandbox and in the cluster. See docs/contributing/stand-ins.md.
 import { Cache } from "../cache";
 import type { Claim, ClusterView, Volume } from "../view";
 import { bytesOf, classNameOf, isNodesTurn, requestOf } from "./claims";

@@ -1,4 +1,4 @@
-// The stand-in node: scheduler, volume driver, sidecars and kubelet in one process. See docs/stand-ins.md.
+// The stand-in node: scheduler, volume driver, sidecars and kubelet in one process. See docs/contributing/stand-ins.md.
 import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";

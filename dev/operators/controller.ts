@@ -1,4 +1,4 @@
-// The loop that both stand-in operators run in. See docs/stand-ins.md.
+// The loop that both stand-in operators run in. See docs/contributing/stand-ins.md.
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { Cache } from "../cache";

@@ -1,4 +1,4 @@
-// The real operators, each confined to one namespace of the sandbox as its stand-in is. See docs/stand-ins.md.
+// The real operators, each confined to one namespace of the sandbox as its stand-in is. See docs/contributing/stand-ins.md.
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { Agent, createServer, request } from "node:https";

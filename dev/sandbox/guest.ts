@@ -1,4 +1,4 @@
-// Real programs that run beside the sandbox's pods, such as an operator or vtctld. See docs/stand-ins.md.
+// Real programs that run beside the sandbox's pods, such as an operator or vtctld. See docs/contributing/stand-ins.md.
 import { mkdtempSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -35,7 +35,7 @@ export async function requireEtcds(api: Api, target: ObjectName): Promise<FoundE
   const id = quoted(idOf(target));
   throw new Refusal(
     (await findWorkload(api, target)).length > 0
-      ? `${id} is none of the etcds that this package manages. "Bringing in an existing etcd", docs/existing-etcd.md, says how to move it.`
+      ? `${id} is none of the etcds that this package manages. "Bringing in an existing etcd", docs/guides/existing-etcd.md, says how to move it.`
       : `No etcd named ${id} has pods. Check the name and --context.`,
   );
 }

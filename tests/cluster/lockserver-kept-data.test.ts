@@ -20,7 +20,7 @@ async function loseClaims({ lockserver }: Scene): Promise<string[]> {
   return volumes;
 }
 
-/** Follows "Binding a Released volume again" in docs/doctor.md. */
+/** Follows "Binding a Released volume again" in docs/reference/doctor.md. */
 async function bindAgain({ lockserver }: Scene, volumes: string[]) {
   for (const [index, name] of volumes.entries()) {
     await kube.patch("PersistentVolume", name, { spec: { claimRef: { uid: null, resourceVersion: null } } });

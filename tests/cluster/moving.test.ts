@@ -1,4 +1,4 @@
-// Follows the steps of docs/moving.md with the real OpenTofu and the real Helm.
+// Follows the steps of docs/guides/leaving-other-tools.md with the real OpenTofu and the real Helm.
 import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { run as runCommand } from "../../dev/bench/measure";

@@ -245,7 +245,7 @@ scenario("an etcd comes back from its disks after its namespace was deleted", { 
   await eventually(async () => expect(await kube.find("Namespace", namespace)).toBeUndefined());
   expect((await stack.refresh()).output).toMatch(/^(?!.*1970).*First look for its disks/s);
 
-  // These are the steps of "Binding a Released volume again" in docs/doctor.md.
+  // These are the steps of "Binding a Released volume again" in docs/reference/doctor.md.
   const { findings } = JSON.parse((await cli(["doctor", "--json"], "", sandbox.env)).stdout);
   for (const name of disks) {
     const { severity, fix } = findings.find(({ object }) => object?.name === name);

@@ -32,7 +32,7 @@ test("the tutorial creates, updates, replaces, repairs and deletes its class", a
     expect(live).toMatchObject(fields);
     uids.push(live.metadata.uid);
   };
-  await followPage("docs/tutorial.md", {
+  await followPage("docs/guides/tutorial.md", {
     sandbox,
     sections: {
       "Create the class": leaves({ provisioner: "example.com/disk", reclaimPolicy: "Delete" }),
@@ -61,7 +61,7 @@ test("taking over classes keeps their UIDs and their settings", async () => {
     provisioner: "efs.csi.aws.com",
     mountOptions: ["tls"],
   });
-  const project = await followPage("docs/taking-over-classes.md", {
+  const project = await followPage("docs/guides/taking-over-classes.md", {
     sandbox,
     sections: {
       "Adopt the classes": keepsAll,
@@ -76,7 +76,7 @@ test("taking over classes keeps their UIDs and their settings", async () => {
 
 test("moving the default class leaves one default, and the old class in place", async () => {
   const { metadata } = await kube.create("StorageClass", GP2);
-  const project = await followPage("docs/moving-the-default-class.md", { sandbox, sections: {} });
+  const project = await followPage("docs/guides/moving-the-default-class.md", { sandbox, sections: {} });
   const defaults = (await kube.list("StorageClass")).filter((item) => meaning(item).isDefault);
   expect(defaults.map((item) => item.metadata.name)).toEqual(["gp3"]);
   expect((await kube.get("StorageClass", "gp2")).metadata.uid).toBe(metadata.uid);
@@ -85,7 +85,7 @@ test("moving the default class leaves one default, and the old class in place", 
 
 test("the commands that bind the roles give etcd's rights in one namespace, and those on volumes everywhere", async () => {
   await kube.create("Namespace", { metadata: { name: "vitess" } });
-  const project = await followPage("docs/permissions.md", {
+  const project = await followPage("docs/reference/permissions.md", {
     sandbox,
     sections: {
       "": async (follow, project) => {

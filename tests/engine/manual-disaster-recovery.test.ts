@@ -33,7 +33,7 @@ test("each section of the page brings back exactly the keys of its snapshot", as
   };
   let survived: string;
 
-  await followPage("docs/disaster-recovery.md", {
+  await followPage("docs/guides/disaster-recovery.md", {
     rename: { vitess: namespace, fast: await createFolderClass(), ...NOT_DURING_THE_TEST },
     sections: {
       "All volumes are lost": async (follow, project) => {

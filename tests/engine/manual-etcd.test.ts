@@ -12,7 +12,7 @@ test("the etcd for Vitess serves a client that has its outputs, and no other", a
   // The page creates the namespace itself, and no other test has one of that name.
   const lockserver = Object.assign(new Lockserver("vitess", {}), { name: "global" });
   let client: (...args: string[]) => Promise<string>;
-  await followPage("docs/etcd-for-vitess.md", {
+  await followPage("docs/guides/production-etcd.md", {
     rename: { fast: await createFolderClass(), ...NOT_DURING_THE_TEST },
     sections: {
       "Create the lockserver": async (follow, project) => {
@@ -27,7 +27,7 @@ test("the etcd for Vitess serves a client that has its outputs, and no other", a
       "Check that snapshots work": async (follow, project) => {
         await follow();
         expect(project.read("global.db")).toContain("one shard");
-        await followPage("docs/backups.md", { sections: {} });
+        await followPage("docs/reference/backups.md", { sections: {} });
         expect(readFileSync(join(sandbox.dir, "node/logs/vitess_list.log"), "utf8")).toContain("global-first.db");
       },
       "Keep it healthy": async (follow, project) => {
@@ -42,7 +42,7 @@ test("the etcd for Vitess serves a client that has its outputs, and no other", a
 test("moving etcd to another class loses neither a write nor a lock", async () => {
   const lockserver = await Lockserver.prepare({});
   const [standard, fast] = [await createFolderClass(), await createFolderClass()];
-  await followPage("docs/moving-etcd.md", {
+  await followPage("docs/guides/moving-etcd.md", {
     rename: { vitess: lockserver.namespace, global: lockserver.name, standard, fast },
     sections: {
       "Move the data": async (follow, project) => {

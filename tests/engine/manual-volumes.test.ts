@@ -31,7 +31,7 @@ test("growing a database's volumes keeps its pods, and its owner can apply the n
   const database = await ForeignSet.prepare();
   const { namespace, className } = database;
   await database.apply(database.manifest({ data: "10Gi" }));
-  await followPage("docs/growing-volumes.md", {
+  await followPage("docs/guides/growing-volumes.md", {
     rename: { databases: namespace, fast: className, postgres: "db" },
     sections: {
       "Grow the volumes": async (follow) => {
@@ -54,7 +54,7 @@ test("growing a database's volumes keeps its pods, and its owner can apply the n
 
 test("the reports of a pull request and of drift change nothing", async () => {
   const [fast, namespace] = [className(), await createNamespace("review")];
-  await followPage("docs/pull-requests.md", {
+  await followPage("docs/guides/pull-requests.md", {
     rename: { fast, vitess: namespace, "ebs.csi.aws.com": PROVISIONER },
     sections: {},
   }).finally(() => kube.delete("Namespace", namespace));

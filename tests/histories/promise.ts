@@ -1,4 +1,4 @@
-// The promise of docs/histories.md, as rules about one command. Each exemption stands beside its rule.
+// The promise of docs/contributing/histories.md, as rules about one command. Each exemption stands beside its rule.
 
 import type { Report } from "../../provider/cli/report/model";
 import { isReady } from "../model/controllers";

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import MarkdownIt from "markdown-it";
 import { root } from "../../dev/sandbox/root";
 
-export const PAGES = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)];
+const names = readdirSync(join(root, "docs"), { recursive: true, encoding: "utf8" });
+export const PAGES = ["README.md", ...names.filter((name) => name.endsWith(".md")).map((name) => `docs/${name}`)];
 
 export const read = (path: string) => readFileSync(join(root, path), "utf8");
 

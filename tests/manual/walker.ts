@@ -105,7 +105,7 @@ export async function followPage(page: string, { sandbox = sharedSandbox, rename
 
 /** The project is the tutorial's, under another name. */
 async function startProject(project: Project) {
-  for (const { settings, text } of blocksOf("docs/tutorial.md"))
+  for (const { settings, text } of blocksOf("docs/guides/tutorial.md"))
     if (settings.file) project.write(settings.file, text.replace("name: tutorial", "name: shop"));
   await project.run("pulumi stack init prod");
 }

@@ -75,7 +75,7 @@ test("the guide brings in an etcd from Bitnami's chart, with every key, lease an
   };
   await expectWriting();
 
-  await followPage("docs/existing-etcd.md", {
+  await followPage("docs/guides/existing-etcd.md", {
     rename: { apps: namespace, "8Gi": "1Gi", "250m": "10m", rootPassword: `${settingsFor(image)}, rootPassword` },
     sections: {
       Switch: async (follow) => {

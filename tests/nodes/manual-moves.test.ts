@@ -16,7 +16,7 @@ test("the guide takes two workloads from one class to another, and retires the f
   ]);
   const [postgres, storefront] = both;
   const objects = async () => uidsOf((await Promise.all(both.flatMap((one) => [one.pods(), one.claims()]))).flat());
-  await followPage("docs/moving-workloads.md", {
+  await followPage("docs/guides/moving-workloads.md", {
     rename: {
       "charts/postgres": postgres.chart,
       "charts/storefront": storefront.chart,

@@ -34,7 +34,7 @@ test("every message in the troubleshooting page is one that the code has", () =>
     .filter((path) => path.endsWith(".ts"))
     .map((path) => read(`provider/${path}`))
     .join("\n");
-  const [ours] = read("docs/troubleshooting.md").split("## Pulumi");
+  const [ours] = read("docs/reference/troubleshooting.md").split("## Pulumi");
   const messages = (ours.match(/^\| `[^|]+/gm) ?? []).flatMap((cell) => cell.split("`").filter((_, i) => i % 2 === 1));
   expect(messages).not.toEqual([]);
   expect(messages.filter((message) => !source.includes(message))).toEqual([]);

@@ -48,7 +48,7 @@ export async function askEtcds(api: Api, primaries: ReadonlyMap<ApiType, readonl
   );
 }
 
-const RECOVERY = 'see "Recovering from a disaster", docs/disaster-recovery.md';
+const RECOVERY = 'see "Recovering from a disaster", docs/guides/disaster-recovery.md';
 
 /** How a member that has lost its data comes back. It gets the data from the others, so it needs their quorum. */
 export function howToRejoin({ etcdKind, view, down }: AskedEtcd): string {

@@ -39,7 +39,8 @@ function howToGrow({ kind, metadata, asked, grows }: Workload, claims: readonly 
   if (grows) return grows;
   const patch = JSON.stringify({ spec: { resources: { requests: { storage: asked } } } });
   const words = ["-n", metadata.namespace ?? "", "patch", "pvc", ...claims.map((claim) => claim.metadata.name)];
-  const declare = kind === "StatefulSet" ? "declare a StatefulSetVolumes (docs/statefulset-volumes.md), or " : "";
+  const declare =
+    kind === "StatefulSet" ? "declare a StatefulSetVolumes (docs/reference/statefulset-volumes.md), or " : "";
   return `Nothing resizes existing claims by itself, so ${declare}run: ${kubectl(...words, "-p", patch)}`;
 }
 

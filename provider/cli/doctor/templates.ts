@@ -64,5 +64,5 @@ function howToChange({ metadata }: Workload, template: Claim, field: string, val
   const controller = controllerOf({ metadata });
   return controller
     ? `set ${quoted(value)} in the ${controller.kind} ${quoted(controller.name)}, which controls the StatefulSet.`
-    : `declare a StatefulSetVolumes with ${setting(field, template, value)} (docs/statefulset-volumes.md), and give the chart or manifest the same.`;
+    : `declare a StatefulSetVolumes with ${setting(field, template, value)} (docs/reference/statefulset-volumes.md), and give the chart or manifest the same.`;
 }

@@ -101,7 +101,7 @@ function explainSilence({ type, pods }: FoundEtcd): string {
     return "If it has TLS, give --cacert, --cert and --key. Check --port too. A password is taken only while there is a quorum.";
   const secret = pods.map(tlsOf).find(Boolean)?.server;
   const needs = secret ? `Asking them takes the certificate in the Secret ${quoted(secret)}. ` : "";
-  return `${needs}Run \`kube-storage doctor\`. A member that has restarted without a quorum answers nobody, and docs/disaster-recovery.md says how to copy its data.`;
+  return `${needs}Run \`kube-storage doctor\`. A member that has restarted without a quorum answers nobody, and docs/guides/disaster-recovery.md says how to copy its data.`;
 }
 
 function chooseSource(view: EtcdView | undefined, etcd: FoundEtcd, label: string, host: Host): MemberStatus {

@@ -72,5 +72,5 @@ export function planLockserver(goal: Goal, live: Lockserver, around: Surrounding
 
 function whyNotAdoptable({ label }: Goal, { primary }: Lockserver): string | undefined {
   if (!primary || isLockserver(primary)) return undefined;
-  return `${label} cannot be adopted: the StatefulSet of that name was not made by an EtcdLockserver. Choose another name. If it is an etcd, "Bringing in an existing etcd", docs/existing-etcd.md, says how to move its data.`;
+  return `${label} cannot be adopted: the StatefulSet of that name was not made by an EtcdLockserver. Choose another name. If it is an etcd, "Bringing in an existing etcd", docs/guides/existing-etcd.md, says how to move its data.`;
 }

@@ -62,9 +62,9 @@ export function summariseLoss({ members, total }: Loss): string | undefined {
   return `${listed(members)} lost ${members.length === 1 ? "its volume" : "their volumes"}`;
 }
 
-const RECOVERY = 'See "Recovering from a disaster", docs/disaster-recovery.md.';
+const RECOVERY = 'See "Recovering from a disaster", docs/guides/disaster-recovery.md.';
 const REBIND =
-  'First look for its disks with `kube-storage doctor`: retained ones can be bound again, as "Binding a Released volume again" in docs/doctor.md describes.';
+  'First look for its disks with `kube-storage doctor`: retained ones can be bound again, as "Binding a Released volume again" in docs/reference/doctor.md describes.';
 const RESTORE_HERE = `restore a snapshot with restoreFrom. ${RECOVERY}`;
 const RESTORE_ELSEWHERE = `restore a snapshot into a new EtcdLockserver and point the clients at that, since the operator cannot restore one. ${RECOVERY}`;
 

@@ -104,7 +104,7 @@ export const ETCD_IO: EtcdKind<SpecObject> = {
   layout: layoutOf,
   replacesClaims: false,
   runbook:
-    'Stop the operator first, or it answers the removal of a member by stopping the last pod. Then remove the member from etcd, add it again, and delete its claim and its pod, as "An EtcdCluster member lost its volume" in docs/troubleshooting.md describes.',
+    'Stop the operator first, or it answers the removal of a member by stopping the last pod. Then remove the member from etcd, add it again, and delete its claim and its pod, as "An EtcdCluster member lost its volume" in docs/reference/troubleshooting.md describes.',
   mendSettings:
     "The operator ignores edits to etcdOptions, so remove the resource from the program, run `pulumi up`, and declare it again with the right ones.",
 };

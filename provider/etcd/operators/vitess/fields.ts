@@ -99,7 +99,7 @@ export const VITESS: EtcdKind<SpecObject> = {
   layout: layoutOf,
   replacesClaims: false,
   runbook:
-    'Remove it from etcd and add it again by hand, as "A member lost its volume" in docs/vitess-lockserver.md describes.',
+    'Remove it from etcd and add it again by hand, as "A member lost its volume" in docs/reference/vitess-lockserver.md describes.',
 };
 
 function layoutOf(values: Values): Layout {
