@@ -1,4 +1,5 @@
 // A cluster with real kubelets, in namespaces of its own. See docs/contributing/cluster.md.
+// The kubelet and kube-proxy come from conda-forge, and containerd, runc and the CNI plugins from Debian.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";

@@ -1,8 +1,15 @@
-// How a test tells a driver to misbehave. docs/contributing/stand-ins.md lists the orders.
+// How a test tells a driver to misbehave. Each order is a parameter of the class:
+// - `expansion: stall` never ends the expansion, and with `expansion: none` no resizer runs.
+// - `expansion: fail`, or a size over `maxSize`, gives an error that is retried.
+// - A size over `sizeLimit` gives ControllerResizeInfeasible.
+// - `expansion: offline` grows the disk only while no pod names the claim.
+// - On an attributes class, `modification: stall` or `infeasible` keeps that class from being applied.
+// The stand-in node takes three more for the file system. It refuses `expansion: node-infeasible`, waits for a new pod
+// with `on-remount`, and waits for any pod with `on-mount`.
 import type { Claim, ClusterView } from "../view";
 import { bytesOf, classNameOf, usersOf } from "./claims";
 
-/** On a claim, this annotation overrides the class's parameter `expansion`. */
+/** On a claim, this annotation overrides the class's parameter `expansion`. The value "online" lets it finish. */
 export const EXPANSION = "sandbox.example.com/expansion";
 
 /** The gRPC codes that the drivers answer with. */

@@ -1,4 +1,5 @@
 // Stands in for external-provisioner and external-resizer, in the sandbox and in the cluster. See docs/contributing/stand-ins.md.
+// It writes the real resizer's statuses and conditions, but retries a refusal at any change and not on a timer.
 import { Cache } from "../cache";
 import type { Claim, ClusterView, Volume } from "../view";
 import { bytesOf, classNameOf, isNodesTurn, requestOf } from "./claims";

@@ -5,6 +5,7 @@ import { copyWithOwnResolver } from "./resolver";
 
 const minorOf = (text: string): number => Number(/(?:: ?|:v)3\.(\d+)/.exec(text)?.[1] ?? 99);
 
+/** A test gets ImagePullBackOff by putting the word "missing" in an image's name or tag. */
 export function isPullable({ image = "" }: Container): boolean {
   return !image.includes("missing");
 }

@@ -54,6 +54,8 @@ export async function toLaunch(
 ): Promise<Launch> {
   const [first = "etcd", ...words] = command.map((word) => expand(word, environment));
   const mounts = createMounts(machine, pod, container, environment);
+  // This machine's `sh` and tools run the script. Paths inside it are not rewritten, so it must use relative ones.
+  // Only a shell gets its `workingDir`, because etcd's programs need theirs for the resolver's files.
   if (isShell(container) && basename(first) === "sh") {
     const cwd = mapPath(container.workingDir ?? "/", mounts);
     mkdirSync(cwd, { recursive: true });

@@ -1,4 +1,22 @@
 // The stand-in node: scheduler, volume driver, sidecars and kubelet in one process. See docs/contributing/stand-ins.md.
+// It knows nothing of this package's resources, and reads pods, claims and classes as any node does. It is there for
+// speed and for machines without root, so it leaves these things to the cluster in dev/cluster:
+// - No image is pulled. A pod runs the etcd that is nearest to its image, which in `npm test` is 3.3 or 3.4.16.
+// - A folder has no size, so a growth or an attributes class changes only the API's objects. Nothing is attached, no
+//   file changes its owner, and a new volume does not get its class's `mountOptions`.
+// - etcd runs as you. The user ID, the read-only root, the seccomp profile and the resource limits are not applied.
+// - There is one node. It honours `nodeSelector`, and ignores affinity, tolerations and priority.
+// - A hosts file takes the place of DNS, and there is no kube-proxy or network policy. A Service's name resolves to one
+//   Ready pod, ports are not mapped, and `publishNotReadyAddresses` has no effect. The names of a StatefulSet's ordinals
+//   0 to 9 resolve before their pods exist. A test outside a pod has to follow a Service's selector itself.
+// - etcd does not match a calling peer's address to its certificate. It still checks the signature, and the name of the
+//   peer that it calls.
+// - Only etcd's programs and busybox's `sh -c` run. Any other container is reported as running, and any other init
+//   container as succeeded.
+// - Startup and liveness probes and `preStop` hooks are ignored. Readiness probes ignore `periodSeconds`, and restarts
+//   and stops are far quicker than a kubelet's.
+// - `kubectl logs` works only for a shell. `kubectl exec`, `port-forward` and `attach` do not work, because the node
+//   speaks only the WebSocket protocol `v4.channel.k8s.io`.
 import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";

@@ -1,4 +1,6 @@
 // A stand-in for the etcd-io operator, with the edits that it ignores. It makes no certificates.
+// Its pods get no volumes for them either. It takes each step at once, whereas the real operator pauses for seconds.
+// Only its imitation of v0.2.0 is compared with the real program, and not that of the main branch at 77c7f108.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type { Kinds, Kube } from "../kube";

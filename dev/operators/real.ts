@@ -1,4 +1,5 @@
 // The real operators, each confined to one namespace of the sandbox as its stand-in is. See docs/contributing/stand-ins.md.
+// Each has the administrator's rights, and logs to a folder named `guest-NAMESPACE-…` in the sandbox's folder.
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { Agent, createServer, request } from "node:https";

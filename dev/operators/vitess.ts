@@ -1,4 +1,6 @@
 // A stand-in for the Vitess operator's EtcdLockserver controller (v2.17), with the edits that it ignores.
+// It knows no VitessClusters or VitessCells, so tests write those owner references themselves. It gives pods no
+// PriorityClass, and does not replace evicted ones. Of a webhook's changes to a pod, it notices only images and variables.
 import { randomUUID } from "node:crypto";
 import { apiVersionOf, ignoreStatus, type Kube } from "../kube";
 import { Controller } from "./controller";

@@ -1,4 +1,5 @@
 // Moves of volumes whose pods write all the time. They run only on the model.
+// No pod may run on incomplete data, no volume that has served may go, and nothing of the move may be left.
 import { pathOf } from "../../dev/kube";
 import { ModelWorkload, NAMESPACE, type Settings, type Shape, TO_NEW } from "../model/workload";
 import type { ModelWorld } from "../model/world";

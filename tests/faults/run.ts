@@ -1,4 +1,5 @@
 // One operation, with or without a fault, and what must hold afterwards.
+// A client that shares no code with the provider checks the objects, their UIDs, others' labels and a key in etcd.
 import { Driver } from "../support/driver";
 import { expectEmptyPlan } from "../support/lifecycle";
 import { KILLED, Tripwire } from "../support/tripwire";

@@ -393,6 +393,7 @@ export class Play {
     this.tally.push(...(venue.disks?.check(update, memory) ?? []));
     this.tally.push(...(venue.safeguards?.check(update, memory) ?? []));
     // Two other rules forbid this delete: the program has withdrawn its consent, or nothing shows that the new etcd serves.
+    // Without `--replace`, such a rename is refused.
     const isWithheld = forced && (!deletesVolumes(draft) || draft.values.waitForReady === false);
     const doomed = new Set(
       ["one", "two"]

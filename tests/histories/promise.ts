@@ -1,4 +1,5 @@
 // The promise of docs/contributing/histories.md, as rules about one command. Each exemption stands beside its rule.
+// Those that depend on earlier commands stand in memory.ts and play.ts.
 
 import type { Report } from "../../provider/cli/report/model";
 import { isReady } from "../model/controllers";
@@ -131,6 +132,7 @@ const announcesDeletion = ({ dataLoss, notes }: Report["resources"][number]) =>
 /** For any command, also one that has no plan. */
 export function checkBystanders(before: any[], after: any[]) {
   // Kubernetes writes annotations of its own on claims, and a discard notes its file on the claim that holds it.
+  // A resumed discard needs that note, to know that this is still the claim with the file.
   const content = ({ metadata, status, ...rest }: any) =>
     canonical([
       rest,
@@ -185,6 +187,7 @@ function checkRestarts({ report, before, after, refresh, quorumBreaches, lostQuo
     .flatMap(({ notes, fields }) => [...notes, ...fields.map(({ path }) => path)])
     .join("\n");
   // An adoption lists its differences in a message, and `size` and `replicas` remove members.
+  // A create or an adoption may restart members, because the report has no earlier inputs to compare with.
   const isPlanned =
     has("roll") ||
     /(?<!No member )restart|work to finish|claims are replaced|claim \S+ is replaced|^(size|replicas)$/m.test(said) ||
@@ -243,6 +246,7 @@ function checkFailure(update: Update, memory: Memory) {
   ]);
 
   // A preview only warns of what the same program might put right, and of volumes that are lost.
+  // It also only warns of a return to the Vitess operator's default image, which shows once the edit is written.
   const wasWarned =
     /fails before writing|`pulumi up` fails|only checked once the operator/.test(preview.warnings()) ||
     (memory.hasLostAnything && !draft.removed);
@@ -260,6 +264,7 @@ function checkFailure(update: Update, memory: Memory) {
     wasWarned ||
     isBadFile ||
     (mayTimeOut && timedOut(result)) ||
+    // The state records neither drift nor a killed run, so a preview without a refresh cannot foresee their effects.
     (memory.isStale && !refresh && !draft.removed);
   rule("a preview that passes can be applied", [preview.ok && !result.ok && !isExcused && result.errors()]);
 }

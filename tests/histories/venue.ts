@@ -1,4 +1,8 @@
 // What one history has in its world: a namespace, a stack, and a view of its objects.
+// These occur only in the model: the NOSPACE alarm, a removed member, five members, a second cluster, a default class,
+// `volumeAttributesClassName`, `tls`, `backup` and `restoreFrom`. So do the histories of VolumeAttributesClass and
+// VolumeSnapshotClass, which never put a class to use. The real engine runs no drift check here, because
+// tests/engine/drift.test.ts has that. Under that engine a kill is a real SIGKILL, while a proxy holds the request.
 import type { Runner, RunOptions } from "../support/description";
 import type { DriverRunOptions } from "../support/driver";
 import type { World } from "../support/world";

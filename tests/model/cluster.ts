@@ -1,4 +1,13 @@
-// A whole cluster in memory, with a clock of its own. It shares no code with the provider.
+// A whole cluster in memory, with a clock of its own. It shares no logic with the provider.
+// It implements the provider's `Transport`, and simulates these parts:
+// - The API server has conditional writes, dry runs, selectors, discovery, defaults, immutable fields and the admission
+//   check of a resize. It allows every access review.
+// - The garbage collector, the controllers of workloads, Jobs and volumes, a kubelet and both operators take one step
+//   every 100 ms of virtual time. An edited Secret reaches its pods at once.
+// - etcd has members, learners and a leader. A member is Ready while a majority runs, and starts on an empty volume only
+//   if its flags allow that.
+// - TLS uses real certificates, which expire by the virtual clock. Two members talk only if each listens on the scheme
+//   and port of its peer URL, and trusts the other's certificate.
 import type { Transport } from "../../provider/kube/transport";
 import type { Clock } from "../../provider/util/clock";
 import { ApiServer } from "./api-server";
