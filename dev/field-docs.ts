@@ -38,9 +38,11 @@ const changeOf = ({ effect, consequence }: Field): string[] => [EFFECTS[effect],
 const namesOf = (fields: readonly Field[]): string => fields.map(({ path }) => `\`${path}\``).join(", ");
 const entryOf = (field: Field): string => [field.path, typeOf(field), ...changeOf(field)].join("\n");
 
+type Group = [Field, ...Field[]];
+
 /** The groups are in the order of their first fields. */
-function groupsOf(fields: readonly Field[], keyOf: (field: Field) => string): Field[][] {
-  return [...new Set(fields.map(keyOf))].map((key) => fields.filter((field) => keyOf(field) === key));
+function groupsOf(fields: readonly Field[], keyOf: (field: Field) => string): Group[] {
+  return [...new Set(fields.map(keyOf))].map((key) => fields.filter((field) => keyOf(field) === key) as Group);
 }
 
 /** Fields that change in the same way share a row, and those of one type and default share a line in it. */

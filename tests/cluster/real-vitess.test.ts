@@ -15,7 +15,7 @@ const scenarioIf = (programs: unknown): typeof scenario => (programs ? scenario 
 const testIf = (programs: unknown) => (programs ? test.concurrent : test.skip);
 const PATIENT = { customTimeouts: { create: "240s", update: "240s" } };
 
-/** The flags of docs/reference/tls.md. */
+/** The flags of docs/guides/vitess.md. */
 const tlsFlags = (folder: string) => [
   `--topo_etcd_tls_ca=${folder}/ca.crt`,
   `--topo_etcd_tls_cert=${folder}/tls.crt`,

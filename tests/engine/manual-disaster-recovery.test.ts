@@ -34,7 +34,7 @@ test("each section of the page brings back exactly the keys of its snapshot", as
   let survived: string;
 
   await followPage("docs/guides/disaster-recovery.md", {
-    rename: { vitess: namespace, fast: await createFolderClass(), ...NOT_DURING_THE_TEST },
+    rename: { backend: namespace, fast: await createFolderClass(), ...NOT_DURING_THE_TEST },
     sections: {
       "All volumes are lost": async (follow, project) => {
         for (let key = 0; key < 20; key++) await etcd.put(`/keyspaces/${key}`, `shard ${key}`);

@@ -8,17 +8,17 @@ import { Lockserver } from "../support/lockserver";
 import { expectVolumes, whileServing } from "../support/members";
 import { credentialsIn, ctl } from "../support/tls";
 
-test("the etcd for Vitess serves a client that has its outputs, and no other", async () => {
+test("the production etcd serves a client that has its outputs, and no other", async () => {
   // The page creates the namespace itself, and no other test has one of that name.
-  const lockserver = Object.assign(new Lockserver("vitess", {}), { name: "global" });
+  const lockserver = Object.assign(new Lockserver("backend", {}), { name: "global" });
   let client: (...args: string[]) => Promise<string>;
   await followPage("docs/guides/production-etcd.md", {
     rename: { fast: await createFolderClass(), ...NOT_DURING_THE_TEST },
     sections: {
       "Create the lockserver": async (follow, project) => {
         await follow();
-        const { external, clientSecretName } = JSON.parse(await project.run("pulumi stack output --json"));
-        expect(external.address).toBe(lockserver.address);
+        const { address, clientSecretName } = JSON.parse(await project.run("pulumi stack output --json"));
+        expect(address).toBe(lockserver.address);
         const credentials = await credentialsIn(lockserver, clientSecretName);
         client = (...args) => ctl(lockserver, credentials, ...args);
         await client("put", "/keyspaces/commerce", "one shard");
@@ -28,7 +28,7 @@ test("the etcd for Vitess serves a client that has its outputs, and no other", a
         await follow();
         expect(project.read("global.db")).toContain("one shard");
         await followPage("docs/reference/backups.md", { sections: {} });
-        expect(readFileSync(join(sandbox.dir, "node/logs/vitess_list.log"), "utf8")).toContain("global-first.db");
+        expect(readFileSync(join(sandbox.dir, "node/logs/backend_list.log"), "utf8")).toContain("global-first.db");
       },
       "Keep it healthy": async (follow, project) => {
         await follow();
@@ -43,7 +43,7 @@ test("moving etcd to another class loses neither a write nor a lock", async () =
   const lockserver = await Lockserver.prepare({});
   const [standard, fast] = [await createFolderClass(), await createFolderClass()];
   await followPage("docs/guides/moving-etcd.md", {
-    rename: { vitess: lockserver.namespace, global: lockserver.name, standard, fast },
+    rename: { backend: lockserver.namespace, global: lockserver.name, standard, fast },
     sections: {
       "Move the data": async (follow, project) => {
         await expectVolumes(lockserver, standard, "10Gi");
