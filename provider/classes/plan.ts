@@ -52,7 +52,7 @@ function explainTakeover(
   live: KubeObject,
   { adopts, action, changes }: Decision,
 ): Finding[] {
-  if (adopts && action === "swap") return [warning(`${label} was made anew by somebody else, and is taken back.`)];
+  if (adopts && action === "swap") return [warning(`${label} was re-created by somebody else, and is taken back.`)];
   if (adopts && changes.length === 0)
     return [info(`${label} exists and is adopted, keeping its UID. It already matches.`)];
   if (adopts) {

@@ -137,7 +137,7 @@ export function explainLeftAlone(label: string, object: Marked, owner: Owner, ha
   const ownership = ownershipOf(object, owner);
   if (ownership === "foreign")
     return [warning(`${label} was not deleted: ${otherStack(object, owner)} has taken it over.`)];
-  if (ownership === "unmarked") return [warning(`${label} was not deleted: somebody else has created it anew.`)];
+  if (ownership === "unmarked") return [warning(`${label} was not deleted: somebody else has re-created it.`)];
   const taken = `${label} was not deleted: another run of this stack has taken it over. If that run was killed, declare the resource again, run \`pulumi up\`, and then remove it.`;
   return hasSuccessor ? [] : [warning(taken)];
 }
@@ -156,5 +156,5 @@ export function explainStillDeclared(label: string, successor: string): Finding[
 
 /** Refuses a delete whose object another resource was to take over in this very update. */
 export function successorFailed(label: string, successor: string): string {
-  return `${label} was not deleted, because ${successor} is to take it over and has not done so. Mend that resource's error, and run again.`;
+  return `${label} was not deleted, because ${successor} is to take it over and has not done so. Fix that resource's error, and run again.`;
 }

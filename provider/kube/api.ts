@@ -264,7 +264,7 @@ export class Api<Over extends Transport = Transport> implements ReadApi {
     if (status === 401) {
       const fix = isInline
         ? "Kubeconfig text is kept in state: run `pulumi up` with the new kubeconfig first, then refresh or destroy."
-        : "Log in again, or mend the kubeconfig.";
+        : "Log in again, or fix the kubeconfig.";
       return new Unreachable(`The cluster at ${address} refused the credentials (401). ${fix}`);
     }
     if (answer?.kind !== "Status") {

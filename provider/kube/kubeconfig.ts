@@ -55,7 +55,7 @@ export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv)
   }
   if (typeof cluster?.server !== "string" || !/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
     throw new Unreachable(
-      `The kubeconfig's context ${quoted(String(name))} has no server URL. Mend its cluster entry.`,
+      `The kubeconfig's context ${quoted(String(name))} has no server URL. Fix its cluster entry.`,
     );
   }
   const user = context.user ? findEntry(sources, "user", context.user) : {};
@@ -99,7 +99,7 @@ export function readKubeFile(file: string): Buffer {
     return readFileSync(file);
   } catch (error) {
     throw new Unreachable(
-      `Cannot read ${quoted(file)} (${(error as NodeJS.ErrnoException).code}). Mend the kubeconfig.`,
+      `Cannot read ${quoted(file)} (${(error as NodeJS.ErrnoException).code}). Fix the kubeconfig.`,
     );
   }
 }
@@ -115,7 +115,7 @@ function parse(text: string, label: string): JsonObject {
   } catch (error) {
     // The parser's own message quotes the line, which may hold a token.
     const { mark } = error as Partial<YAMLException>;
-    throw new Unreachable(`${label} is not valid YAML${mark ? ` at line ${mark.line + 1}` : ""}. Mend it.`);
+    throw new Unreachable(`${label} is not valid YAML${mark ? ` at line ${mark.line + 1}` : ""}. Fix it.`);
   }
   if (!isObject(config)) throw new NoKubeconfig(`${label} is not a kubeconfig.`);
   return config;

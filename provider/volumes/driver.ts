@@ -147,12 +147,12 @@ function wayOut({ target, table }: Goal, { claim, change, wanted, stage }: OpenC
     return `${howToGrowOffline(target.namespace, target.name)} Then run again.${move}`;
   }
   if (stage === "needsRemount")
-    return "Their file systems grow when they are mounted anew. Delete the pods one at a time, and run again.";
+    return "Their file systems grow when they are mounted again. Delete the pods one at a time, and run again.";
   if (stage === "lacksClass") return `Create the VolumeAttributesClass ${quoted(wanted)}, or name another.`;
   if (change === "attributes") return `Declare a ${ATTRIBUTES_CLASS} that the driver accepts, or undo the edit.`;
   // Once the disk has grown, a smaller request changes nothing.
   return claim.status?.allocatedResourceStatuses?.storage === "NodeResizeInfeasible"
-    ? "Mend the cause on the node and run again, or undo the edit."
+    ? "Fix the cause on the node and run again, or undo the edit."
     : "Declare a size that the driver can give, or undo the edit.";
 }
 

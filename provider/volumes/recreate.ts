@@ -83,7 +83,7 @@ export function othersFinalizers({ metadata }: StatefulSet): string[] {
 export function explainFinalizers({ label }: Goal, set: StatefulSet): string | undefined {
   const finalizers = listed(othersFinalizers(set));
   if (!finalizers) return undefined;
-  return `${label} cannot make the StatefulSet anew while it has the finalizer ${finalizers}, which would hold up its delete. Remove that for this update.`;
+  return `${label} cannot re-create the StatefulSet while it has the finalizer ${finalizers}, which would hold up its delete. Remove that for this update.`;
 }
 
 export function removingCopies({ copies }: Copied): Write[] {
@@ -99,7 +99,7 @@ export function orphanPods(goal: Goal, live: Copied, set: StatefulSet, guards: r
   if (heldUp) return fail(heldUp);
   const orphaning: Write = { verb: "delete", type: STATEFUL_SETS, live: set, orphan: true };
   const [write = orphaning] = [...updatingCopy(goal, live, set), ...guards];
-  return awaitController(set) ?? { action: "write", write, status: "making the StatefulSet anew around its pods" };
+  return awaitController(set) ?? { action: "write", write, status: "re-creating the StatefulSet, while its pods keep running" };
 }
 
 /** A refusal after the delete would leave the pods without an owner, so each write is tried first. */

@@ -34,7 +34,7 @@ export function growing(claims: readonly Claim[], asked: ClaimSpec): Write[] {
 export function lowering(claims: readonly Claim[], asked: ClaimSpec): Write[] {
   return belowCapacity(askingForMore(claims, asked), asked).map((claim) => ({
     ...requesting(claim, sizeOf(asked)),
-    advice: `Lowering a request needs Kubernetes 1.32, or the feature gate RecoverVolumeExpansionFailure. Without it, declare the ${formatBytes(capacityOf(claim))} that the claim has, or declare its ${sizeOf(claim.spec)} and mend the driver.`,
+    advice: `Lowering a request needs Kubernetes 1.32, or the feature gate RecoverVolumeExpansionFailure. Without it, declare the ${formatBytes(capacityOf(claim))} that the claim has, or declare its ${sizeOf(claim.spec)} and fix the driver.`,
   }));
 }
 

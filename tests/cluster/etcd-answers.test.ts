@@ -93,6 +93,6 @@ scenario("a member is found empty whatever the labels, but not once its data is 
     expect(Date.now() - Date.parse(state.running.startedAt)).toBeGreaterThan(2000);
     expect(lastState.terminated.message).toMatch("couldn't find local name");
   });
-  expect(await failure(stack, "up", restoring)).toMatch("has data, which restoreFrom would discard");
+  expect(await failure(stack, "up", restoring)).toMatch("has data, which restoreFrom would delete");
   expect(uidsOf(await lockserver.claims())).toEqual(claims);
 });

@@ -157,7 +157,7 @@ scenario("no volumes have to be asked for, and adding them is a replace that nee
   });
   await step(stack, declare({ withoutVolumes: undefined }), {}, () => {});
   expect(await failure(stack, "up", { store: store.declare() })).toMatch(
-    /runs with no volume.*discards all of its data/,
+    /runs with no volume.*which deletes all of its data/,
   );
 
   await stack.up(declare({ volumeRetention: "Delete" }));
@@ -177,7 +177,7 @@ scenario("a single member finds its data again after destroy, and no edit discar
   const other = { storageClassName: store.site.storageClassName };
   const shared = { accessModes: "ReadWriteMany", pvcName: "shared" };
   for (const storage of [{ volumeSizeRequest: "50M" }, { volumeSizeLimit: "1Gi" }, other, shared]) {
-    expect(await failure(stack, "up", declare(storage))).toMatch(/discards all of its data/);
+    expect(await failure(stack, "up", declare(storage))).toMatch(/which deletes all of its data/);
   }
   expect(await failure(stack, "up", declare({ volumeSizeRequest: "1Gi" }))).toMatch(/allowVolumeExpansion: true/);
 

@@ -109,7 +109,7 @@ scenario("a change that discards the data is refused until Delete has been appli
   ];
   for (const change of [...discarding, { size: "5Gi", volumeRetention: "Delete" }]) {
     expect(await failure(stack, "preview", program(change))).toMatch(
-      /discards all of its data.*volumeRetention: "Delete"/,
+      /which deletes all of its data.*volumeRetention: "Delete"/,
     );
   }
 

@@ -231,7 +231,7 @@ scenario("an edit that the operator would ignore is refused, or replaces once da
   const storageClassName = await createFolderClass();
   const volumes = [{ storageClassName }, { accessModes: ["ReadWriteMany"] }, { selector: { matchLabels: { a: "b" } } }];
   for (const edit of [{ size: "10Gi" }, { localMemberIndex: 1 }, ...volumes.map((volume) => ({ volume }))]) {
-    expect(await failure(stack, "up", { topo: topo.declare(edit) })).toMatch(/discards all of its data/);
+    expect(await failure(stack, "up", { topo: topo.declare(edit) })).toMatch(/which deletes all of its data/);
   }
   const advertisePeerURLs = topo.memberNames.map((name) => `http://${name}.example.com:2380`);
   for (const edit of [{ advertisePeerURLs }, { clientService: { clusterIP: "None" } }]) {

@@ -23,7 +23,7 @@ describe("a smaller size", () => {
   ])("is refused when %j is applied and %j is wanted", async (applied, wanted) => {
     const topo = await ModelLockserver.create(applied);
     for (const command of ["preview", "up"] as const) {
-      expect((await topo[command]({ ...wanted, size: "5Gi" })).errors()).toMatch(/discards all of its data/);
+      expect((await topo[command]({ ...wanted, size: "5Gi" })).errors()).toMatch(/which deletes all of its data/);
       expect(topo.writes).toEqual([]);
     }
   });

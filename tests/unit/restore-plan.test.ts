@@ -56,7 +56,7 @@ const REPLACE = { intent: "replace", edit: A } as const;
 const NOTHING = { members: "absent absent absent", change: (live) => delete live.primary };
 const LOST = { members: "lost lost lost", facts: { lost: true } };
 const RESTORED = { change: marked({ ...HOLDS_DATA, ...mark("restored", A) }) };
-const HAS_DATA = /^refuse.*has data, which restoreFrom would discard/;
+const HAS_DATA = /^refuse.*has data, which restoreFrom would delete/;
 
 test.each<Row>([
   ["a new lockserver", { ...CREATE, ...NOTHING }, "restore"],

@@ -43,5 +43,5 @@ function fixOf(crash: Crash, { metadata }: Pod, etcd: AskedEtcd): string {
   if (LOST_DATA.test(words)) {
     return `Unless an update is adding it right now, it has lost its data or its place in etcd. ${howToRejoin(etcd)}`;
   }
-  return `Mend what its log names: ${kubectl("-n", metadata.namespace ?? "", "logs", metadata.name, "-c", "etcd")}`;
+  return `Fix what its log names: ${kubectl("-n", metadata.namespace ?? "", "logs", metadata.name, "-c", "etcd")}`;
 }

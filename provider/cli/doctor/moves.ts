@@ -30,7 +30,7 @@ function whoMoves({ marked }: OpenMove): string {
 function consequenceOf({ stage, oldVolume }: OpenMove): string {
   if (stage === "open") return "";
   if (stage === "fenced") return " The claim is fenced, so no pod can start on it.";
-  return ` Somebody has created the claim anew, on a volume that lacks the data. The data is on the volume ${quoted(oldVolume?.metadata.name ?? "")}.`;
+  return ` Somebody has re-created the claim, on a volume that lacks the data. The data is on the volume ${quoted(oldVolume?.metadata.name ?? "")}.`;
 }
 
 /** Tells whether a finding is about an object that one of the moves has made or is changing. */

@@ -104,7 +104,7 @@ function withClass(claim: Claim, storageClass: StorageClassObject, circumstances
       severity: "info",
       code: "waiting-for-consumer",
       problem: `Pending, which is normal: the class ${name} waits for the first pod that uses the claim.`,
-      fix: "Nothing to mend. Start a pod that uses it.",
+      fix: "Nothing to fix. Start a pod that uses it.",
     };
   }
   if (provisioner === NO_PROVISIONER) return waitsForVolume(`Its class ${name} only has volumes that are made by hand`);
@@ -113,7 +113,7 @@ function withClass(claim: Claim, storageClass: StorageClassObject, circumstances
     code: warning ? "provisioning-failed" : "waiting-for-provisioner",
     problem: `Pending: ${quoted(provisioner)}, the provisioner of the class ${name}, has not made its volume.${lastWarning(circumstances)}`,
     fix: warning
-      ? "Mend what the event names. The provisioner then tries again."
+      ? "Fix what the event names. The provisioner then tries again."
       : "If this lasts more than a minute, check that the driver is installed and running, and that the class spells its name correctly.",
   };
 }
@@ -132,7 +132,7 @@ function waitsForPod(pod: Pod, className: string): Diagnosis {
     severity: message ? "error" : "info",
     code: message ? "pod-unschedulable" : "waiting-for-consumer",
     problem: `${start}.${message ? ` The scheduler says: ${message}` : ""}`,
-    fix: message ? "Mend what the scheduler names. The volume follows." : "Nothing to mend, unless this lasts.",
+    fix: message ? "Fix what the scheduler names. The volume follows." : "Nothing to fix, unless this lasts.",
   };
 }
 

@@ -77,5 +77,5 @@ function howToFinish({ claim, change, stage, wanted }: OpenChange, statefulSet?:
     return "The disk has grown, and its file system follows when a pod mounts it. If one has it mounted and this lasts, restart that pod.";
   if (stage === "lacksClass") return `Create the VolumeAttributesClass ${quoted(wanted)}, or give the claim another.`;
   if (stage === "working") return "If this lasts, read the log of the driver's resizer.";
-  return `The driver has refused this. Mend the cause, or ask for ${change === "size" ? "a size" : "a class"} that it accepts.`;
+  return `The driver has refused this. Fix the cause, or ask for ${change === "size" ? "a size" : "a class"} that it accepts.`;
 }

@@ -57,7 +57,7 @@ export async function listSnapshots(api: Api, target: ObjectName, store: Store, 
       const words = exitMessage(containerStatusesOf(pod)[0]?.state?.terminated);
       const cause = words ?? whyStuck(pod) ?? schedulerMessage(pod) ?? pod.status?.message ?? "it did not end in time";
       throw new Refusal(
-        `${label} could not list ${store.label}: ${asClause(withoutPrefix(cause))}. Mend that, and run the command again.`,
+        `${label} could not list ${store.label}: ${asClause(withoutPrefix(cause))}. Fix that, and run the command again.`,
       );
     }
     const log = await api.readLog(pod, { container: "list", tailLines: String(MOST_LINES) });

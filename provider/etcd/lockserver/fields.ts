@@ -126,7 +126,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
       path: "allowVolumeMigration",
       shape: boolean,
       effect: "none",
-      consequence: "Turns a change that would discard the data into a move to new volumes.",
+      consequence: "Turns a change that would delete the data into a move to new volumes.",
     },
     ...LIFECYCLE_FIELDS,
   ] satisfies Field<PathOf<EtcdLockserverArgs>>[],

@@ -73,7 +73,7 @@ export function decideOnDiscard(goal: Goal, live: Live, conflicts: readonly stri
     ? "remove retainOnDelete"
     : 'apply volumeRetention: "Delete" in an update of its own first';
   return refusing(
-    `${label} cannot be changed in place: ${why}. That takes a replace, which discards all of its data.${move} Undo the change, or, to lose the data, ${consent}.`,
+    `${label} cannot be changed in place: ${why}. That takes a replace, which deletes all of its data.${move} Undo the change, or, to lose the data, ${consent}.`,
   );
 }
 

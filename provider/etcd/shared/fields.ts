@@ -51,7 +51,7 @@ export const LIFECYCLE_FIELDS: readonly Field<PathOf<EtcdCommonArgs>>[] = [
     default: "Retain",
     effect: "record",
     consequence:
-      "Decides whether destroy deletes the data, and whether a change may discard it. It is recorded on the claims and their disks.",
+      "Decides whether destroy deletes the data, and whether a change may delete it. It is recorded on the claims and their disks.",
   },
   {
     path: "waitForReady",

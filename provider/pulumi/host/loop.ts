@@ -173,7 +173,7 @@ export class Loop {
       [
         `${goal.label} was not ready in time: ${status}.`,
         ...causes.map((cause) => `  - ${cause}`),
-        "It stays in the stack. Mend the cause or raise customTimeouts, and `pulumi up` goes on from here.",
+        "It stays in the stack. Fix the cause or raise customTimeouts, and `pulumi up` goes on from here.",
       ].join("\n"),
     );
   }
@@ -191,7 +191,7 @@ export class Loop {
     return [
       `The ${labelOf(definition.primaryType, goal.target)} is ${primary ? "being deleted" : "missing"}, because it was to be created again. Its pods keep running, but nothing replaces one that stops.`,
       cleanUpError && `Putting it back failed: ${cleanUpError}`,
-      "Mend the cause and run the same command again, which puts it back.",
+      "Fix the cause and run the same command again, which puts it back.",
       pendingCreate?.advice,
     ]
       .filter(Boolean)

@@ -35,7 +35,7 @@ export async function remove(definition: ResourceDefinition, session: Session, s
   const failed = declared.find((other) => other.isUnfinished && (other === replacing || mayTakeData));
   if (failed && !heir) {
     throw new Refusal(
-      `${resourceLabel(table, applied.values)} was not deleted, because ${failed.context.urn} may be its replacement and is not ready. Mend that resource's error, and run again.`,
+      `${resourceLabel(table, applied.values)} was not deleted, because ${failed.context.urn} may be its replacement and is not ready. Fix that resource's error, and run again.`,
     );
   }
   const request = storedRequest(old, "delete");

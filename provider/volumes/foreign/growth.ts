@@ -44,5 +44,5 @@ export function awaitedChanges(live: ClaimsLive, volumes: readonly Volumes[]): O
 export function explainOpenGrowths({ label }: Goal, live: ClaimsLive, volumes: readonly Volumes[]): Finding[] {
   const names = namesOf(openChangesOf(live, volumes).flatMap((open) => (needsMount(live, open) ? open.claim : [])));
   if (names.length === 0) return [];
-  return [warning(`${label}: the growth of ${listed(names)} ends only when a pod mounts the volume anew.`)];
+  return [warning(`${label}: the growth of ${listed(names)} ends only when a pod mounts the volume again.`)];
 }

@@ -53,7 +53,7 @@ function planTemplates(goal: Goal, live: Live, set: StatefulSet, volumes: Volume
         `${label}: the ${controller.kind} ${controller.name} controls the StatefulSet, so only its claims change. Give that the same settings, or new replicas get claims without them.`,
       ),
     recreates
-      ? info(`${label} makes the StatefulSet anew around its pods, for its claim templates. No pod restarts for that.`)
+      ? info(`${label} re-creates the StatefulSet to change its claim templates. No pod restarts for that.`)
       : undefined,
   ].filter((finding) => finding !== undefined);
   return recreates ? { findings, dryRuns: takeOverDryRuns(goal, live, set), needs: [RECREATING] } : { findings };
@@ -78,7 +78,7 @@ function explainResumption({ label }: Goal, live: Live): Finding[] {
   const outcome = set
     ? "That is finished or called off."
     : "It is put back, even if its release has been uninstalled since.";
-  return [warning(`${label}: an earlier update stopped while it made the StatefulSet anew. ${outcome}`)];
+  return [warning(`${label}: an earlier update stopped while it re-created the StatefulSet. ${outcome}`)];
 }
 
 function checkSet(goal: Goal, set: StatefulSet, recreates: boolean): Finding[] {

@@ -30,7 +30,7 @@ export const claims: Component = {
     });
     return [
       {
-        drift: annotationOn(live.claims, SAVED_MARK) && "a discard of its data was interrupted",
+        drift: annotationOn(live.claims, SAVED_MARK) && "the deletion of its data was interrupted",
         writes: markingAll(goal, live, (claim) => recordsOf(goal, live, claim, false)),
         dryRuns: [],
       },

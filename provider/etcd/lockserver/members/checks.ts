@@ -72,7 +72,7 @@ export function checkHealth(goal: Goal, live: Lockserver, target: number): Findi
   if (unhealthy.length === 0) return [];
   return [
     refusal(
-      `${cannot} while ${listed(unhealthy.map(({ name }) => name))} is unhealthy. Run \`kube-storage doctor\`, and mend that first.`,
+      `${cannot} while ${listed(unhealthy.map(({ name }) => name))} is unhealthy. Run \`kube-storage doctor\`, and fix that first.`,
     ),
   ];
 }

@@ -67,6 +67,6 @@ export function bindBackupClaim(goal: Goal, live: Lockserver): Next | undefined 
     status: `waiting for a volume for the claim ${name}`,
     template: () => podLike(goal, member, backupStore(values), { containers: [container] }),
     explain: (cause) =>
-      `${label} could not mount the claim ${name}, so no snapshot could be saved: ${cause}. Mend that, and run again.`,
+      `${label} could not mount the claim ${name}, so no snapshot could be saved: ${cause}. Fix that, and run again.`,
   });
 }

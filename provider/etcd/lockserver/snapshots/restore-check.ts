@@ -63,7 +63,7 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
   const explain = (cause: string): string =>
     `${cannotRestore(goal, `, which is missing, truncated or corrupt: ${cause}`)} Name another file in restoreFrom.`;
   const explainFetch = (cause: string): string =>
-    `${cannotRestore(goal, `: ${withoutPrefix(cause)}`)} Name another file in restoreFrom, or mend the bucket's settings. \`kube-storage snapshots ${idOf(goal.target)}\` lists the files.`;
+    `${cannotRestore(goal, `: ${withoutPrefix(cause)}`)} Name another file in restoreFrom, or fix the bucket's settings. \`kube-storage snapshots ${idOf(goal.target)}\` lists the files.`;
   const judge = (job: Job): Next | StringMap => {
     const pods = podsOfJob(live.helpers, job);
     const [pod] = pods;
@@ -82,7 +82,7 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
       );
     }
     if (hasEnded(job, "Failed"))
-      return refuse(`its check was stopped: ${whyFailed(live.helpers, job)}. Mend that, and run again`);
+      return refuse(`its check was stopped: ${whyFailed(live.helpers, job)}. Fix that, and run again`);
     const conflict = zoneConflictOf(pod);
     if (conflict) {
       return refuse(
@@ -106,7 +106,7 @@ export function checkSnapshot(goal: Goal, live: Lockserver, { image }: Restore):
       : refuse("its check did not say which file it read. Run again");
   };
   const template = (): PodTemplate => checkingPod(goal, live, image);
-  const explainStuck = (cause: string): string => `${cannotRestore(goal, `: ${cause}`)} Mend that, and run again.`;
+  const explainStuck = (cause: string): string => `${cannotRestore(goal, `: ${cause}`)} Fix that, and run again.`;
   return runStoreJob(goal, live.helpers, { name: checkName(goal), status, template, explain, judge }, explainStuck);
 }
 
@@ -154,7 +154,7 @@ export function tryVolume(goal: Goal, live: Lockserver, restore: Restore): Next 
   const name = trialName(goal);
   const status = `trying ${describeSnapshot(goal.values)} on a new volume before anything is deleted`;
   const explain = (cause: string): string =>
-    cannotRestore(goal, ` on a new volume: ${cause}. Mend that, and run again`);
+    cannotRestore(goal, ` on a new volume: ${cause}. Fix that, and run again`);
   const judge = (job: Job): Next | StringMap => {
     const [pod] = podsOfJob(live.helpers, job);
     if (hasEnded(job, "Complete")) return pod?.spec.nodeName ? { node: pod.spec.nodeName } : {};

@@ -70,7 +70,7 @@ export function decideOnRestore(
   if (isDone || (!edit && intent !== "create")) {
     return otherwise.discards
       ? refusing(
-          `${label} would discard its data while restoreFrom still names an earlier snapshot. Remove restoreFrom to start empty, or name the snapshot to start from.`,
+          `${label} would delete its data while restoreFrom still names an earlier snapshot. Remove restoreFrom to start empty, or name the snapshot to start from.`,
         )
       : otherwise;
   }
@@ -95,7 +95,7 @@ export function decideOnRestore(
     ? "remove retainOnDelete"
     : `${factsOf(applied).lost ? 'set volumeRetention: "Delete"' : 'apply volumeRetention: "Delete" in an update of its own first'}, or delete the claims and their pods and run \`pulumi up --refresh\``;
   return refusing(
-    `${label} has data, which restoreFrom would discard. Undo the change, or, to lose the data, ${consent}.${explainYetToStart(live)}`,
+    `${label} has data, which restoreFrom would delete. Undo the change, or, to lose the data, ${consent}.${explainYetToStart(live)}`,
   );
 }
 
@@ -177,7 +177,7 @@ function explain({ label, values }: Goal, live: Lockserver, image: string): Find
   const goesBack = `${label}: its revision goes back to the snapshot's, so restart every client that watches it. etcd 3.4.27, 3.5.10 and later avoid that.`;
   return [
     warning(
-      `${label} starts from ${describeSnapshot(values)}. What was written after that is not in it. Vitess may then disagree with its tablets, so check each shard's primary before it serves again.`,
+      `${label} starts from ${describeSnapshot(values)}. What was written after that is not in it.`,
     ),
     ...(bumpsRevision(versionOf(image)) ? [] : [warning(goesBack)]),
   ];

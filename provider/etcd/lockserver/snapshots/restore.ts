@@ -59,7 +59,7 @@ export function unpackSnapshot(goal: Goal, live: Lockserver, { restore }: Decisi
   }
   if (hasEnded(job, "Failed")) {
     return fail(
-      `${label} could not restore ${describeSnapshot(values)}: ${whyFailed(live.helpers, job)}. Mend that, and \`pulumi up\` starts the restore again.`,
+      `${label} could not restore ${describeSnapshot(values)}: ${whyFailed(live.helpers, job)}. Fix that, and \`pulumi up\` starts the restore again.`,
     );
   }
   if (!hasEnded(job, "Complete")) return wait(status);
