@@ -19,6 +19,9 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [list]
   # To tell apart two clusters that share a CA.
   - apiGroups: [""]
     resources: [namespaces]

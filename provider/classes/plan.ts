@@ -101,7 +101,7 @@ function nextStepOfDelete(kind: ClassKind, goal: Goal, live: LiveClass): Next {
     if (successor?.isInSameCluster) return { action: "done", findings: explainStillDeclared(label, successor.urn) };
     return firstOf(deleting(kind.type, object)) ?? waitUntilGone(kind.type, object);
   }
-  const findings = object ? explainLeftAlone(goal.label, object, goal.owner, goal.successor !== undefined) : [];
+  const findings = object ? explainLeftAlone(goal.label, object, goal.owner, goal.successor?.urn) : [];
   // Keep the note if the replacement has not been created yet, because the next update restores from it.
   return firstOf(goal.successor?.awaitsCreate ? [] : removingNote(kind, goal, live)) ?? { action: "done", findings };
 }

@@ -35,16 +35,19 @@ export function nameField(rule: Rule, consequence: string): Field<"metadata.name
 
 const OTHERS_KEYS = "Keys that the program never declared are left alone.";
 
+/** For a field whose old and new values say it all. */
+export const selfEvident = (): null => null;
+
+/** The outcome of a switch, which is off while it is unset. */
+export function switching(on: string, off: string): Field["outcome"] {
+  return (before, after) => (after === true ? on : before === true ? off : null);
+}
+
+const TAGS = { effect: "patch", consequence: OTHERS_KEYS, outcome: selfEvident, shared: true, freeForm: true } as const;
+
 export const METADATA_FIELDS: readonly Field<"metadata.labels" | "metadata.annotations">[] = [
-  { path: "metadata.labels", shape: labels, effect: "patch", consequence: OTHERS_KEYS, shared: true, freeForm: true },
-  {
-    path: "metadata.annotations",
-    shape: annotations,
-    effect: "patch",
-    consequence: OTHERS_KEYS,
-    shared: true,
-    freeForm: true,
-  },
+  { path: "metadata.labels", shape: labels, ...TAGS },
+  { path: "metadata.annotations", shape: annotations, ...TAGS },
 ];
 
 export const CLUSTER_FIELD: Field<"cluster"> = {

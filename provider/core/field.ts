@@ -44,6 +44,8 @@ export interface Field<Path extends string = string> {
   effect: Effect;
   /** One sentence on what a change means. */
   consequence: string;
+  /** The report's sentence for one known change, where `consequence` covers several. Null means that none is needed. */
+  outcome?(before: Json | undefined, after: Json | undefined): string | null;
   default?: Json;
   /** A default that is chosen once. Left out, the field keeps its value in state. */
   kept?: {

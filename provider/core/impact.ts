@@ -19,6 +19,8 @@ export interface Edit {
   retainOnDelete?: boolean;
   /** The wanted values of the other resources of this type that the update changes. */
   others?: readonly Values[];
+  /** What the provider has noted of the live objects in this preview. A report takes only counts from it, never text. */
+  noted?: readonly string[];
 }
 
 /**
@@ -33,7 +35,7 @@ export interface Impact {
   dataLoss?: DataLoss;
   /** A sentence that says who can connect from this update on, where that may be more than before. */
   exposure?: string;
-  /** Claims that are deleted and made anew while other members hold their data, which is no loss. */
+  /** Claims that are deleted and re-created while other members hold their data, which is no loss. */
   replacedClaims?: string[];
   /** Sentences that replace the fields' own `consequence` for this edit, by path. Null means that none is shown. */
   consequences?: Record<string, string | null | undefined>;

@@ -10,7 +10,13 @@ export type Wire<T> = T extends Date ? string : T extends object ? { [Key in key
 export type With<T, Key extends keyof T> = T & Required<Pick<T, Key>>;
 
 export type Metadata = With<Omit<Wire<k8s.V1ObjectMeta>, "managedFields">, "name"> & {
-  managedFields?: { manager?: string; operation?: string; subresource?: string; fieldsV1?: JsonObject }[];
+  managedFields?: {
+    manager?: string;
+    operation?: string;
+    subresource?: string;
+    time?: string;
+    fieldsV1?: JsonObject;
+  }[];
 };
 
 export type KubeObject = { apiVersion?: string; kind?: string; metadata: Metadata };

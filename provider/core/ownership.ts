@@ -133,13 +133,16 @@ export function lostMarks(object: Marked, owner: Owner): string | undefined {
 }
 
 /** Says why a delete did nothing. A successor in the same stack is the normal end of a replace. */
-export function explainLeftAlone(label: string, object: Marked, owner: Owner, hasSuccessor: boolean): Finding[] {
+export function explainLeftAlone(label: string, object: Marked, owner: Owner, successor?: string): Finding[] {
+  // After `pulumi stack rename`, the old resource still has the old name of the stack that its successor is in.
+  const isSuccessors = successor !== undefined && object.metadata.annotations?.[RESOURCE_MARK] === successor;
+  if (isSuccessors && !isFromOtherBackend(object, owner) && successor !== owner.resource) return [];
   const ownership = ownershipOf(object, owner);
   if (ownership === "foreign")
     return [warning(`${label} was not deleted: ${otherStack(object, owner)} has taken it over.`)];
   if (ownership === "unmarked") return [warning(`${label} was not deleted: somebody else has re-created it.`)];
   const taken = `${label} was not deleted: another run of this stack has taken it over. If that run was killed, declare the resource again, run \`pulumi up\`, and then remove it.`;
-  return hasSuccessor ? [] : [warning(taken)];
+  return successor ? [] : [warning(taken)];
 }
 
 /**

@@ -1,7 +1,7 @@
 import { equal, hasUnknown, isObject, type Json, keysOf, member, UNKNOWN } from "../util/json";
 import { childPath } from "../util/path";
 import { formatQuantity, parseQuantity } from "../util/quantity";
-import { listed, quoted, suggestion } from "../util/wording";
+import { listed, nearest, quoted, suggestion } from "../util/wording";
 import type { Fault } from "./fault";
 import type { Rule } from "./names";
 
@@ -153,8 +153,14 @@ export function object(members: Record<string, Shape>, required: readonly string
   };
 }
 
+const MAX_LISTED_FIELDS = 16;
+
 export function unknownField(key: string, names: readonly string[]): string {
-  return `${quoted(key)} is not a field here.${suggestion(key, names) || ` The fields are ${listed(names)}.`}`;
+  const otherwise =
+    names.length > MAX_LISTED_FIELDS
+      ? ` The nearest is ${quoted(nearest(key, names) ?? "")}.`
+      : ` The fields are ${listed(names)}.`;
+  return `${quoted(key)} is not a field here.${suggestion(key, names) || otherwise}`;
 }
 
 /** A Kubernetes structure that is passed on for the API server to validate. */

@@ -54,9 +54,7 @@ export async function findContext(choice: ClusterChoice, env: NodeJS.ProcessEnv)
     throw new Unreachable(`${problem} Set ${setting} to ${listed(names, "or")}.`);
   }
   if (typeof cluster?.server !== "string" || !/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
-    throw new Unreachable(
-      `The kubeconfig's context ${quoted(String(name))} has no server URL. Fix its cluster entry.`,
-    );
+    throw new Unreachable(`The kubeconfig's context ${quoted(String(name))} has no server URL. Fix its cluster entry.`);
   }
   const user = context.user ? findEntry(sources, "user", context.user) : {};
   if (!user) throw new Unreachable(`The kubeconfig's context ${quoted(String(name))} names a user that it lacks.`);

@@ -34,9 +34,21 @@ export function someOf(items: readonly string[], most = 3): string {
   return listed([...items.slice(0, most), ...(rest > 0 ? [`${rest} more`] : [])]);
 }
 
+function fold(text: string): string {
+  return text.slice(0, 64).toLowerCase().replace(/[-_]/g, "");
+}
+
+/** The candidate most like a word, however far off. One that holds the word, or that the word holds, comes first. */
+export function nearest(word: string, candidates: readonly string[]): string | undefined {
+  const distance = (candidate: string): number => {
+    const [a, b] = [fold(word), fold(candidate)];
+    return editDistance(a, b) / Math.max(a.length, b.length) + (a.includes(b) || b.includes(a) ? 0 : 1);
+  };
+  return candidates.toSorted((a, b) => distance(a) - distance(b))[0];
+}
+
 /** ` Did you mean "x"?` for the candidate closest to a misspelt word, or nothing. */
 export function suggestion(word: string, candidates: readonly string[]): string {
-  const fold = (text: string): string => text.slice(0, 64).toLowerCase().replace(/[-_]/g, "");
   const [best] = candidates
     .map((candidate) => ({ candidate, edits: editDistance(fold(word), fold(candidate)) }))
     .filter(({ candidate, edits }) => edits <= Math.max(1, candidate.length / 3))

@@ -99,7 +99,13 @@ export function orphanPods(goal: Goal, live: Copied, set: StatefulSet, guards: r
   if (heldUp) return fail(heldUp);
   const orphaning: Write = { verb: "delete", type: STATEFUL_SETS, live: set, orphan: true };
   const [write = orphaning] = [...updatingCopy(goal, live, set), ...guards];
-  return awaitController(set) ?? { action: "write", write, status: "re-creating the StatefulSet, while its pods keep running" };
+  return (
+    awaitController(set) ?? {
+      action: "write",
+      write,
+      status: "re-creating the StatefulSet, while its pods keep running",
+    }
+  );
 }
 
 /** A refusal after the delete would leave the pods without an owner, so each write is tried first. */

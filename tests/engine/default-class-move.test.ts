@@ -17,7 +17,7 @@ const program = (gp2: boolean | undefined, gp3: boolean | undefined) => ({
   gp3: storageClass({ isDefault: gp3 }, { dependsOn: ["gp2"] }),
 });
 
-test("the default moves in one update without a warning, whichever class comes first", async () => {
+test("the default moves in one update without a warning, whichever class comes first, unless --target skips one", async () => {
   const [kube, stack] = [new Kube(sandbox.kubeconfig), new Stack({ sandbox })];
   const warningsOf = async (next: ReturnType<typeof program>) =>
     buildReport(parsePreview((await stack.preview(next)).stdout), { failures: [] }).warnings.map(({ text }) => text);
@@ -32,4 +32,10 @@ test("the default moves in one update without a warning, whichever class comes f
     expect(defaults.map(({ metadata }) => metadata.name)).toEqual([winner]);
   }
   expect(await warningsOf(program(true, true))).toEqual([expect.stringMatching('second default class beside "gp2"')]);
+
+  const targeted = await stack.up(program(undefined, true), { flags: ["--target", "**::gp3"] });
+  expect(targeted.changes).toEqual({ gp3: "update" });
+  expect(targeted.warnings()).toMatch(
+    '"gp3" is a second default class beside "gp2", which this update leaves as it is',
+  );
 });

@@ -247,7 +247,7 @@ describe("over the size limit", () => {
     expect(Buffer.byteLength(stdout)).toBeLessThanOrEqual(60_000);
     expect(stdout.match(/\*\*Update\*\*/g)).toHaveLength(600);
     expect(stdout).toMatch(
-      /Existing volumes keep their old reclaim policy, unless applyToExistingVolumes is set\.\n\n<details>[\s\S]*<\/details>\n\n_Shortened/,
+      /Existing volumes keep their old reclaim policy\.\n\n<details>[\s\S]*<\/details>\n\n_Shortened/,
     );
   });
 

@@ -38,16 +38,16 @@ describe("the report gives the consequence of the change at hand", () => {
   const DELETE = { volumeRetention: "Delete" };
 
   test.each<[string, object, string[]]>([
-    ["a growth", changing(claims("20Gi")), ["Three claims grow from 10Gi to 20Gi, and no member restarts."]],
+    ["a growth", changing(claims("20Gi")), ["Three claims grow, which cannot be undone. No member restarts."]],
     [
       "a growth beside a roll",
       changing({ ...claims("20Gi"), ...env }),
-      ["Three claims grow from 10Gi to 20Gi.", "Members restart one at a time."],
+      ["Three claims grow, which cannot be undone.", "Members restart one at a time."],
     ],
     [
       "a growth beside fewer members",
       changing({ ...claims("20Gi"), replicas: 1 }),
-      ["Two members leave, one at a time.", "One claim grows from 10Gi to 20Gi."],
+      ["Two members leave, one at a time.", "One claim grows, which cannot be undone."],
     ],
     [
       "a move",

@@ -8,6 +8,7 @@ import { DEFAULT_MARKS } from "./default-class";
 import { withExistingVolumes } from "./existing-volumes";
 import { STORAGE_CLASS } from "./fields";
 import { explain } from "./findings";
+import { describeGuardedDelete, withUsersNoted } from "./retirement";
 import { type ClassSurroundings, observeSurroundings } from "./surroundings";
 import { volumesImpact } from "./volume-findings";
 
@@ -21,14 +22,14 @@ export const storageKind: ClassKind<StorageClassObject, ClassSurroundings> = {
   explain,
 };
 
-export const storageClass = withExistingVolumes(classDefinition(storageKind));
+export const storageClass = withUsersNoted(withExistingVolumes(classDefinition(storageKind)));
 
 function impact(edit: Edit): Impact {
   const { applied, wanted, others = [] } = edit;
   if (wanted || !applied) return volumesImpact(edit);
   const notes = [
     applied.values.refuseDeleteInUse === true
-      ? "It has refuseDeleteInUse, so the update fails if a claim still names it."
+      ? describeGuardedDelete(edit.noted)
       : "Its claims keep working but can no longer grow, and new claims that name it stay Pending.",
   ];
   if (!DEFAULT_MARKS.declaredBy(applied.values)) return { notes };

@@ -1,4 +1,4 @@
-import { CONTROL_FIELDS, METADATA_FIELDS, nameField } from "../../core/common-fields";
+import { CONTROL_FIELDS, METADATA_FIELDS, nameField, switching } from "../../core/common-fields";
 import type { Field, FieldTable, PathOf } from "../../core/field";
 import { dnsSubdomain, qualifiedName, qualifiedNameInAnyCase } from "../../core/names";
 import { boolean, list, object, oneOf, set, text } from "../../core/shape";
@@ -54,6 +54,7 @@ export const STORAGE_CLASS: FieldTable = {
       omitDefault: true,
       effect: "patch",
       consequence: "The change also applies to existing claims.",
+      outcome: switching("Its claims can now grow.", "Its claims can no longer grow."),
     },
     {
       path: "mountOptions",
@@ -73,6 +74,7 @@ export const STORAGE_CLASS: FieldTable = {
       shape: boolean,
       effect: "patch",
       consequence: "Decides which class new claims get when they name none.",
+      outcome: switching("New claims that name no class get this one.", "It is no longer the default."),
       shared: true,
     },
     {
@@ -87,6 +89,10 @@ export const STORAGE_CLASS: FieldTable = {
       shape: boolean,
       effect: "record",
       consequence: "Once it is true in state, the class cannot be deleted or renamed while a claim names it.",
+      outcome: switching(
+        "From the next update on, it cannot be deleted or renamed while it is in use.",
+        "From the next update on, it can be deleted while it is in use.",
+      ),
     },
     ...CONTROL_FIELDS,
     ...pastedFields(STORAGE_CLASSES),

@@ -1,7 +1,8 @@
 // What a change to a class means for its volumes and for claims that name no class.
 
-import { describeChanges, withEffect } from "../../core/changes";
+import { type Change, describeChanges, withEffect } from "../../core/changes";
 import { objectName } from "../../core/common-fields";
+import type { Values } from "../../core/field";
 import type { Goal } from "../../core/goal";
 import { type Finding, warning } from "../../core/plan";
 import type { StorageClassObject } from "../../kube/objects";
@@ -15,6 +16,7 @@ import { platformHold } from "./platform";
 import { explainRetirement } from "./retirement";
 import type { ClassSurroundings } from "./surroundings";
 import { reachesVolumes } from "./volume-changes";
+import { ONLY_NEW_VOLUMES } from "./volume-findings";
 
 const UNLESS = "unless this update also changes that";
 const STAY_PENDING = "Claims that name no class will stay Pending.";
@@ -49,15 +51,13 @@ function explainChange(
   const immutable = withEffect(changes, "replace");
   if (immutable.length > 0) {
     const verb = immutable.every((change) => change.unknown) ? "may be" : "is";
-    const isPolicy = immutable.every(({ path }) => path === "reclaimPolicy");
-    const others = reachesVolumes(values) ? "provisioner and parameters" : "settings";
-    const kept = volumesKeep(around, live.metadata.name, isPolicy ? "reclaim policy" : others);
+    const kept = keptSettings(immutable, values);
     const replaced = `${label} ${verb} replaced, because Kubernetes cannot change ${describeChanges(immutable)} in place.`;
-    texts.push(isPolicy && reachesVolumes(values) ? replaced : `${replaced} ${kept}`);
+    texts.push(kept ? `${replaced} ${volumesKeep(around, live.metadata.name, kept)}` : replaced);
   }
-  const remounts = changes.find(({ path }) => path === "mountOptions");
+  const remounts = changes.some(({ path }) => path === "mountOptions");
   if (remounts && !reachesVolumes(values))
-    texts.push(`${label}: ${remounts.field.consequence} ${volumesKeep(around, live.metadata.name, "mount options")}`);
+    texts.push(`${label}: ${ONLY_NEW_VOLUMES} ${volumesKeep(around, live.metadata.name, "mount options")}`);
   const hold = platformHold(live);
   if (hold && (adopts || changes.length > 0)) {
     texts.push(
@@ -65,6 +65,13 @@ function explainChange(
     );
   }
   return texts;
+}
+
+/** The changed settings that existing volumes do not get. A volume has no binding mode. */
+function keptSettings(immutable: readonly Change[], values: Values): string {
+  const changed = (path: string): boolean => immutable.some(({ field }) => field.path === path);
+  const keepsPolicy = changed("reclaimPolicy") && (!reachesVolumes(values) || changed("provisioner"));
+  return listed([...["provisioner", "parameters"].filter(changed), ...(keepsPolicy ? ["reclaim policy"] : [])]);
 }
 
 function explainRename({ label, renamedFrom, values, retainOnDelete }: Goal, around: ClassSurroundings): string[] {

@@ -1,19 +1,36 @@
-// What deleting a class means for the claims that still name it.
+// What deleting a class means for the claims and the StatefulSets that still name it.
 
-import { labelOf, objectName } from "../../core/common-fields";
+import { idOf, labelOf, objectName } from "../../core/common-fields";
+import type { ResourceDefinition } from "../../core/definition";
 import type { Goal } from "../../core/goal";
-import { isStanding } from "../../core/objects";
+import { isStanding, type KubeObject } from "../../core/objects";
 import { isAdoption, ownershipOf, tokenOn } from "../../core/ownership";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
 import type { ClusterReader } from "../../core/reader";
-import { CLAIMS, type Claim, classNameOf, STORAGE_CLASSES, type StorageClassObject } from "../../kube/objects";
-import { count, someOf } from "../../util/wording";
+import { ifPermitted } from "../../kube/errors";
+import {
+  CLAIMS,
+  type Claim,
+  classNameOf,
+  STATEFUL_SETS,
+  STORAGE_CLASSES,
+  type StatefulSet,
+  type StorageClassObject,
+} from "../../kube/objects";
+import { count, listed, someOf } from "../../util/wording";
 import { catalog, lookUp } from "../catalog";
 
-export interface Retirement {
+const IN_USE = / is in use by (\d+ (?:claim|StatefulSet)s?(?: and \d+ StatefulSets?)?)\.$/;
+
+export interface Users {
+  claims: Claim[];
+  /** The StatefulSets that name the class in a claim template. */
+  sets: StatefulSet[];
+}
+
+export interface Retirement extends Users {
   name: string;
   refuses: boolean;
-  claims: Claim[];
 }
 
 /** Undefined unless the operation deletes or renames a class. */
@@ -35,30 +52,82 @@ export async function observeRetirement(
   return former && tokenOn(former) === renamedFrom.token ? retirementOf(cluster, name, true) : undefined;
 }
 
+async function usersOf(cluster: ClusterReader, name: string, isFresh: boolean): Promise<Users> {
+  const namesIt = (claim: Claim): boolean => classNameOf(claim) === name;
+  const [claims, sets = []] = await Promise.all([
+    catalog(cluster, CLAIMS, isFresh),
+    // A role from before this check may not list StatefulSets.
+    ifPermitted(catalog(cluster, STATEFUL_SETS, isFresh)),
+  ]);
+  return {
+    claims: claims.filter((claim) => isStanding(claim) && namesIt(claim)),
+    sets: sets.filter((set) => isStanding(set) && set.spec.volumeClaimTemplates?.some(namesIt)),
+  };
+}
+
 async function retirementOf(cluster: ClusterReader, name: string, refuses: boolean): Promise<Retirement> {
-  const users = async (isFresh: boolean): Promise<Claim[]> =>
-    (await catalog(cluster, CLAIMS, isFresh)).filter((claim) => isStanding(claim) && classNameOf(claim) === name);
   // The cached list is trusted only to skip a warning. Otherwise list again, since this run may have deleted claims.
-  const isUnused = !refuses && (await users(false)).length === 0;
-  return { name, refuses, claims: isUnused ? [] : await users(true) };
+  const cached = refuses ? undefined : await usersOf(cluster, name, false);
+  return { name, refuses, ...(cached && !describeUsers(cached) ? cached : await usersOf(cluster, name, true)) };
+}
+
+/** Empty if nothing names the class. */
+function describeUsers({ claims, sets }: Users): string {
+  const clause = (users: readonly KubeObject[], noun: string): string[] => {
+    const names = someOf(users.map(({ metadata }) => idOf(metadata)));
+    return users.length > 0
+      ? [`${count(users.length, `${noun} still names`, `${noun}s still name`)} it (${names})`]
+      : [];
+  };
+  return listed([...clause(claims, "claim"), ...clause(sets, "StatefulSet")]);
 }
 
 export function explainRetirement({ intent }: Goal, retirement: Retirement | undefined): Finding[] {
-  if (!retirement) return [];
-  const { name, refuses, claims } = retirement;
+  const users = retirement && describeUsers(retirement);
+  if (!retirement || !users) return [];
+  const { name, refuses, claims, sets } = retirement;
   const label = labelOf(STORAGE_CLASSES, { name });
-  if (claims.length === 0) return [];
-  const names = someOf(claims.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
-  const users = `${count(claims.length, "claim still names", "claims still name")} it (${names})`;
   if (!refuses) {
-    return [
-      warning(
-        `${label} is deleted, but ${users}. A bound claim can no longer grow, and a Pending one gets no new volume.`,
-      ),
+    const harms = [
+      ...(claims.length > 0 ? ["A bound claim can no longer grow, and a Pending one gets no new volume."] : []),
+      ...(sets.length > 0 ? ["A new replica stays Pending."] : []),
     ];
+    return [warning(`${label} is deleted, but ${users}. ${harms.join(" ")}`)];
   }
-  const text = `${label} cannot be ${intent === "delete" ? "deleted" : "renamed"}, because it has refuseDeleteInUse and ${users}. Delete or move the claims first, or apply refuseDeleteInUse: false in an update of its own.`;
-  // This run may have just deleted the claims' owners, in which case the garbage collector will remove the claims.
-  const mayPass = intent === "delete" && claims.every(({ metadata }) => metadata.ownerReferences?.length);
+  const first = claims.length > 0 ? "Delete or move the claims first" : "Give the claim templates another class first";
+  const text = `${label} cannot be ${intent === "delete" ? "deleted" : "renamed"}, because it has refuseDeleteInUse and ${users}. ${first}, or apply refuseDeleteInUse: false in an update of its own.`;
+  // This run may have just deleted their owners, in which case the garbage collector will remove them.
+  const mayPass = intent === "delete" && [...claims, ...sets].every(({ metadata }) => metadata.ownerReferences?.length);
   return [mayPass ? obstacle(text, true) : refusal(text)];
+}
+
+/** A preview never asks a provider about a delete. So a refresh notes what would refuse one, and the report reads that. */
+export function withUsersNoted<Live extends object, Surroundings>(
+  base: ResourceDefinition<Live, Surroundings>,
+): ResourceDefinition<Live & { users?: Users }, Surroundings> {
+  return {
+    ...base,
+    async observe(cluster, goal) {
+      const live = await base.observe(cluster, goal);
+      if (goal.intent !== "refresh" || goal.values.refuseDeleteInUse !== true) return live;
+      return { ...live, users: await ifPermitted(usersOf(cluster, goal.target.name, false)) };
+    },
+    read(goal, live) {
+      const [observed, { claims = [], sets = [] } = {}] = [base.read(goal, live), live.users];
+      if (!observed || claims.length + sets.length === 0) return observed;
+      const users = [
+        ...(claims.length > 0 ? [count(claims.length, "claim")] : []),
+        ...(sets.length > 0 ? [count(sets.length, "StatefulSet")] : []),
+      ];
+      return { ...observed, notes: [...(observed.notes ?? []), `${goal.label} is in use by ${listed(users)}.`] };
+    },
+  };
+}
+
+/** The report's sentence for the delete of a class that has `refuseDeleteInUse`. */
+export function describeGuardedDelete(noted: readonly string[] = []): string {
+  const users = noted.map((text) => IN_USE.exec(text)?.[1]).find(Boolean);
+  return users
+    ? `It has refuseDeleteInUse, so the delete will fail while it is in use by ${users}. The other changes are applied first.`
+    : "It has refuseDeleteInUse, so the update fails if a claim still names it.";
 }

@@ -8,7 +8,7 @@ import { equal, type Json } from "../../util/json";
 import { getAt } from "../../util/path";
 import { count } from "../../util/wording";
 
-const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
+export const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
 
 /** This text is stored in `incomplete`, where `maySetDelete` looks for it. Do not reword it. */
 const RETAINED = "Retain and not the class's Delete";

@@ -3,6 +3,7 @@
 import type { Goal } from "../../core/goal";
 import type { Edit, Impact } from "../../core/impact";
 import { type Finding, info, refusal, warning } from "../../core/plan";
+import { hasUnknown } from "../../util/json";
 import { count, someOf } from "../../util/wording";
 import { maySetDelete, reachesVolumes, type VolumeChange, withMountOptions, withPolicy } from "./volume-changes";
 
@@ -46,16 +47,36 @@ export function explainVolumes({ label, intent }: Goal, changes: readonly Volume
   ];
 }
 
+const ALL_SETTINGS = "Existing volumes get its reclaim policy and mount options.";
+export const ONLY_NEW_VOLUMES = "Only new volumes get the new mount options.";
+
 export function volumesImpact(edit: Edit): Impact {
-  const { applied, wanted, changes } = edit;
+  const { applied, wanted } = edit;
+  const consequences = consequencesOf(edit);
   if (maySetDelete(edit)) {
     const note =
-      "With applyToExistingVolumes, any volumes that it has provisioned go from Retain to Delete. From then on, deleting a claim deletes its data. Released volumes stay as they are.";
-    return { dataLoss: "consent", notes: [note] };
+      "Any existing volumes go from Retain to Delete. From then on, deleting a claim deletes its data. Released volumes stay as they are.";
+    return { dataLoss: "consent", notes: [note], consequences };
   }
-  const paths = ["applyToExistingVolumes", "reclaimPolicy", "mountOptions"];
-  const isNews = !applied || changes.some(({ field }) => paths.includes(field.path));
-  const note =
-    "With applyToExistingVolumes, the volumes that it has provisioned get its reclaim policy and mount options.";
-  return { notes: reachesVolumes(wanted) && isNews ? [note] : [] };
+  return { notes: reachesVolumes(wanted) && !applied ? [ALL_SETTINGS] : [], consequences };
+}
+
+function consequencesOf(edit: Edit): Impact["consequences"] {
+  const { wanted, changes } = edit;
+  if (hasUnknown(wanted?.applyToExistingVolumes)) return {};
+  const changed = (path: string): boolean => changes.some(({ field }) => field.path === path);
+  // The flag reaches only the volumes that have the class's name and provisioner.
+  if (!reachesVolumes(wanted) || changed("metadata.name") || changed("provisioner")) {
+    return {
+      reclaimPolicy: "Existing volumes keep their old reclaim policy.",
+      mountOptions: ONLY_NEW_VOLUMES,
+      applyToExistingVolumes: reachesVolumes(wanted) ? null : "Existing volumes stay as they are.",
+    };
+  }
+  const setsDelete = maySetDelete(edit);
+  return {
+    reclaimPolicy: setsDelete ? null : "Existing volumes get the new reclaim policy.",
+    mountOptions: "Existing volumes get the new options when they are next mounted.",
+    applyToExistingVolumes: setsDelete || changed("reclaimPolicy") ? null : ALL_SETTINGS,
+  };
 }

@@ -1,4 +1,4 @@
-import { CONTROL_FIELDS, METADATA_FIELDS, nameField } from "../../core/common-fields";
+import { CONTROL_FIELDS, METADATA_FIELDS, nameField, switching } from "../../core/common-fields";
 import type { Field, FieldTable, PathOf } from "../../core/field";
 import { dnsSubdomain } from "../../core/names";
 import { boolean, oneOf, stringMap, text } from "../../core/shape";
@@ -40,6 +40,10 @@ export const SNAPSHOT_CLASS: FieldTable = {
       shape: boolean,
       effect: "patch",
       consequence: "Decides which class new snapshots of this driver's volumes get when they name none.",
+      outcome: switching(
+        "New snapshots of its driver's volumes that name no class get this one.",
+        "It is no longer its driver's default.",
+      ),
       shared: true,
     },
     ...CONTROL_FIELDS,

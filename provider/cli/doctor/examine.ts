@@ -54,7 +54,7 @@ export function examine(state: ClusterState): Examination {
     ...keptFindings(state),
     ...zoneFindings(state),
     ...undersizedFindings(workloads, state),
-    ...templateFindings(workloads),
+    ...templateFindings(workloads, state),
     ...resizeFindings(state),
     ...defaultSizeFindings(vitess),
     ...defaultClassFindings(state),

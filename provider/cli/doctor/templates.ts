@@ -1,19 +1,38 @@
 // A StatefulSet's claim templates that no longer describe its claims.
 
+import { PROVISIONED_BY } from "../../classes/storage-class/volume-changes";
 import { controllerOf } from "../../core/objects";
-import { type Claim, classNameOf } from "../../kube/objects";
+import { type Claim, classNameOf, type Volume } from "../../kube/objects";
 import { quoted, someOf } from "../../util/wording";
 import { askingForMore, isBound, requestOf, sizeOf } from "../../volumes/claims";
 import { hasOtherClass } from "../../volumes/foreign/declared";
+import type { ClusterState } from "./cluster-state";
 import { about, type Diagnosis, type Finding } from "./finding";
 import type { Workload } from "./workloads";
 
-export function templateFindings(workloads: readonly Workload[]): Finding[] {
+export function templateFindings(workloads: readonly Workload[], state: ClusterState): Finding[] {
   return workloads.flatMap((workload) => {
     const { kind, metadata, template } = workload;
-    const diagnoses = template ? [otherClass(workload, template), smallerSize(workload, template)] : [];
+    const diagnoses = template
+      ? [missingClass(workload, template, state), otherClass(workload, template), smallerSize(workload, template)]
+      : [];
     return diagnoses.flatMap((diagnosis) => (diagnosis ? about(kind, metadata, diagnosis) : []));
   });
+}
+
+/** A claim that is Pending already has a finding of its own, and static volumes need no class object. */
+function missingClass(workload: Workload, template: Claim, { classes, volumes }: ClusterState): Diagnosis | undefined {
+  const name = classNameOf(template);
+  if (!name || !classes || classes.has(name) || !workload.claims.every(isBound)) return undefined;
+  const isStatic = ({ metadata, spec }: Volume): boolean =>
+    spec.storageClassName === name && !metadata.annotations?.[PROVISIONED_BY];
+  if ([...(volumes?.values() ?? [])].some(isStatic)) return undefined;
+  return {
+    severity: "warning",
+    code: "template-class-missing",
+    problem: `Its claim template ${quoted(template.metadata.name)} names the class ${quoted(name)}, which does not exist, so a new replica stays Pending.`,
+    fix: `Create that class, or ${howToChange(workload, template, "storageClassName", "CLASS")}`,
+  };
 }
 
 /** A template that names no class agrees with any, since the default may have changed. */

@@ -47,23 +47,46 @@ function toolAdvice({ labels = {}, annotations = {}, managedFields }: Metadata):
   const wrote = (pattern: RegExp): boolean =>
     Array.isArray(managedFields) && managedFields.some((entry) => pattern.test(entry?.manager ?? ""));
   const as = (noun: string, name: string | undefined): string => (name ? ` (${noun} ${quoted(String(name))})` : "");
-  const release = annotations["meta.helm.sh/release-name"];
+  const chart = annotations["meta.helm.sh/release-name"];
   const application =
     annotations["argocd.argoproj.io/tracking-id"]?.split(":")[0] ?? labels["argocd.argoproj.io/instance"];
   const kustomization = labels["kustomize.toolkit.fluxcd.io/name"];
   const helmRelease = labels["helm.toolkit.fluxcd.io/name"];
-  const keepInHelm =
-    "Annotate it helm.sh/resource-policy: keep in the chart and upgrade, then remove it from the chart.";
+  // A tool leaves its marks on a class that it has released, so the class does not show whether the last step is done.
+  const release = (tool: string, which: string, isKept: boolean, annotate: string, source: string): string =>
+    isKept
+      ? `${tool} has managed this class${which}, and will not delete it. Remove it from ${source}, if it is still there.`
+      : `${tool} also manages this class${which}. Annotate it ${annotate}, then remove it from ${source}.`;
+  const syncOptions = String(annotations["argocd.argoproj.io/sync-options"]).split(/\s*,\s*/);
+  const pruning = "kustomize.toolkit.fluxcd.io/prune";
   return {
     helm:
-      (!!release || labels[MANAGED_BY] === "Helm") &&
-      `Helm also manages this class${as("release", release)}. ${keepInHelm}`,
+      (!!chart || labels[MANAGED_BY] === "Helm") &&
+      release(
+        "Helm",
+        as("release", chart),
+        annotations["helm.sh/resource-policy"] === "keep",
+        "helm.sh/resource-policy: keep in the chart and upgrade",
+        "the chart",
+      ),
     argo:
       (!!application || wrote(/^argocd/)) &&
-      `Argo CD also manages this class${as("application", application)}. Annotate it argocd.argoproj.io/sync-options: Prune=false,Delete=false and sync, then remove it from Git.`,
+      release(
+        "Argo CD",
+        as("application", application),
+        syncOptions.includes("Prune=false") && syncOptions.includes("Delete=false"),
+        "argocd.argoproj.io/sync-options: Prune=false,Delete=false and sync",
+        "Git",
+      ),
     flux:
       (!!kustomization &&
-        `Flux also manages this class${as("Kustomization", kustomization)}. Annotate it kustomize.toolkit.fluxcd.io/prune: disabled and reconcile, then remove it from Git.`) ||
+        release(
+          "Flux",
+          as("Kustomization", kustomization),
+          (annotations[pruning] ?? labels[pruning]) === "disabled",
+          `${pruning}: disabled and reconcile`,
+          "Git",
+        )) ||
       (!!helmRelease && `Flux also manages this class${as("HelmRelease", helmRelease)}, and may undo edits to it.`),
     terraform:
       wrote(/^(HashiCorp|Terraform|terraform-provider)/) &&

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { refusalIn } from "../../pulumi/host/deferred-refusal";
 import { parseUrn } from "../../pulumi/urn";
 import { count } from "../../util/wording";
 import { driftIn, unnamedDrift } from "./drift";
@@ -22,8 +23,14 @@ const UNEXPLAINED =
 
 export function buildReport(preview: Preview, { id: givenId, commit, failures, isRefresh }: Circumstances): Report {
   const histories = historiesOf(preview.steps ?? [], isRefresh);
-  const resources = resourceChanges(histories);
-  const errors = errorsOf(preview, failures);
+  const warnings = messages(preview, "warning");
+  const refusals = warnings.flatMap((one) => {
+    const text = refusalIn(one.text);
+    return text === undefined ? [] : [{ ...one, text }];
+  });
+  const refused = new Set(refusals.map(({ urn }) => urn));
+  const resources = resourceChanges(histories, messages(preview, "info")).filter(({ urn }) => !refused.has(urn));
+  const errors = [...refusals, ...errorsOf(preview, failures)];
   const refreshOnly = isRefresh || isRefreshOnly(histories);
   const drift = driftIn(preview, histories);
   const unlisted = refreshOnly ? new Map<string, number>() : unlistedOps(preview, histories);
@@ -57,7 +64,7 @@ export function buildReport(preview: Preview, { id: givenId, commit, failures, i
     errors,
     resources,
     drift: refreshOnly ? [...drift, ...unnamedDrift(preview, drift)] : drift,
-    warnings: [...unexplained, ...messages(preview, "warning")],
+    warnings: [...unexplained, ...warnings.filter(({ text }) => refusalIn(text) === undefined)],
   };
   return withoutCredentials(report, preview.steps ?? []);
 }
@@ -79,7 +86,7 @@ function errorsOf(preview: Preview, failures: readonly string[]): Message[] {
   return isUnexplained ? [{ text: UNEXPLAINED }, ...telling] : telling;
 }
 
-/** `info` lines are left out: they are whatever the program printed. */
+/** A report never quotes an `info` line, which can be whatever the program printed. */
 function messages({ diagnostics }: Preview, severity: string): Message[] {
   const unique = new Map<string, Message>();
   for (const { urn, message } of (diagnostics ?? []).filter((diagnostic) => diagnostic.severity === severity)) {

@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
+import { DEFER_REFUSALS } from "../../pulumi/host/deferred-refusal";
 import { quoted } from "../../util/wording";
 import { type Host, parseOptions, UsageError } from "../command";
 import { Unreadable } from "../input";
@@ -27,7 +28,7 @@ export function readCommandLine(args: readonly string[]): { settings: Settings; 
 }
 
 export async function runPulumi(ran: "preview" | "refresh", flags: readonly string[], host: Host): Promise<Source> {
-  const env = { ...host.env, PULUMI_ENABLE_STREAMING_JSON_PREVIEW: undefined };
+  const env = { ...host.env, PULUMI_ENABLE_STREAMING_JSON_PREVIEW: undefined, [DEFER_REFUSALS]: "1" };
   const child = spawn("pulumi", [ran, ...flags], { env, stdio: ["ignore", "pipe", "pipe"] });
   child.stderr.setEncoding("utf8").on("data", (chunk: string) => host.stderr.write(chunk));
   try {

@@ -32,13 +32,15 @@ export interface FieldChange {
 }
 
 export interface ResourceChange extends Subject {
+  /** Set where the stack has several clusters, and the program names this one. */
+  cluster?: string;
   action: Action;
   destructive: boolean;
   dataLoss: boolean;
   dataLossKind?: DataLoss;
   /** A sentence that says who can connect from this update on, where that may be more than before. */
   exposure?: string;
-  /** Claims that are deleted and made anew while the other members hold the data. */
+  /** Claims that are deleted and re-created while the other members hold the data. */
   replacedClaims?: string[];
   fields: FieldChange[];
   /** Causes and consequences that belong to no one field. */

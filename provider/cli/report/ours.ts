@@ -39,6 +39,7 @@ export function meaningOfOwn(definition: ResourceDefinition, planned: Planned, u
     unfinished: unfinished !== undefined,
     adopts: adopts(planned) || mayAdopt(step),
     others: update.wanted.get(table.type),
+    noted: update.noted.get(step.urn),
   });
   if (action === "delete") return ofDelete(planned, impact, update);
 
@@ -77,7 +78,6 @@ function ofDelete({ step, isPendingDelete }: Planned, impact: Impact, update: Up
   const heir = adopters.find(({ newState }) => isSurelySameCluster(old, newState));
   if (heir) return forgotten(`The resource ${nameOf(heir)} takes it over, so it stays.`);
   const notes = [
-    ...(isPendingDelete ? [] : ["The program no longer declares it."]),
     ...impact.notes,
     ...adopters.map((one) => `If the resource ${nameOf(one)} is in the same cluster, it takes this over instead.`),
   ];

@@ -14,6 +14,7 @@ import {
   type Report,
   type ResourceChange,
 } from "./model";
+import { withoutRepeats } from "./repeats";
 import { tableOf } from "./subjects";
 import { NOT_KNOWN } from "./values";
 
@@ -51,7 +52,8 @@ const DATA_LOSS_WORDS: Record<DataLoss, { verdict: string; label: string }> = {
   consent: { verdict: "allow data loss later", label: "allowing data loss later" },
 };
 
-export function outlineOf(report: Report): Outline {
+export function outlineOf(whole: Report): Outline {
+  const report = withoutRepeats(whole);
   const harmless = report.resources.filter(({ destructive }) => !destructive);
   const ours = harmless.filter(({ urn }) => tableOf(urn));
   const section = (name: SectionName, title: string, items: Item[]): Section => ({ name, title, items });
@@ -104,16 +106,21 @@ function changeItem(change: ResourceChange): Item {
   const label = capitalised(action) + loss;
   const causesFirst = fields.toSorted((a, b) => Number(b.forcesReplace) - Number(a.forcesReplace));
   const isNew = action === "create" || action === "adopt";
+  // A sentence that several fields share follows the last of them.
+  const lastToSay = new Map(causesFirst.map(({ consequence }, i) => [consequence, i]));
   const lines = causesFirst.map((field, i): Line => {
     if (isNew) return field.effect ? [code(field.path), ": ", code(spelt(field.after))] : [code(field.path)];
-    const repeats = causesFirst[i + 1]?.consequence === field.consequence;
+    const repeats = lastToSay.get(field.consequence) !== i || notes.includes(field.consequence ?? "");
     const consequence = field.consequence && !repeats ? ` ${field.consequence}` : "";
     return [...fieldLine(field), field.forcesReplace ? " forces the replace." : consequence && ".", consequence];
   });
   const noteLines = notes.map((note) => [clip(note, MAX_MESSAGE)]);
   const causes = fields.filter((field) => field.forcesReplace).length;
-  const details = [...lines.slice(0, causes), ...noteLines, ...lines.slice(causes)];
-  return { head: [{ strong: label }, " ", ...named(change)], details };
+  // Where nothing is at stake, the edit comes before what follows from it.
+  const first = change.destructive ? causes : lines.length;
+  const details = [...lines.slice(0, first), ...noteLines, ...lines.slice(first)];
+  const place = change.cluster ? [" in ", code(change.cluster)] : [];
+  return { head: [{ strong: label }, " ", ...named(change), ...place], details };
 }
 
 function exposureItems(change: ResourceChange): Item[] {
@@ -135,7 +142,7 @@ function errorItem({ resource, text }: Message): Item {
 }
 
 function warningItem({ urn, resource, text }: Message): Item {
-  const namesItself = urn !== undefined && tableOf(urn) !== undefined && text.includes(`${resource}"`);
+  const namesItself = urn !== undefined && tableOf(urn) !== undefined && /^\w+ "/.test(text);
   return { head: [...(resource && !namesItself ? [code(resource), ": "] : []), clip(text, MAX_MESSAGE)], details: [] };
 }
 

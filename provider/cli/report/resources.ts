@@ -1,7 +1,8 @@
 // What each planned step means.
 
 import { quoted } from "../../util/wording";
-import { ACTIONS, DATA_LOSS_KINDS, type ResourceChange } from "./model";
+import { clusterOf, hasSeveralClusters } from "./clusters";
+import { ACTIONS, DATA_LOSS_KINDS, type Message, type ResourceChange } from "./model";
 import { meaningOfForeign } from "./other-providers";
 import { meaningOfOwn } from "./ours";
 import { isRootStack } from "./preview";
@@ -9,14 +10,17 @@ import { type History, losesProtection } from "./steps";
 import { definitionAt, subjectOf } from "./subjects";
 import { type Planned, type Update, updateOf } from "./update";
 
-export function resourceChanges(histories: readonly History[]): ResourceChange[] {
+export function resourceChanges(histories: readonly History[], infos: readonly Message[]): ResourceChange[] {
   const all = histories.filter((one): one is Planned => Boolean(one.step && one.action));
   const resources = all.filter(({ step }) => !isRootStack(step.urn));
   // List the stack's own step only if it is the sole change.
   const planned = resources.length > 0 ? resources : all;
-  const update = updateOf(planned, histories);
+  const update = updateOf(planned, histories, infos);
+  const namesClusters = hasSeveralClusters(histories);
   const key = ({ urn, name }: ResourceChange): string => `${urn}\n${name}`;
-  return planned.map((one) => describe(one, update)).sort((a, b) => rank(a) - rank(b) || (key(a) < key(b) ? -1 : 1));
+  return planned
+    .map((one) => ({ ...describe(one, update), cluster: namesClusters ? clusterOf(one.step) : undefined }))
+    .sort((a, b) => rank(a) - rank(b) || (key(a) < key(b) ? -1 : 1));
 }
 
 function rank({ dataLossKind, action }: ResourceChange): number {

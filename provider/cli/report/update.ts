@@ -3,7 +3,7 @@
 import type { Values } from "../../core/field";
 import { equal } from "../../util/json";
 import { getAt } from "../../util/path";
-import type { Action, ResourceChange } from "./model";
+import type { Action, Message, ResourceChange } from "./model";
 import type { State, Step } from "./preview";
 import type { History } from "./steps";
 import { objectsOf, tableOf } from "./subjects";
@@ -26,9 +26,15 @@ export interface Update {
   managed(): Set<string>;
   /** The wanted values of the resources that change, by type. */
   wanted: Map<string, Values[]>;
+  /** The provider's `info` messages, by URN. */
+  noted: Map<string, string[]>;
 }
 
-export function updateOf(planned: readonly Planned[], histories: readonly History[]): Update {
+export function updateOf(
+  planned: readonly Planned[],
+  histories: readonly History[],
+  infos: readonly Message[],
+): Update {
   let managed: Set<string> | undefined;
   const staying = ({ urn, step, refresh }: History): string[] => {
     const state = step ? step.newState : refresh?.oldState;
@@ -38,12 +44,14 @@ export function updateOf(planned: readonly Planned[], histories: readonly Histor
     states: new Map(),
     adopters: new Map(),
     wanted: new Map(),
+    noted: new Map(),
     managed: () => (managed ??= new Set(histories.flatMap(staying))),
   };
   for (const { urn, step, refresh, isPendingDelete } of histories) {
     const state = step ? step.oldState : refresh?.oldState;
     if (state && !isPendingDelete) update.states.set(state.urn ?? urn, state);
   }
+  for (const { urn, text } of infos) if (urn) append(update.noted, urn, text);
   for (const one of planned) {
     const { urn, newState } = one.step;
     const table = tableOf(urn);

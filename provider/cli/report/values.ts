@@ -87,7 +87,8 @@ export function fieldChanges(
       const show = (value: Json | undefined): Json | undefined =>
         hide && value !== undefined ? SECRET : withUnknownsNamed(value);
       // A consequence that was written for this change may quote its values, so omit it when they are hidden.
-      const told = consequences[field.path];
+      const planned = consequences[field.path];
+      const told = planned === undefined && !change.unknown ? field.outcome?.(change.before, change.after) : planned;
       const consequence = told === undefined ? field.consequence : hide ? undefined : (told ?? undefined);
       return { path, effect, before: show(from), after: show(to), forcesReplace, consequence };
     });

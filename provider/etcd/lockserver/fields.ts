@@ -1,4 +1,4 @@
-import { objectName } from "../../core/common-fields";
+import { objectName, selfEvident, switching } from "../../core/common-fields";
 import type { Fault } from "../../core/fault";
 import type { Field, FieldTable, PathOf, Values } from "../../core/field";
 import { dnsSubdomain } from "../../core/names";
@@ -107,12 +107,14 @@ export const ETCD_LOCKSERVER: FieldTable = {
     {
       ...serviceAnnotations("claimAnnotations"),
       consequence: "Applied to the members' claims; a removed key is removed from them.",
+      outcome: selfEvident,
     },
     {
       path: "createNetworkPolicy",
       shape: boolean,
       effect: "patch",
       consequence: "Creates or deletes the NetworkPolicy.",
+      outcome: switching("Creates the NetworkPolicy.", "Deletes the NetworkPolicy."),
       shared: true,
     },
     {
@@ -120,6 +122,7 @@ export const ETCD_LOCKSERVER: FieldTable = {
       shape: allowedClients,
       effect: "patch",
       consequence: "Decides who may reach the client port under the NetworkPolicy.",
+      outcome: selfEvident,
       withoutDefaults: withoutPodDefaults,
     },
     {

@@ -48,11 +48,17 @@ function consequenceOf(change: Change, situation: Situation): string | null | un
   if (effect === "replace") return ofNewName(situation);
   if (effect === "discard") return ofUnsuitedClaims(change, situation);
   if (effect === "restore") return "The snapshot takes the place of all data, once.";
+  if (field.path === "volumeRetention") return ofRetention(change);
   if (effect === "record") return field.effect === "restore" ? "The data stays as it is." : undefined;
   if (situation.startsAnew) return null;
   if (effect === "grow") return ofGrowth(change, situation);
   if (effect === "roll") return ofRoll(situation);
   return effect === "patch" && !change.unknown ? ofPatch(change, situation) : undefined;
+}
+
+/** The report has a note of its own for a consent. */
+function ofRetention({ after }: Change): string | null {
+  return after === "Retain" ? "From now on, a destroy keeps the data." : null;
 }
 
 function ofNewName({ edit, wanted }: Situation): string {
@@ -74,7 +80,7 @@ function ofUnsuitedClaims({ field, before, after }: Change, situation: Situation
   return shrinks ? `${cannot}, so its data is lost.` : "Members cannot gain or lose their claims, so the data is lost.";
 }
 
-function ofGrowth({ before, after, unknown }: Change, situation: Situation): string {
+function ofGrowth({ after, unknown }: Change, situation: Situation): string {
   const { kind, edit, data, applied, wanted, moves } = situation;
   if (kind.layout(wanted).sharedClaim) return "The claim that the members share is yours, and does not grow.";
   if (unknown) {
@@ -90,7 +96,7 @@ function ofGrowth({ before, after, unknown }: Change, situation: Situation): str
     edit.unfinished ||
     withEffect(edit.changes, "roll").length > 0 ||
     staying.length !== claimNamesOf(kind, applied.values).length;
-  return `${claims} from ${before} to ${after}${mayRestart ? "" : ", and no member restarts"}.`;
+  return `${claims}, which cannot be undone.${mayRestart ? "" : " No member restarts."}`;
 }
 
 function ofRoll({ kind, applied, wanted }: Situation): string | undefined {

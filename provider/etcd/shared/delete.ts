@@ -56,7 +56,7 @@ export function planDelete(goal: Goal, live: Live, needs: readonly Permission[])
 export function nextStepOfDelete(goal: Goal, live: Live, plan: EtcdPlan, rest?: Next): Next {
   const { label, owner, successor } = goal;
   const taken = takenPart(goal, live);
-  if (taken) return { action: "done", findings: explainLeftAlone(label, taken, owner, successor !== undefined) };
+  if (taken) return { action: "done", findings: explainLeftAlone(label, taken, owner, successor?.urn) };
   if (successor?.isInSameCluster && ownedObjects(live).some(tokenOn)) {
     return { action: "done", findings: explainStillDeclared(label, successor.urn) };
   }

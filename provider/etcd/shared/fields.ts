@@ -1,6 +1,15 @@
 // The fields that the etcd resources share.
 
-import { annotations, CONTROL_FIELDS, labels, METADATA_FIELDS, nameField, objectName } from "../../core/common-fields";
+import {
+  annotations,
+  CONTROL_FIELDS,
+  labels,
+  METADATA_FIELDS,
+  nameField,
+  objectName,
+  selfEvident,
+  switching,
+} from "../../core/common-fields";
 import { consentsAt } from "../../core/consent";
 import type { Fault } from "../../core/fault";
 import type { Field, FieldOptions, FieldTable, PathOf, Values } from "../../core/field";
@@ -59,6 +68,7 @@ export const LIFECYCLE_FIELDS: readonly Field<PathOf<EtcdCommonArgs>>[] = [
     default: true,
     effect: "record",
     consequence: "Decides whether an operation waits until every member is Ready.",
+    outcome: switching("Updates wait until every member is Ready.", "Updates no longer wait for the members."),
   },
   ...CONTROL_FIELDS,
 ];
@@ -117,7 +127,7 @@ export const SERVICE_ANNOTATIONS: Record<string, string> = {
 
 export function serviceAnnotations<Path extends string>(path: Path): Field<Path> {
   const consequence = "Applied to the Service; a removed key is removed from it.";
-  return { path, shape: annotations, effect: "patch", consequence, shared: true, freeForm: true };
+  return { path, shape: annotations, effect: "patch", consequence, outcome: selfEvident, shared: true, freeForm: true };
 }
 
 function passedOn<Path extends string>(path: Path, type: string): Field<Path> {
@@ -130,7 +140,10 @@ export function lockserverSpecFields(defaults: {
 }): Field<PathOf<LockserverSpecArgs> | "image">[] {
   return [
     ...CLAIM_FIELDS.map((field) => ({ ...field, path: `${TEMPLATE}.${field.path}` as const })),
-    rolling("image", text(etcdImage), { consequence: `${ROLLS} An upgrade that etcd does not support is refused.` }),
+    rolling("image", text(etcdImage), {
+      consequence: `${ROLLS} An upgrade that etcd does not support is refused.`,
+      outcome: () => ROLLS,
+    }),
     rolling("imagePullPolicy", oneOf("Always", "IfNotPresent", "Never"), { default: defaults.imagePullPolicy }),
     rolling("imagePullSecrets", list(object({ name: text(dnsSubdomain) }, ["name"]))),
     rolling("resources.requests", map(quantity())),

@@ -8,6 +8,7 @@ import { ownershipOf } from "../../core/ownership";
 import { equal, filterEntries, hasUnknown, type JsonObject, UNKNOWN } from "../../util/json";
 import { getAt } from "../../util/path";
 import type { SentContext } from "../context";
+import { deferringRefusal } from "./deferred-refusal";
 import { withKeptFields } from "./kept-fields";
 import { isLocated, locate } from "./location";
 import { begin } from "./operation";
@@ -31,7 +32,7 @@ export async function check(
   try {
     // A replace checks a second time, without the old inputs and without `ignoreChanges`.
     const declared = (!old && session.declared.get(sent.urn)) || (await declare(definition, session, news, old));
-    if (!old) await planCreate(definition, session, declared);
+    if (!old) await deferringRefusal(session, declared, () => planCreate(definition, session, declared));
     const inputs = { ...checkedInputs(definition, declared), __provider: news.__provider };
     declared.inputsDiffer = !equal(olds, inputs);
     return { inputs: withSecretsMarked(definition.table, inputs, declared.context.secrets) };

@@ -8,6 +8,7 @@ import { topLevelName } from "../../core/field";
 import { isIgnored, keepIgnored } from "../../core/ignore";
 import type { Plan } from "../../core/plan";
 import { hasUnknown, type JsonObject } from "../../util/json";
+import { deferringRefusal } from "./deferred-refusal";
 import { isLocated } from "./location";
 import { begin, storedRequest } from "./operation";
 import { reviewAhead } from "./review";
@@ -40,7 +41,9 @@ export async function diff(
     changes.length === 0 && !old.applied.incomplete && !isDue && !outputsAreStale(definition, old, wanted);
   if (isSettled && !(declared && (await findsInterruption(definition, session, old)))) return { changes: false };
 
-  const plan = declared && (await planChange(definition, session, declared, old, changes));
+  const plan =
+    declared &&
+    (await deferringRefusal(session, declared, () => planChange(definition, session, declared, old, changes)));
   // Without a look at the cluster, any change that may discard the data is planned as if it does.
   const edit = { applied: old.applied, wanted: wanted.values, changes, replaces: true };
   const discards = (plan?.replaces ?? true) && definition.impact(edit).dataLoss === "deletion";

@@ -20,12 +20,15 @@ function orRemoval(rule: Rule): Rule {
 
 const METADATA = 'Set in place. Keys that the program does not name are left alone, and `"KEY-": ""` removes one.';
 
+const KEPT = "The claims keep what they have.";
+
 export function settingFields(shaped: (shape: Shape) => Shape): Field<Setting>[] {
   const row = (path: Setting, shape: Shape, consequence: string): Field<Setting> => ({
     path,
     shape: shaped(shape),
     effect: "patch",
     consequence,
+    outcome: (_before, after) => (after === undefined ? KEPT : path === ATTRIBUTES_CLASS ? consequence : null),
   });
   return [
     row(

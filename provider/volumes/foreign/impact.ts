@@ -3,12 +3,10 @@
 import type { Edit, Impact } from "../../core/impact";
 import { hasUnknown } from "../../util/json";
 import { bytesOf } from "../../util/quantity";
+import { count, listed } from "../../util/wording";
 
-/** Whether the update may have anything to write. */
-export function mayWrite({ applied, changes, unfinished }: Edit): boolean {
-  const sets = changes.some(({ effect, after }) => effect !== "record" && after !== undefined);
-  return !applied || Boolean(applied.incomplete || unfinished) || sets || changes.length === 0;
-}
+/** What `explainClaims` notes for each claim template. */
+const GROWING = /^\w+ ".*" grows (\d+) claims? to /;
 
 export function impactOnClaims(edit: Edit): Impact {
   const { applied, wanted, changes, replaces } = edit;
@@ -20,11 +18,26 @@ export function impactOnClaims(edit: Edit): Impact {
   // A size that has been applied moves nothing, but a claim of another class moves in any update.
   const isOpen = !applied || replaces || applied.incomplete !== undefined || lowers;
   const mayMove = wanted?.storageClassName !== undefined || (wanted?.storage !== undefined && isOpen);
-  if (!allows || !mayMove) return { notes: [] };
+  const moves = allows && mayMove;
+  const raises = sizes.some(({ before, after }) => before !== undefined && bytesOf(after) > bytesOf(before));
+  const growth = describeGrowth(edit, raises && !moves);
+  if (!moves) return { notes: growth };
+  const unsuited = [
+    ...(wanted?.storageClassName === undefined ? [] : ["another class"]),
+    ...(wanted?.storage !== undefined && isOpen ? ["a larger size"] : []),
+  ];
   return {
     consequences: { storageClassName: null, storage: isOpen ? null : undefined },
     notes: [
-      `A claim of another class${isOpen ? " or a larger size" : ""} moves to a new volume with its data, and its pods stop briefly. The old volume is kept.`,
+      ...growth,
+      `Each claim of ${listed(unsuited, "or")} moves to a new volume with its data, and its pods stop briefly. The old volume is kept.`,
     ],
   };
+}
+
+/** Only the plan can count the claims. It counts none where they are large enough, or it cannot look at them yet. */
+function describeGrowth({ noted = [] }: Edit, raises: boolean): string[] {
+  const amount = noted.reduce((sum, text) => sum + Number(GROWING.exec(text)?.[1] ?? 0), 0);
+  const claims = amount > 0 ? count(amount, "claim grows", "claims grow") : "Smaller claims grow";
+  return amount > 0 || raises ? [`${claims} in place, which cannot be undone.`] : [];
 }

@@ -4,9 +4,10 @@ import type { Edit, Impact } from "../../core/impact";
 import { isStanding, labelSelectorOf } from "../../core/objects";
 import type { ClusterReader } from "../../core/reader";
 import { CLAIMS, PODS, REVISIONS, STATEFUL_SETS } from "../../kube/objects";
+import { hasUnknown } from "../../util/json";
 import { isMoveDue } from "../foreign/declared";
 import { RECOVERY } from "../foreign/definition";
-import { impactOnClaims, mayWrite } from "../foreign/impact";
+import { impactOnClaims } from "../foreign/impact";
 import { observeSurroundings } from "../foreign/plan";
 import { readClaims } from "../foreign/read";
 import { explainWait } from "../foreign/steps";
@@ -16,7 +17,7 @@ import { observeCopies, savedIn } from "../recreate";
 import { STATEFUL_SET_VOLUMES } from "./fields";
 import { isClaimOf, type Live, templateIn, volumesOf } from "./live";
 import { cleanUp, nextStep } from "./next";
-import { planVolumes, type VolumesPlan } from "./plan";
+import { planVolumes, RECREATES, type VolumesPlan } from "./plan";
 
 export const statefulSetVolumes: ResourceDefinition<Live, MoveSurroundings, VolumesPlan> = {
   ...RECOVERY,
@@ -38,8 +39,11 @@ export const statefulSetVolumes: ResourceDefinition<Live, MoveSurroundings, Volu
 function impact(edit: Edit): Impact {
   if (!edit.wanted) return { notes: ["The StatefulSet and its volumes stay as they are."] };
   const { notes, ...rest } = impactOnClaims(edit);
-  const anew = "If its claim templates differ, the StatefulSet is made anew around its running pods.";
-  return { ...rest, notes: [...notes, ...(mayWrite(edit) ? [anew] : [])] };
+  if (edit.noted?.some((text) => text.includes(RECREATES))) {
+    return { ...rest, notes: [...notes, "The StatefulSet is re-created, which restarts no pod."] };
+  }
+  const undecided = "The StatefulSet may be re-created, which restarts no pod.";
+  return { ...rest, notes: hasUnknown(edit.wanted) ? [...notes, undecided] : notes };
 }
 
 async function observe(cluster: ClusterReader, goal: Goal): Promise<Live> {

@@ -19,6 +19,9 @@ import type { Storage } from "../surroundings";
 import { restoringRevision, shieldingClaims, withNewTemplates } from "./hand-over";
 import { type Live, needsNewTemplates, orderFor, templateIn, volumesOf } from "./live";
 
+/** The report looks for these words. */
+export const RECREATES = "re-creates the StatefulSet to change its claim templates";
+
 export interface VolumesPlan extends ClaimsPlan {
   /** The StatefulSet that the operation set out to change. */
   uid?: string;
@@ -52,9 +55,7 @@ function planTemplates(goal: Goal, live: Live, set: StatefulSet, volumes: Volume
       warning(
         `${label}: the ${controller.kind} ${controller.name} controls the StatefulSet, so only its claims change. Give that the same settings, or new replicas get claims without them.`,
       ),
-    recreates
-      ? info(`${label} re-creates the StatefulSet to change its claim templates. No pod restarts for that.`)
-      : undefined,
+    recreates ? info(`${label} ${RECREATES}. No pod restarts for that.`) : undefined,
   ].filter((finding) => finding !== undefined);
   return recreates ? { findings, dryRuns: takeOverDryRuns(goal, live, set), needs: [RECREATING] } : { findings };
 }

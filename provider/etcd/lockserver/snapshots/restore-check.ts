@@ -153,8 +153,7 @@ function zoneConflictOf(pod: Pod | undefined): string | undefined {
 export function tryVolume(goal: Goal, live: Lockserver, restore: Restore): Next | undefined {
   const name = trialName(goal);
   const status = `trying ${describeSnapshot(goal.values)} on a new volume before anything is deleted`;
-  const explain = (cause: string): string =>
-    cannotRestore(goal, ` on a new volume: ${cause}. Fix that, and run again`);
+  const explain = (cause: string): string => cannotRestore(goal, ` on a new volume: ${cause}. Fix that, and run again`);
   const judge = (job: Job): Next | StringMap => {
     const [pod] = podsOfJob(live.helpers, job);
     if (hasEnded(job, "Complete")) return pod?.spec.nodeName ? { node: pod.spec.nodeName } : {};

@@ -176,9 +176,7 @@ function explain({ label, values }: Goal, live: Lockserver, image: string): Find
   }
   const goesBack = `${label}: its revision goes back to the snapshot's, so restart every client that watches it. etcd 3.4.27, 3.5.10 and later avoid that.`;
   return [
-    warning(
-      `${label} starts from ${describeSnapshot(values)}. What was written after that is not in it.`,
-    ),
+    warning(`${label} starts from ${describeSnapshot(values)}. What was written after that is not in it.`),
     ...(bumpsRevision(versionOf(image)) ? [] : [warning(goesBack)]),
   ];
 }

@@ -3,6 +3,7 @@
 import { isOwnedBy, isStanding } from "../../../core/objects";
 import type { Claim, CronJob, Job } from "../../../kube/objects";
 import { claimAt } from "../../../kube/pods";
+import { getAt } from "../../../util/path";
 import { quoted } from "../../../util/wording";
 import { hasEnded } from "../../../volumes/helper-job";
 import { type Notice, timestamp } from "../../shared/notice";
@@ -108,9 +109,15 @@ function overdue({ metadata, spec, status }: CronJob, success: Success | undefin
   if (now - scheduled > RUN_LIMIT_MS && !(success && success.at >= scheduled)) {
     return warning(`the one that was scheduled for ${timestamp(scheduled)} has not succeeded`, fix);
   }
-  const [first, second] = timesAfter(spec, since);
+  const [first, second] = timesAfter(spec, Math.max(since, scheduleSetAt(metadata)));
   if (first === undefined || second === undefined || second > now) return [];
   return warning(`those that were due at ${timestamp(first)} and ${timestamp(second)} have not succeeded`, fix);
+}
+
+/** When the schedule's writer last changed the CronJob. The times before that may have been another schedule's. */
+function scheduleSetAt({ managedFields = [] }: CronJob["metadata"]): number {
+  const writers = managedFields.filter(({ fieldsV1 }) => getAt(fieldsV1, "f:spec.f:schedule"));
+  return Math.max(0, ...writers.map(({ time = "" }) => Date.parse(time) || 0));
 }
 
 /** The next two times of the schedule. There are none where the library cannot read it, as with `@every 1h`. */

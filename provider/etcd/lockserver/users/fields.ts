@@ -7,6 +7,7 @@ import { dnsLabel, dnsSubdomain, type Rule } from "../../../core/names";
 import { boolean, map, object, type Shape, set, text } from "../../../core/shape";
 import { hasUnknown, type Json, keysOf, member, UNKNOWN } from "../../../util/json";
 import { childPath, getAt } from "../../../util/path";
+import { count } from "../../../util/wording";
 import { ROOT } from "../../client/login";
 import { hasFeature, versionOf } from "../../shared/versions";
 import { userSecretsOf } from "../model/users";
@@ -33,6 +34,10 @@ export const USER_FIELDS: readonly Field<"users" | "rootPassword">[] = [
     shape,
     effect: "patch",
     consequence: "Users get or lose their certificates and their keys. No member restarts.",
+    outcome: (before, after) => {
+      const added = keysOf(after).filter((name) => !keysOf(before).includes(name)).length;
+      return added > 0 ? `Issues a certificate for ${count(added, "new user")}.` : null;
+    },
   },
   {
     path: "rootPassword",

@@ -1,5 +1,6 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../../pulumi/program/args";
+import { warnOfOtherContext } from "../../../pulumi/program/other-context";
 import { registration } from "../../../pulumi/program/registration";
 import type { LockserverSpecArgs, ResourcesArgs } from "../../shared/args";
 import { LockserverResource } from "../../shared/resource";
@@ -47,5 +48,6 @@ export class VitessLockserver extends LockserverResource {
 
   constructor(name: string, args: VitessLockserverArgs, options?: CustomResourceOptions) {
     super(...registration(VITESS_LOCKSERVER, name, args, options));
+    warnOfOtherContext(this, args, options);
   }
 }

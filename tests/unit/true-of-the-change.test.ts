@@ -1,0 +1,157 @@
+// What a preview, a report and the commands say has to hold for the case at hand.
+import * as pulumi from "@pulumi/pulumi";
+import { StorageClass } from "../../provider";
+import { templateFindings } from "../../provider/cli/doctor/templates";
+import { managersOf } from "../../provider/cli/import/managers";
+import { normalise } from "../../provider/core/normalise";
+import { backupTroubles } from "../../provider/etcd/lockserver/snapshots/status";
+import { DEFER_REFUSALS } from "../../provider/pulumi/host/deferred-refusal";
+import { definitionOf } from "../../provider/resources";
+import { etcd, ModelShop, storageClass, volumes } from "../model/shop";
+import { secret } from "../support/description";
+import { Driver } from "../support/driver";
+
+describe("the comment on a class", () => {
+  async function commentOn(before: object, after: object, ...args: string[]) {
+    const shop = await ModelShop.deploy({ fast: storageClass(before) });
+    shop.addClaims("fast", 7);
+    return (await shop.comment({ fast: storageClass(after) }, "--format=text", ...args)).stdout;
+  }
+  const REACHES = { applyToExistingVolumes: true };
+
+  test("says what happens to its volumes, and does not explain the flag", async () => {
+    const text = await commentOn(REACHES, { ...REACHES, reclaimPolicy: "Retain" });
+    expect(text).toMatch("It changes 7 existing volumes from Delete to Retain.");
+    expect(text).not.toMatch(/applyToExistingVolumes|Warnings/);
+  });
+
+  test("names only the changed settings as kept", async () => {
+    const retains = { ...REACHES, reclaimPolicy: "Retain" };
+    const text = await commentOn(retains, { ...retains, parameters: { iops: "1" } });
+    expect(text).toMatch("7 existing volumes keep the old parameters.");
+    expect(await commentOn({}, { volumeBindingMode: "WaitForFirstConsumer" })).not.toMatch(/keep|Warnings/);
+  });
+
+  test("leaves the warnings that it does not repeat in the JSON", async () => {
+    const { warnings } = JSON.parse(await commentOn({}, { reclaimPolicy: "Retain" }, "--format=json"));
+    expect(warnings).toMatchObject([{ text: expect.stringMatching("is replaced, because") }]);
+  });
+
+  test("names its cluster only among several, and never a secret one", async () => {
+    const cluster = { context: "prod-east" };
+    expect(await commentOn({ cluster }, { cluster, isDefault: true })).not.toMatch("prod-east");
+    const program = { a: storageClass({ cluster }), b: storageClass({ cluster: { context: secret("hush-hush") } }) };
+    const { stdout } = await new ModelShop().comment(program);
+    expect(stdout).toMatch("StorageClass `a` in `prod-east`\n");
+    expect(stdout).toMatch("StorageClass `b`\n");
+    expect(stdout).not.toMatch("hush-hush");
+  });
+});
+
+test("an update is refused outright, even in the environment of a preview that collects refusals", async () => {
+  const shop = await ModelShop.deploy({ db: volumes("4Gi") });
+  const result = await shop.stack.up({ db: volumes("2Gi") }, { env: { [DEFER_REFUSALS]: "1" }, mayFail: true });
+  expect([result.errors(), result.changes]).toEqual([expect.stringMatching("volumes cannot shrink"), {}]);
+});
+
+describe("a class that only a StatefulSet's template names", () => {
+  async function named(args: object) {
+    const shop = await ModelShop.deploy({ fast: storageClass(args) });
+    const { spec } = structuredClone(shop.workload.owner);
+    spec.volumeClaimTemplates[0].spec.storageClassName = "fast";
+    shop.workload.create("StatefulSet", "idle", { ...spec, replicas: 0 });
+    return shop;
+  }
+
+  test("is deleted with a warning", async () => {
+    const { stack } = await named({});
+    expect((await stack.destroy()).warnings()).toBe(
+      'StorageClass "fast" is deleted, but 1 StatefulSet still names it (shop/idle). A new replica stays Pending.',
+    );
+  });
+
+  test("is in use for refuseDeleteInUse, and the comment says so", async () => {
+    const shop = await named({ refuseDeleteInUse: true });
+    expect((await shop.comment({})).stdout).toMatch("the delete will fail while it is in use by 1 StatefulSet.");
+    expect((await shop.stack.destroy({ mayFail: true })).errors()).toMatch(/cannot be deleted.*1 StatefulSet still/);
+  });
+
+  test.each<[string, string[], object[], string[]]>([
+    ["is a finding of doctor once it is gone", [], [], ["template-class-missing"]],
+    ["is no finding while it exists", ["fast"], [], []],
+    ["needs no object for static volumes", [], [{ metadata: {}, spec: { storageClassName: "fast" } }], []],
+  ])("%s", (_what, classes, disks, codes) => {
+    const template = { metadata: { name: "data" }, spec: { storageClassName: "fast" } };
+    const workload = { kind: "StatefulSet", metadata: { name: "idle" }, asked: "1Gi", claims: [], template };
+    const state: any = { classes: new Map(classes.map((name) => [name, {}])), volumes: new Map(disks.entries()) };
+    expect(templateFindings([workload], state).map(({ code }) => code)).toEqual(codes);
+  });
+});
+
+test("a replace after the stack was renamed does not blame another stack", async () => {
+  const { stack } = await ModelShop.deploy({ fast: storageClass() });
+  const renamed = new Driver({ project: "renamed", platform: stack.platform, entries: stack.entries });
+  const result = await renamed.up({ fast: storageClass({ reclaimPolicy: "Retain" }) });
+  expect(result.changes).toEqual({ fast: "replace" });
+  expect(result.warnings()).not.toMatch("was not deleted");
+});
+
+test("snapshots are overdue only for times since the schedule was changed", () => {
+  const time = (clock: string) => `2026-01-01T${clock}:00Z`;
+  const managedFields = [
+    { time: time("12:10"), fieldsV1: { "f:spec": { "f:schedule": {} } } },
+    { time: time("13:59"), fieldsV1: { "f:status": {} } },
+  ];
+  const metadata = { name: "topo-backup", creationTimestamp: time("00:00"), managedFields };
+  const cronJob: any = { metadata, spec: { schedule: "0 * * * *" }, status: { lastSuccessfulTime: time("00:01") } };
+  const overdueAt = (clock: string) =>
+    backupTroubles(cronJob, [], Date.parse(time(clock))).filter(({ code }) => code === "snapshot-overdue");
+  expect(overdueAt("13:59")).toEqual([]);
+  expect(overdueAt("14:00")).toMatchObject([{ problem: expect.stringMatching(/T13:00:00Z and .*T14:00:00Z/) }]);
+});
+
+test.each([
+  ["helm", { "meta.helm.sh/release-name": "efs" }, { "helm.sh/resource-policy": "keep" }],
+  ["argo", { "argocd.argoproj.io/instance": "efs" }, { "argocd.argoproj.io/sync-options": "Delete=false,Prune=false" }],
+  ["flux", { "kustomize.toolkit.fluxcd.io/name": "efs" }, { "kustomize.toolkit.fluxcd.io/prune": "disabled" }],
+])("import asks for %s's annotation only until the class has it", (tool, marks, kept) => {
+  const adviceWith = (more: object) =>
+    managersOf({ metadata: { name: "shared", labels: marks, annotations: { ...marks, ...more } } })[tool];
+  expect(adviceWith({})).toMatch(/Annotate it .*, then remove it/);
+  expect(adviceWith(kept)).toMatch(/"efs"\), and will not delete it\. Remove it from [^.]*, if it is still there\.$/);
+});
+
+test("an unknown argument of an etcd gets the nearest name, and not all of them", () => {
+  const args = { ...etcd().args, metadata: { name: "topo" }, networkPolicy: true };
+  expect(normalise(definitionOf("EtcdLockserver").table, args).faults).toEqual([
+    { path: "networkPolicy", message: '"networkPolicy" is not a field here. Did you mean "createNetworkPolicy"?' },
+  ]);
+  expect(normalise(definitionOf("EtcdLockserver").table, { ...args, networkPolicy: null, flags: {} }).faults).toEqual([
+    { path: "flags", message: '"flags" is not a field here. The nearest is "extraFlags".' },
+  ]);
+});
+
+test("a restore does not speak of Vitess", async () => {
+  const shop = new ModelShop();
+  shop.addClaims("third", 1);
+  const result = await shop.stack.preview({ topo: etcd({ restoreFrom: { claimName: "third-0", file: "a.db" } }) });
+  expect(result.warnings()).toMatch(/starts from .* What was written after that is not in it\.$/m);
+  expect(result.output).not.toMatch(/vitess|shard/i);
+});
+
+test.each([
+  ["warns where only it has a context", { context: "east" }, {}, 1],
+  ["is silent where cluster has one too", { context: "east" }, { context: "east" }, 0],
+  ["is silent where it has none", {}, {}, 0],
+])("a Kubernetes provider %s", async (what, settings, cluster, warnings) => {
+  const mocks = { newResource: ({ name, inputs }) => ({ id: name, state: inputs }), call: () => ({}) };
+  await pulumi.runtime.setMocks(mocks, "project", "stack");
+  const warn = jest.spyOn(require("@pulumi/pulumi/log"), "warn").mockResolvedValue(undefined);
+  const provider = new (pulumi.ProviderResource as any)("kubernetes", what, settings);
+  const args = { provisioner: "example.com/disk", cluster: { kubeconfig: "/kube/config", ...cluster } };
+  const resource = new StorageClass(`fast-${warnings}`, args, { provider });
+  await new Promise((resolve) => resource.name.apply(resolve));
+  const said = warn.mock.calls.map(([text]) => text);
+  warn.mockRestore();
+  expect(said).toEqual(Array(warnings).fill(expect.stringMatching("cluster has no context")));
+});
