@@ -45,14 +45,14 @@ export class ModelShop {
 
   constructor() {
     const { clock, transport: direct } = this.cluster;
-    const answer = (status: number, body: object) => ({ status, headers: {}, text: JSON.stringify(body) });
+    const answer = (status: number, body: object) => ({ status, warnings: [], text: JSON.stringify(body) });
     const isRead = (verb: string, what: string) => /^(get|list)$/i.test(verb) && !/secrets|portforward/.test(what);
     const transport: Transport = {
       ...direct,
       send: async (request, ...rest) => {
         if (this.isReadOnly && isReview(request)) {
           const { verb, resource, subresource } = (request.body as any).spec.resourceAttributes;
-          return answer(201, { status: { allowed: isRead(verb, `${resource}/${subresource}`) } });
+          return answer(201, { ...(request.body as object), kind: "SelfSubjectAccessReview", metadata: {}, status: { allowed: isRead(verb, `${resource}/${subresource}`) } });
         }
         if (this.isReadOnly && !isRead(request.method, request.path)) {
           return answer(403, { kind: "Status", reason: "Forbidden", message: "forbidden" });
@@ -73,6 +73,6 @@ export class ModelShop {
   /** What `kube-storage preview` prints, and its exit code. */
   async comment(program: Program, ...args: string[]) {
     const options = { refresh: true, flags: ["--show-replacement-steps"], env: { [DEFER_REFUSALS]: "1" } };
-    return report((await this.stack.preview(program, { ...options, mayFail: true })).stdout, ...args);
+    return report((await this.stack.preview(program, { ...options, foresees: true, mayFail: true })).stdout, ...args);
   }
 }

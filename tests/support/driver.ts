@@ -5,7 +5,7 @@ import { Connection } from "../../provider/kube/connection";
 import { createProvider } from "../../provider/pulumi/host/provider";
 import { type Platform, Session } from "../../provider/pulumi/host/session";
 import { definitionOf } from "../../provider/resources";
-import { UNKNOWN } from "../../provider/util/json";
+import { equal, UNKNOWN } from "../../provider/util/json";
 import { childPath } from "../../provider/util/path";
 import { changedKeys, type Declaration, type Program, Result, type Runner, type RunOptions } from "./description";
 import { annotateSecrets, mask, pathsOfSecrets, reveal, type SecretPaths, wrap, wrapAt } from "./secrets";
@@ -46,6 +46,8 @@ export interface DriverRunOptions extends RunOptions {
   tripwire?: Tripwire;
   /** Runs between a resource's plan and its step, when somebody else may change the cluster. */
   afterPlan?(): void;
+  /** Tells each resource of its peers, as a program does that declares them all at once. */
+  foresees?: boolean;
 }
 
 const overTheWire = (value: unknown) => JSON.parse(JSON.stringify(value));
@@ -83,7 +85,7 @@ export class Driver implements Runner {
   entries: Entry[];
   /** The `unknown()` values that an `up` has seen. */
   readonly known = new Set<string>();
-  private program: Program = {};
+  program: Program = {};
 
   constructor(options: DriverOptions = {}) {
     // Loading that module fails where no sandbox runs.
@@ -340,8 +342,20 @@ class Run {
         timeouts: options.customTimeouts && Object.fromEntries(Object.entries(options.customTimeouts).map(seconds)),
         secrets: secrets.length > 0 ? secrets : undefined,
         preview: this.dryRun,
+        foresight: this.options.foresees ? this.foresight(name) : undefined,
       },
     });
+  }
+
+  private foresight(name: string) {
+    const { program } = this.driver;
+    const argsOf = (key: string) => ({ metadata: { name: key }, ...this.resolve(program[key].args) });
+    const peers = Object.keys(program).filter((key) => key !== name && program[key].type === program[name].type);
+    const own = argsOf(name);
+    return definitionOf(program[name].type).table.foresee?.(
+      own,
+      peers.map(argsOf).map((args) => ({ args, isInSameCluster: equal(args.cluster, own.cluster) })),
+    );
   }
 
   private resolve(value: any): any {

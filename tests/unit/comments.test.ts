@@ -15,7 +15,7 @@ interface PullRequest {
 
 const RETAIN = { reclaimPolicy: "Retain" };
 const SCHEDULE = { schedule: "0 * * * *", volumeClaimTemplate: etcd().args.dataVolumeClaimTemplate };
-const user = (prefix: string) => ({ readWrite: [prefix] });
+const user = (prefix: string) => ({ prefixes: [prefix] });
 const inCluster = (context: string, args = {}) => storageClass({ cluster: { context }, ...args });
 
 const PULL_REQUESTS: Record<string, PullRequest> = {

@@ -21,7 +21,7 @@ describe("the comment on a class", () => {
 
   test("says what happens to its volumes, and does not explain the flag", async () => {
     const text = await commentOn(REACHES, { ...REACHES, reclaimPolicy: "Retain" });
-    expect(text).toMatch("It changes 7 existing volumes from Delete to Retain.");
+    expect(text).toMatch(/It changes 7 existing volumes \(.*\) from Delete to Retain\./);
     expect(text).not.toMatch(/applyToExistingVolumes|Warnings/);
   });
 

@@ -1,6 +1,7 @@
 // The StatefulSet, which is the lockserver's primary object.
 
 import { secretPathsMark } from "../../../core/declaration";
+import type { Values } from "../../../core/field";
 import type { Goal } from "../../../core/goal";
 import { isStanding, namesOf } from "../../../core/objects";
 import { tokenOn, withMarks } from "../../../core/ownership";
@@ -120,6 +121,10 @@ function needsRecreating(goal: Goal, live: Lockserver): boolean {
   return live.primary !== undefined && !hasClaimTemplate(live.primary, askedClaim(goal, live));
 }
 
+function hasResources(values: Values): boolean {
+  return getAt(values, "resources.requests") !== undefined || getAt(values, "resources.limits") !== undefined;
+}
+
 function reviewStatefulSet(goal: Goal, live: Lockserver): Finding[] {
   const { label, values } = goal;
   const { primary } = live;
@@ -131,7 +136,8 @@ function reviewStatefulSet(goal: Goal, live: Lockserver): Finding[] {
       refusal(`extraFlags: with ${JOIN_FLAG} set to "existing", a new etcd cannot start. Remove that flag.`),
     );
   }
-  if (getAt(values, "resources.requests") === undefined && getAt(values, "resources.limits") === undefined) {
+  // Said once, so that it does not come with every later change.
+  if (!hasResources(values) && (!goal.applied || hasResources(goal.applied.values))) {
     warn(
       `${label} has no resource requests, so its members are the first to be starved or evicted. Set resources.requests.`,
     );
