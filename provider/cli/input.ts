@@ -4,7 +4,7 @@ import { decodeText, NOT_TEXT } from "../util/text";
 import type { Host } from "./command";
 
 export const MEBIBYTE = 2 ** 20;
-const MAX_INPUT_BYTES = 256 * MEBIBYTE;
+const MAX_INPUT_BYTES = 128 * MEBIBYTE;
 export const MAX_DEPTH = 100;
 
 /** Input that cannot be read. The message is printed after the file's name, and never quotes the file's content. */
@@ -25,6 +25,11 @@ export function tooDeep(line: number): Unreadable {
   return new Unreadable(`nests deeper than the limit of ${MAX_DEPTH} levels.`, line);
 }
 
+/** Memory follows the number of values, of which a file of a given size can hold far more than any real one does. */
+export function tooMany(limit: number, things: string, line?: number): Unreadable {
+  return new Unreadable(`has more than the limit of ${limit.toLocaleString("en-US")} ${things}.`, line);
+}
+
 export function placeOf(path: string, line?: number): string {
   return `${path === "-" ? "<stdin>" : path}${line === undefined ? "" : `:${line}`}`;
 }
@@ -41,27 +46,27 @@ export function fileError(error: unknown): Unreadable {
   return new Unreadable(FILE_ERRORS[code] ?? `cannot be read (${code}).`);
 }
 
-/** Reads a file, or standard input for `-`. Every line of the result ends in a line feed alone. */
+/** Reads a file, or standard input for `-`. */
 export async function readText(path: string, host: Host): Promise<string> {
-  const requireSize = (bytes: number): void => {
-    if (bytes > MAX_INPUT_BYTES) throw new Unreadable(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
+  const requireSize = (size: number): void => {
+    if (size > MAX_INPUT_BYTES) throw new Unreadable(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
   };
-  const chunks: Buffer[] = [];
+  // Only the part that is written to takes memory, whereas joining chunks would need the size twice.
+  const bytes = Buffer.allocUnsafe(MAX_INPUT_BYTES);
   let size = 0;
   try {
     if (path !== "-") requireSize(statSync(path).size);
     for await (const chunk of path === "-" ? host.stdin : createReadStream(path, { highWaterMark: MEBIBYTE })) {
+      requireSize(size + (chunk as Buffer).length);
+      bytes.set(chunk as Buffer, size);
       size += (chunk as Buffer).length;
-      requireSize(size);
-      chunks.push(chunk as Buffer);
     }
   } catch (error) {
     throw fileError(error);
   }
-  const text = await decodeText(Buffer.concat(chunks)).catch(() => {
+  return decodeText(bytes.subarray(0, size)).catch(() => {
     throw new Unreadable(NOT_TEXT);
   });
-  return text.replace(/\r\n?/g, "\n");
 }
 
 /** The number of the line that holds `offset`, counted from 1. */

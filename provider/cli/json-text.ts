@@ -1,4 +1,4 @@
-import { lineAt, MAX_DEPTH, tooDeep } from "./input";
+import { lineAt, MAX_DEPTH, tooDeep, tooMany } from "./input";
 
 interface JsonSplit {
   /** The top-level objects and arrays, each with the white space before it. */
@@ -8,18 +8,24 @@ interface JsonSplit {
 }
 
 const SPACE = 32;
+const MAX_VALUES = 4_000_000;
 
 /**
- * Splits concatenated JSON values and enforces the nesting limit, before any parser builds them. JSON.parse does neither,
- * and the tokenisers on npm need many times a file's size in memory for long white space or many escapes.
+ * Splits concatenated JSON values and enforces the limits, before any parser builds them. JSON.parse does neither, and
+ * the tokenisers on npm need many times a file's size in memory for long white space or many escapes.
  */
-export function splitJson(text: string): JsonSplit {
+export function splitJson(text: string, maxValues = MAX_VALUES): JsonSplit {
   const parts: string[] = [];
   let start = 0;
   let depth = 0;
+  let values = 0;
   for (let at = 0; at < text.length; at++) {
     if (text.charCodeAt(at) === SPACE) continue;
     const character = text[at];
+    // Each value within another comes first or follows a comma.
+    if ((character === "," || character === "{" || character === "[") && ++values > maxValues) {
+      throw tooMany(maxValues, "values");
+    }
     if (character === "{" || character === "[") {
       if (++depth > MAX_DEPTH) throw tooDeep(lineAt(text, at));
     } else if (depth === 0) {

@@ -40,6 +40,9 @@ describe("a preview that cannot be trusted never reads as no changes", () => {
     ["other JSON", {}, /not a preview/],
     ["malformed", { steps: [{ op: 1 }] }, /steps.0.op has the wrong type/],
     ["nested too deep", "[".repeat(1e6), /limit of 100 levels/],
+    ["too many values", `{"steps":[${"1,".repeat(4e6)}1]}`, /limit of 4,000,000 values/],
+    ["too many steps", { steps: Array(50_001).fill({}) }, /limit of 50,000 steps/],
+    ["malformed in a list", { steps: [{ op: "", urn: "", diffReasons: ["a", 1] }] }, /steps.0.diffReasons.1 has the/],
     ["a missing file", whole, /does not exist/, ["no-such.json"]],
   ])("%s", async (_what, input, cause, args = []) => {
     const { code, stdout } = await report(input, "--id", "prod", "--detailed-exitcode", ...args);

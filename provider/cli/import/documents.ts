@@ -2,12 +2,15 @@ import { type EventType, FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State,
 import type { Json } from "../../util/json";
 import type { Path } from "../../util/path";
 import { MERGE_KEY } from "../../util/yaml";
-import { lineAt, MAX_DEPTH, MEBIBYTE, tooDeep, Unreadable } from "../input";
+import { lineAt, MAX_DEPTH, MEBIBYTE, tooDeep, tooMany, Unreadable } from "../input";
 import { splitJson } from "../json-text";
 import { readScalar } from "./scalars";
 
 const MAX_MANIFEST_CHARACTERS = 32 * MEBIBYTE;
 const MAX_ALIAS_GROWTH = 16 * MEBIBYTE;
+const MAX_DOCUMENTS = 100_000;
+/** In one document. The parser keeps each one's place, which takes ten times the memory of plain JSON. */
+const MAX_NODES = 1_000_000;
 
 export interface Spot {
   line: number;
@@ -33,13 +36,20 @@ export function* readDocuments(text: string): Generator<Document | Unreadable> {
   }
   const allowance = { left: 2 * text.length + MAX_ALIAS_GROWTH };
   let line = 1;
-  for (const part of splitDocuments(text)) {
+  const parts = splitDocuments(withLineFeeds(text));
+  if (parts.length > MAX_DOCUMENTS) throw tooMany(MAX_DOCUMENTS, "documents");
+  for (const part of parts) {
     for (const document of parse(part, line)) {
       if (!(document instanceof Unreadable)) requireBounded(document.value, 0, allowance, line);
       yield document;
     }
     line += lineAt(part, part.length) - 1;
   }
+}
+
+/** One replacement over the whole text would hold all of its matches at once. */
+function withLineFeeds(text: string): string {
+  return text.includes("\r") ? text.replace(/.{1,65536}\n?/gs, (piece) => piece.split(/\r\n?/).join("\n")) : text;
 }
 
 /** js-yaml stops at a file's first error. The `yaml` package goes on, but needs three times the memory. */
@@ -49,7 +59,7 @@ function splitDocuments(text: string): string[] {
   // Files joined with cat keep their byte order marks, and splitting at --- would part a %YAML line from its document.
   // Neither carries any meaning, so both are removed.
   const plain = text.replace(/(?<=^|\n)(\uFEFF|%YAML .*)/g, "");
-  return plain.split(/(?<=\n)(?=---(?:\s|$))/);
+  return plain.split(/(?<=\n)(?=---(?:\s|$))/, MAX_DOCUMENTS + 1);
 }
 
 /** The parser has no way to hand over how a value was spelt, so the scalar type leaves it here for the listener. */
@@ -84,9 +94,12 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
 function parse(text: string, firstLine: number): (Document | Unreadable)[] {
   const childrenOf = new Map<unknown, Node[]>();
   const open: Node[][] = [[]];
+  let nodes = 0;
   const listener = (event: EventType, { result: value, line }: State): void => {
-    if (event === "open") open.push([]);
-    else {
+    if (event === "open") {
+      if (++nodes > MAX_NODES) throw tooMany(MAX_NODES, "keys and values in one document", firstLine);
+      open.push([]);
+    } else {
       const children = open.pop() ?? [];
       if (typeof value === "object" && value !== null && !childrenOf.has(value)) childrenOf.set(value, children);
       // A scalar that starts its line or its item is first read as a key, and so is its own only child.

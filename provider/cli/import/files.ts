@@ -2,7 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { isObject, type JsonObject, parseJson } from "../../util/json";
 import type { Host } from "../command";
-import { fileError, readText, Unreadable } from "../input";
+import { fileError, MEBIBYTE, readText, Unreadable } from "../input";
 import { splitJson } from "../json-text";
 import type { Found } from "./found";
 import type { Reading, Selection } from "./manifests";
@@ -14,15 +14,32 @@ interface FileContents {
 }
 
 const EXTENSIONS = /\.(ya?ml|json|tfstate)$/i;
+const MAX_STATE_VALUES = 2_000_000;
+
+/** The classes stay in memory until the module is written, and their strings keep the text of a manifest there too. */
+const MAX_CLASS_CHARACTERS = 8 * MEBIBYTE;
+const MAX_SOURCE_CHARACTERS = 64 * MEBIBYTE;
 
 /** Reads files, folders and standard input. A file that cannot be read is reported, and the others are still read. */
 export async function readFiles(paths: string[], host: Host, selection: Selection): Promise<FileContents> {
   const contents: FileContents[] = [];
+  const kept = { classes: 0, sources: 0 };
+  const keep = (text: string, file: string): void => {
+    const { classes, tracked } = readContents(text, { ...selection, file });
+    const next = { classes: kept.classes, sources: kept.sources + (classes.length > 0 ? text.length : 0) };
+    for (const one of [...classes.map(({ values }) => values), ...tracked]) {
+      next.classes += JSON.stringify(one).length;
+      if (next.classes > MAX_CLASS_CHARACTERS) throw tooMuch("the classes", MAX_CLASS_CHARACTERS);
+    }
+    if (next.sources > MAX_SOURCE_CHARACTERS) throw tooMuch("the manifests with classes", MAX_SOURCE_CHARACTERS);
+    Object.assign(kept, next);
+    contents.push({ classes, tracked });
+  };
   const visit = async (path: string): Promise<void> => {
     try {
       const inside = path === "-" ? undefined : entriesOf(path);
       if (inside) for (const entry of inside) await visit(entry);
-      else contents.push(readContents(await readText(path, host), { ...selection, file: path }));
+      else keep(await readText(path, host), path);
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       selection.tell("error", error.in(path));
@@ -30,6 +47,10 @@ export async function readFiles(paths: string[], host: Host, selection: Selectio
   };
   for (const path of new Set(paths)) await visit(path);
   return { classes: contents.flatMap((file) => file.classes), tracked: contents.flatMap((file) => file.tracked) };
+}
+
+function tooMuch(what: string, limit: number): Unreadable {
+  return new Unreadable(`takes ${what} past the limit of ${limit / MEBIBYTE} MiB together. Import fewer at a time.`);
 }
 
 /** Lists a folder, or gives undefined for a file. Links to folders are not followed, so there can be no cycle. */
@@ -63,7 +84,7 @@ function readContents(text: string, reading: Reading): FileContents {
 function terraformDocument(text: string): JsonObject | undefined {
   const keys = ["terraform_version", "format_version", "lineage"];
   if (!/^\s*\{/.test(text) || !keys.some((key) => text.includes(`"${key}"`))) return undefined;
-  const { parts, rest } = splitJson(text);
+  const { parts, rest } = splitJson(text, MAX_STATE_VALUES);
   if (parts.length > 1) return undefined;
   const document = rest === "" ? parseJson(text) : undefined;
   if (!isObject(document)) throw new Unreadable("is not valid JSON. If it was cut off, write the state again.");

@@ -4,6 +4,7 @@ import { isObject, itemsOf, type Json, type JsonObject, keysOf, member, stringsI
 import { childPath, getAt, startsWith } from "../../util/path";
 import type { Severity } from "../command";
 import { Unreadable } from "../input";
+import { listOf } from "../list-schema";
 import { readDocuments } from "./documents";
 import { isClassKind } from "./kinds";
 
@@ -32,38 +33,34 @@ const attributes = z.custom<JsonObject>(isObject).nullish();
 const typed = { mode: z.enum(["managed", "data", "ephemeral"]), type: z.string() };
 
 const STATE = z.object({
-  resources: z
-    .array(
-      z.object({
-        ...typed,
-        module: z.string().nullish(),
-        name: z.string(),
-        instances: z.array(
-          z.object({
-            index_key: z.union([z.string(), z.number()]).nullish(),
-            deposed: z.string().nullish(),
-            attributes,
-            sensitive_attributes: z.array(z.array(z.object({ value: json }))).nullish(),
-          }),
-        ),
-      }),
-    )
-    .nullish(),
+  resources: listOf(
+    z.object({
+      ...typed,
+      module: z.string().nullish(),
+      name: z.string(),
+      instances: listOf(
+        z.object({
+          index_key: z.union([z.string(), z.number()]).nullish(),
+          deposed: z.string().nullish(),
+          attributes,
+          sensitive_attributes: listOf(listOf(z.object({ value: json }))).nullish(),
+        }),
+      ),
+    }),
+  ).nullish(),
 });
 
 const MODULE = z.object({
-  resources: z
-    .array(
-      z.object({
-        ...typed,
-        address: z.string(),
-        deposed_key: z.string().nullish(),
-        values: attributes,
-        sensitive_values: json.optional(),
-      }),
-    )
-    .nullish(),
-  child_modules: z.array(json).nullish(),
+  resources: listOf(
+    z.object({
+      ...typed,
+      address: z.string(),
+      deposed_key: z.string().nullish(),
+      values: attributes,
+      sensitive_values: json.optional(),
+    }),
+  ).nullish(),
+  child_modules: listOf(json).nullish(),
 });
 
 /** Reads a state file, or `show -json` of a state or a plan. */
@@ -118,9 +115,13 @@ function shownInstances(value: Json): Instance[] {
   return [...own, ...(module.child_modules ?? []).flatMap(shownInstances)];
 }
 
-function pathsOfTrue(mask: Json | undefined): string[][] {
-  if (Array.isArray(mask)) return mask.flatMap(pathsOfTrue);
-  return mask === true ? [[]] : keysOf(mask).flatMap((key) => pathsOfTrue(member(mask, key)).map((p) => [key, ...p]));
+/** No value of a class is this deep in its attributes, so the rest of a path only takes memory. */
+const LONGEST_PATH = 5;
+
+function pathsOfTrue(mask: Json | undefined, path: string[] = []): string[][] {
+  if (Array.isArray(mask)) return mask.flatMap((item) => pathsOfTrue(item, path));
+  const below = (key: string): string[] => (path.length < LONGEST_PATH ? [...path, key] : path);
+  return mask === true ? [path] : keysOf(mask).flatMap((key) => pathsOfTrue(member(mask, key), below(key)));
 }
 
 /** What a resource records of its object. */
@@ -159,10 +160,10 @@ function readTyped({ attributes, sensitive }: Instance): Recorded {
 
 function track(instance: Instance): Tracked[] {
   const { address, type, attributes } = instance;
-  const block = address.replace(/\[("(?:[^"\\]|\\.)*"|\d+)\]/g, "");
+  const block = (): string => address.replace(/\[("(?:[^"\\]|\\.)*"|\d+)\]/g, "");
   const unread = (severity: Severity, reason: string, name = "", kind = "StorageClass"): Tracked[] => {
     const object = { metadata: { name }, provisioner: "" };
-    return [{ address, block, object, secrets: () => new Set(), unread: { severity, reason, kind } }];
+    return [{ address, block: block(), object, secrets: () => new Set(), unread: { severity, reason, kind } }];
   };
   const reader = Object.hasOwn(READERS, type) ? READERS[type] : undefined;
   if (!reader) return holdsClass(attributes) ? unread("warning", `${type} is not a type that can be read`) : [];
@@ -173,7 +174,9 @@ function track(instance: Instance): Tracked[] {
   }
   if (object && object.kind !== "StorageClass" && !Array.isArray(object.items)) return [];
   if (object?.kind === "StorageClass" && typeof getAt(object, "metadata.name") === "string") {
-    return [{ address, block, object: object as StorageClassObject, secrets: (live) => secretPaths(live, marked) }];
+    return [
+      { address, block: block(), object: object as StorageClassObject, secrets: (live) => secretPaths(live, marked) },
+    ];
   }
   if (object?.kind === "StorageClass") return unread("error", "the state records no name for it");
   // A kustomization_resource's id is `group/kind/namespace/name`.

@@ -2,12 +2,15 @@
 
 import { z } from "zod";
 import { parseUrn } from "../../pulumi/urn";
-import { isObject, type JsonObject, parseJson } from "../../util/json";
-import { Unreadable } from "../input";
+import { isObject, itemsOf, type JsonObject, parseJson } from "../../util/json";
+import { tooMany, Unreadable } from "../input";
 import { splitJson } from "../json-text";
+import { listOf } from "../list-schema";
+
+const MAX_ENTRIES = 50_000;
 
 const properties = z.custom<JsonObject>(isObject).nullish();
-const keys = z.array(z.string()).nullish();
+const keys = listOf(z.string()).nullish();
 
 const STATE = z.object({
   urn: z.string().nullish(),
@@ -34,11 +37,13 @@ const STEP = z.object({
 });
 
 const PREVIEW = z.object({
-  steps: z.array(STEP).nullish(),
-  diagnostics: z
-    .array(z.object({ urn: z.string().nullish(), message: z.string().nullish(), severity: z.string().nullish() }))
+  steps: listOf(STEP).nullish(),
+  diagnostics: listOf(
+    z.object({ urn: z.string().nullish(), message: z.string().nullish(), severity: z.string().nullish() }),
+  ).nullish(),
+  changeSummary: z
+    .custom<Record<string, number>>((counts) => isObject(counts) && Object.values(counts).every(Number.isFinite))
     .nullish(),
-  changeSummary: z.record(z.string(), z.number()).nullish(),
   maybeCorrupt: z.boolean().nullish(),
 });
 
@@ -79,6 +84,9 @@ export function parsePreview(text: string): Preview {
   }
   if (!["duration", "config", ...Object.keys(PREVIEW.shape)].some((key) => key in document)) {
     throw new Unreadable(`is not a preview. ${RIGHT_INPUT}`);
+  }
+  for (const list of ["steps", "diagnostics"]) {
+    if (itemsOf(document[list]).length > MAX_ENTRIES) throw tooMany(MAX_ENTRIES, list);
   }
   const result = PREVIEW.safeParse(document);
   if (result.success) return result.data;
