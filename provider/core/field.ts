@@ -127,7 +127,6 @@ export function namesObject({ path, effect }: Field): boolean {
   return effect === "replace" && /^\w+\.(name|namespace)$/.test(path);
 }
 
-/** The SDK formats four stack traces for each output, which is most of what a large program costs. */
 export function outputNames(table: FieldTable): string[] {
   return [...table.fields.filter((field) => !field.inputOnly).map(topLevelName), ...derivedOutputs(table)];
 }

@@ -7,6 +7,7 @@ import type { SentContext } from "../context";
 import { naming } from "./metadata";
 import { checkedInputs } from "./mocks";
 import { engineOptions, kubernetesProvider, optionsContext } from "./options";
+import { withOwnOutputs } from "./outputs";
 import { joinPeers } from "./peers";
 import { afterAllTransformations, isMocked, urnOfResource } from "./sdk";
 import { secretPaths } from "./secrets";
@@ -54,7 +55,7 @@ function complete(
   const faults = optionFaults(table, args, options);
   return {
     props: {
-      ...(isMocked() ? checkedInputs(table, resource, inputs, faults) : inputs),
+      ...(isMocked() ? checkedInputs(table, resource, inputs, faults) : withOwnOutputs(resource, inputs)),
       __context: contextFor(transformed, faults, joinPeers(table, { ...inputs, cluster: args.cluster })),
       __provider: stubFor(table.type),
     },

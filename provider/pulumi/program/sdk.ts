@@ -11,7 +11,36 @@ interface ResourceInternals {
   __aliases?: pulumi.Input<string>[];
   /** Its own transformations, then those of its parents and the stack. Its children inherit the list. */
   __transformations: pulumi.ResourceTransformation[];
+  /** The outputs that the SDK makes for two of this package's inputs. */
+  __provider: pulumi.Output<unknown>;
+  __absent: pulumi.Output<unknown>;
 }
+
+type Struct = Parameters<typeof pulumi.runtime.deserializeProperties>[0];
+
+/** The outputs that the engine has sent, by URN. */
+export type Answers = Map<string, Struct | undefined>;
+
+type Respond = (error: unknown, response?: { getUrn(): string; getObject(): Struct | undefined }) => void;
+
+interface Monitor {
+  /** As in any gRPC call, the last argument takes the response. */
+  registerResource(request: { getType(): string }, ...rest: unknown[]): unknown;
+}
+
+/** What an output comes to. */
+export interface Settled {
+  value: unknown;
+  isKnown: boolean;
+  isSecret: boolean;
+}
+
+type OutputConstructor = new (
+  resource: pulumi.Resource,
+  value: Promise<unknown>,
+  isKnown: Promise<boolean>,
+  isSecret: Promise<boolean>,
+) => pulumi.Output<unknown>;
 
 interface Store {
   supportsTransforms: boolean;
@@ -44,6 +73,41 @@ export function store(): Store {
 
 export function isMocked(): boolean {
   return "mocks" in (pulumi.runtime.getMonitor() ?? {});
+}
+
+const watched = new WeakMap<Monitor, Answers>();
+
+/** Notes the engine's answers for some types, on this run's connection to it. No request or answer is changed. */
+export function watchAnswers(typePrefix: string): Answers | undefined {
+  const monitor = pulumi.runtime.getMonitor() as Monitor | undefined;
+  if (!monitor || watched.has(monitor)) return monitor && watched.get(monitor);
+  const answers: Answers = new Map();
+  const register = monitor.registerResource.bind(monitor);
+  monitor.registerResource = (request, ...rest) => {
+    if (!request.getType().startsWith(typePrefix)) return register(request, ...rest);
+    const respond = rest.pop() as Respond;
+    const note: Respond = (error, response) => {
+      if (response) answers.set(response.getUrn(), response.getObject());
+      respond(error, response);
+    };
+    return register(request, ...rest, note);
+  };
+  watched.set(monitor, answers);
+  return answers;
+}
+
+/** An output that depends on the resource, like those that the SDK gives it. */
+export function outputOf(resource: pulumi.Resource, settled: Promise<Settled>): pulumi.Output<unknown> {
+  return new (pulumi.Output as unknown as OutputConstructor)(
+    resource,
+    settled.then((result) => result.value),
+    settled.then((result) => result.isKnown),
+    settled.then((result) => result.isSecret),
+  );
+}
+
+export function isKnown(output: object): Promise<boolean> {
+  return (output as { isKnown: Promise<boolean> }).isKnown;
 }
 
 /** An input's value, or undefined while it is unknown. Unlike an output, a promise gives the resource no dependency. */
