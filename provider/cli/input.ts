@@ -4,7 +4,7 @@ import { decodeText, NOT_TEXT } from "../util/text";
 import type { Host } from "./command";
 
 export const MEBIBYTE = 2 ** 20;
-const MAX_INPUT_BYTES = 128 * MEBIBYTE;
+const MAX_INPUT_BYTES = 96 * MEBIBYTE;
 export const MAX_DEPTH = 100;
 
 /** Input that cannot be read. The message is printed after the file's name, and never quotes the file's content. */
@@ -46,27 +46,28 @@ export function fileError(error: unknown): Unreadable {
   return new Unreadable(FILE_ERRORS[code] ?? `cannot be read (${code}).`);
 }
 
-/** Reads a file, or standard input for `-`. */
+/** Reads a file, or standard input for `-`. Every line of the result ends in a line feed alone. */
 export async function readText(path: string, host: Host): Promise<string> {
-  const requireSize = (size: number): void => {
-    if (size > MAX_INPUT_BYTES) throw new Unreadable(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
+  const requireSize = (bytes: number): void => {
+    if (bytes > MAX_INPUT_BYTES) throw new Unreadable(`is larger than the limit of ${MAX_INPUT_BYTES / MEBIBYTE} MiB.`);
   };
-  // Only the part that is written to takes memory, whereas joining chunks would need the size twice.
-  const bytes = Buffer.allocUnsafe(MAX_INPUT_BYTES);
+  const chunks: Buffer[] = [];
   let size = 0;
   try {
     if (path !== "-") requireSize(statSync(path).size);
     for await (const chunk of path === "-" ? host.stdin : createReadStream(path, { highWaterMark: MEBIBYTE })) {
-      requireSize(size + (chunk as Buffer).length);
-      bytes.set(chunk as Buffer, size);
       size += (chunk as Buffer).length;
+      requireSize(size);
+      chunks.push(chunk as Buffer);
     }
   } catch (error) {
     throw fileError(error);
   }
-  return decodeText(bytes.subarray(0, size)).catch(() => {
+  const text = await decodeText(Buffer.concat(chunks.splice(0))).catch(() => {
     throw new Unreadable(NOT_TEXT);
   });
+  // One replacement over the whole text would hold all of its matches at once.
+  return text.includes("\r") ? text.replace(/.{1,65536}\n?/gs, (piece) => piece.split(/\r\n?/).join("\n")) : text;
 }
 
 /** The number of the line that holds `offset`, counted from 1. */

@@ -52,7 +52,12 @@ export class ModelShop {
       send: async (request, ...rest) => {
         if (this.isReadOnly && isReview(request)) {
           const { verb, resource, subresource } = (request.body as any).spec.resourceAttributes;
-          return answer(201, { ...(request.body as object), kind: "SelfSubjectAccessReview", metadata: {}, status: { allowed: isRead(verb, `${resource}/${subresource}`) } });
+          return answer(201, {
+            ...(request.body as object),
+            kind: "SelfSubjectAccessReview",
+            metadata: {},
+            status: { allowed: isRead(verb, `${resource}/${subresource}`) },
+          });
         }
         if (this.isReadOnly && !isRead(request.method, request.path)) {
           return answer(403, { kind: "Status", reason: "Forbidden", message: "forbidden" });

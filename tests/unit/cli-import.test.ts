@@ -235,11 +235,18 @@ describe("manifests", () => {
     ["a circular alias", () => "a: &a [*a]", /limit of 100 levels/],
     ["aliases that multiply", () => `l0: &l0 ${"x".repeat(99)}\n${laughs}`, /aliases that expand past the limit/],
     ["too much YAML", () => `# ${"x".repeat(2 ** 25)}`, /limit of 32 MiB/],
-    ["too much input", endless, /limit of 128 MiB/],
+    ["too much input", endless, /limit of 96 MiB/],
     ["a flat list", () => `a: [${"1,".repeat(1e6)}]`, /:1: .* limit of 1,000,000 keys and values in one document/],
     ["too many documents", () => "---\n".repeat(100_001), /limit of 100,000 documents/],
-    ["too large a state", () => `{"lineage":[${"1,".repeat(2e6)}1]}`, /limit of 2,000,000 values/],
-    ["too large a class", () => manifest("a", `parameters: {a: ${"x".repeat(2 ** 23)}}`), /limit of 8 MiB together/],
+    ["too large a state", () => `{"lineage":[${"1,".repeat(2e6)}1]}`, /limit of 50,000 entries in one list/],
+    [
+      "too much in all classes",
+      () =>
+        Array.from({ length: 65 }, (_, i) => manifest(`c${i}`, `parameters: {a: ${"x".repeat(2 ** 17)}}`)).join(
+          "\n---\n",
+        ),
+      /limit of 8 MiB together/,
+    ],
   ])("with %s are refused", async (_what, input, message) => {
     expect(await fromText(input())).toEqual({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
   });

@@ -10,6 +10,14 @@ const etcdDelete = stepOf("etcd-edits", "dropped");
 const theirUpdate = stepOf("other-providers", "update");
 
 describe("a preview that cannot be trusted never reads as no changes", () => {
+  const parameters = Object.fromEntries(Array.from({ length: 45_000 }, (_, i) => [`key${i}`, "value"]));
+  const { oldState } = replace;
+  const wideUpdate = (name: string) => ({
+    op: "update",
+    urn: `urn:pulumi:prod::shop::pulumi-nodejs:dynamic/kube-storage:StorageClass::${name}`,
+    oldState,
+    newState: { inputs: { ...oldState.inputs, parameters } },
+  });
   const whole = JSON.stringify(previewWith([]));
   test.each<[string, object | string, RegExp, string[]?]>([
     ["empty", "", /is empty/],
@@ -40,8 +48,9 @@ describe("a preview that cannot be trusted never reads as no changes", () => {
     ["other JSON", {}, /not a preview/],
     ["malformed", { steps: [{ op: 1 }] }, /steps.0.op has the wrong type/],
     ["nested too deep", "[".repeat(1e6), /limit of 100 levels/],
-    ["too many values", `{"steps":[${"1,".repeat(4e6)}1]}`, /limit of 4,000,000 values/],
-    ["too many steps", { steps: Array(50_001).fill({}) }, /limit of 50,000 steps/],
+    ["too many values", { config: Array(41).fill(Array(50_000).fill(1)) }, /limit of 2,000,000 values/],
+    ["too many steps", { steps: Array(50_001).fill({}) }, /limit of 50,000 entries in one list/],
+    ["too many changes", { steps: [..."abc"].map(wideUpdate) }, /limit of 100,000 changed fields/],
     ["malformed in a list", { steps: [{ op: "", urn: "", diffReasons: ["a", 1] }] }, /steps.0.diffReasons.1 has the/],
     ["a missing file", whole, /does not exist/, ["no-such.json"]],
   ])("%s", async (_what, input, cause, args = []) => {

@@ -1,6 +1,5 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
 import type { Cluster, CommonArgs, Metadata } from "../../pulumi/program/args";
-import { warnOfOtherContext } from "../../pulumi/program/other-context";
 import { registration } from "../../pulumi/program/registration";
 import { warnOfSkippedDemotion } from "../../pulumi/program/skipped-demotion";
 import type { ClassMetadataArgs } from "../args";
@@ -87,7 +86,6 @@ export class StorageClass extends CustomResource {
 
   constructor(name: string, args: StorageClassArgs, options?: CustomResourceOptions) {
     super(...registration(STORAGE_CLASS, name, args, options));
-    warnOfOtherContext(this, args, options);
     warnOfSkippedDemotion(this, name, args?.isDefault);
   }
 }

@@ -1,6 +1,5 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
 import type { Cluster, CommonArgs, Metadata } from "../../pulumi/program/args";
-import { warnOfOtherContext } from "../../pulumi/program/other-context";
 import { registration } from "../../pulumi/program/registration";
 import type { ClassMetadataArgs } from "../args";
 import { ATTRIBUTES_CLASS } from "./fields";
@@ -36,6 +35,5 @@ export class VolumeAttributesClass extends CustomResource {
 
   constructor(name: string, args: VolumeAttributesClassArgs, options?: CustomResourceOptions) {
     super(...registration(ATTRIBUTES_CLASS, name, args, options));
-    warnOfOtherContext(this, args, options);
   }
 }

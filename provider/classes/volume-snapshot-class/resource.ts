@@ -1,6 +1,5 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
 import type { Cluster, CommonArgs, Metadata } from "../../pulumi/program/args";
-import { warnOfOtherContext } from "../../pulumi/program/other-context";
 import { registration } from "../../pulumi/program/registration";
 import type { ClassMetadataArgs } from "../args";
 import { SNAPSHOT_CLASS } from "./fields";
@@ -44,6 +43,5 @@ export class VolumeSnapshotClass extends CustomResource {
 
   constructor(name: string, args: VolumeSnapshotClassArgs, options?: CustomResourceOptions) {
     super(...registration(SNAPSHOT_CLASS, name, args, options));
-    warnOfOtherContext(this, args, options);
   }
 }

@@ -36,7 +36,7 @@ export function* readDocuments(text: string): Generator<Document | Unreadable> {
   }
   const allowance = { left: 2 * text.length + MAX_ALIAS_GROWTH };
   let line = 1;
-  const parts = splitDocuments(withLineFeeds(text));
+  const parts = splitDocuments(text);
   if (parts.length > MAX_DOCUMENTS) throw tooMany(MAX_DOCUMENTS, "documents");
   for (const part of parts) {
     for (const document of parse(part, line)) {
@@ -45,11 +45,6 @@ export function* readDocuments(text: string): Generator<Document | Unreadable> {
     }
     line += lineAt(part, part.length) - 1;
   }
-}
-
-/** One replacement over the whole text would hold all of its matches at once. */
-function withLineFeeds(text: string): string {
-  return text.includes("\r") ? text.replace(/.{1,65536}\n?/gs, (piece) => piece.split(/\r\n?/).join("\n")) : text;
 }
 
 /** js-yaml stops at a file's first error. The `yaml` package goes on, but needs three times the memory. */

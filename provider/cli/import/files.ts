@@ -14,7 +14,6 @@ interface FileContents {
 }
 
 const EXTENSIONS = /\.(ya?ml|json|tfstate)$/i;
-const MAX_STATE_VALUES = 2_000_000;
 
 /** The classes stay in memory until the module is written, and their strings keep the text of a manifest there too. */
 const MAX_CLASS_CHARACTERS = 8 * MEBIBYTE;
@@ -84,7 +83,7 @@ function readContents(text: string, reading: Reading): FileContents {
 function terraformDocument(text: string): JsonObject | undefined {
   const keys = ["terraform_version", "format_version", "lineage"];
   if (!/^\s*\{/.test(text) || !keys.some((key) => text.includes(`"${key}"`))) return undefined;
-  const { parts, rest } = splitJson(text, MAX_STATE_VALUES);
+  const { parts, rest } = splitJson(text);
   if (parts.length > 1) return undefined;
   const document = rest === "" ? parseJson(text) : undefined;
   if (!isObject(document)) throw new Unreadable("is not valid JSON. If it was cut off, write the state again.");

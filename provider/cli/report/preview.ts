@@ -2,12 +2,10 @@
 
 import { z } from "zod";
 import { parseUrn } from "../../pulumi/urn";
-import { isObject, itemsOf, type JsonObject, parseJson } from "../../util/json";
-import { tooMany, Unreadable } from "../input";
+import { isObject, type JsonObject, parseJson } from "../../util/json";
+import { Unreadable } from "../input";
 import { splitJson } from "../json-text";
 import { listOf } from "../list-schema";
-
-const MAX_ENTRIES = 50_000;
 
 const properties = z.custom<JsonObject>(isObject).nullish();
 const keys = listOf(z.string()).nullish();
@@ -84,9 +82,6 @@ export function parsePreview(text: string): Preview {
   }
   if (!["duration", "config", ...Object.keys(PREVIEW.shape)].some((key) => key in document)) {
     throw new Unreadable(`is not a preview. ${RIGHT_INPUT}`);
-  }
-  for (const list of ["steps", "diagnostics"]) {
-    if (itemsOf(document[list]).length > MAX_ENTRIES) throw tooMany(MAX_ENTRIES, list);
   }
   const result = PREVIEW.safeParse(document);
   if (result.success) return result.data;

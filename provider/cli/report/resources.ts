@@ -1,6 +1,8 @@
 // What each planned step means.
 
+import { Refusal } from "../../core/fault";
 import { quoted } from "../../util/wording";
+import { tooMany } from "../input";
 import { clusterOf, hasSeveralClusters } from "./clusters";
 import { ACTIONS, DATA_LOSS_KINDS, type Message, type ResourceChange } from "./model";
 import { meaningOfForeign } from "./other-providers";
@@ -10,6 +12,8 @@ import { type History, losesProtection } from "./steps";
 import { definitionAt, subjectOf } from "./subjects";
 import { type Planned, type Update, updateOf } from "./update";
 
+const MAX_FIELDS = 100_000;
+
 export function resourceChanges(histories: readonly History[], infos: readonly Message[]): ResourceChange[] {
   const all = histories.filter((one): one is Planned => Boolean(one.step && one.action));
   const resources = all.filter(({ step }) => !isRootStack(step.urn));
@@ -18,9 +22,14 @@ export function resourceChanges(histories: readonly History[], infos: readonly M
   const update = updateOf(planned, histories, infos);
   const namesClusters = hasSeveralClusters(histories);
   const key = ({ urn, name }: ResourceChange): string => `${urn}\n${name}`;
-  return planned
-    .map((one) => ({ ...describe(one, update), cluster: namesClusters ? clusterOf(one.step) : undefined }))
-    .sort((a, b) => rank(a) - rank(b) || (key(a) < key(b) ? -1 : 1));
+  let fields = 0;
+  const changes = planned.map((one) => {
+    const change = { ...describe(one, update), cluster: namesClusters ? clusterOf(one.step) : undefined };
+    fields += change.fields.length;
+    if (fields > MAX_FIELDS) throw new Refusal(`The preview ${tooMany(MAX_FIELDS, "changed fields").message}`);
+    return change;
+  });
+  return changes.sort((a, b) => rank(a) - rank(b) || (key(a) < key(b) ? -1 : 1));
 }
 
 function rank({ dataLossKind, action }: ResourceChange): number {

@@ -77,11 +77,10 @@ function clientPortOf({ spec }: Pod): number {
   return ports.find(({ name }) => name === "client")?.containerPort ?? CLIENT_PORT;
 }
 
-async function read(path: string, host: Host): Promise<string> {
-  const text = await readText(path, host).catch((error: unknown) => {
+function read(path: string, host: Host): Promise<string> {
+  return readText(path, host).catch((error: unknown) => {
     throw error instanceof Unreadable ? new Refusal(error.in(path)) : error;
   });
-  return text.replace(/\r\n?/g, "\n");
 }
 
 async function tlsIn({ cacert, cert, key }: AccessFlags, host: Host): Promise<PodTls | undefined> {

@@ -1,5 +1,4 @@
 import type { CustomResourceOptions, Output } from "@pulumi/pulumi";
-import { warnOfOtherContext } from "../../pulumi/program/other-context";
 import { registration } from "../../pulumi/program/registration";
 import type { SecretKey } from "../client/login";
 import { LockserverResource } from "../shared/resource";
@@ -66,7 +65,6 @@ export class EtcdLockserver extends LockserverResource {
 
   constructor(name: string, args: EtcdLockserverArgs, options?: CustomResourceOptions) {
     super(...registration(ETCD_LOCKSERVER, name, args, options));
-    warnOfOtherContext(this, args, options);
   }
 
   /**

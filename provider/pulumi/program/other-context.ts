@@ -2,19 +2,18 @@
 
 import * as pulumi from "@pulumi/pulumi";
 import { type Json, member } from "../../util/json";
-import type { ClusterArgs } from "./args";
 import { kubernetesProvider } from "./options";
 import { clusterInput } from "./stack-settings";
 
 export function warnOfOtherContext(
   resource: pulumi.Resource,
-  args: { cluster?: pulumi.Input<ClusterArgs | undefined> } | undefined,
-  options: pulumi.ResourceOptions = {},
+  args: pulumi.Inputs,
+  options: pulumi.ResourceOptions,
 ): void {
   // The SDK gives a resource an output for each of its inputs, although the provider's class declares none.
   const provider: { urn: unknown; context?: unknown } | undefined = kubernetesProvider(options);
-  if (!provider || !args?.cluster) return;
-  const cluster = clusterInput(args.cluster as pulumi.Input<ClusterArgs>);
+  if (!provider || !args.cluster) return;
+  const cluster = clusterInput(args.cluster);
   pulumi.all([provider.context, cluster]).apply(([context, own]) => {
     if (!context || member(own as Json, "context")) return;
     pulumi.log.warn(

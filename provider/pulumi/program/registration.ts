@@ -7,6 +7,7 @@ import type { SentContext } from "../context";
 import { naming } from "./metadata";
 import { checkedInputs } from "./mocks";
 import { engineOptions, kubernetesProvider, optionsContext } from "./options";
+import { warnOfOtherContext } from "./other-context";
 import { withOwnOutputs } from "./outputs";
 import { joinPeers } from "./peers";
 import { afterAllTransformations, isMocked, urnOfResource } from "./sdk";
@@ -53,6 +54,7 @@ function complete(
     cluster: clusterInput(args.cluster),
   };
   const faults = optionFaults(table, args, options);
+  warnOfOtherContext(resource, args, options);
   return {
     props: {
       ...(isMocked() ? checkedInputs(table, resource, inputs, faults) : withOwnOutputs(resource, inputs)),

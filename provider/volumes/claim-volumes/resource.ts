@@ -1,6 +1,5 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
 import type { Cluster, InputMap } from "../../pulumi/program/args";
-import { warnOfOtherContext } from "../../pulumi/program/other-context";
 import { registration } from "../../pulumi/program/registration";
 import type { ForeignVolumesArgs } from "../foreign/args";
 import { CLAIM_VOLUMES } from "./fields";
@@ -65,6 +64,5 @@ export class ClaimVolumes extends CustomResource {
 
   constructor(name: string, args: ClaimVolumesArgs, options?: CustomResourceOptions) {
     super(...registration(CLAIM_VOLUMES, name, args, options));
-    warnOfOtherContext(this, args, options);
   }
 }

@@ -1,6 +1,5 @@
 import { CustomResource, type CustomResourceOptions, type Input, type Output } from "@pulumi/pulumi";
 import type { Cluster, InputMap } from "../../pulumi/program/args";
-import { warnOfOtherContext } from "../../pulumi/program/other-context";
 import { registration } from "../../pulumi/program/registration";
 import type { ForeignVolumesArgs } from "../foreign/args";
 import { STATEFUL_SET_VOLUMES } from "./fields";
@@ -64,6 +63,5 @@ export class StatefulSetVolumes extends CustomResource {
 
   constructor(name: string, args: StatefulSetVolumesArgs, options?: CustomResourceOptions) {
     super(...registration(STATEFUL_SET_VOLUMES, name, args, options));
-    warnOfOtherContext(this, args, options);
   }
 }

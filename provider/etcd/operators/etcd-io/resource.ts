@@ -1,6 +1,5 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../../pulumi/program/args";
-import { warnOfOtherContext } from "../../../pulumi/program/other-context";
 import { registration } from "../../../pulumi/program/registration";
 import type { EtcdCommonArgs, QuantityInput } from "../../shared/args";
 import { EtcdResource } from "../../shared/resource";
@@ -70,6 +69,5 @@ export class EtcdCluster extends EtcdResource {
 
   constructor(name: string, args: EtcdClusterArgs, options?: CustomResourceOptions) {
     super(...registration(ETCD_CLUSTER, name, args, options));
-    warnOfOtherContext(this, args, options);
   }
 }

@@ -1,6 +1,5 @@
 import type { CustomResourceOptions, Input, Output } from "@pulumi/pulumi";
 import type { InputMap } from "../../../pulumi/program/args";
-import { warnOfOtherContext } from "../../../pulumi/program/other-context";
 import { registration } from "../../../pulumi/program/registration";
 import type { LockserverSpecArgs, ResourcesArgs } from "../../shared/args";
 import { LockserverResource } from "../../shared/resource";
@@ -48,6 +47,5 @@ export class VitessLockserver extends LockserverResource {
 
   constructor(name: string, args: VitessLockserverArgs, options?: CustomResourceOptions) {
     super(...registration(VITESS_LOCKSERVER, name, args, options));
-    warnOfOtherContext(this, args, options);
   }
 }
