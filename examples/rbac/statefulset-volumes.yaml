@@ -12,7 +12,7 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets/status]
     verbs: [patch]
-  # The copy of the StatefulSet, which is kept while that is made anew.
+  # The copy of the StatefulSet, which is kept while that is re-created.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list, create, delete]

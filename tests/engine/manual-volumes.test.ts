@@ -55,7 +55,7 @@ test("growing a database's volumes keeps its pods, and its owner can apply the n
 test("the reports of a pull request and of drift change nothing", async () => {
   const [fast, namespace] = [className(), await createNamespace("review")];
   await followPage("docs/guides/pull-requests.md", {
-    rename: { fast, vitess: namespace, "ebs.csi.aws.com": PROVISIONER },
+    rename: { fast, backend: namespace, "ebs.csi.aws.com": PROVISIONER },
     sections: {},
   }).finally(() => kube.delete("Namespace", namespace));
   expect(await kube.get("StorageClass", fast)).toMatchObject({ reclaimPolicy: "Delete", allowVolumeExpansion: false });

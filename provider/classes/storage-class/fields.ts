@@ -88,7 +88,8 @@ export const STORAGE_CLASS: FieldTable = {
       path: "refuseDeleteInUse",
       shape: boolean,
       effect: "record",
-      consequence: "Once it is true in state, the class cannot be deleted or renamed while a claim names it.",
+      consequence:
+        "Once it is true in state, the class cannot be deleted or renamed while a claim or a StatefulSet names it.",
       outcome: switching(
         "From the next update on, it cannot be deleted or renamed while it is in use.",
         "From the next update on, it can be deleted while it is in use.",

@@ -52,23 +52,28 @@ export async function observeRetirement(
   return former && tokenOn(former) === renamedFrom.token ? retirementOf(cluster, name, true) : undefined;
 }
 
-async function usersOf(cluster: ClusterReader, name: string, isFresh: boolean): Promise<Users> {
+function naming(name: string, claims: readonly Claim[], sets: readonly StatefulSet[]): Users {
   const namesIt = (claim: Claim): boolean => classNameOf(claim) === name;
-  const [claims, sets = []] = await Promise.all([
-    catalog(cluster, CLAIMS, isFresh),
-    // A role from before this check may not list StatefulSets.
-    ifPermitted(catalog(cluster, STATEFUL_SETS, isFresh)),
-  ]);
   return {
     claims: claims.filter((claim) => isStanding(claim) && namesIt(claim)),
     sets: sets.filter((set) => isStanding(set) && set.spec.volumeClaimTemplates?.some(namesIt)),
   };
 }
 
+/** Where the StatefulSets only add to a warning, the right to list them is optional. */
+async function usersOf(cluster: ClusterReader, name: string, refuses: boolean, isFresh: boolean): Promise<Users> {
+  const listing = catalog(cluster, STATEFUL_SETS, isFresh);
+  const [claims, sets = []] = await Promise.all([
+    catalog(cluster, CLAIMS, isFresh),
+    refuses ? listing : ifPermitted(listing),
+  ]);
+  return naming(name, claims, sets);
+}
+
 async function retirementOf(cluster: ClusterReader, name: string, refuses: boolean): Promise<Retirement> {
   // The cached list is trusted only to skip a warning. Otherwise list again, since this run may have deleted claims.
-  const cached = refuses ? undefined : await usersOf(cluster, name, false);
-  return { name, refuses, ...(cached && !describeUsers(cached) ? cached : await usersOf(cluster, name, true)) };
+  const isUnused = !refuses && !describeUsers(await usersOf(cluster, name, refuses, false));
+  return { name, refuses, ...(isUnused ? { claims: [], sets: [] } : await usersOf(cluster, name, refuses, true)) };
 }
 
 /** Empty if nothing names the class. */
@@ -110,7 +115,7 @@ export function withUsersNoted<Live extends object, Surroundings>(
     async observe(cluster, goal) {
       const live = await base.observe(cluster, goal);
       if (goal.intent !== "refresh" || goal.values.refuseDeleteInUse !== true) return live;
-      return { ...live, users: await ifPermitted(usersOf(cluster, goal.target.name, false)) };
+      return { ...live, users: await ifPermitted(usersOf(cluster, goal.target.name, true, false)) };
     },
     read(goal, live) {
       const [observed, { claims = [], sets = [] } = {}] = [base.read(goal, live), live.users];
@@ -129,5 +134,5 @@ export function describeGuardedDelete(noted: readonly string[] = []): string {
   const users = noted.map((text) => IN_USE.exec(text)?.[1]).find(Boolean);
   return users
     ? `It has refuseDeleteInUse, so the delete will fail while it is in use by ${users}. The other changes are applied first.`
-    : "It has refuseDeleteInUse, so the update fails if a claim still names it.";
+    : "It has refuseDeleteInUse, so the update fails if a claim or a StatefulSet still names it.";
 }

@@ -18,7 +18,7 @@ export interface EtcdCommonArgs extends CommonArgs {
   metadata?: Input<NamespacedMetadataArgs>;
   /**
    * Whether destroy deletes the claims and their data. Default: `"Retain"`, which keeps the disks even if somebody
-   * deletes the claims, and refuses every change that would discard data. Changing it restarts no member; apply
+   * deletes the claims, and refuses every change that would erase data. Changing it restarts no member; apply
    * `"Delete"` before such a change.
    */
   volumeRetention?: Input<"Retain" | "Delete">;
@@ -30,29 +30,29 @@ export interface EtcdCommonArgs extends CommonArgs {
 }
 
 export interface ClaimResourcesArgs {
-  /** Each member's volume size. Required. A change to a larger one grows the claims; a smaller one discards the data. */
+  /** Each member's volume size. Required. A change to a larger one grows the claims; a smaller one erases the data. */
   requests: Input<{ storage: QuantityInput }>;
-  /** Default: none. Changing it discards the data. */
+  /** Default: none. Changing it erases the data. */
   limits?: Input<{ storage: QuantityInput }>;
 }
 
-/** A bare PersistentVolumeClaim spec. A change that discards the data needs `volumeRetention: "Delete"` first. */
+/** A bare PersistentVolumeClaim spec. A change that erases the data needs `volumeRetention: "Delete"` first. */
 export interface ClaimTemplateArgs {
   /** Required, for the size. A change to a larger size grows the claims in place. */
   resources: Input<ClaimResourcesArgs>;
-  /** Default: the cluster's default class; `""` means no class. Changing it to another class discards the data. */
+  /** Default: the cluster's default class; `""` means no class. Changing it to another class erases the data. */
   storageClassName?: Input<string | null>;
-  /** Default: `["ReadWriteOnce"]`. Changing it discards the data. */
+  /** Default: `["ReadWriteOnce"]`. Changing it erases the data. */
   accessModes?: Input<Input<string>[]>;
   /** Default: `"Filesystem"`, the only mode that etcd can use. A change is refused. */
   volumeMode?: Input<string>;
-  /** A label selector for static volumes. Default: none. Changing it discards the data. */
+  /** A label selector for static volumes. Default: none. Changing it erases the data. */
   selector?: Input<object | null>;
-  /** A static volume, for a single member. Default: none. Changing it discards the data. */
+  /** A static volume, for a single member. Default: none. Changing it erases the data. */
   volumeName?: Input<string>;
-  /** What to fill new volumes from. Default: nothing. Changing it discards the data. */
+  /** What to fill new volumes from. Default: nothing. Changing it erases the data. */
   dataSource?: Input<object | null>;
-  /** What to fill new volumes from. Default: nothing. Changing it discards the data. */
+  /** What to fill new volumes from. Default: nothing. Changing it erases the data. */
   dataSourceRef?: Input<object | null>;
   /** A VolumeAttributesClass. Default: none. Changes are patched in place on the claims. */
   volumeAttributesClassName?: Input<string>;
@@ -76,7 +76,7 @@ export interface EnvVarArgs {
 
 /** What `EtcdLockserver` and `VitessLockserver` share, under the names of Vitess's lockserver spec. */
 export interface LockserverSpecArgs extends EtcdCommonArgs {
-  /** Each member's claim. Required. A change to a larger size is made in place; most others discard the data. */
+  /** Each member's claim. Required. A change to a larger size is made in place; most others erase the data. */
   dataVolumeClaimTemplate: Input<ClaimTemplateArgs>;
   /** Default: `"IfNotPresent"`, or Kubernetes' own under the operator. Changing it restarts the members one at a time. */
   imagePullPolicy?: Input<string>;

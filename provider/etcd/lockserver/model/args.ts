@@ -68,7 +68,7 @@ export interface EtcdLockserverArgs extends LockserverSpecArgs {
   /** Snapshots on a schedule, and before risky changes. Default: none. Changes are patched in place. */
   backup?: Input<BackupArgs>;
   /**
-   * A snapshot to start from, once. Default: none. Setting or changing it discards any data that the lockserver has,
+   * A snapshot to start from, once. Default: none. Setting or changing it erases any data that the lockserver has,
    * and needs the same consent. Removing it changes nothing.
    */
   restoreFrom?: Input<RestoreArgs>;
@@ -119,7 +119,7 @@ export interface EtcdLockserverArgs extends LockserverSpecArgs {
   allowedClients?: Input<Input<object>[]>;
   /**
    * Whether another class, other access modes or a smaller size moves the data to new volumes, one member at a time.
-   * The old disks stay unless `volumeRetention` is `"Delete"`. Default: `false`, so such a change discards the data. Changing it is no diff.
+   * The old disks stay unless `volumeRetention` is `"Delete"`. Default: `false`, so such a change erases the data. Changing it is no diff.
    */
   allowVolumeMigration?: Input<boolean>;
 }

@@ -6,15 +6,15 @@ import { EtcdResource } from "../../shared/resource";
 import { ETCD_CLUSTER } from "./fields";
 
 export interface EtcdStorageArgs {
-  /** At least 1Mi. Required. A change to a larger size grows the claims in place; a smaller one discards the data. */
+  /** At least 1Mi. Required. A change to a larger size grows the claims in place; a smaller one erases the data. */
   volumeSizeRequest: QuantityInput;
-  /** Default: the size at creation. Changing it discards the data. */
+  /** Default: the size at creation. Changing it erases the data. */
   volumeSizeLimit?: QuantityInput;
-  /** Default: the cluster's default class. Changing it to another class discards the data. */
+  /** Default: the cluster's default class. Changing it to another class erases the data. */
   storageClassName?: Input<string>;
-  /** One mode, not a list. Default: `"ReadWriteOnce"`; `"ReadWriteMany"` needs `pvcName`. Changing it discards the data. */
+  /** One mode, not a list. Default: `"ReadWriteOnce"`; `"ReadWriteMany"` needs `pvcName`. Changing it erases the data. */
   accessModes?: Input<string>;
-  /** An existing claim that all members share, for `"ReadWriteMany"`. Default: none. Changing it discards the data. */
+  /** An existing claim that all members share, for `"ReadWriteMany"`. Default: none. Changing it erases the data. */
   pvcName?: Input<string>;
 }
 
@@ -38,7 +38,7 @@ export interface EtcdClusterArgs extends EtcdCommonArgs {
   podTemplate?: Input<EtcdPodTemplateArgs>;
   /** The operator encrypts nothing with it, so a new cluster is refused. Default: none. A change is refused. */
   tls?: Input<{ provider?: Input<string>; providerCfg?: Input<object> }>;
-  /** Required for a new cluster, unless `withoutVolumes` is set. A change to a larger size is made in place; others discard the data. */
+  /** Required for a new cluster, unless `withoutVolumes` is set. A change to a larger size is made in place; others erase the data. */
   storageSpec?: Input<EtcdStorageArgs>;
   /** Runs without volumes, so that a member loses its data whenever it restarts. Default: `false`. Changing it is no diff. */
   withoutVolumes?: Input<boolean>;

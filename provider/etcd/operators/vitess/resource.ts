@@ -30,7 +30,7 @@ export interface VitessLockserverArgs extends LockserverSpecArgs {
   peerService?: Input<VitessServiceArgs>;
   /** Exactly three. Default: generated. A change is refused: etcd only reads them when it first starts. */
   advertisePeerURLs?: Input<Input<string>[]>;
-  /** Runs only this member, 1 to 3. Default: all three. Changing it discards the data. */
+  /** Runs only this member, 1 to 3. Default: all three. Changing it erases the data. */
   localMemberIndex?: Input<number>;
 }
 
