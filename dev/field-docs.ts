@@ -28,7 +28,7 @@ const MODEL = {
 
 function defaultOf({ path, required, kept, default: value }: Field): string | undefined {
   if (path === "metadata.name") return "by default the resource's name";
-  if (path === "metadata.namespace" && value) return "by default [the stack's or the context's](connecting.md)";
+  if (path === "metadata.namespace" && value) return "by default [the stack's or the context's](programs.md)";
   if (required) return "required";
   if (kept) return `default \`${JSON.stringify(kept.initial([], {}))}\` at creation, then what it has`;
   return value === undefined ? undefined : `default \`${JSON.stringify(value)}\``;
