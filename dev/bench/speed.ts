@@ -59,24 +59,23 @@ async function measureSize(kube: Kube, tools: Tool[], size: number, runs: number
 }
 
 const wall = ({ seconds }: Measurement): number => seconds;
-const cpu = (sample: Measurement): number => ROLES.reduce((sum, role) => sum + sample.cpu[role], 0);
 
 /** The median of the ratios between samples that were taken one after the other. */
-function ratio(ours: Measurement[], theirs: Measurement[], figure: (sample: Measurement) => number): number {
-  return median(ours.map((sample, index) => figure(sample) / figure(theirs[index] as Measurement)));
+function ratio(ours: Measurement[], theirs: Measurement[]): number {
+  return median(ours.map((sample, index) => wall(sample) / wall(theirs[index] as Measurement)));
 }
 
-function timeTable(names: string[], results: Result[], unit: string, figure: typeof wall): string {
+function timeTable(names: string[], results: Result[]): string {
   const rows = results.map(({ size, step, byTool }) => {
     const [ours = [], ...others] = byTool;
     const ratios = others.map((theirs, index) => {
-      const value = ratio(ours, theirs, figure);
+      const value = ratio(ours, theirs);
       const limit = { floor: step.target, "pulumi-kubernetes": 1 }[names[index + 1] ?? ""] ?? Infinity;
-      return figure === wall && value > limit ? `**${value.toFixed(2)}**` : value.toFixed(2);
+      return value > limit ? `**${value.toFixed(2)}**` : value.toFixed(2);
     });
-    return [String(size), step.title, ...byTool.map((samples) => withSpread(samples.map(figure))), ...ratios];
+    return [String(size), step.title, ...byTool.map((samples) => withSpread(samples.map(wall))), ...ratios];
   });
-  const header = [...names.map((name) => `${name}, ${unit}`), ...names.slice(1).map((name) => `÷ ${name}`)];
+  const header = [...names.map((name) => `${name}, s`), ...names.slice(1).map((name) => `÷ ${name}`)];
   return markdownTable(["Classes", "Operation", ...header], rows);
 }
 
@@ -94,11 +93,10 @@ function profileTable(results: Result[]): string {
   return markdownTable(["Classes", "Operation", "Engine", "Program", "Provider", "Requests", "Peak MB"], rows);
 }
 
-/** Wall time, processor time, and where that time goes. A bold ratio misses its target. */
+/** Wall time, and where the processor time goes. A bold ratio misses its target. */
 export async function speedTables(kube: Kube, tools: Tool[], sizes: number[], runs: number): Promise<string> {
   const results: Result[] = [];
   for (const size of sizes) results.push(...(await measureSize(kube, tools, size, runs)));
   const names = tools.map(({ name }) => name);
-  const tables = [timeTable(names, results, "s", wall), timeTable(names, results, "CPU s", cpu), profileTable(results)];
-  return tables.join("\n\n");
+  return `${timeTable(names, results)}\n\n${profileTable(results)}`;
 }

@@ -16,7 +16,7 @@ interface Subject {
   rule: Rule;
 }
 
-export const ETCD: Subject = { noun: "etcd", example: "vitess/topo", rule: dnsLabel };
+export const ETCD: Subject = { noun: "etcd", example: "backend/topo", rule: dnsLabel };
 
 export function parseTarget(text: string | undefined, { noun, example, rule }: Subject): Required<ObjectName> {
   const usage = `Name the ${noun} as NAMESPACE/NAME, such as ${quoted(example)}.`;

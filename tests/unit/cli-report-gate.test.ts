@@ -93,7 +93,7 @@ describe("an edit that lets more clients in", () => {
   ])("by removing %s leads the report with who can now connect", async (_what, before) => {
     const preview = previewWith([stepOf("class-edits", "patched"), losing(before)]);
     expect((await report(preview)).stdout.split("\n").slice(1, 8)).toEqual([
-      "### Changes that let more clients in for `shop/test`",
+      "### Changes that admit more clients for `shop/test`",
       "",
       "2 to update.",
       "",
@@ -107,7 +107,7 @@ describe("an edit that lets more clients in", () => {
   test("hides no data loss, and is not cut from a long report", async () => {
     const many = Array.from({ length: 300 }, (_, i) => edited(stepOf("etcd-edits", "dropped"), { name: `etcd-${i}` }));
     const { stdout } = await report(previewWith([...many, losing({ tls: {} })]), "--max-bytes=4000");
-    expect(stdout).toMatch(/### Changes that lose data and let more clients in[\s\S]*Every pod[\s\S]*losing data/);
+    expect(stdout).toMatch(/### Changes that lose data and admit more clients[\s\S]*Every pod[\s\S]*losing data/);
   });
 });
 

@@ -79,7 +79,7 @@ function verdictOf({ status, labels, refreshOnly, drift }: Report): string {
   if (status !== "changes") return status === "failed" ? "Preview failed" : "No changes";
   const kinds = DATA_LOSS_KINDS.filter((kind) => labels.includes(`data-loss:${kind}`));
   const harms = kinds.map((kind) => DATA_LOSS_WORDS[kind].verdict);
-  if (labels.includes("exposure")) harms.push("let more clients in");
+  if (labels.includes("exposure")) harms.push("admit more clients");
   const changes =
     kinds.length === 0 && (labels.includes("replace") || labels.includes("delete")) ? "Destructive changes" : "Changes";
   return harms.length > 0 ? `${changes} that ${listed(harms)}` : changes;

@@ -50,7 +50,7 @@ const OPTIONS = {
   ...CLUSTER_OPTIONS,
 } as const;
 
-const CLAIM = { noun: "claim", example: "vitess/snapshots", rule: dnsSubdomain };
+const CLAIM = { noun: "claim", example: "backend/snapshots", rule: dnsSubdomain };
 const FILE_NAME = /^[A-Za-z0-9][-\w.]{0,254}$/;
 
 export async function run(args: string[], host: Host): Promise<number> {

@@ -30,7 +30,7 @@ const VITESS_FLAGS: Record<string, string> = {
  *
  * @example
  * const global = new EtcdLockserver("global", {
- *   metadata: { namespace: "vitess" },
+ *   metadata: { namespace: "backend" },
  *   dataVolumeClaimTemplate: { storageClassName: fast.name, resources: { requests: { storage: "20Gi" } } },
  * });
  */
