@@ -37,7 +37,7 @@ export interface Impact {
   exposure?: string;
   /** Claims that are deleted and re-created while other members hold their data, which is no loss. */
   replacedClaims?: string[];
-  /** Sentences that replace the fields' own `consequence` for this edit, by path. Null means that none is shown. */
+  /** Sentences that replace the fields' own `consequence` for this edit, by path. Null means that none is shown, also for `incomplete`. */
   consequences?: Record<string, string | null | undefined>;
   /** Sentences for a reviewer. */
   notes: string[];

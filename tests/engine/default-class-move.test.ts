@@ -33,9 +33,11 @@ test("the default moves in one update without a warning, whichever class comes f
   }
   expect(await warningsOf(program(true, true))).toEqual([expect.stringMatching('second default class beside "gp2"')]);
 
-  const targeted = await stack.up(program(undefined, true), { flags: ["--target", "**::gp3"] });
-  expect(targeted.changes).toEqual({ gp3: "update" });
-  expect(targeted.warnings()).toMatch(
-    '"gp3" is a second default class beside "gp2", which this update leaves as it is',
-  );
+  for (const command of ["preview", "up"] as const) {
+    const targeted = await stack[command](program(undefined, true), { flags: ["--target", "**::gp3"] });
+    expect(targeted.changes).toEqual({ gp3: "update" });
+    expect(targeted.warnings()).toMatch(
+      '"gp3" is a second default class beside "gp2", which this update leaves as it is',
+    );
+  }
 });

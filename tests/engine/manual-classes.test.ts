@@ -84,7 +84,7 @@ test("moving the default class leaves one default, and the old class in place", 
 });
 
 test("the commands that bind the roles give etcd's rights in one namespace, and those on volumes everywhere", async () => {
-  await kube.create("Namespace", { metadata: { name: "vitess" } });
+  await kube.create("Namespace", { metadata: { name: "backend" } });
   const project = await followPage("docs/reference/permissions.md", {
     sandbox,
     sections: {
@@ -95,7 +95,7 @@ test("the commands that bind the roles give etcd's rights in one namespace, and 
     },
   });
   const mayDeploy = "kubectl auth can-i create statefulsets --as system:serviceaccount:ci:deployer";
-  await eventually(() => project.run(`${mayDeploy} -n vitess`));
+  await eventually(() => project.run(`${mayDeploy} -n backend`));
   await project.run(`${mayDeploy} -n default`, "1");
   for (const verb of ["list", "patch"])
     await eventually(() => project.run(`kubectl auth can-i ${verb} pv --as system:serviceaccount:ci:deployer`));

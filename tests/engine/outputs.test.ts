@@ -4,10 +4,13 @@ import { STORAGE_CLASS } from "../../provider/classes/storage-class/fields";
 import { outputNames } from "../../provider/core/field";
 import { Stack } from "../support/engine";
 
+/** The constructor gives these values of its own, which differ between a missing argument and a promise of nothing. */
+const FILLED_IN = ["name", "cluster"];
+
 test("an output whose argument is left out is just like one that the SDK makes", async () => {
   const stack = new Stack();
   copyFileSync(join(__dirname, "../support/outputs-program.js"), join(stack.dir, "index.js"));
-  const outputs = [...new Set(outputNames(STORAGE_CLASS))].filter((key) => key !== "name");
+  const outputs = [...new Set(outputNames(STORAGE_CLASS))].filter((key) => !FILLED_IN.includes(key));
   async function seenIn(command: "preview" | "up", expansion: boolean) {
     await stack[command]({ outputs, expansion } as any);
     const { ours, sdk } = JSON.parse(readFileSync(join(stack.dir, "seen.json"), "utf8"));

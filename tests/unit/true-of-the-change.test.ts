@@ -155,3 +155,59 @@ test.each([
   warn.mockRestore();
   expect(said).toEqual(Array(warnings).fill(expect.stringMatching("cluster has no context")));
 });
+
+describe("a secret changes nothing in what the comment finds:", () => {
+  test("drift", async () => {
+    const program = { fast: storageClass({ mountOptions: [secret("hush-hush")] }) };
+    const shop = await ModelShop.deploy(program);
+    expect(JSON.parse((await shop.comment(program, "--format=json")).stdout).drift).toEqual([]);
+    shop.cluster.server.patch("StorageClass", "fast", undefined, { mountOptions: ["other"] });
+    const { stdout, code } = await shop.comment(program, "--fail-on=drift");
+    expect([code, stdout]).toEqual([3, expect.stringMatching("a secret value in mountOptions has changed")]);
+    expect(stdout).not.toMatch("hush-hush");
+  });
+
+  test.each(["name", "namespace"])("the claims of an etcd with a secret %s", async (key) => {
+    const named = { name: "topo", namespace: "shop" };
+    const metadata = { ...named, [key]: secret(named[key]) };
+    const shop = await ModelShop.deploy({ topo: etcd({ metadata, volumeRetention: "Delete" }) });
+    for (const next of [metadata, named]) {
+      const labelled = etcd({ metadata: { ...next, labels: { a: "b" } }, volumeRetention: "Delete" });
+      const { stdout, code } = await shop.comment({ topo: labelled }, "--fail-on=data-loss,drift");
+      expect([code, stdout]).toEqual([0, expect.not.stringMatching(/metadata.name|deleted/)]);
+    }
+    const renamed = etcd({ metadata: { ...metadata, name: secret("other") }, volumeRetention: "Delete" });
+    expect((await shop.comment({ topo: renamed })).code).toBe(3);
+  });
+
+  test("a delete that will be refused", async () => {
+    const shop = await ModelShop.deploy({ fast: storageClass({ refuseDeleteInUse: secret(true) }) });
+    shop.addClaims("fast", 2);
+    expect((await shop.comment({})).stdout).toMatch("the delete will fail while it is in use by 2 claims.");
+  });
+});
+
+test.each<[string, object, boolean]>([
+  ["stays as it is", {}, true],
+  ["gets another name", { metadata: { name: "other" } }, false],
+  ["no longer reaches them", { applyToExistingVolumes: false }, false],
+])("volumes that differ from a class that %s are work only if the update changes them", async (_what, edit, isWork) => {
+  const args = { reclaimPolicy: "Retain", applyToExistingVolumes: true };
+  const shop = await ModelShop.deploy({ fast: storageClass(args) });
+  shop.addClaims("fast", 1);
+  const { volumeName } = shop.cluster.server.get("PersistentVolumeClaim", "fast-0", "shop").spec;
+  shop.cluster.server.patch("PersistentVolume", volumeName, undefined, {
+    spec: { persistentVolumeReclaimPolicy: "Delete" },
+  });
+  const { stdout } = await shop.comment({ fast: storageClass({ ...args, ...edit }) });
+  expect(stdout.includes("has work to finish")).toBe(isWork);
+});
+
+test.each([
+  ["2Gi", /3 claims move\. Each/, /grow/],
+  ["9Gi", /3 claims grow in place/, /move|stop/],
+])("a first size of %s that may move the claims says whether it does", async (size, said, unsaid) => {
+  const { stdout } = await new ModelShop().comment({ db: volumes(size, { allowVolumeMigration: true }) });
+  expect(stdout).toMatch(said);
+  expect(stdout).not.toMatch(unsaid);
+});

@@ -8,7 +8,7 @@ import { DEFAULT_MARKS } from "./default-class";
 import { withExistingVolumes } from "./existing-volumes";
 import { STORAGE_CLASS } from "./fields";
 import { explain } from "./findings";
-import { describeGuardedDelete, withUsersNoted } from "./retirement";
+import { describeDelete, withUsersNoted } from "./retirement";
 import { type ClassSurroundings, observeSurroundings } from "./surroundings";
 import { volumesImpact } from "./volume-findings";
 
@@ -27,11 +27,7 @@ export const storageClass = withUsersNoted(withExistingVolumes(classDefinition(s
 function impact(edit: Edit): Impact {
   const { applied, wanted, others = [] } = edit;
   if (wanted || !applied) return volumesImpact(edit);
-  const notes = [
-    applied.values.refuseDeleteInUse === true
-      ? describeGuardedDelete(edit.noted)
-      : "Its claims keep working but can no longer grow, and new claims that name it stay Pending.",
-  ];
+  const notes = [describeDelete(edit)];
   if (!DEFAULT_MARKS.declaredBy(applied.values)) return { notes };
   const successor = others.find((one) => DEFAULT_MARKS.declaredBy(one));
   const outlook = successor

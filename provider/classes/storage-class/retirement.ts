@@ -3,6 +3,7 @@
 import { idOf, labelOf, objectName } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
 import type { Goal } from "../../core/goal";
+import type { Edit } from "../../core/impact";
 import { isStanding, type KubeObject } from "../../core/objects";
 import { isAdoption, ownershipOf, tokenOn } from "../../core/ownership";
 import { type Finding, obstacle, refusal, warning } from "../../core/plan";
@@ -129,10 +130,13 @@ export function withUsersNoted<Live extends object, Surroundings>(
   };
 }
 
-/** The report's sentence for the delete of a class that has `refuseDeleteInUse`. */
-export function describeGuardedDelete(noted: readonly string[] = []): string {
+/** The report's sentence for a delete. A refresh notes users only under `refuseDeleteInUse`, even a secret one. */
+export function describeDelete({ applied, noted = [] }: Edit): string {
   const users = noted.map((text) => IN_USE.exec(text)?.[1]).find(Boolean);
-  return users
-    ? `It has refuseDeleteInUse, so the delete will fail while it is in use by ${users}. The other changes are applied first.`
-    : "It has refuseDeleteInUse, so the update fails if a claim or a StatefulSet still names it.";
+  if (users) {
+    return `It has refuseDeleteInUse, so the delete will fail while it is in use by ${users}. The other changes are applied first.`;
+  }
+  return applied?.values.refuseDeleteInUse === true
+    ? "It has refuseDeleteInUse, so the update fails if a claim or a StatefulSet still names it."
+    : "Its claims keep working but can no longer grow, and new claims that name it stay Pending.";
 }

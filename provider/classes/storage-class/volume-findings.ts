@@ -62,7 +62,7 @@ export function volumesImpact(edit: Edit): Impact {
 }
 
 function consequencesOf(edit: Edit): Impact["consequences"] {
-  const { wanted, changes } = edit;
+  const { applied, wanted, changes } = edit;
   if (hasUnknown(wanted?.applyToExistingVolumes)) return {};
   const changed = (path: string): boolean => changes.some(({ field }) => field.path === path);
   // The flag reaches only the volumes that have the class's name and provisioner.
@@ -71,6 +71,8 @@ function consequencesOf(edit: Edit): Impact["consequences"] {
       reclaimPolicy: "Existing volumes keep their old reclaim policy.",
       mountOptions: ONLY_NEW_VOLUMES,
       applyToExistingVolumes: reachesVolumes(wanted) ? null : "Existing volumes stay as they are.",
+      // What the volumes still lacked is no longer given to them.
+      incomplete: reachesVolumes(applied?.values) ? null : undefined,
     };
   }
   const setsDelete = maySetDelete(edit);

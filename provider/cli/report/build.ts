@@ -7,6 +7,7 @@ import { withoutCredentials } from "./masking";
 import { ACTIONS, DATA_LOSS_KINDS, GATES, type Message, type Report } from "./model";
 import type { Preview } from "./preview";
 import { resourceChanges } from "./resources";
+import { withNamesFromIds } from "./secret-names";
 import { type History, historiesOf, isRefreshOnly } from "./steps";
 
 export interface Circumstances {
@@ -22,7 +23,7 @@ const UNEXPLAINED =
   'Pulumi failed the preview without giving the cause in its JSON, as it does for a mandatory policy. Run "pulumi preview" to see the cause.';
 
 export function buildReport(preview: Preview, { id: givenId, commit, failures, isRefresh }: Circumstances): Report {
-  const histories = historiesOf(preview.steps ?? [], isRefresh);
+  const histories = historiesOf((preview.steps ?? []).map(withNamesFromIds), isRefresh);
   const warnings = messages(preview, "warning");
   const refusals = warnings.flatMap((one) => {
     const text = refusalIn(one.text);

@@ -47,7 +47,8 @@ function driftOf(history: History, told: string | undefined): Drift[] {
   const found = told ?? (tableOf(urn) && incompleteOf(live) !== incompleteOf(stored) ? incompleteOf(live) : undefined);
   const isUnexplained = refresh.op === "update" && !tableOf(urn);
   if (fields.length === 0 && !found && !isUnexplained) return [];
-  return [{ ...subjectOf(urn, stored), deleted: false, fields, notes: found ? [found] : [] }];
+  const failed = stored.initErrors?.length ? "Its last update failed, and may have made these changes." : undefined;
+  return [{ ...subjectOf(urn, stored), deleted: false, fields, notes: [found ?? failed ?? []].flat() }];
 }
 
 function changedFields(

@@ -58,7 +58,10 @@ export function meaningOfOwn(definition: ResourceDefinition, planned: Planned, u
       ? { ...field, forcesReplace: false, consequence: told.find((one) => one === field.consequence) ?? undefined }
       : field,
   );
-  const work = unfinished ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`] : [];
+  const work =
+    unfinished && consequences?.incomplete !== null
+      ? [`This update has work to finish: ${unfinished.replace(/\.?$/, ".")}`]
+      : [];
   return { action, fields, notes: [...work, ...notes], dataLossKind, exposure, replacedClaims };
 }
 

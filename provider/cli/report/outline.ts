@@ -129,8 +129,7 @@ function exposureItems(change: ResourceChange): Item[] {
 
 function driftItem(drift: Drift): Item {
   // A note may be about the passing of time, or about an update that failed.
-  const change =
-    drift.fields.length === 0 && drift.notes.length > 0 ? " needs attention" : " was changed outside Pulumi";
+  const change = drift.notes.length > 0 ? " needs attention" : " was changed outside Pulumi";
   return {
     head: [...named(drift), drift.deleted ? " was deleted outside Pulumi" : change],
     details: [...drift.fields.map(fieldLine), ...drift.notes.map((note) => [clip(note, MAX_MESSAGE)])],

@@ -20,6 +20,7 @@ const STATE = z.object({
   external: z.boolean().nullish(),
   pendingReplacement: z.boolean().nullish(),
   hideDiff: keys,
+  initErrors: keys,
   inputs: properties,
   outputs: properties,
 });

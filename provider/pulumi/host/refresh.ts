@@ -4,8 +4,10 @@ import type { dynamic } from "@pulumi/pulumi";
 import { changesBetween } from "../../core/changes";
 import { idOf } from "../../core/common-fields";
 import type { ResourceDefinition } from "../../core/definition";
+import { isSent } from "../../core/field";
 import type { Observation } from "../../core/goal";
 import { tokenOn } from "../../core/ownership";
+import { parsePath, startsWith } from "../../util/path";
 import { driftNotice, GONE } from "./drift-notice";
 import { begin, type Operation, storedRequest } from "./operation";
 import { identify, unlessForgotten } from "./same-cluster";
@@ -23,7 +25,9 @@ export async function refresh(
     const operation = await begin(definition, session, storedRequest(old, "refresh"));
     const { goal, live, log } = operation;
     const observed = definition.read(goal, live);
-    const causes = observed ? [observed.incomplete ?? [], observed.overdue ?? []].flat() : [GONE];
+    const causes = observed
+      ? [observed.incomplete ?? [], observed.overdue ?? [], changedSecrets(operation, observed)].flat()
+      : [GONE];
     if (causes.length > 0) log.info(driftNotice(goal.label, causes));
     if (!observed) return undefined;
     for (const warning of observed.warnings ?? []) log.warn(warning);
@@ -38,6 +42,16 @@ export async function refresh(
     };
   });
   return refreshed ?? { id: "" };
+}
+
+/** In a preview's JSON a secret looks the same before and after the refresh. */
+function changedSecrets({ definition, goal, secrets }: Operation, observed: Observation): string[] {
+  const paths = secrets.map(parsePath);
+  const changed = changesBetween(definition.table, goal.values, observed.values).filter(({ field, path }) => {
+    const keys = parsePath(path);
+    return isSent(field) && paths.some((secret) => startsWith(secret, keys) || startsWith(keys, secret));
+  });
+  return [...new Set(changed.map(({ field }) => `a secret value in ${field.path} has changed`))];
 }
 
 /**

@@ -89,7 +89,7 @@ export const RESOURCE_JOBS: Job[] = [
     {
       ...classJobs("storageclasses"),
       replace: refused({ persistentvolumes: "list" }),
-      refuseDeleteInUse: refused({ persistentvolumeclaims: "list" }),
+      refuseDeleteInUse: refused({ persistentvolumeclaims: "list", statefulsets: "list" }),
     },
   ),
   ...jobsOf(["classes"], "VolumeSnapshotClass", CLASSES.VolumeSnapshotClass, classJobs("volumesnapshotclasses")),
