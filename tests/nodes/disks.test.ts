@@ -131,9 +131,10 @@ siteScenario(
 
 siteScenario(
   "defrag is refused on a volume without room for the copy, and works once that has grown",
-  { replicas: 1, size: "300Mi", extraFlags: { "quota-backend-bytes": String(200 * 2 ** 20) } },
+  // The data and three preallocated log files have to fit, or etcd itself runs out of space.
+  { replicas: 1, size: "440Mi", extraFlags: { "quota-backend-bytes": String(200 * 2 ** 20) } },
   async (site) => {
-    for (let key = 0; key < 90; key++) await site.client.put(`large/${key}`, randomBytes(2 ** 19).toString("hex"));
+    for (let key = 0; key < 116; key++) await site.client.put(`large/${key}`, randomBytes(2 ** 19).toString("hex"));
     const defrag = () => command("defrag", `${site.namespace}/topo`);
     expect(await defrag()).toMatchObject({
       code: 1,
