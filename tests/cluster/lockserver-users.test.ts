@@ -138,7 +138,11 @@ scenario(
     expect(await snapshot(...nobody, "--user", "backup", "--password-file", file(asOnWindows("secret\n")))).toMatch(
       /^Saved/,
     );
-    expect(await snapshot(...nobody)).toMatch(/permission denied.*root role/);
+    expect(await snapshot(...nobody)).toMatch(/user not found.*root role/);
+    await root("user", "add", "reader:secret");
+    expect(await snapshot(...nobody, "--user", "reader", "--password-file", file("secret"))).toMatch(
+      /permission denied.*root role/,
+    );
     expect(await snapshot(...nobody, "--user", "backup", "--password-file", file("wrong"))).toMatch(
       /authentication failed.*"backup"/,
     );

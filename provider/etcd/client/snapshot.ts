@@ -30,7 +30,7 @@ export async function* streamSnapshot(
     if (!isObject(result)) {
       const reason = getAt(answer, "error.message") ?? member(answer, "message") ?? member(answer, "error");
       // etcd 3.4 gives its status to anybody, and asks for a user only here.
-      const isRefused = /user name is empty|permission denied/.test(String(reason));
+      const isRefused = /user name is empty|user (name )?not found|permission denied/.test(String(reason));
       throw new (isRefused ? PodRefused : PodUnreachable)(
         `${name} answered: ${reason ?? "something other than a snapshot"}.`,
       );
