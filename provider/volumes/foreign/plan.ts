@@ -78,7 +78,7 @@ export function planClaims(
   // Nothing may keep an interrupted move from being put in order, because its pods may be unable to start.
   const names = listed(live.moves.open.map(({ name }) => name));
   const resumes = warning(
-    `${goal.label}: an earlier update stopped while it moved ${names}. This one finishes that if it can and the program still asks for it, and otherwise keeps the old volume.`,
+    `${goal.label}: an earlier update stopped while it moved ${names}. This one finishes that if it can and the program still asks for it, and otherwise keeps the old volume. To finish it, the pods stop briefly.`,
   );
   const against = whole.findings.filter(
     (one) => one.severity === "refusal" || (one.severity === "obstacle" && !one.passing),
