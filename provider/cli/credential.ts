@@ -34,12 +34,17 @@ export function namesCredential(key: string): boolean {
   return ENDS_IN_NAME.test(key.replace(/[-_]/g, ""));
 }
 
+/** Every shape needs one of these, and most of a preview's strings have none. */
+const PUNCTUATION = /[:=\s]/;
+
 export function credentialsIn(text: string): string[] {
+  if (!PUNCTUATION.test(text)) return [];
   const found = SHAPES.flatMap((shape) => [...text.matchAll(shape)]);
   return found.map(([, credential = ""]) => credential.replace(/^["']|["']$/g, ""));
 }
 
 export function maskCredentials(text: string): string {
+  if (!PUNCTUATION.test(text)) return text;
   const mask = (match: string, credential: string): string => match.slice(0, -credential.length) + SECRET;
   return SHAPES.reduce((masked, shape) => masked.replace(shape, mask), text);
 }
