@@ -3,8 +3,9 @@ import { connect } from "node:tls";
 import { followPage } from "../manual/walker";
 import { installBitnami } from "../support/bitnami";
 import { createNamespace, eventually, kube } from "../support/cluster";
+import { isReady } from "../support/etcd";
 import { Lockserver, uidsOf } from "../support/lockserver";
-import { cluster } from "../support/nodes";
+import { cluster, soon } from "../support/nodes";
 import { credentialsIn } from "../support/tls";
 
 const BETWEEN_WRITES_MS = 100;
@@ -41,6 +42,24 @@ function startWriting(host: string) {
 function settingsFor(image: string) {
   const flags = { "auth-token": "jwt,sign-method=HS256,priv-key=/etc/etcd-tls/tls-trust/client-ca.crt" };
   return `image: "${image}", extraFlags: ${JSON.stringify(image.includes(":v3.4.") ? flags : {})}`;
+}
+
+/**
+ * Before 3.4.25, a race at etcd's start can hand its plain clients to its TLS server, until it starts again. The guide
+ * uses a later etcd, so this makes up only for the one that CI has.
+ */
+function restartUntilPlainIsServed(namespace: string) {
+  return soon(async () => {
+    const pods = await Promise.all([0, 1, 2].map((ordinal) => kube.get("Pod", `store-${ordinal}`, namespace)));
+    expect(pods.every((pod) => isReady(pod) && !pod.metadata.deletionTimestamp)).toBe(true);
+    for (const { metadata, status } of pods) {
+      const options = { method: "POST", body: "{}", signal: AbortSignal.timeout(5000) };
+      const response = await fetch(`http://${status.podIP}:2379/v3/maintenance/status`, options);
+      const answer = await response.text();
+      if (response.status === 503) await kube.delete("Pod", metadata.name, namespace);
+      if (!response.ok) throw new Error(`${metadata.name} answers its plain clients with ${answer}`);
+    }
+  });
 }
 
 test("the guide brings in an etcd from Bitnami's chart, with every key, lease and user", async () => {
@@ -80,6 +99,7 @@ test("the guide brings in an etcd from Bitnami's chart, with every key, lease an
     sections: {
       Switch: async (follow) => {
         await follow();
+        if (image.includes(":v3.4.")) await restartUntilPlainIsServed(namespace);
         await expectArrived();
         process.stdout.write(`The switch paused writes for ${(writer.longestPauseMs / 1000).toFixed(1)} s.\n`);
         const credentials = await credentialsIn(new Lockserver(namespace, {}), "store-client-tls");
