@@ -41,6 +41,8 @@ export class Safeguards {
   private readonly settled = new Map<string, unknown>();
   /** The etcds that were restored since the last update that succeeded. */
   private recent: Etcd[] = [];
+  /** The volumes that a move has replaced since the last update that succeeded. */
+  private movedFrom: string[] = [];
 
   constructor(
     private readonly cluster: ModelCluster,
@@ -112,7 +114,7 @@ export class Safeguards {
     ];
     this.checkKeep(update, memory);
     this.settleTls(update, memory);
-    if (update.result.ok) saved.length = 0;
+    if (update.result.ok) saved.length = this.movedFrom.length = 0;
     return words;
   }
 
@@ -197,12 +199,14 @@ export class Safeguards {
         serving.some((pod) => claim.metadata.name.endsWith(pod.metadata.name)) &&
         is.claims.some((now) => now.metadata.name === claim.metadata.name && shapeOf(now) !== shapeOf(claim)),
     );
+    // Taking an unfinished move back ends that same move, so the snapshot has to hold the volumes that it began with.
+    const roster = was.others.find(({ metadata }) => metadata.name === `${name}-roster`)?.data?.roster;
+    if (!JSON.parse(roster ?? "{}").moving) this.movedFrom = [];
+    this.movedFrom.push(...moved.map(({ spec }) => spec.volumeName));
     const changes = {
       discard: losesEtcd ? saved : undefined,
       move:
-        !losesEtcd && moved.length > 0
-          ? saved.filter(({ volumes }) => moved.some(({ spec }) => volumes.includes(spec.volumeName)))
-          : undefined,
+        !losesEtcd && moved.length > 0 ? saved.filter(({ volumes }) => volumes.includes(this.movedFrom[0])) : undefined,
       upgrade:
         !losesEtcd && is.pods.some((pod) => isRunning(pod) && minorOf(imageOf(pod)) > oldMinor)
           ? saved.filter(({ image }) => minorOf(image) <= oldMinor)

@@ -68,6 +68,7 @@ function dueSnapshot(goal: Goal, live: Lockserver, decided: Decisions): string |
   ) {
     return before(wanted ? `3-${wanted.minor}-` : "upgrade-");
   }
+  // Finishing a move or taking it back restores the members, which a store that is down must not prevent.
   const [moved] = decided.membership?.moved ?? [];
   return moved && !roster?.moving ? before("move-", moved) : undefined;
 }
