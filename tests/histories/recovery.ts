@@ -49,6 +49,9 @@ export class Recovery {
     if (adopt) return this.edit("adopt", { adopt });
     if (says(/Remove restoreFrom|Name another file in restoreFrom|restoreFrom.claimName: there is no/))
       return this.edit("remove restoreFrom", { restoreFrom: null });
+    const saved = /It first saved the data as "([^"]+)"/.exec(errors)?.[1];
+    if (saved && says(/name that file in restoreFrom/))
+      return this.edit("go back", { restoreFrom: { claimName: `${objectNameOf(draft)}-backup`, file: saved } });
     if (says(/remove backup for this update/)) return this.edit("remove backup", { backup: null });
     if (says(/delete the remaining claims and pods/))
       return { name: "give up the quorum", deletes: [...claims, ...pods] };

@@ -11,7 +11,7 @@ const consent = set("volumeRetention", "Delete");
 const restore = set("restoreFrom", archived("monday.db"));
 const totalLoss: Change = { move: "drift", what: "delete claims", which: 0 };
 const otherClass = set("dataVolumeClaimTemplate.storageClassName", "$id-slow");
-const HAS_NO_DATA = /halfway through a restore|lost all of its volumes/;
+const HAS_NO_DATA = /halfway through a restore|was interrupted has deleted the data|lost all of its volumes/;
 
 export const COMMON: Record<string, Operation> = {
   "TLS on": { start: [], changes: [tls({})] },
@@ -43,6 +43,12 @@ export const RARER: Record<string, Operation> = {
   },
   "TLS off with more members": { start: [single, tls({})], changes: [tls(false), set("replicas", 3)] },
   "a change to Secrets of one's own": { start: [tls({})], changes: [tls(ownSecrets("a"))] },
+  "an erase": {
+    start: [consent, backup],
+    changes: [otherClass],
+    shows: ["snapshot before the discard"],
+    refusals: HAS_NO_DATA,
+  },
   "a move under TLS": {
     start: [tls({}), backup],
     changes: [set("allowVolumeMigration", true), otherClass],

@@ -1,12 +1,13 @@
 // A claim that was deleted comes back empty under the same name, so only its UID tells that the data is gone.
 
 import type { Goal } from "../../core/goal";
+import { annotationOn } from "../../core/objects";
 import { isReady } from "../../kube/pods";
 import type { StringMap } from "../../util/json";
-import { listed } from "../../util/wording";
+import { listed, quoted } from "../../util/wording";
 import { isBound } from "../../volumes/claims";
 import { etcdContainerOf, isSteadilyReady } from "../client/pod";
-import { hasStoredVolume, holdsData, stateOf } from "./claim-state";
+import { hasStoredVolume, holdsData, SAVED_MARK, stateOf } from "./claim-state";
 import { isHealthy } from "./health";
 import type { Live, Member } from "./live";
 import { factsOf } from "./stored";
@@ -68,15 +69,24 @@ const REBIND =
 const RESTORE_HERE = `restore a snapshot with restoreFrom. ${RECOVERY}`;
 const RESTORE_ELSEWHERE = `restore a snapshot into a new EtcdLockserver and point the clients at that, since the operator cannot restore one. ${RECOVERY}`;
 
-export function explainLoss({ table, label, values }: Goal, { kind, members }: Live, loss: Loss): string {
+/** A killed erase leaves nothing in state, and the last scheduled snapshot would lack the writes since. */
+const IF_INTERRUPTED =
+  ' If an erase or a restore was interrupted, its last data is in the newest file whose name holds "-before-".';
+
+export function explainLoss({ table, label, values }: Goal, { kind, members, claims }: Live, loss: Loss): string {
   const restore = table.fields.some(({ effect }) => effect === "restore") ? RESTORE_HERE : RESTORE_ELSEWHERE;
+  const ifInterrupted = values.backup === undefined ? "" : IF_INTERRUPTED;
   if (loss.total && values.restoreFrom !== undefined) {
-    return `${label} ${summariseLoss(loss)}. ${REBIND} Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first.`;
+    return `${label} ${summariseLoss(loss)}. ${REBIND} Its restoreFrom has applied already, and may name an old snapshot. To restore another one, name that. To restore the same one, run \`pulumi up --replace\` with this resource's URN. For an empty etcd, remove restoreFrom first.${ifInterrupted}`;
   }
   if (loss.total) {
-    return `${label} ${summariseLoss(loss)}, and any member that runs now is empty. ${REBIND} If the disks are gone too, accept an empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}`;
+    return `${label} ${summariseLoss(loss)}, and any member that runs now is empty. ${REBIND} If the disks are gone too, accept an empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}${ifInterrupted}`;
   }
   if (loss.members.length > members.length / 2) {
+    const saved = annotationOn(claims, SAVED_MARK);
+    if (saved) {
+      return `${label}: an update that was interrupted has deleted the data of ${listed(loss.members)}, and undoing the edit does not bring that back. It first saved the data as ${quoted(saved)}, which \`kube-storage snapshots\` lists. To go back, name that file in restoreFrom. To finish the update, make the edit again.`;
+    }
     return `${label}: ${listed(loss.members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise save what a running member has with \`kube-storage snapshot\`, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`;
   }
   return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${kind.runbook}`;

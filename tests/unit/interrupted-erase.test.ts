@@ -1,0 +1,60 @@
+// An erase or a restore is killed once it has begun to delete, and the user undoes the edit and does what the error says.
+import { fire } from "../model/jobs";
+import { ModelLockserver } from "../model/lockserver";
+import { isWrite } from "../support/relay";
+import { KILLED, Tripwire } from "../support/tripwire";
+
+const schedule = "0 * * * *";
+const STORES = {
+  claim: {
+    backup: {
+      schedule,
+      volumeClaimTemplate: { storageClassName: "fast", resources: { requests: { storage: "1Gi" } } },
+    },
+    latest: { claimName: "topo-backup", file: "topo-latest.db" },
+    files: ({ cluster }: ModelLockserver) => [...cluster.node.tools.files.keys()].map((key) => key.split("/").at(-1)),
+  },
+  bucket: {
+    backup: { schedule, bucket: { url: "s3://b/prod", secretName: "keys" } },
+    latest: { file: "latest" },
+    files: ({ cluster }: ModelLockserver) =>
+      [...cluster.node.tools.buckets.objects.keys()].map((key) => key.replace("s3://b/prod/", "")),
+  },
+};
+
+const NAMES_THE_FILE = /interrupted .* saved the data as "(topo-before-[^"]+)"/;
+const DESCRIBES_THE_FILE = /interrupted, its last data is in the newest file whose name holds "(-before-)"/;
+
+describe.each([
+  ["an erase", "claim"],
+  ["a restore", "claim"],
+  ["a restore", "bucket"],
+])("%s that saved to a %s", (work, storeName) => {
+  test.each([
+    ["DELETE", "persistentvolumeclaims/data-topo-1", NAMES_THE_FILE],
+    ["DELETE", "persistentvolumeclaims/data-topo-2", DESCRIBES_THE_FILE],
+  ])("leads back to the last write when it is killed after %s %s", async (method, path, advice) => {
+    const { backup, latest, files } = STORES[storeName];
+    const base = { tls: false, volumeRetention: "Delete", backup };
+    const topo = await ModelLockserver.create(base);
+    const keys = () => topo.cluster.node.keysOf([0, 1, 2].map((n) => topo.get("Pod", `topo-${n}`)));
+    keys().set("key", "scheduled");
+    fire(topo.server, topo.get("CronJob", "topo-backup"));
+    topo.cluster.settle();
+    keys().set("key", "last");
+
+    const edit = work === "an erase" ? { size: "5Gi" } : { restoreFrom: latest };
+    const tripwire = new Tripwire({
+      after: (sent) => isWrite(sent) && sent.method === method && sent.path.includes(path),
+    });
+    expect((await topo.up({ ...base, ...edit }, { tripwire })).errors()).toContain(KILLED);
+    topo.cluster.settle();
+
+    const errors = (await topo.up(base, { refresh: true })).errors();
+    expect(errors).toMatch(advice);
+    expect(errors).not.toContain("delete the remaining claims");
+    const file = files(topo).findLast((name) => name.includes(advice.exec(errors)[1]));
+    expect((await topo.up({ ...base, restoreFrom: { ...latest, file } }, { refresh: true })).errors()).toBe("");
+    expect(keys().get("key")).toBe("last");
+  });
+});
