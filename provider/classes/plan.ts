@@ -41,9 +41,6 @@ export function planClass(kind: ClassKind, goal: Goal, live: LiveClass, surround
     // The dry run of the class comes before that of the note, because its error is the more useful one.
     dryRuns: writesFor(kind, goal, live, decision).reverse(),
     dryRunsFirst: swaps,
-    withoutDryRun: swaps
-      ? `The replacement of ${label} was not tried with a dry run, which needs the right to create and delete. The update tries it before it deletes anything.`
-      : undefined,
   };
 }
 

@@ -4,8 +4,9 @@ import type { JsonObject } from "../util/json";
 import type { ObjectName } from "./common-fields";
 import type { DeclaredKeys } from "./document";
 import type { FieldTable, Values } from "./field";
-import type { KubeObject } from "./objects";
+import type { ApiType, KubeObject, Metadata } from "./objects";
 import type { Owner } from "./ownership";
+import type { Write } from "./step";
 
 /** What state keeps about the live objects, beside their values. */
 export interface Recorded {
@@ -71,12 +72,17 @@ export interface Goal {
   };
   /** Tells the records that this operation leaves in the cluster from those of an earlier one. */
   run: string;
-  /** The `once` names of the writes that this operation has already attempted. */
-  tried?: string[];
-  /** The UIDs of the objects that this operation has patched, in that order. */
-  patched?: (string | undefined)[];
-  /** The labels of the objects that this operation has deleted. */
-  deleted?: string[];
+  /** The writes that this operation has made, in their order. One that is tried only `once` counts even if it failed. */
+  sent?: readonly Write[];
   /** The primary object as this operation has sent it, and as the server has stored it. */
   written?: { sent: KubeObject; stored: KubeObject };
+}
+
+/** The objects of a kind that this operation has patched or deleted, in that order. */
+export function sentTo({ sent = [] }: Goal, verb: "patch" | "delete", type: ApiType): Metadata[] {
+  return sent.flatMap((write) => (write.verb === verb && write.type === type ? write.live.metadata : []));
+}
+
+export function hasTried({ sent = [] }: Goal, once: string): boolean {
+  return sent.some((write) => write.once === once);
 }

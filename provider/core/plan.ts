@@ -41,8 +41,6 @@ export interface Plan {
   dryRuns?: DryRun[];
   /** The operation repeats the dry runs before its first write, because a refusal halfway through would do harm. */
   dryRunsFirst?: boolean;
-  /** The warning to give if the credentials do not permit the dry runs. */
-  withoutDryRun?: string;
 }
 
 export const refusal = (text: string): Finding => ({ severity: "refusal", text });

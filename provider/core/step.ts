@@ -17,7 +17,7 @@ export type Write = {
   advice?: string;
   /** For how long to retry a refusal by admission control, which may come from a stale cache. */
   retryMs?: number;
-  /** Names a write that is attempted once and is allowed to fail. The name is then added to `goal.tried`. */
+  /** Names a write that is attempted once and is allowed to fail. `hasTried` then finds it. */
   once?: string;
   /** The label of an object that it has to keep up with. Each change to that one calls for another such write. */
   follows?: string;

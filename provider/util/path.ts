@@ -16,6 +16,11 @@ export function startsWith(path: Path, prefix: Path): boolean {
   return prefix.every((segment, i) => segment === path[i]);
 }
 
+/** Whether one path lies within the other. The second may hold wildcards. */
+export function overlaps(a: Path, b: Path): boolean {
+  return a.slice(0, b.length).every((segment, i) => segment === b[i] || b[i] === "*");
+}
+
 export function childPath(parent: string, key: string | number): string {
   if (typeof key === "number" || !/^[A-Za-z_]\w*$/.test(key)) return `${parent}[${JSON.stringify(key)}]`;
   return parent === "" ? key : `${parent}.${key}`;

@@ -1,7 +1,7 @@
 // `applyToExistingVolumes`: once the class is written, its volumes are patched one by one and then listed again.
 
 import type { ResourceDefinition } from "../../core/definition";
-import type { Goal, Observation } from "../../core/goal";
+import { type Goal, type Observation, sentTo } from "../../core/goal";
 import { type Permission, type Plan, warning } from "../../core/plan";
 import type { ClusterReader } from "../../core/reader";
 import { doing, type Next, type Write, wait } from "../../core/step";
@@ -118,7 +118,7 @@ async function list(cluster: ClusterReader, goal: Goal, isFresh: boolean): Promi
 /** Each volume is patched once. If it then differs, the read-back says so. */
 async function listAnew(cluster: ClusterReader, goal: Goal): Promise<ExistingVolumes> {
   const volumes = await list(cluster, goal, true);
-  const patched = new Set(goal.patched);
+  const patched = new Set(sentTo(goal, "patch", VOLUMES).map(({ uid }) => uid));
   const due = volumes.changes.filter((change) => isDue(change) && !patched.has(change.volume.metadata.uid));
   const queue = await advance(cluster, goal, due);
   return due.length > 0 && queue.length === 0 ? listAnew(cluster, goal) : { ...volumes, queue };
@@ -130,9 +130,10 @@ async function listAnew(cluster: ClusterReader, goal: Goal): Promise<ExistingVol
  */
 async function advance(cluster: ClusterReader, goal: Goal, queue: readonly VolumeChange[]): Promise<VolumeChange[]> {
   const { values } = goal;
+  const lastPatched = sentTo(goal, "patch", VOLUMES).at(-1)?.uid;
   for (const [index, listed] of queue.entries()) {
     const { name, uid } = listed.volume.metadata;
-    const volume = goal.patched?.at(-1) === uid ? undefined : await cluster.api.get(VOLUMES, { name });
+    const volume = lastPatched === uid ? undefined : await cluster.api.get(VOLUMES, { name });
     if (!volume || !isProvisionedBy(values, volume)) continue;
     const { name: claimName, namespace } = volume.spec.claimRef ?? {};
     const needsClaim = claimName && wouldGetDelete(values, volume);

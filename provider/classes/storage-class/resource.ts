@@ -86,6 +86,6 @@ export class StorageClass extends CustomResource {
 
   constructor(name: string, args: StorageClassArgs, options?: CustomResourceOptions) {
     super(...registration(STORAGE_CLASS, name, args, options));
-    warnOfSkippedDemotion(this, name, args);
+    warnOfSkippedDemotion(this);
   }
 }

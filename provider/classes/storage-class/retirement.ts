@@ -53,14 +53,6 @@ export async function observeRetirement(
   return former && tokenOn(former) === renamedFrom.token ? retirementOf(cluster, name, true) : undefined;
 }
 
-function naming(name: string, claims: readonly Claim[], sets: readonly StatefulSet[]): Users {
-  const namesIt = (claim: Claim): boolean => classNameOf(claim) === name;
-  return {
-    claims: claims.filter((claim) => isStanding(claim) && namesIt(claim)),
-    sets: sets.filter((set) => isStanding(set) && set.spec.volumeClaimTemplates?.some(namesIt)),
-  };
-}
-
 /** Where the StatefulSets only add to a warning, the right to list them is optional. */
 async function usersOf(cluster: ClusterReader, name: string, refuses: boolean, isFresh: boolean): Promise<Users> {
   const listing = catalog(cluster, STATEFUL_SETS, isFresh);
@@ -68,7 +60,11 @@ async function usersOf(cluster: ClusterReader, name: string, refuses: boolean, i
     catalog(cluster, CLAIMS, isFresh),
     refuses ? listing : ifPermitted(listing),
   ]);
-  return naming(name, claims, sets);
+  const namesIt = (claim: Claim): boolean => classNameOf(claim) === name;
+  return {
+    claims: claims.filter((claim) => isStanding(claim) && namesIt(claim)),
+    sets: sets.filter((set) => isStanding(set) && set.spec.volumeClaimTemplates?.some(namesIt)),
+  };
 }
 
 async function retirementOf(cluster: ClusterReader, name: string, refuses: boolean): Promise<Retirement> {

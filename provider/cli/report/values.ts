@@ -16,7 +16,7 @@ import {
   stringsIn,
   UNKNOWN,
 } from "../../util/json";
-import { childPath, type Path, parsePath, setAt } from "../../util/path";
+import { childPath, overlaps, type Path, parsePath, setAt } from "../../util/path";
 import { namesCredential, SECRET } from "../credential";
 import type { FieldChange } from "./model";
 import type { State, Step } from "./preview";
@@ -126,11 +126,6 @@ export function enginePaths({ detailedDiff, diffReasons, replaceReasons }: Step)
 
 function partAt(value: Json | undefined, key: string | number): Json | undefined {
   return Array.isArray(value) ? value[Number(key)] : member(value, String(key));
-}
-
-/** Whether one path lies within the other. The second may hold wildcards. */
-function overlaps(a: Path, b: Path): boolean {
-  return a.slice(0, b.length).every((segment, i) => segment === b[i] || b[i] === "*");
 }
 
 export function holdsSecret(value: Json | undefined): boolean {

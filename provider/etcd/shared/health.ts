@@ -1,6 +1,6 @@
 // Interprets etcd's status: which members vote, and whether it accepts writes.
 
-import type { Goal } from "../../core/goal";
+import { type Goal, hasTried } from "../../core/goal";
 import { doing, type Next } from "../../core/step";
 import type { Pod } from "../../kube/objects";
 import { bytesOf, formatBytes } from "../../util/quantity";
@@ -95,9 +95,9 @@ export function clearSpaceAlarm(_goal: Goal, { etcd, members }: Live): Next | un
  * because the rolling restart must not depend on it. The new leader is a member that has already restarted, or else the
  * one that restarts last.
  */
-export function handOver({ tried = [] }: Goal, { etcd }: Live, pod: Pod, outdated: readonly Pod[]): Next | undefined {
+export function handOver(goal: Goal, { etcd }: Live, pod: Pod, outdated: readonly Pod[]): Next | undefined {
   const once = `hand-over ${pod.metadata.uid}`;
-  if (!etcd?.leader || etcd.leader.pod.metadata.uid !== pod.metadata.uid || tried.includes(once)) return undefined;
+  if (!etcd?.leader || etcd.leader.pod.metadata.uid !== pod.metadata.uid || hasTried(goal, once)) return undefined;
   const others = healthyVoters(etcd).filter((status) => status !== etcd.leader);
   const heir = others.find((status) => !outdated.includes(status.pod)) ?? others[0];
   return heir && passLeadership(etcd.leader, heir, once);

@@ -130,15 +130,12 @@ export class Loop {
       if (write.follows) throw new Refusal(`${write.follows} does not hold still. ${KEEPS_WRITING}`);
       throw new Refusal(`${label} was written, but something keeps undoing that. Find what it is, then run again.`);
     }
-    if (write.once) operation.goal = { ...operation.goal, tried: [...(operation.goal.tried ?? []), write.once] };
     operation.noteWrite(write.type, metadata.name);
     try {
       const stored = await submit(operation, write, () => this.send(write));
       if (write.verb === "delete" && write.orphan && write.type === definition.primaryType)
         this.orphaning = metadata.uid;
       operation.goal = afterWrite(operation.goal, write, stored);
-      if (write.verb === "delete")
-        operation.goal = { ...operation.goal, deleted: [...(operation.goal.deleted ?? []), label] };
       this.hasTakenOver ||= operation.goal.written !== undefined;
       const changed = write.isPrimary && definition.explainAdmission?.(operation.goal, operation.live);
       if (changed) log.warn(changed);
@@ -148,6 +145,7 @@ export class Loop {
       this.repeats.set(key, repeats);
       this.conflicts = 0;
     } catch (error) {
+      if (write.once) operation.goal = afterWrite(operation.goal, write, undefined);
       if (write.once && error instanceof Refusal) return;
       if (error instanceof PodUnreachable) {
         if (clock.now() >= operation.deadline) throw await this.timeout(`${status} (${error.message})`);

@@ -7,11 +7,10 @@ import type { ResourceDefinition } from "../../core/definition";
 import { isSent } from "../../core/field";
 import type { Observation } from "../../core/goal";
 import { tokenOn } from "../../core/ownership";
-import { parsePath, startsWith } from "../../util/path";
 import { driftNotice, GONE } from "./drift-notice";
 import { begin, type Operation, storedRequest } from "./operation";
 import { identify, unlessForgotten } from "./same-cluster";
-import { withSecretsMarked } from "./secrets";
+import { holdsSecret, withSecretsMarked } from "./secrets";
 import type { Session } from "./session";
 import { inputsOf, outputsOf, type State } from "./state";
 
@@ -46,11 +45,8 @@ export async function refresh(
 
 /** In a preview's JSON a secret looks the same before and after the refresh. */
 function changedSecrets({ definition, goal, secrets }: Operation, observed: Observation): string[] {
-  const paths = secrets.map(parsePath);
-  const changed = changesBetween(definition.table, goal.values, observed.values).filter(({ field, path }) => {
-    const keys = parsePath(path);
-    return isSent(field) && paths.some((secret) => startsWith(secret, keys) || startsWith(keys, secret));
-  });
+  const changes = changesBetween(definition.table, goal.values, observed.values);
+  const changed = changes.filter(({ field, path }) => isSent(field) && holdsSecret(secrets, path));
   return [...new Set(changed.map(({ field }) => `a secret value in ${field.path} has changed`))];
 }
 

@@ -64,7 +64,7 @@ export async function reviewNow(operation: Operation): Promise<Plan> {
 }
 
 /** Only the server's refusal fails a preview. Read-only credentials do not, nor a namespace that is yet to be made. */
-async function dryRunInPreview(operation: Operation, { dryRuns = [], withoutDryRun }: Plan): Promise<void> {
+async function dryRunInPreview(operation: Operation, { dryRuns = [] }: Plan): Promise<void> {
   const { api, definition, goal, live, log } = operation;
   for (const write of dryRuns) {
     try {
@@ -76,10 +76,14 @@ async function dryRunInPreview(operation: Operation, { dryRuns = [], withoutDryR
       const isPassing = error.status >= 500 || error.status === 429;
       if (!isPassing && error.status !== 404 && !(error instanceof Forbidden)) throw error;
       if (isPassing) log.warn(`${goal.label} could not be tried with a dry run. ${error.message}`);
-      else if (withoutDryRun) log.warn(withoutDryRun);
+      else if (write.verb === "swap") log.warn(explainUntriedSwap(goal));
       return;
     }
   }
+}
+
+function explainUntriedSwap({ label }: Goal): string {
+  return `The replacement of ${label} was not tried with a dry run, which needs the right to create and delete. The update tries it before it deletes anything.`;
 }
 
 /** Sends a write or its dry run, and adds the write's advice if the server refuses it. */
@@ -102,8 +106,7 @@ export async function submit<T>({ clock, deadline }: Operation, write: Write, se
 
 /** The goal, knowing of a write and of what the server made of one to the primary object. */
 export function afterWrite(before: Goal, write: Write, stored: KubeObject | undefined): Goal {
-  const goal =
-    write.verb === "patch" ? { ...before, patched: [...(before.patched ?? []), write.live.metadata.uid] } : before;
+  const goal = { ...before, sent: [...(before.sent ?? []), write] };
   if (!write.isPrimary || !stored || !("patch" in write || "object" in write)) return goal;
   const sent = write.verb === "patch" ? (applyMergePatch(write.live, write.patch) as KubeObject) : write.object;
   return { ...goal, written: { sent, stored } };

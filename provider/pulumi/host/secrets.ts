@@ -2,22 +2,23 @@
 
 import { type FieldTable, namesObject } from "../../core/field";
 import { isObject, type Json, type JsonObject, member, stringsIn } from "../../util/json";
-import { getAt, type Path, parsePath, startsWith } from "../../util/path";
+import { getAt, overlaps, type Path, parsePath, startsWith } from "../../util/path";
 
 /** Pulumi's wire form of a secret is an object with this key and value. */
 export const SIGNATURE = "4dabf18193072939515e22adb298388d";
 const SECRET = "1b47061264138c4ac30d75fd1eb44270";
+
+export function holdsSecret(secrets: readonly string[], path: string): boolean {
+  return secrets.some((secret) => overlaps(parsePath(path), parsePath(secret)));
+}
 
 /**
  * The secret text among values, which the engine does not mask in messages. Free-form fields are never printed
  * anyway, and names are ids, which cannot be secret.
  */
 export function secretText(table: FieldTable, secrets: readonly string[], sources: readonly JsonObject[]): string[] {
-  const paths = secrets.map(parsePath);
-  const holdsSecret = (field: Path): boolean =>
-    paths.some((path) => startsWith(path, field) || startsWith(field, path));
   return table.fields
-    .filter((field) => !field.freeForm && !namesObject(field) && holdsSecret(field.path.split(".")))
+    .filter((field) => !field.freeForm && !namesObject(field) && holdsSecret(secrets, field.path))
     .flatMap(({ path }) => sources.flatMap((source) => stringsIn(getAt(source, path))));
 }
 

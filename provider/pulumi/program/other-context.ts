@@ -3,17 +3,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { type Json, member } from "../../util/json";
 import { kubernetesProvider } from "./options";
-import { clusterInput } from "./stack-settings";
 
-export function warnOfOtherContext(
-  resource: pulumi.Resource,
-  args: pulumi.Inputs,
-  options: pulumi.ResourceOptions,
-): void {
+export function warnOfOtherContext(resource: pulumi.Resource, cluster: unknown, options: pulumi.ResourceOptions): void {
   // The SDK gives a resource an output for each of its inputs, although the provider's class declares none.
   const provider: { urn: unknown; context?: unknown } | undefined = kubernetesProvider(options);
-  if (!provider || !args.cluster) return;
-  const cluster = clusterInput(args.cluster);
+  if (!provider || !cluster) return;
   pulumi.all([provider.context, cluster]).apply(([context, own]) => {
     if (!context || member(own as Json, "context")) return;
     pulumi.log.warn(

@@ -5,7 +5,9 @@ import * as pulumi from "@pulumi/pulumi";
 import type { FieldTable, Values } from "../../core/field";
 import { equal, hasUnknown, type Json, UNKNOWN } from "../../util/json";
 
-interface Declaration {
+export interface Declaration {
+  resource: pulumi.Resource;
+  name: string;
   table: FieldTable;
   args: Values;
   /** As it was given, since two outputs are known to agree only if they are the same one. */
@@ -15,14 +17,23 @@ interface Declaration {
 /** By stack, because the Automation API runs many programs in one process. */
 const declarations = new WeakMap<object, Declaration[]>();
 
-/** Notes a resource, and gives a function that sums up for it what the program has declared by then. */
-export function joinPeers(table: FieldTable, inputs: pulumi.Inputs): () => Json | undefined {
+/** The resources that the program has declared so far, of the types that look ahead. */
+export function declaredSoFar(): Declaration[] {
   const stack = pulumi.runtime.getStackResource();
-  if (!stack || !table.foresee) return () => undefined;
-  const all = declarations.get(stack) ?? [];
-  const own = { table, args: plain(inputs) as Values, cluster: inputs.cluster };
+  if (stack && !declarations.has(stack)) declarations.set(stack, []);
+  return (stack && declarations.get(stack)) ?? [];
+}
+
+/** Notes a resource, and gives a function that sums up for it what the program has declared by then. */
+export function joinPeers(
+  table: FieldTable,
+  { resource, name }: Pick<Declaration, "resource" | "name">,
+  inputs: pulumi.Inputs,
+): () => Json | undefined {
+  if (!table.foresee) return () => undefined;
+  const all = declaredSoFar();
+  const own = { resource, name, table, args: plain(inputs) as Values, cluster: inputs.cluster };
   all.push(own);
-  declarations.set(stack, all);
   const isBeside = ({ args, cluster }: Declaration): boolean =>
     cluster === own.cluster || (!hasUnknown(args.cluster) && equal(args.cluster, own.args.cluster));
   return () => {

@@ -54,11 +54,11 @@ function complete(
     cluster: clusterInput(args.cluster),
   };
   const faults = optionFaults(table, args, options);
-  warnOfOtherContext(resource, args, options);
+  warnOfOtherContext(resource, args.cluster && inputs.cluster, options);
   return {
     props: {
       ...(isMocked() ? checkedInputs(table, resource, inputs, faults) : withOwnOutputs(resource, inputs)),
-      __context: contextFor(transformed, faults, joinPeers(table, { ...inputs, cluster: args.cluster })),
+      __context: contextFor(transformed, faults, joinPeers(table, transformed, { ...inputs, cluster: args.cluster })),
       __provider: stubFor(table.type),
     },
     opts: { ...engineOptions(options), transforms: transformsFor(options) },

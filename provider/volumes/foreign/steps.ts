@@ -50,7 +50,7 @@ export function conclude(goal: Goal, live: ClaimsLive, volumes: readonly Volumes
   const kept = live.moves.kept.filter(({ spec }) => names.includes(spec.claimRef?.name ?? ""));
   const lines = kept.map((volume) => `  ${volume.spec.claimRef?.name}: ${howToFree(volume)}`);
   const advice = `${goal.label} has kept the old volumes. Once you no longer need one, this deletes it with its disk:`;
-  const findings = kept.length > 0 && goal.patched ? [info([advice, ...lines].join("\n"))] : [];
+  const findings = kept.length > 0 && goal.sent ? [info([advice, ...lines].join("\n"))] : [];
   return { action: "done", findings: [...findings, ...explainOpenGrowths(goal, live, volumes)] };
 }
 

@@ -1,7 +1,7 @@
 // The first half of a move: filling the new volume, fencing the claim, and the last pass once its pods have stopped.
 
 import { companionOwner } from "../../core/companion";
-import type { Goal } from "../../core/goal";
+import { type Goal, hasTried } from "../../core/goal";
 import { named } from "../../core/objects";
 import { withMarks } from "../../core/ownership";
 import { annotating, deleting, doing, fail, type Next, patching, type Write, wait } from "../../core/step";
@@ -49,7 +49,7 @@ function startPod(leg: Leg, part: "copier" | "scout"): Next {
   const { goal, moves, order, move, claim, destination } = leg;
   const [best, second] = copyPods(goal, part, claim, destination, modelFor(moves, order, claim)) as [Pod, Pod?];
   const once = `${part} of ${move.target?.metadata.uid} as root`;
-  const isRefused = second && goal.tried?.includes(once);
+  const isRefused = second && hasTried(goal, once);
   const attempt = isRefused ? { object: second } : { object: best, once: second && once };
   return creating(leg, { verb: "create", type: PODS, ...attempt }, `starting the copy of ${move.name}`);
 }

@@ -5,8 +5,7 @@
 // Before the fence, a move is called off. After it, the claim goes back to its old volume. Once a claim is bound again,
 // there is no way back but a new move.
 
-import { labelOf } from "../../core/common-fields";
-import type { Goal } from "../../core/goal";
+import { type Goal, sentTo } from "../../core/goal";
 import { isStanding } from "../../core/objects";
 import { doing, firstOf, type Next, type Write } from "../../core/step";
 import { CLAIMS, type Claim, type ClaimSpec } from "../../kube/objects";
@@ -110,7 +109,8 @@ function legsOf({ goal, moves, order }: Scene, plan: MovePlan): Leg[] {
   const isTaken = ({ metadata }: Claim): boolean =>
     moves.open.some((move) => move.name === metadata.name && isFenced(move));
   // An owner that keeps creating the claim with the old settings must not have its pods stopped over and over.
-  const hasHadTurn = ({ metadata }: Claim): boolean => goal.deleted?.includes(labelOf(CLAIMS, metadata)) ?? false;
+  const hasHadTurn = ({ metadata }: Claim): boolean =>
+    sentTo(goal, "delete", CLAIMS).some(({ name }) => name === metadata.name);
   const due = order.due.filter((claim) => plan.moves(claim) && !isTaken(claim) && !hasHadTurn(claim));
   const moveOf = (claim: Claim): Move | undefined => moves.open.find(({ id }) => id === moveIdOf(claim));
   const groups = inGroups(moves, due);
