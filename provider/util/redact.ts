@@ -1,10 +1,10 @@
 /** Shorter values turn up in any sentence by chance, and are no credentials. */
-const MIN_LENGTH = 4;
+const SHORTEST_CREDENTIAL = 4;
 
-/** Hides values in text that came from the cluster. The provider cannot tell which of its inputs are secret. */
-export function redact(text: string, values: readonly string[]): string {
+/** Hides values that may be credentials. For those that are known to be secrets, give `shortest` as 1. */
+export function redact(text: string, values: readonly string[], shortest = SHORTEST_CREDENTIAL): string {
   const spellings = values
-    .filter((value) => value.length >= MIN_LENGTH)
+    .filter((value) => value.length >= shortest)
     .flatMap((value) => [value, JSON.stringify(value).slice(1, -1)])
     .filter((value) => text.includes(value))
     .sort((a, b) => b.length - a.length);

@@ -54,6 +54,13 @@ test("an update is refused outright, even in the environment of a preview that c
   expect([result.errors(), result.changes]).toEqual([expect.stringMatching("volumes cannot shrink"), {}]);
 });
 
+test("a secret of three characters stays out of a refusal", async () => {
+  const shop = await ModelShop.deploy({ db: volumes(secret("4Gi") as any) });
+  const errors = (await shop.stack.up({ db: volumes(secret("2Gi") as any) }, { mayFail: true })).errors();
+  expect(errors).toMatch("volumes cannot shrink. Declare [hidden] or more");
+  expect(errors).not.toMatch(/\dGi/);
+});
+
 describe("a class that only a StatefulSet's template names", () => {
   async function named(args: object) {
     const shop = await ModelShop.deploy({ fast: storageClass(args) });

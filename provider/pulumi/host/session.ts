@@ -92,7 +92,7 @@ export class Session {
   }
 
   redact(urn: string, text: string): string {
-    return redact(text, this.secrets.get(urn) ?? []);
+    return redact(text, this.secrets.get(urn) ?? [], 1);
   }
 
   logFor(urn: string): Log {
