@@ -106,6 +106,11 @@ describe("the report gives the consequence of the change at hand", () => {
     });
   });
 
+  test("and does not call TLS that is turned off unset, which would keep it", async () => {
+    const [{ fields }] = await itemsOf(previewWith([changing({ tls: undefined }, { tls: {} })]), "grown");
+    expect(fields).toMatchObject([{ path: "tls", before: {}, after: false }]);
+  });
+
   test("unless that would show a hidden value", async () => {
     const step = changing(claims("20Gi"));
     const hidden = { ...step, newState: { ...step.newState, hideDiff: ["dataVolumeClaimTemplate"] } };

@@ -79,7 +79,9 @@ export function fieldChanges(
     const top = topLevelName(change.field);
     const forcesReplace = explained.has(top) ? replaces(change) : reasons.includes(top);
     const { effect, field } = change;
-    return leaves(change.path, change.before, change.after).map(([path, from, to]) => {
+    // Such a field keeps its value when it is left out, so it has none only if it is turned off.
+    const absent = field.kept && change.path === field.path ? false : undefined;
+    return leaves(change.path, change.before ?? absent, change.after ?? absent).map(([path, from, to]) => {
       const keys = parsePath(path);
       const isHidden = hidden.some((pattern) => overlaps(keys, pattern)) || namesCredential(String(keys.at(-1)));
       // A value that has just become a secret must not show as the old one.
