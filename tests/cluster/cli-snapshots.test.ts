@@ -310,6 +310,18 @@ test.concurrent("snapshot, defrag and doctor reach a member that wants a client 
   });
   expect(await cli(save, "", reader)).toEqual(failure(/"get" on "secrets"/));
 
+  const defragLabels = { ...ours, "app.kubernetes.io/name": "etcd-defrag" };
+  const defrag = await kube.create("CronJob", {
+    metadata: metadata("topo-defrag", defragLabels),
+    spec: { schedule: "@yearly", suspend: true, jobTemplate },
+  });
+  const owner = { apiVersion: "batch/v1", kind: "CronJob", name: "topo-defrag", uid: defrag.metadata.uid };
+  await kube.create("Job", {
+    metadata: { ...metadata("topo-defrag-1", defragLabels), ownerReferences: [owner] },
+    spec: { ...jobTemplate.spec, parallelism: 0, activeDeadlineSeconds: 1 },
+  });
+  await eventually(async () => expect((await doctor(reader)).codes).toContain("etcd-defrag-failed"));
+
   await kube.patch("Secret", "server", { stringData: { "tls.key": ca.key } }, namespace);
   expect(await cli(save, "", env)).toEqual(failure(/^error: No voter of .* answers.*\n$/));
   await kube.delete("Secret", "server", namespace);

@@ -1,10 +1,13 @@
-// The certificates and the scheduled snapshots of this package's own lockservers.
+// The certificates and the schedules of this package's own lockservers.
 
 import { idOf } from "../../core/common-fields";
-import { namesOf } from "../../core/objects";
+import { isOwnedBy, namesOf } from "../../core/objects";
 import { tokenOn } from "../../core/ownership";
 import { getEach } from "../../core/reader";
 import { tlsOf } from "../../etcd/client/mounted-tls";
+import { failedRun } from "../../etcd/lockserver/defrag/runs";
+import { defragName } from "../../etcd/lockserver/model/names";
+import { backupName } from "../../etcd/lockserver/snapshots/fields";
 import { backupTroubles } from "../../etcd/lockserver/snapshots/status";
 import { certificateTroubles } from "../../etcd/lockserver/tls/expiry";
 import { issuedNames } from "../../etcd/lockserver/tls/fields";
@@ -25,7 +28,8 @@ import { quoted } from "../../util/wording";
 import type { ClusterState } from "./cluster-state";
 import { aboutEtcd, type Finding } from "./finding";
 
-const BACKUPS = "app.kubernetes.io/name=etcd-snapshot,app.kubernetes.io/managed-by=pulumi-kube-storage";
+const SCHEDULED =
+  "app.kubernetes.io/name in (etcd-snapshot,etcd-defrag),app.kubernetes.io/managed-by=pulumi-kube-storage";
 
 export interface Safeguards {
   statefulSet: StatefulSet;
@@ -33,6 +37,7 @@ export interface Safeguards {
   secrets?: Secret[];
   cronJob?: CronJob;
   jobs: Job[];
+  defragJobs: Job[];
 }
 
 export async function readSafeguards(
@@ -40,15 +45,17 @@ export async function readSafeguards(
   statefulSets: readonly StatefulSet[],
   namespace: string | undefined,
 ): Promise<Safeguards[]> {
-  const options = { namespace, labelSelector: BACKUPS };
+  const options = { namespace, labelSelector: SCHEDULED };
   const cronJobs = statefulSets.length > 0 && (await api.serves(CRON_JOBS)) ? await api.list(CRON_JOBS, options) : [];
   const jobs = cronJobs.length > 0 ? await api.list(JOBS, options) : [];
-  const read = async (statefulSet: StatefulSet): Promise<Safeguards> => ({
-    statefulSet,
-    secrets: await ifPermitted(readSecrets(api, statefulSet)),
-    cronJob: cronJobs.find(({ metadata }) => idOf(metadata) === `${idOf(statefulSet.metadata)}-backup`),
-    jobs,
-  });
+  const read = async (statefulSet: StatefulSet): Promise<Safeguards> => {
+    const { name } = statefulSet.metadata;
+    const [cronJob, defrag] = [backupName(name), defragName(name)].map((own) =>
+      cronJobs.find(({ metadata }) => idOf(metadata) === idOf({ ...statefulSet.metadata, name: own })),
+    );
+    const secrets = await ifPermitted(readSecrets(api, statefulSet));
+    return { statefulSet, secrets, cronJob, jobs, defragJobs: jobs.filter((job) => defrag && isOwnedBy(job, defrag)) };
+  };
   return Promise.all(statefulSets.map(read));
 }
 
@@ -68,12 +75,13 @@ async function readSecrets(api: Api, statefulSet: StatefulSet): Promise<Secret[]
 }
 
 export function safeguardFindings({ safeguards, claims, at }: ClusterState): Finding[] {
-  return safeguards.flatMap(({ statefulSet, secrets, cronJob, jobs }) => {
+  return safeguards.flatMap(({ statefulSet, secrets, cronJob, jobs, defragJobs }) => {
     const missing = secrets ? mountedSecrets(statefulSet).filter((name) => !namesOf(secrets).includes(name)) : [];
     return [
       ...missing.map(missingSecret),
       ...certificateTroubles(statefulSet.spec.template, secrets ?? [], at),
       ...(cronJob ? backupTroubles(cronJob, jobs, at, [...claims.values()]) : []),
+      ...failedRun(defragJobs),
     ].map((notice) => aboutEtcd(STATEFUL_SETS.kind, statefulSet.metadata, notice));
   });
 }
