@@ -6,6 +6,8 @@ import type { Update } from "./promise";
 import { THEIR_LABEL, viewOf } from "./reading";
 import type { Subject, View } from "./subjects";
 
+const TOKEN = "pulumi-kube-storage/token";
+
 /** What is known of the objects under one `metadata.name`. */
 export interface Facts {
   /** The user has applied `volumeRetention: "Delete"`, or has created the volumes with it. */
@@ -46,6 +48,8 @@ export class Memory {
   isDisturbed = false;
   /** Keys of shared maps, as `path.key`, that the provider cannot tell from others' keys. */
   readonly strays = new Set<string>();
+  /** By UID, the tokens of what a killed create has left to a resource of another name that did not adopt it. */
+  private readonly abandoned = new Map<string, string>();
   /** The program of every update, oldest first. */
   private readonly drafts: Draft[] = [];
   private readonly declared = new Set<string>();
@@ -64,6 +68,11 @@ export class Memory {
 
   get hasUnrecorded() {
     return [...this.facts.values()].some(({ isUnrecorded }) => isUnrecorded);
+  }
+
+  /** It belongs to another resource, so this one may neither change it nor delete it. */
+  isAbandoned({ metadata }: any) {
+    return this.abandoned.has(metadata.uid) && this.abandoned.get(metadata.uid) === metadata.annotations?.[TOKEN];
   }
 
   noteDrift(what: Drift | "alarm" | "mending", name: string, before: any[], after: any[]) {
@@ -97,7 +106,7 @@ export class Memory {
     for (const [name, facts] of this.facts) {
       const [was, is] = [then, now].map((objects) => viewOf(this.subject, name, objects));
       const isInState = name === objectNameOf(applied);
-      const tokenOf = ({ primary }: View) => primary?.metadata.annotations?.["pulumi-kube-storage/token"];
+      const tokenOf = ({ primary }: View) => primary?.metadata.annotations?.[TOKEN];
       facts.mustDelete = false;
       facts.claimsMayGo ||= facts.mayDelete;
       facts.mayDelete = facts.claimsMayGo && isInState && deletesVolumes(applied);
@@ -161,6 +170,13 @@ export class Memory {
     }
     if (!result.ok) return void (draft.removed || this.tried.push(draft));
 
+    if (action === "create" && facts.isUnrecorded && !draft.values.adopt) {
+      const names = [draft.resource, ...draft.aliases];
+      for (const { metadata } of viewOf(this.subject, name, after).others) {
+        const owner = metadata.annotations?.["pulumi-kube-storage/resource"]?.split("::").at(-1);
+        if (owner && !names.includes(owner)) this.abandoned.set(metadata.uid, metadata.annotations[TOKEN]);
+      }
+    }
     this.tried = draft.removed ? [...(this.applied ? [this.applied] : []), ...this.tried] : [];
     this.applied = draft.removed ? undefined : draft;
     this.isDisturbed = this.isStale;

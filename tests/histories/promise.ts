@@ -271,7 +271,8 @@ function checkFailure(update: Update, memory: Memory) {
 
 /** After `memory` has learned of the update. `mustDelete` says for which names the claims had to go. */
 export function checkSuccess(subject: Subject, update: Update, memory: Memory, mustDelete: (name?: string) => boolean) {
-  const { draft, after, result } = update;
+  const { draft, result } = update;
+  const after = update.after.filter((object) => !memory.isAbandoned(object));
   const name = draft.removed ? undefined : objectNameOf(draft);
   for (const [, taken] of result.warnings().matchAll(/(h[-\w]*)" was not deleted: another run of this stack/g)) {
     memory.of(taken).isTakenByKilledRun = memory.of(taken).hasKilledReplace;

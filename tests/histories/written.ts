@@ -260,6 +260,14 @@ export const RARE: History[] = [
     up({ move: "rename", with: "adopt" }, { move: "fault", what: "stalled growth" }, edit(SIZE, "20Gi")),
     up({ move: "undo" }),
   ),
+  // A killed create leaves a Service that the next resource, which has another name, neither wants nor adopts.
+  history(
+    "EtcdLockserver",
+    [single, consent],
+    { changes: [], command: { move: "destroy" } },
+    { changes: [], command: killedAfter(1) },
+    up(edit("createPeerService", false), { move: "rename", with: "nothing" }),
+  ),
   // A loss is in the state of a resource that has had no update since its rename.
   history(
     "EtcdLockserver",
