@@ -235,6 +235,14 @@ export class Safeguards {
       "snapshots go only with consent",
       deleted.map((claim) => !memory.of(ownerNameOf(claim)).mayDeleteSnapshots && `${labelOf(claim)} was deleted`),
     );
+    const isKept = ({ metadata, spec }: any) =>
+      spec.volumeName && metadata.annotations?.["pulumi-kube-storage/snapshot-retention"] === "Retain";
+    const exposed = claims.filter((claim) => ownerNameOf(claim) === name && isKept(claim));
+    const consents = action === "create" && result.ok && deletesSnapshots(draft);
+    rule(
+      "a consent for kept snapshots is reported",
+      exposed.map((claim) => consents && !report.labels.includes("data-loss") && `${labelOf(claim)} may now go`),
+    );
     const { applied, isDisturbed, tried } = memory;
     if (result.ok && draft.removed && deletesSnapshots(applied) && !isDisturbed && tried.length === 0) {
       const left = claims.filter((claim) => ownerNameOf(claim) === objectNameOf(applied) && !deleted.includes(claim));

@@ -7,7 +7,7 @@ import { isStanding, named } from "../../../core/objects";
 import { ownershipOf, tokenOn } from "../../../core/ownership";
 import { type Finding, info, obstacle, refusal, WRITING } from "../../../core/plan";
 import { getEach } from "../../../core/reader";
-import { CLAIMS, CRON_JOBS } from "../../../kube/objects";
+import { CLAIMS, type Claim, CRON_JOBS } from "../../../kube/objects";
 import { covers, equal, hasUnknown, toJson } from "../../../util/json";
 import { quoted } from "../../../util/wording";
 import { tooSmall } from "../../../volumes/claims";
@@ -38,9 +38,12 @@ export const backup: Component = {
       getEach(api, CLAIMS, target.namespace, names),
     ]);
     const marked = backupClaims.filter(tokenOn);
+    // A create's consent also covers the snapshots in a claim that it is about to take over.
+    const isTaken = (claim: Claim): boolean =>
+      goal.intent === "create" && ownClaimSpec(goal) !== undefined && !whyNotReusable(goal, claim);
     const snapshotClaims = {
       // Its own claim is kept also once the program has no backup, or has one on another claim.
-      own: marked.filter((claim) => claim.metadata.name === ownName && ifOwn(goal, claim)),
+      own: marked.filter((claim) => claim.metadata.name === ownName && (ifOwn(goal, claim) || isTaken(claim))),
       borrowed: marked.filter((claim) => claim.metadata.name === usedName && usedName !== ownName && isStanding(claim)),
     };
     return { cronJob, backupClaims, snapshotClaims };
@@ -60,6 +63,11 @@ export const backup: Component = {
     ...deletingClaims(deletes, live.disks, doomedAs("snapshots", deletes, live.snapshotClaims.own)),
   ],
 };
+
+/** The stack may reuse a claim that it kept earlier. */
+function whyNotReusable(goal: Goal, claim: Claim): string | undefined {
+  return ownershipOf(claim, companionOwner(goal)) === "sibling" ? undefined : whyTaken(goal, CLAIMS, claim);
+}
 
 function syncClaim(goal: Goal, live: Lockserver): Difference {
   const name = backupClaimName(goal.values);
@@ -125,8 +133,7 @@ function reviewBackup(goal: Goal, live: Lockserver, { storage, servesCronJobs }:
       : [obstacle(`backup.claimName: there is no claim ${quoted(name)} in the lockserver's namespace.`)];
   const forBackup = { ...goal, label: `The backup of ${label}` };
   if (!claim) return [...kept, ...checkProvisioning(forBackup, spec, 1, storage)];
-  // The stack may reuse a claim that it kept earlier.
-  const notOurs = ownershipOf(claim, companionOwner(goal)) !== "sibling" && whyTaken(goal, CLAIMS, claim);
+  const notOurs = whyNotReusable(goal, claim);
   if (notOurs) return [refusal(`${notOurs} To use it as it is, give backup.claimName.`)];
   if (!covers(claim.spec, { ...spec, resources: undefined })) {
     return [
