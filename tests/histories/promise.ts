@@ -228,6 +228,10 @@ function checkFailure(update: Update, memory: Memory) {
     [preview, result].map((run) => crash.test(run.errors()) && run.errors()),
   );
 
+  rule("an error names a step that was not just taken", [
+    refresh && /Run `pulumi up --refresh`/.test(result.errors()) && result.errors(),
+  ]);
+
   const isUndone =
     memory.applied && isSame(memory.applied, draft) && !memory.isDisturbed && !mayTimeOut && !memory.hasLostAnything;
   // `--replace` hides the state, so it cannot tell a claim that others have grown from a size that was lowered.

@@ -95,10 +95,12 @@ export function removingCompanion(goal: Goal, live: Live, type: ApiType, object:
   return object && (ifOwn(goal, object) || comesWithPrimary(goal, live, object)) ? deleting(type, object) : [];
 }
 
-/** The claims of removed members that this resource has marked at some time, or that come with what it adopts. */
+/** The claims of removed members that this resource has marked at some time, or that come with what it takes over. */
 export function ownSurplus(goal: Goal, live: Live): Claim[] {
+  // A create reuses the claims that the stack has kept, and these are among them.
+  const own = ["ours", "unrecorded", ...(goal.intent === "create" ? ["sibling"] : [])];
   return live.surplusClaims.filter(
-    (claim) => comesWithPrimary(goal, live, claim) || (tokenOn(claim) && !isAdoption(ownershipOf(claim, goal.owner))),
+    (claim) => comesWithPrimary(goal, live, claim) || (tokenOn(claim) && own.includes(ownershipOf(claim, goal.owner))),
   );
 }
 

@@ -28,8 +28,9 @@ export function checkStrays({ label }: Goal, { etcd, roster }: Lockserver): Find
   ];
 }
 
-export function checkLeftOver({ label }: Goal, leftOver: readonly Claim[]): Finding[] {
-  return namesOf(leftOver.filter((claim) => !tokenOn(claim) && isBound(claim))).map((name) =>
+/** Of the claims that others have made under the names of new members, only an unused one without an owner can serve. */
+export function checkLeftOver({ label }: Goal, others: readonly Claim[]): Finding[] {
+  return namesOf(others.filter((claim) => tokenOn(claim) || isBound(claim))).map((name) =>
     refusal(
       `${label} needs the name of the claim ${name} for a new member, but did not make that claim. Save what you need from it, and delete it.`,
     ),

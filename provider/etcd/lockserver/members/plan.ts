@@ -2,7 +2,6 @@
 
 import type { Goal } from "../../../core/goal";
 import { namesOf } from "../../../core/objects";
-import { tokenOn } from "../../../core/ownership";
 import { type Finding, info, refusal, warning } from "../../../core/plan";
 import type { Claim } from "../../../kube/objects";
 import { listed } from "../../../util/wording";
@@ -10,6 +9,7 @@ import { holdsData } from "../../shared/claim-state";
 import { type DataWork, dataPlanOf, type Replacement, takesDisk } from "../../shared/data-plan";
 import { askedClaim } from "../../shared/live";
 import { explainLoss } from "../../shared/loss";
+import { ownSurplus } from "../../shared/marks";
 import { factsOf } from "../../shared/stored";
 import type { MembershipPlan } from "../model/decisions";
 import type { Lockserver } from "../model/live";
@@ -40,7 +40,9 @@ export function planMembers(goal: Goal, live: Lockserver, moved: readonly Claim[
   const target = wanted === 1 && moved.length > 0 ? 2 : wanted;
   const repairs = broken.filter(({ member }) => ordinalOf(member.name) < target);
   const newSlots = Array.from({ length: Math.max(target - size, 0) }, (_, i) => slotOf({ goal, live }, size + i));
-  const leftOver = newSlots.flatMap(({ claim }) => claim ?? []);
+  const inTheWay = newSlots.flatMap(({ claim }) => claim ?? []);
+  const leftOver = ownSurplus(goal, live).filter((claim) => inTheWay.includes(claim));
+  const others = inTheWay.filter((claim) => !leftOver.includes(claim));
   const work = { target, moved, repairs, leftOver };
   const joins = repairs.length + newSlots.length + moved.length > 0;
   return {
@@ -49,7 +51,7 @@ export function planMembers(goal: Goal, live: Lockserver, moved: readonly Claim[
     replacements: replacementsFor(goal, live, work),
     temporary: wanted === 1 && (target === 2 || roster?.hasHelper) ? memberAt(goal.values, 1).claim : undefined,
     findings: [
-      ...checkLeftOver(goal, leftOver),
+      ...checkLeftOver(goal, others),
       ...(joins ? checkEmptyVolumes(goal, askedClaim(goal, live)) : []),
       ...(live.primary ? checkHealth(goal, live, target) : []),
       ...checkRoom(goal, live, moved),
@@ -63,7 +65,7 @@ interface Work {
   target: number;
   moved: readonly Claim[];
   repairs: Broken[];
-  /** The claims that have the names of new members. */
+  /** The claims of removed members that have the names of new members. */
   leftOver: Claim[];
 }
 
@@ -91,7 +93,7 @@ function replacementsFor(
       name: claimName,
       refusalIfUnannounced: `${label}: ${name} ${cause}. Run \`pulumi up --refresh\`, which repairs it.`,
     })),
-    ...namesOf(leftOver.filter(tokenOn)).map((name) => ({
+    ...namesOf(leftOver).map((name) => ({
       name,
       refusalIfUnannounced: unknown(name, " of a removed member"),
     })),
@@ -105,7 +107,7 @@ function explainChange(goal: Goal, live: Lockserver, { target, moved, repairs, l
     intent === "create"
       ? "A create cannot repair it, so `pulumi up` fails. Then run `pulumi up --refresh`, which can."
       : "It joins again on an empty claim, and gets the data from the others.";
-  const kept = [...repairs.flatMap(({ member }) => member.claim ?? []), ...leftOver.filter(tokenOn)].filter(
+  const kept = [...repairs.flatMap(({ member }) => member.claim ?? []), ...leftOver].filter(
     (claim) =>
       holdsData(claim, factsOf(applied).claims) &&
       !takesDisk(goal, live, claim) &&

@@ -1,0 +1,78 @@
+// A destroy has kept some claims, and the same lockserver is declared again.
+import { argsOf, ModelLockserver, programOf } from "../model/lockserver";
+
+const volumeClaimTemplate = { storageClassName: "fast", resources: { requests: { storage: "1Gi" } } };
+const settings = (volumeRetention: string) => ({
+  replicas: 1,
+  tls: false,
+  volumeRetention: "Delete",
+  backup: { schedule: "0 * * * *", volumeClaimTemplate, volumeRetention },
+});
+
+describe.each(["topo", "renamed"])("kept snapshots, under the resource name %s", (resource) => {
+  const program = (args: object) => ({ [resource]: { type: "EtcdLockserver", args: argsOf(args) } });
+  const hasSnapshots = ({ server }: ModelLockserver) =>
+    !!server.find("PersistentVolumeClaim", "topo-backup", "default");
+
+  async function destroyed() {
+    const topo = await ModelLockserver.create(settings("Retain"));
+    await topo.stack.up({});
+    topo.cluster.settle();
+    return topo;
+  }
+
+  test("the consent is refused without adopt, and the snapshots stay", async () => {
+    const topo = await destroyed();
+    const result = await topo.stack.up(program(settings("Delete")), { mayFail: true });
+    expect(result.errors()).toMatch("finds data that was to be kept in topo-backup");
+    await topo.stack.up({});
+    expect(hasSnapshots(topo)).toBe(true);
+  });
+
+  test.each([
+    ["adopt gives the consent", { ...settings("Delete"), adopt: true }, false],
+    ['"Retain" takes the claim over, and keeps it', settings("Retain"), true],
+  ])("%s", async (_what, args, stays) => {
+    const topo = await destroyed();
+    await topo.stack.up(program(args));
+    await topo.stack.up({});
+    topo.cluster.settle();
+    expect(hasSnapshots(topo)).toBe(stays);
+  });
+});
+
+describe("the kept claims of removed members, under another resource name", () => {
+  const program = (args: object) => ({ renamed: { type: "EtcdLockserver", args: argsOf({ tls: false, ...args }) } });
+  const uidOf = (topo: ModelLockserver) => topo.get("PersistentVolumeClaim", "data-topo-1").metadata.uid;
+
+  async function destroyed() {
+    const topo = await ModelLockserver.create({ tls: false });
+    await topo.stack.up(programOf({ tls: false, replicas: 1 }));
+    await topo.stack.up({});
+    topo.cluster.settle();
+    return topo;
+  }
+
+  test("come with the others, and make way for new members while their disks stay", async () => {
+    const topo = await destroyed();
+    const { metadata, spec } = topo.get("PersistentVolumeClaim", "data-topo-1");
+    await topo.stack.up(program({ replicas: 1 }));
+    await topo.stack.up(program({ replicas: 3 }));
+    expect(uidOf(topo)).not.toBe(metadata.uid);
+    expect(topo.server.get("PersistentVolume", spec.volumeName).spec.persistentVolumeReclaimPolicy).toBe("Retain");
+  });
+
+  test("are left alone if another stack has them, and the error's advice works", async () => {
+    const topo = await destroyed();
+    const annotations = { "pulumi-kube-storage/stack": "other/stack", "pulumi-kube-storage/token": "theirs" };
+    topo.edit("PersistentVolumeClaim", "data-topo-1", { metadata: { annotations } });
+    const uid = uidOf(topo);
+    await topo.stack.up(program({ replicas: 1 }));
+    const refused = await topo.stack.up(program({ replicas: 3 }), { mayFail: true, refresh: true });
+    expect(refused.errors()).toMatch(/^[^\n]*needs the name of the claim data-topo-1 .* delete it\.$/);
+    expect(uidOf(topo)).toBe(uid);
+    topo.server.delete("PersistentVolumeClaim", "data-topo-1", "default");
+    topo.cluster.settle();
+    await topo.stack.up(program({ replicas: 3 }));
+  });
+});
