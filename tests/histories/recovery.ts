@@ -52,6 +52,8 @@ export class Recovery {
     const saved = /It first saved the data as "([^"]+)"/.exec(errors)?.[1];
     if (saved && says(/name that file in restoreFrom/))
       return this.edit("go back", { restoreFrom: { claimName: `${objectNameOf(draft)}-backup`, file: saved } });
+    if (says(/halfway through a move to new volumes. Set allowVolumeMigration/))
+      return this.edit("allow the move", { allowVolumeMigration: true });
     if (says(/remove backup for this update/)) return this.edit("remove backup", { backup: null });
     if (says(/delete the remaining claims and pods/))
       return { name: "give up the quorum", deletes: [...claims, ...pods] };

@@ -1,5 +1,7 @@
-// A destroy has kept some claims, and the same lockserver is declared again.
+// A create finds the claims of an earlier resource.
 import { argsOf, ModelLockserver, programOf } from "../model/lockserver";
+import { isWrite } from "../support/relay";
+import { KILLED, Tripwire } from "../support/tripwire";
 
 const volumeClaimTemplate = { storageClassName: "fast", resources: { requests: { storage: "1Gi" } } };
 const settings = (volumeRetention: string) => ({
@@ -75,4 +77,28 @@ describe("the kept claims of removed members, under another resource name", () =
     topo.cluster.settle();
     await topo.stack.up(program({ replicas: 3 }));
   });
+});
+
+test.each([
+  ["a forced replace", "topo", {}, { replace: ["topo"] }],
+  ["an adoption", "renamed", { adopt: true }, {}],
+])("%s ends a move that was killed, once the program allows that", async (_what, resource, args, options) => {
+  const topo = await ModelLockserver.create({ tls: false });
+  const keys = () => topo.cluster.node.keysOf([0, 1, 2].map((n) => topo.get("Pod", `topo-${n}`)));
+  keys().set("key", "value");
+  const tripwire = new Tripwire({ after: (sent) => isWrite(sent) && /DELETE.*claims/.test(sent.method + sent.path) });
+  const killed = await topo.up({ tls: false, size: "5Gi", allowVolumeMigration: true }, { tripwire });
+  expect(killed.errors()).toContain(KILLED);
+  topo.cluster.settle();
+
+  const up = (more: object) => {
+    const program = {
+      [resource]: { type: "EtcdLockserver", args: argsOf({ tls: false, size: "5Gi", ...args, ...more }) },
+    };
+    return topo.stack.up(program, { mayFail: true, ...options });
+  };
+  expect((await up({})).errors()).toMatch("halfway through a move to new volumes. Set allowVolumeMigration: true");
+  expect((await up({ allowVolumeMigration: true })).errors()).toBe("");
+  const sizes = topo.server.list("PersistentVolumeClaim").map(({ spec }) => spec.resources.requests.storage);
+  expect([sizes, keys().get("key")]).toEqual([["5Gi", "5Gi", "5Gi"], "value"]);
 });
