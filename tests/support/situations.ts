@@ -120,6 +120,11 @@ const MEMBERS: Record<string, MemberKind> = {
   /** It has its data, and etcd no longer lists it. */
   removed: { claim: oldClaim, pod: "crashed" },
   absent: {},
+  // These are the members of an etcd that is bootstrapping.
+  first: { claim: newClaim, pod: "ready", peer: {} },
+  slow: { claim: newClaim, pod: "running", peer: {} },
+  restarting: { claim: newClaim, pod: "crashed", peer: {} },
+  unstarted: { claim: newClaim, pod: "waiting", peer: { hasStarted: false } },
   // The rest are the stages of joining on a new claim.
   held: { claim: newClaim, pod: "waiting" },
   added: { claim: newClaim, pod: "waiting", peer: { isNew: true, isLearner: true, hasStarted: false } },

@@ -1,4 +1,5 @@
 // Which member changes next, and how. tests/support/situations.ts defines the words for the members.
+import { hasProvedItsData } from "../../provider/etcd/lockserver/members/broken";
 import { nextStepOfMembers } from "../../provider/etcd/lockserver/members/order";
 import { planMembers } from "../../provider/etcd/lockserver/members/plan";
 import { listDeletions } from "../../provider/etcd/shared/data-plan";
@@ -354,4 +355,16 @@ test.each<[string, Situation, string[]]>([
   ["leaves it before it is removed", { ...DOWN, members: "ok ok ok ok ok", change: inService }, ["topo-4 false"]],
 ])("the client Service: a member %s", (_what, situation, expected) => {
   expect(decide(situation).serving).toEqual(expected);
+});
+
+test.each<[string, string, boolean, boolean[]]>([
+  ["has started and is not Ready yet", "slow", true, [true, true, true]],
+  ["has started and has exited once", "restarting", true, [true, true, true]],
+  ["has not started", "unstarted", true, [false, false, false]],
+  ["has found no data", "lost", true, [true, true, false]],
+  ["is not Ready after the bootstrap", "slow", false, [true, true, false]],
+])("the claims that are marked as holding data when the last member %s", (_what, last, bootstraps, expected) => {
+  const live = liveOf({ members: `first first ${last}`, roster: { bootstraps } });
+  const goal = goalOf({ facts: { claims: {} } });
+  expect(live.claims.map((claim) => hasProvedItsData(goal, live, claim))).toEqual(expected);
 });

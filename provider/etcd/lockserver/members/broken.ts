@@ -4,7 +4,7 @@ import type { Goal } from "../../../core/goal";
 import type { Claim } from "../../../kube/objects";
 import { isReady, lastExitOf } from "../../../kube/pods";
 import { etcdStatusOf, hasJustStarted } from "../../client/pod";
-import { holdsData, isBootstrapped, startsEmpty } from "../../shared/claim-state";
+import { holdsData, isBootstrapped, startsEmpty, stateOf } from "../../shared/claim-state";
 import type { Member } from "../../shared/live";
 import { lossOf } from "../../shared/loss";
 import { factsOf } from "../../shared/stored";
@@ -39,12 +39,14 @@ export function brokenMembers(goal: Goal, live: Lockserver): Broken[] {
   });
 }
 
-/** Whether a claim can be marked as holding data: its member is Ready, and the bootstrap is not waiting for another. */
+/** Whether a claim can be marked as holding data: its member has served, and the bootstrap is not waiting for another. */
 export function hasProvedItsData(goal: Goal, live: Lockserver, claim: Claim): boolean {
   const member = live.members.find((one) => one.claim === claim);
-  if (!member || member.name === live.roster?.joining?.name || !isReady(member.pod)) return false;
   const lost = lossOf(goal, live).members;
-  const peers = live.etcd?.leader ? live.etcd.peers : undefined;
-  const allHaveStarted = live.members.every(({ pod }) => isReady(pod)) || peers?.every(({ hasStarted }) => hasStarted);
-  return !lost.includes(member.name) && Boolean(allHaveStarted || lost.length > 0 || isBootstrapped(live));
+  if (!member || member.name === live.roster?.joining?.name || lost.includes(member.name)) return false;
+  const allHaveStarted = live.etcd?.leader && live.etcd.peers?.every(({ hasStarted }) => hasStarted);
+  // The first mark ends the bootstrap, so a member whose probe is late needs its own too, or it would count as empty.
+  if (!isReady(member.pod)) return Boolean(allHaveStarted && live.roster?.bootstraps) && stateOf(member) === "unproven";
+  const allAreReady = live.members.every(({ pod }) => isReady(pod));
+  return Boolean(allHaveStarted || allAreReady || lost.length > 0 || isBootstrapped(live));
 }
