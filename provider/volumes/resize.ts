@@ -77,9 +77,12 @@ export function resizingDryRuns(
 export function checkExpansion(goal: Goal, claims: readonly Claim[], asked: ClaimSpec, storage: Storage): Finding[] {
   const cannot = `${goal.label} cannot grow its volumes`;
   const small = tooSmall(claims, asked);
-  const unbound = namesOf(small.filter((claim) => !isBound(claim)));
+  // A claim that waits for its first pod may be waiting for this very update, and grows once it is bound.
+  const awaitsPod = (claim: Claim): boolean =>
+    named(storage.classes ?? [], classNameOf(claim))?.volumeBindingMode === "WaitForFirstConsumer";
+  const unbound = namesOf(small.filter((claim) => !isBound(claim) && !awaitsPod(claim)));
   if (unbound.length > 0) {
-    const why = `Kubernetes only resizes bound claims, and ${listed(unbound)} is not bound`;
+    const why = `Kubernetes only resizes bound claims, and ${listed(unbound)} ${unbound.length === 1 ? "is" : "are"} not bound`;
     return [obstacle(`${cannot}: ${why}. Run \`kube-storage doctor\` to see why.`)];
   }
   return [...new Set(small.map((claim) => classNameOf(claim)))].flatMap((storageClassName) => {

@@ -25,6 +25,12 @@ const STORES = {
 const NAMES_THE_FILE = /interrupted .* saved the data as "(topo-before-[^"]+)"/;
 const DESCRIBES_THE_FILE = /interrupted, its last data is in the newest file whose name holds "(-before-)"/;
 
+async function kill(topo: ModelLockserver, settings: object, isLast: (write: any) => boolean) {
+  const tripwire = new Tripwire({ after: (request) => isWrite(request) && isLast(request) });
+  expect((await topo.up(settings, { tripwire })).errors()).toContain(KILLED);
+  topo.cluster.settle();
+}
+
 describe.each([
   ["an erase", "claim"],
   ["a restore", "claim"],
@@ -44,11 +50,7 @@ describe.each([
     keys().set("key", "last");
 
     const edit = work === "an erase" ? { size: "5Gi" } : { restoreFrom: latest };
-    const tripwire = new Tripwire({
-      after: (sent) => isWrite(sent) && sent.method === method && sent.path.includes(path),
-    });
-    expect((await topo.up({ ...base, ...edit }, { tripwire })).errors()).toContain(KILLED);
-    topo.cluster.settle();
+    await kill(topo, { ...base, ...edit }, (sent) => sent.method === method && sent.path.includes(path));
 
     const errors = (await topo.up(base, { refresh: true })).errors();
     expect(errors).toMatch(advice);
@@ -57,4 +59,19 @@ describe.each([
     expect((await topo.up({ ...base, restoreFrom: { ...latest, file } }, { refresh: true })).errors()).toBe("");
     expect(keys().get("key")).toBe("last");
   });
+});
+
+test("new claims that wait for their first pod grow with the next edit", async () => {
+  const base = { tls: false, volumeRetention: "Delete" };
+  const topo = await ModelLockserver.create(base);
+  const { provisioner } = topo.server.get("StorageClass", "fast");
+  const waits = { provisioner, allowVolumeExpansion: true, volumeBindingMode: "WaitForFirstConsumer" };
+  topo.server.create("StorageClass", { metadata: { name: "late" }, ...waits });
+  const erase = { ...base, volume: { storageClassName: "late" } };
+  await kill(topo, erase, ({ method, body }) => method === "POST" && body.metadata.name === "data-topo-2");
+  expect(topo.get("PersistentVolumeClaim", "data-topo-0").status.phase).toBe("Pending");
+
+  expect((await topo.up({ ...erase, size: "20Gi" }, { refresh: true })).errors()).toBe("");
+  const sizes = topo.server.list("PersistentVolumeClaim").map(({ status }) => status.capacity.storage);
+  expect(sizes).toEqual(["20Gi", "20Gi", "20Gi"]);
 });
