@@ -55,7 +55,7 @@ export class Recovery {
     if (says(/halfway through a move to new volumes. Set allowVolumeMigration/))
       return this.edit("allow the move", { allowVolumeMigration: true });
     if (says(/remove backup for this update/)) return this.edit("remove backup", { backup: null });
-    if (says(/delete the remaining claims and pods/))
+    if (says(/delete the remaining claims and pods|The last copy is in/))
       return { name: "give up the quorum", deletes: [...claims, ...pods] };
     const inUse = claimsOfClass(
       /"([^"]+)" cannot be \w+, because it has refuseDeleteInUse/.exec(errors)?.[1] ?? "",

@@ -75,3 +75,13 @@ test("new claims that wait for their first pod grow with the next edit", async (
   const sizes = topo.server.list("PersistentVolumeClaim").map(({ status }) => status.capacity.storage);
   expect(sizes).toEqual(["20Gi", "20Gi", "20Gi"]);
 });
+
+test("without a snapshot the error names the last copy, and the erase can be finished", async () => {
+  const base = { tls: false, volumeRetention: "Delete" };
+  const topo = await ModelLockserver.create(base);
+  await kill(topo, { ...base, size: "5Gi" }, ({ method, path }) => method === "DELETE" && path.includes("data-topo-1"));
+  const errors = (await topo.up({ tls: false }, { refresh: true })).errors();
+  expect(errors).toMatch(/interrupted .* The last copy is in data-topo-2, which a destroy would delete/);
+  expect(errors).not.toMatch(/running member|delete the remaining/);
+  expect((await topo.up({ ...base, size: "5Gi" })).errors()).toBe("");
+});

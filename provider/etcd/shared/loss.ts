@@ -1,7 +1,7 @@
 // A claim that was deleted comes back empty under the same name, so only its UID tells that the data is gone.
 
 import type { Goal } from "../../core/goal";
-import { annotationOn } from "../../core/objects";
+import { annotationOn, namesOf } from "../../core/objects";
 import { isReady } from "../../kube/pods";
 import type { StringMap } from "../../util/json";
 import { listed, quoted } from "../../util/wording";
@@ -9,7 +9,8 @@ import { isBound } from "../../volumes/claims";
 import { etcdContainerOf, isSteadilyReady } from "../client/pod";
 import { hasStoredVolume, holdsData, SAVED_MARK, stateOf } from "./claim-state";
 import { isHealthy } from "./health";
-import type { Live, Member } from "./live";
+import { type Live, type Member, podsOf } from "./live";
+import { retentionOfReplace } from "./marks";
 import { factsOf } from "./stored";
 
 export const JOIN_FLAG = "initial-cluster-state";
@@ -73,7 +74,8 @@ const RESTORE_ELSEWHERE = `restore a snapshot into a new EtcdLockserver and poin
 const IF_INTERRUPTED =
   ' If an erase or a restore was interrupted, its last data is in the newest file whose name holds "-before-".';
 
-export function explainLoss({ table, label, values }: Goal, { kind, members, claims }: Live, loss: Loss): string {
+export function explainLoss(goal: Goal, live: Live, loss: Loss): string {
+  const [{ table, label, values }, { kind, members }] = [goal, live];
   const restore = table.fields.some(({ effect }) => effect === "restore") ? RESTORE_HERE : RESTORE_ELSEWHERE;
   const ifInterrupted = values.backup === undefined ? "" : IF_INTERRUPTED;
   if (loss.total && values.restoreFrom !== undefined) {
@@ -83,11 +85,24 @@ export function explainLoss({ table, label, values }: Goal, { kind, members, cla
     return `${label} ${summariseLoss(loss)}, and any member that runs now is empty. ${REBIND} If the disks are gone too, accept an empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}${ifInterrupted}`;
   }
   if (loss.members.length > members.length / 2) {
-    const saved = annotationOn(claims, SAVED_MARK);
-    if (saved) {
-      return `${label}: an update that was interrupted has deleted the data of ${listed(loss.members)}, and undoing the edit does not bring that back. It first saved the data as ${quoted(saved)}, which \`kube-storage snapshots\` lists. To go back, name that file in restoreFrom. To finish the update, make the edit again.`;
-    }
-    return `${label}: ${listed(loss.members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise save what a running member has with \`kube-storage snapshot\`, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`;
+    const save =
+      podsOf(live).length > 0
+        ? "save what a running member has with `kube-storage snapshot`"
+        : "copy the data out of a remaining claim, since no member runs";
+    return (
+      explainInterruptedErase(goal, live, loss) ??
+      `${label}: ${listed(loss.members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise ${save}, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`
+    );
   }
   return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${kind.runbook}`;
+}
+
+/** The claims of a replace that was killed while it deleted them still have its marks. */
+function explainInterruptedErase({ label }: Goal, { primary, claims }: Live, loss: Loss): string | undefined {
+  const saved = annotationOn(claims, SAVED_MARK);
+  if (!saved && (primary || !claims.some((claim) => retentionOfReplace(claim) === "Delete"))) return undefined;
+  const back = saved
+    ? `It first saved the data as ${quoted(saved)}, which \`kube-storage snapshots\` lists. To go back, name that file in restoreFrom.`
+    : `The last copy is in ${listed(namesOf(claims))}, which a destroy would delete. To go back, copy it out as for a survivor that has stopped, and restore it. ${RECOVERY}`;
+  return `${label}: an update that was interrupted has deleted the data of ${listed(loss.members)}, and undoing the edit does not bring that back. ${back} To finish the update, make the edit again.`;
 }
