@@ -102,3 +102,15 @@ test.each([
   const sizes = topo.server.list("PersistentVolumeClaim").map(({ spec }) => spec.resources.requests.storage);
   expect([sizes, keys().get("key")]).toEqual([["5Gi", "5Gi", "5Gi"], "value"]);
 });
+
+test("a create that finds a join halfway asks for a number of members that can be declared", async () => {
+  const topo = await ModelLockserver.create({ tls: false });
+  await topo.up({ tls: false, replicas: 1 });
+  const isSecond = (sent: any) => sent.method === "POST" && sent.body.metadata?.name === "data-topo-1";
+  const tripwire = new Tripwire({ after: (sent) => isWrite(sent) && isSecond(sent) });
+  expect((await topo.up({ tls: false }, { tripwire })).errors()).toContain(KILLED);
+  await topo.stack.up({});
+  topo.cluster.settle();
+  expect((await topo.up({ tls: false })).errors()).toMatch("Declare replicas: 1 first.");
+  expect((await topo.up({ tls: false, replicas: 1 }, { refresh: true })).errors()).toBe("");
+});

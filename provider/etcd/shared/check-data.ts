@@ -57,7 +57,7 @@ export function decideOnDiscard(goal: Goal, live: Live, conflicts: readonly stri
   if (intent === "create" || adopting) {
     const finish =
       replacesClaims && !adopting
-        ? " If an interrupted move has left two kinds, declare one of them and set allowVolumeMigration: true."
+        ? " If an interrupted move has left two kinds, declare one that a claim has, with allowVolumeMigration: true."
         : "";
     return refusing(
       `${label} cannot use the volumes that exist: ${why}. Declare what they have, or delete them to start with an empty etcd.${finish}`,

@@ -75,8 +75,10 @@ function replacementsFor(
   { target, moved, repairs, leftOver }: Work,
 ): Replacement[] {
   const isCreate = intent === "create";
+  // An interrupted change can leave an even number of members, which no program can declare.
+  const { length } = live.members;
   const refresh = isCreate
-    ? `Declare replicas: ${live.members.length} first, as it has now.`
+    ? `Declare replicas: ${length % 2 === 0 ? length - 1 : length} first.`
     : "Run `pulumi up --refresh`.";
   const unknown = (name: string, whose: string): string =>
     `${label} has to replace the claim ${name}${whose}, which state does not know of. ${refresh}`;
