@@ -76,6 +76,7 @@ describe("a link that etcd goes on reporting as down", () => {
   test("stops a roll if both ends agree", async () => {
     const { result } = await roll(["topo-2", "topo-0"], ["topo-0", "topo-2"]);
     expect(result.errors()).toMatch(/not ready in time.*topo-0 does not reach topo-2/);
+    expect(result.errors()).toMatch(/delete the pod of one of those two, but not that of the leader topo-\d/);
   });
 });
 

@@ -5,7 +5,7 @@ import { isStanding } from "../../core/objects";
 import { isHeld } from "../../etcd/client/pod";
 import { servingLabelOf } from "../../etcd/lockserver/members/serving";
 import { isHealthy } from "../../etcd/shared/health";
-import { brokenLinkAmongHealthy } from "../../etcd/shared/links";
+import { brokenLinkAmongHealthy, howToMendLink } from "../../etcd/shared/links";
 import { explainLostNode, isOnLostNode } from "../../etcd/shared/lost-node";
 import type { Notice } from "../../etcd/shared/notice";
 import { spreadNotice } from "../../etcd/shared/spread";
@@ -104,7 +104,7 @@ export function toleranceFindings({ etcds, nodes }: ClusterState): Finding[] {
       severity: "warning",
       code: "link-broken",
       problem: `could not spare a member, because ${broken}`,
-      fix: "After a restart, that passes once DNS has the new address. If it lasts, check what blocks the peer port between those two.",
+      fix: `After a restart, that passes once DNS has the new address. ${view && howToMendLink(view)}`,
     };
     const notices = [broken ? link : [], spreadNotice(pods, nodes, etcdKind.runbook) ?? []].flat();
     return notices.map((notice) => aboutEtcd(kind, metadata, notice));

@@ -7,6 +7,7 @@ import { exitMessage, isReady, lastExitOf, schedulerMessage } from "../../kube/p
 import { claimState, openChanges } from "../../volumes/driver";
 import { causeWithEvent, latestEvent } from "../../volumes/events";
 import { isHeld } from "../client/pod";
+import { brokenLinkAmongHealthy, howToMendLink } from "./links";
 import { askedClaim, type Live } from "./live";
 
 export async function findCauses(
@@ -30,7 +31,9 @@ export async function findCauses(
       .map(({ claim, state }) => causeWithEvent(cluster, claim, `claim ${claim.metadata.name}`, state)),
   ]);
   const own = primaryEvent ? [cluster.api.redact(`event ${primaryEvent.reason}: ${primaryEvent.message}`)] : [];
-  return [...causes.flat(), ...own];
+  const { etcd } = live;
+  const broken = etcd && brokenLinkAmongHealthy(etcd);
+  return [...causes.flat(), ...own, ...(broken ? [`${broken}. ${howToMendLink(etcd)}`] : [])];
 }
 
 function podState(pod: Pod | undefined): string | undefined {

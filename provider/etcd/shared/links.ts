@@ -33,6 +33,11 @@ export function brokenLinkAmongHealthy(etcd: EtcdView): string | undefined {
   return brokenLink(healthy, peersAmong(etcd, healthy));
 }
 
+/** etcd marks a link as down after one late failure to dial, and as up again only when it connects anew. */
+export function howToMendLink({ leader }: EtcdView): string {
+  return `If that lasts for minutes and nothing blocks the peer port, etcd has marked a working link as down. While all members are Ready, delete the pod of one of those two, but not that of the leader ${leader?.pod.metadata.name}.`;
+}
+
 /** Why the `others` might not keep the quorum if this member stopped now. They are the names of pods. */
 export function whyNeeded(etcd: EtcdView, name: string, others: readonly string[]): string | undefined {
   if (!etcd.leader) return others.length > 0 ? "etcd has no quorum" : undefined;
