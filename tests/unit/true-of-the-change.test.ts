@@ -1,9 +1,12 @@
 // What a preview, a report and the commands say has to hold for the case at hand.
 import * as pulumi from "@pulumi/pulumi";
 import { StorageClass } from "../../provider";
+import { crashFindings } from "../../provider/cli/doctor/crashes";
+import { examine } from "../../provider/cli/doctor/examine";
 import { templateFindings } from "../../provider/cli/doctor/templates";
 import { managersOf } from "../../provider/cli/import/managers";
 import { normalise } from "../../provider/core/normalise";
+import { LOCKSERVER } from "../../provider/etcd/lockserver/fields";
 import { backupTroubles } from "../../provider/etcd/lockserver/snapshots/status";
 import { DEFER_REFUSALS } from "../../provider/pulumi/host/deferred-refusal";
 import { definitionOf } from "../../provider/resources";
@@ -217,4 +220,51 @@ test.each([
   const { stdout } = await new ModelShop().comment({ db: volumes(size, { allowVolumeMigration: true }) });
   expect(stdout).toMatch(said);
   expect(stdout).not.toMatch(unsaid);
+});
+
+describe("doctor hides a secret that is quoted", () => {
+  const stateOf = (more: object): any => ({
+    ...Object.fromEntries(LISTS.map((key) => [key, []])),
+    claims: new Map(),
+    ...more,
+  });
+  const LISTS = [
+    "pendingPods",
+    "holdingPods",
+    "movePods",
+    "claimWarnings",
+    "statefulSets",
+    "etcds",
+    "safeguards",
+    "vitessLockservers",
+    "vitessClusters",
+    "etcdClusters",
+    "unreadable",
+  ];
+
+  test("by etcd", async () => {
+    const shop = await ModelShop.deploy({ topo: etcd({ extraFlags: { "heartbeat-interval": secret("hunter$2") } }) });
+    const [{ metadata }] = shop.cluster.server.list("StatefulSet").filter((set) => set.metadata.name === "topo");
+    const { spec } = shop.cluster.server.get("Pod", "topo-0", metadata.namespace);
+    const terminated = { exitCode: 2, message: 'invalid value "hunter$2" for flag -heartbeat-interval: parse error' };
+    const status = { containerStatuses: [{ name: "etcd", state: { terminated } }] };
+    const asked = { kind: "StatefulSet", etcdKind: LOCKSERVER, metadata, pods: [{ metadata, spec, status }], down: [] };
+    const [{ problem }] = crashFindings(stateOf({ etcds: [asked] }));
+    expect(problem).toMatch('invalid value "[hidden]" for flag -heartbeat-interval');
+  });
+
+  test("by a provisioner", async () => {
+    const shop = await ModelShop.deploy({
+      fast: storageClass({ parameters: { key: secret("hunter2"), type: "fast-ssd" } }),
+    });
+    const metadata = { name: "data", namespace: "shop", uid: "uid" };
+    const claim = { metadata, spec: { storageClassName: "fast" }, status: { phase: "Pending" } };
+    const event = { involvedObject: metadata, reason: "ProvisioningFailed", message: "fast-ssd takes no hunter2" };
+    const state = stateOf({
+      claims: new Map([["shop/data", claim]]),
+      classes: new Map([["fast", shop.cluster.server.get("StorageClass", "fast")]]),
+      claimWarnings: [{ metadata, ...event }],
+    });
+    expect(examine(state).findings[0].problem).toMatch("fast-ssd takes no [hidden]");
+  });
 });

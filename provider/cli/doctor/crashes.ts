@@ -3,11 +3,13 @@
 import { type Crash, crashOf, rejectsSettings } from "../../etcd/client/crash";
 import { etcdStatusOf } from "../../etcd/client/pod";
 import type { Pod } from "../../kube/objects";
+import { redact } from "../../util/redact";
 import { count, quoted } from "../../util/wording";
 import { maskCredentials } from "../credential";
 import { type AskedEtcd, howToRejoin } from "./alarms";
 import type { ClusterState } from "./cluster-state";
 import { about, type Finding, kubectl } from "./finding";
+import { secretsOfMember } from "./secrets";
 
 /** The errors with which a member exits when it has lost its data but is still in the cluster's member list. */
 const LOST_DATA =
@@ -23,7 +25,8 @@ export function crashFindings({ etcds }: ClusterState): Finding[] {
       // A running member may have recovered from its last exit, and be unready for another reason.
       if (!crash || state?.running) return [];
       const exit = `${crash.exitCode}${crash.reason === "OOMKilled" ? ", out of memory" : ""}`;
-      const words = crash.words ? ` Its last words: ${maskCredentials(crash.words).slice(0, MAX_WORDS)}` : "";
+      const said = redact(crash.words ?? "", secretsOfMember(etcd, pod), 1);
+      const words = said ? ` Its last words: ${maskCredentials(said).slice(0, MAX_WORDS)}` : "";
       return about("Pod", pod.metadata, {
         severity: "error",
         code: "etcd-crash-loop",

@@ -1,3 +1,4 @@
+import { redact } from "../../util/redact";
 import { sizeOf } from "../../volumes/claims";
 import { alarmFindings, quorumFindings, refusalFindings } from "./alarms";
 import { defaultClassFindings } from "./classes";
@@ -11,6 +12,7 @@ import { isTouchedBy, moveFindings } from "./moves";
 import { openMoves } from "./open-moves";
 import { pendingFindings } from "./pending";
 import { safeguardFindings } from "./safeguards";
+import { secretsOfClass } from "./secrets";
 import { resizeFindings, undersizedFindings } from "./sizes";
 import { templateFindings } from "./templates";
 import { defaultSizeFindings, vitessWorkloads } from "./vitess";
@@ -62,9 +64,10 @@ export function examine(state: ClusterState): Examination {
   // The usual advice for a Terminating claim, a stuck pod or a Released volume could lose data in the middle of a move.
   const isTouched = isTouchedBy(moves, state);
   const others = [...particular, ...memberFindings(state, particular)].filter((finding) => !isTouched(finding));
-  const findings = [...moveFindings(moves), ...others].sort(
-    (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity),
-  );
+  const secrets = [...(state.classes?.values() ?? [])].flatMap(secretsOfClass);
+  const findings = [...moveFindings(moves), ...others]
+    .map((one) => ({ ...one, problem: redact(one.problem, secrets) }))
+    .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
   const lockservers = workloads.flatMap(({ kind, metadata: { namespace, name }, role, asked, claims }) => {
     const sizes = claims.map((one) => ({
       name: one.metadata.name,
