@@ -11,6 +11,7 @@ import { backupTroubles } from "../../provider/etcd/lockserver/snapshots/status"
 import { DEFER_REFUSALS } from "../../provider/pulumi/host/deferred-refusal";
 import { definitionOf } from "../../provider/resources";
 import { etcd, ModelShop, storageClass, volumes } from "../model/shop";
+import { NAMESPACE } from "../model/workload";
 import { secret } from "../support/description";
 import { Driver } from "../support/driver";
 
@@ -266,5 +267,58 @@ describe("doctor hides a secret that is quoted", () => {
       claimWarnings: [{ metadata, ...event }],
     });
     expect(examine(state).findings[0].problem).toMatch("fast-ssd takes no [hidden]");
+  });
+});
+
+describe("after a rename under Delete has failed", () => {
+  const named = (name: string, args: object = {}) => ({
+    topo: {
+      ...etcd({
+        metadata: { name, namespace: NAMESPACE },
+        replicas: 1,
+        tls: false,
+        volumeRetention: "Delete",
+        ...args,
+      }),
+      options: { customTimeouts: { create: "1m", update: "1m" } },
+    },
+  });
+  const PENDING = /has yet to replace EtcdLockserver "\w+\/old", all of whose data is deleted once an update succeeds/;
+  const claimsOf = ({ cluster }: ModelShop) =>
+    cluster.server
+      .list("PersistentVolumeClaim")
+      .flatMap(({ metadata }) => /^data-(old|new)-0$/.exec(metadata.name)?.[1] ?? []);
+
+  async function failed() {
+    const shop = await ModelShop.deploy(named("old"));
+    const program = named("new", { image: "gcr.io/missing/etcd-development/etcd:v3.6.14" });
+    expect((await shop.stack.up(program, { mayFail: true })).errors()).toMatch(PENDING);
+    return shop;
+  }
+
+  test("each plan warns of the delete until it has happened", async () => {
+    const shop = await failed();
+    await shop.stack.refresh();
+    expect((await shop.stack.preview(named("new"))).warnings()).toMatch(PENDING);
+    await shop.stack.up(named("new"));
+    expect(claimsOf(shop)).toEqual(["new"]);
+    expect((await shop.stack.preview(named("new"))).warnings()).toBe("");
+  });
+
+  test("Retain keeps the old data, as the warning says", async () => {
+    const shop = await failed();
+    expect((await shop.stack.up(named("new", { volumeRetention: "Retain" }))).warnings()).not.toMatch(PENDING);
+    expect(claimsOf(shop).sort()).toEqual(["new", "old"]);
+  });
+
+  test("the report of an undo does not count the old data as lost", async () => {
+    const shop = await failed();
+    const { resources } = JSON.parse((await shop.comment(named("old"), "--format=json")).stdout);
+    expect(resources.map(({ action, dataLoss, notes }) => [action, dataLoss, notes.at(-1)])).toEqual([
+      ["replace", true, "The volumes under the former name are deleted, with all of etcd's data there."],
+      ["forget", false, 'The resource "topo" takes it over, so it stays.'],
+    ]);
+    await shop.stack.up(named("old"));
+    expect(claimsOf(shop)).toEqual(["old"]);
   });
 });

@@ -52,11 +52,18 @@ export function updateOf(
     if (state && !isPendingDelete) update.states.set(state.urn ?? urn, state);
   }
   for (const { urn, text } of infos) if (urn) append(update.noted, urn, text);
+  const pending = new Set(
+    planned.flatMap(({ step, isPendingDelete }) =>
+      isPendingDelete ? `${step.urn} ${objectsOf(step.urn, step.oldState)}` : [],
+    ),
+  );
   for (const one of planned) {
     const { urn, newState } = one.step;
     const table = tableOf(urn);
     if (!table || !newState) continue;
-    for (const object of adopts(one) ? objectsOf(urn, newState) : []) append(update.adopters, object, one.step);
+    // A rename that is undone takes back the object whose delete is pending.
+    const takesOver = adopts(one) || (isRenamed(one) && pending.has(`${urn} ${objectsOf(urn, newState)}`));
+    for (const object of takesOver ? objectsOf(urn, newState) : []) append(update.adopters, object, one.step);
     append(update.wanted, table.type, wantedOf(table, newState));
   }
   return update;
@@ -66,9 +73,13 @@ function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
   lists.get(key)?.push(item) ?? lists.set(key, [item]);
 }
 
-export function adopts({ step, action }: Planned): boolean {
-  const moves = action === "replace" && !equal(step.oldState?.inputs?.name, step.newState?.inputs?.name);
-  return (action === "create" || moves) && getAt(step.newState?.inputs, "__context.adopts") === true;
+function isRenamed({ step, action }: Planned): boolean {
+  return action === "replace" && !equal(step.oldState?.inputs?.name, step.newState?.inputs?.name);
+}
+
+export function adopts(planned: Planned): boolean {
+  const { step, action } = planned;
+  return (action === "create" || isRenamed(planned)) && getAt(step.newState?.inputs, "__context.adopts") === true;
 }
 
 export function forgotten(reason: string): Meaning {

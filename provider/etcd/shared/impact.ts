@@ -14,6 +14,7 @@ import { factsOf } from "./stored";
 
 const VOLUMES_GO = "Its volumes are deleted, with all of etcd's data.";
 
+const OLD_VOLUMES_GO = "The volumes under the former name are deleted, with all of etcd's data there.";
 const RESTORES = "Its volumes are deleted, and the snapshot takes the place of all of etcd's data.";
 
 const RESTORES_AFTER_LOSS = "The claims that it has by now are deleted, with whatever was written to them.";
@@ -40,7 +41,8 @@ function ofRename({ kind, edit, applied, wanted }: Situation): Impact {
   // A rename that also sets "Retain" is refused, or keeps the old claims under `--replace`.
   const kept = consents(wanted) ? applied : { ...applied, values: withdrawnAt(RETENTION.data, applied.values) };
   const old = edit.retainOnDelete ? undefined : ofDelete(kind, kept);
-  if (old?.dataLoss) return old;
+  // The report lists a rename under the new name, whose volumes these are not.
+  if (old?.dataLoss) return { ...old, notes: old.notes.map((note) => (note === VOLUMES_GO ? OLD_VOLUMES_GO : note)) };
   const { dataLoss, notes } = ofAdoption(edit);
   return { dataLoss, notes: ["The old volumes are kept.", ...notes] };
 }

@@ -11,6 +11,7 @@ import { hasUnknown, type JsonObject } from "../../util/json";
 import { deferringRefusal } from "./deferred-refusal";
 import { isLocated } from "./location";
 import { begin, storedRequest } from "./operation";
+import { explainPendingDeletes } from "./pending-deletes";
 import { reviewAhead } from "./review";
 import type { Declared, Session } from "./session";
 import { type Inputs, readInputs, readState, type State } from "./state";
@@ -33,6 +34,8 @@ export async function diff(
   const declared = session.declared.get(context.urn);
   if (!declared && hasUnknown(news)) return { changes: false };
   if (declared) declared.old = old;
+  const pending = declared && explainPendingDeletes(table, values, old.pendingDeletes);
+  if (pending) session.logFor(context.urn).warn(pending);
 
   const wanted = { values: keepIgnored(values, old.applied.values, context.ignoreChanges ?? []), context };
   const changes = changesBetween(table, old.applied.values, wanted.values);
@@ -95,6 +98,7 @@ function outputsAreStale(
   old: State,
   { values, context }: Inputs,
 ): boolean {
+  if (old.pendingDeletes) return true;
   if (waitsOnDelete && old.context.timeouts?.delete !== context.timeouts?.delete) return true;
   if (old.context.kubeCluster !== context.kubeCluster) return true;
   if (consentsToAny(table, values) && old.context.replaceWith !== context.replaceWith) return true;

@@ -33,7 +33,12 @@ export async function refresh(
     for (const note of observed.notes ?? []) log.info(note);
     const secrets = [...new Set([...operation.secrets, ...unaccountedFor(operation, observed)])];
     const context = { ...old.context, secrets };
-    const record = { ...(await identify(operation, old.identity)), token: old.applied.token, declared: goal.keys };
+    const record = {
+      ...(await identify(operation, old.identity)),
+      token: old.applied.token,
+      declared: goal.keys,
+      pendingDeletes: old.pendingDeletes,
+    };
     return {
       id: idOf(goal.target),
       props: outputsOf(table, observed, context, record),

@@ -40,6 +40,8 @@ interface Stored extends Omit<Recorded, "facts">, ClusterIdentity {
   format: number;
   token: string;
   declared: DeclaredKeys;
+  /** See pending-deletes.ts. */
+  pendingDeletes?: string[];
 }
 
 export interface Inputs {
@@ -51,6 +53,7 @@ export interface State {
   applied: Applied;
   context: Context;
   identity: ClusterIdentity;
+  pendingDeletes?: string[];
 }
 
 /** How messages name a resource, such as `StorageClass "fast"`. */
@@ -85,7 +88,19 @@ export function readState(table: FieldTable, storedOutputs: JsonObject): State {
   const context = readContext(table, storedOutputs);
   const outputs = upgrade(table, storedOutputs);
   const stored = outputs.__state as unknown as Stored;
-  const { format: _newest, cluster, route, systemUid, token, declared, uid, admitted, renewAt, ...facts } = stored;
+  const {
+    format: _newest,
+    cluster,
+    route,
+    systemUid,
+    token,
+    declared,
+    uid,
+    admitted,
+    renewAt,
+    pendingDeletes,
+    ...facts
+  } = stored;
   const applied: Applied = {
     token,
     declared,
@@ -97,7 +112,7 @@ export function readState(table: FieldTable, storedOutputs: JsonObject): State {
     incomplete: outputs.incomplete as string | undefined,
     deleteMayBeReplace: context.replaceWith,
   };
-  return { applied, context, identity: { cluster, route, systemUid } };
+  return { applied, context, identity: { cluster, route, systemUid }, pendingDeletes };
 }
 
 export function inputsOf(table: FieldTable, values: Values, context: Context, incomplete?: string): JsonObject {
@@ -109,7 +124,7 @@ export function outputsOf(
   table: FieldTable,
   { values, incomplete, uid, admitted, renewAt, facts }: Observation,
   context: Context,
-  record: Pick<Stored, "token" | "declared"> & ClusterIdentity,
+  record: Pick<Stored, "token" | "declared" | "pendingDeletes"> & ClusterIdentity,
 ): JsonObject {
   const stored: Stored = { format: FORMAT, ...record, uid, ...facts, admitted, renewAt };
   const outputs = { ...inputsOf(table, values, context, incomplete), __state: toJson(stored) };

@@ -13,6 +13,7 @@ import type { JsonObject } from "../../util/json";
 import { getAt, setAt } from "../../util/path";
 import { Loop } from "./loop";
 import { begin, type Operation } from "./operation";
+import { explainPendingDeletes, pendingDeletesAfter } from "./pending-deletes";
 import { identify } from "./same-cluster";
 import type { Session } from "./session";
 import { outputsOf, readInputs, type State } from "./state";
@@ -36,8 +37,13 @@ export async function write(
   const identity = await identify(operation, old?.identity);
   const start = { goal: operation.goal, live: operation.live };
   const id = idOf(start.goal.target);
-  const outputs = (observed: Observation, secrets: string[], keys: Goal["keys"]): JsonObject =>
-    outputsOf(table, observed, { ...context, secrets }, { ...identity, token, declared: keys });
+  const outputs = (
+    observed: Observation,
+    secrets: string[],
+    keys: Goal["keys"],
+    pendingDeletes?: string[],
+  ): JsonObject =>
+    outputsOf(table, observed, { ...context, secrets }, { ...identity, token, declared: keys, pendingDeletes });
 
   const loop = new Loop(operation);
   try {
@@ -49,8 +55,10 @@ export async function write(
   } catch (error) {
     if (!loop.hasTakenOver) throw error;
     // In this form the engine keeps the resource in state, as not ready.
-    const unfinished = outputs(afterFailure(operation, start), operation.secrets, start.goal.keys);
-    const reason = session.redact(context.urn, messageOf(error));
+    const pending = pendingDeletesAfter(definition, start.goal, old);
+    const unfinished = outputs(afterFailure(operation, start), operation.secrets, start.goal.keys, pending);
+    const lines = [messageOf(error), explainPendingDeletes(table, values, pending) ?? []].flat();
+    const reason = session.redact(context.urn, lines.join("\n"));
     throw Object.assign(new Error(reason), {
       id,
       properties: { ...unfinished, __provider: inputs.__provider },
