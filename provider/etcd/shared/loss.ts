@@ -38,15 +38,18 @@ export function lossOf({ applied }: Goal, live: Live): Loss {
     serves(live, member) &&
     intact.filter((other) => isReady(other.pod)).length > members.length / 2;
   const lost = members.filter((member) => stateOf(member, stored) === "lost" && !hasRejoined(member));
+  const total = known.length > 0 && intact.length === 0;
   const entries = members.flatMap((member) => {
-    const liveUid = member.claim && isBound(member.claim) ? member.claim.metadata.uid : undefined;
+    // A claim that enters state passes for a survivor, so after a total loss its member has to serve.
+    const counts = !total || serves(live, member);
+    const liveUid = counts && member.claim && isBound(member.claim) ? member.claim.metadata.uid : undefined;
     const keepsUid = lost.includes(member) || (member.claim && hasStoredVolume(member.claim, stored));
     const uid = keepsUid ? storedUid(member) : (liveUid ?? storedUid(member));
     return member.claimName && uid ? [[member.claimName, uid] as const] : [];
   });
   return {
     members: lost.map(({ name }) => name),
-    total: known.length > 0 && intact.length === 0,
+    total,
     claims: Object.fromEntries(entries),
   };
 }
@@ -56,6 +59,11 @@ function serves({ etcd, at }: Live, { name, pod }: Member): boolean {
   if (!pod || !isReady(pod)) return false;
   if (etcdContainerOf(pod)?.readinessProbe) return true;
   return etcd?.leader ? isHealthy(etcd, name) : isSteadilyReady(pod, at);
+}
+
+/** While members join or leave there can be an even number, and only etcd can say whether half of them are a quorum. */
+export function costsQuorum({ members, etcd }: Live, lost: number): boolean {
+  return lost > members.length / 2 || (lost === members.length / 2 && etcd !== undefined && !etcd.leader);
 }
 
 export function summariseLoss({ members, total }: Loss): string | undefined {
@@ -75,7 +83,7 @@ const IF_INTERRUPTED =
   ' If an erase or a restore was interrupted, its last data is in the newest file whose name holds "-before-".';
 
 export function explainLoss(goal: Goal, live: Live, loss: Loss): string {
-  const [{ table, label, values }, { kind, members }] = [goal, live];
+  const [{ table, label, values }, { kind }] = [goal, live];
   const restore = table.fields.some(({ effect }) => effect === "restore") ? RESTORE_HERE : RESTORE_ELSEWHERE;
   const ifInterrupted = values.backup === undefined ? "" : IF_INTERRUPTED;
   if (loss.total && values.restoreFrom !== undefined) {
@@ -84,14 +92,14 @@ export function explainLoss(goal: Goal, live: Live, loss: Loss): string {
   if (loss.total) {
     return `${label} ${summariseLoss(loss)}, and any member that runs now is empty. ${REBIND} If the disks are gone too, accept an empty etcd with \`pulumi up --replace\` and this resource's URN, or ${restore}${ifInterrupted}`;
   }
-  if (loss.members.length > members.length / 2) {
+  if (costsQuorum(live, loss.members.length)) {
     const save =
       podsOf(live).length > 0
         ? "save what a running member has with `kube-storage snapshot`"
         : "copy the data out of a remaining claim, since no member runs";
     return (
       explainInterruptedErase(goal, live, loss) ??
-      `${label}: ${listed(loss.members)} have lost their data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise ${save}, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`
+      `${label}: ${listed(loss.members)} ${loss.members.length === 1 ? "has lost its" : "have lost their"} data, and the other members are no quorum, so nothing was changed. Bring those volumes back if you can. Otherwise ${save}, ${restore === RESTORE_HERE ? "delete the remaining claims and pods, " : ""}and ${restore}`
     );
   }
   return `${label}: ${summariseLoss(loss)}, and cannot rejoin unaided. ${kind.runbook}`;

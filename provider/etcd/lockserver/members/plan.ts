@@ -8,7 +8,7 @@ import { listed } from "../../../util/wording";
 import { holdsData } from "../../shared/claim-state";
 import { type DataWork, dataPlanOf, type Replacement, takesDisk } from "../../shared/data-plan";
 import { askedClaim } from "../../shared/live";
-import { explainLoss } from "../../shared/loss";
+import { costsQuorum, explainLoss } from "../../shared/loss";
 import { ownSurplus } from "../../shared/marks";
 import { factsOf } from "../../shared/stored";
 import type { MembershipPlan } from "../model/decisions";
@@ -34,7 +34,7 @@ export function planMembers(goal: Goal, live: Lockserver, moved: readonly Claim[
   const stuck = whyMembersAreStuck(goal, live);
   if (stuck) return { findings: [refusal(stuck)] };
   const names = broken.map(({ member }) => member.name);
-  if (broken.length > size / 2 && broken.some(({ cause }) => cause === "lost its volume"))
+  if (costsQuorum(live, broken.length) && broken.some(({ cause }) => cause === "lost its volume"))
     return { findings: [refusal(explainLoss(goal, live, { members: names, total: false, claims: {} }))] };
 
   const target = wanted === 1 && moved.length > 0 ? 2 : wanted;
