@@ -17,7 +17,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/portforward]
     verbs: [get, create]
-  # To see why an operator's etcd exits.
+  # To see why an operator's etcd exits, and whether a link that etcd reports as down is so.
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]

@@ -173,14 +173,21 @@ async function brokenLinks(pods: any[]) {
   const ids = pages.map((page) => /^etcd_server_id\{server_id="(\w+)"/m.exec(page)?.[1]);
   const says = (i: number, j: number) =>
     new RegExp(`^etcd_network_active_peers.*Remote="${ids[j]}"} 1`, "m").test(pages[i]);
-  // One end can report a link as down for good. That is no stale address if the other end has outlived the DNS cache.
-  const isOld = ({ status }) =>
-    Date.now() - Date.parse(status.containerStatuses?.[0].state.running?.startedAt) > 45_000;
-  return pods.flatMap((from, i) =>
-    pods
-      .filter((to, j) => i !== j && !says(i, j) && !(says(j, i) && isOld(to)))
-      .map((to) => `${from.metadata.name} did not reach ${to.metadata.name}`),
+  const pairs = pods.flatMap((from, i) =>
+    pods.flatMap((to, j) => (i === j || says(i, j) ? [] : { from, to, id: ids[j] })),
   );
+  const open = await Promise.all(pairs.map(({ from, id }) => hasStreamTo(from, id)));
+  return pairs
+    .filter((_, i) => !open[i])
+    .map(({ from, to }) => `${from.metadata.name} did not reach ${to.metadata.name}`);
+}
+
+/** A late failure to dial an old address leaves the metric at 0 for good, but the log has each stream that a member dials. */
+async function hasStreamTo({ metadata: { namespace, name } }: any, id?: string) {
+  const log = await text(await kube.open("GET", `/api/v1/namespaces/${namespace}/pods/${name}/log?container=etcd`));
+  const isAbout = (line: string) =>
+    /Message reader|reader-type":"stream Message/.test(line) && line.includes(id ?? "?!");
+  return /established/.test(log.split("\n").findLast(isAbout) ?? "");
 }
 
 /** A concurrent test with a lockserver that has been created through the real engine. */

@@ -59,22 +59,52 @@ test("where etcd cannot be asked, a restart waits a minute", async () => {
 });
 
 describe("a link that etcd goes on reporting as down", () => {
-  const roll = async (...misreported: [string, string][]) => {
+  const BOTH_ENDS: [string, string][] = [
+    ["topo-2", "topo-0"],
+    ["topo-0", "topo-2"],
+  ];
+  /** `logOf` gives what every member has logged about a peer with that id. */
+  const roll = async (misreported: [string, string][], logOf = (_id: string) => "") => {
     const topo = await ModelLockserver.create({ tls: false });
-    for (const { etcd } of topo.cluster.node.data.values()) etcd.misreported = misreported;
+    const [{ etcd }] = topo.cluster.node.data.values();
+    etcd.misreported = misreported;
+    topo.cluster.writers.logOf = () => etcd.members.map(({ id }) => logOf(Number(id).toString(16))).join("\n");
     const program = programOf({ tls: false, annotations: { generation: "2" } }, { customTimeouts: { update: "10m" } });
     return { topo, result: await topo.stack.up(program, { mayFail: true }) };
   };
 
   test("holds a roll up only until DNS has caught up, if the other end reports it as up", async () => {
-    const { topo, result } = await roll(["topo-2", "topo-0"]);
+    const { topo, result } = await roll([["topo-2", "topo-0"]]);
     expect(result.errors()).toBe("");
     const { state } = topo.get("Pod", "topo-0").status.containerStatuses[0];
     expect(topo.server.now - Date.parse(state.running.startedAt)).toBeGreaterThanOrEqual(60_000);
   });
 
-  test("stops a roll if both ends agree", async () => {
-    const { result } = await roll(["topo-2", "topo-0"], ["topo-0", "topo-2"]);
+  // These are the lines of etcd 3.4.16 and 3.6.
+  const plain = (id: string, event = "established a", end = "reader") =>
+    `2027-01-01 07:01:56.139346 I | rafthttp: ${event} TCP streaming connection with peer ${id} (stream Message ${end})`;
+  const json = (id: string, event = "established", end = "reader") =>
+    `{"level":"info","caller":"rafthttp/stream.go:411","msg":"${event} TCP streaming connection with remote peer","stream-${end}-type":"stream Message","local-member-id":"667880157b8812c8","remote-peer-id":"${id}"}`;
+
+  test.each([
+    ["plain", (id: string) => [plain(id, "lost the"), plain(id)].join("\n")],
+    ["JSON", (id: string) => [json(id, "lost"), json(id)].join("\n")],
+  ])("holds it up no longer if both ends do, and the %s log has the stream as open", async (_format, logOf) => {
+    expect((await roll(BOTH_ENDS, logOf)).result.errors()).toBe("");
+  });
+
+  test.each([
+    ["says nothing", () => ""],
+    [
+      "has the stream as lost",
+      (id: string) => [plain(id), plain(id, "lost the"), json(id), json(id, "lost")].join("\n"),
+    ],
+    [
+      "has only the peer's stream",
+      (id: string) => [plain(id, undefined, "writer"), json(id, undefined, "writer")].join("\n"),
+    ],
+  ])("stops a roll if both ends agree, and the log %s", async (_what, logOf) => {
+    const { result } = await roll(BOTH_ENDS, logOf);
     expect(result.errors()).toMatch(/not ready in time.*topo-0 does not reach topo-2/);
     expect(result.errors()).toMatch(/delete the pod of one of those two, but not that of the leader topo-\d/);
   });

@@ -12,7 +12,8 @@ import {
   movingLeadership,
 } from "../../etcd/client/calls";
 import type { Login } from "../../etcd/client/login";
-import { explainRefusal, observeWithLinks } from "../../etcd/client/observe";
+import { explainRefusal } from "../../etcd/client/observe";
+import { observeWithLinks } from "../../etcd/client/reach";
 import { LEAVING_SECONDS, SERVING_LABEL, servingLabelOf } from "../../etcd/lockserver/members/serving";
 import { healthyVoters, quotaOf, roughly } from "../../etcd/shared/health";
 import { brokenLinkAmongHealthy } from "../../etcd/shared/links";

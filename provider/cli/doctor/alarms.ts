@@ -5,7 +5,8 @@ import { type ApiType, type KubeObject, type Metadata, namesOf } from "../../cor
 import type { EtcdView } from "../../etcd/client/calls";
 import { withExitMessages } from "../../etcd/client/crash";
 import { recordedLogin } from "../../etcd/client/login";
-import { AUTH_ADVICE, observeWithLinks } from "../../etcd/client/observe";
+import { AUTH_ADVICE } from "../../etcd/client/observe";
+import { observeWithLinks } from "../../etcd/client/reach";
 import { ETCD_KINDS, listMembers } from "../../etcd/find";
 import { troublesOf } from "../../etcd/shared/health";
 import type { EtcdKind } from "../../etcd/shared/kind";

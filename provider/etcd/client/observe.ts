@@ -10,15 +10,11 @@ import { getAt } from "../../util/path";
 import type { Alarm, EtcdView, MemberStatus, Peer } from "./calls";
 import { contactsOf } from "./identity";
 import { type Login, logIn, ROOT, readPassword } from "./login";
-import { hasJustStarted, isRunning } from "./pod";
-import { ask, type Contact, NOTHING, pageOf, requestTo, TIMEOUT_MS, unlessUnreachable } from "./request";
+import { isRunning } from "./pod";
+import { ask, type Contact, NOTHING, requestTo, TIMEOUT_MS, unlessUnreachable } from "./request";
 
 export const AUTH_ADVICE =
   "If etcd's authentication is on, an EtcdLockserver needs rootPassword or users, and `pulumi up --refresh` issues any certificate that is missing. For an operator's etcd, run `etcdctl auth disable` for as long as the operation takes.";
-
-/** Twice the time for which DNS usually keeps a pod's old address. */
-const DNS_CACHE_MS = 60_000;
-const ACTIVE_PEER = /^etcd_network_active_peers\{.*Remote="([\da-f]+)".*\} (\S+)$/gm;
 
 /**
  * Undefined if the credentials may not forward ports, or may not read the Secrets that it takes. A member that does
@@ -63,36 +59,6 @@ export async function observeThrough(
     if (error instanceof PodRefused) return { statuses: [], alarms: [], refusal: error.message };
     throw error;
   }
-}
-
-/** Like `observeEtcd`, and it also asks each member which of its peers it reaches. Only its metrics tell that. */
-export async function observeWithLinks(
-  api: ReadApi,
-  pods: readonly Pod[],
-  login?: Login,
-  now = Date.now(),
-): Promise<EtcdView | undefined> {
-  const view = await observeEtcd(api, pods, login);
-  if (!view?.leader || view.peers?.length === 1) return view;
-  const told = await Promise.all(
-    view.statuses.map(async (status) => ({ ...status, reaches: await peersOf(api, status) })),
-  );
-  // A late failure to dial a peer's old address marks that peer inactive for good, although they are connected. So once
-  // DNS has caught up with a peer, its own word for the link counts too.
-  const settled = told.filter(({ pod }) => !hasJustStarted(pod, now, DNS_CACHE_MS));
-  const statuses = told.map((status) => {
-    const callers = settled.filter(({ reaches }) => reaches?.includes(status.id)).map(({ id }) => id);
-    return { ...status, reaches: status.reaches?.concat(callers) };
-  });
-  return { ...view, statuses, leader: statuses.find(({ pod }) => pod === view.leader?.pod) };
-}
-
-async function peersOf(api: ReadApi, contact: Contact): Promise<string[] | undefined> {
-  const page = await unlessUnreachable(api.askPod(contact.pod, pageOf(contact, "/metrics")));
-  if (!page) return [];
-  const series = [...page.text.matchAll(ACTIVE_PEER)];
-  if (series.length === 0) return undefined;
-  return series.flatMap(([, id, active]) => (Number(active) > 0 ? BigInt(`0x${id}`).toString() : []));
 }
 
 export function explainRefusal(label: string, words: string): string {
