@@ -64,7 +64,7 @@ scenario("after a destroy, a create finishes the move on the claims of both kind
   );
   await stack.destroy();
   expect(await failure(stack, "up", program({ storageClassName }))).toMatch(
-    "declare one of them and set allowVolumeMigration",
+    "declare one that a claim has, with allowVolumeMigration",
   );
 
   await stack.up(moved);
